@@ -1,0 +1,34 @@
+# Compiler flags for the whole project, and those that only kernels get.
+
+# -O3 costs build time and gains nothing outside the kernels, which ask for it themselves.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# Options are structs with designated initialisers, which leave fields out on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+if(TEMPER_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# Moving a loop by 16 bytes can change its time by 40%; aligned, relinking changes it by under 1%.
+set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=64)
+
+if(TEMPER_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  list(APPEND TEMPER_KERNEL_FLAGS $<$<CONFIG:Release>:-O3>)
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(TEMPER_X86 ON)
+else()
+  set(TEMPER_X86 OFF)
+  message(STATUS "Not an x86-64 processor: the x86 and Eigen kernels are left out")
+endif()
+add_compile_definitions(TEMPER_X86=$<BOOL:${TEMPER_X86}>)
+
+# core/host.cpp asks the processor for exactly these features.
+set(TEMPER_FLAGS_avx2 -mavx2 -mfma)
+set(TEMPER_FLAGS_avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+namespace temper {
+
+constexpr int64_t ceil_div(int64_t count, int64_t step) { return (count + step - 1) / step; }
+constexpr int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
+
+// Where part `index` starts when `count` items are cut into `parts` whose sizes differ by at most one.
+constexpr int64_t part_start(int64_t count, int64_t parts, int64_t index) {
+  const int64_t longer = count % parts;
+  return index * (count / parts) + (index < longer ? index : longer);
+}
+
+// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection whose output bits look independent.
+// Hashing a counter gives random numbers that are the same in any order, thread and standard library.
+constexpr uint64_t scramble(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+// Number `index` of the random sequence that `seed` names.
+constexpr uint64_t random_bits(uint64_t seed, uint64_t index) {
+  return scramble(scramble(seed) + (index + 1) * 0x9e3779b97f4a7c15);
+}
+
+}  // namespace temper

@@ -1,0 +1,100 @@
+#include "core/cpu_device.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "core/host.h"
+#include "core/memory.h"
+
+namespace temper {
+namespace {
+
+// Four of these make a NaN, so a stray read spoils the result as surely as a stray write spoils the pattern.
+constexpr std::byte canary{0xff};
+
+// Inaccessible address space on each side. It costs no memory, and is wide enough for a stray row to land in.
+constexpr int64_t fence_bytes = int64_t{16} << 20;
+
+// fence | canaries | data | canaries | fence. The canaries fill out the first and last pages.
+class CpuBuffer final : public Buffer {
+ public:
+  CpuBuffer(int64_t bytes, Placement placement)
+      : bytes_(bytes),
+        padded_bytes_(placement == Placement::aligned ? round_up(bytes, cache_line_bytes) : bytes),
+        open_bytes_(round_up(padded_bytes_ + cache_line_bytes, sysconf(_SC_PAGESIZE))),
+        mapped_bytes_(open_bytes_ + 2 * fence_bytes),
+        mapping_(mmap(nullptr, mapped_bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+    if (mapping_ == MAP_FAILED || mprotect(open(), open_bytes_, PROT_READ | PROT_WRITE) != 0) {
+      if (mapping_ != MAP_FAILED) munmap(mapping_, mapped_bytes_);
+      fail("out of memory: could not allocate {}", format_bytes(static_cast<double>(bytes)));
+    }
+    madvise(open(), open_bytes_, MADV_HUGEPAGE);
+    std::ranges::fill(before(), canary);
+    std::ranges::fill(after(), canary);
+  }
+  CpuBuffer(const CpuBuffer&) = delete;
+  CpuBuffer& operator=(const CpuBuffer&) = delete;
+  ~CpuBuffer() override { munmap(mapping_, mapped_bytes_); }
+
+  void* address() override { return data(); }
+  std::byte* host() override { return data(); }
+  void upload() override {}
+  void download() override {}
+  void make_read_only() override { mprotect(open(), open_bytes_, PROT_READ); }
+
+  std::optional<std::string> damage() override {
+    const auto changed = [](std::byte value) { return value != canary; };
+    if (std::ranges::any_of(before(), changed)) return "before the start";
+    if (std::ranges::any_of(after(), changed)) return "past the end";
+    return std::nullopt;
+  }
+
+ private:
+  std::byte* open() const {
+    const auto start = reinterpret_cast<intptr_t>(mapping_);
+    const int64_t skipped = round_up(start + fence_bytes - huge_page_bytes, huge_page_bytes) - start;
+    return static_cast<std::byte*>(mapping_) + skipped;
+  }
+  std::byte* data() const { return open() + open_bytes_ - padded_bytes_; }
+  std::span<std::byte> before() const { return {open(), data()}; }
+  std::span<std::byte> after() const { return {data() + bytes_, open() + open_bytes_}; }
+
+  int64_t bytes_;
+  int64_t padded_bytes_;
+  int64_t open_bytes_;
+  int64_t mapped_bytes_;
+  void* mapping_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(int threads) : thread_limit_(tbb::global_control::max_allowed_parallelism, threads) {}
+
+  double free_bytes() const override { return host::free_bytes(); }
+
+  std::unique_ptr<Buffer> allocate(int64_t bytes, Placement placement) override {
+    return std::make_unique<CpuBuffer>(bytes, placement);
+  }
+
+  double run(int64_t calls, FunctionRef<void(Stream)> call) override {
+    const auto start = std::chrono::steady_clock::now();
+    for (int64_t i = 0; i < calls; ++i) call(nullptr);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    return elapsed.count() / static_cast<double>(calls);
+  }
+
+ private:
+  tbb::global_control thread_limit_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu_device(int threads) { return std::make_unique<CpuDevice>(threads); }
+
+}  // namespace temper

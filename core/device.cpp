@@ -1,0 +1,26 @@
+#include "core/device.h"
+
+#include "core/cpu_device.h"
+#include "core/error.h"
+#include "core/host.h"
+
+namespace temper {
+
+std::string DeviceId::text() const { return fmt::format("{}, {} {}", model, kind, arch); }
+
+DeviceId identify(const Target& target) {
+  if (target.device != DeviceKind::cpu) return {target.kind, "no device", target.options.word("arch")};
+  const std::string arch = target.options.has("isa") ? target.options.word("isa") : host::architecture();
+  return {target.kind, host::cpu_model(), arch};
+}
+
+std::unique_ptr<Device> open_device(const Target& target) {
+  if (target.device != DeviceKind::cpu) reject("this version of temper has no {} back end", target.kind);
+  if (target.options.has("isa") && !host::supports(target.options.word("isa"))) {
+    reject("this processor, {}, can't run {}; leave --target out to get the best that it can run",
+           host::cpu_model(), target.options.word("isa"));
+  }
+  return open_cpu_device(target.threads);
+}
+
+}  // namespace temper

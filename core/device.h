@@ -1,0 +1,66 @@
+// All that checking and timing need from the hardware, so that the tuner is the same for every kind of it.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "core/function_ref.h"
+#include "core/target.h"
+
+namespace temper {
+
+// A GPU's queue of work. The CPU has none, and passes null.
+using Stream = void*;
+
+// What a measurement holds for.
+struct DeviceId {
+  std::string kind;  // The target's.
+  std::string model;
+  std::string arch;  // Instruction set or architecture.
+
+  std::string text() const;
+  auto operator<=>(const DeviceId&) const = default;
+};
+
+// Names the device that `target` means here, even if it can't be opened.
+DeviceId identify(const Target& target);
+
+// Device memory between two guard zones, with a view of it on the host. On the CPU the view is the memory.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+
+  virtual void* address() = 0;  // What a kernel is given.
+  virtual std::byte* host() = 0;
+  virtual void upload() = 0;
+  virtual void download() = 0;
+
+  // From now on, a kernel that writes to the buffer is caught.
+  virtual void make_read_only() = 0;
+
+  // Where a kernel has written outside the buffer, if it has.
+  virtual std::optional<std::string> damage() = 0;
+};
+
+enum class Placement : uint8_t {
+  aligned,  // Starts on a cache line, as a framework's tensors do.
+  tight,    // Ends where even a read of one more byte is caught, and so may start at any element.
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual double free_bytes() const = 0;
+  virtual std::unique_ptr<Buffer> allocate(int64_t bytes, Placement placement) = 0;
+
+  // Launches `call` that many times, waits for them, and gives the seconds that one took on average.
+  virtual double run(int64_t calls, FunctionRef<void(Stream)> call) = 0;
+};
+
+// Rejects a target that this machine or this build can't run.
+std::unique_ptr<Device> open_device(const Target& target);
+
+}  // namespace temper

@@ -1,0 +1,119 @@
+#include "core/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace temper {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr mode_t new_file_mode = 0666;
+
+// A pipe or a device, such as /dev/stdout, which can be written but not replaced.
+bool is_stream(const Path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
+
+Path resolved(const Path& path) {
+  std::error_code error;
+  Path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) reject("can't write '{}': {}", path.string(), error.message());
+  // What is still a link points at a file that is yet to be made.
+  return fs::is_symlink(real, error) ? resolved(real.parent_path() / fs::read_symlink(real)) : real;
+}
+
+bool write_all(const Descriptor& file, std::initializer_list<std::string_view> parts) {
+  for (std::string_view rest : parts) {
+    while (!rest.empty()) {
+      const ssize_t written = TEMP_FAILURE_RETRY(write(file.get(), rest.data(), rest.size()));
+      if (written < 0) return false;
+      rest.remove_prefix(written);
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+std::string read_file(const Path& path, int64_t max_bytes) {
+  const auto reject_as_too_long = [&] {
+    reject("{}: the file is longer than the limit of {}", path.string(),
+           format_bytes(static_cast<double>(max_bytes)));
+  };
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) {
+    reject("can't read {}: {}", path.string(), system_error_text());
+  }
+  if (status.st_size > max_bytes) reject_as_too_long();
+
+  std::string contents;
+  contents.reserve(status.st_size);
+  for (std::array<char, 65536> chunk{};;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), chunk.data(), chunk.size()));
+    if (got < 0) reject("can't read {}: {}", path.string(), system_error_text());
+    if (got == 0) return contents;
+    contents.append(chunk.data(), got);
+    if (std::ssize(contents) > max_bytes) reject_as_too_long();
+  }
+}
+
+void check_writable(const Path& path) {
+  if (is_stream(path)) return;
+  const Path real = resolved(path);
+  if (fs::is_directory(real)) reject("can't write {}: it is a folder", path.string());
+  if (access((real.parent_path() / "").c_str(), W_OK | X_OK) != 0) {
+    reject("can't write {}: folder {}: {}", path.string(), real.parent_path().string(), system_error_text());
+  }
+  if (access(real.c_str(), W_OK) != 0 && errno != ENOENT) {
+    reject("can't write {}: {}", path.string(), system_error_text());
+  }
+}
+
+void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
+  if (is_stream(path)) {
+    const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (stream.get() >= 0 && write_all(stream, parts)) return;
+    fail("can't write {}: {}", path.string(), system_error_text());
+  }
+  const Path real = resolved(path);
+  const Path draft = fmt::format("{}.{}.tmp", real.string(), getpid());
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, new_file_mode));
+  if (struct stat old{}; stat(real.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & ALLPERMS);
+  if (file.get() < 0 || !write_all(file, parts) || fsync(file.get()) != 0 ||
+      rename(draft.c_str(), real.c_str()) != 0) {
+    const std::string cause = system_error_text();
+    unlink(draft.c_str());
+    fail("can't write {}: {}", path.string(), cause);
+  }
+}
+
+FileLock::FileLock(const Path& path) : lock_path_(resolved(path).string() + ".lock") {
+  // The holder removes the file before it lets go, so a waiter can end up locking a file with no name.
+  struct stat held{};
+  do {
+    lock_ = Descriptor(open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, new_file_mode));
+    if (lock_.get() < 0 || TEMP_FAILURE_RETRY(flock(lock_.get(), LOCK_EX)) != 0 ||
+        fstat(lock_.get(), &held) != 0) {
+      fail("can't lock {}: {}", lock_path_.string(), system_error_text());
+    }
+  } while (held.st_nlink == 0);
+}
+
+FileLock::~FileLock() { unlink(lock_path_.c_str()); }
+
+}  // namespace temper

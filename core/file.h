@@ -1,0 +1,56 @@
+// Files that are read whole and replaced whole.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace temper {
+
+using Path = std::filesystem::path;
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// Rejects a file that can't be read, or is longer than `max_bytes`.
+std::string read_file(const Path& path, int64_t max_bytes);
+
+// Rejects a path that `replace_file` could not write, so that no work is done for nothing.
+void check_writable(const Path& path);
+
+// Readers see the old contents or the new, never a part, even after a crash. A link is followed, and the
+// file keeps its permissions.
+void replace_file(const Path& path, std::initializer_list<std::string_view> parts);
+
+// Excludes other processes that lock the same path. The lock is on PATH.lock, because `replace_file` gives
+// the file itself a new inode; that file is removed again on release.
+class FileLock {
+ public:
+  explicit FileLock(const Path& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  Path lock_path_;
+  Descriptor lock_;
+};
+
+}  // namespace temper

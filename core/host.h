@@ -1,0 +1,38 @@
+// Facts about the machine that this process runs on.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace temper::host {
+
+// The processor's name with its family and model numbers, since cloud hosts give many processors one name.
+std::string cpu_model();
+
+// "x86_64", "aarch64".
+std::string architecture();
+
+// Whether the processor and the operating system can run "avx2" or "avx512" kernels.
+bool supports(std::string_view isa);
+
+// The size of the level 2 or level 3 cache, or a typical size where the system doesn't say.
+int64_t cache_kib(int level);
+
+// The CPUs in the affinity mask, limited by the cgroup's quota.
+int usable_cpus();
+
+// What can be allocated without swapping, or passing a cgroup's or the process's limit.
+double free_bytes();
+
+struct CgroupLimits {
+  std::optional<double> cpus;
+  std::optional<double> free_bytes;
+};
+
+// The tightest limits on this process's cgroups and their ancestors, for cgroup v1 and v2.
+CgroupLimits cgroup_limits(const std::filesystem::path& root = "/");
+
+}  // namespace temper::host

@@ -1,0 +1,16 @@
+// NumPy's .npy files, format versions 1 to 3.
+#pragma once
+
+#include <cstddef>
+
+#include "core/file.h"
+#include "core/tensor.h"
+
+namespace temper {
+
+// Fills `data` in row-major order. Rejects a file that does not hold exactly `type`.
+void read_npy(const Path& path, const TensorType& type, std::byte* data);
+
+void write_npy(const Path& path, const TensorType& type, const std::byte* data);
+
+}  // namespace temper

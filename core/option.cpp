@@ -1,0 +1,115 @@
+#include "core/option.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace temper {
+namespace {
+
+std::optional<bool> to_flag(const std::string& text) {
+  if (text == "true" || text == "1") return true;
+  if (text == "false" || text == "0") return false;
+  return std::nullopt;
+}
+
+bool is_zero_or_one(const Option& option) { return option.least == 0 && option.most == 1; }
+
+[[noreturn]] void reject_value(const Option& option, std::string_view text) {
+  reject("{} is {}, but must be {}", option.name, quote(text), option.type_text());
+}
+
+int64_t parse_integer(const Option& option, const std::string& text, std::string_view whole) {
+  if (const auto set = to_flag(text); set && is_zero_or_one(option)) return *set ? 1 : 0;
+  const auto number = to_integer(text);
+  if (!number || *number < option.least) reject_value(option, whole);
+  if (*number > option.most) reject("{} is {}, but the limit is {}", option.name, quote(whole), option.most);
+  return *number;
+}
+
+// Takes a list as Python prints it too: [3,3] or (3,3).
+Integers parse_integers(const Option& option, std::string_view text) {
+  std::string_view list = text;
+  if ((list.starts_with('[') && list.ends_with(']')) || (list.starts_with('(') && list.ends_with(')'))) {
+    list = list.substr(1, list.size() - 2);
+  }
+  Integers numbers;
+  for (const std::string& item : split(list, ",x")) numbers.push_back(parse_integer(option, item, text));
+  return numbers;
+}
+
+std::string parse_word(const Option& option, const std::string& text) {
+  if (option.choices.empty()) return text;
+  for (const std::string& allowed : option.choices) {
+    if (same_name(text, allowed)) return allowed;
+  }
+  reject("{}", unknown_name(option.name, text, option.choices));
+}
+
+Value parse_value(const Option& option, std::string_view typed) {
+  const std::string text = lower(typed);
+  if (text.empty()) reject_value(option, typed);
+  switch (option.kind) {
+    case Option::Kind::integer:
+      return parse_integer(option, text, typed);
+    case Option::Kind::integers:
+      return parse_integers(option, text);
+    case Option::Kind::word:
+      return parse_word(option, text);
+    case Option::Kind::flag:
+      if (const auto set = to_flag(text)) return *set;
+  }
+  reject_value(option, typed);
+}
+
+}  // namespace
+
+std::string Option::type_text() const {
+  if (kind == Kind::flag) return "true|false";
+  if (kind == Kind::word) return choices.empty() ? "a word" : join(choices, "|");
+  if (is_zero_or_one(*this)) return "0|1";
+  const std::string noun = kind == Kind::integer ? "an integer" : "integers";
+  return least < 0 ? noun : fmt::format("{} >= {}", noun, least);
+}
+
+Option choice(std::string name, Names choices, std::string help) {
+  return {.name = std::move(name),
+          .kind = Option::Kind::word,
+          .fallback = choices.front(),
+          .help = std::move(help),
+          .choices = std::move(choices)};
+}
+
+Option flag(std::string name, bool fallback, std::string help) {
+  return {.name = std::move(name), .kind = Option::Kind::flag, .fallback = fallback, .help = std::move(help)};
+}
+
+Option zero_or_one(std::string name, int64_t fallback, std::string help) {
+  return {.name = std::move(name), .fallback = fallback, .help = std::move(help), .least = 0, .most = 1};
+}
+
+Setting parse_setting(std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) reject("expected NAME=VALUE, but got {}", quote(text));
+  return {trim(text.substr(0, equals)), trim(text.substr(equals + 1))};
+}
+
+Values parse_options(std::string_view what, std::span<const Option> options,
+                     std::span<const Setting> settings) {
+  Values values;
+  for (const Setting& setting : settings) {
+    const auto option = std::ranges::find_if(
+        options, [&](const Option& known) { return same_name(known.name, setting.name); });
+    if (option == options.end()) reject("{}", unknown_name(what, setting.name, names_of(options)));
+    if (values.has(option->name)) reject("{} {} is given twice", what, option->name);
+    values.set(option->name, parse_value(*option, setting.value));
+  }
+  for (const Option& option : options) {
+    if (values.has(option.name)) continue;
+    if (!option.fallback) reject("{} {} is required ({})", what, option.name, option.type_text());
+    values.set(option.name, *option.fallback);
+  }
+  return values;
+}
+
+}  // namespace temper

@@ -1,0 +1,40 @@
+// What to choose kernels for: `x86 -isa=avx2`, `cuda -arch=sm_90`, `generic`.
+// A target is always an argument, never ambient, and need not be this machine.
+#pragma once
+
+#include "core/option.h"
+
+namespace temper {
+
+enum class DeviceKind : uint8_t { cpu, cuda, rocm };
+
+std::string_view name_of(DeviceKind kind);
+
+constexpr int max_threads = 512;
+
+struct TargetKind {
+  std::string name;
+  std::string summary;
+  DeviceKind device = DeviceKind::cpu;
+  Names keys;  // What generic functions dispatch on, most specific first.
+  std::vector<Option> options;
+};
+
+// Options that describe a processor default to the host's.
+std::vector<TargetKind> target_kinds();
+
+struct Target {
+  std::string kind;
+  DeviceKind device = DeviceKind::cpu;
+  Names keys;
+  Values options;
+  int threads = 1;  // The most that a plan may use.
+
+  // Parses back to the same kind and options on any machine.
+  std::string text() const;
+};
+
+// Empty text means the host: x86 with its widest instruction set, or generic without AVX2.
+Target parse_target(std::string_view text, int threads);
+
+}  // namespace temper

@@ -1,0 +1,166 @@
+#include "core/text.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string.hpp>
+#include <boost/locale/encoding_utf.hpp>
+#include <charconv>
+#include <cmath>
+#include <span>
+
+#include "core/error.h"
+
+namespace temper {
+namespace {
+
+constexpr size_t longest_quote = 80;
+
+struct Unit {
+  std::string_view name;
+  double size;
+};
+
+std::string with_unit(double amount, std::span<const Unit> ascending) {
+  Unit unit = ascending.front();
+  for (const Unit& larger : ascending) {
+    if (amount >= larger.size * 0.9995) unit = larger;
+  }
+  const double number = amount / unit.size;
+  const int decimals = number < 9.995 ? 2 : (number < 99.95 ? 1 : 0);
+  return fmt::format("{:.{}f} {}", number, decimals, unit.name);
+}
+
+std::string folded(std::string_view name) {
+  std::string result = lower(name);
+  std::erase_if(result, [](char c) { return c == '_' || c == '-'; });
+  return result;
+}
+
+// Insertions, deletions, substitutions and swaps of neighbours.
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector distance(from.size() + 1, std::vector<size_t>(to.size() + 1));
+  for (size_t i = 0; i <= from.size(); ++i) {
+    for (size_t j = 0; j <= to.size(); ++j) {
+      size_t& best = distance[i][j];
+      best = i + j;
+      if (i == 0 || j == 0) continue;
+      best = std::min({distance[i - 1][j] + 1, distance[i][j - 1] + 1,
+                       distance[i - 1][j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+        best = std::min(best, distance[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return distance.back().back();
+}
+
+}  // namespace
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+std::string trim(std::string_view text) {
+  return boost::trim_copy_if(std::string(text), [](unsigned char c) { return std::isspace(c) != 0; });
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  return boost::replace_all_copy(std::string(text), from, to);
+}
+
+std::string join(const Names& parts, std::string_view separator) { return boost::join(parts, separator); }
+
+bool is_utf8(std::string_view text) {
+  return boost::locale::conv::utf_to_utf<char>(std::string(text)).size() == text.size();
+}
+
+Names split(std::string_view text, std::string_view separators) {
+  Names pieces;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find_first_of(separators, start), text.size());
+    pieces.push_back(trim(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return pieces;
+}
+
+Names words(std::string_view text) {
+  Names pieces = split(text, " \t\r\n\f\v");
+  std::erase(pieces, "");
+  return pieces;
+}
+
+bool same_name(std::string_view left, std::string_view right) {
+  return left == right || folded(left) == folded(right);
+}
+
+std::optional<int64_t> to_integer(std::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+double parse_seconds(std::string_view text) {
+  constexpr std::array<Unit, 7> units{
+      {{"", 1}, {"s", 1}, {"sec", 1}, {"ms", 1e-3}, {"m", 60}, {"min", 60}, {"h", 3600}}};
+  double number = 0;
+  const char* end = std::from_chars(text.begin(), text.end(), number).ptr;
+  const auto* unit = std::ranges::find(units, lower(trim({end, text.end()})), &Unit::name);
+  if (unit == units.end() || number <= 0 || !std::isfinite(number * unit->size)) {
+    reject("{} is not a positive duration such as 500ms, 30s, 5m or 1h", quote(text));
+  }
+  return number * unit->size;
+}
+
+std::string quote(std::string_view text) {
+  std::string result = "'";
+  for (const char c : boost::locale::conv::utf_to_utf<char>(std::string(text.substr(0, longest_quote)))) {
+    const auto code = static_cast<unsigned char>(c);
+    result += std::iscntrl(code) != 0 ? fmt::format("\\x{:02x}", code) : std::string(1, c);
+  }
+  return result + (text.size() > longest_quote ? "...'" : "'");
+}
+
+std::optional<std::string> nearest_name(std::string_view name, const Names& known) {
+  const std::string typed = folded(name.substr(0, longest_quote));
+  std::optional<std::string> nearest;
+  size_t least = std::max<size_t>(1, typed.size() / 3) + 1;
+  for (const std::string& candidate : known) {
+    if (const size_t distance = edit_distance(typed, folded(candidate)); distance < least) {
+      least = distance;
+      nearest = candidate;
+    }
+  }
+  if (nearest || typed.size() < 3) return nearest;
+  for (const std::string& candidate : known) {
+    if (boost::contains(folded(candidate), typed)) return candidate;
+  }
+  return std::nullopt;
+}
+
+std::string unknown_name(std::string_view what, std::string_view name, const Names& known) {
+  const std::string start = fmt::format("unknown {} {}; ", what, quote(name));
+  if (const auto nearest = nearest_name(name, known))
+    return start + fmt::format("did you mean '{}'?", *nearest);
+  return start + (known.empty() ? "there are none" : "known: " + join(known));
+}
+
+std::string format_seconds(double seconds) {
+  constexpr std::array<Unit, 4> units{{{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}}};
+  return with_unit(seconds, units);
+}
+
+std::string format_bytes(double bytes) {
+  constexpr std::array<Unit, 6> units{
+      {{"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}, {"PB", 1e15}}};
+  return with_unit(bytes, units);
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace temper
