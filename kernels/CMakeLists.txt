@@ -1,0 +1,41 @@
+temper_layer(kernels
+  cpu/elementwise.cpp cpu/matmul_library.cpp cpu/matmul_packed.cpp cpu/matmul_partition.cpp
+  cpu/matmul_streaming.cpp cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/softmax.cpp
+  reference/elementwise.cpp reference/matmul.cpp reference/pool.cpp reference/reduce.cpp
+  reference/softmax.cpp)
+target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb)
+target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS})
+
+# Compiles leaves for one instruction set, into the namespace ISA. See cpu/leaves.h.
+function(temper_leaves target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ISA" "SOURCES;FLAGS")
+  add_library(${target} OBJECT ${arg_SOURCES})
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/layers/kernels)
+  target_compile_definitions(${target} PRIVATE TEMPER_ISA=${arg_ISA})
+  target_compile_options(${target} PRIVATE ${TEMPER_KERNEL_FLAGS} ${arg_FLAGS})
+endfunction()
+
+function(temper_simd_leaves target isa lanes registers)
+  set(sources elementwise.cpp leaves.cpp matmul_pack.cpp matmul_stream.cpp matmul_tile.cpp peak.cpp pool.cpp
+              reduce.cpp softmax.cpp)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/)
+  temper_leaves(${target} ISA ${isa} SOURCES ${sources}
+                FLAGS -DTEMPER_LANES=${lanes} -DTEMPER_REGISTERS=${registers} ${ARGN})
+endfunction()
+
+temper_simd_leaves(temper_simd_portable portable 4 16)
+target_sources(temper_kernels PRIVATE $<TARGET_OBJECTS:temper_simd_portable>)
+
+if(TEMPER_X86)
+  temper_simd_leaves(temper_simd_avx2 avx2 8 16 ${TEMPER_FLAGS_avx2})
+  temper_simd_leaves(temper_simd_avx512 avx512 16 32 ${TEMPER_FLAGS_avx512})
+  foreach(isa avx2 avx512)
+    # Eigen's own namespace is renamed too, so that the linker can't swap one copy's templates for the other's.
+    # g++ 12 takes _mm512_undefined_ps, inlined from its own headers, for a read of an unset variable.
+    temper_leaves(temper_eigen_${isa} ISA eigen_${isa} SOURCES eigen/leaves.cpp
+                  FLAGS ${TEMPER_FLAGS_${isa}} -DEigen=Eigen_${isa} -DEIGEN_MPL2_ONLY -DEIGEN_NO_IO
+                        -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    target_link_libraries(temper_eigen_${isa} PRIVATE Eigen3::Eigen)
+    target_sources(temper_kernels PRIVATE $<TARGET_OBJECTS:temper_simd_${isa}> $<TARGET_OBJECTS:temper_eigen_${isa}>)
+  endforeach()
+endif()

@@ -1,0 +1,59 @@
+// The register-blocked matrix product.
+//
+// B is laid out in panels [K][nr], which a tile reads straight through. Constant weights are packed once, in
+// a layout that depends on nr alone, so plans with other cache blocks can share them; any other B is packed a
+// cache block at a time. A tile only broadcasts from A, so A can be read where it lies, and packing it is a
+// knob.
+#pragma once
+
+#include "kernels/cpu/matmul_partition.h"
+
+namespace temper::cpu {
+
+struct PackedMatmulKnobs {
+  int64_t mr;  // The tile: rows, and columns (a multiple of the lanes).
+  int64_t nr;
+  int64_t mc;  // The cache blocks. 0 means the whole extent.
+  int64_t nc;
+  int64_t kc;
+  bool rows_outside;  // A tile's rows stay while the panels pass, instead of the reverse.
+  bool pack_a;
+  int64_t prefetch;  // In steps of K; 0 for none.
+  Split split;
+  Sharing sharing;
+};
+
+class PackedMatmul {
+ public:
+  // With `constant_b`, which needs a single B for the whole batch, calls take the result of `pack_b`.
+  PackedMatmul(const MatmulShape& shape, const PackedMatmulKnobs& knobs, bool constant_b,
+               const Leaves& leaves);
+
+  int64_t packed_b_bytes() const;
+  void pack_b(const float* b, float* packed) const;
+
+  int64_t workspace_bytes() const;
+  void operator()(const MatmulTensors& tensors, const float* packed_b, void* workspace) const;
+
+ private:
+  // The panels of one cache block. They start `panel_depth` steps of K apart, and are entered at
+  // `first_step`.
+  struct Panels {
+    const float* data;
+    int64_t panel_depth;
+    int64_t first_step;
+  };
+
+  int64_t slot_floats() const;
+  void pack_panels(StridedMatrix b, int64_t columns, int64_t depth, float* panels) const;
+  void run_task(const MatmulBlock& task, const float* packed_b, float* scratch) const;
+  void run_cache_block(const MatmulBlock& block, Panels panels, float* packed_a) const;
+
+  MatmulPartition partition_;
+  PackedMatmulKnobs knobs_;
+  const Leaves* leaves_;
+  int64_t a_scratch_floats_;
+  int64_t b_scratch_floats_;
+};
+
+}  // namespace temper::cpu

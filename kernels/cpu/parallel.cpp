@@ -1,0 +1,48 @@
+#include "kernels/cpu/parallel.h"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "core/arithmetic.h"
+#include "core/memory.h"
+#include "core/target.h"
+
+namespace temper::cpu {
+
+// Each slot first does its own run of tasks, so that from call to call a core meets the data that is in its
+// cache. Then it takes what the others have not started, so that a slow or sleeping thread holds nobody up.
+void parallel_for(Sharing sharing, int64_t count, FunctionRef<void(Range)> body) {
+  const int64_t tasks = std::min(sharing.total_tasks(), count);
+  if (tasks <= 1) {
+    if (count > 0) body({0, count, 0});
+    return;
+  }
+
+  struct alignas(cache_line_bytes) Queue {
+    int64_t next;
+    int64_t end;
+  };
+  std::array<Queue, max_threads> queues;
+  const int64_t slots = std::min({sharing.threads, tasks, std::ssize(queues)});
+  for (int64_t slot = 0; slot < slots; ++slot) {
+    queues[slot] = {part_start(tasks, slots, slot), part_start(tasks, slots, slot + 1)};
+  }
+
+  const auto drain = [&](int64_t slot) {
+    for (int64_t turn = 0; turn < slots; ++turn) {
+      Queue& queue = queues[(slot + turn) % slots];
+      const std::atomic_ref next(queue.next);
+      while (next.load(std::memory_order_relaxed) < queue.end) {
+        const int64_t task = next.fetch_add(1, std::memory_order_relaxed);
+        if (task < queue.end)
+          body({part_start(count, tasks, task), part_start(count, tasks, task + 1), slot});
+      }
+    }
+  };
+  tbb::parallel_for(int64_t{0}, slots, drain, tbb::static_partitioner());
+}
+
+}  // namespace temper::cpu

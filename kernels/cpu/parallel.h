@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/function_ref.h"
+
+namespace temper::cpu {
+
+// How a kernel shares its work.
+struct Sharing {
+  int64_t threads = 1;
+  int64_t tasks = 1;  // For each thread. More tasks even out threads that run at different speeds.
+
+  int64_t total_tasks() const { return threads == 1 ? 1 : threads * tasks; }
+};
+
+// A task: items [begin, end). No two tasks run at once with the same slot, which is below the thread count,
+// so it can index scratch memory.
+struct Range {
+  int64_t begin;
+  int64_t end;
+  int64_t slot;
+};
+
+// Cuts [0, count) into tasks and runs them in the caller's oneTBB arena. One thread means a plain call.
+void parallel_for(Sharing sharing, int64_t count, FunctionRef<void(Range)> body);
+
+}  // namespace temper::cpu

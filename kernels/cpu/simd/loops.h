@@ -1,0 +1,65 @@
+// Loops over arrays of any length, a vector at a time, with knobs as template arguments.
+#pragma once
+
+#include "kernels/cpu/simd/vec.h"
+
+namespace temper::cpu::TEMPER_ISA {
+
+// Whether a piece of a loop has all its lanes. That is known when it is compiled, so full pieces use no masks.
+struct Full {
+  static Vec load(const float* from, float /*fill*/ = 0) { return TEMPER_ISA::load(from); }
+  static void store(float* to, Vec value) { TEMPER_ISA::store(to, value); }
+};
+
+struct Partial {
+  int64_t count;
+
+  Vec load(const float* from) const { return load_first(from, count); }
+  Vec load(const float* from, float fill) const {
+    return lane_numbers() < static_cast<int32_t>(count) ? load(from) : splat(fill);
+  }
+  void store(float* to, Vec value) const { store_first(to, count, value); }
+};
+
+template <int N>
+struct Constant {
+  static constexpr int value = N;
+};
+
+// Calls body(offset, Constant<vectors>, Full or Partial) over [0, count): groups of Unroll vectors, then single
+// vectors, then what is left.
+template <int Unroll, class Body>
+TEMPER_INLINE inline void for_vector_groups(int64_t count, const Body& body) {
+  int64_t at = 0;
+  for (; at + Unroll * lanes <= count; at += Unroll * lanes) body(at, Constant<Unroll>{}, Full{});
+  if constexpr (Unroll > 1) {
+    for (; at + lanes <= count; at += lanes) body(at, Constant<1>{}, Full{});
+  }
+  if (at < count) body(at, Constant<1>{}, Partial{count - at});
+}
+
+// Calls body(offset, way, Full or Partial) for each vector of [0, count). `way` is below Unroll, and is known
+// when the call is compiled, so it can choose among accumulators.
+template <int Unroll, class Body>
+TEMPER_INLINE inline void for_vectors(int64_t count, const Body& body) {
+  for_vector_groups<Unroll>(count, [&]<int Vectors>(int64_t at, Constant<Vectors>, auto piece) TEMPER_INLINE {
+    TEMPER_UNROLL for (int way = 0; way < Vectors; ++way) body(at + way * lanes, way, piece);
+  });
+}
+
+// Turns a knob into a template argument: calls body(Constant<N>) for the N that equals `value`, or the last.
+template <int First, int... Rest, class Body>
+TEMPER_INLINE inline auto with_constant(int64_t value, const Body& body) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return body(Constant<First>{});
+  } else {
+    return value == First ? body(Constant<First>{}) : with_constant<Rest...>(value, body);
+  }
+}
+
+template <class Body>
+TEMPER_INLINE inline void with_unroll(int64_t unroll, const Body& body) {
+  with_constant<1, 2, 4>(unroll, body);
+}
+
+}  // namespace temper::cpu::TEMPER_ISA

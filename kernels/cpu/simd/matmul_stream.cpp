@@ -1,0 +1,99 @@
+// Products of a few rows with an unpacked B, whose stored rows are read Streams at a time.
+#include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/simd/loops.h"
+
+namespace temper::cpu::TEMPER_ISA {
+namespace {
+
+// Calls body(offset, Full or Partial) for each vector of the streams, and prefetches once a cache line.
+template <int Streams, class Body>
+TEMPER_INLINE inline void walk(const float* b, int64_t stride, int64_t length, int64_t ahead, const Body& body) {
+  int64_t at = 0;
+  for (; ahead != 0 && at + line_floats <= length; at += line_floats) {
+    // Near the end of its row, a stream looks ahead into the row that it will read next.
+    const int64_t distance = at + ahead < length ? ahead : ahead + Streams * stride - length;
+    TEMPER_UNROLL for (int s = 0; s < Streams; ++s) prefetch(b + s * stride + at, distance);
+    TEMPER_UNROLL for (int64_t part = 0; part < line_floats; part += lanes) body(at + part, Full{});
+  }
+  for (; at + lanes <= length; at += lanes) body(at, Full{});
+  if (at < length) body(at, Partial{length - at});
+}
+
+// B is stored as [N][K]: each stream is one column's dot products.
+template <int Rows, int Streams>
+void dot_products(const MatmulBlock& block, int64_t first_column, int64_t end_column) {
+  const float* const a = block.a.data;
+  const int64_t a_stride = block.a.line_stride;
+  const int64_t stride = block.b.line_stride;
+  for (int64_t column = first_column; column < end_column; column += Streams) {
+    const float* const b = block.b.data + column * stride;
+    Vec sums[Rows][Streams] = {};
+    walk<Streams>(b, stride, block.depth, block.prefetch, [&](int64_t k, auto piece) TEMPER_INLINE {
+      TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
+        const Vec b_values = piece.load(b + s * stride + k);
+        TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+          sums[r][s] = fma(piece.load(a + r * a_stride + k), b_values, sums[r][s]);
+        }
+      }
+    });
+    TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
+      const float bias = block.bias != nullptr ? block.bias[column + s] : 0;
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+        block.y[r * block.y_stride + column + s] = sum_lanes(sums[r][s]) + bias;
+      }
+    }
+  }
+}
+
+// B is stored as [K][N]: each stream is one step of K, scaled and added to Y.
+template <int Rows, int Streams>
+void scaled_sums(const MatmulBlock& block, int64_t first_step, int64_t end_step) {
+  float* const y = block.y;
+  const int64_t y_stride = block.y_stride;
+  const int64_t stride = block.b.depth_stride;
+  for (int64_t k = first_step; k < end_step; k += Streams) {
+    const float* const b = block.b.data + k * stride;
+    Vec scales[Rows][Streams];
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+      TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
+        scales[r][s] = splat(block.a.data[r * block.a.line_stride + k + s]);
+      }
+    }
+    walk<Streams>(b, stride, block.columns, block.prefetch, [&](int64_t column, auto piece) TEMPER_INLINE {
+      Vec sums[Rows];
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = piece.load(y + r * y_stride + column);
+      TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
+        const Vec b_values = piece.load(b + s * stride + column);
+        TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = fma(scales[r][s], b_values, sums[r]);
+      }
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) piece.store(y + r * y_stride + column, sums[r]);
+    });
+  }
+}
+
+void start_from_bias(const MatmulBlock& block) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for_vectors<1>(block.columns, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
+      piece.store(block.y + row * block.y_stride + at, block.bias != nullptr ? piece.load(block.bias + at) : Vec{});
+    });
+  }
+}
+
+}  // namespace
+
+void matmul_stream(const MatmulBlock& block, int streams) {
+  const bool by_columns = block.b.depth_stride == 1;
+  const int64_t count = by_columns ? block.columns : block.depth;
+  const int64_t grouped = count - count % streams;
+  if (!by_columns) start_from_bias(block);
+
+  with_constant<1, 2, 3, max_streaming_rows>(block.rows, [&]<int Rows>(Constant<Rows>) {
+    const auto run = [&]<int Streams>(Constant<Streams>, int64_t first, int64_t end) {
+      (by_columns ? dot_products<Rows, Streams> : scaled_sums<Rows, Streams>)(block, first, end);
+    };
+    with_constant<1, 2, 3, 4, max_streams>(streams, [&](auto group) { run(group, 0, grouped); });
+    run(Constant<1>{}, grouped, count);
+  });
+}
+
+}  // namespace temper::cpu::TEMPER_ISA

@@ -1,0 +1,160 @@
+// The vector type that all leaves are written in: GCC's vector extensions, TEMPER_LANES floats wide.
+//
+// The few operations that the extensions can't express, or compile badly, are intrinsics here and nowhere
+// else. Each has a plain form too, so the same leaves build for any processor and at any width; the tests use
+// that to run the 16-lane code on machines without AVX-512.
+#pragma once
+
+#include <cstdint>
+
+#define TEMPER_AVX512 (TEMPER_LANES == 16 && __AVX512F__)
+#define TEMPER_AVX2 (TEMPER_LANES == 8 && __AVX2__)
+
+#if TEMPER_AVX512 || TEMPER_AVX2
+#include <immintrin.h>
+#endif
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled and every helper inlined.
+#define TEMPER_UNROLL _Pragma("GCC unroll 16")
+#define TEMPER_INLINE __attribute__((always_inline))
+
+namespace temper::cpu::TEMPER_ISA {
+
+constexpr int64_t lanes = TEMPER_LANES;
+constexpr int registers = TEMPER_REGISTERS;
+constexpr int64_t line_floats = 16;
+constexpr float infinity = __builtin_inff();
+
+using Vec = float __attribute__((vector_size(lanes * sizeof(float))));
+using Mask = int32_t __attribute__((vector_size(lanes * sizeof(float))));
+using Bits = uint32_t __attribute__((vector_size(lanes * sizeof(float))));
+using Quad = float __attribute__((vector_size(4 * sizeof(float))));
+
+// Doubles, for sums too long to keep in floats. Wider than a register, so never passed by value.
+using WideVec = double __attribute__((vector_size(lanes * sizeof(double))));
+
+TEMPER_INLINE inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// Subtracting zero changes no value, not even -0, and compiles to a broadcast.
+TEMPER_INLINE inline Vec splat(float value) { return value - Vec{}; }
+
+TEMPER_INLINE inline Mask lane_numbers() {
+  Mask numbers{};
+  TEMPER_UNROLL for (int lane = 0; lane < lanes; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+template <class Vector = Vec>
+TEMPER_INLINE inline Vector load(const float* from) {
+  Vector value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class Vector>
+TEMPER_INLINE inline void store(float* to, Vector value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+#if TEMPER_AVX512
+
+inline __mmask16 first_lanes(int64_t count) { return static_cast<__mmask16>((1U << count) - 1); }
+inline Vec load_first(const float* from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }
+inline void store_first(float* to, int64_t count, Vec value) {
+  _mm512_mask_storeu_ps(to, first_lanes(count), value);
+}
+inline void store_past_cache(float* aligned, Vec value) { _mm512_stream_ps(aligned, value); }
+inline void finish_stores_past_cache() { _mm_sfence(); }
+inline Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+inline Vec max(Vec a, Vec b) { return _mm512_maskz_max_ps(first_lanes(lanes), a, b); }
+inline Vec min(Vec a, Vec b) { return _mm512_maskz_min_ps(first_lanes(lanes), a, b); }
+
+#elif TEMPER_AVX2
+
+inline __m256i first_lanes(int64_t count) {
+  return __builtin_bit_cast(__m256i, lane_numbers() < static_cast<int32_t>(count));
+}
+inline Vec load_first(const float* from, int64_t count) { return _mm256_maskload_ps(from, first_lanes(count)); }
+inline void store_first(float* to, int64_t count, Vec value) {
+  _mm256_maskstore_ps(to, first_lanes(count), value);
+}
+inline void store_past_cache(float* aligned, Vec value) { _mm256_stream_ps(aligned, value); }
+inline void finish_stores_past_cache() { _mm_sfence(); }
+inline Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
+inline Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
+inline Vec min(Vec a, Vec b) { return _mm256_min_ps(a, b); }
+
+#else
+
+// Touches only the first `count` floats, from 0 to all the lanes. The other lanes load as zero.
+inline Vec load_first(const float* from, int64_t count) {
+  Vec value{};
+  for (int64_t lane = 0; lane < count; ++lane) value[lane] = from[lane];
+  return value;
+}
+inline void store_first(float* to, int64_t count, Vec value) {
+  for (int64_t lane = 0; lane < count; ++lane) to[lane] = value[lane];
+}
+// Faults, as the real instruction does, unless the address is a multiple of the vector's size.
+inline void store_past_cache(float* aligned, Vec value) {
+  if (reinterpret_cast<uintptr_t>(aligned) % sizeof value != 0) __builtin_trap();
+  store(aligned, value);
+}
+inline void finish_stores_past_cache() {}
+inline Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
+// As on x86, these give `b` if either is NaN.
+inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
+inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
+
+#endif
+
+// NaN if either is. A comparison gives all ones, which is a NaN.
+TEMPER_INLINE inline Vec max_or_nan(Vec a, Vec b) {
+  const Mask a_is_nan = a != a;  // NOLINT(misc-redundant-expression)
+  return __builtin_bit_cast(Vec, __builtin_bit_cast(Mask, max(a, b)) | a_is_nan);
+}
+
+// Combines all the lanes, by halves.
+template <class Combine>
+TEMPER_INLINE inline float fold_lanes(Vec value, const Combine& combine) {
+#if TEMPER_LANES == 16
+  const auto half = combine(__builtin_shufflevector(value, value, 0, 1, 2, 3, 4, 5, 6, 7),
+                            __builtin_shufflevector(value, value, 8, 9, 10, 11, 12, 13, 14, 15));
+#else
+  const Vec half = value;
+#endif
+#if TEMPER_LANES >= 8
+  Quad quad = combine(__builtin_shufflevector(half, half, 0, 1, 2, 3), __builtin_shufflevector(half, half, 4, 5, 6, 7));
+#else
+  Quad quad = half;
+#endif
+  quad = combine(quad, __builtin_shufflevector(quad, quad, 2, 3, 2, 3));
+  return combine(quad, __builtin_shufflevector(quad, quad, 1, 1, 3, 3))[0];
+}
+
+TEMPER_INLINE inline float sum_lanes(Vec value) {
+  return fold_lanes(value, [](auto a, auto b) { return a + b; });
+}
+
+TEMPER_INLINE inline float max_lanes(Vec value) {
+  return fold_lanes(value, [](auto a, auto b) { return a > b ? a : b; });
+}
+
+// Lanes 0, 2, 4, ... of `low` and then of `high`.
+TEMPER_INLINE inline Vec even_lanes(Vec low, Vec high) {
+#if TEMPER_LANES == 16
+  return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+#elif TEMPER_LANES == 8
+  return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14);
+#else
+  return __builtin_shufflevector(low, high, 0, 2, 4, 6);
+#endif
+}
+
+// Takes its address as a number, since it may lie past the end of the array.
+TEMPER_INLINE inline void prefetch(const float* from, int64_t floats_ahead) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(from) + floats_ahead * sizeof(float);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace temper::cpu::TEMPER_ISA

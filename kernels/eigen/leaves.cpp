@@ -1,0 +1,164 @@
+// Leaves that call Eigen, compiled for each instruction set. Eigen has no pooling with windows.
+// They are one file because Eigen's headers take longer to compile than all that is done with them.
+#include "kernels/cpu/leaves.h"
+
+#include <Eigen/Core>
+#include <unsupported/Eigen/SpecialFunctions>
+
+namespace temper::cpu::TEMPER_ISA {
+namespace {
+
+using Eigen::Dynamic;
+using Eigen::Index;
+using Eigen::Map;
+using Eigen::OuterStride;
+
+using Row = Eigen::Array<float, 1, Dynamic>;
+template <int Order>
+using Matrix = Eigen::Matrix<float, Dynamic, Dynamic, Order>;
+template <int Order>
+using MatrixView = Map<const Matrix<Order>, Eigen::Unaligned, OuterStride<>>;
+
+// Eigen adds in one float per lane. As in temper's own leaves, long sums go through doubles in stretches.
+constexpr Index stretch = 1024;
+constexpr Index stretch_rows = 32;
+
+Index smaller(Index a, Index b) { return a < b ? a : b; }
+
+template <class A>
+void multiply(const A& a, const MatmulBlock& block) {
+  Map<Matrix<Eigen::RowMajor>, Eigen::Unaligned, OuterStride<>> y(block.y, block.rows, block.columns, block.y_stride);
+  if (block.bias != nullptr) {
+    y.rowwise() = Map<const Eigen::RowVectorXf>(block.bias, block.columns);
+  } else {
+    y.setZero();
+  }
+  if (block.depth == 0) return;
+  if (block.b.depth_stride == 1) {
+    y.noalias() += a * MatrixView<Eigen::ColMajor>(block.b.data, block.depth, block.columns, block.b.line_stride);
+  } else {
+    y.noalias() += a * MatrixView<Eigen::RowMajor>(block.b.data, block.depth, block.columns, block.b.depth_stride);
+  }
+}
+
+void matmul(const MatmulBlock& block) {
+  if (block.a.depth_stride == 1) {
+    multiply(MatrixView<Eigen::RowMajor>(block.a.data, block.rows, block.depth, block.a.line_stride), block);
+  } else {
+    multiply(MatrixView<Eigen::ColMajor>(block.a.data, block.rows, block.depth, block.a.depth_stride), block);
+  }
+}
+
+double long_sum(const float* x, Index length) {
+  double total = 0;
+  for (Index start = 0; start < length; start += stretch) {
+    total += Map<const Row>(x + start, smaller(stretch, length - start)).sum();
+  }
+  return total;
+}
+
+void sum_rows(const LineBlock& block) {
+  for (Index row = 0; row < block.lines; ++row) {
+    block.y[row] = static_cast<float>(long_sum(block.x + row * block.stride, block.length) / block.divisor);
+  }
+}
+
+template <class Scalar>
+using StackRow = Eigen::Array<Scalar, 1, Dynamic, Eigen::RowMajor, 1, max_sum_columns>;
+
+void sum_columns(const LineBlock& block) {
+  StackRow<double> totals = StackRow<double>::Zero(block.lines);
+  StackRow<float> sums(block.lines);
+  for (Index start = 0; start < block.length; start += stretch_rows) {
+    sums.setZero();
+    for (Index row = start; row < smaller(start + stretch_rows, block.length); ++row) {
+      sums += Map<const Row>(block.x + row * block.stride, block.lines);
+    }
+    totals += sums.cast<double>();
+  }
+  Map<Row>(block.y, block.lines) = (totals / block.divisor).cast<float>();
+}
+
+// Eigen's exp stops at e^-88.7 instead of reaching 0, which a masked element must.
+template <class Array>
+auto exp_or_zero(const Array& x) {
+  return x.exp() * (x + 88.0F).max(0.0F).min(1.0F);
+}
+
+void softmax_rows(const LineBlock& block) {
+  for (Index row = 0; row < block.lines; ++row) {
+    const Map<const Row> x(block.x + row * block.stride, block.length);
+    Map<Row> y(block.y + row * block.stride, block.length);
+    y = exp_or_zero(x - x.maxCoeff());
+    y *= static_cast<float>(1 / long_sum(y.data(), block.length));
+  }
+}
+
+void softmax_columns(const LineBlock& block) {
+  const auto x = [&](Index row) { return Map<const Row>(block.x + row * block.stride, block.lines); };
+  const auto y = [&](Index row) { return Map<Row>(block.y + row * block.stride, block.lines); };
+  StackRow<float> factors = x(0);
+  for (Index row = 1; row < block.length; ++row) factors = factors.max(x(row));
+  for (Index row = 0; row < block.length; ++row) y(row) = exp_or_zero(x(row) - factors);
+  sum_columns({block.y, factors.data(), block.lines, block.length, block.stride, 1});
+  factors = factors.inverse();
+  for (Index row = 0; row < block.length; ++row) y(row) *= factors;
+}
+
+template <class Apply>
+void for_rows(const ElementwiseBlock& block, Apply apply) {
+  for (Index row = 0; row < block.rows; ++row) {
+    const auto input = [&](int i) { return block.inputs[i].data + row * block.inputs[i].row_stride; };
+    Map<Row> y(block.y + row * block.columns, block.columns);
+    apply(y, input(0), input(1));
+  }
+}
+
+template <class Apply>
+void unary(const ElementwiseBlock& block, Apply apply) {
+  for_rows(block, [&](Map<Row>& y, const float* x, const float* /*same*/) { y = apply(Map<const Row>(x, y.size())); });
+}
+
+template <class Apply>
+void binary(const ElementwiseBlock& block, Apply apply) {
+  for_rows(block, [&](Map<Row>& y, const float* a, const float* b) {
+    if (block.inputs[0].repeats) {
+      y = apply(*a, Map<const Row>(b, y.size()));
+    } else if (block.inputs[1].repeats) {
+      y = apply(Map<const Row>(a, y.size()), *b);
+    } else {
+      y = apply(Map<const Row>(a, y.size()), Map<const Row>(b, y.size()));
+    }
+  });
+}
+
+// Eigen's erf and tanh level off just short of -1, which would leave a multiple of a huge x instead of 0.
+template <class Array, class Sigmoid>
+auto gate(const Array& x, const Sigmoid& sigmoid) {
+  return x * ((0.5F * sigmoid + 0.5F) * (x + 8.0F).max(0.0F).min(1.0F));
+}
+
+void elementwise(const ElementwiseBlock& block) {
+  switch (block.function) {
+    case Function::add:
+      return binary(block, [](const auto& a, const auto& b) { return a + b; });
+    case Function::mul:
+      return binary(block, [](const auto& a, const auto& b) { return a * b; });
+    case Function::relu:
+      return unary(block, [](const auto& x) { return x.max(0.0F); });
+    case Function::gelu:
+      return unary(block, [](const auto& x) { return gate(x, (x * 0.70710678F).erf()); });
+    case Function::gelu_tanh:
+      return unary(block, [](const auto& x) { return gate(x, (0.79788456F * (x + 0.044715F * x.cube())).tanh()); });
+  }
+}
+
+}  // namespace
+
+constinit const Leaves leaves{.lanes = Eigen::internal::packet_traits<float>::size,
+                              .matmul = {.whole = matmul},
+                              .softmax = {softmax_rows, softmax_columns},
+                              .sum = {sum_rows, sum_columns},
+                              .elementwise = elementwise};
+
+}  // namespace temper::cpu::TEMPER_ISA

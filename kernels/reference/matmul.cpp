@@ -1,0 +1,82 @@
+#include <cmath>
+#include <memory>
+
+#include "kernels/reference/reference.h"
+
+namespace temper::reference {
+namespace {
+
+// An operand whose lines each lie in one piece. Walking down the columns of a large matrix for every output
+// would take many times as long as copying it once.
+class Lines {
+ public:
+  Lines(const MatmulShape& shape, const MatmulOperand& operand, int64_t lines, const float* data)
+      : data_(data), batch_(shape.batch), batch_strides_(operand.batch_strides), stride_(operand.line_stride) {
+    if (operand.depth_stride == 1) return;
+    Shape stored = batch_;
+    for (size_t axis = 0; axis < stored.size(); ++axis) {
+      if (batch_strides_[axis] == 0) stored[axis] = 1;
+    }
+    copy_ = std::make_shared<std::vector<float>>(product(stored) * lines * shape.k);
+    for (int64_t matrix = 0; matrix < product(stored) && !copy_->empty(); ++matrix) {
+      const float* from = data + offset_of(matrix, stored, batch_strides_);
+      for (int64_t line = 0; line < lines; ++line) {
+        float* to = copy_->data() + (matrix * lines + line) * shape.k;
+        for (int64_t k = 0; k < shape.k; ++k) to[k] = from[line * stride_ + k * operand.depth_stride];
+      }
+    }
+    data_ = copy_->data();
+    stride_ = shape.k;
+    batch_strides_ = broadcast_strides(stored, batch_);
+    for (int64_t& stride : batch_strides_) stride *= lines * shape.k;
+  }
+
+  const float* at(int64_t matrix, int64_t line) const {
+    return data_ + offset_of(matrix, batch_, batch_strides_) + line * stride_;
+  }
+
+ private:
+  const float* data_;
+  Shape batch_;
+  Shape batch_strides_;
+  int64_t stride_;
+  std::shared_ptr<std::vector<float>> copy_;
+};
+
+// Independent partial sums, which the compiler can put in vector registers.
+Expected dot(const float* a, const float* b, int64_t length) {
+  constexpr int ways = 8;
+  std::array<double, ways> sums{};
+  std::array<double, ways> scales{};
+  const auto add = [&](int way, int64_t k) {
+    const double term = static_cast<double>(a[k]) * b[k];
+    sums[way] += term;
+    scales[way] += std::abs(term);
+  };
+  int64_t k = 0;
+  for (; k + ways <= length; k += ways) {
+#pragma GCC unroll 1
+    for (int way = 0; way < ways; ++way) add(way, k + way);
+  }
+  for (; k < length; ++k) add(0, k);
+
+  Expected total;
+  for (int way = 0; way < ways; ++way) total = {total.value + sums[way], total.scale + scales[way]};
+  return total;
+}
+
+}  // namespace
+
+Reference matmul(const MatmulShape& shape, const float* a, const float* b, const float* bias) {
+  return [shape, bias, rows = Lines(shape, shape.a, shape.m, a),
+          columns = Lines(shape, shape.b, shape.n, b)](int64_t index) -> Expected {
+    const int64_t column = index % shape.n;
+    const int64_t row = index / shape.n % shape.m;
+    const int64_t matrix = index / shape.n / shape.m;
+    const Expected sum = dot(rows.at(matrix, row), columns.at(matrix, column), shape.k);
+    const double offset = bias != nullptr ? bias[column] : 0;
+    return {sum.value + offset, sum.scale + std::abs(offset)};
+  };
+}
+
+}  // namespace temper::reference

@@ -1,0 +1,71 @@
+// The geometry of each op family, with attributes already applied. References and kernels both start here.
+// Sizes and strides count elements.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "core/tensor.h"
+#include "kernels/function.h"
+
+namespace temper {
+
+// One side of a matrix product. A line is a row of A or a column of B, and depth runs along K.
+// One of the two strides is 1, and the other may be wider than the matrix, as in a view.
+struct MatmulOperand {
+  int64_t line_stride = 0;
+  int64_t depth_stride = 0;
+  Shape batch_strides;  // 0 along an axis that is broadcast.
+};
+
+// Y[batch, m, n] = A[batch, m, k] * B[batch, k, n], with Y contiguous.
+struct MatmulShape {
+  Shape batch;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  MatmulOperand a;
+  MatmulOperand b;
+};
+
+// A contiguous tensor seen as [outer, length, inner], to be worked on along the middle axis.
+struct AxisShape {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+
+struct ReduceShape {
+  Shape input;
+  std::vector<bool> reduced;  // For each axis.
+  bool mean = false;
+};
+
+struct PoolAxis {
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+};
+
+// The input is [planes, depth, height, width, channels]; fewer dimensions leave the first axes at size 1.
+// NCHW has N*C planes of one channel, and NHWC has N planes of C.
+struct PoolShape {
+  int64_t planes = 1;
+  std::array<PoolAxis, 3> axes;
+  int64_t channels = 1;
+  bool average = false;
+  bool count_padding = false;
+};
+
+struct ElementwiseShape {
+  Function function = Function::add;
+  Shape output;
+  std::vector<Shape> inputs;
+};
+
+}  // namespace temper
