@@ -1,0 +1,93 @@
+#include "schedules/cpu/common.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace temper {
+namespace {
+
+// Starting and joining a parallel loop takes 1 to 2 us while oneTBB's workers are awake, and more once they sleep.
+constexpr double least_ns_a_thread = 6000;
+
+// About what a core reads from its L2 and L3 caches.
+constexpr double bytes_a_ns = 60;
+
+// Every count up to 8; above that the powers of two, a half (the cores, with SMT), and all.
+Knob thread_counts(const Target& target) {
+  Knob knob{.name = threads_knob, .help = "threads to use, up to --threads", .shares_work = true};
+  for (int count = 1; count <= target.threads; ++count) {
+    if (count <= 8 || std::has_single_bit<unsigned>(count) || count == target.threads / 2 || count == target.threads) {
+      knob.values.emplace_back(count);
+    }
+  }
+  return knob;
+}
+
+bool is_serial(const Knobs& knobs) { return knobs.integer(threads_knob) == 1; }
+
+}  // namespace
+
+Space shared_space(const Target& target, std::vector<Knob> knobs) {
+  Space space{.knobs = {thread_counts(target),
+                        {"tasks", {1, 2, 4, 8}, "pieces of work for each thread", /*shares_work=*/true}},
+              .pointless = {[](const Knobs& point) { return is_serial(point) && point.integer("tasks") != 1; }}};
+  std::ranges::move(knobs, std::back_inserter(space.knobs));
+  return space;
+}
+
+Knobs shared_defaults(const Workload& workload, const Target& target, double flops_a_ns, Knobs knobs) {
+  const Cost cost = workload.cost();
+  const double ns = std::max(cost.flops / flops_a_ns, cost.bytes / bytes_a_ns);
+  const double affordable = std::min<double>(ns / least_ns_a_thread, target.threads);
+  const int64_t threads = value_at_most(thread_counts(target), static_cast<int64_t>(affordable));
+  knobs.set(threads_knob, threads);
+  // Long work is cut finer, so that a thread that is slowed down can be relieved.
+  knobs.set("tasks", threads > 1 && ns / static_cast<double>(threads) > 16 * least_ns_a_thread ? 4 : 1);
+  return knobs;
+}
+
+cpu::Sharing sharing_of(const Knobs& knobs) { return {knobs.integer(threads_knob), knobs.integer("tasks")}; }
+
+void add_split_knob(Space& space) {
+  space.knobs.push_back({"split", {"columns", "rows", "both"}, "how a matrix is cut into tasks", /*shares_work=*/true});
+  space.pointless.emplace_back([](const Knobs& point) { return is_serial(point) && point.word("split") != "columns"; });
+}
+
+cpu::Split split_of(const Knobs& knobs) {
+  if (knobs.word("split") == "both") return cpu::Split::both;
+  return knobs.word("split") == "rows" ? cpu::Split::rows : cpu::Split::columns;
+}
+
+cpu::MatmulTensors matmul_tensors(const Call& call) {
+  return {.a = call.floats(0), .b = call.floats(1), .bias = call.floats(2), .y = call.float_output()};
+}
+
+Knob unroll_knob() { return {"unroll", {1, 2, 4}, "vectors worked on together"}; }
+
+Implementation implement(const Flavour& flavour, const PlainSchedule& schedule) {
+  const auto own_knobs = [=](const Workload& workload, const Target& target) {
+    return flavour.is_extern ? OwnKnobs() : schedule.own_knobs(workload, target);
+  };
+  const auto space = [=](const Workload& workload, const Target& target) {
+    Space result = shared_space(target);
+    for (const KnobWithDefault& own : own_knobs(workload, target)) result.knobs.push_back(own.knob);
+    return result;
+  };
+  const auto default_knobs = [=](const Workload& workload, const Target& target) {
+    Knobs result = shared_defaults(workload, target, schedule.flops_a_ns);
+    for (const KnobWithDefault& own : own_knobs(workload, target)) result.set(own.knob.name, own.fallback);
+    return result;
+  };
+  return {.name = flavour.name,
+          .summary = flavour.is_extern ? "the library's array expressions" : schedule.summary,
+          .is_extern = flavour.is_extern,
+          .space = space,
+          .default_knobs = default_knobs,
+          .prepare = [=](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
+            return schedule.prepare(workload.head(), knobs, flavour.leaves(target));
+          }};
+}
+
+int64_t knob_or_one(const Knobs& knobs, std::string_view name) { return knobs.has(name) ? knobs.integer(name) : 1; }
+
+}  // namespace temper

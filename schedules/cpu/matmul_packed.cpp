@@ -1,0 +1,155 @@
+#include "kernels/cpu/matmul_packed.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "schedules/cpu/common.h"
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper {
+namespace {
+
+
+// Two FMA units with four cycles of latency need this many sums in flight.
+constexpr int64_t sums_in_flight = 8;
+
+// Where B is packed in every call, its block is scratch memory, and is held to this.
+constexpr int64_t max_scratch_bytes = int64_t{4} << 20;
+
+Knob mr_knob() { return {"mr", {1, 2, 3, 4, 5, 6, 8, 12}, "rows in a register tile"}; }
+Knob mc_knob() { return {"mc", {0, 24, 48, 96, 192}, "rows in a cache block; 0 for all"}; }
+Knob nc_knob() { return {"nc", {0, 48, 96, 192, 384, 768}, "columns in a cache block; 0 for all"}; }
+Knob kc_knob() { return {"kc", {0, 128, 256, 512, 1024}, "steps of K in a cache block; 0 for all"}; }
+
+int64_t block_extent(const Knobs& knobs, const char* name, int64_t whole) {
+  return knobs.integer(name) == 0 ? whole : std::min(whole, knobs.integer(name));
+}
+
+bool is_poor_tile(const Knobs& knobs, const MatmulShape& shape, const cpu::Leaves& leaves) {
+  const int64_t rows = knobs.integer("mr");
+  const int64_t vectors = knobs.integer("nr") / leaves.lanes;
+  const int64_t useful_vectors = std::clamp<int64_t>(ceil_div(shape.n, leaves.lanes), 1, cpu::max_tile_vectors);
+  const bool too_tall = rows > 1 && value_at_most(mr_knob(), rows - 1) >= shape.m;
+  const bool too_small = rows * vectors < sums_in_flight && (rows < shape.m || vectors < useful_vectors);
+  return too_tall || too_small || vectors > useful_vectors;
+}
+
+Space packed_space(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
+  const MatmulShape shape = matmul_shape(workload.head());
+  const bool constant_b = has_constant_weights(workload.head());
+  Knob nr{.name = "nr", .help = "columns in a register tile"};
+  for (int vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) nr.values.emplace_back(vectors * leaves.lanes);
+
+  Space space = shared_space(target, {mr_knob(), nr, mc_knob(), nc_knob(), kc_knob(),
+                                      {"order", {"nm", "mn"}, "within a block, nm has the columns outermost"},
+                                      {"pack_a", {0, 1}, "1 packs the left matrix too"},
+                                      {"prefetch", {0, 16, 64}, "steps of K to prefetch ahead; 0 for none"}});
+  add_split_knob(space);
+  space.constraints.push_back({"an mr x nr tile fits in the registers", [&leaves](const Knobs& knobs) {
+                                 return knobs.integer("mr") <= leaves.matmul.max_tile_rows[knobs.integer("nr") / leaves.lanes];
+                               }});
+  space.pointless.emplace_back([shape, &leaves](const Knobs& knobs) { return is_poor_tile(knobs, shape, leaves); });
+  space.pointless.emplace_back([shape, constant_b](const Knobs& knobs) {
+    const auto covers = [&](const char* name, int64_t whole) { return knobs.integer(name) >= std::max<int64_t>(whole, 1); };
+    const int64_t packed_lines = (constant_b ? 0 : block_extent(knobs, "nc", shape.n)) +
+                                 knobs.integer("pack_a") * block_extent(knobs, "mc", shape.m);
+    return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
+           packed_lines * block_extent(knobs, "kc", shape.k) * float_bytes > max_scratch_bytes ||
+           (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn");
+  });
+  return space;
+}
+
+// The tile that should take the fewest cycles, counting the lanes and rows that edges leave idle.
+std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Leaves& leaves) {
+  const int64_t rows = std::max<int64_t>(shape.m, 1);
+  const int64_t all_vectors = std::max<int64_t>(ceil_div(shape.n, leaves.lanes), 1);
+  std::pair<int64_t, int64_t> best;
+  double least = HUGE_VAL;
+  for (int64_t vectors = 1; vectors <= std::min<int64_t>(all_vectors, cpu::max_tile_vectors); ++vectors) {
+    int64_t mr = value_at_most(mr_knob(), leaves.matmul.max_tile_rows[vectors]);
+    while (mr > 1 && value_at_most(mr_knob(), mr - 1) >= rows) mr = value_at_most(mr_knob(), mr - 1);
+    const auto tiles = static_cast<double>(ceil_div(rows, mr));
+    const double height = static_cast<double>(rows) / tiles;
+    // A step of K is bound by its multiply-adds, or their latency, or its loads; loads also cost a little anyway.
+    const auto step = [&](int64_t count) {
+      const auto width = static_cast<double>(count);
+      return count == 0 ? 0 : std::max({height * width, double{sums_in_flight}, height + width}) + (height + width) / 16;
+    };
+    const int64_t panels = all_vectors / vectors;
+    const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
+    if (cycles < least) {
+      least = cycles;
+      best = {mr, vectors * leaves.lanes};
+    }
+  }
+  return best;
+}
+
+// Each panel of B passes over a block of A that fits in half of L2.
+Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
+  const MatmulShape shape = matmul_shape(workload.head());
+  const bool constant_b = has_constant_weights(workload.head());
+  const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
+    return whole <= limit ? 0 : value_at_most(knob, std::max(limit, std::get<int64_t>(knob.values[1])));
+  };
+  const auto [mr, nr] = default_tile(shape, leaves);
+  const int64_t half_l2_floats = target.options.integer("l2-kib") * 1024 / float_bytes / 2;
+  const int64_t kc = block(kc_knob(), 1024, shape.k);
+  const int64_t lines_in_l2 = half_l2_floats / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
+
+  Knobs knobs = shared_defaults(workload, target, 10.0 * leaves.lanes,
+                                {{"mr", mr},
+                                 {"nr", nr},
+                                 {"mc", block(mc_knob(), lines_in_l2, shape.m)},
+                                 {"nc", block(nc_knob(), constant_b ? 768 : lines_in_l2, shape.n)},
+                                 {"kc", kc},
+                                 {"order", "nm"},
+                                 {"pack_a", shape.a.depth_stride == 1 ? 0 : 1},
+                                 {"prefetch", constant_b ? 64 : 0}});
+  knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 4 * shape.n ? "rows" : "columns");
+  return knobs;
+}
+
+Plan prepare_packed(const Stage& stage, const Knobs& knobs, Constants& constants, const cpu::Leaves& leaves) {
+  const bool constant_b = has_constant_weights(stage);
+  const cpu::PackedMatmul kernel(matmul_shape(stage),
+                                 {.mr = knobs.integer("mr"),
+                                  .nr = knobs.integer("nr"),
+                                  .mc = knobs.integer("mc"),
+                                  .nc = knobs.integer("nc"),
+                                  .kc = knobs.integer("kc"),
+                                  .rows_outside = knobs.word("order") == "mn",
+                                  .pack_a = knobs.integer("pack_a") == 1,
+                                  .prefetch = knobs.integer("prefetch"),
+                                  .split = split_of(knobs),
+                                  .sharing = sharing_of(knobs)},
+                                 constant_b, leaves);
+  std::shared_ptr<const HostMemory> packed;
+  if (constant_b) {
+    packed = constants.packed(fmt::format("w in panels of {}, padded to {}", knobs.integer("nr"), leaves.lanes),
+                              kernel.packed_b_bytes(), [&](std::byte* to) {
+                                kernel.pack_b(static_cast<const float*>(constants.input(1)), reinterpret_cast<float*>(to));
+                              });
+  }
+  return {kernel.workspace_bytes(), [kernel, packed](const Call& call) {
+            kernel(matmul_tensors(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr, call.workspace);
+          }};
+}
+
+}  // namespace
+
+Implementation packed_matmul(const Flavour& flavour) {
+  const auto leaves = flavour.leaves;
+  return {.name = flavour.name,
+          .summary = "register tiles over packed panels",
+          .space = [=](const Workload& w, const Target& target) { return packed_space(w, target, leaves(target)); },
+          .default_knobs = [=](const Workload& w, const Target& target) { return packed_defaults(w, target, leaves(target)); },
+          .prepare = [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
+            return prepare_packed(w.head(), knobs, constants, leaves(target));
+          }};
+}
+
+}  // namespace temper

@@ -1,0 +1,79 @@
+#include "schedules/dispatch/contenders.h"
+
+#include <algorithm>
+
+namespace temper {
+namespace {
+
+std::optional<std::string> find_obstacle(const Strategy::Member& member, const Workload& workload,
+                                         const Target& target, const Filter& filter) {
+  const Implementation& implementation = *member.implementation;
+  if (implementation.device != target.device) {
+    return fmt::format("runs on a {} device, not on {}", name_of(implementation.device), name_of(target.device));
+  }
+  if (member.condition) {
+    if (auto why_not = member.condition(workload, target)) return why_not;
+  }
+  if (!filter.only.empty() && std::ranges::count(filter.only, implementation.name) == 0) return "not named by --impl";
+  if (std::ranges::count(filter.exclude, implementation.name) != 0) return "named by --exclude";
+  if (filter.no_extern && implementation.is_extern) return "is extern, and --no-extern is given";
+  return std::nullopt;
+}
+
+std::optional<std::string> missing_knob(const Space& space, const std::vector<Setting>& fixed) {
+  for (const Setting& setting : fixed) {
+    if (space.find(setting.name) == nullptr) return unknown_name("knob", setting.name, names_of(space.knobs));
+  }
+  return std::nullopt;
+}
+
+// Narrows the space and changes the defaults. Says why not, if the values aren't valid.
+std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Setting>& fixed) {
+  for (const Setting& setting : fixed) {
+    const auto number = to_integer(setting.value);
+    contender.default_knobs.set(setting.name, number ? Value(*number) : Value(setting.value));
+  }
+  if (auto violation = contender.space.violation(contender.default_knobs)) return violation;
+  for (Knob& knob : contender.space.knobs) {
+    if (std::ranges::count(fixed, knob.name, &Setting::name) != 0) {
+      knob.values = {contender.default_knobs.at(knob.name)};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload, const Target& target,
+                                       const Filter& filter) {
+  const Workload head{{workload.head()}};
+  std::vector<Strategy::Member> members = registry.strategy(head.head().op->family)(target).members();
+  std::ranges::stable_sort(members, std::greater<>(), &Strategy::Member::plevel);
+
+  std::vector<Contender> contenders;
+  Names obstacles;
+  for (const Strategy::Member& member : members) {
+    Contender contender{member.implementation, member.plevel, find_obstacle(member, head, target, filter)};
+    if (!contender.obstacle) {
+      contender.space = member.implementation->space(head, target);
+      contender.obstacle = missing_knob(contender.space, filter.knobs);
+    }
+    if (!contender.obstacle) {
+      contender.default_knobs = member.implementation->default_knobs(head, target);
+      contender.obstacle = fix_knobs(contender, filter.knobs);
+      // A bad value must not quietly hand the workload to a lesser implementation that happens to take it.
+      if (contender.obstacle && !filter.knobs.empty() && obstacles.size() == contenders.size()) {
+        reject("--knobs for {} on {}: {}", contender.name(), workload.text(), *contender.obstacle);
+      }
+    }
+    if (contender.obstacle) obstacles.push_back(contender.name() + ": " + *contender.obstacle);
+    contenders.push_back(std::move(contender));
+  }
+  if (obstacles.size() == contenders.size()) {
+    throw NothingApplies(fmt::format("no implementation of {} applies on target {} ({})", workload.text(),
+                                     target.kind, join(obstacles, ". ")));
+  }
+  return contenders;
+}
+
+}  // namespace temper

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/device.h"
+#include "schedules/dispatch/constants.h"
+#include "schedules/dispatch/space.h"
+#include "schedules/ops/workload.h"
+
+namespace temper {
+
+// The arguments of one call. Constant inputs are passed too, and must be what the plan was prepared with.
+struct Call {
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  void* workspace = nullptr;  // Aligned to a cache line. Its contents don't matter.
+  Stream stream = nullptr;
+
+  // Null for an optional input that is absent.
+  const float* floats(size_t input) const {
+    return input < inputs.size() ? static_cast<const float*>(inputs[input]) : nullptr;
+  }
+  float* float_output() const { return static_cast<float*>(outputs.front()); }
+};
+
+// A kernel that is ready to run. Several threads may call it at once, each with its own workspace.
+// temper's own plans allocate nothing and take no lock in a call.
+struct Plan {
+  int64_t workspace_bytes = 0;
+  std::function<void(const Call&)> call;
+};
+
+// One way to compute a family of ops. Its functions are given a workload of one stage.
+struct Implementation {
+  std::string name;
+  int version = 1;  // Raise it when the same knobs come to mean another kernel.
+  std::string summary;
+  DeviceKind device = DeviceKind::cpu;
+  bool is_extern = false;  // It calls a library.
+  std::function<Space(const Workload&, const Target&)> space;
+  std::function<Knobs(const Workload&, const Target&)> default_knobs;
+  std::function<Plan(const Workload&, const Target&, const Knobs&, Constants&)> prepare;
+};
+
+}  // namespace temper

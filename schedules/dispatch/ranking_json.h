@@ -1,0 +1,21 @@
+// The JSON forms of knobs, candidates and rankings. Reading throws Json::exception or InputError.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "schedules/dispatch/ranking.h"
+
+namespace temper {
+
+using Json = nlohmann::ordered_json;
+
+void to_json(Json& json, const Values& values);
+void from_json(const Json& json, Values& values);
+void to_json(Json& json, const Candidate& candidate);
+void from_json(const Json& json, Candidate& candidate);
+
+// Adds the ranking's fields to `json`.
+void to_json(Json& json, const Ranking& ranking);
+void from_json(const Json& json, Ranking& ranking);
+
+}  // namespace temper

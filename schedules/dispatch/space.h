@@ -1,0 +1,55 @@
+// The knobs of an implementation. A space is numbered, not listed, so its size costs nothing.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/option.h"
+
+namespace temper {
+
+using Knobs = Values;
+
+// The knob that `--threads` caps.
+constexpr const char* threads_knob = "threads";
+
+struct Knob {
+  std::string name;
+  std::vector<Value> values;
+  std::string help;
+  bool shares_work = false;  // Its best value depends on how many threads there are.
+};
+
+struct Constraint {
+  std::string rule;
+  std::function<bool(const Knobs&)> holds;
+};
+
+struct Space {
+  std::vector<Knob> knobs;
+  std::vector<Constraint> constraints;  // A point that breaks one can't be built.
+  // Valid points that a search passes over: on this shape they equal another point, or can't be fast.
+  std::vector<std::function<bool(const Knobs&)>> pointless;
+
+  // Every combination of values, valid or not.
+  uint64_t size() const;
+  Knobs point(uint64_t index) const;
+
+  const Knob* find(std::string_view name) const;
+
+  // Why these knobs are not a valid point, if they aren't.
+  std::optional<std::string> violation(const Knobs& point) const;
+
+  // For a point of this space: whether it is valid and not pointless.
+  bool worth_trying(const Knobs& point) const;
+};
+
+// Reads "a=1,b=2".
+std::vector<Setting> parse_knob_settings(std::string_view text);
+
+// The largest of the knob's values that is at most `limit`, or else its smallest. They must be ascending numbers.
+int64_t value_at_most(const Knob& knob, int64_t limit);
+
+std::string values_text(const Knob& knob);
+
+}  // namespace temper

@@ -1,0 +1,49 @@
+// The implementations that may run an op family on some target, grouped by the conditions they need.
+#pragma once
+
+#include "schedules/dispatch/implementation.h"
+
+namespace temper {
+
+// Says why it doesn't hold, if it doesn't.
+using Condition = std::function<std::optional<std::string>(const Workload&, const Target&)>;
+
+struct Priority {
+  int plevel = 10;  // Without measurements, the highest wins.
+};
+
+class Strategy {
+ public:
+  struct Member {
+    std::shared_ptr<const Implementation> implementation;
+    int plevel;
+    Condition condition;  // Empty if it always applies.
+  };
+
+  // The implementations that share one condition.
+  class Specialization {
+   public:
+    Specialization(Strategy& strategy, Condition condition) : strategy_(strategy), condition_(std::move(condition)) {}
+
+    Specialization& add(Implementation implementation, Priority priority = {}) {
+      strategy_.members_.push_back(
+          {std::make_shared<const Implementation>(std::move(implementation)), priority.plevel, condition_});
+      return *this;
+    }
+
+   private:
+    Strategy& strategy_;
+    Condition condition_;
+  };
+
+  Specialization when(Condition condition) { return {*this, std::move(condition)}; }
+  void add(Implementation implementation, Priority priority = {}) { when({}).add(std::move(implementation), priority); }
+
+  // In the order that they were added.
+  const std::vector<Member>& members() const { return members_; }
+
+ private:
+  std::vector<Member> members_;
+};
+
+}  // namespace temper

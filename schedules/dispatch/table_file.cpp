@@ -1,0 +1,132 @@
+#include "schedules/dispatch/table_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "schedules/dispatch/ranking_json.h"
+#include "schedules/ops/notation.h"
+
+namespace temper {
+namespace {
+
+constexpr const char* format_name = "temper-table";
+constexpr int64_t max_table_bytes = 256'000'000;
+constexpr int max_nesting = 16;
+
+// The library's message, without its "[json.exception.parse_error.101]".
+std::string cause(const Json::exception& error) {
+  const std::string text = error.what();
+  return text.substr(text.find(' ') + 1, 300);
+}
+
+// Parsing the key again keeps old tables matching, however the canonical text is spelt today.
+std::string current_key(const std::string& stored, const OpTable& ops) {
+  try {
+    return parse_workload(ops, stored).key();
+  } catch (const InputError&) {
+    return stored;
+  }
+}
+
+TableEntry read_entry(const Json& json, const OpTable& ops) {
+  try {
+    const Json& device = json.at("device");
+    const Json& threads = json.at("threads");
+    if (!threads.is_number_integer() || threads < 1 || threads > std::numeric_limits<int>::max()) {
+      reject("threads is {}, but must be a whole number from 1 up", quote(threads.dump()));
+    }
+    return {.conditions = {.device = {device.at("kind"), device.at("model"), device.at("arch")},
+                           .threads = threads,
+                           .cache = json.at("cache")},
+            .workload = current_key(json.at("workload"), ops),
+            .ranking = json.get<Ranking>(),
+            .toolchain = json.at("toolchain"),
+            .stored = json.dump()};
+  } catch (const Json::exception& error) {
+    reject("{}", cause(error));
+  }
+}
+
+std::string entry_line(const TableEntry& entry) {
+  if (!entry.stored.empty()) return entry.stored;
+  const DeviceId& device = entry.conditions.device;
+  Json json{{"workload", entry.workload},
+            {"device", {{"kind", device.kind}, {"model", device.model}, {"arch", device.arch}}},
+            {"threads", entry.conditions.threads},
+            {"cache", entry.conditions.cache}};
+  to_json(json, entry.ranking);
+  json["toolchain"] = entry.toolchain;
+  return json.dump();
+}
+
+Json parse_document(const std::string& text) {
+  // The callback form of the parser takes quadratic time over a long array, so nesting is counted here.
+  int depth = 0;
+  for (const char c : text) {
+    depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
+    if (depth > max_nesting) reject("the table is damaged: it is nested more than {} deep", max_nesting);
+  }
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    reject("the table is damaged: {}", cause(error));
+  }
+}
+
+Table parse_table(const std::string& text, const OpTable& ops) {
+  Json document = parse_document(text);
+  if (!document.is_object() || document["format"] != format_name) {
+    reject(R"(this is not a schedule table: it has no "format": "{}")", format_name);
+  }
+  const Json version = document["version"];
+  if (version.is_number_integer() && version > table_format_version) {
+    reject("the table has format version {}, from a newer temper; this one reads version {}", version.dump(),
+           table_format_version);
+  }
+  if (version != table_format_version || !document["entries"].is_array()) {
+    reject(R"(the table is damaged: it needs "version": {} and a list of "entries")", table_format_version);
+  }
+
+  Table table;
+  int64_t number = 0;
+  for (const Json& json : document["entries"]) {
+    rejecting_at(fmt::format("the table is damaged: entry {}", ++number), [&] {
+      TableEntry entry = read_entry(json, ops);
+      const TableEntry* twin = table.find(entry.conditions, entry.workload);
+      if (twin != nullptr && twin->stored != entry.stored) {
+        reject("an earlier entry is also for {} on this device; delete one of them", quote(entry.workload));
+      }
+      table.put(std::move(entry));
+    });
+  }
+  return table;
+}
+
+}  // namespace
+
+Table read_table(const Path& path, const OpTable& ops) {
+  const std::string text = read_file(path, max_table_bytes);
+  return rejecting_at(path.string(), [&] { return parse_table(text, ops); });
+}
+
+Table read_table_if_any(const Path& path, const OpTable& ops) {
+  std::error_code error;
+  const bool blank = std::filesystem::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
+  return blank ? Table() : read_table(path, ops);
+}
+
+std::string table_text(const Table& table) {
+  Names lines;
+  for (const TableEntry* entry : table.entries()) lines.push_back("\n" + entry_line(*entry));
+  return fmt::format(R"({{"format":"{}","version":{},"entries":[{}{}]}}{})", format_name, table_format_version,
+                     join(lines, ","), '\n', '\n');
+}
+
+void update_table(const Path& path, const OpTable& ops, FunctionRef<void(Table&)> change) {
+  const FileLock lock(path);
+  Table table = read_table_if_any(path, ops);
+  change(table);
+  replace_file(path, {table_text(table)});
+}
+
+}  // namespace temper

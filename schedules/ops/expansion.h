@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace temper {
+
+// A line with groups in braces, standing for every combination of their values.
+// `{1,2,4..8}` is a group, `{m=1,2}` is a named one, and `{m}` repeats m's value. The first group varies slowest.
+class Expansion {
+ public:
+  // Rejects a line with more than `limit` combinations, without making any.
+  Expansion(std::string_view line, int64_t limit);
+
+  int64_t size() const { return size_; }
+  std::string at(int64_t index) const;
+
+ private:
+  struct Run {
+    int64_t first;
+    int64_t count;
+  };
+  struct Group {
+    std::string name;
+    std::vector<Run> runs;
+    int64_t count = 0;
+  };
+  struct Piece {
+    std::string text_before;
+    size_t group;
+  };
+
+  size_t add_group(std::string_view inside, int64_t limit);
+
+  std::vector<Group> groups_;
+  std::vector<Piece> pieces_;
+  std::string text_after_;
+  int64_t size_ = 1;
+};
+
+}  // namespace temper

@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper {
+namespace {
+
+size_t spatial_rank(const Stage& stage) { return stage.inputs[0].shape.size() - 2; }
+
+size_t first_spatial_axis(const Stage& stage) { return stage.attributes.word("layout") == "NCHW" ? 2 : 1; }
+
+// The attribute's values, `per_axis` of them for each spatial axis. An empty list stands for `fallback` throughout.
+Integers spelt_out(const Stage& stage, const std::string& name, size_t per_axis, int64_t fallback) {
+  Integers values = stage.attributes.integers(name);
+  const size_t count = per_axis * spatial_rank(stage);
+  if (values.empty()) values.assign(count, fallback);
+  if (values.size() != count) {
+    reject("{} is {}, but x is {}, which needs {}", name, value_text(values), stage.inputs[0].text(),
+           counted(static_cast<int64_t>(count), "value"));
+  }
+  return values;
+}
+
+int64_t extent(const PoolAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
+
+void apply_auto_pad(PoolAxis& axis, const std::string& mode) {
+  if (mode == "NOTSET") return;
+  if (axis.pad_before != 0 || axis.pad_after != 0) reject("pads can't be given with auto_pad={}", mode);
+  if (mode == "VALID") return;
+  const int64_t covered = (ceil_div(axis.input, axis.stride) - 1) * axis.stride + extent(axis);
+  const int64_t total = std::max<int64_t>(0, covered - axis.input);
+  axis.pad_before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+  axis.pad_after = total - axis.pad_before;
+}
+
+int64_t output_size(const PoolAxis& axis, bool ceil_mode) {
+  if (std::max(axis.pad_before, axis.pad_after) >= extent(axis)) {
+    reject("pads has {}, but a pad must be smaller than the window, which spans {}",
+           std::max(axis.pad_before, axis.pad_after), extent(axis));
+  }
+  const int64_t padded = axis.pad_before + axis.input + axis.pad_after;
+  const int64_t room = padded - extent(axis) + (ceil_mode ? axis.stride - 1 : 0);
+  if (room < 0) reject("kernel_shape gives a window that spans {}, but the padded input has only {}", extent(axis), padded);
+  // No window starts in the trailing padding.
+  const int64_t last = room / axis.stride;
+  return ceil_mode && last * axis.stride >= axis.pad_before + axis.input ? last : last + 1;
+}
+
+std::vector<PoolAxis> spatial_axes(const Stage& stage) {
+  const Integers kernel = spelt_out(stage, "kernel_shape", 1, 1);
+  const Integers strides = spelt_out(stage, "strides", 1, 1);
+  const Integers dilations = spelt_out(stage, "dilations", 1, 1);
+  const Integers pads = spelt_out(stage, "pads", 2, 0);
+  const std::string& auto_pad = stage.attributes.word("auto_pad");
+  std::vector<PoolAxis> axes;
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    PoolAxis axis{.input = stage.inputs[0].shape[first_spatial_axis(stage) + i],
+                  .kernel = kernel[i],
+                  .stride = strides[i],
+                  .dilation = dilations[i],
+                  .pad_before = pads[i],
+                  .pad_after = pads[kernel.size() + i]};
+    apply_auto_pad(axis, auto_pad);
+    // ONNX's formulas for auto_pad give the same size with and without ceil_mode.
+    axis.output = output_size(axis, auto_pad == "NOTSET" && stage.attributes.integer("ceil_mode") == 1);
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+Shape infer_pool(Stage& stage) {
+  check_image(stage);
+  Shape output = stage.inputs[0].shape;
+  size_t position = first_spatial_axis(stage);
+  for (const PoolAxis& axis : spatial_axes(stage)) output[position++] = axis.output;
+
+  for (const auto& [name, fallback] : {std::pair{"strides", 1}, {"dilations", 1}, {"pads", 0}}) {
+    const Integers& values = stage.attributes.integers(name);
+    if (std::ranges::count(values, fallback) == std::ssize(values)) stage.attributes.set(name, Integers{});
+  }
+  return output;
+}
+
+double pool_flops(const Stage& stage) {
+  auto flops = static_cast<double>(stage.output.elements());
+  for (const int64_t size : stage.attributes.integers("kernel_shape")) flops *= static_cast<double>(size);
+  return flops;
+}
+
+Option list(std::string name, std::optional<Value> fallback, int64_t least, std::string help) {
+  return {.name = std::move(name),
+          .kind = Option::Kind::integers,
+          .fallback = std::move(fallback),
+          .help = std::move(help),
+          .least = least};
+}
+
+OpSchema pooling(std::string name, std::string summary, double tolerance_on_integers) {
+  return {.name = std::move(name),
+          .family = "pool",
+          .summary = std::move(summary),
+          .example = "1x64x112x112 kernel_shape=3,3 strides=2,2 pads=1,1,1,1",
+          .inputs = {{"x", "T"}},
+          .outputs = {{"y", "T"}},
+          .types = {{"T", floats()}},
+          .attributes = {list("kernel_shape", std::nullopt, 1, "the window's size on each spatial axis"),
+                         list("strides", Integers{}, 1, "1 on each axis by default"),
+                         list("dilations", Integers{}, 1, "1 on each axis by default"),
+                         list("pads", Integers{}, 0, "before each axis, then after each; 0 by default"),
+                         choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}, "in place of pads"),
+                         zero_or_one("ceil_mode", 0, "1 rounds the output's size up"), layout_attribute()},
+          .infer = infer_pool,
+          .flops = pool_flops,
+          .reference = [](const Stage& stage, InputData x) { return reference::pool(pool_shape(stage), x[0]); },
+          .tolerance = {.on_integers = tolerance_on_integers}};
+}
+
+}  // namespace
+
+void add_pool_ops(OpTable& ops) {
+  ops.add(pooling("max_pool", "The maximum of each window, in 1 to 3 dimensions", 0));
+  OpSchema average = pooling("average_pool", "The mean of each window, in 1 to 3 dimensions", rounded_division);
+  average.attributes.push_back(zero_or_one("count_include_pad", 0, "1 counts the padding in the divisor"));
+  ops.add(std::move(average));
+}
+
+Option layout_attribute() { return choice("layout", {"NCHW", "NHWC"}, "the order of x's axes"); }
+
+void check_image(const Stage& stage) {
+  const TensorType& x = stage.inputs[0];
+  if (x.shape.size() < 3 || x.shape.size() > 5) {
+    reject("x is {}, but must have a batch axis, a channel axis and 1 to 3 spatial axes", x.text());
+  }
+}
+
+PoolShape pool_shape(const Stage& stage) {
+  const Shape& x = stage.inputs[0].shape;
+  const bool channels_first = stage.attributes.word("layout") == "NCHW";
+  const bool average = stage.attributes.has("count_include_pad");
+  PoolShape shape{.planes = channels_first ? x[0] * x[1] : x[0],
+                  .channels = channels_first ? 1 : x.back(),
+                  .average = average,
+                  .count_padding = average && stage.attributes.integer("count_include_pad") == 1};
+  std::ranges::copy_backward(spatial_axes(stage), shape.axes.end());
+  return shape;
+}
+
+}  // namespace temper

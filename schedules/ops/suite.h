@@ -1,0 +1,32 @@
+// A suite: lines of workloads with labels, call counts, comments, and sizes that expand.
+#pragma once
+
+#include "schedules/ops/op_table.h"
+#include "schedules/ops/workload.h"
+
+namespace temper {
+
+constexpr int64_t max_suite_workloads = 100'000;
+constexpr int64_t max_suite_bytes = 64'000'000;
+constexpr size_t max_line_bytes = 16'000;
+
+struct SuiteItem {
+  Workload workload;
+  std::string label;  // Unique, and free of `/`.
+  int64_t count = 1;  // Calls in one run of the model.
+};
+
+using Suite = std::vector<SuiteItem>;
+
+struct SuiteText {
+  std::string origin;  // The file that messages name. Empty for a workload on the command line.
+  std::string text;
+};
+
+// Reads the texts as one suite.
+Suite parse_suite(const OpTable& ops, std::span<const SuiteText> texts);
+
+// One item for each look-up key, with the first label and the sum of the counts.
+Suite merge_duplicates(Suite suite);
+
+}  // namespace temper

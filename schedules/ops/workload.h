@@ -1,0 +1,31 @@
+#pragma once
+
+#include "schedules/ops/schema.h"
+
+namespace temper {
+
+struct Cost {
+  double flops = 0;
+  double bytes = 0;  // Inputs and output, each counted once.
+};
+
+// One op, or a chain in which each stage takes the result of the one before.
+struct Workload {
+  std::vector<Stage> stages;
+
+  const Stage& head() const { return stages.front(); }
+  const TensorType& output() const { return stages.back().output; }
+
+  // What the caller supplies: each stage's inputs in turn, without the previous results.
+  std::vector<TensorType> inputs() const;
+
+  // The canonical text: no defaults, attributes sorted, inputs in their order.
+  std::string text() const;
+
+  // What tables and stores file it under: the canonical text with commutative inputs in a fixed order.
+  std::string key() const;
+
+  Cost cost() const;
+};
+
+}  // namespace temper
