@@ -1,0 +1,79 @@
+#include "tuner/entrant.h"
+
+#include "tuner/finals.h"
+
+namespace temper {
+namespace {
+
+bool has_failed(const Job& job, const Candidate& candidate) {
+  const Trial* trial = job.find(candidate);
+  return trial != nullptr && !trial->outcome.ok();
+}
+
+bool has_failed(const Job& job, const Ranking& ranking) {
+  return has_failed(job, ranking.winner.candidate) || (ranking.own && has_failed(job, ranking.own->candidate));
+}
+
+}  // namespace
+
+// The guess is a fast core's time.
+double Entrant::call_seconds() const {
+  if (job && std::isfinite(job->best_seconds())) return job->best_seconds();
+  return 1e-7 + cost.flops / 1e11 + cost.bytes / 3e10;
+}
+
+// The guess is for making two sets of inputs, and checking and timing one candidate on them.
+double Entrant::trial_seconds() const {
+  if (job && !job->trials().empty()) return job->spent_seconds() / static_cast<double>(job->trials().size());
+  return 0.01 + cost.bytes / 4e9 + cost.flops / 2e11;
+}
+
+// The best of n random trials improves by about 1/n^2 with one more.
+double Entrant::gain_a_second() const {
+  const double trials = job ? static_cast<double>(job->trials().size()) : 0;
+  return weight() / ((trials + 1) * (trials + 1) * (trial_seconds() + slice_seconds));
+}
+
+bool Entrant::can_stand(const Ranking& ranking) const {
+  return job && job->admits(ranking.winner.candidate) && !has_failed(*job, ranking);
+}
+
+// A win in the store is the newer of the two if a run was killed before it wrote the table.
+const Ranking* Entrant::earlier() const {
+  const Ranking* in_table = task->incumbent && can_stand(*task->incumbent) ? &*task->incumbent : nullptr;
+  if (!stored || !can_stand(stored->ranking)) return in_table;
+  const Candidate& winner = stored->ranking.winner.candidate;
+  if (in_table != nullptr && (winner == stored->ranking.baseline.candidate || winner == in_table->winner.candidate)) {
+    return in_table;
+  }
+  return &stored->ranking;
+}
+
+TaskResult Entrant::conclude() const {
+  TaskResult result{.failure = failure};
+  if (job) {
+    result.trials = std::ssize(job->trials());
+    result.incumbent_failed = task->incumbent && has_failed(*job, *task->incumbent);
+    if (has_failed(*job, job->plevel_choice())) result.failed_default = *job->find(job->plevel_choice());
+    if (failure.empty() && !job->is_surveying() && !std::isfinite(job->best_seconds())) {
+      result.failure = fmt::format("none of its {} passed", counted(result.trials, "candidate"));
+    }
+  }
+
+  const Trial* fallback = baseline();
+  if (!result.failure.empty()) {
+    result.kind = TaskResult::Kind::failed;
+  } else if (decided) {
+    result.kind = TaskResult::Kind::tuned;
+    result.ranking = decided;
+  } else if (const Ranking* standing = earlier(); standing != nullptr && fallback != nullptr) {
+    result.kind = stored && standing == &stored->ranking ? TaskResult::Kind::tuned : TaskResult::Kind::kept;
+    result.ranking = *standing;
+  } else if (fallback != nullptr) {
+    result.kind = TaskResult::Kind::unproven;
+    result.ranking = undecided ? *undecided : unraced_ranking(*job, *fallback);
+  }
+  return result;
+}
+
+}  // namespace temper

@@ -1,0 +1,229 @@
+#include "tuner/finals.h"
+
+#include <algorithm>
+
+#include "tuner/measure/statistics.h"
+
+namespace temper {
+namespace {
+
+constexpr size_t max_finalists = 32;
+constexpr double finalist_margin = 1.5;  // A trial this much slower than the best is not just unlucky.
+
+// After 10, 20 and 40 samples, the 99% interval of the speed-up decides: a win if it lies above 1.01, and not
+// worth more time if it lies below 1.03.
+constexpr size_t first_look = 10;
+constexpr size_t last_look = 40;
+constexpr double least_win = 1.01;
+constexpr double least_worth_waiting_for = 1.03;
+
+constexpr int tie_break_rounds = 12;
+
+struct Disqualified {};
+
+double slice_cost(double call_seconds) { return 1.2 * std::max(call_seconds, slice_seconds); }
+
+// Each stage of halving takes about two slices for every finalist that started, and then there are warm-ups.
+double race_cost(size_t finalists, double call_seconds) {
+  const auto count = static_cast<double>(finalists);
+  return count * (2 * std::log2(count) + 3) * slice_cost(call_seconds);
+}
+
+int rounds_a_sample(double call_seconds) { return static_cast<int>(std::clamp(8 * slice_seconds / call_seconds, 1.0, 4.0)); }
+
+// Starting a worker, making inputs and packing weights, and then the rounds.
+double sample_cost(const Problem& problem, double baseline_seconds, double challenger_seconds) {
+  return 0.01 + problem.cost().bytes / 1.5e9 +
+         (2 * rounds_a_sample(baseline_seconds) + 1.5) * (slice_cost(baseline_seconds) + slice_cost(challenger_seconds));
+}
+
+Timed timed(const Trial& trial, std::span<const double> seconds) {
+  return {trial.candidate, trial.version, geometric_interval(seconds)};
+}
+
+Timed timed_once(const Trial& trial) { return timed(trial, {&trial.outcome.seconds, 1}); }
+
+struct Finalist {
+  const Trial* trial;
+  std::vector<double> against_field;  // For each round, its time over the field's, as a logarithm.
+
+  double score() const { return median(against_field); }
+};
+
+// The finals among one pool of implementations.
+class Contest {
+ public:
+  Contest(const FinalsSetting& setting, Pool pool, const Trial& baseline)
+      : setting_(setting), pool_(pool), baseline_(baseline) {}
+
+  Finals run() {
+    const Trial& challenger = break_ties(halve(finalists()));
+    if (&challenger != &baseline_) return confirm(challenger);
+    const Timed alone = timed(baseline_, race({&baseline_}, {.rounds = 2 * rounds_a_sample(baseline_.outcome.seconds)}).front());
+    return {{alone, alone}};
+  }
+
+ private:
+  std::vector<std::vector<double>> race(const std::vector<const Trial*>& trials, RaceOptions options) const {
+    std::vector<Candidate> candidates(trials.size());
+    std::ranges::transform(trials, candidates.begin(), &Trial::candidate);
+    Race result = setting_.runner.race(setting_.problem, candidates, options);
+    if (result.outcome.ok()) return std::move(result.seconds);
+
+    // Find who did it by running each alone. If none fails, the race is simply run again.
+    for (const Candidate& candidate : candidates) {
+      const Outcome alone = setting_.runner.race(setting_.problem, {&candidate, 1}, {.rounds = options.rounds}).outcome;
+      if (!alone.ok()) setting_.disqualify(candidate, alone);
+    }
+    throw Disqualified();
+  }
+
+  // Who wins when timing can't tell: the baseline, then the incumbent, then the higher plevel.
+  std::tuple<bool, bool, int> standing(const Trial& trial) const {
+    return {&trial == &baseline_, trial.candidate == setting_.incumbent, setting_.job.variant_of(trial.candidate).plevel};
+  }
+
+  std::vector<Finalist> finalists() const {
+    const std::vector<const Trial*> ranked = setting_.job.ranked(pool_);
+    const double best = ranked.front()->outcome.seconds;
+    const double for_race = setting_.allowance() - first_look * sample_cost(setting_.problem, baseline_.outcome.seconds, best);
+    size_t width = max_finalists;
+    while (width > 2 && race_cost(width, best) > for_race) width /= 2;
+
+    // Each implementation's best is in the race, however many of another's are ahead of it.
+    std::vector<Finalist> chosen;
+    for (const Trial* trial : ranked) {
+      const bool is_represented = std::ranges::any_of(
+          chosen, [&](const Finalist& other) { return other.trial->candidate.impl == trial->candidate.impl; });
+      const bool is_leader = trial->outcome.seconds <= finalist_margin * best && (chosen.size() < width || !is_represented);
+      if (is_leader || trial->candidate == setting_.incumbent) chosen.push_back({trial});
+    }
+    return chosen;
+  }
+
+  // Gives every finalist, with the survivor first and the others in the order that they lasted.
+  std::vector<Finalist> halve(std::vector<Finalist> all) const {
+    for (size_t left = all.size(); left > 1; left = (left + 1) / 2) {
+      const std::span field(all.data(), left);
+      std::vector<const Trial*> trials(left);
+      std::ranges::transform(field, trials.begin(), &Finalist::trial);
+      const int rounds = static_cast<int>(std::clamp<size_t>(all.size() / left, 1, 8));
+      const auto seconds = race(trials, {.rounds = rounds});
+      // A weaker field flatters, so earlier rounds are re-centred on those who are still in.
+      for (Finalist& finalist : field) finalist.against_field.resize(finalist.against_field.size() + rounds);
+      const size_t total = field.front().against_field.size();
+      for (size_t round = 0; round < total; ++round) {
+        double mean = 0;
+        for (size_t i = 0; i < left; ++i) {
+          if (round + rounds >= total) field[i].against_field[round] = std::log(seconds[i][round + rounds - total]);
+          mean += field[i].against_field[round] / static_cast<double>(left);
+        }
+        for (Finalist& finalist : field) finalist.against_field[round] -= mean;
+      }
+      std::ranges::stable_sort(field, {}, &Finalist::score);
+    }
+    return all;
+  }
+
+  // The survivor must be measurably faster than the best-placed finalist that outranks it.
+  const Trial& break_ties(const std::vector<Finalist>& finalists) const {
+    const Trial* leader = finalists.front().trial;
+    for (std::optional<std::tuple<bool, bool, int>> met; const Finalist& rival : finalists) {
+      const auto rank = standing(*rival.trial);
+      if (rival.trial == &baseline_ || rank <= standing(*leader) || rank == met) continue;
+      met = rank;
+      const auto seconds = race({rival.trial, leader}, {.rounds = tie_break_rounds});
+      if (geometric_interval(ratios(seconds[0], seconds[1])).low <= 1) leader = rival.trial;
+    }
+    return *leader;
+  }
+
+  Finals confirm(const Trial& challenger) const {
+    std::vector<double> baseline_seconds;
+    std::vector<double> speed_ups;
+    const RaceOptions sample{.rounds = rounds_a_sample(baseline_.outcome.seconds), .fresh = true};
+    const double cost = sample_cost(setting_.problem, baseline_.outcome.seconds, challenger.outcome.seconds);
+    for (size_t look = first_look / 2;; look *= 2) {
+      while (speed_ups.size() < look) {
+        const auto seconds = race({&baseline_, &challenger}, sample);
+        baseline_seconds.push_back(median(seconds[0]));
+        speed_ups.push_back(median(ratios(seconds[0], seconds[1])));
+      }
+      const Interval speed_up = geometric_interval(speed_ups);
+      const Timed baseline = timed(baseline_, baseline_seconds);
+      if (look >= first_look && speed_up.low > least_win) {
+        check_again(challenger);
+        // Dividing by the paired speed-up keeps the machine's drift out of the ratio of the two times.
+        Timed winner = timed(challenger, ratios(baseline_seconds, speed_ups));
+        const double shift = baseline.seconds.estimate / speed_up.estimate / winner.seconds.estimate;
+        winner.seconds = {winner.seconds.estimate * shift, winner.seconds.low * shift, winner.seconds.high * shift};
+        return {{winner, baseline}};
+      }
+      // Half a look can't prove a win, but it can show that none is coming.
+      const bool no_gain = look >= first_look ? speed_up.high < least_worth_waiting_for : speed_up.high < least_win;
+      if (no_gain || look == last_look || (look >= first_look && setting_.allowance() < static_cast<double>(look) * cost)) {
+        return {{baseline, baseline}, no_gain || speed_up.estimate < least_win};
+      }
+    }
+  }
+
+  // A kernel that is wrong only now and then gets more chances to show it before it reaches the table.
+  void check_again(const Trial& trial) const {
+    const Outcome outcome = setting_.runner.measure(setting_.problem, trial.candidate, {.timed = false, .patience = 3});
+    if (outcome.ok()) return;
+    setting_.disqualify(trial.candidate, outcome);
+    throw Disqualified();
+  }
+
+  const FinalsSetting& setting_;
+  Pool pool_;
+  const Trial& baseline_;
+};
+
+std::optional<Finals> run_contest(const FinalsSetting& setting, Pool pool) {
+  constexpr int max_attempts = 8;
+  for (int attempt = 0; attempt < max_attempts; ++attempt) {
+    const Trial* baseline = setting.job.baseline(pool);
+    if (baseline == nullptr) break;
+    try {
+      return Contest(setting, pool, *baseline).run();
+    } catch (const Disqualified&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
+void add_own_default(const Job& job, Ranking& ranking) {
+  const Trial* own = job.baseline(Pool::own);
+  if (own != nullptr && job.variant_of(ranking.winner.candidate).is_extern) ranking.own = timed_once(*own);
+}
+
+}  // namespace
+
+std::optional<Finals> run_finals(const FinalsSetting& setting) {
+  std::optional<Finals> finals = run_contest(setting, Pool::all);
+  if (!finals || !setting.job.variant_of(finals->ranking.winner.candidate).is_extern) return finals;
+  try {
+    if (const auto own = run_contest(setting, Pool::own)) finals->ranking.own = own->ranking.winner;
+  } catch (const OutOfTime&) {
+    add_own_default(setting.job, finals->ranking);
+  }
+  return finals;
+}
+
+Ranking unraced_ranking(const Job& job, const Trial& baseline) {
+  Ranking ranking{timed_once(baseline), timed_once(baseline)};
+  add_own_default(job, ranking);
+  return ranking;
+}
+
+FinalsCost finals_cost(const Problem& problem, const Job& job) {
+  const Trial* baseline = job.baseline(Pool::all);
+  if (baseline == nullptr) return {};
+  const double best = job.best_seconds();
+  const double sample = sample_cost(problem, baseline->outcome.seconds, best);
+  return {.least = race_cost(4, best) + first_look * sample, .most = race_cost(max_finalists, best) + last_look * sample};
+}
+
+}  // namespace temper

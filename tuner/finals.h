@@ -1,0 +1,44 @@
+// Turns a search's noisy timings into a decision that can be trusted.
+//
+// The fastest single timing of many is mostly the luckiest. So the leaders race in interleaved rounds, and the
+// slower half is dropped after each. The survivor has still been picked for looking fast, so it replaces the
+// baseline only if it wins again in samples that played no part in picking it, each from a new process.
+#pragma once
+
+#include "tuner/job.h"
+#include "tuner/measure/runner.h"
+
+namespace temper {
+
+struct FinalsSetting {
+  const Problem& problem;
+  Job& job;
+  Runner& runner;
+  std::optional<Candidate> incumbent;  // An earlier winner. It stays unless something is measurably faster.
+  // What is left of this problem's share of the time. It decides how wide the race is and when sampling stops;
+  // only the runner's deadline cuts a request short.
+  std::function<double()> allowance;
+  // Records a candidate that passed its trial but failed here.
+  std::function<void(const Candidate&, const Outcome&)> disqualify;
+};
+
+struct Finals {
+  Ranking ranking;
+  bool decided = true;  // False if the challenger was neither confirmed nor ruled out, and the baseline stands.
+};
+
+// Nothing if no candidate is left standing. Throws OutOfTime.
+std::optional<Finals> run_finals(const FinalsSetting& setting);
+
+// The baseline as the winner, on the strength of its one trial.
+Ranking unraced_ranking(const Job& job, const Trial& baseline);
+
+// Guesses at the time that the finals take: the least that can confirm a win, and all that they could use.
+struct FinalsCost {
+  double least = 0;
+  double most = 0;
+};
+
+FinalsCost finals_cost(const Problem& problem, const Job& job);
+
+}  // namespace temper

@@ -1,0 +1,70 @@
+// The search of one problem: what has been tried, and what to try next.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "tuner/problem.h"
+#include "tuner/search/search.h"
+#include "tuner/trial.h"
+
+namespace temper {
+
+// Which implementations a question is about.
+enum class Pool : uint8_t { all, own };
+
+class Job {
+ public:
+  Job(std::vector<Variant> variants, std::string_view search, uint64_t seed);
+
+  // Whether the candidate is a valid point of a variant.
+  bool admits(const Candidate& candidate) const;
+  const Variant& variant_of(const Candidate& candidate) const;
+
+  // Has the candidate tried after the defaults and before any search, if it is admitted.
+  void insist_on(const Candidate& candidate);
+
+  // Every variant's default first, so that no implementation goes unmeasured. Then the searches take turns, with
+  // more time for the variants that are closer to the best.
+  std::optional<Candidate> next();
+  bool is_surveying();
+
+  // A later trial of a candidate replaces an earlier one. One that is not admitted is ignored.
+  void record(const Trial& trial);
+
+  const Trial* find(const Candidate& candidate) const;
+  const std::deque<Trial>& trials() const { return trials_; }
+
+  // The trials that passed, fastest first.
+  std::vector<const Trial*> ranked(Pool pool) const;
+  double best_seconds() const;
+  double spent_seconds() const;
+
+  // What select would choose with no table.
+  Candidate plevel_choice() const { return arms_.front().variant.default_candidate(); }
+
+  // What a winner has to beat: the plevel choice, or if that failed the next default that passed, or else any
+  // candidate that did. Null if there is none, or a default before it is still untried.
+  const Trial* baseline(Pool pool) const;
+
+  // Changes when a trial is added or the variants differ.
+  std::string scope() const;
+
+ private:
+  struct Arm {
+    Variant variant;
+    std::unique_ptr<Search> search;
+    double spent_seconds = 0;
+    double best_seconds;
+    bool exhausted = false;
+  };
+
+  std::optional<size_t> arm_of(const Candidate& candidate) const;
+
+  std::deque<Arm> arms_;  // A deque, since each search points at its variant's space.
+  std::deque<Candidate> waiting_;
+  std::deque<Trial> trials_;
+  std::unordered_map<std::string, size_t> positions_;
+};
+
+}  // namespace temper

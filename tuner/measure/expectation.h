@@ -1,0 +1,39 @@
+// The right output for one set of inputs, kept in a form that is quick to compare with many candidates.
+#pragma once
+
+#include "schedules/ops/oracle.h"
+
+namespace temper {
+
+// Fills memory with a NaN that no arithmetic produces, so that an element which is never written shows.
+void poison(std::byte* data, int64_t bytes);
+
+// Elements [begin, end) in row-major order.
+struct Stretch {
+  int64_t begin;
+  int64_t end;
+};
+
+// Which outputs to compare, in order: all of them, unless that would take too long. Then it is the first and
+// last slice along every axis, which is where tiles are ragged, and an even random sample of the rest.
+std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t seed);
+
+class Expectation {
+ public:
+  Expectation(Oracle oracle, Shape shape, std::vector<Stretch> checked, int threads);
+
+  // Describes the first wrong element. One that is not checked is still wrong if it is poison, or is not finite
+  // when it should be.
+  std::optional<std::string> find_mistake(const float* output) const;
+
+ private:
+  std::optional<std::string> judge(const float* output, int64_t index) const;
+
+  Oracle oracle_;
+  Shape shape_;
+  std::vector<Stretch> checked_;
+  std::vector<float> lows_;
+  std::vector<float> highs_;
+};
+
+}  // namespace temper

@@ -1,0 +1,121 @@
+#include "tuner/measure/local_runner.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "tuner/measure/statistics.h"
+
+namespace temper {
+namespace {
+
+// Fixtures are kept so that coming back to a workload doesn't compute its reference again.
+constexpr double max_kept_bytes = 8e9;
+constexpr size_t max_kept_fixtures = 256;
+
+// How a runnable fills a slice.
+struct Pace {
+  int64_t calls;
+  double seconds;
+};
+
+Pace find_pace(Runnable& runnable) {
+  constexpr int64_t max_calls = 1 << 20;
+  for (int64_t calls = 1;; calls *= 4) {
+    const double seconds = runnable.time(calls);
+    if (seconds * static_cast<double>(calls) >= slice_seconds / 8 || calls >= max_calls) {
+      return {static_cast<int64_t>(std::min<double>(std::ceil(slice_seconds / seconds), max_calls)), seconds};
+    }
+  }
+}
+
+// The median of five slices, or of fewer if they are long. This only has to find the finalists.
+double screen(Runnable& runnable, double hopeless_seconds) {
+  const Pace pace = find_pace(runnable);
+  std::vector<double> slices{pace.calls == 1 ? pace.seconds : runnable.time(pace.calls)};
+  if (slices.front() > hopeless_seconds || slices.front() > 100 * slice_seconds) return slices.front();
+  const size_t count = slices.front() > 2 * slice_seconds ? 3 : 5;
+  while (slices.size() < count) slices.push_back(runnable.time(pace.calls));
+  return median(slices);
+}
+
+}  // namespace
+
+LocalRunner::LocalRunner(Device& device, uint64_t seed, uint64_t order_seed)
+    : device_(device), seed_(seed), order_(order_seed), free_bytes_(device.free_bytes()) {}
+
+Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
+  try {
+    if (const auto kept = std::ranges::find(opened_, problem.recipe(), &Opened::recipe); kept != opened_.end()) {
+      opened_.splice(opened_.begin(), opened_, kept);
+    } else {
+      double bytes = problem.memory_bytes();
+      for (const Opened& other : opened_) bytes += other.bytes;
+      for (; !opened_.empty() && (bytes > std::min(free_bytes_ / 2, max_kept_bytes) || opened_.size() >= max_kept_fixtures);
+           opened_.pop_back()) {
+        bytes -= opened_.back().bytes;
+      }
+      opened_.push_front({problem.recipe(), problem.memory_bytes(), problem.set_up(device_, seed_)});
+    }
+    if (with_checks) opened_.front().fixture->prepare_checks();
+    return *opened_.front().fixture;
+  } catch (const std::bad_alloc&) {
+    throw SetUpFailed("out of memory");
+  } catch (const RunError& error) {
+    throw SetUpFailed(error.what());
+  }
+}
+
+Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) {
+  Fixture& fixture = open(problem, true);
+  Status blame = Status::rejected;
+  try {
+    const std::unique_ptr<Runnable> runnable = fixture.build(candidate);
+    blame = Status::crashed;
+    if (auto mistake = runnable->check()) return {.status = Status::wrong, .detail = *mistake};
+    const double seconds = options.timed ? screen(*runnable, options.hopeless_seconds) : 0;
+    // A kernel that keeps state can be right at first, and do less in the calls that are timed.
+    if (seconds <= options.hopeless_seconds) {
+      if (auto mistake = runnable->check()) return {.status = Status::wrong, .detail = "in a later call, " + *mistake};
+    }
+    return {.seconds = seconds};
+  } catch (const std::exception& error) {
+    return {.status = blame, .detail = error.what()};
+  }
+}
+
+Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) {
+  if (options.fresh) opened_.clear();
+  Fixture& fixture = open(problem, false);
+  std::vector<size_t> order(candidates.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, order_);
+
+  try {
+    std::vector<std::unique_ptr<Runnable>> runnables(candidates.size());
+    std::vector<Pace> paces(candidates.size());
+    for (const size_t i : order) {
+      runnables[i] = fixture.build(candidates[i]);
+      const double first_call = runnables[i]->time(1);
+      paces[i] = first_call > 2 * slice_seconds ? Pace{1, first_call} : find_pace(*runnables[i]);
+    }
+
+    // Before a slice, one call refills the caches and wakes the threads that the previous candidate let go.
+    size_t previous = candidates.size();
+    const auto slice = [&](size_t i) {
+      if (std::exchange(previous, i) != i && paces[i].calls > 1) runnables[i]->time(1);
+      return runnables[i]->time(paces[i].calls);
+    };
+    Race result{.seconds = std::vector<std::vector<double>>(candidates.size())};
+    for (int round = 0; round < options.rounds; ++round) {
+      std::ranges::shuffle(order, order_);
+      for (const size_t i : order) result.seconds[i].push_back(slice(i));
+      std::ranges::reverse(order);
+      for (const size_t i : order) result.seconds[i].back() = std::sqrt(result.seconds[i].back() * slice(i));
+    }
+    return result;
+  } catch (const std::exception& error) {
+    return {.outcome = {.status = Status::crashed, .detail = error.what()}};
+  }
+}
+
+}  // namespace temper

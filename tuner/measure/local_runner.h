@@ -1,0 +1,37 @@
+#pragma once
+
+#include <list>
+#include <random>
+
+#include "tuner/measure/runner.h"
+
+namespace temper {
+
+// Runs candidates in this process, with no protection from them. It is what a worker runs.
+class LocalRunner final : public Runner {
+ public:
+  // `seed` decides the inputs, and `order_seed` the order of a race.
+  LocalRunner(Device& device, uint64_t seed, uint64_t order_seed);
+
+  // Sets the problem up, unless it is still there from an earlier request.
+  Fixture& open(const Problem& problem, bool with_checks);
+
+  Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) override;
+  Race race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) override;
+  double free_bytes() const override { return free_bytes_; }
+
+ private:
+  struct Opened {
+    std::string recipe;
+    double bytes;
+    std::unique_ptr<Fixture> fixture;
+  };
+
+  Device& device_;
+  uint64_t seed_;
+  std::mt19937_64 order_;
+  double free_bytes_;
+  std::list<Opened> opened_;  // The most recently used first.
+};
+
+}  // namespace temper

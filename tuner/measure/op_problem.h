@@ -1,0 +1,27 @@
+#pragma once
+
+#include "schedules/dispatch/contenders.h"
+#include "tuner/problem.h"
+
+namespace temper {
+
+// A workload of registered ops, as a problem. The registry, target and filter must outlive it.
+class OpProblem final : public Problem {
+ public:
+  OpProblem(const Registry& registry, Workload workload, const Target& target, const Filter& filter);
+
+  std::string key() const override { return workload_.key(); }
+  std::string recipe() const override { return workload_.text(); }
+  Cost cost() const override { return workload_.cost(); }
+  double memory_bytes() const override;
+  std::vector<Variant> variants() const override;
+  std::unique_ptr<Fixture> set_up(Device& device, uint64_t seed) const override;
+
+ private:
+  const Registry& registry_;
+  Workload workload_;
+  const Target& target_;
+  const Filter& filter_;
+};
+
+}  // namespace temper

@@ -1,0 +1,69 @@
+#include "tuner/measure/protocol.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "schedules/dispatch/ranking_json.h"
+
+namespace temper {
+
+std::string encode(const WorkerSetup& setup) {
+  return Json::array({setup.target, setup.threads, setup.seed, setup.order_seed}).dump();
+}
+
+WorkerSetup decode_setup(const std::string& line) {
+  const Json json = Json::parse(line);
+  return {json.at(0), json.at(1), json.at(2), json.at(3)};
+}
+
+std::string encode(const Request& request) {
+  // JSON has no infinity.
+  const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
+  return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless, request.rounds}).dump();
+}
+
+Request decode_request(const std::string& line) {
+  const Json json = Json::parse(line);
+  return {.verb = json.at(0),
+          .recipe = json.at(1),
+          .candidates = json.at(2),
+          .measure = {.timed = json.at(3), .hopeless_seconds = json.at(4)},
+          .rounds = json.at(5)};
+}
+
+std::string encode(const Race& reply) {
+  // The detail may be the text of any exception.
+  return Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail, reply.seconds})
+      .dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Race decode_reply(const std::string& line) {
+  try {
+    const Json json = Json::parse(line);
+    return {.outcome = {parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, .seconds = json.at(3)};
+  } catch (const std::exception&) {
+    return {.outcome = {.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}};
+  }
+}
+
+bool send_line(int socket, const std::string& line) {
+  const std::string whole = line + "\n";
+  for (std::string_view rest = whole; !rest.empty();) {
+    const ssize_t sent = TEMP_FAILURE_RETRY(send(socket, rest.data(), rest.size(), MSG_NOSIGNAL));
+    if (sent < 0) return false;
+    rest.remove_prefix(sent);
+  }
+  return true;
+}
+
+bool receive_some(int socket, std::string& received) {
+  std::array<char, 4096> chunk{};
+  const ssize_t got = TEMP_FAILURE_RETRY(read(socket, chunk.data(), chunk.size()));
+  if (got > 0) received.append(chunk.data(), got);
+  return got > 0;
+}
+
+}  // namespace temper

@@ -1,0 +1,69 @@
+// How the tuner gets candidates checked and timed, wherever that happens.
+#pragma once
+
+#include <cmath>
+
+#include "core/error.h"
+#include "tuner/problem.h"
+#include "tuner/trial.h"
+
+namespace temper {
+
+// A timing is a run of calls about this long, or one call. On a shared machine, much longer slices let the
+// noise differ between neighbours, and much shorter ones measure the clock.
+constexpr double slice_seconds = 1e-3;
+
+struct MeasureOptions {
+  bool timed = true;
+  double hopeless_seconds = HUGE_VAL;  // A candidate slower than this gets only one slice.
+  double patience = 1;                 // Multiplies the timeout.
+};
+
+struct RaceOptions {
+  // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.
+  int rounds = 1;
+  // With a new process, inputs and packed weights: where pages happen to lie can favour one side for as long as
+  // they stay there.
+  bool fresh = false;
+};
+
+struct Race {
+  Outcome outcome;                            // If it is not ok, one of the candidates failed.
+  std::vector<std::vector<double>> seconds;  // For each candidate, for each round.
+};
+
+// The deadline cut a request short, which says nothing about the candidate.
+class OutOfTime : public std::exception {};
+
+// The problem itself could not be set up, so no candidate can run.
+class SetUpFailed : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  // Builds, checks and times one candidate.
+  virtual Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) = 0;
+
+  // Times candidates that have passed `measure`, in interleaved rounds.
+  virtual Race race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) = 0;
+
+  // The device's memory, before any problem was set up.
+  virtual double free_bytes() const = 0;
+
+  // Throws SetUpFailed if the device could never hold the problem.
+  void check_room(const Problem& problem) const {
+    if (problem.memory_bytes() <= free_bytes()) return;
+    throw SetUpFailed(fmt::format("does not fit in memory: checking it needs about {}, and {} is free",
+                                  format_bytes(problem.memory_bytes()), format_bytes(free_bytes())));
+  }
+
+  // A runner that can stop a request asks this often, and throws OutOfTime once it is not positive.
+  std::function<double()> seconds_left = no_deadline;
+  static double no_deadline() { return HUGE_VAL; }
+};
+
+}  // namespace temper

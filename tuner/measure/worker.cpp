@@ -1,0 +1,68 @@
+#include "tuner/measure/worker.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "tuner/measure/local_runner.h"
+#include "tuner/measure/protocol.h"
+
+namespace temper {
+namespace {
+
+void become_worker() {
+  // Even a hung kernel ends with the parent, however the parent ends.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_NAME, "temper-worker");
+  // A signal sent to every process of a job is the parent's to act on. Here it would look like a crash.
+  for (const int stop : {SIGINT, SIGTERM, SIGHUP}) (void)std::signal(stop, SIG_IGN);
+  // Crashes are routine, and when memory runs out this is the process to lose.
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+}
+
+// Requests come one at a time, so nothing follows the newline.
+std::optional<std::string> next_line() {
+  std::string line;
+  while (!line.ends_with('\n')) {
+    if (!receive_some(worker_socket, line)) return std::nullopt;
+  }
+  return line;
+}
+
+Race answer(LocalRunner& runner, const Problem& problem, const Request& request) {
+  try {
+    if (request.verb == Request::Verb::measure) return {runner.measure(problem, request.candidates.at(0), request.measure)};
+    if (request.verb == Request::Verb::race) return runner.race(problem, request.candidates, {.rounds = request.rounds});
+    runner.open(problem, request.verb == Request::Verb::open_with_checks);
+    return {};
+  } catch (const SetUpFailed& error) {
+    return {.outcome = {.status = Status::rejected, .detail = error.what()}};
+  }
+}
+
+}  // namespace
+
+void serve_as_worker(int64_t parent, const ProblemReader& read_problem) {
+  become_worker();
+  if (getppid() != parent) return;  // It ended before the line above could take effect.
+  const auto first = next_line();
+  if (!first) return;
+
+  const WorkerSetup setup = decode_setup(*first);
+  const Target target = parse_target(setup.target, setup.threads);
+  const std::unique_ptr<Device> device = open_device(target);
+  LocalRunner runner(*device, setup.seed, setup.order_seed);
+  for (Race reply; send_line(worker_socket, encode(reply));) {
+    const auto line = next_line();
+    if (!line) return;
+    const Request request = decode_request(*line);
+    reply = answer(runner, *read_problem(request.recipe, target), request);
+  }
+}
+
+}  // namespace temper

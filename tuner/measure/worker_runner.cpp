@@ -1,0 +1,64 @@
+#include "tuner/measure/worker_runner.h"
+
+namespace temper {
+namespace {
+
+constexpr double start_timeout_seconds = 30;
+
+// Scalar code on one slow core. Anything slower than this could not win anyway.
+double slow_call_seconds(const Problem& problem) {
+  const Cost cost = problem.cost();
+  return cost.flops / 2e9 + cost.bytes / 5e8;
+}
+
+}  // namespace
+
+WorkerRunner::WorkerRunner(const Target& target, uint64_t seed)
+    : setup_{target.text(), target.threads, seed, seed}, free_bytes_(open_device(target)->free_bytes()) {}
+
+Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) {
+  const Request request{.verb = Request::Verb::measure, .recipe = problem.recipe(), .candidates = {candidate}, .measure = options};
+  return run(worker_, problem, request, options.patience * (1 + 6 * slow_call_seconds(problem))).outcome;
+}
+
+Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) {
+  const Request request{.verb = Request::Verb::race,
+                        .recipe = problem.recipe(),
+                        .candidates = {candidates.begin(), candidates.end()},
+                        .rounds = options.rounds};
+  const double slices = static_cast<double>(candidates.size()) * (2 * options.rounds + 3);
+  std::unique_ptr<WorkerProcess> fresh;
+  return run(options.fresh ? fresh : worker_, problem, request,
+             3 + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
+}
+
+Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,
+                       double timeout_seconds) {
+  check_room(problem);
+  for (int attempt = 1;; ++attempt) {
+    if (seconds_left() <= 0) throw OutOfTime();
+    // While it is held here, an exception takes the worker with it.
+    std::unique_ptr<WorkerProcess> held = std::move(worker);
+    Race reply;
+    if (!held) {
+      held = std::make_unique<WorkerProcess>();
+      ++setup_.order_seed;
+      reply = held->ask(encode(setup_), start_timeout_seconds, seconds_left);
+    }
+    if (reply.outcome.ok()) {
+      const bool checks = request.verb == Request::Verb::measure;
+      const Request open{.verb = checks ? Request::Verb::open_with_checks : Request::Verb::open, .recipe = request.recipe};
+      reply = held->ask(encode(open), start_timeout_seconds + 100 * slow_call_seconds(problem), seconds_left);
+    }
+    const bool opened = reply.outcome.ok();
+    if (opened) reply = held->ask(encode(request), timeout_seconds, seconds_left);
+
+    // The memory may have gone to other problems that the worker was keeping, or the signal come from a person.
+    if (attempt == 1 && reply.outcome.detail == killed_from_outside) continue;
+    if (!opened) throw SetUpFailed("could not be set up: " + reply.outcome.detail);
+    if (reply.outcome.ok() || reply.outcome.status == Status::rejected) worker = std::move(held);
+    return reply;
+  }
+}
+
+}  // namespace temper

@@ -1,0 +1,72 @@
+#include "tuner/store/sqlite.h"
+
+#include <sqlite3.h>
+
+#include "core/error.h"
+
+namespace temper {
+namespace {
+
+// How long to wait for another process's write, which is one row.
+constexpr int busy_milliseconds = 10'000;
+
+int bind_parameter(sqlite3_stmt* statement, int position, const Database::Parameter& parameter) {
+  if (const auto* integer = std::get_if<int64_t>(&parameter)) return sqlite3_bind_int64(statement, position, *integer);
+  if (const auto* real = std::get_if<double>(&parameter)) return sqlite3_bind_double(statement, position, *real);
+  if (const auto* text = std::get_if<std::string>(&parameter)) {
+    return sqlite3_bind_text(statement, position, text->data(), static_cast<int>(text->size()), SQLITE_STATIC);
+  }
+  return sqlite3_bind_null(statement, position);
+}
+
+}  // namespace
+
+int64_t Database::Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
+
+double Database::Row::real(int column) const { return sqlite3_column_double(statement_, column); }
+
+std::string Database::Row::text(int column) const {
+  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_, column));
+  return text != nullptr ? text : "";
+}
+
+Database::Database(const Path& path) : path_(path), connection_(nullptr, sqlite3_close) {
+  sqlite3* connection = nullptr;
+  // An absolute path is never taken for a URI, or for ":memory:".
+  const int result = sqlite3_open(std::filesystem::absolute(path).c_str(), &connection);
+  connection_.reset(connection);
+  if (result != SQLITE_OK) report_error();
+  sqlite3_busy_timeout(connection, busy_milliseconds);
+}
+
+void Database::run(const std::string& sql, const std::vector<Parameter>& parameters,
+                   const std::function<void(const Row&)>& each_row) const {
+  sqlite3_stmt* prepared = nullptr;
+  if (sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK) report_error();
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(prepared, sqlite3_finalize);
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (bind_parameter(prepared, static_cast<int>(i) + 1, parameters[i]) != SQLITE_OK) report_error();
+  }
+  for (int result = sqlite3_step(prepared); result != SQLITE_DONE; result = sqlite3_step(prepared)) {
+    if (result != SQLITE_ROW) report_error();
+    if (each_row) each_row(Row(prepared));
+  }
+}
+
+std::string Database::value(const std::string& sql) const {
+  std::vector<std::string> values;
+  run(sql, {}, [&](const Row& row) { values.push_back(row.text(0)); });
+  return values.empty() ? "" : values.front();
+}
+
+void Database::report_error() const {
+  const int code = sqlite3_errcode(connection_.get());
+  const std::string message = sqlite3_errmsg(connection_.get());
+  if (code == SQLITE_NOTADB || code == SQLITE_CORRUPT || code == SQLITE_ERROR) {
+    reject("{}: the store is damaged: {}", path_.string(), message);
+  }
+  if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY) reject("{}: {}", path_.string(), message);
+  fail("{}: {}", path_.string(), message);
+}
+
+}  // namespace temper

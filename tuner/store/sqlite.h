@@ -1,0 +1,48 @@
+// A thin owner of an SQLite connection. Values are always bound, never pasted into SQL.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "core/file.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace temper {
+
+class Database {
+ public:
+  using Parameter = std::variant<std::nullptr_t, int64_t, double, std::string>;
+
+  class Row {
+   public:
+    explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+    int64_t integer(int column) const;
+    double real(int column) const;
+    std::string text(int column) const;
+
+   private:
+    sqlite3_stmt* statement_;
+  };
+
+  // Creates the file if it is missing.
+  explicit Database(const Path& path);
+
+  // Runs one statement. A file that is damaged or can't be opened is an InputError; a full disk is a RunError.
+  void run(const std::string& sql, const std::vector<Parameter>& parameters = {},
+           const std::function<void(const Row&)>& each_row = {}) const;
+
+  // The first column of the first row.
+  std::string value(const std::string& sql) const;
+
+ private:
+  [[noreturn]] void report_error() const;
+
+  Path path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+};
+
+}  // namespace temper

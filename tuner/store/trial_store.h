@@ -1,0 +1,47 @@
+// Every trial and every conclusion, committed as it ends, so that a run which is killed loses nothing.
+#pragma once
+
+#include <unordered_set>
+
+#include "schedules/dispatch/table.h"
+#include "tuner/store/sqlite.h"
+#include "tuner/trial.h"
+
+namespace temper {
+
+constexpr int store_format_version = 1;
+
+// A hash of the running binary. Trials of any other build are kept, but not trusted.
+std::string build_fingerprint();
+
+// The conclusion of one problem's finals.
+struct StoredFinals {
+  std::string scope;  // Stands for the candidates and trials that it was drawn from.
+  Ranking ranking;
+};
+
+// The part of a store that belongs to one build and one set of conditions.
+class TrialStore {
+ public:
+  // Rejects, without changing it, a file that is damaged, is of a newer format, or is some other database.
+  TrialStore(const Path& path, const std::string& build, const Conditions& conditions);
+
+  void add(const std::string& problem, const Trial& trial, uint64_t seed);
+  void add(const std::string& problem, const StoredFinals& finals);
+
+  std::unordered_set<std::string> problems() const;
+
+  // Oldest first.
+  std::vector<Trial> trials(const std::string& problem) const;
+  std::optional<StoredFinals> latest_finals(const std::string& problem) const;
+
+ private:
+  void check_format() const;
+  void create_tables() const;
+
+  Path path_;
+  Database database_;
+  int64_t context_ = 0;
+};
+
+}  // namespace temper

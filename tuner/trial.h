@@ -1,0 +1,30 @@
+#pragma once
+
+#include "schedules/dispatch/ranking.h"
+
+namespace temper {
+
+enum class Status : uint8_t { ok, rejected, wrong, crashed, timed_out };
+
+std::string_view name_of(Status status);
+Status parse_status(std::string_view name);
+
+struct Outcome {
+  Status status = Status::ok;
+  double seconds = 0;  // Of one call, if it is ok.
+  std::string detail;  // What happened, if it isn't.
+
+  bool ok() const { return status == Status::ok; }
+
+  // "crashed: Segmentation fault"
+  std::string text() const;
+};
+
+struct Trial {
+  Candidate candidate;
+  int version = 1;
+  Outcome outcome;
+  double elapsed_seconds = 0;  // What it took from the budget.
+};
+
+}  // namespace temper

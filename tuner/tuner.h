@@ -1,0 +1,57 @@
+// Spends one wall-clock budget on a set of problems: a survey of their defaults, a search, and the finals.
+#pragma once
+
+#include "tuner/budget.h"
+#include "tuner/measure/runner.h"
+#include "tuner/store/trial_store.h"
+
+namespace temper {
+
+struct Task {
+  std::unique_ptr<Problem> problem;
+  std::string label;
+  int64_t count = 1;
+  std::optional<Ranking> incumbent;  // What the table holds now.
+};
+
+struct TaskResult {
+  enum class Kind : uint8_t {
+    untuned,   // The budget never reached it.
+    failed,    // It could not be set up, or no candidate passed.
+    tuned,     // The finals decided.
+    unproven,  // They didn't, so the baseline stands.
+    kept,      // They didn't, so the incumbent stands.
+  };
+
+  Kind kind = Kind::untuned;
+  std::optional<Ranking> ranking;
+  std::string failure;
+  bool incumbent_failed = false;          // It failed its check, so it must leave the table.
+  std::optional<Trial> failed_default;  // The plevel choice, if it failed.
+  int64_t trials = 0;                     // With those of earlier runs.
+};
+
+struct Progress {
+  std::string_view phase;
+  std::string_view label;
+  int64_t trials = 0;  // Of this run.
+  int64_t failed = 0;
+  int64_t resumed = 0;
+};
+
+struct TuneOptions {
+  std::string search = "random";
+  uint64_t seed = 0;
+  bool fresh = false;  // Ignore what the store holds.
+  std::function<void(const Progress&)> on_progress = [](const Progress&) {};
+  std::function<void(const Task&, const Trial&)> on_failure = [](const Task&, const Trial&) {};
+};
+
+struct TuneResult {
+  std::vector<TaskResult> tasks;
+  Progress totals;
+};
+
+TuneResult tune(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget, const TuneOptions& options);
+
+}  // namespace temper
