@@ -1,0 +1,113 @@
+#include "bench/benchmark_runner.h"
+
+#include <benchmark/benchmark.h>
+
+#include <array>
+#include <cerrno>
+#include <cmath>
+#include <sstream>
+
+#include "core/error.h"
+
+namespace temper {
+namespace {
+
+// Google Benchmark enters a benchmark many times. One row at a time is kept ready for it.
+class ReadyRow {
+ public:
+  ReadyRow(Device& device, const BenchOptions& options) : device_(device), options_(options) {}
+
+  void time(BenchRow& row, benchmark::State& state) {
+    state.SetLabel(fmt::format("{} ({})", row.candidate.text(), row.source));
+    try {
+      if (row.failure.empty()) time_ready(ready(row), row.problem->cost(), state);
+    } catch (const std::exception& error) {
+      row.failure = error.what();
+    }
+    if (!row.failure.empty()) state.SkipWithError(row.failure.c_str());
+  }
+
+ private:
+  Runnable& ready(const BenchRow& row) {
+    if (std::exchange(row_, &row) != &row) {
+      options_.on_row(row);
+      runnable_.reset();
+      fixture_.reset();
+      fixture_ = row.problem->set_up(device_, options_.seed);
+      runnable_ = fixture_->build(row.candidate);
+      runnable_->time(2);
+    }
+    return *runnable_;
+  }
+
+  // The device does the timing, since only it knows when its work has ended.
+  static void time_ready(Runnable& runnable, const Cost& cost, benchmark::State& state) {
+    const auto calls = static_cast<int64_t>(state.max_iterations);
+    while (state.KeepRunningBatch(calls))
+      state.SetIterationTime(runnable.time(calls) * static_cast<double>(calls));
+    state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
+    state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
+  }
+
+  Device& device_;
+  const BenchOptions& options_;
+  const BenchRow* row_ = nullptr;
+  std::unique_ptr<Fixture> fixture_;
+  std::unique_ptr<Runnable> runnable_;
+};
+
+class CollectingReporter final : public benchmark::JSONReporter {
+ public:
+  explicit CollectingReporter(std::span<BenchRow> rows) : rows_(rows) {}
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    std::vector<Run> reported = runs;
+    for (Run& run : reported) {
+      BenchRow& row = rows_[run.family_index];
+      if (run.run_type == Run::RT_Iteration && row.failure.empty()) {
+        row.seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
+      }
+      // A counter that is always 0 has no coefficient of variation, and JSON has no NaN.
+      std::erase_if(run.counters, [](const auto& counter) { return !std::isfinite(counter.second.value); });
+    }
+    JSONReporter::ReportRuns(reported);
+  }
+
+ private:
+  std::span<BenchRow> rows_;
+};
+
+}  // namespace
+
+std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options) {
+  // As flags, these stay out of the benchmarks' names, so runs with different settings can be compared.
+  std::string min_time = fmt::format("--benchmark_min_time={}", options.min_seconds);
+  std::string repetitions = fmt::format("--benchmark_repetitions={}", options.repetitions);
+  std::array arguments{program_invocation_short_name, min_time.data(), repetitions.data()};
+  int count = arguments.size();
+  benchmark::Initialize(&count, arguments.data());
+  for (const auto& [name, value] : options.context) benchmark::AddCustomContext(name, value);
+
+  ReadyRow ready(device, options);
+  for (BenchRow& row : rows) {
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
+    benchmark::RegisterBenchmark(row.label.c_str(),
+                                 [&ready, &row](benchmark::State& state) { ready.time(row, state); })
+        ->UseManualTime()
+        ->Unit(benchmark::kMicrosecond);
+  }
+
+  std::ostringstream json;
+  CollectingReporter reporter(rows);
+  reporter.SetOutputStream(&json);
+  benchmark::RunSpecifiedBenchmarks(&reporter, "all");
+  benchmark::ClearRegisteredBenchmarks();
+  benchmark::Shutdown();
+  for (BenchRow& row : rows) {
+    if (row.seconds.empty() && row.failure.empty())
+      row.failure = "Google Benchmark passed over it; give it another name=";
+  }
+  return json.str();
+}
+
+}  // namespace temper

@@ -1,0 +1,18 @@
+#include "bench/suites/builtin_suites.h"
+
+namespace temper {
+
+std::vector<BuiltinSuite> builtin_suites() {
+  std::vector<BuiltinSuite> suites{
+#include "model_suites.inc"
+  };
+  BuiltinSuite models{"models", "# All of the models together\n"};
+  for (const BuiltinSuite& model : suites) models.text += "\n" + model.text;
+  suites.push_back(models);
+  suites.insert(suites.end(), {
+#include "other_suites.inc"
+                              });
+  return suites;
+}
+
+}  // namespace temper

@@ -1,0 +1,11 @@
+temper_layer(cli
+  bench.cpp command_line.cpp explain.cpp flags.cpp list.cpp output.cpp progress.cpp run.cpp selection_flags.cpp
+  sources.cpp table.cpp tune.cpp tune_report.cpp verify.cpp)
+target_link_libraries(temper_cli PUBLIC temper_bench PRIVATE CLI11::CLI11)
+target_compile_definitions(temper_cli PRIVATE
+  TEMPER_VERSION="${PROJECT_VERSION}" TEMPER_TOOLCHAIN="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+# CLI11 is slow to compile, and runs once.
+set_source_files_properties(flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+
+add_executable(temper main.cpp)
+target_link_libraries(temper PRIVATE temper_cli)

@@ -1,0 +1,52 @@
+#include "cli/command_line.h"
+
+#include "cli/verbs.h"
+#include "schedules/ops/notation.h"
+#include "tuner/measure/op_problem.h"
+#include "tuner/measure/protocol.h"
+#include "tuner/measure/worker.h"
+
+namespace temper::cli {
+namespace {
+
+int work(const Registry& registry, std::string_view parent) {
+  const Filter no_filter;
+  serve_as_worker(to_integer(parent).value_or(0), [&](const std::string& recipe, const Target& target) {
+    return std::make_unique<OpProblem>(registry, parse_workload(registry.ops(), recipe), target, no_filter);
+  });
+  return exit_fine;
+}
+
+int dispatch(const Registry& registry, std::span<char*> arguments) {
+  if (arguments.size() == 3 && std::string_view(arguments[1]) == worker_verb)
+    return work(registry, arguments[2]);
+
+  Flags flags("temper", "Finds the fastest correct kernel for each tensor operation on this machine.",
+              TEMPER_VERSION);
+  for (const auto add : {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_table})
+    add(flags, registry);
+  return flags.parse_and_run(arguments);
+}
+
+int report(const std::exception& error, int status) {
+  (void)std::fprintf(stderr, "temper: %s\n", error.what());
+  return status;
+}
+
+}  // namespace
+
+int run_command_line(const Registry& registry, int argc, char** argv) {
+  try {
+    const int status = dispatch(registry, {argv, static_cast<size_t>(argc)});
+    if (std::fflush(stdout) != 0) fail("can't write the results: {}", system_error_text());
+    return status;
+  } catch (const InputError& error) {
+    return report(error, exit_bad_input);
+  } catch (const std::bad_alloc&) {
+    return report(RunError("out of memory"), exit_failed);
+  } catch (const std::exception& error) {
+    return report(error, exit_failed);
+  }
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "schedules/dispatch/registry.h"
+
+namespace temper::cli {
+
+// All of `main`, for the ops and implementations in `registry`. Workers come back through here too.
+int run_command_line(const Registry& registry, int argc, char** argv);
+
+}  // namespace temper::cli

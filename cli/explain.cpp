@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/output.h"
+#include "cli/sources.h"
+#include "cli/verbs.h"
+
+namespace temper::cli {
+namespace {
+
+struct ExplainFlags {
+  Names workload;
+  ScopeFlags scope;
+  TableFlag table;
+};
+
+std::string reason_for(const Contender& contender, const Selection& selection) {
+  if (contender.obstacle) return *contender.obstacle;
+  const bool chosen = contender.name() == selection.chosen.impl;
+  if (selection.entry != nullptr)
+    return chosen ? "chosen by the table" : "the table chose " + selection.chosen.impl;
+  if (chosen) return "the highest plevel that applies";
+  const int top = std::ranges::find(selection.contenders, selection.chosen.impl, &Contender::name)->plevel;
+  return contender.plevel == top ? selection.chosen.impl + " has the same plevel, and was registered first"
+                                 : selection.chosen.impl + " has a higher plevel";
+}
+
+Json explanation_json(const Workload& workload, const Scope& scope, const Selection& selection) {
+  Json candidates = Json::array();
+  for (const Contender& contender : selection.contenders) {
+    candidates.push_back({{"impl", contender.name()},
+                          {"plevel", contender.plevel},
+                          {"applies", !contender.obstacle},
+                          {"reason", reason_for(contender, selection)}});
+  }
+  return {{"workload", workload.text()},
+          {"source", selection.source()},
+          {"chosen", selection.chosen},
+          {"candidates", candidates},
+          {"target", scope.target.text()},
+          {"threads", scope.target.threads},
+          {"match", selection.entry != nullptr ? Json(selection.match) : Json()},
+          {"passed_over", selection.passed_over}};
+}
+
+void print_explanation(const Workload& workload, const Scope& scope, const Selection& selection,
+                       const Path& table) {
+  Columns facts("ll");
+  facts.add({"workload", workload.text() + " -> " + workload.output().text()});
+  facts.add({"target", fmt::format("{}, {}", scope.target.text(), counted(scope.target.threads, "thread"))});
+  facts.add({"chosen", selection.chosen.text()});
+  if (selection.entry != nullptr) {
+    const Ranking& ranking = selection.entry->ranking;
+    const Timed& used =
+        ranking.own && ranking.winner.candidate.impl != selection.chosen.impl ? *ranking.own : ranking.winner;
+    facts.add({"source", fmt::format("table {} ({}): {}, against {} by default", table.string(),
+                                     selection.match, format_seconds(used.seconds.estimate),
+                                     format_seconds(ranking.baseline.seconds.estimate))});
+  } else {
+    facts.add({"source", scope.filter.knobs.empty() ? "plevel, with default knobs" : "plevel, with --knobs"});
+  }
+  for (const std::string& note : selection.passed_over) facts.add({"passed over", note});
+  if (workload.stages.size() > 1) facts.add({"chain", "each op after the first runs as a separate pass"});
+  facts.print();
+
+  Columns candidates("lrll");
+  candidates.add({"implementation", "plevel", "applies", "reason"});
+  for (const Contender& contender : selection.contenders) {
+    candidates.add({contender.name(), std::to_string(contender.plevel), contender.obstacle ? "no" : "yes",
+                    reason_for(contender, selection)});
+  }
+  fmt::print("\n");
+  candidates.print();
+}
+
+int explain(const Registry& registry, const ExplainFlags& given) {
+  const Scope scope = given.scope.resolve(registry);
+  const Workload workload = load_workload(registry.ops(), given.workload);
+  const Table table = given.table.read(registry.ops());
+  const Selection selection = select(registry, workload, scope.target, scope.filter, table, scope.conditions);
+  if (given.scope.json) {
+    print_json(explanation_json(workload, scope, selection));
+  } else {
+    print_explanation(workload, scope, selection, given.table.path());
+  }
+  return exit_fine;
+}
+
+}  // namespace
+
+void add_explain(Flags& parent, const Registry& registry) {
+  Flags& flags = parent.verb("explain", "What would run a workload, and why each other candidate lost");
+  const auto given = std::make_shared<ExplainFlags>();
+  declare_workload(flags, given->workload);
+  given->table.declare(flags);
+  given->scope.declare(flags);
+  flags.on_run([given, &registry] { return explain(registry, *given); });
+}
+
+}  // namespace temper::cli

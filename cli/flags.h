@@ -1,0 +1,54 @@
+// Declares verbs and their arguments. It keeps CLI11, which is slow to compile, to one file, and words the
+// errors as the rest of temper does.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <span>
+
+#include "core/text.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace temper::cli {
+
+// A name without dashes is a positional argument. The variables must live until the verb has run.
+class Flags {
+ public:
+  Flags(const std::string& program, const std::string& summary, const std::string& version);
+  explicit Flags(CLI::App* app);
+  Flags(const Flags&) = delete;
+  Flags& operator=(const Flags&) = delete;
+  ~Flags();
+
+  Flags& verb(const std::string& name, const std::string& summary);
+  void on_run(std::function<int()> run) { run_ = std::move(run); }
+
+  void flag(const std::string& name, bool& value, const std::string& help);
+  void text(const std::string& name, const std::string& placeholder, std::string& value,
+            const std::string& help);
+  void number(const std::string& name, int64_t& value, int64_t least, int64_t most, const std::string& help);
+  void duration(const std::string& name, double& seconds, const std::string& help);
+
+  // Takes every word up to the next option.
+  void texts(const std::string& name, const std::string& placeholder, Names& values, const std::string& help);
+
+  // May be repeated, or list several with commas.
+  void names(const std::string& name, Names& values, const std::string& help);
+
+  // Gives the exit status.
+  int parse_and_run(std::span<char*> arguments);
+
+ private:
+  int run_chosen() const;
+
+  std::unique_ptr<CLI::App> owned_;
+  CLI::App* app_;
+  std::list<Flags> verbs_;
+  std::function<int()> run_;
+};
+
+}  // namespace temper::cli

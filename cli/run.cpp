@@ -1,0 +1,86 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/output.h"
+#include "cli/sources.h"
+#include "cli/verbs.h"
+#include "core/npy.h"
+#include "schedules/dispatch/prepare.h"
+
+namespace temper::cli {
+namespace {
+
+struct RunFlags {
+  Names workload;
+  Names inputs;
+  std::string output;
+  ScopeFlags scope;
+  TableFlag table;
+};
+
+void check_files(const Workload& workload, const RunFlags& given) {
+  Names shapes;
+  for (const TensorType& type : workload.inputs()) shapes.push_back(type.text());
+  if (given.inputs.size() != shapes.size()) {
+    reject("{} takes {} ({}), but --input names {}", workload.text(), counted(std::ssize(shapes), "input"),
+           join(shapes), counted(std::ssize(given.inputs), "file"));
+  }
+  if (given.output.empty()) reject("give --output, the .npy file to write");
+  check_writable(given.output);
+}
+
+int run(const Registry& registry, const RunFlags& given) {
+  const Scope scope = given.scope.resolve(registry);
+  const Workload workload = load_workload(registry.ops(), given.workload);
+  check_files(workload, given);
+  const std::unique_ptr<Device> device = open_device(scope.target);
+  const Table table = given.table.read(registry.ops());
+  const Selection selection = scope.select(workload, table);
+  if (const double bytes = workload.cost().bytes; bytes > device->free_bytes()) {
+    fail("{} does not fit in memory: it needs {}, and {} is free", workload.text(), format_bytes(bytes),
+         format_bytes(device->free_bytes()));
+  }
+
+  std::vector<std::unique_ptr<Buffer>> buffers;
+  std::vector<const void*> inputs;
+  for (const TensorType& type : workload.inputs()) {
+    Buffer& buffer = *buffers.emplace_back(device->allocate(type.bytes(), Placement::aligned));
+    read_npy(given.inputs[inputs.size()], type, buffer.host());
+    buffer.upload();
+    inputs.push_back(buffer.address());
+  }
+  Constants constants(inputs);
+  const Plan plan = prepare(registry, workload, scope.target, selection.chosen, constants);
+  const auto workspace = device->allocate(plan.workspace_bytes, Placement::aligned);
+  const auto output = device->allocate(workload.output().bytes(), Placement::aligned);
+  void* const address = output->address();
+  device->run(1, [&](Stream stream) { plan.call({inputs, {&address, 1}, workspace->address(), stream}); });
+  output->download();
+  write_npy(given.output, workload.output(), output->host());
+
+  if (given.scope.json) {
+    print_json({{"workload", workload.text()},
+                {"source", selection.source()},
+                {"chosen", selection.chosen},
+                {"output", given.output},
+                {"shape", workload.output().shape}});
+  } else {
+    fmt::print(stderr, "wrote {} ({}) with {} ({})\n", given.output, workload.output().text(),
+               selection.chosen.text(), selection.source());
+  }
+  return exit_fine;
+}
+
+}  // namespace
+
+void add_run(Flags& parent, const Registry& registry) {
+  Flags& flags = parent.verb("run", "Run a workload once, on .npy files");
+  const auto given = std::make_shared<RunFlags>();
+  declare_workload(flags, given->workload);
+  flags.texts("--input", "FILE", given->inputs, "A .npy file for each input, in order");
+  flags.text("--output", "FILE", given->output, "The .npy file to write");
+  given->table.declare(flags);
+  given->scope.declare(flags);
+  flags.on_run([given, &registry] { return run(registry, *given); });
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,78 @@
+#include "cli/selection_flags.h"
+
+#include <algorithm>
+
+#include "core/host.h"
+#include "schedules/dispatch/table_file.h"
+
+namespace temper::cli {
+namespace {
+
+Names implementations_named(const Registry& registry, const Names& typed) {
+  Names found;
+  for (const std::string& name : typed) {
+    const Names known = registry.implementation_names();
+    const auto match =
+        std::ranges::find_if(known, [&](const std::string& k) { return same_name(k, trim(name)); });
+    if (match == known.end()) reject("{}", unknown_name("implementation", name, known));
+    found.push_back(*match);
+  }
+  return found;
+}
+
+}  // namespace
+
+void TargetFlags::declare(Flags& flags) {
+  flags.text("--target", "TARGET", target, "Such as \"x86 -isa=avx2\" or generic; default: this processor");
+  flags.number("--threads", threads, 1, max_threads,
+               "The most that a kernel may use; default: the usable CPUs");
+}
+
+Target TargetFlags::resolve() const {
+  return parse_target(target,
+                      threads != 0 ? static_cast<int>(threads) : std::min(host::usable_cpus(), max_threads));
+}
+
+void TableFlag::declare(Flags& flags) {
+  flags.text("--table", "FILE", named, "The schedule table; default: temper-table.json");
+}
+
+Table TableFlag::read(const OpTable& ops) const {
+  return named.empty() ? read_table_if_any(path(), ops) : read_table(path(), ops);
+}
+
+Selection Scope::select(const Workload& workload, const Table& table) const {
+  Selection selection = temper::select(registry, workload, target, filter, table, conditions);
+  if (selection.entry == nullptr && !selection.passed_over.empty()) {
+    fmt::print(stderr, "note: {}: passed over the table's {}\n", workload.text(),
+               selection.passed_over.front());
+  }
+  return selection;
+}
+
+void ScopeFlags::declare(Flags& flags) {
+  target.declare(flags);
+  flags.names("--impl", only, "Consider only these implementations");
+  flags.names("--exclude", exclude, "Leave these implementations out");
+  flags.flag("--no-extern", no_extern, "Leave out implementations that call a library");
+  flags.text("--knobs", "A=1,B=2", knobs, "Fix these knobs, whatever the table says");
+  flags.flag("--json", json, "Print JSON");
+}
+
+Scope ScopeFlags::resolve(const Registry& registry) const {
+  const Target resolved = target.resolve();
+  return {.registry = registry,
+          .target = resolved,
+          .filter = {.only = implementations_named(registry, only),
+                     .exclude = implementations_named(registry, exclude),
+                     .no_extern = no_extern,
+                     .knobs = rejecting_at("--knobs", [&] { return parse_knob_settings(knobs); })},
+          .conditions = {.device = identify(resolved), .threads = resolved.threads}};
+}
+
+void declare_seed(Flags& flags, int64_t& seed) {
+  flags.number("--seed", seed, 0, std::numeric_limits<int64_t>::max(),
+               "For inputs and random choices; default: 0");
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,53 @@
+// The flags that say what to choose kernels for, and among which.
+#pragma once
+
+#include "cli/flags.h"
+#include "core/file.h"
+#include "schedules/dispatch/select.h"
+
+namespace temper::cli {
+
+struct TargetFlags {
+  std::string target;
+  int64_t threads = 0;
+
+  void declare(Flags& flags);
+  Target resolve() const;
+};
+
+struct TableFlag {
+  std::string named;
+
+  void declare(Flags& flags);
+  Path path() const { return named.empty() ? "temper-table.json" : named; }
+
+  // A missing default is empty, and a missing named table is an error.
+  Table read(const OpTable& ops) const;
+};
+
+// What the flags come to.
+struct Scope {
+  const Registry& registry;
+  Target target;
+  Filter filter;
+  Conditions conditions;
+
+  // Warns on stderr of table entries that could not be used.
+  Selection select(const Workload& workload, const Table& table) const;
+};
+
+struct ScopeFlags {
+  TargetFlags target;
+  Names only;
+  Names exclude;
+  bool no_extern = false;
+  std::string knobs;
+  bool json = false;
+
+  void declare(Flags& flags);
+  Scope resolve(const Registry& registry) const;
+};
+
+void declare_seed(Flags& flags, int64_t& seed);
+
+}  // namespace temper::cli

@@ -1,0 +1,84 @@
+#include "cli/sources.h"
+
+#include <algorithm>
+
+#include "bench/suites/builtin_suites.h"
+
+namespace temper::cli {
+namespace {
+
+// For a source that is not a file: whether it was meant as a workload, or as a file's name with spaces in it.
+bool looks_like_workload(const Names& parts, const std::string& source) {
+  const std::string extension = Path(source).extension().string();
+  const bool has_extension = extension == ".suite" || extension == ".txt";
+  return parts.size() > 1 && parts.front().find('/') == std::string::npos && !has_extension;
+}
+
+SuiteText resolve_source(const OpTable& ops, const std::string& source) {
+  const std::vector<BuiltinSuite> suites = builtin_suites();
+  for (const BuiltinSuite& suite : suites) {
+    if (same_name(suite.name, source)) return {suite.name, suite.text};
+  }
+  const Names parts = words(source);
+  std::error_code ignored;
+  if (!std::filesystem::exists(source, ignored)) {
+    if (looks_like_workload(parts, source)) return {"", source};
+    for (const std::string& op : ops.names()) {
+      if (same_name(op, trim(source))) {
+        reject(R"({} needs its inputs, in one quoted argument: "{} {}")", op, op, ops.find(op)->example);
+      }
+    }
+    if (source.find_first_of("/.") == std::string::npos)
+      reject("{}", unknown_name("suite or file", source, names_of(suites)));
+  }
+  return {source, read_file(source, max_suite_bytes)};
+}
+
+}  // namespace
+
+void declare_sources(Flags& flags, Names& sources) {
+  flags.texts("SOURCE", "", sources, "A built-in suite, a suite file, or one quoted workload");
+}
+
+Suite load_sources(const Scope& scope, const Names& sources) {
+  if (sources.empty())
+    reject("give a SOURCE: a built-in suite such as bert-base, a suite file, or a quoted workload");
+  std::vector<SuiteText> texts;
+  for (const std::string& source : sources) texts.push_back(resolve_source(scope.registry.ops(), source));
+  Suite suite = parse_suite(scope.registry.ops(), texts);
+
+  const Filter& filter = scope.filter;
+  if (filter.only.empty() && filter.exclude.empty() && filter.knobs.empty()) return suite;
+  Names left_out;
+  std::string first_reason;
+  std::erase_if(suite, [&](const SuiteItem& item) {
+    try {
+      find_contenders(scope.registry, item.workload, scope.target, filter);
+      return false;
+    } catch (const NothingApplies& error) {
+      if (left_out.empty()) first_reason = error.what();
+      left_out.push_back(item.label);
+      return true;
+    }
+  });
+  if (suite.empty()) reject("{}", first_reason);
+  if (!left_out.empty()) {
+    fmt::print(stderr, "note: left out, since the flags leave them no implementation: {}\n", join(left_out));
+  }
+  return suite;
+}
+
+void declare_workload(Flags& flags, Names& words) {
+  flags.texts("WORKLOAD", "", words, "Such as \"dense 128x768 768x768\"");
+}
+
+Workload load_workload(const OpTable& ops, const Names& words) {
+  if (words.empty()) reject("give a WORKLOAD, such as \"dense 128x768 768x768\"");
+  const SuiteText text{.text = join(words, " ")};
+  const Suite suite = parse_suite(ops, {&text, 1});
+  if (suite.size() != 1)
+    reject("{} is {} workloads, but this command takes one", quote(text.text), suite.size());
+  return suite.front().workload;
+}
+
+}  // namespace temper::cli

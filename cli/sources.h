@@ -1,0 +1,19 @@
+// A SOURCE is a built-in suite's name, a file, or one quoted workload.
+#pragma once
+
+#include "cli/selection_flags.h"
+#include "schedules/ops/suite.h"
+
+namespace temper::cli {
+
+void declare_sources(Flags& flags, Names& sources);
+
+// Workloads that the filter leaves no implementation for are dropped with a note, unless that is all of them.
+Suite load_sources(const Scope& scope, const Names& sources);
+
+void declare_workload(Flags& flags, Names& words);
+
+// The words need not have been quoted together.
+Workload load_workload(const OpTable& ops, const Names& words);
+
+}  // namespace temper::cli
