@@ -15,3 +15,8 @@ temper_embed_suites(other_suites.inc smoke)
 temper_layer(bench benchmark_runner.cpp suites/builtin_suites.cpp)
 target_include_directories(temper_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE benchmark::benchmark)
+
+if(TEMPER_X86)
+  add_executable(dense-peak EXCLUDE_FROM_ALL dense_peak.cpp)
+  target_link_libraries(dense-peak PRIVATE temper_tuner)
+endif()

@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""Prints the polynomial coefficients that kernels/cpu/simd/functions.h uses, highest power first."""
+"""Prints the coefficients that kernels/cpu/simd/functions.h uses, highest power first."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,42 +9,32 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 
-def minimax(
-    function: Callable[[float], float], weight: Callable[[float], float], low: float, high: float, degree: int
-) -> tuple[Array, float]:
-    """Minimises the largest weighted error by Lawson's reweighted least squares."""
-    points = np.linspace(low, high, 4000)
-    weights = np.array([weight(x) for x in points])
-    basis = np.vander(points, degree + 1) * weights[:, None]
-    values = np.array([function(x) for x in points]) * weights
+def show_fit(title: str, points: Array, values: Array, weights: Array, degrees: tuple[int, int]) -> None:
+    """Fits P/Q, with Q(0) = 1, to the least weighted maximum error, by Lawson's reweighted least squares."""
+    split = degrees[0] + 1
+    basis = np.hstack([np.vander(points, split), -np.vander(points, degrees[1] + 1)[:, :-1] * values[:, None]])
+    scales = np.abs(basis).max(axis=0)
     emphasis = np.ones_like(points)
-    for _ in range(2000):
-        root = np.sqrt(emphasis)
-        coefficients = np.linalg.lstsq(basis * root[:, None], values * root, rcond=None)[0]
-        errors = np.abs(basis @ coefficients - values)
-        emphasis *= errors / (emphasis @ errors)
-    return np.asarray(coefficients, dtype=np.float64), float(errors.max())
-
-
-def normal_tail(x: float) -> float:
-    return math.erfc(x / math.sqrt(2)) / 2
-
-
-def show(title: str, fit: tuple[Array, float]) -> None:
-    print(f"{title}, error {fit[1]:.1e}:\n  " + ", ".join(f"{c:.9g}F" for c in fit[0]))
+    below = np.ones_like(points)
+    for step in range(1000):
+        rows = np.sqrt(emphasis) * weights / below
+        found = np.linalg.lstsq(basis / scales * rows[:, None], values * rows, rcond=None)[0] / scales
+        numerator, denominator = found[:split], np.append(found[split:], 1)
+        below = np.polyval(denominator, points)
+        errors = np.abs(np.polyval(numerator, points) / below - values) * weights
+        if step > 5:  # By then the denominator has settled.
+            emphasis *= errors / (emphasis @ errors)
+    print(f"{title}, error {errors.max():.1e}")
+    for coefficients in (numerator, denominator):
+        print("  " + ", ".join(f"{c:.9g}F" for c in coefficients))
 
 
 def main() -> None:
-    half = math.log(2) / 2
-    show(
-        "(exp(r) - 1) / r",
-        minimax(lambda r: math.expm1(r) / r, lambda r: abs(r) / math.exp(r), -half, half, 4),
-    )
-    # The weight's floor keeps the tail's relative error small where its absolute error no longer matters.
-    show(
-        "log(P(Z > x))",
-        minimax(lambda x: math.log(normal_tail(x)), lambda x: max(normal_tail(x), 1e-4), 0, 6, 8),
-    )
+    r = np.linspace(-math.log(2) / 2, math.log(2) / 2, 4000)
+    show_fit("(exp(r) - 1) / r", r, np.expm1(r) / r, np.abs(r) / np.exp(r), (4, 0))
+    x = np.linspace(1e-3, 5.5, 4000)
+    above_half = np.array([math.erf(value / math.sqrt(2)) / 2 for value in x])
+    show_fit("(P(Z < x) - 1/2) / x, in x^2", x * x, above_half / x, x, (5, 5))
 
 
 if __name__ == "__main__":

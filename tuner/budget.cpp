@@ -19,7 +19,8 @@ Budget::Budget(double seconds, std::function<int()> interrupts, std::function<do
 
 double Budget::left() {
   const double now = elapsed();
-  if (const int count = interrupts_(); count > 0) end_ = std::min(end_, now + (count == 1 ? grace_seconds : 0));
+  if (const int count = interrupts_(); count > 0)
+    end_ = std::min(end_, now + (count == 1 ? grace_seconds : 0));
   return end_ - now;
 }
 

@@ -11,7 +11,8 @@ bool has_failed(const Job& job, const Candidate& candidate) {
 }
 
 bool has_failed(const Job& job, const Ranking& ranking) {
-  return has_failed(job, ranking.winner.candidate) || (ranking.own && has_failed(job, ranking.own->candidate));
+  return has_failed(job, ranking.winner.candidate) ||
+         (ranking.own && has_failed(job, ranking.own->candidate));
 }
 
 }  // namespace
@@ -43,7 +44,8 @@ const Ranking* Entrant::earlier() const {
   const Ranking* in_table = task->incumbent && can_stand(*task->incumbent) ? &*task->incumbent : nullptr;
   if (!stored || !can_stand(stored->ranking)) return in_table;
   const Candidate& winner = stored->ranking.winner.candidate;
-  if (in_table != nullptr && (winner == stored->ranking.baseline.candidate || winner == in_table->winner.candidate)) {
+  if (in_table != nullptr &&
+      (winner == stored->ranking.baseline.candidate || winner == in_table->winner.candidate)) {
     return in_table;
   }
   return &stored->ranking;

@@ -29,12 +29,15 @@ double race_cost(size_t finalists, double call_seconds) {
   return count * (2 * std::log2(count) + 3) * slice_cost(call_seconds);
 }
 
-int rounds_a_sample(double call_seconds) { return static_cast<int>(std::clamp(8 * slice_seconds / call_seconds, 1.0, 4.0)); }
+int rounds_a_sample(double call_seconds) {
+  return static_cast<int>(std::clamp(8 * slice_seconds / call_seconds, 1.0, 4.0));
+}
 
 // Starting a worker, making inputs and packing weights, and then the rounds.
 double sample_cost(const Problem& problem, double baseline_seconds, double challenger_seconds) {
   return 0.01 + problem.cost().bytes / 1.5e9 +
-         (2 * rounds_a_sample(baseline_seconds) + 1.5) * (slice_cost(baseline_seconds) + slice_cost(challenger_seconds));
+         (2 * rounds_a_sample(baseline_seconds) + 1.5) *
+             (slice_cost(baseline_seconds) + slice_cost(challenger_seconds));
 }
 
 Timed timed(const Trial& trial, std::span<const double> seconds) {
@@ -59,7 +62,8 @@ class Contest {
   Finals run() {
     const Trial& challenger = break_ties(halve(finalists()));
     if (&challenger != &baseline_) return confirm(challenger);
-    const Timed alone = timed(baseline_, race({&baseline_}, {.rounds = 2 * rounds_a_sample(baseline_.outcome.seconds)}).front());
+    const Timed alone = timed(
+        baseline_, race({&baseline_}, {.rounds = 2 * rounds_a_sample(baseline_.outcome.seconds)}).front());
     return {{alone, alone}};
   }
 
@@ -72,7 +76,8 @@ class Contest {
 
     // Find who did it by running each alone. If none fails, the race is simply run again.
     for (const Candidate& candidate : candidates) {
-      const Outcome alone = setting_.runner.race(setting_.problem, {&candidate, 1}, {.rounds = options.rounds}).outcome;
+      const Outcome alone =
+          setting_.runner.race(setting_.problem, {&candidate, 1}, {.rounds = options.rounds}).outcome;
       if (!alone.ok()) setting_.disqualify(candidate, alone);
     }
     throw Disqualified();
@@ -80,22 +85,26 @@ class Contest {
 
   // Who wins when timing can't tell: the baseline, then the incumbent, then the higher plevel.
   std::tuple<bool, bool, int> standing(const Trial& trial) const {
-    return {&trial == &baseline_, trial.candidate == setting_.incumbent, setting_.job.variant_of(trial.candidate).plevel};
+    return {&trial == &baseline_, trial.candidate == setting_.incumbent,
+            setting_.job.variant_of(trial.candidate).plevel};
   }
 
   std::vector<Finalist> finalists() const {
     const std::vector<const Trial*> ranked = setting_.job.ranked(pool_);
     const double best = ranked.front()->outcome.seconds;
-    const double for_race = setting_.allowance() - first_look * sample_cost(setting_.problem, baseline_.outcome.seconds, best);
+    const double for_race =
+        setting_.allowance() - first_look * sample_cost(setting_.problem, baseline_.outcome.seconds, best);
     size_t width = max_finalists;
     while (width > 2 && race_cost(width, best) > for_race) width /= 2;
 
     // Each implementation's best is in the race, however many of another's are ahead of it.
     std::vector<Finalist> chosen;
     for (const Trial* trial : ranked) {
-      const bool is_represented = std::ranges::any_of(
-          chosen, [&](const Finalist& other) { return other.trial->candidate.impl == trial->candidate.impl; });
-      const bool is_leader = trial->outcome.seconds <= finalist_margin * best && (chosen.size() < width || !is_represented);
+      const bool is_represented = std::ranges::any_of(chosen, [&](const Finalist& other) {
+        return other.trial->candidate.impl == trial->candidate.impl;
+      });
+      const bool is_leader =
+          trial->outcome.seconds <= finalist_margin * best && (chosen.size() < width || !is_represented);
       if (is_leader || trial->candidate == setting_.incumbent) chosen.push_back({trial});
     }
     return chosen;
@@ -115,7 +124,8 @@ class Contest {
       for (size_t round = 0; round < total; ++round) {
         double mean = 0;
         for (size_t i = 0; i < left; ++i) {
-          if (round + rounds >= total) field[i].against_field[round] = std::log(seconds[i][round + rounds - total]);
+          if (round + rounds >= total)
+            field[i].against_field[round] = std::log(seconds[i][round + rounds - total]);
           mean += field[i].against_field[round] / static_cast<double>(left);
         }
         for (Finalist& finalist : field) finalist.against_field[round] -= mean;
@@ -156,12 +166,15 @@ class Contest {
         // Dividing by the paired speed-up keeps the machine's drift out of the ratio of the two times.
         Timed winner = timed(challenger, ratios(baseline_seconds, speed_ups));
         const double shift = baseline.seconds.estimate / speed_up.estimate / winner.seconds.estimate;
-        winner.seconds = {winner.seconds.estimate * shift, winner.seconds.low * shift, winner.seconds.high * shift};
+        winner.seconds = {winner.seconds.estimate * shift, winner.seconds.low * shift,
+                          winner.seconds.high * shift};
         return {{winner, baseline}};
       }
       // Half a look can't prove a win, but it can show that none is coming.
-      const bool no_gain = look >= first_look ? speed_up.high < least_worth_waiting_for : speed_up.high < least_win;
-      if (no_gain || look == last_look || (look >= first_look && setting_.allowance() < static_cast<double>(look) * cost)) {
+      const bool no_gain =
+          look >= first_look ? speed_up.high < least_worth_waiting_for : speed_up.high < least_win;
+      if (no_gain || look == last_look ||
+          (look >= first_look && setting_.allowance() < static_cast<double>(look) * cost)) {
         return {{baseline, baseline}, no_gain || speed_up.estimate < least_win};
       }
     }
@@ -169,7 +182,8 @@ class Contest {
 
   // A kernel that is wrong only now and then gets more chances to show it before it reaches the table.
   void check_again(const Trial& trial) const {
-    const Outcome outcome = setting_.runner.measure(setting_.problem, trial.candidate, {.timed = false, .patience = 3});
+    const Outcome outcome =
+        setting_.runner.measure(setting_.problem, trial.candidate, {.timed = false, .patience = 3});
     if (outcome.ok()) return;
     setting_.disqualify(trial.candidate, outcome);
     throw Disqualified();
@@ -223,7 +237,8 @@ FinalsCost finals_cost(const Problem& problem, const Job& job) {
   if (baseline == nullptr) return {};
   const double best = job.best_seconds();
   const double sample = sample_cost(problem, baseline->outcome.seconds, best);
-  return {.least = race_cost(4, best) + first_look * sample, .most = race_cost(max_finalists, best) + last_look * sample};
+  return {.least = race_cost(4, best) + first_look * sample,
+          .most = race_cost(max_finalists, best) + last_look * sample};
 }
 
 }  // namespace temper

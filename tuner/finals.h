@@ -1,8 +1,8 @@
 // Turns a search's noisy timings into a decision that can be trusted.
 //
-// The fastest single timing of many is mostly the luckiest. So the leaders race in interleaved rounds, and the
-// slower half is dropped after each. The survivor has still been picked for looking fast, so it replaces the
-// baseline only if it wins again in samples that played no part in picking it, each from a new process.
+// The fastest single timing of many is mostly the luckiest. So the leaders race in interleaved rounds, and
+// the slower half is dropped after each. The survivor has still been picked for looking fast, so it replaces
+// the baseline only if it wins again in samples that played no part in picking it, each from a new process.
 #pragma once
 
 #include "tuner/job.h"
@@ -15,8 +15,8 @@ struct FinalsSetting {
   Job& job;
   Runner& runner;
   std::optional<Candidate> incumbent;  // An earlier winner. It stays unless something is measurably faster.
-  // What is left of this problem's share of the time. It decides how wide the race is and when sampling stops;
-  // only the runner's deadline cuts a request short.
+  // What is left of this problem's share of the time. It decides how wide the race is and when sampling
+  // stops; only the runner's deadline cuts a request short.
   std::function<double()> allowance;
   // Records a candidate that passed its trial but failed here.
   std::function<void(const Candidate&, const Outcome&)> disqualify;
@@ -24,7 +24,8 @@ struct FinalsSetting {
 
 struct Finals {
   Ranking ranking;
-  bool decided = true;  // False if the challenger was neither confirmed nor ruled out, and the baseline stands.
+  bool decided =
+      true;  // False if the challenger was neither confirmed nor ruled out, and the baseline stands.
 };
 
 // Nothing if no candidate is left standing. Throws OutOfTime.

@@ -27,7 +27,8 @@ std::optional<size_t> Job::arm_of(const Candidate& candidate) const {
 bool Job::admits(const Candidate& candidate) const { return arm_of(candidate).has_value(); }
 
 const Variant& Job::variant_of(const Candidate& candidate) const {
-  const auto arm = std::ranges::find_if(arms_, [&](const Arm& a) { return a.variant.name == candidate.impl; });
+  const auto arm =
+      std::ranges::find_if(arms_, [&](const Arm& a) { return a.variant.name == candidate.impl; });
   ensure(arm != arms_.end(), "a candidate belongs to a variant");
   return arm->variant;
 }
@@ -44,8 +45,8 @@ bool Job::is_surveying() {
 std::optional<Candidate> Job::next() {
   if (is_surveying()) return waiting_.front();
 
-  // A variant that is twice as slow as the best gets an eighth of the time. One that has only failed counts as
-  // three times as slow.
+  // A variant that is twice as slow as the best gets an eighth of the time. One that has only failed counts
+  // as three times as slow.
   const double best = best_seconds();
   const auto claim = [&](const Arm& arm) {
     if (arm.exhausted) return -1.0;
@@ -68,7 +69,8 @@ void Job::record(const Trial& trial) {
 
   Arm& arm = arms_[*index];
   arm.spent_seconds += trial.elapsed_seconds;
-  arm.search->observe(trial.candidate.knobs, trial.outcome.ok() ? std::optional(trial.outcome.seconds) : std::nullopt);
+  arm.search->observe(trial.candidate.knobs,
+                      trial.outcome.ok() ? std::optional(trial.outcome.seconds) : std::nullopt);
   if (!is_new) arm.best_seconds = HUGE_VAL;
   for (size_t i = is_new ? position->second : 0; i < trials_.size(); ++i) {
     if (trials_[i].outcome.ok() && trials_[i].candidate.impl == arm.variant.name) {
@@ -85,13 +87,16 @@ const Trial* Job::find(const Candidate& candidate) const {
 std::vector<const Trial*> Job::ranked(Pool pool) const {
   std::vector<const Trial*> passed;
   for (const Trial& trial : trials_) {
-    if (trial.outcome.ok() && (pool == Pool::all || !variant_of(trial.candidate).is_extern)) passed.push_back(&trial);
+    if (trial.outcome.ok() && (pool == Pool::all || !variant_of(trial.candidate).is_extern))
+      passed.push_back(&trial);
   }
   std::ranges::stable_sort(passed, {}, [](const Trial* trial) { return trial->outcome.seconds; });
   return passed;
 }
 
-double Job::best_seconds() const { return std::ranges::min_element(arms_, {}, &Arm::best_seconds)->best_seconds; }
+double Job::best_seconds() const {
+  return std::ranges::min_element(arms_, {}, &Arm::best_seconds)->best_seconds;
+}
 
 double Job::spent_seconds() const {
   double seconds = 0;
@@ -111,7 +116,8 @@ const Trial* Job::baseline(Pool pool) const {
 
 std::string Job::scope() const {
   std::string text = counted(std::ssize(trials_), "trial");
-  for (const Arm& arm : arms_) text += fmt::format("; {} of {}", arm.variant.default_candidate().text(), arm.variant.space.size());
+  for (const Arm& arm : arms_)
+    text += fmt::format("; {} of {}", arm.variant.default_candidate().text(), arm.variant.space.size());
   return text;
 }
 

@@ -24,8 +24,8 @@ class Job {
   // Has the candidate tried after the defaults and before any search, if it is admitted.
   void insist_on(const Candidate& candidate);
 
-  // Every variant's default first, so that no implementation goes unmeasured. Then the searches take turns, with
-  // more time for the variants that are closer to the best.
+  // Every variant's default first, so that no implementation goes unmeasured. Then the searches take turns,
+  // with more time for the variants that are closer to the best.
   std::optional<Candidate> next();
   bool is_surveying();
 

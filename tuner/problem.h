@@ -1,4 +1,5 @@
-// All that the tuner knows of what it tunes: some knob spaces, and how to build, check and time a point of them.
+// All that the tuner knows of what it tunes: some knob spaces, and how to build, check and time a point of
+// them.
 #pragma once
 
 #include "core/device.h"

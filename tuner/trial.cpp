@@ -21,6 +21,8 @@ Status parse_status(std::string_view name) {
   return static_cast<Status>(found - status_names.begin());
 }
 
-std::string Outcome::text() const { return replace_all(name_of(status), "_", " ") + (ok() ? "" : ": " + detail); }
+std::string Outcome::text() const {
+  return replace_all(name_of(status), "_", " ") + (ok() ? "" : ": " + detail);
+}
 
 }  // namespace temper

@@ -8,14 +8,15 @@
 namespace temper {
 namespace {
 
-constexpr double survey_share = 0.5;       // Until then, a problem not yet reached goes before any search.
-constexpr double most_finals_share = 0.4;  // What the finals may take when they need it.
+constexpr double survey_share = 0.5;        // Until then, a problem not yet reached goes before any search.
+constexpr double most_finals_share = 0.4;   // What the finals may take when they need it.
 constexpr double ample_finals_share = 0.2;  // What they get if they can use it.
-constexpr double turn_seconds = 0.2;       // A problem keeps the worker this long, and its data stays in cache.
+constexpr double turn_seconds = 0.2;  // A problem keeps the worker this long, and its data stays in cache.
 
 class Run {
  public:
-  Run(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget, const TuneOptions& options)
+  Run(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
+      const TuneOptions& options)
       : runner_(runner), store_(store), budget_(budget), options_(options) {
     for (const Task& task : tasks) entrants_.push_back({&task, task.problem->key(), task.problem->cost()});
   }
@@ -92,7 +93,8 @@ class Run {
       return !entrant->searching || (!entrant->job && entrant->trial_seconds() > seconds_left);
     });
     if (budget_.elapsed() < survey_share * budget_.total()) {
-      const auto next = std::ranges::find_if(queue_, [](Entrant* e) { return !e->job || e->job->is_surveying(); });
+      const auto next =
+          std::ranges::find_if(queue_, [](Entrant* e) { return !e->job || e->job->is_surveying(); });
       if (next != queue_.end()) return *next;
     }
     return queue_.empty() ? nullptr : *std::ranges::max_element(queue_, {}, &Entrant::gain_a_second);
@@ -103,7 +105,8 @@ class Run {
       while (!budget_.interrupted()) {
         const double reserve = finals_reserve();
         const auto seconds_left = [&] { return budget_.interrupted() ? 0 : budget_.left() - reserve; };
-        // A trial under way may run a little into the finals' time: stopping it would lose the worker's references.
+        // A trial under way may run a little into the finals' time: stopping it would lose the worker's
+        // references.
         set_deadline([this, reserve] {
           return budget_.left() - 0.75 * (budget_.interrupted() ? Budget::grace_seconds : reserve);
         });
@@ -127,13 +130,15 @@ class Run {
       const std::optional<Candidate> candidate = job.next();
       entrant.searching = candidate.has_value();
       if (candidate) try_candidate(entrant, *candidate);
-    } while (entrant.searching && seconds_left() > 0 && (survey ? job.is_surveying() : budget_.elapsed() < end));
+    } while (entrant.searching && seconds_left() > 0 &&
+             (survey ? job.is_surveying() : budget_.elapsed() < end));
   }
 
   void try_candidate(Entrant& entrant, const Candidate& candidate) {
     const Problem& problem = *entrant.task->problem;
     const double start = budget_.elapsed();
-    Outcome outcome = runner_.measure(problem, candidate, {.hopeless_seconds = 2 * entrant.job->best_seconds()});
+    Outcome outcome =
+        runner_.measure(problem, candidate, {.hopeless_seconds = 2 * entrant.job->best_seconds()});
     // If a stall of the machine put the plevel choice out, something slower than it could reach the table.
     if (outcome.status == Status::timed_out && candidate == entrant.job->plevel_choice()) {
       outcome = runner_.measure(problem, candidate, {.patience = 2});
@@ -158,7 +163,8 @@ class Run {
     double least_left = 0;
     for (Entrant* entrant : reached_) {
       if (entrant->baseline() == nullptr) continue;
-      if (entrant->stored && entrant->stored->scope == entrant->job->scope() && entrant->can_stand(entrant->stored->ranking)) {
+      if (entrant->stored && entrant->stored->scope == entrant->job->scope() &&
+          entrant->can_stand(entrant->stored->ranking)) {
         entrant->decided = entrant->stored->ranking;
         continue;
       }
@@ -166,7 +172,8 @@ class Run {
       least_left += finals_cost(*entrant->task->problem, *entrant->job).least;
     }
     std::ranges::stable_sort(waiting, std::greater<>(), [](const Entrant* entrant) {
-      return static_cast<double>(entrant->task->count) * (entrant->baseline()->outcome.seconds - entrant->call_seconds());
+      return static_cast<double>(entrant->task->count) *
+             (entrant->baseline()->outcome.seconds - entrant->call_seconds());
     });
 
     progress_.phase = "finals";
@@ -176,7 +183,8 @@ class Run {
         const double least = finals_cost(*entrant->task->problem, *entrant->job).least;
         const double share = std::max(least, budget_.left() * least / least_left);
         least_left = std::max(least_left - least, 1e-9);
-        if (least / 2 < budget_.left()) guard(*entrant, [&] { hold_finals(*entrant, budget_.elapsed() + share); });
+        if (least / 2 < budget_.left())
+          guard(*entrant, [&] { hold_finals(*entrant, budget_.elapsed() + share); });
       }
     } catch (const OutOfTime&) {
       return;
@@ -186,13 +194,14 @@ class Run {
   void hold_finals(Entrant& entrant, double end) {
     progress_.label = entrant.task->label;
     const Ranking* earlier = entrant.earlier();
-    const std::optional<Finals> finals = run_finals(
-        {.problem = *entrant.task->problem,
-         .job = *entrant.job,
-         .runner = runner_,
-         .incumbent = earlier != nullptr ? std::optional(earlier->winner.candidate) : std::nullopt,
-         .allowance = [&] { return std::min(end - budget_.elapsed(), budget_.left()); },
-         .disqualify = [&](const Candidate& candidate, const Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
+    const std::optional<Finals> finals =
+        run_finals({.problem = *entrant.task->problem,
+                    .job = *entrant.job,
+                    .runner = runner_,
+                    .incumbent = earlier != nullptr ? std::optional(earlier->winner.candidate) : std::nullopt,
+                    .allowance = [&] { return std::min(end - budget_.elapsed(), budget_.left()); },
+                    .disqualify = [&](const Candidate& candidate,
+                                      const Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
     if (!finals) return;
     (finals->decided ? entrant.decided : entrant.undecided) = finals->ranking;
     if (finals->decided) store_.add(entrant.key, StoredFinals{entrant.job->scope(), finals->ranking});
@@ -210,7 +219,8 @@ class Run {
 
 }  // namespace
 
-TuneResult tune(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget, const TuneOptions& options) {
+TuneResult tune(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
+                const TuneOptions& options) {
   return Run(tasks, runner, store, budget, options).run();
 }
 

@@ -26,9 +26,9 @@ struct TaskResult {
   Kind kind = Kind::untuned;
   std::optional<Ranking> ranking;
   std::string failure;
-  bool incumbent_failed = false;          // It failed its check, so it must leave the table.
+  bool incumbent_failed = false;        // It failed its check, so it must leave the table.
   std::optional<Trial> failed_default;  // The plevel choice, if it failed.
-  int64_t trials = 0;                     // With those of earlier runs.
+  int64_t trials = 0;                   // With those of earlier runs.
 };
 
 struct Progress {
@@ -52,6 +52,7 @@ struct TuneResult {
   Progress totals;
 };
 
-TuneResult tune(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget, const TuneOptions& options);
+TuneResult tune(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
+                const TuneOptions& options);
 
 }  // namespace temper

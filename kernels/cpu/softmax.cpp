@@ -6,7 +6,8 @@
 
 namespace temper::cpu {
 
-void softmax(const AxisShape& shape, const SoftmaxKnobs& knobs, const Leaves& leaves, const float* x, float* y) {
+void softmax(const AxisShape& shape, const SoftmaxKnobs& knobs, const Leaves& leaves, const float* x,
+             float* y) {
   if (shape.length == 0) return;
   const auto block = [&](int64_t offset, int64_t lines, int64_t stride) {
     return LineBlock{.x = x + offset,

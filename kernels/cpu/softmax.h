@@ -12,6 +12,7 @@ struct SoftmaxKnobs {
   Sharing sharing;
 };
 
-void softmax(const AxisShape& shape, const SoftmaxKnobs& knobs, const Leaves& leaves, const float* x, float* y);
+void softmax(const AxisShape& shape, const SoftmaxKnobs& knobs, const Leaves& leaves, const float* x,
+             float* y);
 
 }  // namespace temper::cpu

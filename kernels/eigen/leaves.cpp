@@ -27,7 +27,8 @@ Index smaller(Index a, Index b) { return a < b ? a : b; }
 
 template <class A>
 void multiply(const A& a, const MatmulBlock& block) {
-  Map<Matrix<Eigen::RowMajor>, Eigen::Unaligned, OuterStride<>> y(block.y, block.rows, block.columns, block.y_stride);
+  Map<Matrix<Eigen::RowMajor>, Eigen::Unaligned, OuterStride<>> y(block.y, block.rows, block.columns,
+                                                                  block.y_stride);
   if (block.bias != nullptr) {
     y.rowwise() = Map<const Eigen::RowVectorXf>(block.bias, block.columns);
   } else {
@@ -35,9 +36,11 @@ void multiply(const A& a, const MatmulBlock& block) {
   }
   if (block.depth == 0) return;
   if (block.b.depth_stride == 1) {
-    y.noalias() += a * MatrixView<Eigen::ColMajor>(block.b.data, block.depth, block.columns, block.b.line_stride);
+    y.noalias() +=
+        a * MatrixView<Eigen::ColMajor>(block.b.data, block.depth, block.columns, block.b.line_stride);
   } else {
-    y.noalias() += a * MatrixView<Eigen::RowMajor>(block.b.data, block.depth, block.columns, block.b.depth_stride);
+    y.noalias() +=
+        a * MatrixView<Eigen::RowMajor>(block.b.data, block.depth, block.columns, block.b.depth_stride);
   }
 }
 
@@ -116,7 +119,9 @@ void for_rows(const ElementwiseBlock& block, Apply apply) {
 
 template <class Apply>
 void unary(const ElementwiseBlock& block, Apply apply) {
-  for_rows(block, [&](Map<Row>& y, const float* x, const float* /*same*/) { y = apply(Map<const Row>(x, y.size())); });
+  for_rows(block, [&](Map<Row>& y, const float* x, const float* /*same*/) {
+    y = apply(Map<const Row>(x, y.size()));
+  });
 }
 
 template <class Apply>
@@ -149,7 +154,8 @@ void elementwise(const ElementwiseBlock& block) {
     case Function::gelu:
       return unary(block, [](const auto& x) { return gate(x, (x * 0.70710678F).erf()); });
     case Function::gelu_tanh:
-      return unary(block, [](const auto& x) { return gate(x, (0.79788456F * (x + 0.044715F * x.cube())).tanh()); });
+      return unary(block,
+                   [](const auto& x) { return gate(x, (0.79788456F * (x + 0.044715F * x.cube())).tanh()); });
   }
 }
 

@@ -25,11 +25,12 @@ Expected evaluate(Function function, double x, double y) {
 }
 
 Reference elementwise(const ElementwiseShape& shape, std::span<const float* const> inputs) {
-  return [shape, x = inputs.front(), x_strides = broadcast_strides(shape.inputs.front(), shape.output),
-          y = inputs.back(), y_strides = broadcast_strides(shape.inputs.back(), shape.output)](int64_t index) {
-    return evaluate(shape.function, x[offset_of(index, shape.output, x_strides)],
-                    y[offset_of(index, shape.output, y_strides)]);
-  };
+  return
+      [shape, x = inputs.front(), x_strides = broadcast_strides(shape.inputs.front(), shape.output),
+       y = inputs.back(), y_strides = broadcast_strides(shape.inputs.back(), shape.output)](int64_t index) {
+        return evaluate(shape.function, x[offset_of(index, shape.output, x_strides)],
+                        y[offset_of(index, shape.output, y_strides)]);
+      };
 }
 
 }  // namespace temper::reference

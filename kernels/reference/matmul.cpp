@@ -11,7 +11,10 @@ namespace {
 class Lines {
  public:
   Lines(const MatmulShape& shape, const MatmulOperand& operand, int64_t lines, const float* data)
-      : data_(data), batch_(shape.batch), batch_strides_(operand.batch_strides), stride_(operand.line_stride) {
+      : data_(data),
+        batch_(shape.batch),
+        batch_strides_(operand.batch_strides),
+        stride_(operand.line_stride) {
     if (operand.depth_stride == 1) return;
     Shape stored = batch_;
     for (size_t axis = 0; axis < stored.size(); ++axis) {

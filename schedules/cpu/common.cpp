@@ -6,8 +6,10 @@
 namespace temper {
 namespace {
 
-// Starting and joining a parallel loop takes 1 to 2 us while oneTBB's workers are awake, and more once they sleep.
-constexpr double least_ns_a_thread = 6000;
+// Starting and joining a parallel loop takes 1 to 2 us while oneTBB's workers are awake, and more once they
+// sleep.
+constexpr double least_ns_a_thread = 3000;
+constexpr double least_ns_a_task = 20000;
 
 // About what a core reads from its L2 and L3 caches.
 constexpr double bytes_a_ns = 60;
@@ -16,11 +18,16 @@ constexpr double bytes_a_ns = 60;
 Knob thread_counts(const Target& target) {
   Knob knob{.name = threads_knob, .help = "threads to use, up to --threads", .shares_work = true};
   for (int count = 1; count <= target.threads; ++count) {
-    if (count <= 8 || std::has_single_bit<unsigned>(count) || count == target.threads / 2 || count == target.threads) {
+    if (count <= 8 || std::has_single_bit<unsigned>(count) || count == target.threads / 2 ||
+        count == target.threads) {
       knob.values.emplace_back(count);
     }
   }
   return knob;
+}
+
+Knob task_counts() {
+  return {"tasks", {1, 2, 4, 8, 16}, "pieces of work for each thread", /*shares_work=*/true};
 }
 
 bool is_serial(const Knobs& knobs) { return knobs.integer(threads_knob) == 1; }
@@ -28,9 +35,9 @@ bool is_serial(const Knobs& knobs) { return knobs.integer(threads_knob) == 1; }
 }  // namespace
 
 Space shared_space(const Target& target, std::vector<Knob> knobs) {
-  Space space{.knobs = {thread_counts(target),
-                        {"tasks", {1, 2, 4, 8}, "pieces of work for each thread", /*shares_work=*/true}},
-              .pointless = {[](const Knobs& point) { return is_serial(point) && point.integer("tasks") != 1; }}};
+  Space space{
+      .knobs = {thread_counts(target), task_counts()},
+      .pointless = {[](const Knobs& point) { return is_serial(point) && point.integer("tasks") != 1; }}};
   std::ranges::move(knobs, std::back_inserter(space.knobs));
   return space;
 }
@@ -42,15 +49,18 @@ Knobs shared_defaults(const Workload& workload, const Target& target, double flo
   const int64_t threads = value_at_most(thread_counts(target), static_cast<int64_t>(affordable));
   knobs.set(threads_knob, threads);
   // Long work is cut finer, so that a thread that is slowed down can be relieved.
-  knobs.set("tasks", threads > 1 && ns / static_cast<double>(threads) > 16 * least_ns_a_thread ? 4 : 1);
+  const double tasks = std::min(ns / static_cast<double>(threads) / least_ns_a_task, 1e6);
+  knobs.set("tasks", threads == 1 ? 1 : value_at_most(task_counts(), static_cast<int64_t>(tasks)));
   return knobs;
 }
 
 cpu::Sharing sharing_of(const Knobs& knobs) { return {knobs.integer(threads_knob), knobs.integer("tasks")}; }
 
 void add_split_knob(Space& space) {
-  space.knobs.push_back({"split", {"columns", "rows", "both"}, "how a matrix is cut into tasks", /*shares_work=*/true});
-  space.pointless.emplace_back([](const Knobs& point) { return is_serial(point) && point.word("split") != "columns"; });
+  space.knobs.push_back(
+      {"split", {"columns", "rows", "both"}, "how a matrix is cut into tasks", /*shares_work=*/true});
+  space.pointless.emplace_back(
+      [](const Knobs& point) { return is_serial(point) && point.word("split") != "columns"; });
 }
 
 cpu::Split split_of(const Knobs& knobs) {
@@ -88,6 +98,8 @@ Implementation implement(const Flavour& flavour, const PlainSchedule& schedule) 
           }};
 }
 
-int64_t knob_or_one(const Knobs& knobs, std::string_view name) { return knobs.has(name) ? knobs.integer(name) : 1; }
+int64_t knob_or_one(const Knobs& knobs, std::string_view name) {
+  return knobs.has(name) ? knobs.integer(name) : 1;
+}
 
 }  // namespace temper

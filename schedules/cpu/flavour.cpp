@@ -3,7 +3,8 @@
 namespace temper {
 
 Flavour generic_flavour() {
-  return {.name = "generic", .leaves = [](const Target&) -> const cpu::Leaves& { return cpu::portable::leaves; }};
+  return {.name = "generic",
+          .leaves = [](const Target&) -> const cpu::Leaves& { return cpu::portable::leaves; }};
 }
 
 #if TEMPER_X86
@@ -16,7 +17,8 @@ Flavour x86_flavour() {
 
 Flavour eigen_flavour() {
   return {.name = "eigen", .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
-            return target.options.word("isa") == "avx512" ? cpu::eigen_avx512::leaves : cpu::eigen_avx2::leaves;
+            return target.options.word("isa") == "avx512" ? cpu::eigen_avx512::leaves
+                                                          : cpu::eigen_avx2::leaves;
           }};
 }
 

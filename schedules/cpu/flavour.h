@@ -12,7 +12,9 @@ struct Flavour {
   const cpu::Leaves& (*leaves)(const Target&) = nullptr;
 
   // With a suffix where one flavour has several implementations in a strategy: "x86.packed".
-  Flavour named(std::string_view suffix) const { return {name + "." + std::string(suffix), is_extern, leaves}; }
+  Flavour named(std::string_view suffix) const {
+    return {name + "." + std::string(suffix), is_extern, leaves};
+  }
 };
 
 Flavour generic_flavour();

@@ -24,16 +24,17 @@ Knobs library_defaults(const Workload& workload, const Target& target) {
 }  // namespace
 
 Implementation library_matmul(const Flavour& flavour) {
-  return {.name = flavour.name,
-          .summary = "the library's matrix product, on a block for each task",
-          .is_extern = flavour.is_extern,
-          .space = library_space,
-          .default_knobs = library_defaults,
-          .prepare = [flavour](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-            const cpu::LibraryMatmul kernel(matmul_shape(workload.head()), sharing_of(knobs), split_of(knobs),
-                                            flavour.leaves(target));
-            return Plan{.call = [kernel](const Call& call) { kernel(matmul_tensors(call)); }};
-          }};
+  return {
+      .name = flavour.name,
+      .summary = "the library's matrix product, on a block for each task",
+      .is_extern = flavour.is_extern,
+      .space = library_space,
+      .default_knobs = library_defaults,
+      .prepare = [flavour](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
+        const cpu::LibraryMatmul kernel(matmul_shape(workload.head()), sharing_of(knobs), split_of(knobs),
+                                        flavour.leaves(target));
+        return Plan{.call = [kernel](const Call& call) { kernel(matmul_tensors(call)); }};
+      }};
 }
 
 }  // namespace temper

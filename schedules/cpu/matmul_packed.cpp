@@ -11,7 +11,6 @@
 namespace temper {
 namespace {
 
-
 // Two FMA units with four cycles of latency need this many sums in flight.
 constexpr int64_t sums_in_flight = 8;
 
@@ -30,7 +29,8 @@ int64_t block_extent(const Knobs& knobs, const char* name, int64_t whole) {
 bool is_poor_tile(const Knobs& knobs, const MatmulShape& shape, const cpu::Leaves& leaves) {
   const int64_t rows = knobs.integer("mr");
   const int64_t vectors = knobs.integer("nr") / leaves.lanes;
-  const int64_t useful_vectors = std::clamp<int64_t>(ceil_div(shape.n, leaves.lanes), 1, cpu::max_tile_vectors);
+  const int64_t useful_vectors =
+      std::clamp<int64_t>(ceil_div(shape.n, leaves.lanes), 1, cpu::max_tile_vectors);
   const bool too_tall = rows > 1 && value_at_most(mr_knob(), rows - 1) >= shape.m;
   const bool too_small = rows * vectors < sums_in_flight && (rows < shape.m || vectors < useful_vectors);
   return too_tall || too_small || vectors > useful_vectors;
@@ -40,19 +40,28 @@ Space packed_space(const Workload& workload, const Target& target, const cpu::Le
   const MatmulShape shape = matmul_shape(workload.head());
   const bool constant_b = has_constant_weights(workload.head());
   Knob nr{.name = "nr", .help = "columns in a register tile"};
-  for (int vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors) nr.values.emplace_back(vectors * leaves.lanes);
+  for (int vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors)
+    nr.values.emplace_back(vectors * leaves.lanes);
 
-  Space space = shared_space(target, {mr_knob(), nr, mc_knob(), nc_knob(), kc_knob(),
+  Space space = shared_space(target, {mr_knob(),
+                                      nr,
+                                      mc_knob(),
+                                      nc_knob(),
+                                      kc_knob(),
                                       {"order", {"nm", "mn"}, "within a block, nm has the columns outermost"},
                                       {"pack_a", {0, 1}, "1 packs the left matrix too"},
                                       {"prefetch", {0, 16, 64}, "steps of K to prefetch ahead; 0 for none"}});
   add_split_knob(space);
   space.constraints.push_back({"an mr x nr tile fits in the registers", [&leaves](const Knobs& knobs) {
-                                 return knobs.integer("mr") <= leaves.matmul.max_tile_rows[knobs.integer("nr") / leaves.lanes];
+                                 return knobs.integer("mr") <=
+                                        leaves.matmul.max_tile_rows[knobs.integer("nr") / leaves.lanes];
                                }});
-  space.pointless.emplace_back([shape, &leaves](const Knobs& knobs) { return is_poor_tile(knobs, shape, leaves); });
+  space.pointless.emplace_back(
+      [shape, &leaves](const Knobs& knobs) { return is_poor_tile(knobs, shape, leaves); });
   space.pointless.emplace_back([shape, constant_b](const Knobs& knobs) {
-    const auto covers = [&](const char* name, int64_t whole) { return knobs.integer(name) >= std::max<int64_t>(whole, 1); };
+    const auto covers = [&](const char* name, int64_t whole) {
+      return knobs.integer(name) >= std::max<int64_t>(whole, 1);
+    };
     const int64_t packed_lines = (constant_b ? 0 : block_extent(knobs, "nc", shape.n)) +
                                  knobs.integer("pack_a") * block_extent(knobs, "mc", shape.m);
     return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
@@ -73,10 +82,13 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
     while (mr > 1 && value_at_most(mr_knob(), mr - 1) >= rows) mr = value_at_most(mr_knob(), mr - 1);
     const auto tiles = static_cast<double>(ceil_div(rows, mr));
     const double height = static_cast<double>(rows) / tiles;
-    // A step of K is bound by its multiply-adds, or their latency, or its loads; loads also cost a little anyway.
+    // A step of K is bound by its multiply-adds, or their latency, or its loads. Loads cost a little anyway,
+    // and those of B, whole vectors from L2, cost most.
     const auto step = [&](int64_t count) {
       const auto width = static_cast<double>(count);
-      return count == 0 ? 0 : std::max({height * width, double{sums_in_flight}, height + width}) + (height + width) / 16;
+      return count == 0 ? 0
+                        : std::max({height * width, double{sums_in_flight}, height + width}) +
+                              (height / 4 + width) / 16;
     };
     const int64_t panels = all_vectors / vectors;
     const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
@@ -129,13 +141,15 @@ Plan prepare_packed(const Stage& stage, const Knobs& knobs, Constants& constants
                                  constant_b, leaves);
   std::shared_ptr<const HostMemory> packed;
   if (constant_b) {
-    packed = constants.packed(fmt::format("w in panels of {}, padded to {}", knobs.integer("nr"), leaves.lanes),
-                              kernel.packed_b_bytes(), [&](std::byte* to) {
-                                kernel.pack_b(static_cast<const float*>(constants.input(1)), reinterpret_cast<float*>(to));
-                              });
+    packed = constants.packed(
+        fmt::format("w in panels of {}, padded to {}", knobs.integer("nr"), leaves.lanes),
+        kernel.packed_b_bytes(), [&](std::byte* to) {
+          kernel.pack_b(static_cast<const float*>(constants.input(1)), reinterpret_cast<float*>(to));
+        });
   }
   return {kernel.workspace_bytes(), [kernel, packed](const Call& call) {
-            kernel(matmul_tensors(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr, call.workspace);
+            kernel(matmul_tensors(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr,
+                   call.workspace);
           }};
 }
 
@@ -145,11 +159,14 @@ Implementation packed_matmul(const Flavour& flavour) {
   const auto leaves = flavour.leaves;
   return {.name = flavour.name,
           .summary = "register tiles over packed panels",
-          .space = [=](const Workload& w, const Target& target) { return packed_space(w, target, leaves(target)); },
-          .default_knobs = [=](const Workload& w, const Target& target) { return packed_defaults(w, target, leaves(target)); },
-          .prepare = [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
-            return prepare_packed(w.head(), knobs, constants, leaves(target));
-          }};
+          .space = [=](const Workload& w,
+                       const Target& target) { return packed_space(w, target, leaves(target)); },
+          .default_knobs = [=](const Workload& w,
+                               const Target& target) { return packed_defaults(w, target, leaves(target)); },
+          .prepare =
+              [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
+                return prepare_packed(w.head(), knobs, constants, leaves(target));
+              }};
 }
 
 }  // namespace temper

@@ -7,18 +7,23 @@
 namespace temper {
 namespace {
 
-Knob streams_knob() { return {"streams", {1, 2, 3, 4, cpu::max_streams}, "stored rows of B read side by side"}; }
+Knob streams_knob() {
+  return {"streams", {1, 2, 3, 4, cpu::max_streams}, "stored rows of B read side by side"};
+}
 
 Space streaming_space(const Workload& /*workload*/, const Target& target) {
-  return shared_space(target, {streams_knob(), {"prefetch", {0, 256, 512, 1024, 2048}, "bytes to prefetch ahead; 0 for none"}});
+  return shared_space(
+      target,
+      {streams_knob(), {"prefetch", {0, 256, 512, 1024, 2048}, "bytes to prefetch ahead; 0 for none"}});
 }
 
 Knobs streaming_defaults(const Workload& workload, const Target& target) {
-  // As many streams as leave a register for each of their sums.
+  // Four streams keep memory busy, if that leaves a register for each of their sums.
   constexpr int64_t max_sums = 12;
   const int64_t rows = std::max<int64_t>(matmul_shape(workload.head()).m, 1);
-  return shared_defaults(workload, target, 60,
-                         {{"streams", value_at_most(streams_knob(), max_sums / rows)}, {"prefetch", 512}});
+  return shared_defaults(
+      workload, target, 60,
+      {{"streams", value_at_most(streams_knob(), std::min<int64_t>(4, max_sums / rows))}, {"prefetch", 512}});
 }
 
 }  // namespace
@@ -33,18 +38,19 @@ std::optional<std::string> has_few_rows(const Workload& workload, const Target& 
 }
 
 Implementation streaming_matmul(const Flavour& flavour) {
-  return {.name = flavour.name,
-          .summary = "for a few rows: reads the right matrix once, unpacked",
-          .space = streaming_space,
-          .default_knobs = streaming_defaults,
-          .prepare = [flavour](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-            const cpu::StreamingMatmul kernel(matmul_shape(workload.head()),
-                                              {.streams = knobs.integer("streams"),
-                                               .prefetch_bytes = knobs.integer("prefetch"),
-                                               .sharing = sharing_of(knobs)},
-                                              flavour.leaves(target));
-            return Plan{.call = [kernel](const Call& call) { kernel(matmul_tensors(call)); }};
-          }};
+  return {
+      .name = flavour.name,
+      .summary = "for a few rows: reads the right matrix once, unpacked",
+      .space = streaming_space,
+      .default_knobs = streaming_defaults,
+      .prepare = [flavour](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
+        const cpu::StreamingMatmul kernel(matmul_shape(workload.head()),
+                                          {.streams = knobs.integer("streams"),
+                                           .prefetch_bytes = knobs.integer("prefetch"),
+                                           .sharing = sharing_of(knobs)},
+                                          flavour.leaves(target));
+        return Plan{.call = [kernel](const Call& call) { kernel(matmul_tensors(call)); }};
+      }};
 }
 
 }  // namespace temper

@@ -13,7 +13,8 @@ OwnKnobs pool_knobs(const Workload& workload, const Target& /*target*/) {
 
 Plan prepare_pool(const Stage& stage, const Knobs& knobs, const cpu::Leaves& leaves) {
   const cpu::Pool kernel(pool_shape(stage),
-                         {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)}, leaves);
+                         {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)},
+                         leaves);
   return {kernel.workspace_bytes(),
           [kernel](const Call& call) { kernel(call.floats(0), call.float_output(), call.workspace); }};
 }

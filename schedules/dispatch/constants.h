@@ -9,8 +9,8 @@
 
 namespace temper {
 
-// A workload's constant inputs, and the packed forms that have been made of them. Plans prepared with the same
-// object share a packed form when they pack alike, and keep it alive. Use it from one thread at a time.
+// A workload's constant inputs, and the packed forms that have been made of them. Plans prepared with the
+// same object share a packed form when they pack alike, and keep it alive. Use it from one thread at a time.
 class Constants {
  public:
   // One pointer for each input of the workload; those of inputs that aren't constant are not read.
@@ -19,7 +19,8 @@ class Constants {
   const void* input(size_t index) const { return inputs_.at(index); }
 
   // The form that `layout` names. `pack` fills it the first time.
-  std::shared_ptr<const HostMemory> packed(const std::string& layout, int64_t bytes, FunctionRef<void(std::byte*)> pack);
+  std::shared_ptr<const HostMemory> packed(const std::string& layout, int64_t bytes,
+                                           FunctionRef<void(std::byte*)> pack);
 
   int64_t packed_bytes() const;
 

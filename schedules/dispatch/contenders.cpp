@@ -9,12 +9,14 @@ std::optional<std::string> find_obstacle(const Strategy::Member& member, const W
                                          const Target& target, const Filter& filter) {
   const Implementation& implementation = *member.implementation;
   if (implementation.device != target.device) {
-    return fmt::format("runs on a {} device, not on {}", name_of(implementation.device), name_of(target.device));
+    return fmt::format("runs on a {} device, not on {}", name_of(implementation.device),
+                       name_of(target.device));
   }
   if (member.condition) {
     if (auto why_not = member.condition(workload, target)) return why_not;
   }
-  if (!filter.only.empty() && std::ranges::count(filter.only, implementation.name) == 0) return "not named by --impl";
+  if (!filter.only.empty() && std::ranges::count(filter.only, implementation.name) == 0)
+    return "not named by --impl";
   if (std::ranges::count(filter.exclude, implementation.name) != 0) return "named by --exclude";
   if (filter.no_extern && implementation.is_extern) return "is extern, and --no-extern is given";
   return std::nullopt;
@@ -44,8 +46,8 @@ std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Set
 
 }  // namespace
 
-std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload, const Target& target,
-                                       const Filter& filter) {
+std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload,
+                                       const Target& target, const Filter& filter) {
   const Workload head{{workload.head()}};
   std::vector<Strategy::Member> members = registry.strategy(head.head().op->family)(target).members();
   std::ranges::stable_sort(members, std::greater<>(), &Strategy::Member::plevel);

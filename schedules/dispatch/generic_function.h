@@ -19,7 +19,9 @@ class GenericFunction {
 
   explicit GenericFunction(std::string name) : name_(std::move(name)) {}
 
-  GenericFunction& set_default(Body body, Replace replace = Replace::no) { return on("", std::move(body), replace); }
+  GenericFunction& set_default(Body body, Replace replace = Replace::no) {
+    return on("", std::move(body), replace);
+  }
 
   GenericFunction& on(const std::string& key, Body body, Replace replace = Replace::no) {
     const std::unique_lock lock(mutex_);
@@ -50,7 +52,8 @@ class GenericFunction {
       if (bodies_.contains(key)) return bodies_.at(key);
     }
     if (bodies_.contains("")) return bodies_.at("");
-    reject("{} has no default, and no override for target {} (keys: {})", name_, target.kind, join(target.keys));
+    reject("{} has no default, and no override for target {} (keys: {})", name_, target.kind,
+           join(target.keys));
   }
 
   std::string name_;

@@ -16,12 +16,13 @@ struct Pass {
   std::optional<int64_t> result_offset;  // In the workspace. Without one, the result goes in the output.
 };
 
-Plan prepare_stage(const Registry& registry, const Stage& stage, const Target& target, const Candidate& candidate,
-                   Constants& constants) {
+Plan prepare_stage(const Registry& registry, const Stage& stage, const Target& target,
+                   const Candidate& candidate, Constants& constants) {
   const Workload alone{{stage}};
   const auto contenders = find_contenders(registry, alone, target, {.only = {candidate.impl}});
   const Contender& contender = *std::ranges::find(contenders, candidate.impl, &Contender::name);
-  if (const auto violation = contender.space.violation(candidate.knobs)) reject("{}: {}", candidate.impl, *violation);
+  if (const auto violation = contender.space.violation(candidate.knobs))
+    reject("{}: {}", candidate.impl, *violation);
   return contender.implementation->prepare(alone, target, candidate.knobs, constants);
 }
 
@@ -45,9 +46,10 @@ void run_passes(const std::vector<Pass>& passes, int64_t results_bytes, const Ca
 
 }  // namespace
 
-Plan prepare(const Registry& registry, const Workload& workload, const Target& target, const Candidate& candidate,
-             Constants& constants) {
-  if (workload.stages.size() == 1) return prepare_stage(registry, workload.head(), target, candidate, constants);
+Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
+             const Candidate& candidate, Constants& constants) {
+  if (workload.stages.size() == 1)
+    return prepare_stage(registry, workload.head(), target, candidate, constants);
 
   // Elementwise passes work in place, so a result needs room of its own only if a later stage broadcasts it.
   std::vector<Pass> passes;

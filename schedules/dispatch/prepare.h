@@ -7,7 +7,7 @@ namespace temper {
 
 // A plan for the whole workload. `candidate` runs the first stage; each later stage is a pass of its own, run
 // by its plevel choice.
-Plan prepare(const Registry& registry, const Workload& workload, const Target& target, const Candidate& candidate,
-             Constants& constants);
+Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
+             const Candidate& candidate, Constants& constants);
 
 }  // namespace temper

@@ -23,16 +23,18 @@ void write(Json& json, const Timed& timed) {
 
 Timed read(const Json& json) {
   const Json& interval = json.at("interval_ns");
-  return {.candidate = json.get<Candidate>(),
-          .version = json.at("impl_version").get<int>(),
-          .seconds = {to_seconds(json.at("time_ns")), to_seconds(interval.at(0)), to_seconds(interval.at(1))}};
+  return {
+      .candidate = json.get<Candidate>(),
+      .version = json.at("impl_version").get<int>(),
+      .seconds = {to_seconds(json.at("time_ns")), to_seconds(interval.at(0)), to_seconds(interval.at(1))}};
 }
 
 }  // namespace
 
 void to_json(Json& json, const Values& values) {
   json = Json::object();
-  for (const auto& item : values) std::visit([&](const auto& value) { json[item.first] = value; }, item.second);
+  for (const auto& item : values)
+    std::visit([&](const auto& value) { json[item.first] = value; }, item.second);
 }
 
 void from_json(const Json& json, Values& values) {
@@ -51,7 +53,9 @@ void from_json(const Json& json, Values& values) {
   }
 }
 
-void to_json(Json& json, const Candidate& candidate) { json = {{"impl", candidate.impl}, {"knobs", candidate.knobs}}; }
+void to_json(Json& json, const Candidate& candidate) {
+  json = {{"impl", candidate.impl}, {"knobs", candidate.knobs}};
+}
 
 void from_json(const Json& json, Candidate& candidate) {
   candidate = {json.at("impl").get<std::string>(), json.at("knobs").get<Knobs>()};

@@ -6,8 +6,8 @@
 
 namespace temper {
 
-// The ops, and a generic function for each op family. An ordinary object, filled by explicit calls, and safe to
-// read while another thread adds to it.
+// The ops, and a generic function for each op family. An ordinary object, filled by explicit calls, and safe
+// to read while another thread adds to it.
 class Registry {
  public:
   OpTable& ops() { return ops_; }

@@ -6,7 +6,8 @@ namespace temper {
 namespace {
 
 // Fits knobs that were tuned with another number of threads to the number that there is now.
-std::optional<std::string> fit_threads(Knobs& knobs, const Contender& contender, int tuned_with, int threads) {
+std::optional<std::string> fit_threads(Knobs& knobs, const Contender& contender, int tuned_with,
+                                       int threads) {
   const Knob* knob = contender.space.find(threads_knob);
   if (knob == nullptr) {
     if (tuned_with >= threads) return std::nullopt;
@@ -26,8 +27,8 @@ std::optional<std::string> fit_threads(Knobs& knobs, const Contender& contender,
 }
 
 // Completes `candidate` for this target, or says why it can't run here.
-std::optional<std::string> adapt(Candidate& candidate, const std::vector<Contender>& contenders, int tuned_with,
-                                 int threads) {
+std::optional<std::string> adapt(Candidate& candidate, const std::vector<Contender>& contenders,
+                                 int tuned_with, int threads) {
   const auto contender = std::ranges::find(contenders, candidate.impl, &Contender::name);
   if (contender == contenders.end()) return "this build has no such implementation";
   if (contender->obstacle) return contender->obstacle;
@@ -49,8 +50,8 @@ std::string describe_match(const Conditions& tuned, const Conditions& here) {
 
 }  // namespace
 
-Selection select(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter,
-                 const Table& table, const Conditions& conditions) {
+Selection select(const Registry& registry, const Workload& workload, const Target& target,
+                 const Filter& filter, const Table& table, const Conditions& conditions) {
   Selection selection{.contenders = find_contenders(registry, workload, target, filter)};
 
   for (const TableEntry* entry : table.matches(conditions, workload.key())) {
@@ -59,7 +60,8 @@ Selection select(const Registry& registry, const Workload& workload, const Targe
     std::vector<Candidate> options{entry->ranking.winner.candidate};
     if (entry->ranking.own) options.push_back(entry->ranking.own->candidate);
     for (Candidate& option : options) {
-      if (const auto problem = adapt(option, selection.contenders, entry->conditions.threads, target.threads)) {
+      if (const auto problem =
+              adapt(option, selection.contenders, entry->conditions.threads, target.threads)) {
         selection.passed_over.push_back(fmt::format("{} ({}): {}", quote(option.impl), match, *problem));
         continue;
       }
@@ -70,7 +72,8 @@ Selection select(const Registry& registry, const Workload& workload, const Targe
     }
   }
 
-  const auto first = std::ranges::find_if(selection.contenders, [](const Contender& c) { return !c.obstacle; });
+  const auto first =
+      std::ranges::find_if(selection.contenders, [](const Contender& c) { return !c.obstacle; });
   selection.chosen = {first->name(), first->default_knobs};
   return selection;
 }

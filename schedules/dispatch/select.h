@@ -17,7 +17,7 @@ struct Selection {
 };
 
 // The table is not consulted when the filter fixes knobs.
-Selection select(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter,
-                 const Table& table, const Conditions& conditions);
+Selection select(const Registry& registry, const Workload& workload, const Target& target,
+                 const Filter& filter, const Table& table, const Conditions& conditions);
 
 }  // namespace temper

@@ -31,20 +31,23 @@ std::optional<std::string> Space::violation(const Knobs& point) const {
     const Knob* knob = find(name);
     if (knob == nullptr) return unknown_name("knob", name, names_of(knobs));
     if (std::ranges::count(knob->values, value) == 0) {
-      return fmt::format("{} is {}, but must be one of {}", name, quote(value_text(value)), values_text(*knob));
+      return fmt::format("{} is {}, but must be one of {}", name, quote(value_text(value)),
+                         values_text(*knob));
     }
   }
   for (const Knob& knob : knobs) {
     if (!point.has(knob.name)) return fmt::format("knob {} has no value", knob.name);
   }
   for (const Constraint& constraint : constraints) {
-    if (!constraint.holds(point)) return fmt::format("{} breaks the rule that {}", point.text(), constraint.rule);
+    if (!constraint.holds(point))
+      return fmt::format("{} breaks the rule that {}", point.text(), constraint.rule);
   }
   return std::nullopt;
 }
 
 bool Space::worth_trying(const Knobs& point) const {
-  return std::ranges::all_of(constraints, [&](const Constraint& constraint) { return constraint.holds(point); }) &&
+  return std::ranges::all_of(constraints,
+                             [&](const Constraint& constraint) { return constraint.holds(point); }) &&
          std::ranges::none_of(pointless, [&](const auto& applies) { return applies(point); });
 }
 
@@ -53,7 +56,8 @@ std::vector<Setting> parse_knob_settings(std::string_view text) {
   for (const std::string& item : split(lower(text), ",")) {
     if (item.empty()) continue;
     Setting setting = parse_setting(item);
-    if (std::ranges::count(settings, setting.name, &Setting::name) != 0) reject("{} is given twice", setting.name);
+    if (std::ranges::count(settings, setting.name, &Setting::name) != 0)
+      reject("{} is given twice", setting.name);
     settings.push_back(std::move(setting));
   }
   return settings;

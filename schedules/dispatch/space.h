@@ -47,7 +47,8 @@ struct Space {
 // Reads "a=1,b=2".
 std::vector<Setting> parse_knob_settings(std::string_view text);
 
-// The largest of the knob's values that is at most `limit`, or else its smallest. They must be ascending numbers.
+// The largest of the knob's values that is at most `limit`, or else its smallest. They must be ascending
+// numbers.
 int64_t value_at_most(const Knob& knob, int64_t limit);
 
 std::string values_text(const Knob& knob);

@@ -23,7 +23,8 @@ class Strategy {
   // The implementations that share one condition.
   class Specialization {
    public:
-    Specialization(Strategy& strategy, Condition condition) : strategy_(strategy), condition_(std::move(condition)) {}
+    Specialization(Strategy& strategy, Condition condition)
+        : strategy_(strategy), condition_(std::move(condition)) {}
 
     Specialization& add(Implementation implementation, Priority priority = {}) {
       strategy_.members_.push_back(
@@ -37,7 +38,9 @@ class Strategy {
   };
 
   Specialization when(Condition condition) { return {*this, std::move(condition)}; }
-  void add(Implementation implementation, Priority priority = {}) { when({}).add(std::move(implementation), priority); }
+  void add(Implementation implementation, Priority priority = {}) {
+    when({}).add(std::move(implementation), priority);
+  }
 
   // In the order that they were added.
   const std::vector<Member>& members() const { return members_; }

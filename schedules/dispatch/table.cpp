@@ -18,7 +18,8 @@ const TableEntry* Table::find(const Conditions& conditions, const std::string& w
   return !found.empty() && found.front()->conditions == conditions ? found.front() : nullptr;
 }
 
-std::vector<const TableEntry*> Table::matches(const Conditions& conditions, const std::string& workload) const {
+std::vector<const TableEntry*> Table::matches(const Conditions& conditions,
+                                              const std::string& workload) const {
   std::vector<const TableEntry*> found;
   const auto entries = by_workload_.find(workload);
   if (entries == by_workload_.end()) return found;

@@ -20,7 +20,8 @@ struct TableEntry {
   std::string workload;  // Its look-up key.
   Ranking ranking;
   std::string toolchain;
-  std::string stored;  // The entry as it was read, to be written back whole even if it has fields from a later temper.
+  std::string stored;  // The entry as it was read, to be written back whole even if it has fields from a
+                       // later temper.
 };
 
 class Table {

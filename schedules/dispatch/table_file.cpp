@@ -111,15 +111,16 @@ Table read_table(const Path& path, const OpTable& ops) {
 
 Table read_table_if_any(const Path& path, const OpTable& ops) {
   std::error_code error;
-  const bool blank = std::filesystem::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
+  const bool blank =
+      std::filesystem::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
   return blank ? Table() : read_table(path, ops);
 }
 
 std::string table_text(const Table& table) {
   Names lines;
   for (const TableEntry* entry : table.entries()) lines.push_back("\n" + entry_line(*entry));
-  return fmt::format(R"({{"format":"{}","version":{},"entries":[{}{}]}}{})", format_name, table_format_version,
-                     join(lines, ","), '\n', '\n');
+  return fmt::format(R"({{"format":"{}","version":{},"entries":[{}{}]}}{})", format_name,
+                     table_format_version, join(lines, ","), '\n', '\n');
 }
 
 void update_table(const Path& path, const OpTable& ops, FunctionRef<void(Table&)> change) {

@@ -18,7 +18,8 @@ Table read_table_if_any(const Path& path, const OpTable& ops);
 
 std::string table_text(const Table& table);
 
-// Locks the file, reads it again, applies `change` and replaces it, so that no other writer's entries are lost.
+// Locks the file, reads it again, applies `change` and replaces it, so that no other writer's entries are
+// lost.
 void update_table(const Path& path, const OpTable& ops, FunctionRef<void(Table&)> change);
 
 }  // namespace temper

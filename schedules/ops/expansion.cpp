@@ -21,12 +21,14 @@ bool is_name(const std::string& text) {
 }  // namespace
 
 Expansion::Expansion(std::string_view line, int64_t limit) {
-  for (size_t open = line.find_first_of("{}"); open != std::string_view::npos; open = line.find_first_of("{}")) {
+  for (size_t open = line.find_first_of("{}"); open != std::string_view::npos;
+       open = line.find_first_of("{}")) {
     const size_t close = line.find_first_of("{}", open + 1);
     if (line[open] != '{' || close == std::string_view::npos || line[close] != '}') {
       reject("the braces in {} don't pair up", quote(line.substr(open)));
     }
-    pieces_.push_back({std::string(line.substr(0, open)), add_group(line.substr(open + 1, close - open - 1), limit)});
+    pieces_.push_back(
+        {std::string(line.substr(0, open)), add_group(line.substr(open + 1, close - open - 1), limit)});
     line.remove_prefix(close + 1);
   }
   text_after_ = line;
@@ -38,7 +40,8 @@ size_t Expansion::add_group(std::string_view inside, int64_t limit) {
   if (!is_name(group.name)) {
     if (equals != std::string_view::npos) reject("the name in {{{}}} must start with a letter", inside);
     group.name.clear();
-  } else if (const auto known = std::ranges::find(groups_, group.name, &Group::name); known != groups_.end()) {
+  } else if (const auto known = std::ranges::find(groups_, group.name, &Group::name);
+             known != groups_.end()) {
     if (equals != std::string_view::npos) reject("{{{}}} is given values twice", group.name);
     return known - groups_.begin();
   } else if (equals == std::string_view::npos) {

@@ -8,7 +8,8 @@
 namespace temper {
 
 // A line with groups in braces, standing for every combination of their values.
-// `{1,2,4..8}` is a group, `{m=1,2}` is a named one, and `{m}` repeats m's value. The first group varies slowest.
+// `{1,2,4..8}` is a group, `{m=1,2}` is a named one, and `{m}` repeats m's value. The first group varies
+// slowest.
 class Expansion {
  public:
   // Rejects a line with more than `limit` combinations, without making any.

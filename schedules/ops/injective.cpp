@@ -8,23 +8,26 @@ Shape infer_broadcast(const Stage& stage) {
   const TensorType& a = stage.inputs.front();
   const TensorType& b = stage.inputs.back();
   const std::optional<Shape> output = broadcast(a.shape, b.shape);
-  if (!output) reject("a is {} but b is {}; counting from the end, their sizes must match or be 1", a.text(), b.text());
+  if (!output)
+    reject("a is {} but b is {}; counting from the end, their sizes must match or be 1", a.text(), b.text());
   return *output;
 }
 
 OpSchema unary(std::string name, std::string summary, Function function) {
-  return {.name = std::move(name),
-          .family = "injective",
-          .summary = std::move(summary),
-          .example = "128x3072",
-          .inputs = {{"x", "T"}},
-          .outputs = {{"y", "T"}},
-          .types = {{"T", floats()}},
-          .infer = infer_broadcast,
-          .flops = [](const Stage& stage) { return static_cast<double>(stage.output.elements()); },
-          .reference = [](const Stage& stage, InputData inputs) { return reference::elementwise(elementwise_shape(stage), inputs); },
-          .function = [function](const Stage& /*stage*/) { return function; },
-          .tolerance = {.on_integers = 0}};
+  return {
+      .name = std::move(name),
+      .family = "injective",
+      .summary = std::move(summary),
+      .example = "128x3072",
+      .inputs = {{"x", "T"}},
+      .outputs = {{"y", "T"}},
+      .types = {{"T", floats()}},
+      .infer = infer_broadcast,
+      .flops = [](const Stage& stage) { return static_cast<double>(stage.output.elements()); },
+      .reference = [](const Stage& stage,
+                      InputData inputs) { return reference::elementwise(elementwise_shape(stage), inputs); },
+      .function = [function](const Stage& /*stage*/) { return function; },
+      .tolerance = {.on_integers = 0}};
 }
 
 OpSchema commutative(std::string name, std::string summary, Function function) {

@@ -20,12 +20,15 @@ struct Side {
   MatmulOperand operand(const Shape& whole_batch) const {
     Shape strides = broadcast_strides(batch, whole_batch);
     for (int64_t& stride : strides) stride *= lines * depth;
-    return {.line_stride = depth_last ? depth : 1, .depth_stride = depth_last ? 1 : lines, .batch_strides = strides};
+    return {.line_stride = depth_last ? depth : 1,
+            .depth_stride = depth_last ? 1 : lines,
+            .batch_strides = strides};
   }
 };
 
 Side left_side(const Stage& stage) {
-  return {stage.inputs[0].shape, !stage.attributes.has("transpose_a") || !stage.attributes.flag("transpose_a")};
+  return {stage.inputs[0].shape,
+          !stage.attributes.has("transpose_a") || !stage.attributes.flag("transpose_a")};
 }
 
 Side right_side(const Stage& stage) { return {stage.inputs[1].shape, stage.attributes.flag("transpose_b")}; }
@@ -42,7 +45,8 @@ Shape infer_product(const Stage& stage) {
     reject_pair(stage, 0, 1,
                 a.depth_last && b.depth_last
                     ? "their last sizes must match"
-                    : fmt::format("with these transposes their K sizes are {} and {}, and must match", a.depth, b.depth));
+                    : fmt::format("with these transposes their K sizes are {} and {}, and must match",
+                                  a.depth, b.depth));
   }
   std::optional<Shape> output = broadcast(a.batch, b.batch);
   if (!output) reject_pair(stage, 0, 1, "their batch sizes must match or be 1");
@@ -53,7 +57,8 @@ Shape infer_product(const Stage& stage) {
 Shape infer_dense(const Stage& stage) {
   for (const size_t i : {0, 1}) {
     const TensorType& input = stage.inputs[i];
-    if (input.shape.size() != 2) reject("{} is {}, but must have 2 axes", stage.op->inputs[i].name, input.text());
+    if (input.shape.size() != 2)
+      reject("{} is {}, but must have 2 axes", stage.op->inputs[i].name, input.text());
   }
   Shape output = infer_product(stage);
   if (stage.inputs.size() == 3 && stage.inputs[2].shape != Shape{output[1]}) {
@@ -77,7 +82,8 @@ double matmul_flops(const Stage& stage) {
 }
 
 reference::Reference matmul_reference(const Stage& stage, InputData inputs) {
-  return reference::matmul(matmul_shape(stage), inputs[0], inputs[1], inputs.size() == 3 ? inputs[2] : nullptr);
+  return reference::matmul(matmul_shape(stage), inputs[0], inputs[1],
+                           inputs.size() == 3 ? inputs[2] : nullptr);
 }
 
 OpSchema dense_schema() {
@@ -88,7 +94,8 @@ OpSchema dense_schema() {
           .inputs = {{"x", "T"}, {"w", "W"}, {"bias", "T", Arity::optional}},
           .outputs = {{"y", "T"}},
           .types = {{"T", floats()}, {"W", floats()}},
-          .attributes = {choice("weights", {"const", "dynamic"}, "const weights are packed once, before any call"),
+          .attributes = {choice("weights", {"const", "dynamic"},
+                                "const weights are packed once, before any call"),
                          flag("transpose_b", true, "false if W is [K,N]")},
           .infer = infer_dense,
           .flops = matmul_flops,
@@ -123,7 +130,8 @@ MatmulShape matmul_shape(const Stage& stage) {
   const Side a = left_side(stage);
   const Side b = right_side(stage);
   const Shape batch = Side(stage.output.shape, true).batch;
-  return {.batch = batch, .m = a.lines, .n = b.lines, .k = a.depth, .a = a.operand(batch), .b = b.operand(batch)};
+  return {
+      .batch = batch, .m = a.lines, .n = b.lines, .k = a.depth, .a = a.operand(batch), .b = b.operand(batch)};
 }
 
 bool has_constant_weights(const Stage& stage) {

@@ -13,7 +13,8 @@ class OpTable {
   void add(OpSchema schema);
 
   // The newest version, or the newest that is no later than `version`. Case and underscores don't matter.
-  std::shared_ptr<const OpSchema> find(std::string_view name, std::optional<int> version = std::nullopt) const;
+  std::shared_ptr<const OpSchema> find(std::string_view name,
+                                       std::optional<int> version = std::nullopt) const;
 
   // In the order that they were added.
   Names names() const;

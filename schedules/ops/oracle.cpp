@@ -27,7 +27,8 @@ Oracle follow(Oracle before, const Stage& stage, const float* other, bool intege
   const Shape& shape = stage.output.shape;
   return [before = std::move(before), other, integers, place, shape, function = stage.op->function(stage),
           tolerance = stage.op->tolerance, strides = broadcast_strides(stage.inputs[place].shape, shape),
-          other_strides = broadcast_strides(stage.inputs[stage.inputs.size() - 1 - place].shape, shape)](int64_t index) {
+          other_strides =
+              broadcast_strides(stage.inputs[stage.inputs.size() - 1 - place].shape, shape)](int64_t index) {
     const Bound x = before(offset_of(index, shape, strides));
     const double y = other != nullptr ? other[offset_of(index, shape, other_strides)] : 0;
     const auto at = [&](double value) {

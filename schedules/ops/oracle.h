@@ -1,4 +1,5 @@
-// What a whole workload must give on some inputs: the references of its stages, with their tolerances applied.
+// What a whole workload must give on some inputs: the references of its stages, with their tolerances
+// applied.
 #pragma once
 
 #include "schedules/ops/workload.h"

@@ -11,7 +11,8 @@ size_t spatial_rank(const Stage& stage) { return stage.inputs[0].shape.size() - 
 
 size_t first_spatial_axis(const Stage& stage) { return stage.attributes.word("layout") == "NCHW" ? 2 : 1; }
 
-// The attribute's values, `per_axis` of them for each spatial axis. An empty list stands for `fallback` throughout.
+// The attribute's values, `per_axis` of them for each spatial axis. An empty list stands for `fallback`
+// throughout.
 Integers spelt_out(const Stage& stage, const std::string& name, size_t per_axis, int64_t fallback) {
   Integers values = stage.attributes.integers(name);
   const size_t count = per_axis * spatial_rank(stage);
@@ -42,7 +43,9 @@ int64_t output_size(const PoolAxis& axis, bool ceil_mode) {
   }
   const int64_t padded = axis.pad_before + axis.input + axis.pad_after;
   const int64_t room = padded - extent(axis) + (ceil_mode ? axis.stride - 1 : 0);
-  if (room < 0) reject("kernel_shape gives a window that spans {}, but the padded input has only {}", extent(axis), padded);
+  if (room < 0)
+    reject("kernel_shape gives a window that spans {}, but the padded input has only {}", extent(axis),
+           padded);
   // No window starts in the trailing padding.
   const int64_t last = room / axis.stride;
   return ceil_mode && last * axis.stride >= axis.pad_before + axis.input ? last : last + 1;
@@ -98,30 +101,32 @@ Option list(std::string name, std::optional<Value> fallback, int64_t least, std:
 }
 
 OpSchema pooling(std::string name, std::string summary, double tolerance_on_integers) {
-  return {.name = std::move(name),
-          .family = "pool",
-          .summary = std::move(summary),
-          .example = "1x64x112x112 kernel_shape=3,3 strides=2,2 pads=1,1,1,1",
-          .inputs = {{"x", "T"}},
-          .outputs = {{"y", "T"}},
-          .types = {{"T", floats()}},
-          .attributes = {list("kernel_shape", std::nullopt, 1, "the window's size on each spatial axis"),
-                         list("strides", Integers{}, 1, "1 on each axis by default"),
-                         list("dilations", Integers{}, 1, "1 on each axis by default"),
-                         list("pads", Integers{}, 0, "before each axis, then after each; 0 by default"),
-                         choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}, "in place of pads"),
-                         zero_or_one("ceil_mode", 0, "1 rounds the output's size up"), layout_attribute()},
-          .infer = infer_pool,
-          .flops = pool_flops,
-          .reference = [](const Stage& stage, InputData x) { return reference::pool(pool_shape(stage), x[0]); },
-          .tolerance = {.on_integers = tolerance_on_integers}};
+  return {
+      .name = std::move(name),
+      .family = "pool",
+      .summary = std::move(summary),
+      .example = "1x64x112x112 kernel_shape=3,3 strides=2,2 pads=1,1,1,1",
+      .inputs = {{"x", "T"}},
+      .outputs = {{"y", "T"}},
+      .types = {{"T", floats()}},
+      .attributes = {list("kernel_shape", std::nullopt, 1, "the window's size on each spatial axis"),
+                     list("strides", Integers{}, 1, "1 on each axis by default"),
+                     list("dilations", Integers{}, 1, "1 on each axis by default"),
+                     list("pads", Integers{}, 0, "before each axis, then after each; 0 by default"),
+                     choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}, "in place of pads"),
+                     zero_or_one("ceil_mode", 0, "1 rounds the output's size up"), layout_attribute()},
+      .infer = infer_pool,
+      .flops = pool_flops,
+      .reference = [](const Stage& stage, InputData x) { return reference::pool(pool_shape(stage), x[0]); },
+      .tolerance = {.on_integers = tolerance_on_integers}};
 }
 
 }  // namespace
 
 void add_pool_ops(OpTable& ops) {
   ops.add(pooling("max_pool", "The maximum of each window, in 1 to 3 dimensions", 0));
-  OpSchema average = pooling("average_pool", "The mean of each window, in 1 to 3 dimensions", rounded_division);
+  OpSchema average =
+      pooling("average_pool", "The mean of each window, in 1 to 3 dimensions", rounded_division);
   average.attributes.push_back(zero_or_one("count_include_pad", 0, "1 counts the padding in the divisor"));
   ops.add(std::move(average));
 }

@@ -63,12 +63,14 @@ OpSchema reduction(std::string name, std::string summary, double tolerance_on_in
                          zero_or_one("keepdims", 1, "1 keeps each reduced axis, with size 1")},
           .infer = infer_reduce,
           .flops = [](const Stage& stage) { return static_cast<double>(stage.inputs[0].elements()); },
-          .reference = [](const Stage& stage, InputData x) { return reference::reduce(reduce_shape(stage), x[0]); },
+          .reference = [](const Stage& stage,
+                          InputData x) { return reference::reduce(reduce_shape(stage), x[0]); },
           .tolerance = {.on_integers = tolerance_on_integers}};
 }
 
 OpSchema global_average_pool_schema() {
-  OpSchema schema = reduction("global_average_pool", "The mean of each channel of each image", rounded_division);
+  OpSchema schema =
+      reduction("global_average_pool", "The mean of each channel of each image", rounded_division);
   schema.family = "global_pool";
   schema.example = "1x2048x7x7";
   schema.attributes = {layout_attribute()};
@@ -85,7 +87,8 @@ void add_reduce_ops(OpTable& ops) {
 }
 
 ReduceShape reduce_shape(const Stage& stage) {
-  return {.input = stage.inputs[0].shape, .reduced = reduced_axes(stage), .mean = stage.op->name != "reduce_sum"};
+  return {
+      .input = stage.inputs[0].shape, .reduced = reduced_axes(stage), .mean = stage.op->name != "reduce_sum"};
 }
 
 }  // namespace temper

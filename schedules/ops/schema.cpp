@@ -8,7 +8,9 @@ namespace temper {
 namespace {
 
 void check_arity(const OpSchema& op, size_t given) {
-  const auto having = [&](Arity arity) -> size_t { return std::ranges::count(op.inputs, arity, &Operand::arity); };
+  const auto having = [&](Arity arity) -> size_t {
+    return std::ranges::count(op.inputs, arity, &Operand::arity);
+  };
   const size_t least = op.inputs.size() - having(Arity::optional);
   if (given < least || (given > op.inputs.size() && having(Arity::variadic) == 0)) {
     reject("takes the inputs ({}), but got {}", operands_text(op.inputs),
@@ -18,7 +20,9 @@ void check_arity(const OpSchema& op, size_t given) {
 
 // Binds each dtype variable to its first input, and gives the output's.
 DType bind_types(const OpSchema& op, const std::vector<TensorType>& inputs) {
-  const auto operand = [&](size_t i) -> const Operand& { return op.inputs[std::min(i, op.inputs.size() - 1)]; };
+  const auto operand = [&](size_t i) -> const Operand& {
+    return op.inputs[std::min(i, op.inputs.size() - 1)];
+  };
   std::map<std::string, size_t> bound;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto variable = std::ranges::find(op.types, operand(i).type, &TypeVariable::name);
@@ -30,8 +34,8 @@ DType bind_types(const OpSchema& op, const std::vector<TensorType>& inputs) {
     }
     const size_t first = bound.try_emplace(variable->name, i).first->second;
     if (inputs[first].dtype != inputs[i].dtype) {
-      reject("{} is {} but {} is {}; their dtypes must match", operand(first).name, name_of(inputs[first].dtype),
-             operand(i).name, name_of(inputs[i].dtype));
+      reject("{} is {} but {} is {}; their dtypes must match", operand(first).name,
+             name_of(inputs[first].dtype), operand(i).name, name_of(inputs[i].dtype));
     }
   }
   return inputs[bound.at(op.outputs.front().type)].dtype;

@@ -29,7 +29,8 @@ void add_softmax_ops(OpTable& ops) {
            .infer = infer_softmax,
            // A maximum, a subtraction, an exponential, a sum and a division.
            .flops = [](const Stage& stage) { return 5 * static_cast<double>(stage.output.elements()); },
-           .reference = [](const Stage& stage, InputData x) { return reference::softmax(softmax_shape(stage), x[0]); },
+           .reference = [](const Stage& stage,
+                           InputData x) { return reference::softmax(softmax_shape(stage), x[0]); },
            // The integers are large enough that a kernel which doesn't subtract the maximum overflows.
            .test_inputs = {.range = 8, .max_integer = 120},
            .tolerance = {.of_scale = 0x1p-18}});
@@ -38,7 +39,8 @@ void add_softmax_ops(OpTable& ops) {
 AxisShape softmax_shape(const Stage& stage) {
   const std::span shape(stage.inputs[0].shape);
   const int64_t axis = axis_of(stage);
-  return {.outer = product(shape.first(axis)), .length = shape[axis], .inner = product(shape.subspan(axis + 1))};
+  return {
+      .outer = product(shape.first(axis)), .length = shape[axis], .inner = product(shape.subspan(axis + 1))};
 }
 
 }  // namespace temper

@@ -39,12 +39,14 @@ void read_lines(const SuiteText& source, std::vector<Line>& lines, int64_t& tota
 
     const std::string content = trim(replace_all(without_comment(line), "\u00a0", " "));
     if (content.empty()) continue;
-    const std::string place = source.origin.empty() ? quote(content) : fmt::format("{}:{}", source.origin, number);
+    const std::string place =
+        source.origin.empty() ? quote(content) : fmt::format("{}:{}", source.origin, number);
     rejecting_at(place, [&] {
       if (content.find('\0') != std::string::npos || !is_utf8(content)) {
         reject("this is not UTF-8 text; save the file as UTF-8");
       }
-      if (content.size() > max_line_bytes) reject("the line is longer than the limit of {} bytes", max_line_bytes);
+      if (content.size() > max_line_bytes)
+        reject("the line is longer than the limit of {} bytes", max_line_bytes);
       lines.push_back({place, Expansion(content, max_suite_workloads)});
       total += lines.back().expansion.size();
       if (total > max_suite_workloads) {
@@ -52,7 +54,8 @@ void read_lines(const SuiteText& source, std::vector<Line>& lines, int64_t& tota
       }
     });
   }
-  if (total == before) reject("{} has no workloads", source.origin.empty() ? quote(source.text) : source.origin);
+  if (total == before)
+    reject("{} has no workloads", source.origin.empty() ? quote(source.text) : source.origin);
 }
 
 // Removes NAME=VALUE from the tokens, and gives the value.
@@ -73,7 +76,8 @@ void reject_misspelt_settings(const Names& tokens) {
   for (const std::string& token : tokens) {
     const std::string name = token.substr(0, token.find('='));
     if (name.size() == token.size() || name.size() < 3) continue;
-    if (const auto meant = nearest_name(name, {"name", "count"})) reject("{}", unknown_name("setting", name, {*meant}));
+    if (const auto meant = nearest_name(name, {"name", "count"}))
+      reject("{}", unknown_name("setting", name, {*meant}));
   }
 }
 
@@ -88,8 +92,7 @@ SuiteItem parse_item(const OpTable& ops, const std::string& text) {
     reject("count is {}, but must be a whole number from 1 to {}", quote(count), max_count);
   }
   item.label = label ? *label : item.workload.text();
-  std::ranges::replace_if(
-      item.label, [](unsigned char c) { return c == '/' || std::iscntrl(c) != 0; }, '_');
+  std::ranges::replace_if(item.label, [](unsigned char c) { return c == '/' || std::iscntrl(c) != 0; }, '_');
   return item;
 }
 
@@ -116,7 +119,8 @@ Suite parse_suite(const OpTable& ops, std::span<const SuiteText> texts) {
   suite.reserve(total);
   for (const Line& line : lines) {
     rejecting_at(line.place, [&] {
-      for (int64_t i = 0; i < line.expansion.size(); ++i) suite.push_back(parse_item(ops, line.expansion.at(i)));
+      for (int64_t i = 0; i < line.expansion.size(); ++i)
+        suite.push_back(parse_item(ops, line.expansion.at(i)));
     });
   }
   make_labels_unique(suite);

@@ -73,10 +73,12 @@ std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t s
     period = slice;
   }
   const double affordable = max_whole_flops / 2 / flops * static_cast<double>(elements);
-  const int64_t sampled = std::min(elements, static_cast<int64_t>(std::clamp<double>(affordable, least_sampled, most_sampled)));
+  const int64_t sampled =
+      std::min(elements, static_cast<int64_t>(std::clamp<double>(affordable, least_sampled, most_sampled)));
   for (int64_t i = 0; i < sampled; ++i) {
     const int64_t start = part_start(elements, sampled, i);
-    const int64_t at = start + static_cast<int64_t>(random_bits(seed, i) % (part_start(elements, sampled, i + 1) - start));
+    const int64_t at =
+        start + static_cast<int64_t>(random_bits(seed, i) % (part_start(elements, sampled, i + 1) - start));
     stretches.push_back({at, at + 1});
   }
   return merged(std::move(stretches));
@@ -105,7 +107,8 @@ std::optional<std::string> Expectation::judge(const float* output, int64_t index
     return position_text(index, shape_) + " was never written, or comes from memory that wasn't";
   }
   const Bound bound = oracle_(index);
-  const bool within = got >= static_cast<float>(bound.value - bound.error) && got <= static_cast<float>(bound.value + bound.error);
+  const bool within = got >= static_cast<float>(bound.value - bound.error) &&
+                      got <= static_cast<float>(bound.value + bound.error);
   if (within || (std::isnan(got) && std::isnan(bound.value))) return std::nullopt;
   return fmt::format("{} is {}, but should be {:.9g} ({})", position_text(index, shape_), got, bound.value,
                      bound.error == 0 ? "exactly" : fmt::format("within {:.2g}", bound.error));
@@ -113,7 +116,8 @@ std::optional<std::string> Expectation::judge(const float* output, int64_t index
 
 std::optional<std::string> Expectation::find_mistake(const float* output) const {
   // The quick tests pass what is plainly right. Whatever they don't pass is judged against the oracle.
-  const auto first_mistake = [&](int64_t begin, int64_t end, const auto& is_fine) -> std::optional<std::string> {
+  const auto first_mistake = [&](int64_t begin, int64_t end,
+                                 const auto& is_fine) -> std::optional<std::string> {
     if (all_fine(end - begin, is_fine)) return std::nullopt;
     for (int64_t i = 0; i < end - begin; ++i) {
       if (is_fine(i) != 0) continue;
@@ -128,7 +132,8 @@ std::optional<std::string> Expectation::find_mistake(const float* output) const 
     const auto is_finite = [got = output + gap_begin](int64_t i) {
       return static_cast<int>(std::abs(got[i]) <= std::numeric_limits<float>::max());
     };
-    const auto is_within = [got = output + stretch.begin, lows = lows_.data() + bounds, highs = highs_.data() + bounds](int64_t i) {
+    const auto is_within = [got = output + stretch.begin, lows = lows_.data() + bounds,
+                            highs = highs_.data() + bounds](int64_t i) {
       return static_cast<int>(got[i] >= lows[i]) & static_cast<int>(got[i] <= highs[i]);
     };
     if (auto mistake = first_mistake(gap_begin, stretch.begin, is_finite)) return mistake;

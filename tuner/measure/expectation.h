@@ -22,8 +22,8 @@ class Expectation {
  public:
   Expectation(Oracle oracle, Shape shape, std::vector<Stretch> checked, int threads);
 
-  // Describes the first wrong element. One that is not checked is still wrong if it is poison, or is not finite
-  // when it should be.
+  // Describes the first wrong element. One that is not checked is still wrong if it is poison, or is not
+  // finite when it should be.
   std::optional<std::string> find_mistake(const float* output) const;
 
  private:

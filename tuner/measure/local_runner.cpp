@@ -45,12 +45,14 @@ LocalRunner::LocalRunner(Device& device, uint64_t seed, uint64_t order_seed)
 
 Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
   try {
-    if (const auto kept = std::ranges::find(opened_, problem.recipe(), &Opened::recipe); kept != opened_.end()) {
+    if (const auto kept = std::ranges::find(opened_, problem.recipe(), &Opened::recipe);
+        kept != opened_.end()) {
       opened_.splice(opened_.begin(), opened_, kept);
     } else {
       double bytes = problem.memory_bytes();
       for (const Opened& other : opened_) bytes += other.bytes;
-      for (; !opened_.empty() && (bytes > std::min(free_bytes_ / 2, max_kept_bytes) || opened_.size() >= max_kept_fixtures);
+      for (; !opened_.empty() &&
+             (bytes > std::min(free_bytes_ / 2, max_kept_bytes) || opened_.size() >= max_kept_fixtures);
            opened_.pop_back()) {
         bytes -= opened_.back().bytes;
       }
@@ -65,7 +67,8 @@ Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
   }
 }
 
-Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) {
+Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
+                             const MeasureOptions& options) {
   Fixture& fixture = open(problem, true);
   Status blame = Status::rejected;
   try {
@@ -75,7 +78,8 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
     const double seconds = options.timed ? screen(*runnable, options.hopeless_seconds) : 0;
     // A kernel that keeps state can be right at first, and do less in the calls that are timed.
     if (seconds <= options.hopeless_seconds) {
-      if (auto mistake = runnable->check()) return {.status = Status::wrong, .detail = "in a later call, " + *mistake};
+      if (auto mistake = runnable->check())
+        return {.status = Status::wrong, .detail = "in a later call, " + *mistake};
     }
     return {.seconds = seconds};
   } catch (const std::exception& error) {
@@ -83,7 +87,8 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
   }
 }
 
-Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) {
+Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candidates,
+                       const RaceOptions& options) {
   if (options.fresh) opened_.clear();
   Fixture& fixture = open(problem, false);
   std::vector<size_t> order(candidates.size());

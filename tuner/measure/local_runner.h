@@ -17,7 +17,8 @@ class LocalRunner final : public Runner {
   Fixture& open(const Problem& problem, bool with_checks);
 
   Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) override;
-  Race race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) override;
+  Race race(const Problem& problem, std::span<const Candidate> candidates,
+            const RaceOptions& options) override;
   double free_bytes() const override { return free_bytes_; }
 
  private:

@@ -74,7 +74,8 @@ class OpFixture final : public Fixture {
 
   void prepare_checks() override {
     if (integers_) return;
-    auto integers = std::make_unique<InputSet>(device_, workload_, InputKind::integers, seed_, target_.threads);
+    auto integers =
+        std::make_unique<InputSet>(device_, workload_, InputKind::integers, seed_, target_.threads);
     expect(random_, false);
     expect(*integers, true);
     integers_ = std::move(integers);
@@ -90,9 +91,9 @@ class OpFixture final : public Fixture {
  private:
   void expect(InputSet& set, bool integers) const {
     const Shape& shape = workload_.output().shape;
-    set.expectation.emplace(make_oracle(workload_, set.buffers.host_inputs(), integers), shape,
-                            choose_checked(shape, workload_.cost().flops, scramble(seed_) + (integers ? 1 : 0)),
-                            target_.threads);
+    set.expectation.emplace(
+        make_oracle(workload_, set.buffers.host_inputs(), integers), shape,
+        choose_checked(shape, workload_.cost().flops, scramble(seed_) + (integers ? 1 : 0)), target_.threads);
   }
 
   BoundPlan bind(const Candidate& candidate, InputSet& set) {
@@ -118,7 +119,8 @@ class OpRunnable final : public Runnable {
   // The random inputs come last, so that they are in cache for the timing that follows.
   std::optional<std::string> check() override {
     if (!checked_integers_) {
-      if (const auto mistake = fixture_.bind_to_integers(candidate_).check()) return "on small integers, " + *mistake;
+      if (const auto mistake = fixture_.bind_to_integers(candidate_).check())
+        return "on small integers, " + *mistake;
       checked_integers_ = true;
     }
     if (const auto mistake = on_random_.check()) return "on random inputs, " + *mistake;
@@ -143,7 +145,8 @@ std::unique_ptr<Runnable> OpFixture::build(const Candidate& candidate) {
 OpProblem::OpProblem(const Registry& registry, Workload workload, const Target& target, const Filter& filter)
     : registry_(registry), workload_(std::move(workload)), target_(target), filter_(filter) {}
 
-// Two sets of tensors, the bounds on their outputs, and for each a packed copy of the weights and one in the making.
+// Two sets of tensors, the bounds on their outputs, and for each a packed copy of the weights and one in the
+// making.
 double OpProblem::memory_bytes() const {
   const Stage& head = workload_.head();
   const double weights = has_constant_weights(head) ? static_cast<double>(head.inputs[1].bytes()) : 0;

@@ -22,7 +22,9 @@ WorkerSetup decode_setup(const std::string& line) {
 std::string encode(const Request& request) {
   // JSON has no infinity.
   const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
-  return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless, request.rounds}).dump();
+  return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless,
+                      request.rounds})
+      .dump();
 }
 
 Request decode_request(const std::string& line) {
@@ -36,16 +38,19 @@ Request decode_request(const std::string& line) {
 
 std::string encode(const Race& reply) {
   // The detail may be the text of any exception.
-  return Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail, reply.seconds})
+  return Json::array(
+             {name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail, reply.seconds})
       .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Race decode_reply(const std::string& line) {
   try {
     const Json json = Json::parse(line);
-    return {.outcome = {parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, .seconds = json.at(3)};
+    return {.outcome = {parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)},
+            .seconds = json.at(3)};
   } catch (const std::exception&) {
-    return {.outcome = {.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}};
+    return {
+        .outcome = {.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}};
   }
 }
 

@@ -22,13 +22,13 @@ struct MeasureOptions {
 struct RaceOptions {
   // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.
   int rounds = 1;
-  // With a new process, inputs and packed weights: where pages happen to lie can favour one side for as long as
-  // they stay there.
+  // With a new process, inputs and packed weights: where pages happen to lie can favour one side for as long
+  // as they stay there.
   bool fresh = false;
 };
 
 struct Race {
-  Outcome outcome;                            // If it is not ok, one of the candidates failed.
+  Outcome outcome;                           // If it is not ok, one of the candidates failed.
   std::vector<std::vector<double>> seconds;  // For each candidate, for each round.
 };
 
@@ -46,10 +46,12 @@ class Runner {
   virtual ~Runner() = default;
 
   // Builds, checks and times one candidate.
-  virtual Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) = 0;
+  virtual Outcome measure(const Problem& problem, const Candidate& candidate,
+                          const MeasureOptions& options) = 0;
 
   // Times candidates that have passed `measure`, in interleaved rounds.
-  virtual Race race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) = 0;
+  virtual Race race(const Problem& problem, std::span<const Candidate> candidates,
+                    const RaceOptions& options) = 0;
 
   // The device's memory, before any problem was set up.
   virtual double free_bytes() const = 0;

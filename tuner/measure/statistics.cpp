@@ -13,7 +13,8 @@ size_t critical_rank_sum(size_t count) {
   std::vector<double> chance(count * (count + 1) / 2 + 1);
   chance[0] = 1;
   for (size_t rank = 1; rank <= count; ++rank) {
-    for (size_t sum = chance.size(); sum-- > 0;) chance[sum] = (chance[sum] + (sum >= rank ? chance[sum - rank] : 0)) / 2;
+    for (size_t sum = chance.size(); sum-- > 0;)
+      chance[sum] = (chance[sum] + (sum >= rank ? chance[sum - rank] : 0)) / 2;
   }
   size_t sum = 0;
   for (double tail = chance[0]; tail + chance[sum + 1] <= 0.005;) tail += chance[++sum];

@@ -36,12 +36,14 @@ void fill(std::span<float> data, InputKind kind, TestInputs limits, uint64_t see
 
 }  // namespace
 
-TestBuffers::TestBuffers(Device& device, const Workload& workload, InputKind kind, uint64_t seed, int threads) {
+TestBuffers::TestBuffers(Device& device, const Workload& workload, InputKind kind, uint64_t seed,
+                         int threads) {
   const Placement placement = kind == InputKind::random ? Placement::aligned : Placement::tight;
   for (const TensorType& type : workload.inputs()) {
     Buffer& buffer = *inputs_.emplace_back(device.allocate(type.bytes(), placement));
     const std::span data(reinterpret_cast<float*>(buffer.host()), type.elements());
-    fill(data, kind, workload.head().op->test_inputs, random_bits(seed + static_cast<uint64_t>(kind), inputs_.size()), threads);
+    fill(data, kind, workload.head().op->test_inputs,
+         random_bits(seed + static_cast<uint64_t>(kind), inputs_.size()), threads);
     buffer.upload();
     buffer.make_read_only();
     input_addresses_.push_back(buffer.address());

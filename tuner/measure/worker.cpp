@@ -36,8 +36,10 @@ std::optional<std::string> next_line() {
 
 Race answer(LocalRunner& runner, const Problem& problem, const Request& request) {
   try {
-    if (request.verb == Request::Verb::measure) return {runner.measure(problem, request.candidates.at(0), request.measure)};
-    if (request.verb == Request::Verb::race) return runner.race(problem, request.candidates, {.rounds = request.rounds});
+    if (request.verb == Request::Verb::measure)
+      return {runner.measure(problem, request.candidates.at(0), request.measure)};
+    if (request.verb == Request::Verb::race)
+      return runner.race(problem, request.candidates, {.rounds = request.rounds});
     runner.open(problem, request.verb == Request::Verb::open_with_checks);
     return {};
   } catch (const SetUpFailed& error) {

@@ -5,7 +5,8 @@
 namespace temper {
 
 // Makes a problem again from its recipe. The target outlives the problem.
-using ProblemReader = std::function<std::unique_ptr<Problem>(const std::string& recipe, const Target& target)>;
+using ProblemReader =
+    std::function<std::unique_ptr<Problem>(const std::string& recipe, const Target& target)>;
 
 // The body of a worker process: answers the requests of the process `parent` for as long as it lives.
 void serve_as_worker(int64_t parent, const ProblemReader& read_problem);

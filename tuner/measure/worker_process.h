@@ -8,8 +8,8 @@ namespace temper {
 // The detail of a crash that may have nothing to do with the candidate.
 constexpr std::string_view killed_from_outside = "the worker was killed, perhaps for lack of memory";
 
-// This binary, started again as a worker. It is spawned, not forked, because neither oneTBB's threads nor a GPU
-// driver survive a fork. It is killed when this object goes.
+// This binary, started again as a worker. It is spawned, not forked, because neither oneTBB's threads nor a
+// GPU driver survive a fork. It is killed when this object goes.
 class WorkerProcess {
  public:
   WorkerProcess();

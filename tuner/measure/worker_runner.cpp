@@ -16,12 +16,17 @@ double slow_call_seconds(const Problem& problem) {
 WorkerRunner::WorkerRunner(const Target& target, uint64_t seed)
     : setup_{target.text(), target.threads, seed, seed}, free_bytes_(open_device(target)->free_bytes()) {}
 
-Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) {
-  const Request request{.verb = Request::Verb::measure, .recipe = problem.recipe(), .candidates = {candidate}, .measure = options};
+Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
+                              const MeasureOptions& options) {
+  const Request request{.verb = Request::Verb::measure,
+                        .recipe = problem.recipe(),
+                        .candidates = {candidate},
+                        .measure = options};
   return run(worker_, problem, request, options.patience * (1 + 6 * slow_call_seconds(problem))).outcome;
 }
 
-Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) {
+Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
+                        const RaceOptions& options) {
   const Request request{.verb = Request::Verb::race,
                         .recipe = problem.recipe(),
                         .candidates = {candidates.begin(), candidates.end()},
@@ -47,13 +52,15 @@ Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& pr
     }
     if (reply.outcome.ok()) {
       const bool checks = request.verb == Request::Verb::measure;
-      const Request open{.verb = checks ? Request::Verb::open_with_checks : Request::Verb::open, .recipe = request.recipe};
+      const Request open{.verb = checks ? Request::Verb::open_with_checks : Request::Verb::open,
+                         .recipe = request.recipe};
       reply = held->ask(encode(open), start_timeout_seconds + 100 * slow_call_seconds(problem), seconds_left);
     }
     const bool opened = reply.outcome.ok();
     if (opened) reply = held->ask(encode(request), timeout_seconds, seconds_left);
 
-    // The memory may have gone to other problems that the worker was keeping, or the signal come from a person.
+    // The memory may have gone to other problems that the worker was keeping, or the signal come from a
+    // person.
     if (attempt == 1 && reply.outcome.detail == killed_from_outside) continue;
     if (!opened) throw SetUpFailed("could not be set up: " + reply.outcome.detail);
     if (reply.outcome.ok() || reply.outcome.status == Status::rejected) worker = std::move(held);

@@ -12,12 +12,14 @@ class WorkerRunner final : public Runner {
   WorkerRunner(const Target& target, uint64_t seed);
 
   Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) override;
-  Race race(const Problem& problem, std::span<const Candidate> candidates, const RaceOptions& options) override;
+  Race race(const Problem& problem, std::span<const Candidate> candidates,
+            const RaceOptions& options) override;
   double free_bytes() const override { return free_bytes_; }
 
  private:
   // Starts the worker if there is none, and drops it after any failure, since its memory can't be trusted.
-  Race run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request, double timeout_seconds);
+  Race run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,
+           double timeout_seconds);
 
   WorkerSetup setup_;
   double free_bytes_;

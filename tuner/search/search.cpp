@@ -28,7 +28,8 @@ uint64_t permute(uint64_t index, uint64_t size, uint64_t seed) {
 // Visits every point once, in order or shuffled, and learns nothing on the way.
 class Sweep final : public Search {
  public:
-  Sweep(const Space& space, std::optional<uint64_t> shuffle_seed) : space_(space), shuffle_seed_(shuffle_seed) {}
+  Sweep(const Space& space, std::optional<uint64_t> shuffle_seed)
+      : space_(space), shuffle_seed_(shuffle_seed) {}
 
   std::optional<Knobs> propose() override {
     for (const uint64_t size = space_.size(); next_ < size;) {
@@ -39,7 +40,9 @@ class Sweep final : public Search {
     return std::nullopt;
   }
 
-  void observe(const Knobs& point, std::optional<double> /*seconds*/) override { observed_.insert(point.text()); }
+  void observe(const Knobs& point, std::optional<double> /*seconds*/) override {
+    observed_.insert(point.text());
+  }
 
  private:
   const Space& space_;

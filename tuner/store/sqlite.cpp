@@ -11,10 +11,13 @@ namespace {
 constexpr int busy_milliseconds = 10'000;
 
 int bind_parameter(sqlite3_stmt* statement, int position, const Database::Parameter& parameter) {
-  if (const auto* integer = std::get_if<int64_t>(&parameter)) return sqlite3_bind_int64(statement, position, *integer);
-  if (const auto* real = std::get_if<double>(&parameter)) return sqlite3_bind_double(statement, position, *real);
+  if (const auto* integer = std::get_if<int64_t>(&parameter))
+    return sqlite3_bind_int64(statement, position, *integer);
+  if (const auto* real = std::get_if<double>(&parameter))
+    return sqlite3_bind_double(statement, position, *real);
   if (const auto* text = std::get_if<std::string>(&parameter)) {
-    return sqlite3_bind_text(statement, position, text->data(), static_cast<int>(text->size()), SQLITE_STATIC);
+    return sqlite3_bind_text(statement, position, text->data(), static_cast<int>(text->size()),
+                             SQLITE_STATIC);
   }
   return sqlite3_bind_null(statement, position);
 }

@@ -31,7 +31,8 @@ class Database {
   // Creates the file if it is missing.
   explicit Database(const Path& path);
 
-  // Runs one statement. A file that is damaged or can't be opened is an InputError; a full disk is a RunError.
+  // Runs one statement. A file that is damaged or can't be opened is an InputError; a full disk is a
+  // RunError.
   void run(const std::string& sql, const std::vector<Parameter>& parameters = {},
            const std::function<void(const Row&)>& each_row = {}) const;
 

@@ -52,7 +52,8 @@ TrialStore::TrialStore(const Path& path, const std::string& build, const Conditi
     reject("{}: the store is damaged: file is not a database", path.string());
   }
   const FileLock lock(path);
-  if (database_.value("PRAGMA user_version") == "0" && database_.value("SELECT count(*) FROM sqlite_master") == "0") {
+  if (database_.value("PRAGMA user_version") == "0" &&
+      database_.value("SELECT count(*) FROM sqlite_master") == "0") {
     create_tables();
   }
   check_format();
@@ -132,10 +133,12 @@ std::vector<Trial> TrialStore::trials(const std::string& problem) const {
 
 std::optional<StoredFinals> TrialStore::latest_finals(const std::string& problem) const {
   std::optional<StoredFinals> found;
-  database_.run("SELECT scope, ranking FROM finals WHERE context = ? AND workload = ? ORDER BY id DESC LIMIT 1",
-                {context_, problem}, [&](const Database::Row& row) {
-                  found = read_row(path_, [&] { return StoredFinals{row.text(0), Json::parse(row.text(1)).get<Ranking>()}; });
-                });
+  database_.run(
+      "SELECT scope, ranking FROM finals WHERE context = ? AND workload = ? ORDER BY id DESC LIMIT 1",
+      {context_, problem}, [&](const Database::Row& row) {
+        found = read_row(path_,
+                         [&] { return StoredFinals{row.text(0), Json::parse(row.text(1)).get<Ranking>()}; });
+      });
   return found;
 }
 

@@ -54,7 +54,8 @@ template <class Apply>
 void binary(const ElementwiseBlock& block, Apply apply) {
   const int repeated = block.inputs[0].repeats ? 0 : (block.inputs[1].repeats ? 1 : -1);
   with_unroll(block.unroll, [&]<int Unroll>(Constant<Unroll>) {
-    with_constant<0, 1, -1>(repeated, [&]<int Repeated>(Constant<Repeated>) { rows<Unroll, Repeated>(block, apply); });
+    with_constant<0, 1, -1>(repeated,
+                            [&]<int Repeated>(Constant<Repeated>) { rows<Unroll, Repeated>(block, apply); });
   });
 }
 

@@ -14,9 +14,11 @@ TEMPER_INLINE inline Vec polynomial(Vec x, float first, Floats... rest) {
   return sum;
 }
 
-// e^x for x from -88 to 88.7, as 2^n e^r with |r| <= ln(2) / 2. At those ends the bits of 2^n become 0 and inf.
+// e^x for x from -88 to 88.7, as 2^n e^r with |r| <= ln(2) / 2. At those ends the bits of 2^n become 0 and
+// inf.
 TEMPER_INLINE inline Vec exp_in_range(Vec x) {
-  // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits; 127 more makes it an exponent field.
+  // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits; 127 more makes it an exponent
+  // field.
   constexpr float rounder = 0x1.8p23F + 127;
   constexpr float log2_e = 0x1.715476p0F;
   constexpr float ln2_high = 0x1.62e4p-1F;  // Short enough that its product with n is exact.
@@ -25,7 +27,7 @@ TEMPER_INLINE inline Vec exp_in_range(Vec x) {
   const Vec n = rounded - rounder;
   const Vec r = fma(n, splat(-ln2_low), fma(n, splat(-ln2_high), x));
   const Vec power_of_two = __builtin_bit_cast(Vec, __builtin_bit_cast(Bits, rounded) << 23);
-  return polynomial(r, 0.00829031619F, 0.0418979328F, 0.166676362F, 0.499991495F, 0.999999707F, 1.0F) *
+  return polynomial(r, 0.00829031766F, 0.0418979364F, 0.166676362F, 0.499991495F, 0.999999707F, 1.0F) *
          power_of_two;
 }
 
@@ -35,17 +37,17 @@ TEMPER_INLINE inline Vec exp(Vec x) { return exp_of_nonpositive(min(splat(88.7F)
 
 TEMPER_INLINE inline Vec relu(Vec x) { return max(Vec{}, x); }
 
-// x P(Z < x). The logarithm of the normal tail is nearly a parabola, so a short polynomial and one exponential
-// give the tail with no division and no cancellation. Past 6 the tail is under 1e-9, and is taken as 0.
+// x P(Z < x), with P(Z < x) - 1/2 as an odd rational function. Past `end`, P is within 2e-8 of 0 or 1, and is
+// taken as that.
 TEMPER_INLINE inline Vec gelu(Vec x) {
-  constexpr float end = 6;
-  const Vec distance = __builtin_bit_cast(Vec, __builtin_bit_cast(Bits, x) & 0x7fffffffU);
-  const Vec near_tail =
-      exp_in_range(polynomial(min(distance, splat(end)), -6.64460103e-07F, 1.15975278e-05F, -5.55022379e-05F,
-                              -0.000266206581F, 0.00510674495F, -0.0365217748F, -0.318258855F, -0.797889692F,
-                              -0.6931471F));
-  const Vec tail = distance < end ? near_tail : Vec{};
-  return x * (x < 0 ? tail : 1 - tail);
+  constexpr float end = 5.5F;
+  const Vec square = x * x;
+  const Vec ratio =
+      polynomial(square, 2.27492538e-08F, 6.3521324e-06F, 0.000168827704F, 0.00467727293F, 0.0338528448F,
+                 0.398942235F) /
+      polynomial(square, 1.19750176e-06F, 7.36481568e-05F, 0.0018844563F, 0.0286459854F, 0.251522416F, 1.0F);
+  const Vec below_one = x > end ? splat(1) : fma(x, ratio, splat(0.5F));
+  return x * (x < -end ? Vec{} : below_one);
 }
 
 // (1 + tanh(u)) / 2 is 1 / (1 + e^(-2u)), which does not cancel.

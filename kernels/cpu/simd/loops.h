@@ -5,7 +5,8 @@
 
 namespace temper::cpu::TEMPER_ISA {
 
-// Whether a piece of a loop has all its lanes. That is known when it is compiled, so full pieces use no masks.
+// Whether a piece of a loop has all its lanes. That is known when it is compiled, so full pieces use no
+// masks.
 struct Full {
   static Vec load(const float* from, float /*fill*/ = 0) { return TEMPER_ISA::load(from); }
   static void store(float* to, Vec value) { TEMPER_ISA::store(to, value); }
@@ -26,8 +27,8 @@ struct Constant {
   static constexpr int value = N;
 };
 
-// Calls body(offset, Constant<vectors>, Full or Partial) over [0, count): groups of Unroll vectors, then single
-// vectors, then what is left.
+// Calls body(offset, Constant<vectors>, Full or Partial) over [0, count): groups of Unroll vectors, then
+// single vectors, then what is left.
 template <int Unroll, class Body>
 TEMPER_INLINE inline void for_vector_groups(int64_t count, const Body& body) {
   int64_t at = 0;

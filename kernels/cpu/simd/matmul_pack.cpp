@@ -4,7 +4,8 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
-TEMPER_INLINE inline void transpose_4x4(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+TEMPER_INLINE inline void transpose_4x4(const float* from, int64_t from_stride, float* to,
+                                        int64_t to_stride) {
   Quad rows[4];
   TEMPER_UNROLL for (int r = 0; r < 4; ++r) rows[r] = load<Quad>(from + r * from_stride);
   const Quad low01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
@@ -25,7 +26,8 @@ void transpose(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, 
     for (int64_t next = 0; next < lines; next += 4) {
       const int64_t line = smaller(next, lines - 4);
       for (int64_t k = start; k < smaller(start + stretch, depth); k += 4) {
-        transpose_4x4(from.data + line * from.line_stride + k, from.line_stride, panel + k * width + line, width);
+        transpose_4x4(from.data + line * from.line_stride + k, from.line_stride, panel + k * width + line,
+                      width);
       }
     }
   }

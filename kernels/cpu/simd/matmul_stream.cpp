@@ -7,7 +7,8 @@ namespace {
 
 // Calls body(offset, Full or Partial) for each vector of the streams, and prefetches once a cache line.
 template <int Streams, class Body>
-TEMPER_INLINE inline void walk(const float* b, int64_t stride, int64_t length, int64_t ahead, const Body& body) {
+TEMPER_INLINE inline void walk(const float* b, int64_t stride, int64_t length, int64_t ahead,
+                               const Body& body) {
   int64_t at = 0;
   for (; ahead != 0 && at + line_floats <= length; at += line_floats) {
     // Near the end of its row, a stream looks ahead into the row that it will read next.
@@ -74,7 +75,8 @@ void scaled_sums(const MatmulBlock& block, int64_t first_step, int64_t end_step)
 void start_from_bias(const MatmulBlock& block) {
   for (int64_t row = 0; row < block.rows; ++row) {
     for_vectors<1>(block.columns, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
-      piece.store(block.y + row * block.y_stride + at, block.bias != nullptr ? piece.load(block.bias + at) : Vec{});
+      piece.store(block.y + row * block.y_stride + at,
+                  block.bias != nullptr ? piece.load(block.bias + at) : Vec{});
     });
   }
 }

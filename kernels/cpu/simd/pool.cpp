@@ -40,12 +40,13 @@ class RowCursor {
     const PoolWindow depth = block_.depth.windows[depth_];
     const PoolWindow height = block_.height.windows[height_];
     const int64_t row = (plane_ * block_.depth.input + depth.first) * block_.height.input + height.first;
-    const InputRows rows{.first = block_.x + row * row_floats,
-                         .depth_taps = depth.taps,
-                         .depth_step = depth.taps > 1 ? block_.depth.dilation * block_.height.input * row_floats : 0,
-                         .height_taps = height.taps,
-                         .height_step = height.taps > 1 ? block_.height.dilation * row_floats : 0,
-                         .divisor = block_.depth.divisors[depth_] * block_.height.divisors[height_]};
+    const InputRows rows{
+        .first = block_.x + row * row_floats,
+        .depth_taps = depth.taps,
+        .depth_step = depth.taps > 1 ? block_.depth.dilation * block_.height.input * row_floats : 0,
+        .height_taps = height.taps,
+        .height_step = height.taps > 1 ? block_.height.dilation * row_floats : 0,
+        .divisor = block_.depth.divisors[depth_] * block_.height.divisors[height_]};
     if (++height_ == block_.height.output) {
       height_ = 0;
       if (++depth_ == block_.depth.output) {
@@ -80,16 +81,17 @@ TEMPER_INLINE inline Vec combine_taps(int64_t count, const Tap& tap) {
 // Lanes past the end of the row get the identity, as the padding that follows it must.
 template <class Op>
 TEMPER_INLINE inline void combine_rows(const InputRows rows, int64_t width, float* to) {
-  with_constant<2, 3, 0>(rows.depth_taps == 1 ? rows.height_taps : 0, [&]<int Taps>(Constant<Taps>) TEMPER_INLINE {
-    for_vectors<1>(width, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
-      const auto slice = [&](int64_t d) TEMPER_INLINE {
-        return combine_taps<Op, Taps>(rows.height_taps, [&](int64_t h) TEMPER_INLINE {
-          return piece.load(rows.first + d * rows.depth_step + h * rows.height_step + at, Op::identity);
+  with_constant<2, 3, 0>(
+      rows.depth_taps == 1 ? rows.height_taps : 0, [&]<int Taps>(Constant<Taps>) TEMPER_INLINE {
+        for_vectors<1>(width, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
+          const auto slice = [&](int64_t d) TEMPER_INLINE {
+            return combine_taps<Op, Taps>(rows.height_taps, [&](int64_t h) TEMPER_INLINE {
+              return piece.load(rows.first + d * rows.depth_step + h * rows.height_step + at, Op::identity);
+            });
+          };
+          store(to + at, combine_taps < Op, Taps == 0 ? 0 : 1 > (rows.depth_taps, slice));
         });
-      };
-      store(to + at, combine_taps<Op, Taps == 0 ? 0 : 1>(rows.depth_taps, slice));
-    });
-  });
+      });
 }
 
 // `Stride` is 1, 2, or 0 for any other.
@@ -107,7 +109,8 @@ TEMPER_INLINE inline Vec load_strided(const float* from, int64_t stride, int64_t
 // from waiting on the first one's stores.
 template <class Op, int Stride, int Taps>
 void planes(const PoolBlock block) {
-  for (int64_t at = 0; at < block.rows * block.pitch; at += lanes) store(block.scratch + at, splat(Op::identity));
+  for (int64_t at = 0; at < block.rows * block.pitch; at += lanes)
+    store(block.scratch + at, splat(Op::identity));
   const int64_t stride = Stride == 0 ? block.stride : Stride;
   RowCursor cursor(block);
   for (int64_t first = block.first_row, count = 0; first < block.end_row; first += count) {
@@ -126,14 +129,16 @@ void planes(const PoolBlock block) {
           return load_strided<Stride>(padded + at * stride + tap * block.width.dilation, stride,
                                       block.width.output - at);
         });
-        piece.store(y + at, Op::finish(value, load(block.width.divisors + at) * divisors[r]));
+        piece.store(y + at, Op::finish(Stride == 2 ? in_order(value) : value,
+                                       load(block.width.divisors + at) * divisors[r]));
       });
     }
   }
 }
 
 template <class Op, int Vectors, class Piece>
-TEMPER_INLINE inline void combine_pixels(const InputRows rows, int64_t taps, int64_t step, Piece piece, float* y) {
+TEMPER_INLINE inline void combine_pixels(const InputRows rows, int64_t taps, int64_t step, Piece piece,
+                                         float* y) {
   Vec values[Vectors];
   TEMPER_UNROLL for (Vec& value : values) value = splat(Op::identity);
   for (int64_t d = 0; d < rows.depth_taps; ++d) {
@@ -160,13 +165,13 @@ void channels(const PoolBlock block) {
     for (int64_t column = 0; column < block.width.output; ++column, y += block.channels) {
       const PoolWindow window = block.width.windows[column];
       const int64_t step = window.taps > 1 ? block.width.dilation * block.channels : 0;
-      for_vector_groups<Unroll>(
-          block.channels, [&]<int Vectors>(int64_t at, Constant<Vectors>, auto piece) TEMPER_INLINE {
-            InputRows pixels = rows;
-            pixels.first += window.first * block.channels + at;
-            pixels.divisor *= block.width.divisors[column];
-            combine_pixels<Op, Vectors>(pixels, window.taps, step, piece, y + at);
-          });
+      for_vector_groups<Unroll>(block.channels,
+                                [&]<int Vectors>(int64_t at, Constant<Vectors>, auto piece) TEMPER_INLINE {
+                                  InputRows pixels = rows;
+                                  pixels.first += window.first * block.channels + at;
+                                  pixels.divisor *= block.width.divisors[column];
+                                  combine_pixels<Op, Vectors>(pixels, window.taps, step, piece, y + at);
+                                });
     }
   }
 }

@@ -1,4 +1,5 @@
-// Sums. Short stretches are added in floats and the stretches in doubles, so the error doesn't grow with length.
+// Sums. Short stretches are added in floats and the stretches in doubles, so the error doesn't grow with
+// length.
 #include "kernels/cpu/simd/declarations.h"
 #include "kernels/cpu/simd/loops.h"
 
@@ -36,17 +37,17 @@ void row_groups(const LineBlock block, int64_t first, int64_t end) {
       sum_stretch<Rows, Unroll>(x + start, block.stride, smaller(stretch, block.length - start), sums);
       TEMPER_UNROLL for (int r = 0; r < Rows; ++r) totals[r] += sums[r];
     }
-    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) block.y[row + r] = static_cast<float>(totals[r] / block.divisor);
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) block.y[row + r] =
+        static_cast<float>(totals[r] / block.divisor);
   }
 }
 
 // Sweeps across the columns a few rows at a time, which keeps the reads sequential.
 template <int Unroll>
-void columns(const LineBlock block) {
-  WideVec totals[max_sum_columns / lanes];
-  for (int64_t v = 0; v * lanes < block.lines; ++v) totals[v] = WideVec{};
-  for (int64_t start = 0; start < block.length; start += block.rows) {
-    const int64_t end = smaller(start + block.rows, block.length);
+void sum_column_stretch(const LineBlock block, int64_t first_row, int64_t end_row, Vec* totals) {
+  for (int64_t v = 0; v * lanes < block.lines; ++v) totals[v] = Vec{};
+  for (int64_t start = first_row; start < end_row; start += block.rows) {
+    const int64_t end = smaller(start + block.rows, end_row);
     for_vector_groups<Unroll>(
         block.lines, [&]<int Vectors>(int64_t column, Constant<Vectors>, auto piece) TEMPER_INLINE {
           Vec sums[Vectors] = {};
@@ -54,13 +55,30 @@ void columns(const LineBlock block) {
             const float* const x = block.x + row * block.stride + column;
             TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) sums[v] += piece.load(x + v * lanes);
           }
-          WideVec* const total = totals + column / lanes;
-          TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) total[v] += __builtin_convertvector(sums[v], WideVec);
+          TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) totals[column / lanes + v] += sums[v];
         });
+  }
+}
+
+template <int Unroll>
+void columns(const LineBlock block) {
+  const int64_t stretch = terms_a_lane * block.rows;
+  const int64_t vectors = (block.lines + lanes - 1) / lanes;
+  Vec sums[max_sum_columns / lanes];
+  if (block.length <= stretch) {
+    sum_column_stretch<Unroll>(block, 0, block.length, sums);
+  } else {
+    WideVec totals[max_sum_columns / lanes];
+    for (int64_t v = 0; v < vectors; ++v) totals[v] = WideVec{};
+    for (int64_t start = 0; start < block.length; start += stretch) {
+      sum_column_stretch<Unroll>(block, start, smaller(start + stretch, block.length), sums);
+      for (int64_t v = 0; v < vectors; ++v) totals[v] += __builtin_convertvector(sums[v], WideVec);
+    }
+    for (int64_t v = 0; v < vectors; ++v) sums[v] = __builtin_convertvector(totals[v], Vec);
   }
   const auto divisor = static_cast<float>(block.divisor);
   for_vectors<1>(block.lines, [&](int64_t column, int /*way*/, auto piece) TEMPER_INLINE {
-    piece.store(block.y + column, __builtin_convertvector(totals[column / lanes], Vec) / divisor);
+    piece.store(block.y + column, sums[column / lanes] / divisor);
   });
 }
 

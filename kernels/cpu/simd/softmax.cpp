@@ -7,8 +7,8 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
-// A float sum takes this many terms in each lane before it moves to a double. In a long line, small terms would
-// otherwise vanish against the total.
+// A float sum takes this many terms in each lane before it moves to a double. In a long line, small terms
+// would otherwise vanish against the total.
 constexpr int64_t terms_a_lane = 32;
 
 template <int Unroll>
@@ -49,7 +49,8 @@ void rows(const LineBlock block) {
     float scales[max_softmax_rows];
     for (int64_t r = 0; r < count; ++r) tops[r] = row_max<Unroll>(x + r * block.stride, block.length);
     for (int64_t r = 0; r < count; ++r) {
-      scales[r] = 1 / store_exponentials<Unroll>(x + r * block.stride, y + r * block.stride, block.length, tops[r]);
+      scales[r] =
+          1 / store_exponentials<Unroll>(x + r * block.stride, y + r * block.stride, block.length, tops[r]);
     }
     for (int64_t r = 0; r < count; ++r) {
       float* const row = y + r * block.stride;

@@ -59,7 +59,9 @@ TEMPER_INLINE inline void store(float* to, Vector value) {
 #if TEMPER_AVX512
 
 inline __mmask16 first_lanes(int64_t count) { return static_cast<__mmask16>((1U << count) - 1); }
-inline Vec load_first(const float* from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }
+inline Vec load_first(const float* from, int64_t count) {
+  return _mm512_maskz_loadu_ps(first_lanes(count), from);
+}
 inline void store_first(float* to, int64_t count, Vec value) {
   _mm512_mask_storeu_ps(to, first_lanes(count), value);
 }
@@ -74,7 +76,9 @@ inline Vec min(Vec a, Vec b) { return _mm512_maskz_min_ps(first_lanes(lanes), a,
 inline __m256i first_lanes(int64_t count) {
   return __builtin_bit_cast(__m256i, lane_numbers() < static_cast<int32_t>(count));
 }
-inline Vec load_first(const float* from, int64_t count) { return _mm256_maskload_ps(from, first_lanes(count)); }
+inline Vec load_first(const float* from, int64_t count) {
+  return _mm256_maskload_ps(from, first_lanes(count));
+}
 inline void store_first(float* to, int64_t count, Vec value) {
   _mm256_maskstore_ps(to, first_lanes(count), value);
 }
@@ -124,7 +128,8 @@ TEMPER_INLINE inline float fold_lanes(Vec value, const Combine& combine) {
   const Vec half = value;
 #endif
 #if TEMPER_LANES >= 8
-  Quad quad = combine(__builtin_shufflevector(half, half, 0, 1, 2, 3), __builtin_shufflevector(half, half, 4, 5, 6, 7));
+  Quad quad = combine(__builtin_shufflevector(half, half, 0, 1, 2, 3),
+                      __builtin_shufflevector(half, half, 4, 5, 6, 7));
 #else
   Quad quad = half;
 #endif
@@ -140,14 +145,23 @@ TEMPER_INLINE inline float max_lanes(Vec value) {
   return fold_lanes(value, [](auto a, auto b) { return a > b ? a : b; });
 }
 
-// Lanes 0, 2, 4, ... of `low` and then of `high`.
+// Lanes 0, 2, 4, ... of `low` and then of `high`, in an order that `in_order` puts right. With 8 lanes that
+// second step is the slow one, and can wait until several such vectors have been combined.
 TEMPER_INLINE inline Vec even_lanes(Vec low, Vec high) {
 #if TEMPER_LANES == 16
   return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
 #elif TEMPER_LANES == 8
-  return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14);
+  return __builtin_shufflevector(low, high, 0, 2, 8, 10, 4, 6, 12, 14);
 #else
   return __builtin_shufflevector(low, high, 0, 2, 4, 6);
+#endif
+}
+
+TEMPER_INLINE inline Vec in_order(Vec evens) {
+#if TEMPER_LANES == 8
+  return __builtin_shufflevector(evens, evens, 0, 1, 4, 5, 2, 3, 6, 7);
+#else
+  return evens;
 #endif
 }
 
