@@ -18,10 +18,18 @@ bool continues(const std::string& token, const std::string& next) {
   if (token.back() == '=') return !is_setting(next);
   if (one_of(next.front(), "=:,")) return true;
   if (is_setting(token)) {
-    return (one_of(token.back(), ",[(") && !is_setting(next) && !is_then(next)) || one_of(next.front(), "])");
+    return (one_of(token.back(), ",[(") && one_of(next.front(), "-0123456789")) || one_of(next.front(), "])");
   }
   if (std::isdigit(static_cast<unsigned char>(token.front())) == 0) return false;
   return lower(next) == "x" || token.back() == ':';
+}
+
+// As the comma in `name=up,count=2` does.
+bool starts_another_setting(std::string_view text) {
+  if (text.size() < 2 || text.front() != ',' || std::isalpha(static_cast<unsigned char>(text[1])) == 0)
+    return false;
+  const size_t end = text.find_first_of("=, \t", 1);
+  return end != std::string_view::npos && text[end] == '=';
 }
 
 // Outside quotes, the signs that word processors put in are read as what was meant.
@@ -41,6 +49,8 @@ Names split_words(std::string_view text) {
       pieces.emplace_back();
     } else if (skip("\u00d7")) {
       pieces.back() += 'x';
+    } else if (!quoted && starts_another_setting(text)) {
+      pieces.emplace_back();
     } else {
       pieces.back() += skip("\u2212") ? '-' : text.front();
     }

@@ -2,7 +2,7 @@
 
 namespace temper::cpu::TEMPER_ISA {
 
-constinit const Leaves leaves{
+extern constinit const Leaves leaves{
     .lanes = lanes,
     .matmul = {.max_tile_rows = {0, max_tile_rows(1), max_tile_rows(2), max_tile_rows(3), max_tile_rows(4)},
                .tile = matmul_tile,

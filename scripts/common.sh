@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing, and builds.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+build_packages=(cmake g++ libbenchmark-dev libboost-dev libcli11-dev libeigen3-dev libfmt-dev libsqlite3-dev
+  libtbb-dev ninja-build nlohmann-json3-dev)
+
+# install_packages PACKAGE...: installs those of the Debian packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "note: this is not Debian, so install the equivalents of these yourself: $*" >&2
+    return
+  fi
+  local missing=() package
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "there is no sudo here; as root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo "${as_root[@]}")
+  fi
+  echo "installing ${missing[*]}" >&2
+  # One unreachable source fails the update, but need not stop the install.
+  "${as_root[@]}" apt-get update -qq >&2 </dev/null || true
+  "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# configure FOLDER [CMAKE OPTION]...: does nothing if the folder is configured and there are no options.
+configure() {
+  local folder=$root/$1
+  shift
+  install_packages "${build_packages[@]}"
+  if (($# > 0)) || [[ ! -f $folder/build.ninja && ! -f $folder/Makefile ]]; then
+    CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$folder" --log-level=WARNING "$@" >&2
+  fi
+}
+
+# build FOLDER TARGET...: progress goes to stderr, so that stdout holds only results.
+build() {
+  local folder=$root/$1
+  shift
+  flock "$folder" cmake --build "$folder" --parallel "$(nproc)" --target "$@" >&2
+}

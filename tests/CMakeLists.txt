@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+
+# The AVX-512 width and tiles with none of its instructions, so that any machine can test that logic.
+temper_simd_leaves(temper_simd_sixteen sixteen 16 32 -O1 -Wno-psabi)
+
+add_library(temper_planted STATIC planted/planted.cpp)
+target_include_directories(temper_planted PUBLIC .)
+target_link_libraries(temper_planted PUBLIC temper_schedules)
+
+# temper with faulty implementations added, for the tests in cli/.
+add_executable(temper-planted planted/main.cpp)
+target_link_libraries(temper-planted PRIVATE temper_cli temper_planted)
+
+add_executable(unit-tests
+  unit/checking_test.cpp unit/core_test.cpp unit/dispatch_test.cpp unit/kernels_test.cpp unit/notation_test.cpp
+  unit/search_test.cpp unit/special_values_test.cpp unit/statistics_test.cpp unit/store_test.cpp
+  unit/suite_test.cpp unit/support.cpp unit/table_test.cpp unit/tuner_test.cpp
+  $<TARGET_OBJECTS:temper_simd_sixteen>)
+target_link_libraries(unit-tests PRIVATE temper_bench temper_planted GTest::gmock GTest::gtest_main)
+target_compile_options(unit-tests PRIVATE -O0)
+set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 7)
+add_test(NAME unit COMMAND unit-tests)

@@ -1,0 +1,86 @@
+"""Runs the built binaries as a user would, each test in a folder of its own."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TEMPER_BUILD", ROOT / "build"))
+
+
+class Temper:
+    def __init__(self, name, folder):
+        self.binary = BUILD / "bin" / name
+        self.folder = folder
+        self.started = []
+
+    def __call__(self, *arguments, status=0):
+        result = subprocess.run(
+            [self.binary, *arguments], capture_output=True, text=True, timeout=300, check=False
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    def start(self, *arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        self.started.append(subprocess.Popen([self.binary, *arguments], start_new_session=True, **options))
+        return self.started[-1]
+
+    def entries(self):
+        return json.loads((self.folder / "temper-table.json").read_text())["entries"]
+
+    def trials(self, columns="workload, impl, knobs"):
+        try:
+            with closing(sqlite3.connect(f"file:{self.folder}/temper.db?mode=ro", uri=True)) as store:
+                return store.execute(f"SELECT {columns} FROM trials ORDER BY id").fetchall()
+        except sqlite3.OperationalError:  # It is still being made.
+            return []
+
+    @staticmethod
+    def wait_until(condition):
+        deadline = time.monotonic() + 120
+        while not (result := condition()):
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.02)
+        return result
+
+    @staticmethod
+    def workers(session):
+        """The living processes of a started command, other than itself."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/stat"):
+            try:
+                state, _, _, owner = path.read_text().rpartition(")")[2].split()[:4]
+            except OSError:
+                continue
+            if int(owner) == session != int(path.parent.name) and state != "Z":
+                found.append(int(path.parent.name))
+        return found
+
+
+def in_folder(name, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    program = Temper(name, folder)
+    yield program
+    for process in program.started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def temper(tmp_path, monkeypatch):
+    yield from in_folder("temper", tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def planted(tmp_path, monkeypatch):
+    yield from in_folder("temper-planted", tmp_path, monkeypatch)

@@ -1,0 +1,120 @@
+import json
+import os
+import pty
+import signal
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+DENSE = "dense 64x256 128x256"
+
+
+def test_a_new_process_picks_the_table_up(temper):
+    assert temper.json("explain", DENSE)["source"] == "plevel"
+    result = temper("tune", DENSE, "--budget", "2s")
+    assert {"implementation", "default", "tuned", "speed-up", "GFLOP/s"} <= set(result.stdout.split())
+    assert "\r" not in result.stderr
+    [entry] = temper.entries()
+    chosen = {"impl": entry["impl"], "knobs": entry["knobs"]}
+
+    explained = temper.json("explain", "DENSE 64X256:float32 128x256 weights=const")
+    assert (explained["workload"], explained["source"], explained["chosen"]) == (DENSE, "table", chosen)
+    assert all(set(row) == {"impl", "plevel", "applies", "reason"} for row in explained["candidates"])
+
+    np.save("x.npy", np.ones((64, 256), "f4"))
+    np.save("w.npy", np.ones((128, 256), "f4"))
+    ran = temper.json("run", DENSE, "--input", "x.npy", "w.npy", "--output", "y.npy")
+    assert (ran["source"], ran["chosen"]) == ("table", chosen)
+    assert (np.load("y.npy") == 256).all()
+
+    assert temper.json("bench", DENSE, "--min-time", "1ms")["benchmarks"][0]["label"].endswith("(table)")
+    assert entry["impl"] in temper("table", "show").stdout
+    assert temper.json("table", "show", "temper-table.json")["entries"] == [entry]
+    assert sorted(path.name for path in Path().glob("temper*")) == ["temper-table.json", "temper.db"]
+
+
+def test_more_workloads_and_other_devices_keep_the_other_entries(temper):
+    temper("tune", "relu 100", "--threads", "1")
+    [first] = temper.entries()
+    temper("tune", "relu 200", "--threads", "1")
+    temper("tune", "relu 100", "--threads", "1", "--target", "generic", "--store", "other.db")
+    assert first in temper.entries()
+    assert {(entry["workload"], entry["device"]["kind"]) for entry in temper.entries()} == {
+        ("relu 100", first["device"]["kind"]),
+        ("relu 200", first["device"]["kind"]),
+        ("relu 100", "generic"),
+    }
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_resumes_without_repeating_work(temper, stop):
+    command = ("tune", DENSE, "softmax 64x64", "--budget", "1h", "--json")
+    for _ in range(2):
+        before = temper.trials()
+        process = temper.start(*command)
+        temper.wait_until(lambda known=before: len(temper.trials()) > len(known) + 30)
+        os.killpg(process.pid, stop)
+        output, _ = process.communicate()
+        temper.wait_until(lambda session=process.pid: not temper.workers(session))
+        assert temper.trials()[: len(before)] == before
+        if stop == signal.SIGINT:
+            assert process.returncode == 130
+            assert json.loads(output)["resumed_trials"] == len(before)
+            assert len(temper.entries()) == 2
+    assert len(set(temper.trials())) == len(temper.trials())
+    assert set(temper.trials("status")) == {("ok",)}
+
+
+def test_a_finished_search_is_not_repeated_unless_fresh(temper):
+    command = ("tune", "relu 100", "--threads", "1", "--search", "exhaustive")
+    trials = temper.json(*command)["trials"]
+    assert temper.json(*command)["trials"] == 0
+    assert temper.json(*command, "--fresh")["trials"] == trials > 0
+
+
+def test_two_runs_at_once_share_a_store_and_a_table(temper):
+    processes = [temper.start("tune", f"relu {size}", "--threads", "1") for size in (100, 200)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert [entry["workload"] for entry in temper.entries()] == ["relu 100", "relu 200"]
+
+
+def test_unreached_workloads_are_listed(temper):
+    result = temper("tune", "dense {1..3000}x512 512x512", "--budget", "1s")
+    untuned = [line for line in result.stdout.splitlines() if line.endswith("untuned")]
+    assert len(untuned) == 3000 - len(temper.entries()) > 0
+
+
+@pytest.mark.parametrize("verb", ["tune", "verify", "bench"])
+def test_a_workload_too_large_for_memory_fails_alone(temper, verb):
+    Path("my.suite").write_text("dense 1000000x1000000 1000000x1000000 name=huge\nrelu 100 name=small\n")
+    result = temper(verb, "my.suite", "--threads", "1", status=1)
+    assert "huge: does not fit in memory" in result.stdout + result.stderr
+    [row] = [line for line in result.stdout.splitlines() if line.startswith("small")][:1]
+    assert ("ok" if verb == "verify" else "GB/s") in row
+
+
+def test_a_terminal_gets_a_bar(temper):
+    ours, theirs = pty.openpty()
+    process = temper.start("tune", DENSE, "--budget", "1s", stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # Reading ends this way once the other side has closed.
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    assert process.wait() == 0
+    assert b"\r[---" in shown
+
+
+def test_damaged_and_newer_files_are_reported_and_left_alone(temper):
+    temper("tune", "relu 100", "--threads", "1")
+    with closing(sqlite3.connect("temper.db")) as store:
+        store.execute("PRAGMA user_version = 99")
+    Path("cut.json").write_text(Path("temper-table.json").read_text()[:100])
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "temper.db: the store has format version 99" in temper("tune", "relu 200", status=2).stderr
+    for verb in ("tune", "explain", "bench"):
+        assert "cut.json: the table is damaged" in temper(verb, "relu 1", "--table", "cut.json", status=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -1,0 +1,83 @@
+// Faults that leave the process alive. Those that don't are in cli/test_faults.py.
+#include "planted/planted.h"
+#include "schedules/builtin.h"
+#include "tuner/measure/expectation.h"
+#include "tuner/measure/local_runner.h"
+#include "tuner/measure/op_problem.h"
+#include "unit/support.h"
+
+namespace temper::testing {
+namespace {
+
+std::string verdict_on(const std::string& fault, const std::string& text) {
+  Registry with_planted;
+  add_builtins(with_planted);
+  add_planted(with_planted, 0);
+  const Target target = parse_target("generic", 1);
+  const Filter filter;
+  const auto device = open_device(target);
+  const OpProblem problem(with_planted, workload(text), target, filter);
+  return LocalRunner(*device, 0, 0)
+      .measure(problem, {"planted." + fault, {{"variety", 0}}}, {.timed = false})
+      .text();
+}
+
+TEST(Checking, SaysWhatWentWrong) {
+  const std::string dense = "dense 3x4096 17x4096";
+  EXPECT_EQ(verdict_on("wrong_off_default", dense), "ok");
+  EXPECT_THAT(verdict_on("drop_term", dense),
+              AllOf(HasSubstr("wrong: on small integers, output[0,0] is"), HasSubstr("exactly")));
+  EXPECT_THAT(verdict_on("drop_column", dense), HasSubstr("output[0,16] was never written"));
+  EXPECT_THAT(verdict_on("nothing", dense), HasSubstr("output[0,0] was never written"));
+  EXPECT_THAT(verdict_on("accumulate", dense), HasSubstr("comes from memory that wasn't"));
+  EXPECT_THAT(verdict_on("imprecise", dense), HasSubstr("wrong: on random inputs"));
+  EXPECT_THAT(verdict_on("first_call_only", dense), HasSubstr("in a later call"));
+  EXPECT_THAT(verdict_on("write_before", dense), HasSubstr("it wrote before the start of the output"));
+  EXPECT_THAT(verdict_on("write_workspace", dense), HasSubstr("of the workspace"));
+  EXPECT_EQ(verdict_on("throw", dense), "crashed: no luck");
+}
+
+TEST(Checking, ABufferSeesAWriteJustPastItsEnd) {
+  const auto buffer = open_device(parse_target("generic", 1))->allocate(100, Placement::aligned);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(buffer->address()) % 64, 0);
+  buffer->host()[99] = std::byte{0};
+  EXPECT_EQ(buffer->damage(), std::nullopt);
+  buffer->host()[100] = std::byte{0};
+  EXPECT_EQ(buffer->damage(), "past the end");
+}
+
+TEST(Checking, AVeryLargeOutputIsCheckedOnEveryEdgeAndASampleAndForPoisonEverywhere) {
+  const Shape shape{5, 200, 300};
+  const std::vector<Stretch> checked = choose_checked(shape, 1e13, 0);
+  std::vector<bool> is_checked(product(shape));
+  for (const Stretch& stretch : checked)
+    std::fill(is_checked.begin() + stretch.begin, is_checked.begin() + stretch.end, true);
+  int64_t inner_checked = 0;
+  int64_t unchecked = 0;
+  for (int64_t i = 0; i < product(shape); ++i) {
+    const bool on_edge = i / 60000 % 4 == 0 || i / 300 % 200 % 199 == 0 || i % 300 % 299 == 0;
+    ASSERT_TRUE(is_checked[i] || !on_edge) << i;
+    inner_checked += is_checked[i] && !on_edge ? 1 : 0;
+    if (!is_checked[i]) unchecked = i;
+  }
+  EXPECT_THAT(inner_checked, AllOf(::testing::Gt(500), ::testing::Lt(2000)));
+
+  const Expectation expectation([](int64_t) { return Bound{1, 0}; }, shape, checked, 2);
+  std::vector<float> output(product(shape), 1);
+  EXPECT_EQ(expectation.find_mistake(output.data()), std::nullopt);
+  output[(2 * 200 + 57) * 300 + 299] = 2;
+  EXPECT_EQ(expectation.find_mistake(output.data()), "output[2,57,299] is 2, but should be 1 (exactly)");
+  std::ranges::fill(output, 1);
+  poison(reinterpret_cast<std::byte*>(&output[unchecked]), sizeof(float));
+  EXPECT_THAT(expectation.find_mistake(output.data()).value_or(""), HasSubstr("never written"));
+}
+
+TEST(Checking, BertIsCheckedWhole) {
+  const Workload dense = workload("dense 128x768 3072x768");
+  const std::vector<Stretch> checked = choose_checked(dense.output().shape, dense.cost().flops, 0);
+  ASSERT_EQ(checked.size(), 1);
+  EXPECT_EQ(checked.front().end - checked.front().begin, 128 * 3072);
+}
+
+}  // namespace
+}  // namespace temper::testing

@@ -1,0 +1,133 @@
+// Walks the registry: implementation x knobs x awkward shapes, against the reference.
+#include <random>
+
+#include "bench/suites/builtin_suites.h"
+#include "schedules/ops/suite.h"
+#include "tuner/measure/local_runner.h"
+#include "tuner/measure/op_problem.h"
+#include "unit/support.h"
+
+namespace temper::testing {
+namespace {
+
+class Kernels : public ::testing::TestWithParam<std::string> {
+ protected:
+  // The default and `samples` random valid points, pointless ones too: --knobs and tables can ask for those.
+  void check(const std::string& lines, int samples = 2) {
+    const Target target = target_named(GetParam(), 3);
+    const Filter filter;
+    const auto device = open_device(target);
+    const SuiteText text{"test", lines};
+    for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
+      const OpProblem problem(registry(), item.workload, target, filter);
+      LocalRunner runner(*device, random_(), 0);
+      for (const Variant& variant : problem.variants()) {
+        Knobs knobs = variant.default_knobs;
+        for (int i = 0; i <= samples; ++i) {
+          const Candidate candidate{variant.name, knobs};
+          ASSERT_EQ(runner.measure(problem, candidate, {.timed = false}).text(), "ok")
+              << item.label << ", " << candidate.text();
+          do {
+            knobs = variant.space.point(random_() % variant.space.size());
+          } while (variant.space.violation(knobs));
+        }
+      }
+    }
+  }
+
+  std::mt19937_64 random_{1};
+};
+
+TEST_P(Kernels, Dense) {
+  check(R"(dense {0,1,2,3,4,5,7,13}x{k=0,1,3,17} {n=0,1,7,33,65}x{k} {n}
+           dense {1,4,6,25}x{k=1,8,37} {k}x{1,15,16,49} transpose_b=false weights=dynamic
+           dense {1,3}x{k=4096} 19x{k}
+           dense 5x37 37x50 50 transpose_b=false)");
+  check("dense 53x261 101x261 101\n dense 29x131 100x131 weights=dynamic\n dense 2x700 41x700", 30);
+}
+
+TEST_P(Kernels, BatchMatmul) {
+  check(R"(batch_matmul {b=0,1,5}x{1,3,14}x{k=1,19} {b}x{1,18}x{k}
+           batch_matmul 2x1x{k=2,21}x{1,4,27} 3x{k}x{1,35} transpose_a=true transpose_b=false
+           batch_matmul 3x{k=0,9}x{1,13} 17x{k} transpose_a=true
+           batch_matmul {1,2,9}x130 4x130x{3,70} transpose_b=false)",
+        4);
+}
+
+TEST_P(Kernels, Softmax) {
+  check(R"(softmax {0,1,19}x{0,1,2,7,8,9,15,16,17,63,65,197}
+           softmax {1,3}x{1,5,70}x{2,15,17,131} axis=1
+           softmax 1x50257
+           softmax 3000x3 axis=0)");
+}
+
+TEST_P(Kernels, Reduce) {
+  check(R"(reduce_sum {0,1,9}x{0,1,7,17,49,130} axes={0,1}
+           reduce_mean {0,2,5}x{1,3,11}x{1,6,35} axes={0,1},2 keepdims=0
+           reduce_mean 3x4x5x6x7 axes=0,2,{3,4}
+           reduce_sum scalar
+           global_average_pool {1,2}x{1,19}x{1,7}x7
+           global_average_pool 2x5x7x{1,3,70} layout=NHWC)");
+  check(
+      "reduce_sum {1,2}x70001 axes=1\n reduce_mean 4500x{3,37} axes=0\n reduce_sum 2x9x2101 axes=1\n "
+      "reduce_mean 90x5x300 axes=0,2",
+      8);
+}
+
+TEST_P(Kernels, Pool) {
+  for (const std::string op : {"max_pool", "average_pool", "average_pool count_include_pad=1"}) {
+    check(op + " 1x2x6x{3,8,17,35} kernel_shape={k=1,2,3},{k} strides={s=1,2,3},{s} ceil_mode=1\n" + op +
+              " 2x2x7x{5,16,33} kernel_shape=3,{3,5} strides=1,{1,2} pads=1,2,0,1 dilations={d=1,2},1 "
+              "ceil_mode={0,1}\n" +
+              op +
+              " 2x5x6x{1,3,16,71} kernel_shape=3,2 strides={1,2},2 pads=1,0,2,1 dilations=1,{1,2} "
+              "layout=NHWC\n" +
+              op + " {0,2}x3x{1,40} kernel_shape=4 strides=3 auto_pad=SAME_LOWER\n" + op +
+              " 1x2x3 kernel_shape=2 dilations=4 pads=4,4\n" + op +
+              " 1x2x4x5x19 kernel_shape=2,3,3 strides=1,2,2 pads=1,1,1,0,1,1\n" + op +
+              " 1x4x5x6x9 kernel_shape=3,2,2 pads=1,0,1,1,1,0 layout=NHWC",
+          1);
+  }
+}
+
+TEST_P(Kernels, Injective) {
+  check(R"(relu {0,1,7,16,67,1000}
+           gelu {1,17,5000}
+           gelu {1,17,5000} approximate=tanh
+           add {r=1,5}x{c=1,3,33,200} {r}x{c}
+           add 7x{c=1,9,130} {c}
+           mul {r=2,70}x1 {r}x{1,37}
+           mul 5x1x19 4x1
+           add 2x3x1x5 3x4x5
+           add scalar scalar
+           mul scalar 301
+           add 0x3 3)",
+        5);
+}
+
+TEST_P(Kernels, Chains) {
+  check(R"(dense 9x33 21x33 21 then add 9x21 then relu
+           dense 1x33 21x33 then gelu then mul 4x1x21 _
+           reduce_mean 5x70 axes=1 then add 5x3 then mul 2x1x1
+           softmax 4x9 then mul scalar)");
+}
+
+TEST_P(Kernels, EveryBuiltinWorkloadHasValidDefaults) {
+  const Filter filter;
+  for (const int threads : {1, 6, 96}) {
+    const Target target = target_named(GetParam(), threads);
+    const SuiteText text{"models", builtin_suites().rbegin()[1].text};
+    for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
+      for (const Contender& contender : find_contenders(registry(), item.workload, target, filter)) {
+        EXPECT_THAT(contender.obstacle.value_or("needs nothing"), ::testing::StartsWith("needs"))
+            << item.label;
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Kernels, ::testing::ValuesIn(runnable_targets()),
+                         [](const auto& named) { return named.param; });
+
+}  // namespace
+}  // namespace temper::testing

@@ -1,0 +1,114 @@
+#include "unit/support.h"
+
+namespace temper::testing {
+namespace {
+
+TEST(Notation, CanonicalTextOmitsDefaultsSortsAndNormalises) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"dense 128x768:f32 3072x768 3072 weights=const transpose_b=true", "dense 128x768 3072x768 3072"},
+      {"DENSE\t128X768:FP32 768X64:Float32 Weights=Dynamic transpose_b=0",
+       "dense 128x768 768x64 transpose_b=false weights=dynamic"},
+      {"dense 128 x 768, 64\u00d7768", "dense 128x768 64x768"},
+      {"softmax 4x5x6 axis=2", "softmax 4x5x6"},
+      {"softmax 4x5x6 axis = -2", "softmax 4x5x6 axis=1"},
+      {"reduce_sum 4x5x6 keepdims=false axes=-1,0", "reduce_sum 4x5x6 axes=0,2 keepdims=0"},
+      {"ReduceMean 4x5 axes=[1, 0]", "reduce_mean 4x5"},
+      {"MaxPool 1x2x8x8 strides=1,1 pads=0, 0, 0, 0 kernel_shape=(3,3) layout=nchw",
+       "max_pool 1x2x8x8 kernel_shape=3,3"},
+      {"add 3072 128x3072", "add 3072 128x3072"},
+      {"mul SCALAR 007x2", "mul scalar 7x2"},
+      {"dense 4x8 2x8 THEN add _ 4x2 then mul 2 _ then relu _",
+       "dense 4x8 2x8 then add 4x2 then mul 2 _ then relu"}};
+  for (const auto& [typed, canonical] : cases) {
+    EXPECT_EQ(workload(typed).text(), canonical);
+    EXPECT_EQ(workload(canonical).text(), canonical);
+  }
+}
+
+TEST(Notation, OnlyTheKeyOrdersCommutativeInputs) {
+  EXPECT_EQ(workload("add 3072 128x3072").key(), "add 128x3072 3072");
+  EXPECT_EQ(workload("mul 4x1 1x4").key(), workload("mul 1x4 4x1").key());
+  EXPECT_EQ(workload("relu 4 then add 2x4 _").key(), "relu 4 then add 2x4");
+  EXPECT_NE(workload("dense 2x8 4x8").key(), workload("dense 4x8 2x8").key());
+}
+
+TEST(Notation, InfersOutputShapes) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"dense 3x5 5x7 7 transpose_b=false", "3x7"},
+      {"batch_matmul 2x1x5x3 4x7x5 transpose_a=true", "2x4x3x7"},
+      {"reduce_sum 2x3x4 axes=1 keepdims=0", "2x4"},
+      {"reduce_sum 2x3x4 keepdims=0", "scalar"},
+      {"global_average_pool 2x7x7x5 layout=NHWC", "2x1x1x5"},
+      {"max_pool 1x64x112x112 kernel_shape=3,3 strides=2,2 pads=1,1,1,1", "1x64x56x56"},
+      {"max_pool 1x1x4x4 kernel_shape=3,3 strides=2,2 ceil_mode=1", "1x1x2x2"},
+      {"max_pool 1x1x3 kernel_shape=2 strides=2 pads=1,1 ceil_mode=1", "1x1x2"},
+      {"max_pool 1x1x9 kernel_shape=3 dilations=3", "1x1x3"},
+      {"average_pool 1x5x5x3 kernel_shape=3,3 strides=2,2 auto_pad=SAME_UPPER layout=NHWC", "1x3x3x3"},
+      {"add 0x1 1x5", "0x5"},
+      {"relu 3 then mul 2x1", "2x3"}};
+  for (const auto& [text, shape] : cases) EXPECT_EQ(workload(text).output().text(), shape) << text;
+}
+
+TEST(Notation, ARejectionNamesTheOpTheRuleAndTheValue) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"dense 128x768 3072x769", "dense: x is 128x768 but w is 3072x769; their last sizes must match"},
+      {"dence 1x2 3x2", "unknown op 'dence'; did you mean 'dense'?"},
+      {"dense 1x2", "dense: takes the inputs (x, w, [bias]), but got 1 shape"},
+      {"dense 1x2x3 3x3", "dense: x is 1x2x3, but must have 2 axes"},
+      {"dense 1x2 3x2 4", "bias must be 3"},
+      {"dense 1x2 3x2:f64", "dense: w is f64, but must be f32"},
+      {"dense 1x2 3x2:flaot32", "did you mean 'float32'?"},
+      {"dense 1x2 3x2 wieghts=const", "dense: unknown attribute 'wieghts'; did you mean 'weights'?"},
+      {"dense 1x2 3x2 weights=dinamic", "did you mean 'dynamic'?"},
+      {"dense 1x2 3x2 transpose_b=maybe", "transpose_b is 'maybe', but must be true|false"},
+      {"batch_matmul 2x3x4 5x3x4", "their batch sizes must match or be 1"},
+      {"relu -4x3", "'-4x3' is not a shape"},
+      {"relu 4x", "'4x' is not a shape"},
+      {"relu 99999999999999999999", "overflows"},
+      {"relu 4294967296x4294967296", "overflows"},
+      {"relu 0x4294967296x4294967296", "overflows"},
+      {"add 4294967296x1 1x4294967296", "add: the output: the size of 4294967296x4294967296 overflows"},
+      {"relu 1x1x1x1x1x1x1x1x1", "the limit is 8"},
+      {"add 4x3 2", "their sizes must match or be 1"},
+      {"softmax 4x3 axis=2", "softmax: axis has 2, but x is 4x3, whose axes are -2 to 1"},
+      {"softmax 4x3 axis=1 axis=0", "given twice"},
+      {"reduce_sum 4x3 axes=1,-1", "names axis 1 twice"},
+      {"max_pool 1x1x4x4", "attribute kernel_shape is required"},
+      {"max_pool 1x1x4x4 kernel_shape=3", "needs 2 values"},
+      {"max_pool 1x1x4x4 kernel_shape=5,5", "spans 5, but the padded input has only 4"},
+      {"max_pool 1x1x4x4 kernel_shape=2,2 strides=0,1", "strides is '0,1', but must be integers >= 1"},
+      {"max_pool 1x1x4x4 kernel_shape=2,2 pads=2,0,0,0", "a pad must be smaller than the window"},
+      {"relu 4 then", "expected an op"},
+      {"relu _", "only after 'then'"}};
+  for (const auto& [text, message] : cases)
+    EXPECT_THAT(rejection([&] { workload(text); }), HasSubstr(message));
+}
+
+OpSchema variadic_schema(int version) {
+  return {.name = "join",
+          .since_version = version,
+          .inputs = {{"x", "T", Arity::variadic}},
+          .outputs = {{"y", "T"}},
+          .types = {{"T", {DType::f32, DType::f16}}},
+          .infer = [](const Stage& stage) { return Shape{std::ssize(stage.inputs)}; }};
+}
+
+TEST(Schemas, TheNewestVersionAnswersUnlessOneIsAskedFor) {
+  OpTable ops;
+  for (const int version : {13, 2, 18}) ops.add(variadic_schema(version));
+  EXPECT_EQ(ops.find("join")->since_version, 18);
+  EXPECT_EQ(ops.find("join", 17)->since_version, 13);
+  EXPECT_THAT(rejection([&] { ops.find("join", 1); }), HasSubstr("no version as old as 1"));
+  EXPECT_THAT(rejection([&] { ops.add(variadic_schema(13)); }), HasSubstr("already registered"));
+}
+
+TEST(Schemas, ADtypeVariableHasOneBinding) {
+  OpTable ops;
+  ops.add(variadic_schema(1));
+  EXPECT_EQ(parse_workload(ops, "join 1:half 2:f16 3:fp16").output().text(), "3:f16");
+  EXPECT_THAT(rejection([&] { parse_workload(ops, "join 1:f16 2"); }), HasSubstr("their dtypes must match"));
+  EXPECT_THAT(rejection([&] { parse_workload(ops, "join"); }), HasSubstr("(x...), but got 0 shapes"));
+}
+
+}  // namespace
+}  // namespace temper::testing

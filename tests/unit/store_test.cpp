@@ -1,0 +1,63 @@
+#include "tuner/store/trial_store.h"
+#include "unit/support.h"
+
+namespace temper::testing {
+namespace {
+
+Conditions with_threads(int threads) { return {.device = {"x86", "model", "avx2"}, .threads = threads}; }
+
+TEST(Store, KeepsTrialsByBuildAndConditions) {
+  const TemporaryFolder folder;
+  const std::string key = "relu 1'); DROP TABLE trials; --";
+  {
+    TrialStore store(folder / "db", "a", with_threads(2));
+    store.add(key, Trial{{"x", {{"tile", 4}, {"order", "mn"}}}, 3, {.seconds = 0.5}, 2}, 0);
+    store.add(key, Trial{{"y", {}}, 1, {.status = Status::timed_out, .detail = "slow"}}, 0);
+    store.add(key, StoredFinals{"old", {timed("x", {}, 1), timed("y", {}, 2)}});
+    store.add(key, StoredFinals{"new", {timed("x", {}, 1), timed("y", {}, 2)}});
+  }
+  const TrialStore store(folder / "db", "a", with_threads(2));
+  const std::vector<Trial> trials = store.trials(key);
+  ASSERT_EQ(trials.size(), 2);
+  EXPECT_EQ(trials[0].candidate.text(), "x order=mn,tile=4");
+  EXPECT_EQ(std::tuple(trials[0].version, trials[0].outcome.seconds, trials[0].elapsed_seconds),
+            std::tuple(3, 0.5, 2.0));
+  EXPECT_EQ(trials[1].outcome.text(), "timed out: slow");
+  EXPECT_EQ(store.latest_finals(key).value_or(StoredFinals()).scope, "new");
+  EXPECT_THAT(store.problems(), ElementsAre(key));
+  EXPECT_TRUE(TrialStore(folder / "db", "b", with_threads(2)).trials(key).empty());
+  EXPECT_TRUE(TrialStore(folder / "db", "a", with_threads(1)).trials(key).empty());
+}
+
+TEST(Store, ADamagedNewerOrForeignOneIsReportedAndLeftAlone) {
+  const TemporaryFolder folder;
+  const auto made = [&](const std::string& name) {
+    TrialStore store(folder / name, "a", with_threads(1));
+    for (int i = 0; i < 300; ++i) store.add("relu 1", Trial{{"x", {{"tile", i}}}, 1, {.seconds = 1}}, 0);
+    return folder / name;
+  };
+  Database(made("newer")).run("PRAGMA user_version = 2");
+  Database(folder / "foreign").run("CREATE TABLE photos (name)");
+  std::string good = contents(made("good"));
+  folder.write("cut", good.substr(0, good.size() / 2));
+  folder.write("scrambled", good.replace(good.size() - 8192, 4000, 4000, 'x'));
+  folder.write("text", "these are my notes, and not a database at all\n");
+  folder.write("byte", "x");
+
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"newer", "format version 2, from a newer temper"},
+      {"foreign", "not a trial store"},
+      {"cut", "damaged"},
+      {"scrambled", "damaged"},
+      {"text", "damaged"},
+      {"byte", "damaged"}};
+  for (const auto& [name, message] : cases) {
+    const std::string before = contents(folder / name);
+    EXPECT_THAT(rejection([&] { TrialStore(folder / name, "a", with_threads(1)); }), HasSubstr(message))
+        << name;
+    EXPECT_EQ(contents(folder / name), before) << name;
+  }
+}
+
+}  // namespace
+}  // namespace temper::testing

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/file.h"
+#include "schedules/dispatch/contenders.h"
+#include "schedules/dispatch/ranking.h"
+#include "schedules/ops/notation.h"
+
+namespace temper::testing {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+// The built-ins, and the same schedules over 16-lane leaves for the key "sixteen".
+const Registry& registry();
+
+inline Workload workload(std::string_view text) { return parse_workload(registry().ops(), text); }
+
+// "generic", "sixteen", and each instruction set that this machine has.
+Names runnable_targets();
+Target target_named(const std::string& name, int threads);
+
+// The message of the InputError that `body` throws, or "accepted".
+std::string rejection(const std::function<void()>& body);
+
+// A new, empty folder, removed afterwards.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  Path operator/(const std::string& name) const { return path_ / name; }
+  Path write(const std::string& name, std::string_view contents) const;
+
+ private:
+  Path path_;
+};
+
+inline std::string contents(const Path& path) { return read_file(path, 1 << 30); }
+
+inline Timed timed(std::string impl, Knobs knobs, double seconds) {
+  return {{std::move(impl), std::move(knobs)}, 1, {seconds, seconds * 0.9, seconds * 1.1}};
+}
+
+}  // namespace temper::testing

@@ -1,0 +1,247 @@
+// The tuner on a made-up machine, whose clock moves only when something runs.
+#include "tuner/tuner.h"
+
+#include <random>
+#include <set>
+
+#include "unit/support.h"
+
+namespace temper::testing {
+namespace {
+
+using Kind = TaskResult::Kind;
+using Truth = std::function<Outcome(const Candidate&)>;
+
+class MadeUpProblem final : public Problem {
+ public:
+  MadeUpProblem(std::string key, Truth answers, int points)
+      : truth(std::move(answers)), key_(std::move(key)), points_(points) {}
+
+  std::string key() const override { return key_; }
+  std::string recipe() const override { return key_; }
+  Cost cost() const override { return {1e8, 1e5}; }
+  double memory_bytes() const override { return key_ == "huge" ? 1e15 : 1; }
+  std::unique_ptr<Fixture> set_up(Device& /*device*/, uint64_t /*seed*/) const override { return nullptr; }
+
+  std::vector<Variant> variants() const override {
+    Knob knob{.name = "k"};
+    for (int value = 0; value < points_; ++value) knob.values.emplace_back(value);
+    return {{.name = "high", .plevel = 20, .space = {{knob}}, .default_knobs = {{"k", 0}}},
+            {.name = "middle", .plevel = 10},
+            {.name = "library", .plevel = 5, .is_extern = true}};
+  }
+
+  Truth truth;
+
+ private:
+  std::string key_;
+  int points_;
+};
+
+class MadeUpMachine final : public Runner {
+ public:
+  Outcome measure(const Problem& problem, const Candidate& candidate,
+                  const MeasureOptions& options) override {
+    Outcome outcome = dynamic_cast<const MadeUpProblem&>(problem).truth(candidate);
+    spend(outcome.status == Status::timed_out ? 1 : 0.005 + 6 * outcome.seconds);
+    if (options.timed) measured.push_back(problem.key() + " " + candidate.text());
+    outcome.seconds *= jitter(trial_noise) * luck(candidate);
+    return outcome;
+  }
+
+  Race race(const Problem& problem, std::span<const Candidate> candidates,
+            const RaceOptions& options) override {
+    Race result;
+    ++races;
+    for (const Candidate& candidate : candidates) {
+      if (candidate.text() == fails_in_races) return {.outcome = {.status = Status::crashed}};
+      const double seconds = dynamic_cast<const MadeUpProblem&>(problem).truth(candidate).seconds;
+      spend((options.fresh ? 0.005 : 0) + (2 * options.rounds + 1) * std::max(seconds, slice_seconds));
+      const double placement = options.fresh ? jitter(race_noise) : luck(candidate);
+      result.seconds.emplace_back();
+      for (int i = 0; i < options.rounds; ++i)
+        result.seconds.back().push_back(seconds * placement * jitter(race_noise));
+    }
+    return result;
+  }
+
+  double free_bytes() const override { return 1e9; }
+
+  double now = 0;
+  double trial_noise = 0.1;
+  double race_noise = 0.02;
+  std::function<double(const Candidate&)> luck = [](const Candidate&) {
+    return 1.0;
+  };  // Lasts as long as a worker.
+  std::string fails_in_races;
+  Names measured;
+  int races = 0;
+
+ private:
+  double jitter(double spread) { return std::exp(spread * std::normal_distribution<double>()(random_)); }
+
+  void spend(double seconds) {
+    for (double left = seconds; left > 0; left -= 0.1) {
+      const double allowed = std::max(0.0, seconds_left());
+      now += std::min({left, 0.1, allowed});
+      if (allowed < std::min(left, 0.1)) throw OutOfTime();
+    }
+  }
+
+  std::mt19937 random_{7};
+};
+
+// Every candidate takes a millisecond, apart from these multiples.
+Truth times(const std::map<std::string, double>& factors) {
+  return [factors](const Candidate& c) {
+    return Outcome{.seconds = 1e-3 * (factors.contains(c.text()) ? factors.at(c.text()) : 1)};
+  };
+}
+
+class Tuner : public ::testing::Test {
+ protected:
+  Task& add(const std::string& key, const Truth& truth, int64_t count = 1, int points = 50) {
+    return tasks_.emplace_back(Task{std::make_unique<MadeUpProblem>(key, truth, points), key, count});
+  }
+
+  std::vector<TaskResult> run(double seconds, const TuneOptions& options = {}) {
+    machine_.now = 0;
+    Budget budget(
+        seconds, [&] { return machine_.now >= interrupt_at_ ? 1 : 0; }, [&] { return machine_.now; });
+    TrialStore store(folder_ / "db", "build", {});
+    return tune(tasks_, machine_, store, budget, options).tasks;
+  }
+
+  static Ranking ranking(const TaskResult& result) { return result.ranking.value_or(Ranking()); }
+  static std::string winner(const TaskResult& result) { return ranking(result).winner.candidate.text(); }
+
+  TemporaryFolder folder_;
+  MadeUpMachine machine_;
+  std::vector<Task> tasks_;
+  double interrupt_at_ = HUGE_VAL;
+};
+
+TEST_F(Tuner, FindsTheFastestThroughNoiseAndEndsWhenAllIsTried) {
+  add("a", times({{"high k=31", 0.85}, {"high k=7", 0.92}}));
+  const TaskResult result = run(60).front();
+  EXPECT_EQ(result.kind, Kind::tuned);
+  EXPECT_EQ(winner(result), "high k=31");
+  EXPECT_EQ(ranking(result).baseline.candidate.text(), "high k=0");
+  EXPECT_NEAR(ranking(result).winner.seconds.estimate / ranking(result).baseline.seconds.estimate, 0.85,
+              0.03);
+  EXPECT_EQ(result.trials, 52);
+  EXPECT_LT(machine_.now, 5);
+}
+
+TEST_F(Tuner, NoiseAloneAlmostNeverReplacesTheDefault) {
+  machine_.race_noise = 0.05;
+  for (int i = 0; i < 100; ++i) add(std::to_string(i), times({}), 1, 10);
+  EXPECT_GE(std::ranges::count(run(1000), "high k=0", winner), 99);
+}
+
+TEST_F(Tuner, LuckThatLastsThroughOneWorkerIsNotConfirmed) {
+  machine_.luck = [](const Candidate& c) { return c.text() == "high k=9" ? 0.5 : 1; };
+  add("a", times({{"high k=9", 1.1}}));
+  EXPECT_EQ(winner(run(60).front()), "high k=0");
+}
+
+TEST_F(Tuner, MeasurementOverrulesPlevelAndAnExternWinnerBringsTheBestOwnKernel) {
+  add("a", times({{"library", 0.5}, {"high k=3", 0.7}}));
+  const TaskResult result = run(60).front();
+  EXPECT_EQ(winner(result), "library");
+  EXPECT_EQ(ranking(result).own.value_or(Timed()).candidate.text(), "high k=3");
+}
+
+TEST_F(Tuner, PlevelDecidesWhereTimingCannot) {
+  for (int i = 0; i < 10; ++i) add(std::to_string(i), times({{"library", 0.5}, {"middle", 0.5}}), 1, 3);
+  EXPECT_EQ(std::ranges::count(run(60), "middle", winner), 10);
+}
+
+TEST_F(Tuner, FailuresAreStoredAndNeverRanked) {
+  add(
+      "a",
+      [](const Candidate& c) {
+        if (c.impl != "high") return Outcome{.seconds = c.impl == "middle" ? 1e-3 : 2e-3};
+        return Outcome{.status = std::array{Status::wrong, Status::crashed, Status::timed_out}.at(
+                           c.knobs.integer("k") % 3)};
+      },
+      1, 6);
+  add("b", [](const Candidate&) { return Outcome{.status = Status::wrong}; }, 1, 2);
+  const std::vector<TaskResult> results = run(60);
+  EXPECT_EQ(winner(results[0]), "middle");
+  EXPECT_EQ(results[0].failed_default.value_or(Trial()).outcome.status, Status::wrong);
+  EXPECT_EQ(TrialStore(folder_ / "db", "build", {}).trials("a").size(), 8);
+  EXPECT_EQ(results[1].failure, "none of its 4 candidates passed");
+}
+
+TEST_F(Tuner, AFinalistThatFailsInTheRaceIsDisqualified) {
+  machine_.fails_in_races = "high k=1";
+  add("a", times({{"high k=1", 0.5}, {"high k=2", 0.7}}));
+  EXPECT_EQ(winner(run(60).front()), "high k=2");
+  machine_.fails_in_races = "";
+  EXPECT_EQ(winner(run(60).front()), "high k=2");
+}
+
+TEST_F(Tuner, TheBudgetIsHardAndGoesWhereCountTimesTimePays) {
+  add("rare", times({}), 1, 5000);
+  add("common", times({}), 100, 5000);
+  const std::vector<TaskResult> results = run(20);
+  EXPECT_THAT(machine_.now, AllOf(::testing::Gt(15), ::testing::Le(20)));
+  EXPECT_GT(results[1].trials, 5 * results[0].trials);
+}
+
+TEST_F(Tuner, WhatTheBudgetNeverReachedIsUntunedAndWhatCannotFitFails) {
+  for (int i = 1; i <= 500; ++i) add(std::to_string(i), times({}), i);
+  add("huge", times({}));
+  const std::vector<TaskResult> results = run(2);
+  EXPECT_LE(machine_.now, 2);
+  EXPECT_EQ(results[0].kind, Kind::untuned);
+  EXPECT_TRUE(results[499].ranking.has_value());
+  EXPECT_THAT(results[500].failure, HasSubstr("does not fit in memory"));
+}
+
+TEST_F(Tuner, AnInterruptStillConfirmsTheBestAndTheNextRunRepeatsNothing) {
+  add("a", times({{"middle", 0.6}}), 1, 1000);
+  interrupt_at_ = 1;
+  EXPECT_EQ(winner(run(60).front()), "middle");
+  EXPECT_LT(machine_.now, 1.2 + Budget::grace_seconds);
+  interrupt_at_ = HUGE_VAL;
+  EXPECT_EQ(run(60).front().trials, 1002);
+  EXPECT_EQ(std::set(machine_.measured.begin(), machine_.measured.end()).size(), machine_.measured.size());
+
+  machine_.races = 0;
+  EXPECT_EQ(winner(run(60).front()), "middle");
+  EXPECT_EQ(std::pair(machine_.measured.size(), machine_.races), std::pair(size_t{1002}, 0));
+  run(60, {.fresh = true});
+  EXPECT_EQ(machine_.measured.size(), 2004);
+}
+
+TEST_F(Tuner, AnIncumbentIsTriedEarlyAndStaysUnlessItIsBeatenOrWrong) {
+  const Ranking incumbent{timed("high", {{"k", 4321}}, 5e-4), timed("high", {{"k", 0}}, 1e-3)};
+  add("stays", times({{"high k=4321", 0.5}, {"middle", 0.5}}), 1, 5000).incumbent = incumbent;
+  add("beaten", times({{"high k=4321", 0.5}, {"middle", 0.3}}), 1, 5000).incumbent = incumbent;
+  add(
+      "wrong",
+      [](const Candidate& c) {
+        return c.text() == "high k=4321" ? Outcome{.status = Status::wrong} : Outcome{.seconds = 1e-3};
+      },
+      1, 5000)
+      .incumbent = incumbent;
+  const std::vector<TaskResult> results = run(10);
+  EXPECT_EQ(winner(results[0]), "high k=4321");
+  EXPECT_EQ(winner(results[1]), "middle");
+  EXPECT_EQ(winner(results[2]), "high k=0");
+  EXPECT_TRUE(results[2].incumbent_failed);
+}
+
+TEST_F(Tuner, ARunTooShortForFinalsKeepsTheIncumbent) {
+  add("a", times({})).incumbent = Ranking{timed("middle", {}, 5e-4), timed("high", {{"k", 0}}, 1e-3)};
+  add("b", times({{"middle", 0.5}}));
+  const std::vector<TaskResult> results = run(0.15);
+  EXPECT_EQ(results[0].kind, Kind::kept);
+  EXPECT_EQ(results[1].kind, Kind::unproven);
+  EXPECT_EQ(winner(results[1]), "high k=0");
+}
+
+}  // namespace
+}  // namespace temper::testing
