@@ -118,7 +118,7 @@ void PackedMatmul::run_cache_block(const MatmulBlock& block, Panels panels, floa
     tile.b = {panels.data + column * panels.panel_depth + panels.first_step * width, 1, width};
     tile.bias = block.bias != nullptr ? block.bias + column : nullptr;
     tile.y = block.y + row * block.y_stride + column;
-    tile.prefetch = knobs_.prefetch * width;
+    tile.prefetch = row_tile == 0 ? knobs_.prefetch * width : 0;  // The others find the panel in cache.
     leaves_->matmul.tile(static_cast<int>(tile.rows), static_cast<int>(vectors), tile.prefetch != 0)(tile);
   };
 

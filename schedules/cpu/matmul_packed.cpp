@@ -100,26 +100,29 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
   return best;
 }
 
-// Each panel of B passes over a block of A that fits in half of L2.
+// Half of L2 holds a block of one matrix while the other passes over it. That is a block of B, unless A is so
+// large that reading it again for every such block would cost more.
 Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
   const MatmulShape shape = matmul_shape(workload.head());
   const bool constant_b = has_constant_weights(workload.head());
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
     return whole <= limit ? 0 : value_at_most(knob, std::max(limit, std::get<int64_t>(knob.values[1])));
   };
+  const bool pack_a = shape.a.depth_stride != 1;
   const auto [mr, nr] = default_tile(shape, leaves);
   const int64_t half_l2_floats = target.options.integer("l2-kib") * 1024 / float_bytes / 2;
   const int64_t kc = block(kc_knob(), 1024, shape.k);
   const int64_t lines_in_l2 = half_l2_floats / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
+  const bool hold_a = pack_a || shape.m > 16 * lines_in_l2;
 
   Knobs knobs = shared_defaults(workload, target, 10.0 * leaves.lanes,
                                 {{"mr", mr},
                                  {"nr", nr},
-                                 {"mc", block(mc_knob(), lines_in_l2, shape.m)},
-                                 {"nc", block(nc_knob(), constant_b ? 768 : lines_in_l2, shape.n)},
+                                 {"mc", hold_a ? block(mc_knob(), lines_in_l2, shape.m) : 0},
+                                 {"nc", block(nc_knob(), hold_a ? 768 : lines_in_l2, shape.n)},
                                  {"kc", kc},
-                                 {"order", "nm"},
-                                 {"pack_a", shape.a.depth_stride == 1 ? 0 : 1},
+                                 {"order", hold_a || shape.m <= mr ? "nm" : "mn"},
+                                 {"pack_a", pack_a ? 1 : 0},
                                  {"prefetch", constant_b ? 64 : 0}});
   knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 4 * shape.n ? "rows" : "columns");
   return knobs;

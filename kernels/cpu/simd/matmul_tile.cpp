@@ -6,21 +6,21 @@ namespace temper::cpu::TEMPER_ISA {
 namespace {
 
 template <int Rows, int Vectors>
-TEMPER_INLINE inline void add_outer_product(Vec (&sums)[Rows][Vectors], const float* a, int64_t a_stride,
+TEMPER_INLINE inline void add_outer_product(Vec (&sums)[Rows][Vectors], const float* const (&a)[Rows], int k,
                                             const float* b) {
   if constexpr (Vectors <= Rows) {
     Vec b_row[Vectors];
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] = load(b + v * lanes);
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-      const Vec a_value = splat(a[r * a_stride]);
-      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(a_value, b_row[v], sums[r][v]);
+      const Vec a_value = splat(a[r][k]);
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) add_product(sums[r][v], a_value, b_row[v]);
     }
   } else {
     Vec a_column[Rows];
-    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) a_column[r] = splat(a[r * a_stride]);
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) a_column[r] = splat(a[r][k]);
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
       const Vec b_value = load(b + v * lanes);
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = fma(a_column[r], b_value, sums[r][v]);
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) add_product(sums[r][v], a_column[r], b_value);
     }
   }
 }
@@ -29,15 +29,33 @@ template <int Rows, int Vectors, bool Prefetch>
 void tile(const MatmulBlock& block) {
   constexpr int64_t width = Vectors * lanes;
   Vec sums[Rows][Vectors] = {};
-  const float* a = block.a.data;
-  const int64_t a_stride = block.a.line_stride;
+  const float* a[Rows];
+  TEMPER_UNROLL for (int r = 0; r < Rows; ++r) a[r] = block.a.data + r * block.a.line_stride;
+  const float* b = block.b.data;
+  const float* const end = b + block.depth * width;
   const int64_t a_step = block.a.depth_stride;
-  const int64_t ahead = block.prefetch;
-  for (const float *b = block.b.data, *end = b + block.depth * width; b != end; b += width, a += a_step) {
+
+  // The loop's own instructions cost 5% when another thread shares the core. A tile that prefetches is
+  // waiting for memory instead.
+  if constexpr (!Prefetch) {
+    constexpr int steps = 4;
+    for (const float* stop = a_step == 1 ? end - block.depth % steps * width : b; b != stop;
+         b += steps * width) {
+      TEMPER_UNROLL for (int k = 0; k < steps; ++k) add_outer_product(sums, a, k, b + k * width);
+      TEMPER_UNROLL for (const float*& row : a) {
+        row += steps;
+        // Hides how the rows are related. Otherwise g++ keeps an offset for every row and step, and spills
+        // them.
+        asm("" : "+r"(row));
+      }
+    }
+  }
+  for (const int64_t ahead = block.prefetch; b != end; b += width) {
     if constexpr (Prefetch) {
       TEMPER_UNROLL for (int64_t at = 0; at < width; at += line_floats) prefetch(b + at, ahead);
     }
-    add_outer_product(sums, a, a_stride, b);
+    add_outer_product(sums, a, 0, b);
+    TEMPER_UNROLL for (const float*& row : a) row += a_step;
   }
 
   // What the sums are added to comes last, so that waiting for it overlaps the loop above.

@@ -112,6 +112,18 @@ inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 
 #endif
 
+// sum += a * b, with the sum kept in its register. Left to choose among the three forms of the instruction,
+// g++ shuffles the sums of an unrolled loop from register to register.
+TEMPER_INLINE inline void add_product(Vec& sum, Vec a, Vec b) {
+#if TEMPER_AVX512 || TEMPER_AVX2
+  Vec held = sum;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(held) : "v"(a), "v"(b));
+  sum = held;
+#else
+  sum = fma(a, b, sum);
+#endif
+}
+
 // NaN if either is. A comparison gives all ones, which is a NaN.
 TEMPER_INLINE inline Vec max_or_nan(Vec a, Vec b) {
   const Mask a_is_nan = a != a;  // NOLINT(misc-redundant-expression)
