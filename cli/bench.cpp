@@ -36,7 +36,7 @@ void check_rows(std::span<BenchRow> rows, const Target& target, uint64_t seed, P
   for (BenchRow& row : rows) {
     show_row(progress, "checking", rows, row);
     try {
-      const Outcome outcome = runner.measure(*row.problem, row.candidate, {.timed = false, .patience = 3});
+      const Outcome outcome = runner.measure(*row.problem, row.candidate, check_only);
       if (!outcome.ok()) row.failure = outcome.text();
     } catch (const SetUpFailed& error) {
       row.failure = error.what();

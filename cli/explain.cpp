@@ -53,9 +53,10 @@ void print_explanation(const Workload& workload, const Scope& scope, const Selec
     const Ranking& ranking = selection.entry->ranking;
     const Timed& used =
         ranking.own && ranking.winner.candidate.impl != selection.chosen.impl ? *ranking.own : ranking.winner;
-    facts.add({"source", fmt::format("table {} ({}): {}, against {} by default", table.string(),
-                                     selection.match, format_seconds(used.seconds.estimate),
-                                     format_seconds(ranking.baseline.seconds.estimate))});
+    facts.add({"source", fmt::format("table {} ({}): {}, against {} for {}", table.string(), selection.match,
+                                     format_seconds(used.seconds.estimate),
+                                     format_seconds(ranking.baseline.seconds.estimate),
+                                     ranking.baseline.candidate.text())});
   } else {
     facts.add({"source", scope.filter.knobs.empty() ? "plevel, with default knobs" : "plevel, with --knobs"});
   }

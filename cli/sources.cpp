@@ -47,13 +47,12 @@ Suite load_sources(const Scope& scope, const Names& sources) {
   for (const std::string& source : sources) texts.push_back(resolve_source(scope.registry.ops(), source));
   Suite suite = parse_suite(scope.registry.ops(), texts);
 
-  const Filter& filter = scope.filter;
-  if (filter.only.empty() && filter.exclude.empty() && filter.knobs.empty()) return suite;
+  if (!scope.filter.narrows()) return suite;
   Names left_out;
   std::string first_reason;
   std::erase_if(suite, [&](const SuiteItem& item) {
     try {
-      find_contenders(scope.registry, item.workload, scope.target, filter);
+      find_contenders(scope.registry, item.workload, scope.target, scope.filter);
       return false;
     } catch (const NothingApplies& error) {
       if (left_out.empty()) first_reason = error.what();

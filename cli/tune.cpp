@@ -96,12 +96,27 @@ void apply_results(Table& table, const Conditions& conditions, std::span<const T
 // Whatever could stop the results from being saved is found before any time is spent.
 void check_before_tuning(const TuneFlags& given) {
   make_search(given.search, {}, 0);
-  check_writable(given.table.path());
-  check_writable(given.store);
-  const auto real = [](const Path& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-  };
-  if (real(given.table.path()) == real(given.store)) reject("--table and --store both name {}", given.store);
+  for (const Path& path : {given.table.path(), Path(given.store)}) {
+    if (is_stream(path)) reject("{} is not a regular file", path.string());
+    check_writable(path);
+  }
+  if (resolved(given.table.path()) == resolved(given.store))
+    reject("--table and --store both name {}", given.store);
+}
+
+void warn_if_narrowed(const Scope& scope, const Suite& suite) {
+  if (!scope.filter.narrows()) return;
+  for (const SuiteItem& item : suite) {
+    const auto choice = [&](const Filter& filter) {
+      return select(scope.registry, item.workload, scope.target, filter, {}, {}).chosen;
+    };
+    if (choice(scope.filter) == choice({})) continue;
+    fmt::print(
+        stderr,
+        "note: the flags leave out the plevel choice for {}, so its entry may be slower than no table\n",
+        item.label);
+    return;
+  }
 }
 
 int tune(const Registry& registry, const TuneFlags& given) {
@@ -122,6 +137,7 @@ int tune(const Registry& registry, const TuneFlags& given) {
   if (scope.target.threads > host::usable_cpus()) {
     fmt::print(stderr, "note: this process may use only {}\n", counted(host::usable_cpus(), "CPU"));
   }
+  warn_if_narrowed(scope, suite);
   const TuneResult result = tune_with_progress(tasks, runner, store, budget, given);
   update_table(given.table.path(), registry.ops(),
                [&](Table& table) { apply_results(table, scope.conditions, tasks, result); });

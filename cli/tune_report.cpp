@@ -60,6 +60,7 @@ void print_rows(const TuneReport& report) {
 
 void print_remarks(const Task& task, const TaskResult& result) {
   if (result.kind == Kind::failed) fmt::print("{}: {}\n", task.label, result.failure);
+  if (result.too_slow) fmt::print("{}: its first trial needs a longer --budget\n", task.label);
   if (const auto& trial = result.failed_default) {
     fmt::print("{}: the plevel choice, {}, is unsafe with no table: {}\n", task.label, trial->candidate.impl,
                trial->outcome.text());
@@ -77,8 +78,10 @@ void print_tune_text(const TuneReport& report) {
   print_rows(report);
   fmt::print("\n");
   for (size_t i = 0; i < report.tasks.size(); ++i) print_remarks(report.tasks[i], report.result.tasks[i]);
-  if (const int64_t untuned = std::ranges::count(report.result.tasks, Kind::untuned, &TaskResult::kind);
-      untuned > 0) {
+  const int64_t untuned = std::ranges::count_if(report.result.tasks, [](const TaskResult& result) {
+    return result.kind == Kind::untuned && !result.too_slow;
+  });
+  if (untuned > 0) {
     fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
                counted(untuned, "workload"));
   }

@@ -36,7 +36,7 @@ Verdict verify_variant(Runner& runner, const Problem& problem, const Variant& va
   for (std::optional knobs = variant.default_knobs; knobs && verdict.checked <= samples;
        knobs = search->propose()) {
     const Candidate candidate{variant.name, *knobs};
-    const Outcome outcome = runner.measure(problem, candidate, {.timed = false, .patience = 3});
+    const Outcome outcome = runner.measure(problem, candidate, check_only);
     ++verdict.checked;
     if (!outcome.ok()) verdict.failures.push_back({.candidate = candidate, .outcome = outcome});
     if (outcome.status == Status::timed_out) break;  // Once is proof enough, and each costs seconds.

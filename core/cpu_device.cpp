@@ -32,7 +32,7 @@ class CpuBuffer final : public Buffer {
         mapping_(mmap(nullptr, mapped_bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
     if (mapping_ == MAP_FAILED || mprotect(open(), open_bytes_, PROT_READ | PROT_WRITE) != 0) {
       if (mapping_ != MAP_FAILED) munmap(mapping_, mapped_bytes_);
-      fail("out of memory: could not allocate {}", format_bytes(static_cast<double>(bytes)));
+      throw OutOfMemory(static_cast<double>(open_bytes_));
     }
     madvise(open(), open_bytes_, MADV_HUGEPAGE);
     std::ranges::fill(before(), canary);

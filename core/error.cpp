@@ -4,7 +4,12 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "core/text.h"
+
 namespace temper {
+
+OutOfMemory::OutOfMemory(double bytes)
+    : RunError("out of memory: could not allocate " + format_bytes(bytes)) {}
 
 void broken_invariant(std::string_view what) {
   fmt::print(stderr, "temper: internal error: expected that {}\n", what);

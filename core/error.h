@@ -22,6 +22,11 @@ class RunError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class OutOfMemory : public RunError {
+ public:
+  explicit OutOfMemory(double bytes);
+};
+
 template <class... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) {
   throw InputError(fmt::format(format, std::forward<Args>(args)...));

@@ -18,20 +18,6 @@ namespace fs = std::filesystem;
 
 constexpr mode_t new_file_mode = 0666;
 
-// A pipe or a device, such as /dev/stdout, which can be written but not replaced.
-bool is_stream(const Path& path) {
-  std::error_code ignored;
-  return fs::is_other(path, ignored);
-}
-
-Path resolved(const Path& path) {
-  std::error_code error;
-  Path real = fs::weakly_canonical(fs::absolute(path, error), error);
-  if (error) reject("can't write '{}': {}", path.string(), error.message());
-  // What is still a link points at a file that is yet to be made.
-  return fs::is_symlink(real, error) ? resolved(real.parent_path() / fs::read_symlink(real)) : real;
-}
-
 bool write_all(const Descriptor& file, std::initializer_list<std::string_view> parts) {
   for (std::string_view rest : parts) {
     while (!rest.empty()) {
@@ -47,6 +33,19 @@ bool write_all(const Descriptor& file, std::initializer_list<std::string_view> p
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+bool is_stream(const Path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
+
+Path resolved(const Path& path) {
+  std::error_code error;
+  Path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) reject("can't write '{}': {}", path.string(), error.message());
+  // What is still a link points at a file that is yet to be made.
+  return fs::is_symlink(real, error) ? resolved(real.parent_path() / fs::read_symlink(real)) : real;
 }
 
 std::string read_file(const Path& path, int64_t max_bytes) {
@@ -93,7 +92,8 @@ void replace_file(const Path& path, std::initializer_list<std::string_view> part
   const Path real = resolved(path);
   const Path draft = fmt::format("{}.{}.tmp", real.string(), getpid());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, new_file_mode));
-  if (struct stat old{}; stat(real.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & ALLPERMS);
+  if (struct stat old{}; file.get() >= 0 && stat(real.c_str(), &old) == 0)
+    fchmod(file.get(), old.st_mode & ALLPERMS);
   if (file.get() < 0 || !write_all(file, parts) || fsync(file.get()) != 0 ||
       rename(draft.c_str(), real.c_str()) != 0) {
     const std::string cause = system_error_text();

@@ -29,6 +29,12 @@ class Descriptor {
   int number_;
 };
 
+// A pipe or a device, such as /dev/stdout, which can be written but not replaced.
+bool is_stream(const Path& path);
+
+// The file that writing to `path` would make or change.
+Path resolved(const Path& path);
+
 // Rejects a file that can't be read, or is longer than `max_bytes`.
 std::string read_file(const Path& path, int64_t max_bytes);
 

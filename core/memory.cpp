@@ -6,7 +6,6 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "core/text.h"
 
 namespace temper {
 
@@ -15,7 +14,7 @@ HostMemory::HostMemory(int64_t bytes) : bytes_(bytes) {
   const int64_t alignment = large ? huge_page_bytes : cache_line_bytes;
   const int64_t rounded = round_up(std::max<int64_t>(bytes, 1), alignment);
   data_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, rounded)));
-  if (!data_) fail("out of memory: could not allocate {}", format_bytes(static_cast<double>(bytes)));
+  if (!data_) throw OutOfMemory(static_cast<double>(bytes));
   if (large) madvise(data_.get(), rounded, MADV_HUGEPAGE);
 }
 

@@ -2,17 +2,20 @@
 """Prints the coefficients that kernels/cpu/simd/functions.h uses, highest power first."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 
 
 def show_fit(title: str, points: Array, values: Array, weights: Array, degrees: tuple[int, int]) -> None:
     """Fits P/Q, with Q(0) = 1, to the least weighted maximum error, by Lawson's reweighted least squares."""
     split = degrees[0] + 1
-    basis = np.hstack([np.vander(points, split), -np.vander(points, degrees[1] + 1)[:, :-1] * values[:, None]])
+    basis = np.hstack(
+        [np.vander(points, split), -np.vander(points, degrees[1] + 1)[:, :-1] * values[:, None]]
+    )
     scales = np.abs(basis).max(axis=0)
     emphasis = np.ones_like(points)
     below = np.ones_like(points)

@@ -26,7 +26,7 @@ double Entrant::call_seconds() const {
 // The guess is for making two sets of inputs, and checking and timing one candidate on them.
 double Entrant::trial_seconds() const {
   if (job && !job->trials().empty()) return job->spent_seconds() / static_cast<double>(job->trials().size());
-  return 0.01 + cost.bytes / 4e9 + cost.flops / 2e11;
+  return 0.01 + cost.bytes / 3e9 + cost.flops / 5e10;
 }
 
 // The best of n random trials improves by about 1/n^2 with one more.
@@ -35,8 +35,16 @@ double Entrant::gain_a_second() const {
   return weight() / ((trials + 1) * (trials + 1) * (trial_seconds() + slice_seconds));
 }
 
+bool Entrant::needs_finals() const {
+  return baseline() != nullptr && !(stored && stored->scope == job->scope() && can_stand(stored->ranking));
+}
+
 bool Entrant::can_stand(const Ranking& ranking) const {
-  return job && job->admits(ranking.winner.candidate) && !has_failed(*job, ranking);
+  const Trial* to_beat = baseline();
+  if (to_beat == nullptr || !job->admits(ranking.winner.candidate) || has_failed(*job, ranking)) return false;
+  const Trial* winner = job->find(ranking.winner.candidate);
+  return ranking.baseline.candidate == to_beat->candidate ||
+         (winner != nullptr && winner->outcome.seconds <= to_beat->outcome.seconds);
 }
 
 // A win in the store is the newer of the two if a run was killed before it wrote the table.
@@ -52,12 +60,12 @@ const Ranking* Entrant::earlier() const {
 }
 
 TaskResult Entrant::conclude() const {
-  TaskResult result{.failure = failure};
+  TaskResult result{.failure = failure, .too_slow = too_slow};
   if (job) {
     result.trials = std::ssize(job->trials());
     result.incumbent_failed = task->incumbent && has_failed(*job, *task->incumbent);
     if (has_failed(*job, job->plevel_choice())) result.failed_default = *job->find(job->plevel_choice());
-    if (failure.empty() && !job->is_surveying() && !std::isfinite(job->best_seconds())) {
+    if (failure.empty() && !job->has_unmeasured_variant() && !std::isfinite(job->best_seconds())) {
       result.failure = fmt::format("none of its {} passed", counted(result.trials, "candidate"));
     }
   }
@@ -65,15 +73,27 @@ TaskResult Entrant::conclude() const {
   const Trial* fallback = baseline();
   if (!result.failure.empty()) {
     result.kind = TaskResult::Kind::failed;
-  } else if (decided) {
-    result.kind = TaskResult::Kind::tuned;
-    result.ranking = decided;
-  } else if (const Ranking* standing = earlier(); standing != nullptr && fallback != nullptr) {
+  } else if (fallback != nullptr && stored && !needs_finals()) {
+    const bool is_default = stored->ranking.winner.candidate == fallback->candidate;
+    result.kind =
+        is_default && job->has_unmeasured_variant() ? TaskResult::Kind::unproven : TaskResult::Kind::tuned;
+    result.ranking = stored->ranking;
+  } else if (const Ranking* standing = earlier(); standing != nullptr) {
     result.kind = stored && standing == &stored->ranking ? TaskResult::Kind::tuned : TaskResult::Kind::kept;
     result.ranking = *standing;
   } else if (fallback != nullptr) {
     result.kind = TaskResult::Kind::unproven;
-    result.ranking = undecided ? *undecided : unraced_ranking(*job, *fallback);
+    result.ranking = undecided && can_stand(*undecided) ? *undecided : unraced_ranking(*job, *fallback);
+  }
+
+  // A run that was narrowed to leave out the entry's baseline does not replace the entry with something
+  // slower.
+  const std::optional<Ranking>& entry = task->incumbent;
+  if (result.ranking && entry && !result.incumbent_failed && !job->admits(entry->baseline.candidate) &&
+      !job->admits(entry->winner.candidate) &&
+      entry->winner.seconds.estimate < result.ranking->winner.seconds.estimate) {
+    result.kind = TaskResult::Kind::kept;
+    result.ranking = entry;
   }
   return result;
 }

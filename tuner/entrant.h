@@ -11,11 +11,11 @@ struct Entrant {
   std::string key;
   Cost cost;
   std::unique_ptr<Job> job;  // Made when it is first reached: a suite may be far longer than the budget.
-  std::optional<StoredFinals> stored;
-  std::optional<Ranking> decided;
+  std::optional<StoredFinals> stored;  // The latest finals that decided, in this run or an earlier one.
   std::optional<Ranking> undecided;
   std::string failure;
   bool searching = true;
+  bool too_slow = false;  // Its first trial did not fit in the budget.
 
   // These are measured once there are trials, and guessed from the cost until then.
   double call_seconds() const;
@@ -27,7 +27,11 @@ struct Entrant {
 
   const Trial* baseline() const { return job && failure.empty() ? job->baseline(Pool::all) : nullptr; }
 
-  // Whether an earlier conclusion names only candidates that compete in this run and have not failed in it.
+  // Whether it has trials that no finals have seen.
+  bool needs_finals() const;
+
+  // Whether an earlier conclusion still holds: its candidates compete in this run and have not failed in it,
+  // and it was not a win over something slower than this run's baseline.
   bool can_stand(const Ranking& ranking) const;
 
   // The conclusion of an earlier run that stands until this run's finals decide otherwise.

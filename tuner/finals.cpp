@@ -182,8 +182,7 @@ class Contest {
 
   // A kernel that is wrong only now and then gets more chances to show it before it reaches the table.
   void check_again(const Trial& trial) const {
-    const Outcome outcome =
-        setting_.runner.measure(setting_.problem, trial.candidate, {.timed = false, .patience = 3});
+    const Outcome outcome = setting_.runner.measure(setting_.problem, trial.candidate, check_only);
     if (outcome.ok()) return;
     setting_.disqualify(trial.candidate, outcome);
     throw Disqualified();

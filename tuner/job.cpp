@@ -61,6 +61,16 @@ std::optional<Candidate> Job::next() {
   }
 }
 
+void Job::set_aside(const Candidate& candidate) {
+  std::erase(waiting_, candidate);
+  for (Arm& arm : arms_) arm.exhausted = arm.exhausted || arm.variant.name == candidate.impl;
+}
+
+bool Job::has_unmeasured_variant() const {
+  return std::ranges::any_of(
+      arms_, [&](const Arm& arm) { return find(arm.variant.default_candidate()) == nullptr; });
+}
+
 void Job::record(const Trial& trial) {
   const auto index = arm_of(trial.candidate);
   if (!index) return;
@@ -115,7 +125,9 @@ const Trial* Job::baseline(Pool pool) const {
 }
 
 std::string Job::scope() const {
-  std::string text = counted(std::ssize(trials_), "trial");
+  double seconds = 0;
+  for (const Trial& trial : trials_) seconds += trial.outcome.seconds;
+  std::string text = fmt::format("{} summing to {} s", counted(std::ssize(trials_), "trial"), seconds);
   for (const Arm& arm : arms_)
     text += fmt::format("; {} of {}", arm.variant.default_candidate().text(), arm.variant.space.size());
   return text;

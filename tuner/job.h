@@ -29,6 +29,10 @@ class Job {
   std::optional<Candidate> next();
   bool is_surveying();
 
+  // Gives up, for this run, on the implementation of a candidate that the budget could not wait for.
+  void set_aside(const Candidate& candidate);
+  bool has_unmeasured_variant() const;
+
   // A later trial of a candidate replaces an earlier one. One that is not admitted is ignored.
   void record(const Trial& trial);
 
@@ -40,7 +44,7 @@ class Job {
   double best_seconds() const;
   double spent_seconds() const;
 
-  // What select would choose with no table.
+  // What select would choose among these variants with no table.
   Candidate plevel_choice() const { return arms_.front().variant.default_candidate(); }
 
   // What a winner has to beat: the plevel choice, or if that failed the next default that passed, or else any

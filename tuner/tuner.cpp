@@ -11,6 +11,9 @@ namespace {
 constexpr double survey_share = 0.5;        // Until then, a problem not yet reached goes before any search.
 constexpr double most_finals_share = 0.4;   // What the finals may take when they need it.
 constexpr double ample_finals_share = 0.2;  // What they get if they can use it.
+constexpr double most_trial_share = 0.3;    // What one trial may take while there is something else to try.
+constexpr double least_round_share = 0.1;   // If the finals leave this much, there is another round.
+constexpr int max_rounds = 3;
 constexpr double turn_seconds = 0.2;  // A problem keeps the worker this long, and its data stays in cache.
 
 class Run {
@@ -26,8 +29,11 @@ class Run {
 
   TuneResult run() {
     admit();
-    search();
-    finish();
+    for (int round = 0; round < max_rounds; ++round) {
+      search(budget_.left());
+      finish();
+      if (budget_.interrupted() || budget_.left() < least_round_share * budget_.total()) break;
+    }
     TuneResult result{.totals = progress_};
     for (const Entrant& entrant : entrants_) result.tasks.push_back(entrant.conclude());
     return result;
@@ -78,38 +84,38 @@ class Run {
     };
   }
 
-  double finals_reserve() const {
+  double finals_reserve(double round_seconds) const {
     FinalsCost total;
     for (const Entrant* entrant : reached_) {
+      if (!entrant->needs_finals()) continue;
       const FinalsCost cost = finals_cost(*entrant->task->problem, *entrant->job);
       total = {total.least + cost.least, total.most + cost.most};
     }
-    const double wanted = std::max(total.least, std::min(total.most, ample_finals_share * budget_.total()));
-    return std::min(wanted, most_finals_share * budget_.total());
+    const double wanted = std::max(total.least, std::min(total.most, ample_finals_share * round_seconds));
+    return std::min(wanted, most_finals_share * round_seconds);
   }
 
   Entrant* choose_turn(double seconds_left) {
-    std::erase_if(queue_, [&](const Entrant* entrant) {
-      return !entrant->searching || (!entrant->job && entrant->trial_seconds() > seconds_left);
+    std::erase_if(queue_, [&](Entrant* entrant) {
+      entrant->too_slow = entrant->too_slow || (!entrant->job && entrant->trial_seconds() > budget_.total());
+      return !entrant->searching || entrant->too_slow;
     });
-    if (budget_.elapsed() < survey_share * budget_.total()) {
-      const auto next =
-          std::ranges::find_if(queue_, [](Entrant* e) { return !e->job || e->job->is_surveying(); });
-      if (next != queue_.end()) return *next;
+    Entrant* best = nullptr;
+    for (Entrant* entrant : queue_) {
+      if (!entrant->job && entrant->trial_seconds() > seconds_left) continue;
+      if (budget_.elapsed() < survey_share * budget_.total() &&
+          (!entrant->job || entrant->job->is_surveying()))
+        return entrant;
+      if (best == nullptr || entrant->gain_a_second() > best->gain_a_second()) best = entrant;
     }
-    return queue_.empty() ? nullptr : *std::ranges::max_element(queue_, {}, &Entrant::gain_a_second);
+    return best;
   }
 
-  void search() {
+  void search(double round_seconds) {
     try {
       while (!budget_.interrupted()) {
-        const double reserve = finals_reserve();
-        const auto seconds_left = [&] { return budget_.interrupted() ? 0 : budget_.left() - reserve; };
-        // A trial under way may run a little into the finals' time: stopping it would lose the worker's
-        // references.
-        set_deadline([this, reserve] {
-          return budget_.left() - 0.75 * (budget_.interrupted() ? Budget::grace_seconds : reserve);
-        });
+        reserve_ = finals_reserve(round_seconds);
+        const auto seconds_left = [&] { return budget_.interrupted() ? 0 : budget_.left() - reserve_; };
         Entrant* entrant = seconds_left() > 0 ? choose_turn(seconds_left()) : nullptr;
         if (entrant == nullptr) return;
         guard(*entrant, [&] { take_turn(*entrant, seconds_left); });
@@ -117,6 +123,11 @@ class Run {
     } catch (const OutOfTime&) {
       return;
     }
+  }
+
+  // A trial under way may run a little into the finals' time: stopping it would lose the worker's references.
+  double until_search_is_cut() {
+    return budget_.left() - 0.75 * (budget_.interrupted() ? Budget::grace_seconds : reserve_);
   }
 
   void take_turn(Entrant& entrant, FunctionRef<double()> seconds_left) {
@@ -129,9 +140,27 @@ class Run {
     do {
       const std::optional<Candidate> candidate = job.next();
       entrant.searching = candidate.has_value();
-      if (candidate) try_candidate(entrant, *candidate);
+      if (candidate) try_within_share(entrant, *candidate);
     } while (entrant.searching && seconds_left() > 0 &&
              (survey ? job.is_surveying() : budget_.elapsed() < end));
+  }
+
+  // One slow or hung trial must not starve the rest. If it is cut short, nothing is known, so nothing is
+  // stored.
+  void try_within_share(Entrant& entrant, const Candidate& candidate) {
+    const bool has_baseline = entrant.baseline() != nullptr;
+    const double share = std::max(most_trial_share * budget_.total(), turn_seconds);
+    const double end = has_baseline || queue_.size() > 1 ? budget_.elapsed() + share : HUGE_VAL;
+    set_deadline([this, end] { return std::min(end - budget_.elapsed(), until_search_is_cut()); });
+    try {
+      try_candidate(entrant, candidate);
+    } catch (const OutOfTime&) {
+      const bool had_its_share = budget_.elapsed() >= end;
+      entrant.too_slow = !has_baseline && !budget_.interrupted() && (had_its_share || queue_.size() == 1);
+      if (!had_its_share) throw;
+      entrant.job->set_aside(candidate);
+      entrant.searching = has_baseline;
+    }
   }
 
   void try_candidate(Entrant& entrant, const Candidate& candidate) {
@@ -162,12 +191,7 @@ class Run {
     std::vector<Entrant*> waiting;
     double least_left = 0;
     for (Entrant* entrant : reached_) {
-      if (entrant->baseline() == nullptr) continue;
-      if (entrant->stored && entrant->stored->scope == entrant->job->scope() &&
-          entrant->can_stand(entrant->stored->ranking)) {
-        entrant->decided = entrant->stored->ranking;
-        continue;
-      }
+      if (!entrant->needs_finals()) continue;
       waiting.push_back(entrant);
       least_left += finals_cost(*entrant->task->problem, *entrant->job).least;
     }
@@ -203,8 +227,12 @@ class Run {
                     .disqualify = [&](const Candidate& candidate,
                                       const Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
     if (!finals) return;
-    (finals->decided ? entrant.decided : entrant.undecided) = finals->ranking;
-    if (finals->decided) store_.add(entrant.key, StoredFinals{entrant.job->scope(), finals->ranking});
+    if (!finals->decided) {
+      entrant.undecided = finals->ranking;
+      return;
+    }
+    entrant.stored = {entrant.job->scope(), finals->ranking};
+    store_.add(entrant.key, *entrant.stored);
   }
 
   Runner& runner_;
@@ -214,6 +242,7 @@ class Run {
   std::vector<Entrant> entrants_;
   std::vector<Entrant*> queue_;  // Those that may still be searched, heaviest first.
   std::vector<Entrant*> reached_;
+  double reserve_ = 0;  // For the finals.
   Progress progress_;
 };
 

@@ -26,6 +26,7 @@ struct TaskResult {
   Kind kind = Kind::untuned;
   std::optional<Ranking> ranking;
   std::string failure;
+  bool too_slow = false;                // It is untuned because one trial would not fit in the budget.
   bool incumbent_failed = false;        // It failed its check, so it must leave the table.
   std::optional<Trial> failed_default;  // The plevel choice, if it failed.
   int64_t trials = 0;                   // With those of earlier runs.

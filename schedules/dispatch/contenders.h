@@ -11,6 +11,9 @@ struct Filter {
   Names exclude;
   bool no_extern = false;
   std::vector<Setting> knobs;  // Fixed at these values.
+
+  // By more than leaving out the externs, which no workload depends on.
+  bool narrows() const { return !only.empty() || !exclude.empty() || !knobs.empty(); }
 };
 
 struct Contender {

@@ -9,9 +9,13 @@ namespace temper {
 namespace {
 
 // To a tenth of a nanosecond, so that a table's lines stay short.
-double to_nanoseconds(double seconds) { return std::round(seconds * 1e10) / 10; }
+double to_nanoseconds(double seconds) { return std::max(1.0, std::round(seconds * 1e10)) / 10; }
 
-double to_seconds(const Json& nanoseconds) { return nanoseconds.get<double>() / 1e9; }
+double to_seconds(const Json& nanoseconds) {
+  if (!nanoseconds.is_number() || nanoseconds <= 0)
+    reject("a time is {}, but must be above 0", quote(nanoseconds.dump()));
+  return nanoseconds.get<double>() / 1e9;
+}
 
 void write(Json& json, const Timed& timed) {
   json["impl"] = timed.candidate.impl;
@@ -22,14 +26,21 @@ void write(Json& json, const Timed& timed) {
 }
 
 Timed read(const Json& json) {
-  const Json& interval = json.at("interval_ns");
-  return {
-      .candidate = json.get<Candidate>(),
-      .version = json.at("impl_version").get<int>(),
-      .seconds = {to_seconds(json.at("time_ns")), to_seconds(interval.at(0)), to_seconds(interval.at(1))}};
+  const Json& interval = member(json, "interval_ns", "array");
+  return {.candidate = json.get<Candidate>(),
+          .version = member(json, "impl_version", "number").get<int>(),
+          .seconds = {to_seconds(member(json, "time_ns", "number")), to_seconds(interval.at(0)),
+                      to_seconds(interval.at(1))}};
 }
 
 }  // namespace
+
+const Json& member(const Json& json, const char* name, std::string_view type) {
+  if (!json.contains(name)) reject("it has no \"{}\"", name);
+  if (json[name].type_name() != type)
+    reject("\"{}\" is {}, but must be a JSON {}", name, quote(json[name].dump()), type);
+  return json[name];
+}
 
 void to_json(Json& json, const Values& values) {
   json = Json::object();
@@ -58,7 +69,8 @@ void to_json(Json& json, const Candidate& candidate) {
 }
 
 void from_json(const Json& json, Candidate& candidate) {
-  candidate = {json.at("impl").get<std::string>(), json.at("knobs").get<Knobs>()};
+  candidate = {member(json, "impl", "string").get<std::string>(),
+               member(json, "knobs", "object").get<Knobs>()};
 }
 
 void to_json(Json& json, const Ranking& ranking) {
@@ -68,8 +80,8 @@ void to_json(Json& json, const Ranking& ranking) {
 }
 
 void from_json(const Json& json, Ranking& ranking) {
-  ranking = {.winner = read(json), .baseline = read(json.at("default"))};
-  if (json.contains("own")) ranking.own = read(json.at("own"));
+  ranking = {.winner = read(json), .baseline = read(member(json, "default", "object"))};
+  if (json.contains("own")) ranking.own = read(member(json, "own", "object"));
 }
 
 }  // namespace temper

@@ -9,6 +9,9 @@ namespace temper {
 
 using Json = nlohmann::ordered_json;
 
+// The member `name`. It is an InputError that names it if it is missing or is not of that type.
+const Json& member(const Json& json, const char* name, std::string_view type);
+
 void to_json(Json& json, const Values& values);
 void from_json(const Json& json, Values& values);
 void to_json(Json& json, const Candidate& candidate);

@@ -57,9 +57,9 @@ Selection select(const Registry& registry, const Workload& workload, const Targe
   for (const TableEntry* entry : table.matches(conditions, workload.key())) {
     if (!filter.knobs.empty()) break;
     const std::string match = describe_match(entry->conditions, conditions);
-    std::vector<Candidate> options{entry->ranking.winner.candidate};
-    if (entry->ranking.own) options.push_back(entry->ranking.own->candidate);
-    for (Candidate& option : options) {
+    std::vector<Timed> options{entry->ranking.winner};
+    if (entry->ranking.own) options.push_back(*entry->ranking.own);
+    for (auto& [option, version, seconds] : options) {
       if (const auto problem =
               adapt(option, selection.contenders, entry->conditions.threads, target.threads)) {
         selection.passed_over.push_back(fmt::format("{} ({}): {}", quote(option.impl), match, *problem));
@@ -68,6 +68,10 @@ Selection select(const Registry& registry, const Workload& workload, const Targe
       selection.chosen = option;
       selection.entry = entry;
       selection.match = match;
+      if (std::ranges::find(selection.contenders, option.impl, &Contender::name)->implementation->version !=
+          version) {
+        selection.match += fmt::format(", tuned on version {} of it", version);
+      }
       return selection;
     }
   }

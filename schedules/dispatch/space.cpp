@@ -12,8 +12,7 @@ uint64_t Space::size() const {
   return count;
 }
 
-Knobs Space::point(uint64_t index) const {
-  Knobs result;
+Knobs Space::point(uint64_t index, Knobs result) const {
   for (const Knob& knob : knobs) {
     result.set(knob.name, knob.values[index % knob.values.size()]);
     index /= knob.values.size();

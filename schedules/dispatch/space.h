@@ -33,7 +33,9 @@ struct Space {
 
   // Every combination of values, valid or not.
   uint64_t size() const;
-  Knobs point(uint64_t index) const;
+
+  // Giving back the previous point saves making a new one.
+  Knobs point(uint64_t index, Knobs result = {}) const;
 
   const Knob* find(std::string_view name) const;
 

@@ -30,17 +30,18 @@ std::string current_key(const std::string& stored, const OpTable& ops) {
 
 TableEntry read_entry(const Json& json, const OpTable& ops) {
   try {
-    const Json& device = json.at("device");
-    const Json& threads = json.at("threads");
+    const Json& device = member(json, "device", "object");
+    const Json& threads = member(json, "threads", "number");
     if (!threads.is_number_integer() || threads < 1 || threads > std::numeric_limits<int>::max()) {
       reject("threads is {}, but must be a whole number from 1 up", quote(threads.dump()));
     }
-    return {.conditions = {.device = {device.at("kind"), device.at("model"), device.at("arch")},
+    return {.conditions = {.device = {member(device, "kind", "string"), member(device, "model", "string"),
+                                      member(device, "arch", "string")},
                            .threads = threads,
-                           .cache = json.at("cache")},
-            .workload = current_key(json.at("workload"), ops),
+                           .cache = member(json, "cache", "string")},
+            .workload = current_key(member(json, "workload", "string"), ops),
             .ranking = json.get<Ranking>(),
-            .toolchain = json.at("toolchain"),
+            .toolchain = member(json, "toolchain", "string"),
             .stored = json.dump()};
   } catch (const Json::exception& error) {
     reject("{}", cause(error));

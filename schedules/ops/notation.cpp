@@ -45,12 +45,12 @@ Names split_words(std::string_view text) {
     };
     if (text.front() == '"') {
       quoted = !quoted;
-    } else if (skip("\u00a0") || (!quoted && std::isspace(static_cast<unsigned char>(text.front())) != 0)) {
+    } else if (skip("\u00a0") || (!quoted && starts_another_setting(text)) ||
+               (!quoted && std::isspace(static_cast<unsigned char>(text.front())) != 0)) {
       pieces.emplace_back();
     } else if (skip("\u00d7")) {
       pieces.back() += 'x';
-    } else if (!quoted && starts_another_setting(text)) {
-      pieces.emplace_back();
+
     } else {
       pieces.back() += skip("\u2212") ? '-' : text.front();
     }

@@ -77,7 +77,18 @@ Shape infer_pool(Stage& stage) {
   check_image(stage);
   Shape output = stage.inputs[0].shape;
   size_t position = first_spatial_axis(stage);
-  for (const PoolAxis& axis : spatial_axes(stage)) output[position++] = axis.output;
+  double taps = 1;
+  double pixels = 1;
+  for (const PoolAxis& axis : spatial_axes(stage)) {
+    output[position++] = axis.output;
+    taps *= static_cast<double>(axis.kernel);
+    pixels *= static_cast<double>(axis.input);
+  }
+  // Such a window is nearly all padding, and walking it could take for ever.
+  if (taps > std::max(8 * pixels, 65536.0)) {
+    reject("kernel_shape is {}, but a window of over 65536 elements may be at most 8 times the image",
+           value_text(stage.attributes.at("kernel_shape")));
+  }
 
   for (const auto& [name, fallback] : {std::pair{"strides", 1}, {"dilations", 1}, {"pads", 0}}) {
     const Integers& values = stage.attributes.integers(name);

@@ -65,7 +65,7 @@ std::optional<std::string> take_setting(Names& tokens, std::string_view name) {
   };
   const auto found = std::ranges::find_if(tokens, is_it);
   if (found == tokens.end()) return std::nullopt;
-  const std::string value = parse_setting(*found).value;
+  std::string value = parse_setting(*found).value;
   if (std::erase_if(tokens, is_it) > 1) reject("{} is given twice", name);
   if (value.empty()) reject("{}= has no value", name);
   return value;

@@ -1,13 +1,14 @@
 #include "schedules/ops/workload.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace temper {
 namespace {
 
 std::string stage_text(const Stage& stage, bool order_inputs) {
-  std::vector<size_t> order;
-  for (size_t i = 0; i < stage.inputs.size(); ++i) order.push_back(i);
+  std::vector<size_t> order(stage.inputs.size());
+  std::iota(order.begin(), order.end(), 0);
   if (order_inputs && stage.op->commutative) {
     // The previous result first, then the larger inputs.
     std::ranges::sort(order, std::greater<>(), [&](size_t i) {

@@ -96,7 +96,9 @@ def test_a_processor_without_avx2_runs_the_generic_target(temper):
     emulated = ["qemu-x86_64", "-cpu", "Nehalem", temper.binary]
     report = json.loads(subprocess.check_output([*emulated, "bench", "smoke", "--min-time", "1ms", "--json"]))
     assert report["context"]["temper_target"].startswith("generic")
-    refused = subprocess.run([*emulated, "bench", "smoke", "--target", "x86"], capture_output=True, check=False)
+    refused = subprocess.run(
+        [*emulated, "bench", "smoke", "--target", "x86"], capture_output=True, check=False
+    )
     assert refused.returncode == 2
     assert b"can't run avx2" in refused.stderr
 

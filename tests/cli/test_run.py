@@ -49,7 +49,9 @@ CASES = {
     "mul scalar 33": np.multiply,
     "relu 0x3": lambda x: np.maximum(x, 0),
     "gelu 500": gelu,
-    "gelu 500 approximate=tanh": lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
+    "gelu 500 approximate=tanh": lambda x: x
+    * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+    / 2,
     "dense 5x8 7x8 then add 5x7 then gelu": lambda x, w, r: gelu(x @ w.T + r),
 }
 
@@ -98,5 +100,8 @@ def test_a_wrong_file_is_refused_with_the_cause(temper):
         "text.npy": "not a .npy file",
         "missing.npy": "No such file or directory",
     }.items():
-        assert f"{file}: {message}" in temper("run", "relu 2x3", "--input", file, "--output", "y", status=2).stderr
+        assert (
+            f"{file}: {message}"
+            in temper("run", "relu 2x3", "--input", file, "--output", "y", status=2).stderr
+        )
     assert not Path("y").exists()

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import resource
 import signal
 import sqlite3
 from contextlib import closing, suppress
@@ -116,5 +117,25 @@ def test_damaged_and_newer_files_are_reported_and_left_alone(temper):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "temper.db: the store has format version 99" in temper("tune", "relu 200", status=2).stderr
     for verb in ("tune", "explain", "bench"):
-        assert "cut.json: the table is damaged" in temper(verb, "relu 1", "--table", "cut.json", status=2).stderr
+        assert (
+            "cut.json: the table is damaged" in temper(verb, "relu 1", "--table", "cut.json", status=2).stderr
+        )
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_narrowed_run_warns_and_does_not_replace_a_faster_entry(temper):
+    temper("tune", DENSE, "--budget", "1s")
+    entries = temper.entries()
+    result = temper("tune", DENSE, "--impl", "generic", "--knobs", "mr=1,nr=4,threads=1", "--budget", "1s")
+    assert "may be slower than no table" in result.stderr
+    assert temper.entries() == entries
+
+
+def test_running_out_of_memory_is_not_held_against_a_kernel(temper):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+
+    command = ("tune", "dense 32x2048 2048x2048", "relu 100", "--threads", "1", "--budget", "3s")
+    temper.start(*command, preexec_fn=limit).communicate()
+    assert set(temper.trials("status")) == {("ok",)}
+    assert "relu 100" in [entry["workload"] for entry in temper.entries()]

@@ -75,17 +75,15 @@ TEST_P(Kernels, Reduce) {
 }
 
 TEST_P(Kernels, Pool) {
-  for (const std::string op : {"max_pool", "average_pool", "average_pool count_include_pad=1"}) {
-    check(op + " 1x2x6x{3,8,17,35} kernel_shape={k=1,2,3},{k} strides={s=1,2,3},{s} ceil_mode=1\n" + op +
-              " 2x2x7x{5,16,33} kernel_shape=3,{3,5} strides=1,{1,2} pads=1,2,0,1 dilations={d=1,2},1 "
-              "ceil_mode={0,1}\n" +
-              op +
-              " 2x5x6x{1,3,16,71} kernel_shape=3,2 strides={1,2},2 pads=1,0,2,1 dilations=1,{1,2} "
-              "layout=NHWC\n" +
-              op + " {0,2}x3x{1,40} kernel_shape=4 strides=3 auto_pad=SAME_LOWER\n" + op +
-              " 1x2x3 kernel_shape=2 dilations=4 pads=4,4\n" + op +
-              " 1x2x4x5x19 kernel_shape=2,3,3 strides=1,2,2 pads=1,1,1,0,1,1\n" + op +
-              " 1x4x5x6x9 kernel_shape=3,2,2 pads=1,0,1,1,1,0 layout=NHWC",
+  for (const char* op : {"max_pool", "average_pool", "average_pool count_include_pad=1"}) {
+    check(replace_all(R"(OP 1x2x6x{3,8,17,35} kernel_shape={k=1,2,3},{k} strides={s=1,2,3},{s} ceil_mode=1
+      OP 2x2x7x{5,16,33} kernel_shape=3,{3,5} strides=1,{1,2} pads=1,2,0,1 dilations={1,2},1 ceil_mode={0,1}
+      OP 2x5x6x{1,3,16,71} kernel_shape=3,2 strides={1,2},2 pads=1,0,2,1 dilations=1,{1,2} layout=NHWC
+      OP {0,2}x3x{1,40} kernel_shape=4 strides=3 auto_pad=SAME_LOWER
+      OP 1x2x3 kernel_shape=2 dilations=4 pads=4,4
+      OP 1x2x4x5x19 kernel_shape=2,3,3 strides=1,2,2 pads=1,1,1,0,1,1
+      OP 1x4x5x6x9 kernel_shape=3,2,2 pads=1,0,1,1,1,0 layout=NHWC)",
+                      "OP", op),
           1);
   }
 }

@@ -78,6 +78,8 @@ TEST(Notation, ARejectionNamesTheOpTheRuleAndTheValue) {
       {"max_pool 1x1x4x4 kernel_shape=5,5", "spans 5, but the padded input has only 4"},
       {"max_pool 1x1x4x4 kernel_shape=2,2 strides=0,1", "strides is '0,1', but must be integers >= 1"},
       {"max_pool 1x1x4x4 kernel_shape=2,2 pads=2,0,0,0", "a pad must be smaller than the window"},
+      {"max_pool 1x1x4x4 kernel_shape=2147483647,2147483647 auto_pad=same_upper",
+       "at most 8 times the image"},
       {"relu 4 then", "expected an op"},
       {"relu _", "only after 'then'"}};
   for (const auto& [text, message] : cases)

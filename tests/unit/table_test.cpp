@@ -57,7 +57,9 @@ TEST(TableFile, ADamagedOrNewerOneIsReportedAndNeverOverwritten) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {good.substr(0, good.size() / 2), "damaged: parse error at line"},
       {replace_all(good, R"("version":1)", R"("version":2)"), "format version 2, from a newer temper"},
-      {replace_all(good, R"("impl":)", R"("x":)"), "entry 1: key 'impl' not found"},
+      {replace_all(good, R"("impl":)", R"("x":)"), R"(entry 1: it has no "impl")"},
+      {replace_all(good, R"("avx2")", "null"), R"("arch" is 'null', but must be a JSON string)"},
+      {replace_all(good, R"("time_ns":1000.0)", R"("time_ns":0)"), "a time is '0'"},
       {replace_all(good, R"("threads":2)", R"("threads":0)"), "entry 1: threads is '0'"},
       {replace_all(good, R"({"tasks":2})", "7"), "entry 1"},
       {replace_all(replace_all(good, "relu 2", "RELU 1"), "GNU", "x"),

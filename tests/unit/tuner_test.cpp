@@ -234,6 +234,21 @@ TEST_F(Tuner, AnIncumbentIsTriedEarlyAndStaysUnlessItIsBeatenOrWrong) {
   EXPECT_TRUE(results[2].incumbent_failed);
 }
 
+TEST_F(Tuner, OneEndlessTrialDoesNotStarveTheRest) {
+  add("endless", [](const Candidate&) { return Outcome{.seconds = 100}; }, 1000);
+  add("stuck", times({{"middle", 1e5}, {"high k=1", 0.5}}), 100, 2);
+  add("small", times({{"middle", 0.5}}), 1, 2);
+  const std::vector<TaskResult> results = run(10);
+  EXPECT_TRUE(results[0].too_slow);
+  EXPECT_EQ(winner(results[1]), "high k=1");
+  EXPECT_EQ(winner(results[2]), "middle");
+}
+
+TEST_F(Tuner, AnEarlierWinOverASlowerBaselineDoesNotStand) {
+  add("a", times({{"middle", 3}})).incumbent = Ranking{timed("middle", {}, 3e-3), timed("library", {}, 4e-3)};
+  EXPECT_EQ(winner(run(0.08).front()), "high k=0");
+}
+
 TEST_F(Tuner, ARunTooShortForFinalsKeepsTheIncumbent) {
   add("a", times({})).incumbent = Ranking{timed("middle", {}, 5e-4), timed("high", {{"k", 0}}, 1e-3)};
   add("b", times({{"middle", 0.5}}));

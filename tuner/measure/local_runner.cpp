@@ -38,6 +38,20 @@ double screen(Runnable& runnable, double hopeless_seconds) {
   return median(slices);
 }
 
+// For the exception in flight. Running out of memory is not laid to the candidate, which would bar it for
+// good.
+Outcome failure(Status blame) {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw SetUpFailed("out of memory");
+  } catch (const OutOfMemory& error) {
+    throw SetUpFailed(error.what());
+  } catch (const std::exception& error) {
+    return {.status = blame, .detail = error.what()};
+  }
+}
+
 }  // namespace
 
 LocalRunner::LocalRunner(Device& device, uint64_t seed, uint64_t order_seed)
@@ -60,10 +74,8 @@ Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
     }
     if (with_checks) opened_.front().fixture->prepare_checks();
     return *opened_.front().fixture;
-  } catch (const std::bad_alloc&) {
-    throw SetUpFailed("out of memory");
-  } catch (const RunError& error) {
-    throw SetUpFailed(error.what());
+  } catch (const std::exception&) {
+    throw SetUpFailed(failure(Status::rejected).detail);
   }
 }
 
@@ -82,8 +94,8 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
         return {.status = Status::wrong, .detail = "in a later call, " + *mistake};
     }
     return {.seconds = seconds};
-  } catch (const std::exception& error) {
-    return {.status = blame, .detail = error.what()};
+  } catch (const std::exception&) {
+    return failure(blame);
   }
 }
 
@@ -118,8 +130,8 @@ Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candid
       for (const size_t i : order) result.seconds[i].back() = std::sqrt(result.seconds[i].back() * slice(i));
     }
     return result;
-  } catch (const std::exception& error) {
-    return {.outcome = {.status = Status::crashed, .detail = error.what()}};
+  } catch (const std::exception&) {
+    return {.outcome = failure(Status::crashed)};
   }
 }
 

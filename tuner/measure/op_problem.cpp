@@ -1,5 +1,7 @@
 #include "tuner/measure/op_problem.h"
 
+#include <algorithm>
+
 #include "core/arithmetic.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/ops/builtin_ops.h"
@@ -145,12 +147,12 @@ std::unique_ptr<Runnable> OpFixture::build(const Candidate& candidate) {
 OpProblem::OpProblem(const Registry& registry, Workload workload, const Target& target, const Filter& filter)
     : registry_(registry), workload_(std::move(workload)), target_(target), filter_(filter) {}
 
-// Two sets of tensors, the bounds on their outputs, and for each a packed copy of the weights and one in the
-// making.
+// Two sets of tensors and the bounds on their outputs; the packed weights in use, and those that are kept.
 double OpProblem::memory_bytes() const {
   const Stage& head = workload_.head();
   const double weights = has_constant_weights(head) ? static_cast<double>(head.inputs[1].bytes()) : 0;
-  return 2 * cost().bytes + static_cast<double>(workload_.output().bytes()) + 3 * weights;
+  return 2 * cost().bytes + static_cast<double>(workload_.output().bytes()) + 3 * weights +
+         2 * std::min<double>(3 * weights, max_kept_packed_bytes);
 }
 
 std::vector<Variant> OpProblem::variants() const {

@@ -36,21 +36,19 @@ Request decode_request(const std::string& line) {
           .rounds = json.at(5)};
 }
 
-std::string encode(const Race& reply) {
+std::string encode(const Reply& reply) {
   // The detail may be the text of any exception.
-  return Json::array(
-             {name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail, reply.seconds})
+  return Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail,
+                      reply.seconds, reply.set_up_failed})
       .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Race decode_reply(const std::string& line) {
+Reply decode_reply(const std::string& line) {
   try {
     const Json json = Json::parse(line);
-    return {.outcome = {parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)},
-            .seconds = json.at(3)};
+    return {{{parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, json.at(3)}, json.at(4)};
   } catch (const std::exception&) {
-    return {
-        .outcome = {.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}};
+    return {{{.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}}};
   }
 }
 

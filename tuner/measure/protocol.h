@@ -29,13 +29,17 @@ struct Request {
   int rounds = 0;
 };
 
+struct Reply : Race {  // Only a race's has times in it.
+  bool set_up_failed = false;
+};
+
 std::string encode(const WorkerSetup& setup);
 std::string encode(const Request& request);
-std::string encode(const Race& reply);  // Every reply has this form; only a race's has times in it.
+std::string encode(const Reply& reply);
 
 WorkerSetup decode_setup(const std::string& line);
 Request decode_request(const std::string& line);
-Race decode_reply(const std::string& line);
+Reply decode_reply(const std::string& line);
 
 // False if the other end has gone.
 bool send_line(int socket, const std::string& line);

@@ -19,6 +19,8 @@ struct MeasureOptions {
   double patience = 1;                 // Multiplies the timeout.
 };
 
+constexpr MeasureOptions check_only{.timed = false, .patience = 3};
+
 struct RaceOptions {
   // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.
   int rounds = 1;

@@ -34,16 +34,16 @@ std::optional<std::string> next_line() {
   return line;
 }
 
-Race answer(LocalRunner& runner, const Problem& problem, const Request& request) {
+Reply answer(LocalRunner& runner, const Problem& problem, const Request& request) {
   try {
     if (request.verb == Request::Verb::measure)
-      return {runner.measure(problem, request.candidates.at(0), request.measure)};
+      return {{runner.measure(problem, request.candidates.at(0), request.measure)}};
     if (request.verb == Request::Verb::race)
-      return runner.race(problem, request.candidates, {.rounds = request.rounds});
+      return {runner.race(problem, request.candidates, {.rounds = request.rounds})};
     runner.open(problem, request.verb == Request::Verb::open_with_checks);
     return {};
   } catch (const SetUpFailed& error) {
-    return {.outcome = {.status = Status::rejected, .detail = error.what()}};
+    return {{{.status = Status::rejected, .detail = error.what()}}, true};
   }
 }
 
@@ -59,7 +59,7 @@ void serve_as_worker(int64_t parent, const ProblemReader& read_problem) {
   const Target target = parse_target(setup.target, setup.threads);
   const std::unique_ptr<Device> device = open_device(target);
   LocalRunner runner(*device, setup.seed, setup.order_seed);
-  for (Race reply; send_line(worker_socket, encode(reply));) {
+  for (Reply reply; send_line(worker_socket, encode(reply));) {
     const auto line = next_line();
     if (!line) return;
     const Request request = decode_request(*line);

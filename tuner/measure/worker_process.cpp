@@ -12,7 +12,6 @@
 #include <cstring>
 
 #include "tuner/budget.h"
-#include "tuner/measure/protocol.h"
 
 namespace temper {
 namespace {
@@ -69,8 +68,8 @@ int WorkerProcess::stop() {
   return status;
 }
 
-Race WorkerProcess::ask(const std::string& line, double timeout_seconds,
-                        const std::function<double()>& seconds_left) {
+Reply WorkerProcess::ask(const std::string& line, double timeout_seconds,
+                         const std::function<double()>& seconds_left) {
   const double start = steady_seconds();
   std::string reply;
   for (bool alive = send_line(socket_.get(), line); alive;) {
@@ -82,13 +81,12 @@ Race WorkerProcess::ask(const std::string& line, double timeout_seconds,
       alive = receive_some(socket_.get(), reply);
       if (reply.ends_with('\n')) return decode_reply(reply);
     } else if (until_timeout <= 0) {
-      return {.outcome = {.status = Status::timed_out,
-                          .detail = "no result in " + format_seconds(timeout_seconds)}};
+      return {{{.status = Status::timed_out, .detail = "no result in " + format_seconds(timeout_seconds)}}};
     } else if (until_deadline <= 0) {
       throw OutOfTime();
     }
   }
-  return {.outcome = {.status = Status::crashed, .detail = describe_death(stop())}};
+  return {{{.status = Status::crashed, .detail = describe_death(stop())}}};
 }
 
 }  // namespace temper

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/file.h"
-#include "tuner/measure/runner.h"
+#include "tuner/measure/protocol.h"
 
 namespace temper {
 
@@ -19,7 +19,7 @@ class WorkerProcess {
 
   // Sends a line and waits for the reply. The worker's death or silence is a reply too. After a reply that is
   // not ok, and after OutOfTime, the worker is of no further use.
-  Race ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
+  Reply ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
 
  private:
   // Kills it if it still runs, and gives its wait status.

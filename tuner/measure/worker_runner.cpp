@@ -22,7 +22,10 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
                         .recipe = problem.recipe(),
                         .candidates = {candidate},
                         .measure = options};
-  return run(worker_, problem, request, options.patience * (1 + 6 * slow_call_seconds(problem))).outcome;
+  // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
+  const double work_seconds =
+      std::min(6 * slow_call_seconds(problem), 60 * options.hopeless_seconds + problem.cost().bytes / 1e8);
+  return run(worker_, problem, request, options.patience * (1 + work_seconds)).outcome;
 }
 
 Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
@@ -44,7 +47,7 @@ Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& pr
     if (seconds_left() <= 0) throw OutOfTime();
     // While it is held here, an exception takes the worker with it.
     std::unique_ptr<WorkerProcess> held = std::move(worker);
-    Race reply;
+    Reply reply;
     if (!held) {
       held = std::make_unique<WorkerProcess>();
       ++setup_.order_seed;
@@ -59,12 +62,14 @@ Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& pr
     const bool opened = reply.outcome.ok();
     if (opened) reply = held->ask(encode(request), timeout_seconds, seconds_left);
 
-    // The memory may have gone to other problems that the worker was keeping, or the signal come from a
-    // person.
-    if (attempt == 1 && reply.outcome.detail == killed_from_outside) continue;
-    if (!opened) throw SetUpFailed("could not be set up: " + reply.outcome.detail);
+    // The memory may have gone to other problems that a worker was keeping, or the signal come from a person.
+    if (attempt == 1 && (reply.set_up_failed || reply.outcome.detail == killed_from_outside)) {
+      worker_.reset();
+      continue;
+    }
+    if (!opened || reply.set_up_failed) throw SetUpFailed("could not be set up: " + reply.outcome.detail);
     if (reply.outcome.ok() || reply.outcome.status == Status::rejected) worker = std::move(held);
-    return reply;
+    return {reply.outcome, std::move(reply.seconds)};
   }
 }
 

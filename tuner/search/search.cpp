@@ -32,9 +32,10 @@ class Sweep final : public Search {
       : space_(space), shuffle_seed_(shuffle_seed) {}
 
   std::optional<Knobs> propose() override {
+    Knobs point;
     for (const uint64_t size = space_.size(); next_ < size;) {
       const uint64_t index = next_++;
-      Knobs point = space_.point(shuffle_seed_ ? permute(index, size, *shuffle_seed_) : index);
+      point = space_.point(shuffle_seed_ ? permute(index, size, *shuffle_seed_) : index, std::move(point));
       if (space_.worth_trying(point) && !observed_.contains(point.text())) return point;
     }
     return std::nullopt;
