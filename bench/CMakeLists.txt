@@ -10,7 +10,7 @@ function(temper_embed_suites file)
 endfunction()
 
 temper_embed_suites(model_suites.inc bert-base vit-b16 gpt2-decode llama-7b-decode resnet50 mobilenet-v2 dlrm)
-temper_embed_suites(other_suites.inc smoke)
+temper_embed_suites(other_suites.inc bnn smoke)
 
 temper_layer(bench benchmark_runner.cpp suites/builtin_suites.cpp)
 target_include_directories(temper_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
+#include "schedules/ops/fusion.h"
 
 namespace temper::cli {
 namespace {
@@ -25,6 +26,31 @@ std::string reason_for(const Contender& contender, const Selection& selection) {
                                  : selection.chosen.impl + " has a higher plevel";
 }
 
+Json passes_json(const Workload& workload) {
+  const std::vector<Pass> passes = split_into_passes(workload);
+  Json list = Json::array();
+  for (const Pass& pass : passes) {
+    Names ops;
+    for (const Stage& stage : pass.work.stages) ops.push_back(stage.op->name);
+    list.push_back({{"ops", ops},
+                    {"fused", ops.size() > 1},
+                    {"main", list.size() == main_pass(passes)},
+                    {"reason", pass.reason}});
+  }
+  return list;
+}
+
+void add_passes(Columns& facts, const Workload& workload) {
+  const Json passes = passes_json(workload);
+  for (size_t i = 0; i < passes.size(); ++i) {
+    const Json& pass = passes[i];
+    std::string text = join(pass["ops"].get<Names>()) + (pass["fused"] == true ? ", fused" : "");
+    if (passes.size() > 1 && pass["main"] == true) text += " (the pass that is chosen for)";
+    if (i > 0) text += "; a separate pass, since " + pass["reason"].get<std::string>();
+    facts.add({fmt::format("pass {} of {}", i + 1, passes.size()), text});
+  }
+}
+
 Json explanation_json(const Workload& workload, const Scope& scope, const Selection& selection) {
   Json candidates = Json::array();
   for (const Contender& contender : selection.contenders) {
@@ -37,6 +63,7 @@ Json explanation_json(const Workload& workload, const Scope& scope, const Select
           {"source", selection.source()},
           {"chosen", selection.chosen},
           {"candidates", candidates},
+          {"passes", passes_json(workload)},
           {"target", scope.target.text()},
           {"threads", scope.target.threads},
           {"match", selection.entry != nullptr ? Json(selection.match) : Json()},
@@ -61,7 +88,7 @@ void print_explanation(const Workload& workload, const Scope& scope, const Selec
     facts.add({"source", scope.filter.knobs.empty() ? "plevel, with default knobs" : "plevel, with --knobs"});
   }
   for (const std::string& note : selection.passed_over) facts.add({"passed over", note});
-  if (workload.stages.size() > 1) facts.add({"chain", "each op after the first runs as a separate pass"});
+  if (workload.stages.size() > 1) add_passes(facts, workload);
   facts.print();
 
   Columns candidates("lrll");

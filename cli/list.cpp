@@ -99,9 +99,9 @@ void print_options(const Json& options) {
   for (const Json& option : options) {
     std::string help = field(option, "help");
     if (option.at("default").is_null()) {
-      help += "; required";
+      help += help.empty() ? "required" : "; required";
     } else if (!field(option, "default").empty()) {
-      help += "; default " + field(option, "default");
+      help += (help.empty() ? "default " : "; default ") + field(option, "default");
     }
     columns.add({field(option, "name"), field(option, "type"), help});
   }

@@ -5,6 +5,7 @@
 #include "cli/verbs.h"
 #include "core/npy.h"
 #include "schedules/dispatch/prepare.h"
+#include "schedules/ops/oracle.h"
 
 namespace temper::cli {
 namespace {
@@ -42,11 +43,17 @@ int run(const Registry& registry, const RunFlags& given) {
 
   std::vector<std::unique_ptr<Buffer>> buffers;
   std::vector<const void*> inputs;
+  std::vector<reference::Input> values;
   for (const TensorType& type : workload.inputs()) {
     Buffer& buffer = *buffers.emplace_back(device->allocate(type.bytes(), Placement::aligned));
     read_npy(given.inputs[inputs.size()], type, buffer.host());
     buffer.upload();
     inputs.push_back(buffer.address());
+    values.push_back({buffer.host(), type.dtype});
+  }
+  for (InputData unused = values; const Stage& stage : workload.stages) {
+    const std::vector<reference::Input> own = take_inputs(stage, unused);
+    if (stage.op->check_values) rejecting_at(stage.op->name, [&] { stage.op->check_values(stage, own); });
   }
   Constants constants(inputs);
   const Plan plan = prepare(registry, workload, scope.target, selection.chosen, constants);

@@ -1,7 +1,7 @@
 # Compiler flags for the whole project, and those that only kernels get.
 
-# -O3 costs build time and gains nothing outside the kernels, which ask for it themselves.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# More costs build time and gains little outside the kernels and the checks, which ask for it themselves.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 # Options are structs with designated initialisers, which leave fields out on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
@@ -10,7 +10,7 @@ if(TEMPER_WERROR)
 endif()
 
 # Moving a loop by 16 bytes can change its time by 40%; aligned, relinking changes it by under 1%.
-set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=64)
+set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=64 -fno-math-errno)
 
 if(TEMPER_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
@@ -30,5 +30,5 @@ endif()
 add_compile_definitions(TEMPER_X86=$<BOOL:${TEMPER_X86}>)
 
 # core/host.cpp asks the processor for exactly these features.
-set(TEMPER_FLAGS_avx2 -mavx2 -mfma)
-set(TEMPER_FLAGS_avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+set(TEMPER_FLAGS_avx2 -mavx2 -mfma -mf16c)
+set(TEMPER_FLAGS_avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl)

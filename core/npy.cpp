@@ -2,8 +2,6 @@
 // four after that), the header as a Python dictionary, and then the data.
 #include "core/npy.h"
 
-#include <algorithm>
-#include <cstring>
 #include <fstream>
 
 #include "core/arithmetic.h"
@@ -19,7 +17,7 @@ constexpr int64_t data_alignment = 64;
 
 void read_exactly(std::istream& file, void* data, int64_t bytes) {
   if (!file.read(static_cast<char*>(data), bytes)) {
-    reject("the file is cut short: {} more bytes were expected", bytes - file.gcount());
+    reject("the file is cut short");
   }
 }
 
@@ -52,16 +50,11 @@ Shape header_shape(const std::string& header) {
   return sizes.empty() ? Shape{} : parse_tensor_type(replace_all(sizes, ",", "x")).shape;
 }
 
-void read_column_major(std::istream& file, const TensorType& type, std::byte* data) {
-  std::vector<std::byte> stored(type.bytes());
-  read_exactly(file, stored.data(), type.bytes());
-  const Shape reversed(type.shape.rbegin(), type.shape.rend());
-  Shape strides = broadcast_strides(reversed, reversed);
-  std::ranges::reverse(strides);
-  const int64_t size = size_of(type.dtype);
-  for (int64_t i = 0, count = type.elements(); i < count; ++i) {
-    std::memcpy(data + i * size, &stored[offset_of(i, type.shape, strides) * size], size);
-  }
+// Reads elements that are stored in the row-major order of `shape`, and puts them at `strides`.
+void read_scattered(std::istream& file, const Shape& shape, const Shape& strides, int64_t size,
+                    std::byte* data) {
+  for (int64_t i = 0, count = product(shape); i < count; ++i)
+    read_exactly(file, data + offset_of(i, shape, strides) * size, size);
 }
 
 }  // namespace
@@ -78,8 +71,12 @@ void read_npy(const Path& path, const TensorType& type, std::byte* data) {
     if (const Shape shape = header_shape(header); shape != type.shape) {
       reject("the file's shape is {}, but the workload needs {}", shape_text(shape), shape_text(type.shape));
     }
+    const Shape strides = type.element_strides();
     if (between(header, "'fortran_order':", ",}") == "True") {
-      read_column_major(file, type, data);
+      read_scattered(file, {type.shape.rbegin(), type.shape.rend()}, {strides.rbegin(), strides.rend()},
+                     size_of(type.dtype), data);
+    } else if (!type.strides.empty()) {
+      read_scattered(file, type.shape, strides, size_of(type.dtype), data);
     } else {
       read_exactly(file, data, type.bytes());
     }

@@ -8,7 +8,7 @@
 
 namespace temper {
 
-// Fills `data` in row-major order. Rejects a file that does not hold exactly `type`.
+// Puts the elements where `type` has them. Rejects a file that does not hold exactly `type`.
 void read_npy(const Path& path, const TensorType& type, std::byte* data);
 
 void write_npy(const Path& path, const TensorType& type, const std::byte* data);

@@ -1,8 +1,11 @@
 #include "core/option.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "core/error.h"
+#include "core/tensor.h"
 
 namespace temper {
 namespace {
@@ -27,14 +30,24 @@ int64_t parse_integer(const Option& option, const std::string& text, std::string
   return *number;
 }
 
+double parse_real(const Option& option, const std::string& text, std::string_view whole) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || std::isnan(number))
+    reject_value(option, whole);
+  return number;
+}
+
 // Takes a list as Python prints it too: [3,3] or (3,3).
-Integers parse_integers(const Option& option, std::string_view text) {
+template <class Number>
+std::vector<Number> parse_list(const Option& option, std::string_view text,
+                               Number (*parse)(const Option&, const std::string&, std::string_view)) {
   std::string_view list = text;
   if ((list.starts_with('[') && list.ends_with(']')) || (list.starts_with('(') && list.ends_with(')'))) {
     list = list.substr(1, list.size() - 2);
   }
-  Integers numbers;
-  for (const std::string& item : split(list, ",x")) numbers.push_back(parse_integer(option, item, text));
+  std::vector<Number> numbers;
+  for (const std::string& item : split(list, ",x")) numbers.push_back(parse(option, item, text));
   return numbers;
 }
 
@@ -53,7 +66,15 @@ Value parse_value(const Option& option, std::string_view typed) {
     case Option::Kind::integer:
       return parse_integer(option, text, typed);
     case Option::Kind::integers:
-      return parse_integers(option, text);
+      return parse_list(option, text, parse_integer);
+    case Option::Kind::real:
+      return parse_real(option, text, typed);
+    case Option::Kind::reals:
+      return parse_list(option, text, parse_real);
+    case Option::Kind::dtype:
+      if (const std::string name(name_of(parse_dtype(text))); std::ranges::count(option.choices, name) != 0)
+        return name;
+      break;
     case Option::Kind::word:
       return parse_word(option, text);
     case Option::Kind::flag:
@@ -66,7 +87,8 @@ Value parse_value(const Option& option, std::string_view typed) {
 
 std::string Option::type_text() const {
   if (kind == Kind::flag) return "true|false";
-  if (kind == Kind::word) return choices.empty() ? "a word" : join(choices, "|");
+  if (kind == Kind::real || kind == Kind::reals) return kind == Kind::real ? "a number" : "numbers";
+  if (kind == Kind::word || kind == Kind::dtype) return choices.empty() ? "a word" : join(choices, "|");
   if (is_zero_or_one(*this)) return "0|1";
   const std::string noun = kind == Kind::integer ? "an integer" : "integers";
   return least < 0 ? noun : fmt::format("{} >= {}", noun, least);
@@ -86,6 +108,18 @@ Option flag(std::string name, bool fallback, std::string help) {
 
 Option zero_or_one(std::string name, int64_t fallback, std::string help) {
   return {.name = std::move(name), .fallback = fallback, .help = std::move(help), .least = 0, .most = 1};
+}
+
+Option real(std::string name, double fallback, std::string help) {
+  return {.name = std::move(name), .kind = Option::Kind::real, .fallback = fallback, .help = std::move(help)};
+}
+
+Option integer_list(std::string name, std::optional<Value> fallback, std::string help, int64_t least) {
+  return {.name = std::move(name),
+          .kind = Option::Kind::integers,
+          .fallback = std::move(fallback),
+          .help = std::move(help),
+          .least = least};
 }
 
 Setting parse_setting(std::string_view text) {

@@ -12,13 +12,13 @@
 namespace temper {
 
 struct Option {
-  enum class Kind : uint8_t { integer, integers, flag, word };
+  enum class Kind : uint8_t { integer, integers, real, reals, flag, word, dtype };
 
   std::string name;
   Kind kind = Kind::integer;
   std::optional<Value> fallback;  // Without one, the option is required.
   std::string help;
-  Names choices;  // For a word; any word will do if there are none.
+  Names choices;  // For a word or a dtype; any will do if there are none.
   int64_t least = std::numeric_limits<int32_t>::min();
   int64_t most = std::numeric_limits<int32_t>::max();
 
@@ -34,6 +34,12 @@ Option flag(std::string name, bool fallback, std::string help);
 
 // 0 or 1, which is how ONNX spells a flag.
 Option zero_or_one(std::string name, int64_t fallback, std::string help);
+
+Option real(std::string name, double fallback, std::string help);
+
+// Without a default it is required. The empty list can stand for one that depends on the inputs.
+Option integer_list(std::string name, std::optional<Value> fallback, std::string help,
+                    int64_t least = std::numeric_limits<int32_t>::min());
 
 // A NAME=VALUE as it was typed.
 struct Setting {

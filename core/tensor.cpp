@@ -19,14 +19,16 @@ struct DTypeFacts {
 };
 
 // In the order of the enumerators.
-constexpr std::array<DTypeFacts, 8> dtypes{{{"f32", 4, "<f4", {"float32", "fp32", "float"}},
-                                            {"f64", 8, "<f8", {"float64", "fp64", "double"}},
-                                            {"f16", 2, "<f2", {"float16", "fp16", "half"}},
-                                            {"bf16", 2, "<u2", {"bfloat16"}},
-                                            {"i8", 1, "|i1", {"int8", "s8"}},
-                                            {"i32", 4, "<i4", {"int32", "s32"}},
-                                            {"i64", 8, "<i8", {"int64", "s64"}},
-                                            {"u32", 4, "<u4", {"uint32"}}}};
+constexpr std::array<DTypeFacts, 10> dtypes{{{"f32", 4, "<f4", {"float32", "fp32", "float"}},
+                                             {"f64", 8, "<f8", {"float64", "fp64", "double"}},
+                                             {"f16", 2, "<f2", {"float16", "fp16", "half"}},
+                                             {"bf16", 2, "<u2", {"bfloat16"}},
+                                             {"i8", 1, "|i1", {"int8", "s8"}},
+                                             {"u8", 1, "|u1", {"uint8"}},
+                                             {"i32", 4, "<i4", {"int32", "s32"}},
+                                             {"i64", 8, "<i8", {"int64", "s64"}},
+                                             {"u32", 4, "<u4", {"uint32"}},
+                                             {"bool", 1, "|b1", {"boolean"}}}};
 
 // Leaves room in 64 bits for a kernel to pad a tensor, or to add a few sizes together.
 constexpr int max_bytes_log2 = 60;
@@ -51,6 +53,8 @@ Shape parse_shape(const std::string& text) {
 
 std::string_view name_of(DType dtype) { return facts(dtype).name; }
 int64_t size_of(DType dtype) { return facts(dtype).bytes; }
+bool is_float(DType dtype) { return dtype <= DType::bf16; }
+bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
 std::string_view numpy_descr(DType dtype) { return facts(dtype).numpy; }
 
 DType parse_dtype(std::string_view text) {
@@ -107,6 +111,19 @@ int64_t offset_of(int64_t index, std::span<const int64_t> shape, std::span<const
     index /= shape[axis];
   }
   return offset;
+}
+
+int64_t TensorType::stored_elements() const {
+  const int64_t count = elements();
+  return strides.empty() || count == 0 ? count : offset_of(count - 1, shape, strides) + 1;
+}
+
+Shape TensorType::element_strides() const {
+  if (!strides.empty()) return strides;
+  Shape result(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    result[axis] = product(std::span(shape).subspan(axis + 1));
+  return result;
 }
 
 std::string TensorType::text() const {

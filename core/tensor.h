@@ -8,13 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/dtype.h"
+
 namespace temper {
 
-// Every dtype that the notation can name. Each op's schema says which of them it takes.
-enum class DType : uint8_t { f32, f64, f16, bf16, i8, i32, i64, u32 };
-
 std::string_view name_of(DType dtype);
-int64_t size_of(DType dtype);
 
 // NumPy's name for it, such as `<f4`.
 std::string_view numpy_descr(DType dtype);
@@ -38,13 +36,16 @@ Shape broadcast_strides(const Shape& from, const Shape& to);
 // The offset, under `strides`, of the element that is number `index` of `shape` in row-major order.
 int64_t offset_of(int64_t index, std::span<const int64_t> shape, std::span<const int64_t> strides);
 
-// A contiguous row-major tensor, without its data.
+// A row-major tensor, without its data.
 struct TensorType {
   Shape shape;
   DType dtype = DType::f32;
+  Shape strides;  // Of a view, in elements. Empty if it is contiguous.
 
   int64_t elements() const { return product(shape); }
-  int64_t bytes() const { return elements() * size_of(dtype); }
+  int64_t stored_elements() const;  // With the gaps of a view.
+  int64_t bytes() const { return stored_elements() * size_of(dtype); }
+  Shape element_strides() const;
   std::string text() const;
   bool operator==(const TensorType&) const = default;
 };

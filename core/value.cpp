@@ -9,8 +9,13 @@ std::string value_text(const Value& value) {
   if (const auto* number = std::get_if<int64_t>(&value)) return std::to_string(*number);
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
   if (const auto* word = std::get_if<std::string>(&value)) return *word;
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{}", *real);
   Names numbers;
-  for (const int64_t number : std::get<Integers>(value)) numbers.push_back(std::to_string(number));
+  if (const auto* reals = std::get_if<Reals>(&value)) {
+    for (const double number : *reals) numbers.push_back(value_text(number));
+  } else {
+    for (const int64_t number : std::get<Integers>(value)) numbers.push_back(value_text(number));
+  }
   return join(numbers, ",");
 }
 

@@ -11,7 +11,8 @@
 namespace temper {
 
 using Integers = std::vector<int64_t>;
-using Value = std::variant<int64_t, bool, std::string, Integers>;
+using Reals = std::vector<double>;
+using Value = std::variant<int64_t, bool, std::string, Integers, double, Reals>;
 
 std::string value_text(const Value& value);
 
@@ -29,6 +30,8 @@ class Values {
   bool has(std::string_view name) const { return values_.contains(name); }
   const Value& at(std::string_view name) const;
   int64_t integer(std::string_view name) const { return std::get<int64_t>(at(name)); }
+  double real(std::string_view name) const { return std::get<double>(at(name)); }
+  const Reals& reals(std::string_view name) const { return std::get<Reals>(at(name)); }
   bool flag(std::string_view name) const { return std::get<bool>(at(name)); }
   const std::string& word(std::string_view name) const { return std::get<std::string>(at(name)); }
   const Integers& integers(std::string_view name) const { return std::get<Integers>(at(name)); }

@@ -1,23 +1,26 @@
 temper_layer(kernels
-  cpu/elementwise.cpp cpu/matmul_library.cpp cpu/matmul_packed.cpp cpu/matmul_partition.cpp
-  cpu/matmul_streaming.cpp cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/softmax.cpp
-  reference/elementwise.cpp reference/matmul.cpp reference/pool.cpp reference/reduce.cpp
-  reference/softmax.cpp)
-target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb)
+  blas/sgemm.cpp
+  cpu/chain.cpp cpu/elementwise.cpp cpu/elementwise_integer.cpp cpu/lines.cpp cpu/matmul_library.cpp
+  cpu/matmul_operand.cpp cpu/matmul_packed.cpp cpu/matmul_partition.cpp cpu/matmul_streaming.cpp cpu/movement.cpp
+  cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resize.cpp
+  reference/elementwise.cpp reference/lines.cpp reference/matmul.cpp reference/movement.cpp reference/pool.cpp
+  reference/reduce.cpp)
+set_source_files_properties(cpu/elementwise_integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
+target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
 target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS})
 
 # Compiles leaves for one instruction set, into the namespace ISA. See cpu/leaves.h.
 function(temper_leaves target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "ISA" "SOURCES;FLAGS")
   add_library(${target} OBJECT ${arg_SOURCES})
-  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/layers/kernels)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/layers/core ${PROJECT_BINARY_DIR}/layers/kernels)
   target_compile_definitions(${target} PRIVATE TEMPER_ISA=${arg_ISA})
   target_compile_options(${target} PRIVATE ${TEMPER_KERNEL_FLAGS} ${arg_FLAGS})
 endfunction()
 
 function(temper_simd_leaves target isa lanes registers)
-  set(sources elementwise.cpp leaves.cpp matmul_pack.cpp matmul_stream.cpp matmul_tile.cpp peak.cpp pool.cpp
-              reduce.cpp softmax.cpp)
+  set(sources convert.cpp elementwise.cpp index.cpp leaves.cpp matmul_pack.cpp matmul_stream.cpp matmul_tile.cpp
+              matmul_word_tile.cpp normalization.cpp peak.cpp pool.cpp reduce.cpp resize.cpp softmax.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/)
   temper_leaves(${target} ISA ${isa} SOURCES ${sources}
                 FLAGS -DTEMPER_LANES=${lanes} -DTEMPER_REGISTERS=${registers} ${ARGN})

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <variant>
 #include <vector>
 
 #include "core/tensor.h"
@@ -17,6 +18,7 @@ struct MatmulOperand {
   int64_t line_stride = 0;
   int64_t depth_stride = 0;
   Shape batch_strides;  // 0 along an axis that is broadcast.
+  DType dtype = DType::f32;
 };
 
 // Y[batch, m, n] = A[batch, m, k] * B[batch, k, n], with Y contiguous.
@@ -27,6 +29,7 @@ struct MatmulShape {
   int64_t k = 0;
   MatmulOperand a;
   MatmulOperand b;
+  Product product = Product::floats;
 };
 
 // A contiguous tensor seen as [outer, length, inner], to be worked on along the middle axis.
@@ -36,9 +39,20 @@ struct AxisShape {
   int64_t inner = 1;
 };
 
+struct LineShape {
+  AxisShape axis;
+  LineOp op = LineOp::softmax;
+  double epsilon = 0;  // Added to the mean square; lrn calls it the bias.
+  int64_t window = 0;  // These three are lrn's.
+  double alpha = 0;
+  double beta = 0;
+  bool last_of_equals = false;
+};
+
 struct ReduceShape {
   Shape input;
   std::vector<bool> reduced;  // For each axis.
+  Combine combine = Combine::sum;
   bool mean = false;
 };
 
@@ -62,10 +76,41 @@ struct PoolShape {
   bool count_padding = false;
 };
 
-struct ElementwiseShape {
-  Function function = Function::add;
+// Transpose and slice: the output is a view of the input.
+struct ViewShape {
   Shape output;
-  std::vector<Shape> inputs;
+  Shape strides;
+  int64_t offset = 0;
+};
+
+// The input is [outer, length, inner], and the output [outer, indices, inner].
+struct GatherShape {
+  AxisShape axis;
+  int64_t indices = 0;
+  DType index_dtype = DType::i64;
+};
+
+// Each output row is a row of each input in turn.
+struct ConcatShape {
+  int64_t rows = 0;
+  Shape widths;
+};
+
+using MovementShape = std::variant<ViewShape, GatherShape, ConcatShape>;
+
+// An output lies between two inputs along an axis, `weight` of the way from the first to the second.
+struct ResizeTap {
+  int64_t first;
+  int64_t second;
+  double weight;
+};
+
+struct ResizeShape {
+  int64_t planes = 0;
+  int64_t height = 0;  // The input's.
+  int64_t width = 0;
+  std::vector<ResizeTap> rows;  // One for each of the output's.
+  std::vector<ResizeTap> columns;
 };
 
 }  // namespace temper

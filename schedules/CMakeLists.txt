@@ -1,9 +1,10 @@
 temper_layer(schedules
   builtin.cpp
-  cpu/common.cpp cpu/flavour.cpp cpu/injective.cpp cpu/matmul_library.cpp cpu/matmul_packed.cpp cpu/matmul_streaming.cpp
-  cpu/pool.cpp cpu/reduce.cpp cpu/softmax.cpp
+  cpu/common.cpp cpu/flavour.cpp cpu/injective.cpp cpu/lines.cpp cpu/matmul_library.cpp cpu/matmul_packed.cpp
+  cpu/matmul_streaming.cpp cpu/pool.cpp cpu/reduce.cpp
   dispatch/constants.cpp dispatch/contenders.cpp dispatch/prepare.cpp dispatch/ranking_json.cpp
   dispatch/registry.cpp dispatch/select.cpp dispatch/space.cpp dispatch/table.cpp dispatch/table_file.cpp
-  ops/expansion.cpp ops/injective.cpp ops/matmul.cpp ops/notation.cpp ops/op_table.cpp ops/oracle.cpp ops/pool.cpp ops/reduce.cpp
-  ops/schema.cpp ops/softmax.cpp ops/suite.cpp ops/workload.cpp)
+  ops/builtin_ops.cpp ops/elementwise.cpp ops/expansion.cpp ops/fusion.cpp ops/lines.cpp ops/matmul.cpp
+  ops/movement.cpp ops/notation.cpp ops/op_table.cpp ops/oracle.cpp ops/pool.cpp ops/reduce.cpp ops/resize.cpp
+  ops/schema.cpp ops/suite.cpp ops/workload.cpp)
 target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json)

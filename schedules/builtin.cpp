@@ -1,5 +1,7 @@
 #include "schedules/builtin.h"
 
+#include <algorithm>
+
 #include "schedules/cpu/flavour.h"
 #include "schedules/ops/builtin_ops.h"
 
@@ -7,6 +9,26 @@ namespace temper {
 namespace {
 
 using Schedule = Implementation (*)(const Flavour&);
+
+struct Family {
+  const char* name;
+  Schedule schedule;
+  Names eigen_ops;
+};
+
+std::vector<Family> cpu_families() {
+  return {{"dense", packed_matmul},
+          {"batch_matmul", packed_matmul},
+          {"binary_dense", packed_matmul},
+          {"softmax", cpu_lines, {"softmax"}},
+          {"normalization", cpu_lines},
+          {"lrn", cpu_lines},
+          {"binarize_pack", cpu_lines},
+          {"reduce", cpu_reduce, {"reduce_sum", "reduce_mean"}},
+          {"global_pool", cpu_reduce, {"global_average_pool"}},
+          {"pool", cpu_pool},
+          {"injective", cpu_injective, {"add", "sub", "mul", "div", "relu", "gelu"}}};
+}
 
 Strategy generic_strategy(Schedule schedule) {
   Strategy strategy;
@@ -20,32 +42,32 @@ Strategy matmul_on_x86() {
   Strategy strategy;
   strategy.add(packed_matmul(x86_flavour().named("packed")), {.plevel = 15});
   strategy.when(has_few_rows).add(streaming_matmul(x86_flavour().named("streaming")), {.plevel = 20});
-  strategy.add(library_matmul(eigen_flavour()), {.plevel = 5});
+  strategy.when(suits_sgemm(blas::onednn)).add(library_matmul(onednn_flavour()), {.plevel = 7});
+  strategy.when(suits_sgemm(blas::cblas)).add(library_matmul(cblas_flavour()), {.plevel = 6});
+  strategy.when(has_f32_weights).add(library_matmul(eigen_flavour()), {.plevel = 5});
   strategy.add(packed_matmul(generic_flavour()), {.plevel = 1});
   return strategy;
 }
 
-Strategy own_on_x86(Schedule schedule) {
+Condition is_float_op_among(const Names& ops) {
+  return [ops](const Workload& workload, const Target&) -> std::optional<std::string> {
+    const Stage& anchor = workload.anchor();
+    if (std::ranges::count(ops, anchor.op->name) != 0 && is_float(anchor.inputs[0].dtype))
+      return std::nullopt;
+    return "needs floats, and one of " + join(ops);
+  };
+}
+
+Strategy family_on_x86(const Family& family) {
+  if (family.schedule == packed_matmul && family.name != std::string_view("binary_dense"))
+    return matmul_on_x86();
   Strategy strategy;
-  strategy.add(schedule(x86_flavour().named("simd")), {.plevel = 15});
-  strategy.add(schedule(generic_flavour()), {.plevel = 1});
+  strategy.add(family.schedule(x86_flavour().named(family.schedule == packed_matmul ? "packed" : "simd")),
+               {.plevel = 15});
+  if (!family.eigen_ops.empty())
+    strategy.when(is_float_op_among(family.eigen_ops)).add(family.schedule(eigen_flavour()), {.plevel = 5});
+  strategy.add(family.schedule(generic_flavour()), {.plevel = 1});
   return strategy;
-}
-
-Strategy own_or_eigen_on_x86(Schedule schedule) {
-  Strategy strategy = own_on_x86(schedule);
-  strategy.add(schedule(eigen_flavour()), {.plevel = 5});
-  return strategy;
-}
-
-void add_x86_overrides(Registry& registry) {
-  registry.strategy("dense").on("x86", matmul_on_x86);
-  registry.strategy("batch_matmul").on("x86", matmul_on_x86);
-  registry.strategy("softmax").on("x86", [] { return own_or_eigen_on_x86(cpu_softmax); });
-  registry.strategy("reduce").on("x86", [] { return own_or_eigen_on_x86(cpu_reduce); });
-  registry.strategy("global_pool").on("x86", [] { return own_or_eigen_on_x86(cpu_reduce); });
-  registry.strategy("pool").on("x86", [] { return own_on_x86(cpu_pool); });
-  registry.strategy("injective").on("x86", [] { return own_or_eigen_on_x86(cpu_injective); });
 }
 
 #endif
@@ -53,22 +75,26 @@ void add_x86_overrides(Registry& registry) {
 }  // namespace
 
 void add_builtins(Registry& registry) {
-  add_matmul_ops(registry.ops());
-  add_softmax_ops(registry.ops());
-  add_pool_ops(registry.ops());
-  add_reduce_ops(registry.ops());
-  add_injective_ops(registry.ops());
-
-  registry.strategy("dense").set_default([] { return generic_strategy(packed_matmul); });
-  registry.strategy("batch_matmul").set_default([] { return generic_strategy(packed_matmul); });
-  registry.strategy("softmax").set_default([] { return generic_strategy(cpu_softmax); });
-  registry.strategy("reduce").set_default([] { return generic_strategy(cpu_reduce); });
-  registry.strategy("global_pool").set_default([] { return generic_strategy(cpu_reduce); });
-  registry.strategy("pool").set_default([] { return generic_strategy(cpu_pool); });
-  registry.strategy("injective").set_default([] { return generic_strategy(cpu_injective); });
+  for (const auto add : {add_matmul_ops, add_line_ops, add_pool_ops, add_reduce_ops, add_elementwise_ops,
+                         add_movement_ops, add_resize_op}) {
+    add(registry.ops());
+  }
+  for (const Family& family : cpu_families()) {
+    registry.strategy(family.name).set_default([family] { return generic_strategy(family.schedule); });
 #if TEMPER_X86
-  add_x86_overrides(registry);
+    registry.strategy(family.name).on("x86", [family] { return family_on_x86(family); });
 #endif
+  }
+}
+
+void add_cpu_flavour(Registry& registry, const std::string& key, const Flavour& flavour) {
+  for (const Family& family : cpu_families()) {
+    Strategy strategy;
+    strategy.add(family.schedule(flavour));
+    if (family.schedule == packed_matmul)
+      strategy.when(has_few_rows).add(streaming_matmul(flavour.named("streaming")));
+    registry.strategy(family.name).on(key, [strategy] { return strategy; });
+  }
 }
 
 }  // namespace temper

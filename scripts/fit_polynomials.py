@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the coefficients that kernels/cpu/simd/functions.h uses, highest power first."""
+"""Prints the coefficients that kernels/maths.h uses, highest power first."""
 
 import math
 from typing import Any

@@ -1,32 +1,39 @@
-// Elementwise functions with broadcasting. Axes that every input walks through in one piece are merged first,
-// so equal shapes become one long row, and a bias becomes rows that reuse one vector.
+// A program over a whole tensor.
 #pragma once
 
-#include "kernels/cpu/leaves.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/shapes.h"
+#include "kernels/cpu/tensors.h"
 
 namespace temper::cpu {
 
-struct ElementwiseKnobs {
-  int64_t unroll;
-  bool bypass_cache;  // Non-temporal stores, which save reading the output's old contents.
-  Sharing sharing;
-};
-
 class Elementwise {
  public:
-  Elementwise(const ElementwiseShape& shape, const ElementwiseKnobs& knobs, const Leaves& leaves);
+  Elementwise(const Program& program, ChainKnobs knobs, Sharing sharing, const Leaves& leaves);
 
-  // A unary function takes its input twice. `y` may be an input that has the output's shape.
-  void operator()(const float* first, const float* second, float* y) const;
+  static int64_t workspace_bytes() { return 0; }
+  void operator()(const Tensors& tensors) const;
 
  private:
-  Function function_;
-  ElementwiseKnobs knobs_;
-  const Leaves* leaves_;
-  Shape shape_;  // Merged, with at least two axes.
-  std::array<Shape, 2> strides_;
+  Chain chain_;
+  Sharing sharing_;
+  int64_t elements_;
+  int64_t element_bytes_;
+};
+
+// The same for a program on integers, which f32 could not hold. It computes in 64 bits, and keeps the low
+// ones.
+class IntegerElementwise {
+ public:
+  IntegerElementwise(Program program, Sharing sharing);
+
+  static int64_t workspace_bytes() { return 0; }
+  void operator()(const Tensors& tensors) const;
+
+ private:
+  void fetch(const Tensors& tensors, int input, int64_t at, std::span<int64_t> values) const;
+
+  Program program_;
+  Sharing sharing_;
+  std::vector<Shape> strides_;
 };
 
 }  // namespace temper::cpu

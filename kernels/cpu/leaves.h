@@ -9,18 +9,19 @@
 
 #include <cstdint>
 
+#include "core/dtype.h"
 #include "kernels/function.h"
 
 namespace temper::cpu {
 
 // A matrix whose lines (rows of A, columns of B) and depth (K) have any strides.
 struct StridedMatrix {
-  const float* data;
+  const void* data;  // Words, except where a leaf is told the dtype.
   int64_t line_stride;
   int64_t depth_stride;
 };
 
-// Y[rows, columns] = A * B + bias.
+// Y[rows, columns] = A * B + bias. For a product of integers, the bias and Y hold the bits of i32s.
 struct MatmulBlock {
   StridedMatrix a;
   StridedMatrix b;
@@ -30,8 +31,8 @@ struct MatmulBlock {
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  int64_t prefetch;  // How many floats ahead in B to prefetch.
-  bool accumulate;   // For tiles: add to Y instead of starting from the bias.
+  int64_t prefetch;  // How many elements ahead in B to prefetch.
+  bool accumulate;   // Add to Y instead of starting from the bias.
 };
 
 using MatmulLeaf = void (*)(const MatmulBlock&);
@@ -40,16 +41,20 @@ constexpr int max_tile_vectors = 4;
 constexpr int max_streaming_rows = 4;
 constexpr int max_streams = 8;
 
-struct MatmulLeaves {
-  // By the tile's width in vectors: the most rows whose sums fit in registers.
-  int max_tile_rows[max_tile_vectors + 1];
+struct MatmulTiles {
+  // By the tile's width in vectors: the most rows whose sums fit in registers, or 0 if there is no such tile.
+  int max_rows[max_tile_vectors + 1];
   // Computes one tile. B is a panel made by `pack`, `vectors` wide.
   MatmulLeaf (*tile)(int rows, int vectors, bool prefetch);
+};
+
+struct MatmulLeaves {
+  MatmulTiles tiles[3];  // By Product.
   // Copies lines into a panel [depth][width], with zeros in place of the lines that are missing.
   void (*pack)(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
   // Computes a few rows, reading B where it lies, as `streams` sequential streams.
-  void (*stream)(const MatmulBlock&, int streams);
-  // A library's own product, of any size.
+  void (*stream)(const MatmulBlock&, DType b_dtype, int streams);
+  // A library's own product, of any size but K = 0, and with no bias.
   MatmulLeaf whole;
 };
 
@@ -61,16 +66,25 @@ struct LineBlock {
   int64_t lines;
   int64_t length;
   int64_t stride;
+  int64_t y_stride;
+  void* integers;  // In place of y, for arg_max and binarize.
   double divisor;  // For sums.
   int64_t rows;    // Knob: rows worked on together.
   int64_t unroll;  // Knob: vectors worked on together; 1, 2 or 4.
+  float epsilon;   // The rest are as in LineShape.
+  int64_t window;
+  float alpha;
+  float beta;
+  bool last_of_equals;
 };
 
 using LineLeaf = void (*)(const LineBlock&);
 
 constexpr int max_softmax_rows = 16;
 constexpr int max_sum_columns = 2048;
+constexpr int max_line_columns = 64;
 
+// An op that needs only one of them leaves the other null.
 struct LineLeaves {
   LineLeaf rows;
   LineLeaf columns;
@@ -93,7 +107,8 @@ struct PoolAxisWindows {
 // Output rows [first_row, end_row), counted through all planes and depths.
 struct PoolBlock {
   const float* x;
-  float* y;
+  int64_t x_origin;  // The input element that x points at.
+  float* y;          // Points at the first of the rows.
   int64_t first_row;
   int64_t end_row;
   PoolAxisWindows depth;
@@ -120,27 +135,57 @@ struct PoolLeaves {
 struct ElementwiseInput {
   const float* data;
   int64_t row_stride;
-  bool repeats;  // One value serves the whole row. At most one input repeats.
+  bool repeats;  // One value serves the whole row.
 };
 
 // Contiguous rows of the output. It may be the same memory as an input of the same shape.
 struct ElementwiseBlock {
-  Function function;
-  ElementwiseInput inputs[2];  // A unary function has its input twice.
+  ElementwiseInput inputs[3];  // Those that the function doesn't take repeat the first.
   float* y;
   int64_t rows;
   int64_t columns;
-  int64_t unroll;
-  bool bypass_cache;
+  float alpha;
+  float beta;
 };
 
+using ElementwiseLeaf = void (*)(const ElementwiseBlock&);
+
+// To and from f32, by the rules of core/element.h.
+struct ConvertLeaves {
+  void (*widen)(DType, const void* from, int64_t count, float* to);
+  void (*narrow)(DType, const float* from, int64_t count, void* to);
+  void (*copy_past_cache)(const float* from, int64_t count, float* to);
+  void (*finish_bypass)();  // Makes such copies visible to other threads.
+};
+
+struct Blend {
+  int64_t first;
+  int64_t second;
+  float weight;  // Of the second. If it is 0, the second is not read.
+};
+
+// One output row.
+struct ResizeBlock {
+  const float* upper;
+  const float* lower;  // Null if its weight is 0.
+  float weight;
+  int64_t width;
+  float* scratch;  // One input row.
+  const Blend* columns;
+  int64_t outputs;
+  float* y;
+};
+
+// A library's table has null for what the library lacks.
 struct Leaves {
   int lanes;
   MatmulLeaves matmul;
-  LineLeaves softmax;
-  LineLeaves sum;
+  LineLeaves (*lines)(LineOp);
+  LineLeaves (*reduce)(Combine);
   PoolLeaves pool;
-  void (*elementwise)(const ElementwiseBlock&);
+  ElementwiseLeaf (*elementwise)(Function);
+  ConvertLeaves convert;
+  void (*resize)(const ResizeBlock&);
   // Runs nothing but multiply-adds, as fast as the core can, and gives the number of FLOPs done.
   double (*peak)(int64_t steps);
 };

@@ -1,14 +1,22 @@
 #include "kernels/cpu/matmul_library.h"
 
+#include <algorithm>
+
 namespace temper::cpu {
 
-// Blocks are whole multiples of Eigen's tile, 4 rows by 3 vectors.
-LibraryMatmul::LibraryMatmul(const MatmulShape& shape, Sharing sharing, Split split, const Leaves& leaves)
-    : partition_(shape, sharing, split, 4, int64_t{3} * leaves.lanes), leaves_(&leaves) {}
+// Blocks are whole multiples of the usual tile, 4 rows by 3 vectors.
+LibraryMatmul::LibraryMatmul(const Matmul& matmul, const Leaves& leaves)
+    : partition_(matmul, {.row_step = 4, .column_step = int64_t{3} * leaves.lanes, .wide_b = true}, leaves),
+      whole_(leaves.matmul.whole) {}
 
-void LibraryMatmul::operator()(const MatmulTensors& tensors) const {
-  partition_.run(tensors, [&](const MatmulBlock& block, MatmulPartition::Place /*place*/) {
-    leaves_->matmul.whole(block);
+void LibraryMatmul::operator()(const Tensors& tensors) const {
+  partition_.run(tensors, [&](MatmulBlock block, MatmulPartition::Place /*place*/) {
+    block.accumulate = block.bias != nullptr || block.depth == 0;
+    for (int64_t row = 0; block.accumulate && row < block.rows; ++row) {
+      float* const y = block.y + row * block.y_stride;
+      block.bias != nullptr ? std::copy_n(block.bias, block.columns, y) : std::fill_n(y, block.columns, 0.0F);
+    }
+    if (block.depth > 0) whole_(block);
   });
 }
 

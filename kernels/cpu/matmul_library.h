@@ -1,4 +1,4 @@
-// A library's single-threaded matrix product, run on a block for each task.
+// A library's single-threaded f32 matrix product, run on a block for each task.
 #pragma once
 
 #include "kernels/cpu/matmul_partition.h"
@@ -7,13 +7,14 @@ namespace temper::cpu {
 
 class LibraryMatmul {
  public:
-  LibraryMatmul(const MatmulShape& shape, Sharing sharing, Split split, const Leaves& leaves);
+  LibraryMatmul(const Matmul& matmul, const Leaves& leaves);
 
-  void operator()(const MatmulTensors& tensors) const;
+  int64_t workspace_bytes() const { return partition_.workspace.bytes(); }
+  void operator()(const Tensors& tensors) const;
 
  private:
   MatmulPartition partition_;
-  const Leaves* leaves_;
+  MatmulLeaf whole_;
 };
 
 }  // namespace temper::cpu

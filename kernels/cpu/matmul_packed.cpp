@@ -8,8 +8,6 @@
 namespace temper::cpu {
 namespace {
 
-constexpr int64_t line_floats = cache_line_bytes / float_bytes;
-
 // The knob's block size, evened out so that the last block is not a sliver, in whole steps.
 int64_t block_size(int64_t knob, int64_t extent, int64_t step) {
   const int64_t size = std::max<int64_t>(extent, 1);
@@ -17,33 +15,43 @@ int64_t block_size(int64_t knob, int64_t extent, int64_t step) {
 }
 
 StridedMatrix moved(StridedMatrix matrix, int64_t lines, int64_t depth) {
-  matrix.data += lines * matrix.line_stride + depth * matrix.depth_stride;
+  matrix.data =
+      static_cast<const float*>(matrix.data) + lines * matrix.line_stride + depth * matrix.depth_stride;
   return matrix;
 }
 
 }  // namespace
 
-PackedMatmul::PackedMatmul(const MatmulShape& shape, const PackedMatmulKnobs& knobs, bool constant_b,
+PackedMatmul::PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
                            const Leaves& leaves)
-    : partition_(shape, knobs.sharing, knobs.split, knobs.mr, knobs.nr), knobs_(knobs), leaves_(&leaves) {
-  knobs_.mc = block_size(knobs.mc, shape.m, knobs.mr);
-  knobs_.nc = block_size(knobs.nc, shape.n, knobs.nr);
-  knobs_.kc = block_size(knobs.kc, shape.k, 4);
-  a_scratch_floats_ = knobs.pack_a ? round_up(knobs_.mc * knobs_.kc, line_floats) : 0;
-  b_scratch_floats_ = constant_b ? 0 : round_up(knobs_.nc * knobs_.kc, line_floats);
+    : partition_(matmul, {.row_step = knobs.mr, .column_step = knobs.nr, .wide_b = !constant_b}, leaves),
+      knobs_(knobs),
+      leaves_(&leaves),
+      tiles_(&leaves.matmul.tiles[static_cast<int>(matmul.shape.product)]),
+      sharing_(matmul.sharing) {
+  knobs_.mc = block_size(knobs.mc, matmul.shape.m, knobs.mr);
+  knobs_.nc = block_size(knobs.nc, matmul.shape.n, knobs.nr);
+  knobs_.kc = block_size(knobs.kc, depth_in_words(matmul.shape), 4);
+  a_scratch_ = partition_.workspace.add(knobs.pack_a ? knobs_.mc * knobs_.kc : 0, sharing_.threads);
+  b_scratch_ = partition_.workspace.add(constant_b ? 0 : knobs_.nc * knobs_.kc, sharing_.threads);
 }
 
 int64_t PackedMatmul::packed_b_bytes() const {
-  return round_up(partition_.shape().n, leaves_->lanes) * partition_.shape().k * float_bytes;
+  return round_up(partition_.shape().n, leaves_->lanes) * depth_in_words(partition_.shape()) * float_bytes;
 }
 
-void PackedMatmul::pack_b(const float* b, float* packed) const {
+void PackedMatmul::pack_b(const void* b, float* packed) const {
   const MatmulShape& shape = partition_.shape();
-  const StridedMatrix whole{b, shape.b.line_stride, shape.b.depth_stride};
-  parallel_for(knobs_.sharing, ceil_div(shape.n, knobs_.nr), [&](Range panels) {
+  const int64_t depth = depth_in_words(shape);
+  if (depth == 0) return;
+  const WideOperand& wide = partition_.wide_b();
+  const HostMemory words(wide.words() * float_bytes);
+  const StridedMatrix whole{wide.widen(b, reinterpret_cast<float*>(words.data()), sharing_, *leaves_),
+                            wide.layout().line_stride, wide.layout().depth_stride};
+  parallel_for(sharing_, ceil_div(shape.n, knobs_.nr), [&](Range panels) {
     const int64_t first = panels.begin * knobs_.nr;
     const int64_t columns = std::min(shape.n, panels.end * knobs_.nr) - first;
-    pack_panels(moved(whole, first, 0), columns, shape.k, packed + first * shape.k);
+    pack_panels(moved(whole, first, 0), columns, depth, packed + first * depth);
   });
 }
 
@@ -56,18 +64,16 @@ void PackedMatmul::pack_panels(StridedMatrix b, int64_t columns, int64_t depth, 
   }
 }
 
-int64_t PackedMatmul::slot_floats() const { return a_scratch_floats_ + b_scratch_floats_; }
-
-int64_t PackedMatmul::workspace_bytes() const { return knobs_.sharing.threads * slot_floats() * float_bytes; }
-
-void PackedMatmul::operator()(const MatmulTensors& tensors, const float* packed_b, void* workspace) const {
+void PackedMatmul::operator()(const Tensors& tensors, const float* packed_b) const {
   partition_.run(tensors, [&](const MatmulBlock& task, MatmulPartition::Place place) {
     run_task(task, packed_b != nullptr ? packed_b + place.first_column * task.depth : nullptr,
-             static_cast<float*>(workspace) + place.slot * slot_floats());
+             b_scratch_.in(tensors, place.slot),
+             knobs_.pack_a ? a_scratch_.in(tensors, place.slot) : nullptr);
   });
 }
 
-void PackedMatmul::run_task(const MatmulBlock& task, const float* packed_b, float* scratch) const {
+void PackedMatmul::run_task(const MatmulBlock& task, const float* packed_b, float* b_scratch,
+                            float* a_scratch) const {
   MatmulBlock block = task;
   for (int64_t column = 0; column < task.columns; column += knobs_.nc) {
     block.columns = std::min(knobs_.nc, task.columns - column);
@@ -76,17 +82,17 @@ void PackedMatmul::run_task(const MatmulBlock& task, const float* packed_b, floa
     for (int64_t step = 0; step == 0 || step < task.depth; step += knobs_.kc) {
       block.depth = std::min(knobs_.kc, task.depth - step);
       block.accumulate = step > 0;
-      Panels panels{scratch, block.depth, 0};
+      Panels panels{b_scratch, block.depth, 0};
       if (packed_b != nullptr) {
         panels = {packed_b + column * task.depth, task.depth, step};
       } else {
-        pack_panels(moved(task.b, column, step), block.columns, block.depth, scratch);
+        pack_panels(moved(task.b, column, step), block.columns, block.depth, b_scratch);
       }
       for (int64_t row = 0; row < task.rows; row += knobs_.mc) {
         block.rows = std::min(knobs_.mc, task.rows - row);
         block.a = moved(task.a, row, step);
         block.y = task.y + row * task.y_stride + column;
-        run_cache_block(block, panels, knobs_.pack_a ? scratch + b_scratch_floats_ : nullptr);
+        run_cache_block(block, panels, a_scratch);
       }
     }
   }
@@ -119,7 +125,7 @@ void PackedMatmul::run_cache_block(const MatmulBlock& block, Panels panels, floa
     tile.bias = block.bias != nullptr ? block.bias + column : nullptr;
     tile.y = block.y + row * block.y_stride + column;
     tile.prefetch = row_tile == 0 ? knobs_.prefetch * width : 0;  // The others find the panel in cache.
-    leaves_->matmul.tile(static_cast<int>(tile.rows), static_cast<int>(vectors), tile.prefetch != 0)(tile);
+    tiles_->tile(static_cast<int>(tile.rows), static_cast<int>(vectors), tile.prefetch != 0)(tile);
   };
 
   if (knobs_.rows_outside) {

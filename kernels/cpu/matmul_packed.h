@@ -19,21 +19,18 @@ struct PackedMatmulKnobs {
   bool rows_outside;  // A tile's rows stay while the panels pass, instead of the reverse.
   bool pack_a;
   int64_t prefetch;  // In steps of K; 0 for none.
-  Split split;
-  Sharing sharing;
 };
 
 class PackedMatmul {
  public:
   // With `constant_b`, which needs a single B for the whole batch, calls take the result of `pack_b`.
-  PackedMatmul(const MatmulShape& shape, const PackedMatmulKnobs& knobs, bool constant_b,
-               const Leaves& leaves);
+  PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b, const Leaves& leaves);
 
   int64_t packed_b_bytes() const;
-  void pack_b(const float* b, float* packed) const;
+  void pack_b(const void* b, float* packed) const;
 
-  int64_t workspace_bytes() const;
-  void operator()(const MatmulTensors& tensors, const float* packed_b, void* workspace) const;
+  int64_t workspace_bytes() const { return partition_.workspace.bytes(); }
+  void operator()(const Tensors& tensors, const float* packed_b) const;
 
  private:
   // The panels of one cache block. They start `panel_depth` steps of K apart, and are entered at
@@ -44,16 +41,17 @@ class PackedMatmul {
     int64_t first_step;
   };
 
-  int64_t slot_floats() const;
   void pack_panels(StridedMatrix b, int64_t columns, int64_t depth, float* panels) const;
-  void run_task(const MatmulBlock& task, const float* packed_b, float* scratch) const;
+  void run_task(const MatmulBlock& task, const float* packed_b, float* b_scratch, float* a_scratch) const;
   void run_cache_block(const MatmulBlock& block, Panels panels, float* packed_a) const;
 
   MatmulPartition partition_;
   PackedMatmulKnobs knobs_;
   const Leaves* leaves_;
-  int64_t a_scratch_floats_;
-  int64_t b_scratch_floats_;
+  const MatmulTiles* tiles_;
+  Sharing sharing_;
+  Workspace::Part a_scratch_;
+  Workspace::Part b_scratch_;
 };
 
 }  // namespace temper::cpu

@@ -1,50 +1,74 @@
-// Cuts a batch of matrix products into blocks for threads. All the matmul kernels share it.
+// What all the matmul kernels share: it widens the operands, cuts the batch into blocks for threads, and
+// takes each finished block through the output's chain while it is still in cache.
 #pragma once
 
-#include "kernels/cpu/leaves.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/shapes.h"
+#include <optional>
+
+#include "kernels/cpu/matmul_operand.h"
+#include "kernels/cpu/tensors.h"
 
 namespace temper::cpu {
 
 // Which way a matrix is cut when the batch alone gives too few tasks.
 enum class Split : uint8_t { columns, rows, both };
 
-struct MatmulTensors {
-  const float* a;
-  const float* b;
-  const float* bias;  // May be null.
-  float* y;
+// A and B are the first two inputs.
+struct Matmul {
+  MatmulShape shape;
+  std::optional<size_t> bias;  // An input with a word for each column, which the leaves add themselves.
+  Program after;
+  Sharing sharing;
+  Split split = Split::columns;
 };
 
 class MatmulPartition {
  public:
-  // Blocks start at multiples of `row_step` and `column_step`.
-  MatmulPartition(MatmulShape shape, Sharing sharing, Split split, int64_t row_step, int64_t column_step);
+  struct Needs {
+    int64_t row_step;  // Blocks start at multiples of these.
+    int64_t column_step;
+    bool wide_b;  // Otherwise the kernel reads B as it is stored, or not at all.
+  };
+
+  MatmulPartition(const Matmul& matmul, Needs needs, const Leaves& leaves);
 
   struct Place {
     int64_t first_column;
     int64_t slot;
   };
 
-  void run(const MatmulTensors& tensors, FunctionRef<void(const MatmulBlock&, Place)> body) const;
+  void run(const Tensors& tensors, FunctionRef<void(const MatmulBlock&, Place)> body) const;
 
-  const MatmulShape& shape() const { return shape_; }
+  const MatmulShape& shape() const { return matmul_.shape; }
+  const WideOperand& wide_b() const { return b_; }
+
+  // A kernel adds its own parts.
+  Workspace workspace;
 
  private:
   struct Cut {
     int64_t size;
     int64_t step;
     int64_t parts = 1;
+    int64_t block = 0;  // The most that is computed before the chain runs.
 
     int64_t steps() const;
     int64_t start(int64_t part) const;
   };
 
-  MatmulShape shape_;
-  Sharing sharing_;
+  void cut_into_tasks();
+
+  Matmul matmul_;
+  const Leaves* leaves_;
+  WideOperand a_;
+  WideOperand b_;
+  bool widens_b_;
+  Chain after_;
+  bool is_staged_;
   Cut rows_;
   Cut columns_;
+  Workspace::Part wide_a_part_;
+  Workspace::Part wide_b_part_;
+  Workspace::Part staged_y_;
 };
 
 }  // namespace temper::cpu

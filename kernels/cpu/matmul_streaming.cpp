@@ -14,16 +14,18 @@ int64_t column_step(const StreamingMatmulKnobs& knobs) {
 
 }  // namespace
 
-StreamingMatmul::StreamingMatmul(const MatmulShape& shape, const StreamingMatmulKnobs& knobs,
+StreamingMatmul::StreamingMatmul(const Matmul& matmul, const StreamingMatmulKnobs& knobs,
                                  const Leaves& leaves)
-    : partition_(shape, knobs.sharing, Split::columns, max_streaming_rows, column_step(knobs)),
+    : partition_(matmul, {.row_step = max_streaming_rows, .column_step = column_step(knobs), .wide_b = false},
+                 leaves),
       knobs_(knobs),
       leaves_(&leaves) {}
 
-void StreamingMatmul::operator()(const MatmulTensors& tensors) const {
+void StreamingMatmul::operator()(const Tensors& tensors) const {
+  const DType dtype = partition_.shape().b.dtype;
   partition_.run(tensors, [&](MatmulBlock block, MatmulPartition::Place /*place*/) {
-    block.prefetch = knobs_.prefetch_bytes / float_bytes;
-    leaves_->matmul.stream(block, static_cast<int>(knobs_.streams));
+    block.prefetch = knobs_.prefetch_bytes / size_of(dtype);
+    leaves_->matmul.stream(block, dtype, static_cast<int>(knobs_.streams));
   });
 }
 

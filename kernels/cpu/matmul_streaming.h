@@ -9,15 +9,15 @@ namespace temper::cpu {
 struct StreamingMatmulKnobs {
   int64_t streams;         // Stored rows of B that are read side by side.
   int64_t prefetch_bytes;  // How far ahead in each; 0 for none.
-  Sharing sharing;
 };
 
 class StreamingMatmul {
  public:
-  // Needs m <= max_streaming_rows, and A contiguous along K.
-  StreamingMatmul(const MatmulShape& shape, const StreamingMatmulKnobs& knobs, const Leaves& leaves);
+  // Needs m <= max_streaming_rows, and A contiguous along K. So must B be, unless it is f32.
+  StreamingMatmul(const Matmul& matmul, const StreamingMatmulKnobs& knobs, const Leaves& leaves);
 
-  void operator()(const MatmulTensors& tensors) const;
+  int64_t workspace_bytes() const { return partition_.workspace.bytes(); }
+  void operator()(const Tensors& tensors) const;
 
  private:
   MatmulPartition partition_;

@@ -21,9 +21,16 @@ PoolWindow clip(const PoolAxis& axis, int64_t position, int64_t low, int64_t hig
 
 }  // namespace
 
-Pool::Pool(const PoolShape& shape, const PoolKnobs& knobs, const Leaves& leaves)
-    : shape_(shape), knobs_(knobs), leaves_(&leaves) {
-  if (shape.planes == 0 || shape.channels == 0) return;
+Pool::Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs, const Leaves& leaves)
+    : shape_(shape),
+      knobs_(knobs),
+      leaves_(&leaves),
+      before_(fusion.before, leaves),
+      after_(fusion.after, leaves) {
+  if (product(fusion.after.shape) == 0) {
+    shape_.planes = 0;
+    return;
+  }
   for (size_t i = 0; i < shape.axes.size(); ++i) {
     const PoolAxis& axis = shape.axes[i];
     divisors_[i].assign(axis.output + leaves.lanes, 1);
@@ -42,37 +49,78 @@ Pool::Pool(const PoolShape& shape, const PoolKnobs& knobs, const Leaves& leaves)
     const int64_t written = width.pad_before + round_up(width.input, leaves.lanes);
     pitch_ = round_up(std::max(read, written), cache_line_bytes / float_bytes);
   }
+  padded_rows_ = workspace_.add(knobs.rows * pitch_, knobs.sharing.threads);
+  if (before_.is_plain() && after_.is_plain()) return;
+
+  const int64_t row_floats = shape.axes.back().output * shape.channels;
+  block_rows_ = std::max<int64_t>(1, staged_floats / row_floats);
+  int64_t most_input = 0;
+  for (int64_t row = 0; !before_.is_plain() && row < output_rows(); row += block_rows_) {
+    most_input = std::max(most_input, input_under(row, std::min(row + block_rows_, output_rows())).columns);
+  }
+  staged_x_ = workspace_.add(most_input, knobs.sharing.threads);
+  staged_y_ = workspace_.add(after_.is_plain() ? 0 : block_rows_ * row_floats, knobs.sharing.threads);
 }
 
-int64_t Pool::workspace_bytes() const { return knobs_.sharing.threads * knobs_.rows * pitch_ * float_bytes; }
+// From the first input row that any of these output rows needs, to the last.
+Patch Pool::input_under(int64_t first_row, int64_t end_row) const {
+  const auto& [depth, height, width] = shape_.axes;
+  int64_t begin = std::numeric_limits<int64_t>::max();
+  int64_t end = 0;
+  for (int64_t row = first_row; row < end_row; ++row) {
+    const PoolWindow& down = windows_[1][row % height.output];
+    const PoolWindow& deep = windows_[0][row / height.output % depth.output];
+    const int64_t first =
+        (row / height.output / depth.output * depth.input + deep.first) * height.input + down.first;
+    begin = std::min(begin, first);
+    if (deep.taps * down.taps == 0) continue;
+    end = std::max(
+        end, first + (deep.taps - 1) * depth.dilation * height.input + (down.taps - 1) * height.dilation + 1);
+  }
+  const int64_t row_floats = width.input * shape_.channels;
+  return Patch::flat(begin * row_floats, std::max<int64_t>(end - begin, 0) * row_floats);
+}
 
-void Pool::operator()(const float* x, float* y, void* workspace) const {
-  if (shape_.channels == 0) return;
+void Pool::operator()(const Tensors& tensors) const {
+  const bool is_staged = !before_.is_plain() || !after_.is_plain();
+  parallel_for(knobs_.sharing, ceil_div(output_rows(), block_rows_), [&](Range blocks) {
+    const int64_t step = is_staged ? 1 : blocks.end - blocks.begin;
+    for (int64_t block = blocks.begin; block < blocks.end; block += step) {
+      run_rows(tensors, block * block_rows_, std::min((block + step) * block_rows_, output_rows()),
+               blocks.slot);
+    }
+  });
+}
+
+void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const {
   const auto along = [&](size_t i) {
     const PoolAxis& axis = shape_.axes[i];
     return PoolAxisWindows{axis.input, axis.output, axis.dilation, windows_[i].data(), divisors_[i].data()};
   };
   const PoolAxis& width = shape_.axes.back();
   const auto leaf = shape_.channels == 1 ? leaves_->pool.planes : leaves_->pool.channels;
-  parallel_for(knobs_.sharing, shape_.planes * shape_.axes[0].output * shape_.axes[1].output,
-               [&](Range rows) {
-                 leaf({.x = x,
-                       .y = y,
-                       .first_row = rows.begin,
-                       .end_row = rows.end,
-                       .depth = along(0),
-                       .height = along(1),
-                       .width = along(2),
-                       .channels = shape_.channels,
-                       .kernel = width.kernel,
-                       .stride = width.stride,
-                       .pad_before = width.pad_before,
-                       .average = shape_.average,
-                       .scratch = static_cast<float*>(workspace) + rows.slot * knobs_.rows * pitch_,
-                       .pitch = pitch_,
-                       .rows = knobs_.rows,
-                       .unroll = knobs_.unroll});
-               });
+  const int64_t row_floats = width.output * shape_.channels;
+  const Patch input = before_.is_plain() ? Patch{} : input_under(first_row, end_row);
+  const Patch output = Patch::flat(first_row * row_floats, (end_row - first_row) * row_floats);
+  float* const y = after_.place(tensors.y, output, staged_y_.in(tensors, slot)).data;
+  leaf({.x = before_.read(tensors.inputs, input, staged_x_.in(tensors, slot)).data,
+        .x_origin = input.at,
+        .y = y,
+        .first_row = first_row,
+        .end_row = end_row,
+        .depth = along(0),
+        .height = along(1),
+        .width = along(2),
+        .channels = shape_.channels,
+        .kernel = width.kernel,
+        .stride = width.stride,
+        .pad_before = width.pad_before,
+        .average = shape_.average,
+        .scratch = padded_rows_.in(tensors, slot),
+        .pitch = pitch_,
+        .rows = knobs_.rows,
+        .unroll = knobs_.unroll});
+  after_.write(tensors.inputs, y, output, tensors.y);
 }
 
 }  // namespace temper::cpu

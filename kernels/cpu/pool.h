@@ -2,8 +2,7 @@
 // made, so the leaves never test a bound.
 #pragma once
 
-#include "kernels/cpu/leaves.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/cpu/tensors.h"
 #include "kernels/shapes.h"
 
 namespace temper::cpu {
@@ -16,18 +15,29 @@ struct PoolKnobs {
 
 class Pool {
  public:
-  Pool(const PoolShape& shape, const PoolKnobs& knobs, const Leaves& leaves);
+  Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs, const Leaves& leaves);
 
-  int64_t workspace_bytes() const;
-  void operator()(const float* x, float* y, void* workspace) const;
+  int64_t workspace_bytes() const { return workspace_.bytes(); }
+  void operator()(const Tensors& tensors) const;
 
  private:
+  int64_t output_rows() const { return shape_.planes * shape_.axes[0].output * shape_.axes[1].output; }
+  Patch input_under(int64_t first_row, int64_t end_row) const;
+  void run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const;
+
   PoolShape shape_;
   PoolKnobs knobs_;
   const Leaves* leaves_;
   std::array<std::vector<PoolWindow>, 3> windows_;
   std::array<std::vector<float>, 3> divisors_;
+  Chain before_;
+  Chain after_;
   int64_t pitch_ = 0;
+  int64_t block_rows_ = 1;  // Output rows that go through the chains at a time.
+  Workspace workspace_;
+  Workspace::Part padded_rows_;
+  Workspace::Part staged_x_;
+  Workspace::Part staged_y_;
 };
 
 }  // namespace temper::cpu

@@ -1,13 +1,12 @@
-// Sums and means over any set of axes.
+// Reductions over any set of axes.
 //
-// Neighbouring reduced axes are one axis in memory, so the work is a few passes that each sum the middle of
-// [outer, length, inner]; most reductions are a single pass. Where that leaves threads idle, the length is
-// cut into parts, and one more pass adds up the parts. The order of additions is fixed by the knobs alone.
+// Neighbouring reduced axes are one axis in memory, so the work is a few passes that each reduce the middle
+// of [outer, length, inner]; most reductions are a single pass. Where that leaves threads idle, or the input
+// comes through a chain in pieces, the length is cut into parts, and one more pass joins the parts. The order
+// of operations is fixed by the knobs alone.
 #pragma once
 
-#include "core/memory.h"
-#include "kernels/cpu/leaves.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/cpu/tensors.h"
 #include "kernels/shapes.h"
 
 namespace temper::cpu {
@@ -23,27 +22,33 @@ std::vector<AxisShape> reduce_passes(const ReduceShape& shape);
 
 class Reduce {
  public:
-  Reduce(const ReduceShape& shape, const ReduceKnobs& knobs, const Leaves& leaves);
+  Reduce(const ReduceShape& shape, const Fusion& fusion, const ReduceKnobs& knobs, const Leaves& leaves);
 
-  int64_t workspace_bytes() const { return workspace_floats_ * float_bytes; }
-  void operator()(const float* x, float* y, void* workspace) const;
+  int64_t workspace_bytes() const { return workspace_.bytes(); }
+  void operator()(const Tensors& tensors) const;
 
  private:
-  // Writes [parts, outer, inner].
+  // Gives [parts, outer, inner], in blocks of up to `lines` rows or columns.
   struct Pass {
     AxisShape shape;
     int64_t parts = 1;
+    int64_t lines = 1;
     Sharing sharing;
-    int64_t workspace_offset = 0;
+    Workspace::Part result;
   };
 
-  void run(const Pass& pass, const float* x, float* y, double divisor) const;
+  void add_pass(const AxisShape& shape, bool may_cut);
+  void run(const Pass& pass, const Tensors& tensors) const;
 
   ReduceKnobs knobs_;
-  const Leaves* leaves_;
+  LineLeaves leaves_;
+  Chain before_;
+  Chain after_;
   std::vector<Pass> passes_;
   double divisor_ = 1;
-  int64_t workspace_floats_ = 0;
+  Workspace workspace_;
+  Workspace::Part staged_x_;
+  Workspace::Part staged_y_;
 };
 
 }  // namespace temper::cpu

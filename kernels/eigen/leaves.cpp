@@ -29,26 +29,21 @@ template <class A>
 void multiply(const A& a, const MatmulBlock& block) {
   Map<Matrix<Eigen::RowMajor>, Eigen::Unaligned, OuterStride<>> y(block.y, block.rows, block.columns,
                                                                   block.y_stride);
-  if (block.bias != nullptr) {
-    y.rowwise() = Map<const Eigen::RowVectorXf>(block.bias, block.columns);
-  } else {
-    y.setZero();
-  }
-  if (block.depth == 0) return;
+  if (!block.accumulate) y.setZero();
+  const auto* const b = static_cast<const float*>(block.b.data);
   if (block.b.depth_stride == 1) {
-    y.noalias() +=
-        a * MatrixView<Eigen::ColMajor>(block.b.data, block.depth, block.columns, block.b.line_stride);
+    y.noalias() += a * MatrixView<Eigen::ColMajor>(b, block.depth, block.columns, block.b.line_stride);
   } else {
-    y.noalias() +=
-        a * MatrixView<Eigen::RowMajor>(block.b.data, block.depth, block.columns, block.b.depth_stride);
+    y.noalias() += a * MatrixView<Eigen::RowMajor>(b, block.depth, block.columns, block.b.depth_stride);
   }
 }
 
 void matmul(const MatmulBlock& block) {
+  const auto* const a = static_cast<const float*>(block.a.data);
   if (block.a.depth_stride == 1) {
-    multiply(MatrixView<Eigen::RowMajor>(block.a.data, block.rows, block.depth, block.a.line_stride), block);
+    multiply(MatrixView<Eigen::RowMajor>(a, block.rows, block.depth, block.a.line_stride), block);
   } else {
-    multiply(MatrixView<Eigen::ColMajor>(block.a.data, block.rows, block.depth, block.a.depth_stride), block);
+    multiply(MatrixView<Eigen::ColMajor>(a, block.rows, block.depth, block.a.depth_stride), block);
   }
 }
 
@@ -91,7 +86,7 @@ auto exp_or_zero(const Array& x) {
 void softmax_rows(const LineBlock& block) {
   for (Index row = 0; row < block.lines; ++row) {
     const Map<const Row> x(block.x + row * block.stride, block.length);
-    Map<Row> y(block.y + row * block.stride, block.length);
+    Map<Row> y(block.y + row * block.y_stride, block.length);
     y = exp_or_zero(x - x.maxCoeff());
     y *= static_cast<float>(1 / long_sum(y.data(), block.length));
   }
@@ -99,11 +94,16 @@ void softmax_rows(const LineBlock& block) {
 
 void softmax_columns(const LineBlock& block) {
   const auto x = [&](Index row) { return Map<const Row>(block.x + row * block.stride, block.lines); };
-  const auto y = [&](Index row) { return Map<Row>(block.y + row * block.stride, block.lines); };
+  const auto y = [&](Index row) { return Map<Row>(block.y + row * block.y_stride, block.lines); };
   StackRow<float> factors = x(0);
   for (Index row = 1; row < block.length; ++row) factors = factors.max(x(row));
   for (Index row = 0; row < block.length; ++row) y(row) = exp_or_zero(x(row) - factors);
-  sum_columns({block.y, factors.data(), block.lines, block.length, block.stride, 1});
+  sum_columns({.x = block.y,
+               .y = factors.data(),
+               .lines = block.lines,
+               .length = block.length,
+               .stride = block.y_stride,
+               .divisor = 1});
   factors = factors.inverse();
   for (Index row = 0; row < block.length; ++row) y(row) *= factors;
 }
@@ -127,7 +127,9 @@ void unary(const ElementwiseBlock& block, Apply apply) {
 template <class Apply>
 void binary(const ElementwiseBlock& block, Apply apply) {
   for_rows(block, [&](Map<Row>& y, const float* a, const float* b) {
-    if (block.inputs[0].repeats) {
+    if (block.inputs[0].repeats && block.inputs[1].repeats) {
+      y.setConstant(apply(*a, *b));
+    } else if (block.inputs[0].repeats) {
       y = apply(*a, Map<const Row>(b, y.size()));
     } else if (block.inputs[1].repeats) {
       y = apply(Map<const Row>(a, y.size()), *b);
@@ -143,28 +145,44 @@ auto gate(const Array& x, const Sigmoid& sigmoid) {
   return x * ((0.5F * sigmoid + 0.5F) * (x + 8.0F).max(0.0F).min(1.0F));
 }
 
-void elementwise(const ElementwiseBlock& block) {
-  switch (block.function) {
+// Eigen's other functions flush, saturate or treat NaN otherwise than ONNX's do.
+ElementwiseLeaf elementwise(Function function) {
+  using Block = const ElementwiseBlock&;
+  switch (function) {
     case Function::add:
-      return binary(block, [](const auto& a, const auto& b) { return a + b; });
+      return [](Block block) { binary(block, [](const auto& a, const auto& b) { return a + b; }); };
+    case Function::sub:
+      return [](Block block) { binary(block, [](const auto& a, const auto& b) { return a - b; }); };
     case Function::mul:
-      return binary(block, [](const auto& a, const auto& b) { return a * b; });
+      return [](Block block) { binary(block, [](const auto& a, const auto& b) { return a * b; }); };
+    case Function::div:
+      return [](Block block) { binary(block, [](const auto& a, const auto& b) { return a / b; }); };
     case Function::relu:
-      return unary(block, [](const auto& x) { return x.max(0.0F); });
+      return [](Block block) { unary(block, [](const auto& x) { return x.max(0.0F); }); };
     case Function::gelu:
-      return unary(block, [](const auto& x) { return gate(x, (x * 0.70710678F).erf()); });
+      return
+          [](Block block) { unary(block, [](const auto& x) { return gate(x, (x * 0.70710678F).erf()); }); };
     case Function::gelu_tanh:
-      return unary(block,
-                   [](const auto& x) { return gate(x, (0.79788456F * (x + 0.044715F * x.cube())).tanh()); });
+      return [](Block block) {
+        unary(block,
+              [](const auto& x) { return gate(x, (0.79788456F * (x + 0.044715F * x.cube())).tanh()); });
+      };
+    default:
+      return nullptr;
   }
+}
+
+LineLeaves lines(LineOp op) {
+  return op == LineOp::softmax ? LineLeaves{softmax_rows, softmax_columns} : LineLeaves{};
+}
+
+LineLeaves reduce(Combine combine) {
+  return combine == Combine::sum ? LineLeaves{sum_rows, sum_columns} : LineLeaves{};
 }
 
 }  // namespace
 
-constinit const Leaves leaves{.lanes = Eigen::internal::packet_traits<float>::size,
-                              .matmul = {.whole = matmul},
-                              .softmax = {softmax_rows, softmax_columns},
-                              .sum = {sum_rows, sum_columns},
-                              .elementwise = elementwise};
+constinit const Leaves leaves{
+    .matmul = {.whole = matmul}, .lines = lines, .reduce = reduce, .elementwise = elementwise};
 
 }  // namespace temper::cpu::TEMPER_ISA

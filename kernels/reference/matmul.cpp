@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 #include <memory>
 
@@ -6,26 +7,27 @@
 namespace temper::reference {
 namespace {
 
-// An operand whose lines each lie in one piece. Walking down the columns of a large matrix for every output
-// would take many times as long as copying it once.
-class Lines {
+// An operand whose lines are floats that lie in one piece. Walking down the columns of a large matrix for
+// every output would take many times as long as copying it once.
+class FloatLines {
  public:
-  Lines(const MatmulShape& shape, const MatmulOperand& operand, int64_t lines, const float* data)
-      : data_(data),
+  FloatLines(const MatmulShape& shape, const MatmulOperand& operand, int64_t lines, const Input& input)
+      : data_(static_cast<const float*>(input.data)),
         batch_(shape.batch),
         batch_strides_(operand.batch_strides),
         stride_(operand.line_stride) {
-    if (operand.depth_stride == 1) return;
+    if (operand.depth_stride == 1 && input.dtype == DType::f32) return;
     Shape stored = batch_;
     for (size_t axis = 0; axis < stored.size(); ++axis) {
       if (batch_strides_[axis] == 0) stored[axis] = 1;
     }
     copy_ = std::make_shared<std::vector<float>>(product(stored) * lines * shape.k);
     for (int64_t matrix = 0; matrix < product(stored) && !copy_->empty(); ++matrix) {
-      const float* from = data + offset_of(matrix, stored, batch_strides_);
+      const int64_t from = offset_of(matrix, stored, batch_strides_);
       for (int64_t line = 0; line < lines; ++line) {
         float* to = copy_->data() + (matrix * lines + line) * shape.k;
-        for (int64_t k = 0; k < shape.k; ++k) to[k] = from[line * stride_ + k * operand.depth_stride];
+        for (int64_t k = 0; k < shape.k; ++k)
+          to[k] = static_cast<float>(input[from + line * stride_ + k * operand.depth_stride]);
       }
     }
     data_ = copy_->data();
@@ -68,17 +70,27 @@ Expected dot(const float* a, const float* b, int64_t length) {
   return total;
 }
 
+// Equal bits count 1, and different ones -1.
+Reference bit_product(const MatmulShape& shape, const Input& a, const Input& b) {
+  return [shape, a, b](int64_t index) {
+    double sum = 0;
+    for (int64_t k = 0; k < shape.k; ++k) {
+      const auto different = static_cast<uint32_t>(a[index / shape.n * shape.k + k]) ^
+                             static_cast<uint32_t>(b[index % shape.n * shape.k + k]);
+      sum += 32 - 2 * std::popcount(different);
+    }
+    return Expected{sum, 0};
+  };
+}
+
 }  // namespace
 
-Reference matmul(const MatmulShape& shape, const float* a, const float* b, const float* bias) {
-  return [shape, bias, rows = Lines(shape, shape.a, shape.m, a),
-          columns = Lines(shape, shape.b, shape.n, b)](int64_t index) -> Expected {
-    const int64_t column = index % shape.n;
-    const int64_t row = index / shape.n % shape.m;
+Reference matmul(const MatmulShape& shape, const Input& a, const Input& b) {
+  if (shape.product == Product::bits) return bit_product(shape, a, b);
+  return [shape, rows = FloatLines(shape, shape.a, shape.m, a),
+          columns = FloatLines(shape, shape.b, shape.n, b)](int64_t index) {
     const int64_t matrix = index / shape.n / shape.m;
-    const Expected sum = dot(rows.at(matrix, row), columns.at(matrix, column), shape.k);
-    const double offset = bias != nullptr ? bias[column] : 0;
-    return {sum.value + offset, sum.scale + std::abs(offset)};
+    return dot(rows.at(matrix, index / shape.n % shape.m), columns.at(matrix, index % shape.n), shape.k);
   };
 }
 

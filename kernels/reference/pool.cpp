@@ -8,15 +8,16 @@ namespace {
 // Folds the window of one output element, an axis at a time.
 struct WindowSum {
   const PoolShape& shape;
+  const Input& x;
   std::array<int64_t, 3> position{};
   Expected sum;
   double max = -HUGE_VAL;
   double count = 0;
 
-  // `x` is null in the padding.
-  void visit(size_t axis, const float* x, int64_t elements) {
+  // There is no offset in the padding.
+  void visit(size_t axis, std::optional<int64_t> offset, int64_t elements) {
     if (axis == shape.axes.size()) {
-      add(x);
+      add(offset);
       return;
     }
     const PoolAxis& along = shape.axes[axis];
@@ -25,23 +26,25 @@ struct WindowSum {
       const int64_t at = position[axis] * along.stride + tap * along.dilation - along.pad_before;
       // ceil_mode can push a window past the padding. What lies there never counts.
       if (at >= along.input + along.pad_after) break;
-      visit(axis + 1, x != nullptr && at >= 0 && at < along.input ? x + at * step : nullptr, step);
+      visit(axis + 1,
+            offset && at >= 0 && at < along.input ? std::optional(*offset + at * step) : std::nullopt, step);
     }
   }
 
-  void add(const float* x) {
-    if (x != nullptr || shape.count_padding) ++count;
-    if (x == nullptr) return;
-    sum = {sum.value + *x, sum.scale + std::abs(*x)};
-    if (*x > max || std::isnan(*x)) max = *x;
+  void add(std::optional<int64_t> offset) {
+    if (offset || shape.count_padding) ++count;
+    if (!offset) return;
+    const double value = x[*offset];
+    sum = {sum.value + value, sum.scale + std::abs(value)};
+    if (value > max || std::isnan(value)) max = value;
   }
 };
 
 }  // namespace
 
-Reference pool(const PoolShape& shape, const float* x) {
+Reference pool(const PoolShape& shape, const Input& x) {
   return [shape, x](int64_t index) -> Expected {
-    WindowSum window{.shape = shape};
+    WindowSum window{.shape = shape, .x = x};
     const int64_t channel = index % shape.channels;
     int64_t plane = index / shape.channels;
     int64_t plane_elements = shape.channels;
@@ -50,7 +53,7 @@ Reference pool(const PoolShape& shape, const float* x) {
       plane /= shape.axes[axis].output;
       plane_elements *= shape.axes[axis].input;
     }
-    window.visit(0, x + plane * plane_elements + channel, plane_elements);
+    window.visit(0, plane * plane_elements + channel, plane_elements);
     if (!shape.average) return {window.max, 0};
     return {window.sum.value / window.count, window.sum.scale / window.count};
   };

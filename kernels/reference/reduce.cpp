@@ -1,31 +1,68 @@
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/reference/reference.h"
 
 namespace temper::reference {
+namespace {
 
-Reference reduce(const ReduceShape& shape, const float* x) {
+double identity_of(Combine combine) {
+  if (combine == Combine::sum || combine == Combine::prod) return combine == Combine::sum ? 0 : 1;
+  return combine == Combine::min ? HUGE_VAL : -HUGE_VAL;
+}
+
+// For a product, `scale` gathers how far the terms could take a partial product from 1, as a logarithm.
+void include(Expected& total, Combine combine, double term) {
+  if (combine == Combine::sum) {
+    total = {total.value + term, total.scale + std::abs(term)};
+  } else if (combine == Combine::prod) {
+    total = {total.value * term, total.scale + (term == 0 ? 0 : std::abs(std::log(std::abs(term))))};
+  } else if (std::isnan(term) || std::isnan(total.value)) {
+    total.value = NAN;
+  } else if (combine == Combine::min) {
+    total.value = std::min(total.value, term);
+  } else {
+    const double high = std::max(total.value, term);
+    const double low = std::min(total.value, term);
+    total.value =
+        combine == Combine::max || std::isinf(high) ? high : high + std::log1p(std::exp(low - high));
+  }
+}
+
+Expected finish(Expected total, const ReduceShape& shape, double count) {
+  constexpr double f32_log_range = 85;
+  if (shape.combine == Combine::prod) {
+    return {total.value, total.scale > f32_log_range ? HUGE_VAL : std::abs(total.value) * std::sqrt(count)};
+  }
+  if (shape.combine == Combine::log_sum_exp)
+    return {total.value, 1 + std::abs(total.value) + std::log1p(count)};
+  return shape.mean ? Expected{total.value / count, total.scale / count} : total;
+}
+
+}  // namespace
+
+Reference reduce(const ReduceShape& shape, Function each_term, const Input& x) {
   Shape kept = shape.input;
-  Shape summed = shape.input;
-  for (size_t axis = 0; axis < kept.size(); ++axis) (shape.reduced[axis] ? kept : summed)[axis] = 1;
+  Shape joined = shape.input;
+  for (size_t axis = 0; axis < kept.size(); ++axis) (shape.reduced[axis] ? kept : joined)[axis] = 1;
 
-  // One pass over the input, in its own order, adds each element to the output that it belongs to.
-  std::vector<Expected> sums(product(kept));
+  // One pass over the input, in its own order, gives each element to the output that it belongs to.
+  std::vector<Expected> totals(product(kept), {identity_of(shape.combine), 0});
   const Shape strides = broadcast_strides(kept, shape.input);
   const int64_t row_length = kept.empty() ? 1 : shape.input.back();
   const int64_t step = kept.empty() ? 0 : strides.back();
+  const Step mapping{each_term};
   for (int64_t row = 0, elements = product(shape.input); row < elements; row += row_length) {
     const int64_t first = offset_of(row, shape.input, strides);
     for (int64_t i = 0; i < row_length; ++i) {
-      Expected& sum = sums[first + i * step];
-      sum.value += x[row + i];
-      sum.scale += std::abs(x[row + i]);
+      const double term = each_term == Function::identity
+                              ? x[row + i]
+                              : apply_steps({&mapping, 1}, {x[row + i]}, {}, false).value;
+      include(totals[first + i * step], shape.combine, term);
     }
   }
-
-  const double divisor = shape.mean ? static_cast<double>(product(summed)) : 1;
-  return [divisor, sums = std::move(sums)](int64_t index) -> Expected {
-    return {sums[index].value / divisor, sums[index].scale / divisor};
+  return [shape, count = static_cast<double>(product(joined)), totals = std::move(totals)](int64_t index) {
+    return finish(totals[index], shape, count);
   };
 }
 

@@ -1,34 +1,53 @@
 // The float64 references: each op's definition, written for plainness and sharing no code with the kernels.
 //
 // A reference gives any one output element on request. That lets a huge workload be checked on its edges and
-// a sample, and lets several threads share the work. The inputs must outlive it.
+// a sample, and lets several threads share the work. The inputs' data must outlive it.
 #pragma once
 
 #include <functional>
 #include <span>
 
+#include "core/element.h"
+#include "kernels/program.h"
 #include "kernels/shapes.h"
 
 namespace temper::reference {
 
+struct Input {
+  const void* data = nullptr;
+  DType dtype = DType::f32;
+  std::function<double(int64_t)> shift;  // Added to each element, to see how an error in it would spread.
+
+  const float* errors = nullptr;  // Of an earlier stage's result, for ops whose answer jumps with them.
+
+  double error(int64_t index) const { return errors != nullptr ? errors[index] : 0; }
+  double operator[](int64_t index) const {
+    const double value =
+        dtype == DType::f32 ? static_cast<const float*>(data)[index] : read_element(data, dtype, index);
+    return shift ? value + shift(index) : value;
+  }
+};
+
 struct Expected {
   double value = 0;
   // What rounding errors are proportional to. For a sum it is the sum of the terms' magnitudes, which stays
-  // large when they cancel.
+  // large when they cancel. It is infinite where f32 can promise nothing.
   double scale = 0;
 };
 
 // Takes the element's position in row-major order.
 using Reference = std::function<Expected(int64_t index)>;
 
-// `bias` has n elements, or is null.
-Reference matmul(const MatmulShape& shape, const float* a, const float* b, const float* bias);
-Reference softmax(const AxisShape& shape, const float* x);
-Reference reduce(const ReduceShape& shape, const float* x);
-Reference pool(const PoolShape& shape, const float* x);
-Reference elementwise(const ElementwiseShape& shape, std::span<const float* const> inputs);
+Reference matmul(const MatmulShape& shape, const Input& a, const Input& b);
+Reference along_lines(const LineShape& shape, const Input& x);
+Reference reduce(const ReduceShape& shape, Function each_term, const Input& x);
+Reference pool(const PoolShape& shape, const Input& x);
+Reference movement(const MovementShape& shape, std::span<const Input> inputs);
+Reference resize(const ResizeShape& shape, const Input& x);
 
-// A unary function ignores `y`.
-Expected evaluate(Function function, double x, double y);
+// Applies steps to `start`, as the running value. `inputs` has the value of each input at this element.
+// Integer division rounds toward zero, and gives 0 for a divisor of 0.
+Expected apply_steps(std::span<const Step> steps, Expected start, std::span<const double> inputs,
+                     bool integers);
 
 }  // namespace temper::reference

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "schedules/ops/builtin_ops.h"
+
 namespace temper {
 namespace {
 
@@ -63,13 +65,15 @@ void add_split_knob(Space& space) {
       [](const Knobs& point) { return is_serial(point) && point.word("split") != "columns"; });
 }
 
-cpu::Split split_of(const Knobs& knobs) {
-  if (knobs.word("split") == "both") return cpu::Split::both;
-  return knobs.word("split") == "rows" ? cpu::Split::rows : cpu::Split::columns;
-}
-
-cpu::MatmulTensors matmul_tensors(const Call& call) {
-  return {.a = call.floats(0), .b = call.floats(1), .bias = call.floats(2), .y = call.float_output()};
+cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {
+  cpu::Matmul matmul{.shape = matmul_shape(workload.anchor()),
+                     .bias = plain_bias(workload.anchor()),
+                     .after = fusion_of(workload).after,
+                     .sharing = sharing_of(knobs)};
+  if (knobs.has("split") && knobs.word("split") != "columns") {
+    matmul.split = knobs.word("split") == "rows" ? cpu::Split::rows : cpu::Split::both;
+  }
+  return matmul;
 }
 
 Knob unroll_knob() { return {"unroll", {1, 2, 4}, "vectors worked on together"}; }
@@ -94,7 +98,7 @@ Implementation implement(const Flavour& flavour, const PlainSchedule& schedule) 
           .space = space,
           .default_knobs = default_knobs,
           .prepare = [=](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-            return schedule.prepare(workload.head(), knobs, flavour.leaves(target));
+            return schedule.prepare(workload, knobs, flavour.leaves(target));
           }};
 }
 

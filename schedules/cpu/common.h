@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/matmul_partition.h"
 #include "schedules/cpu/flavour.h"
+#include "schedules/ops/fusion.h"
 
 namespace temper {
 
@@ -16,8 +17,17 @@ cpu::Sharing sharing_of(const Knobs& knobs);
 
 // `split`, for matrix products.
 void add_split_knob(Space& space);
-cpu::Split split_of(const Knobs& knobs);
-cpu::MatmulTensors matmul_tensors(const Call& call);
+cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs);
+
+inline cpu::Tensors tensors_of(const Call& call) {
+  return {call.inputs, call.outputs.front(), call.workspace};
+}
+
+template <class Kernel>
+Plan plan_of(Kernel kernel) {
+  const int64_t workspace_bytes = kernel.workspace_bytes();
+  return {workspace_bytes, [kernel = std::move(kernel)](const Call& call) { kernel(tensors_of(call)); }};
+}
 
 Knob unroll_knob();
 
@@ -34,7 +44,7 @@ struct PlainSchedule {
   double flops_a_ns;
   // What temper's own leaves can be tuned with. A library's leaves have only the thread knobs.
   OwnKnobs (*own_knobs)(const Workload&, const Target&);
-  Plan (*prepare)(const Stage&, const Knobs&, const cpu::Leaves&);
+  Plan (*prepare)(const Workload&, const Knobs&, const cpu::Leaves&);
 };
 
 Implementation implement(const Flavour& flavour, const PlainSchedule& schedule);

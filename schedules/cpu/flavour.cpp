@@ -1,5 +1,7 @@
 #include "schedules/cpu/flavour.h"
 
+#include "kernels/blas/sgemm.h"
+
 namespace temper {
 
 Flavour generic_flavour() {
@@ -9,18 +11,65 @@ Flavour generic_flavour() {
 
 #if TEMPER_X86
 
+namespace {
+
+bool is_avx512(const Target& target) { return target.options.word("isa") == "avx512"; }
+
+// A library does the op itself, and temper's own leaves do the rest: dtypes, and the ops that are fused with
+// it.
+template <const cpu::Leaves& Own, const cpu::Leaves& Eigen>
+const cpu::Leaves& with_eigen() {
+  static const cpu::Leaves leaves = [] {
+    cpu::Leaves mixed = Own;
+    mixed.matmul.whole = Eigen.matmul.whole;
+    mixed.lines = Eigen.lines;
+    mixed.reduce = Eigen.reduce;
+    mixed.elementwise = [](Function function) {
+      const cpu::ElementwiseLeaf leaf = Eigen.elementwise(function);
+      return leaf != nullptr ? leaf : Own.elementwise(function);
+    };
+    return mixed;
+  }();
+  return leaves;
+}
+
+template <const cpu::Leaves& Own, const blas::Sgemm& (*Library)()>
+const cpu::Leaves& with_sgemm() {
+  static const cpu::Leaves leaves = [] {
+    cpu::Leaves mixed = Own;
+    mixed.matmul.whole = Library().whole;
+    return mixed;
+  }();
+  return leaves;
+}
+
+template <const blas::Sgemm& (*Library)()>
+Flavour sgemm_flavour(std::string name) {
+  return {
+      .name = std::move(name), .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
+        return is_avx512(target) ? with_sgemm<cpu::avx512::leaves, Library>()
+                                 : with_sgemm<cpu::avx2::leaves, Library>();
+      }};
+}
+
+}  // namespace
+
 Flavour x86_flavour() {
   return {.name = "x86", .leaves = [](const Target& target) -> const cpu::Leaves& {
-            return target.options.word("isa") == "avx512" ? cpu::avx512::leaves : cpu::avx2::leaves;
+            return is_avx512(target) ? cpu::avx512::leaves : cpu::avx2::leaves;
           }};
 }
 
 Flavour eigen_flavour() {
   return {.name = "eigen", .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
-            return target.options.word("isa") == "avx512" ? cpu::eigen_avx512::leaves
-                                                          : cpu::eigen_avx2::leaves;
+            return is_avx512(target) ? with_eigen<cpu::avx512::leaves, cpu::eigen_avx512::leaves>()
+                                     : with_eigen<cpu::avx2::leaves, cpu::eigen_avx2::leaves>();
           }};
 }
+
+Flavour onednn_flavour() { return sgemm_flavour<blas::onednn>("onednn"); }
+
+Flavour cblas_flavour() { return sgemm_flavour<blas::cblas>("cblas"); }
 
 #endif
 

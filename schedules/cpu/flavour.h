@@ -1,6 +1,7 @@
 // The CPU schedules are written once, and made into an implementation for each source of leaves.
 #pragma once
 
+#include "kernels/blas/sgemm.h"
 #include "kernels/cpu/leaves.h"
 #include "schedules/dispatch/strategy.h"
 
@@ -20,16 +21,22 @@ struct Flavour {
 Flavour generic_flavour();
 Flavour x86_flavour();
 Flavour eigen_flavour();
+Flavour onednn_flavour();
+Flavour cblas_flavour();
 
 Implementation packed_matmul(const Flavour& flavour);
 Implementation streaming_matmul(const Flavour& flavour);
 Implementation library_matmul(const Flavour& flavour);
-Implementation cpu_softmax(const Flavour& flavour);
+Implementation cpu_lines(const Flavour& flavour);
 Implementation cpu_reduce(const Flavour& flavour);
 Implementation cpu_pool(const Flavour& flavour);
 Implementation cpu_injective(const Flavour& flavour);
 
 // What streaming_matmul needs.
 std::optional<std::string> has_few_rows(const Workload& workload, const Target& target);
+
+// What library_matmul needs; and that, with a library that may not be installed.
+std::optional<std::string> has_f32_weights(const Workload& workload, const Target& target);
+Condition suits_sgemm(const blas::Sgemm& (*library)());
 
 }  // namespace temper

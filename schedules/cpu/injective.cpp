@@ -1,4 +1,6 @@
 #include "kernels/cpu/elementwise.h"
+#include "kernels/cpu/movement.h"
+#include "kernels/cpu/resize.h"
 #include "schedules/cpu/common.h"
 #include "schedules/ops/builtin_ops.h"
 
@@ -6,29 +8,34 @@ namespace temper {
 namespace {
 
 OwnKnobs injective_knobs(const Workload& workload, const Target& target) {
-  // A later stage of a chain works in place, on cache lines that it has just read.
-  const double cache_bytes = static_cast<double>(target.options.integer("l3-kib")) * 1024;
-  const bool past_cache = workload.cost().bytes > cache_bytes && !workload.head().previous;
-  return {{unroll_knob(), 2},
-          {{"store", {"cached", "bypass"}, "bypass writes the output straight to memory"},
-           past_cache ? "bypass" : "cached"}};
+  if (!workload.anchor().op->steps || is_integer_stage(workload.anchor())) return {};
+  OwnKnobs knobs{
+      {{"chunk", {256, 512, 1024, cpu::max_chunk}, "elements that go through each step together"}, 512}};
+  if (workload.output().dtype == DType::f32) {
+    const bool past_cache =
+        workload.cost().bytes > static_cast<double>(target.options.integer("l3-kib")) * 1024;
+    knobs.push_back({{"store", {"cached", "bypass"}, "bypass writes the output straight to memory"},
+                     past_cache ? "bypass" : "cached"});
+  }
+  return knobs;
 }
 
-Plan prepare_injective(const Stage& stage, const Knobs& knobs, const cpu::Leaves& leaves) {
-  const cpu::Elementwise kernel(elementwise_shape(stage),
-                                {.unroll = knob_or_one(knobs, "unroll"),
-                                 .bypass_cache = knobs.has("store") && knobs.word("store") == "bypass",
-                                 .sharing = sharing_of(knobs)},
-                                leaves);
-  return {.call = [kernel](const Call& call) {
-    kernel(call.floats(0), call.floats(call.inputs.size() - 1), call.float_output());
-  }};
+Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
+  const Stage& anchor = workload.anchor();
+  const Fusion fusion = fusion_of(workload);
+  const cpu::Sharing sharing = sharing_of(knobs);
+  if (anchor.op->name == "resize") return plan_of(cpu::Resize(resize_shape(anchor), fusion, sharing, leaves));
+  if (!anchor.op->steps) return plan_of(cpu::Movement(movement_shape(anchor), fusion.after, sharing, leaves));
+  if (is_integer_stage(anchor)) return plan_of(cpu::IntegerElementwise(fusion.after, sharing));
+  cpu::ChainKnobs chain{.bypass_cache = knobs.has("store") && knobs.word("store") == "bypass"};
+  if (knobs.has("chunk")) chain.chunk = knobs.integer("chunk");
+  return plan_of(cpu::Elementwise(fusion.after, chain, sharing, leaves));
 }
 
 }  // namespace
 
 Implementation cpu_injective(const Flavour& flavour) {
-  return implement(flavour, {.summary = "one pass, with broadcast axes merged",
+  return implement(flavour, {.summary = "one pass, in chunks that stay in L1",
                              .flops_a_ns = 30,
                              .own_knobs = injective_knobs,
                              .prepare = prepare_injective});

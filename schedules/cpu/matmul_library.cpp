@@ -1,5 +1,8 @@
 #include "kernels/cpu/matmul_library.h"
 
+#include <algorithm>
+
+#include "core/error.h"
 #include "schedules/cpu/common.h"
 #include "schedules/ops/builtin_ops.h"
 
@@ -14,7 +17,7 @@ Space library_space(const Workload& /*workload*/, const Target& target) {
 
 // The library packs both matrices again for every task, so tasks are few, and cut the longer side.
 Knobs library_defaults(const Workload& workload, const Target& target) {
-  const MatmulShape shape = matmul_shape(workload.head());
+  const MatmulShape shape = matmul_shape(workload.anchor());
   Knobs knobs = shared_defaults(workload, target, 50);
   knobs.set("tasks", 1);
   knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > shape.n ? "rows" : "columns");
@@ -22,6 +25,25 @@ Knobs library_defaults(const Workload& workload, const Target& target) {
 }
 
 }  // namespace
+
+std::optional<std::string> has_f32_weights(const Workload& workload, const Target& /*target*/) {
+  const DType dtype = workload.anchor().inputs[1].dtype;
+  if (dtype == DType::f32) return std::nullopt;
+  return fmt::format("needs the right matrix in f32, but it is {}", name_of(dtype));
+}
+
+Condition suits_sgemm(const blas::Sgemm& (*library)()) {
+  return [library](const Workload& workload, const Target& target) -> std::optional<std::string> {
+    if (auto why_not = has_f32_weights(workload, target)) return why_not;
+    const MatmulShape s = matmul_shape(workload.anchor());
+    if (std::max({s.m, s.n, s.k, s.a.line_stride, s.b.line_stride}) > std::numeric_limits<int32_t>::max()) {
+      return "needs sizes that fit in 32 bits";
+    }
+    if (library().whole == nullptr)
+      return "needs a library that is not installed: one of " + library().looked_for;
+    return std::nullopt;
+  };
+}
 
 Implementation library_matmul(const Flavour& flavour) {
   return {
@@ -31,9 +53,7 @@ Implementation library_matmul(const Flavour& flavour) {
       .space = library_space,
       .default_knobs = library_defaults,
       .prepare = [flavour](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-        const cpu::LibraryMatmul kernel(matmul_shape(workload.head()), sharing_of(knobs), split_of(knobs),
-                                        flavour.leaves(target));
-        return Plan{.call = [kernel](const Call& call) { kernel(matmul_tensors(call)); }};
+        return plan_of(cpu::LibraryMatmul(matmul_of(workload, knobs), flavour.leaves(target)));
       }};
 }
 

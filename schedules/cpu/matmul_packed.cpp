@@ -22,6 +22,17 @@ Knob mc_knob() { return {"mc", {0, 24, 48, 96, 192}, "rows in a cache block; 0 f
 Knob nc_knob() { return {"nc", {0, 48, 96, 192, 384, 768}, "columns in a cache block; 0 for all"}; }
 Knob kc_knob() { return {"kc", {0, 128, 256, 512, 1024}, "steps of K in a cache block; 0 for all"}; }
 
+const cpu::MatmulTiles& tiles_for(const MatmulShape& shape, const cpu::Leaves& leaves) {
+  return leaves.matmul.tiles[static_cast<int>(shape.product)];
+}
+
+// The widest tile that exists, and that the matrix can fill.
+int64_t useful_vectors(const MatmulShape& shape, const cpu::Leaves& leaves) {
+  int64_t vectors = std::clamp<int64_t>(ceil_div(shape.n, leaves.lanes), 1, cpu::max_tile_vectors);
+  while (tiles_for(shape, leaves).max_rows[vectors] == 0) --vectors;
+  return vectors;
+}
+
 int64_t block_extent(const Knobs& knobs, const char* name, int64_t whole) {
   return knobs.integer(name) == 0 ? whole : std::min(whole, knobs.integer(name));
 }
@@ -29,16 +40,15 @@ int64_t block_extent(const Knobs& knobs, const char* name, int64_t whole) {
 bool is_poor_tile(const Knobs& knobs, const MatmulShape& shape, const cpu::Leaves& leaves) {
   const int64_t rows = knobs.integer("mr");
   const int64_t vectors = knobs.integer("nr") / leaves.lanes;
-  const int64_t useful_vectors =
-      std::clamp<int64_t>(ceil_div(shape.n, leaves.lanes), 1, cpu::max_tile_vectors);
+  const int64_t widest = useful_vectors(shape, leaves);
   const bool too_tall = rows > 1 && value_at_most(mr_knob(), rows - 1) >= shape.m;
-  const bool too_small = rows * vectors < sums_in_flight && (rows < shape.m || vectors < useful_vectors);
-  return too_tall || too_small || vectors > useful_vectors;
+  const bool too_small = rows * vectors < sums_in_flight && (rows < shape.m || vectors < widest);
+  return too_tall || too_small || vectors > widest;
 }
 
 Space packed_space(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
-  const MatmulShape shape = matmul_shape(workload.head());
-  const bool constant_b = has_constant_weights(workload.head());
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  const bool constant_b = has_constant_weights(workload.anchor());
   Knob nr{.name = "nr", .help = "columns in a register tile"};
   for (int vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors)
     nr.values.emplace_back(vectors * leaves.lanes);
@@ -52,9 +62,9 @@ Space packed_space(const Workload& workload, const Target& target, const cpu::Le
                                       {"pack_a", {0, 1}, "1 packs the left matrix too"},
                                       {"prefetch", {0, 16, 64}, "steps of K to prefetch ahead; 0 for none"}});
   add_split_knob(space);
-  space.constraints.push_back({"an mr x nr tile fits in the registers", [&leaves](const Knobs& knobs) {
+  space.constraints.push_back({"an mr x nr tile fits in the registers", [shape, &leaves](const Knobs& knobs) {
                                  return knobs.integer("mr") <=
-                                        leaves.matmul.max_tile_rows[knobs.integer("nr") / leaves.lanes];
+                                        tiles_for(shape, leaves).max_rows[knobs.integer("nr") / leaves.lanes];
                                }});
   space.pointless.emplace_back(
       [shape, &leaves](const Knobs& knobs) { return is_poor_tile(knobs, shape, leaves); });
@@ -77,8 +87,8 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
   const int64_t all_vectors = std::max<int64_t>(ceil_div(shape.n, leaves.lanes), 1);
   std::pair<int64_t, int64_t> best;
   double least = HUGE_VAL;
-  for (int64_t vectors = 1; vectors <= std::min<int64_t>(all_vectors, cpu::max_tile_vectors); ++vectors) {
-    int64_t mr = value_at_most(mr_knob(), leaves.matmul.max_tile_rows[vectors]);
+  for (int64_t vectors = 1; vectors <= useful_vectors(shape, leaves); ++vectors) {
+    int64_t mr = value_at_most(mr_knob(), tiles_for(shape, leaves).max_rows[vectors]);
     while (mr > 1 && value_at_most(mr_knob(), mr - 1) >= rows) mr = value_at_most(mr_knob(), mr - 1);
     const auto tiles = static_cast<double>(ceil_div(rows, mr));
     const double height = static_cast<double>(rows) / tiles;
@@ -103,12 +113,12 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
 // Half of L2 holds a block of one matrix while the other passes over it. That is a block of B, unless A is so
 // large that reading it again for every such block would cost more.
 Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
-  const MatmulShape shape = matmul_shape(workload.head());
-  const bool constant_b = has_constant_weights(workload.head());
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  const bool constant_b = has_constant_weights(workload.anchor());
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
     return whole <= limit ? 0 : value_at_most(knob, std::max(limit, std::get<int64_t>(knob.values[1])));
   };
-  const bool pack_a = shape.a.depth_stride != 1;
+  const bool pack_a = shape.a.depth_stride != 1 && shape.product == Product::floats;
   const auto [mr, nr] = default_tile(shape, leaves);
   const int64_t half_l2_floats = target.options.integer("l2-kib") * 1024 / float_bytes / 2;
   const int64_t kc = block(kc_knob(), 1024, shape.k);
@@ -128,9 +138,11 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
   return knobs;
 }
 
-Plan prepare_packed(const Stage& stage, const Knobs& knobs, Constants& constants, const cpu::Leaves& leaves) {
+Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& constants,
+                    const cpu::Leaves& leaves) {
+  const Stage& stage = workload.anchor();
   const bool constant_b = has_constant_weights(stage);
-  const cpu::PackedMatmul kernel(matmul_shape(stage),
+  const cpu::PackedMatmul kernel(matmul_of(workload, knobs),
                                  {.mr = knobs.integer("mr"),
                                   .nr = knobs.integer("nr"),
                                   .mc = knobs.integer("mc"),
@@ -138,21 +150,19 @@ Plan prepare_packed(const Stage& stage, const Knobs& knobs, Constants& constants
                                   .kc = knobs.integer("kc"),
                                   .rows_outside = knobs.word("order") == "mn",
                                   .pack_a = knobs.integer("pack_a") == 1,
-                                  .prefetch = knobs.integer("prefetch"),
-                                  .split = split_of(knobs),
-                                  .sharing = sharing_of(knobs)},
+                                  .prefetch = knobs.integer("prefetch")},
                                  constant_b, leaves);
   std::shared_ptr<const HostMemory> packed;
   if (constant_b) {
-    packed = constants.packed(
-        fmt::format("w in panels of {}, padded to {}", knobs.integer("nr"), leaves.lanes),
-        kernel.packed_b_bytes(), [&](std::byte* to) {
-          kernel.pack_b(static_cast<const float*>(constants.input(1)), reinterpret_cast<float*>(to));
-        });
+    packed = constants.packed(1,
+                              fmt::format("{} {} in panels of {}, padded to {}", stage.inputs[1].text(),
+                                          stage.attributes.text(), knobs.integer("nr"), leaves.lanes),
+                              kernel.packed_b_bytes(), [&](std::byte* to) {
+                                kernel.pack_b(constants.inputs()[1], reinterpret_cast<float*>(to));
+                              });
   }
   return {kernel.workspace_bytes(), [kernel, packed](const Call& call) {
-            kernel(matmul_tensors(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr,
-                   call.workspace);
+            kernel(tensors_of(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr);
           }};
 }
 
@@ -160,16 +170,15 @@ Plan prepare_packed(const Stage& stage, const Knobs& knobs, Constants& constants
 
 Implementation packed_matmul(const Flavour& flavour) {
   const auto leaves = flavour.leaves;
-  return {.name = flavour.name,
-          .summary = "register tiles over packed panels",
-          .space = [=](const Workload& w,
-                       const Target& target) { return packed_space(w, target, leaves(target)); },
-          .default_knobs = [=](const Workload& w,
-                               const Target& target) { return packed_defaults(w, target, leaves(target)); },
-          .prepare =
-              [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
-                return prepare_packed(w.head(), knobs, constants, leaves(target));
-              }};
+  return {
+      .name = flavour.name,
+      .summary = "register tiles over packed panels",
+      .space = [=](const Workload& w,
+                   const Target& target) { return packed_space(w, target, leaves(target)); },
+      .default_knobs = [=](const Workload& w,
+                           const Target& target) { return packed_defaults(w, target, leaves(target)); },
+      .prepare = [=](const Workload& w, const Target& target, const Knobs& knobs,
+                     Constants& constants) { return prepare_packed(w, knobs, constants, leaves(target)); }};
 }
 
 }  // namespace temper

@@ -7,16 +7,14 @@ namespace temper {
 namespace {
 
 OwnKnobs pool_knobs(const Workload& workload, const Target& /*target*/) {
-  if (pool_shape(workload.head()).channels != 1) return {{unroll_knob(), 4}};
+  if (pool_shape(workload.anchor()).channels != 1) return {{unroll_knob(), 4}};
   return {{{"rows", {1, 2, 4, 8, cpu::max_pool_rows}, "output rows that go through each pass together"}, 8}};
 }
 
-Plan prepare_pool(const Stage& stage, const Knobs& knobs, const cpu::Leaves& leaves) {
-  const cpu::Pool kernel(pool_shape(stage),
-                         {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)},
-                         leaves);
-  return {kernel.workspace_bytes(),
-          [kernel](const Call& call) { kernel(call.floats(0), call.float_output(), call.workspace); }};
+Plan prepare_pool(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
+  return plan_of(cpu::Pool(pool_shape(workload.anchor()), fusion_of(workload),
+                           {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)},
+                           leaves));
 }
 
 }  // namespace

@@ -1,14 +1,20 @@
 #include "kernels/cpu/reduce.h"
 
+#include "kernels/cpu/lines.h"
 #include "schedules/cpu/common.h"
 #include "schedules/ops/builtin_ops.h"
 
 namespace temper {
 namespace {
 
+bool is_arg(const Workload& workload) { return workload.anchor().attributes.has("select_last_index"); }
+
 // The first pass reads the whole input, so the knobs are for its kind.
 OwnKnobs reduce_knobs(const Workload& workload, const Target& /*target*/) {
-  const AxisShape first = cpu::reduce_passes(reduce_shape(workload.head())).front();
+  if (is_arg(workload)) return {};
+  const ReduceShape shape = reduce_shape(workload.anchor());
+  if (shape.combine != Combine::sum) return {};
+  const AxisShape first = cpu::reduce_passes(shape).front();
   if (first.inner != 1) {
     return {{{"rows", {4, 8, 16, 32, 64}, "rows summed in one sweep across the columns"}, 8},
             {unroll_knob(), 4}};
@@ -18,18 +24,19 @@ OwnKnobs reduce_knobs(const Workload& workload, const Target& /*target*/) {
           {unroll_knob(), short_rows ? 1 : 4}};
 }
 
-Plan prepare_reduce(const Stage& stage, const Knobs& knobs, const cpu::Leaves& leaves) {
-  const cpu::Reduce kernel(reduce_shape(stage),
-                           {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)},
-                           leaves);
-  return {kernel.workspace_bytes(),
-          [kernel](const Call& call) { kernel(call.floats(0), call.float_output(), call.workspace); }};
+Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
+  const Stage& anchor = workload.anchor();
+  if (is_arg(workload))
+    return plan_of(cpu::Lines(line_shape(anchor), fusion_of(workload), {1, 1, sharing_of(knobs)}, leaves));
+  return plan_of(cpu::Reduce(reduce_shape(anchor), fusion_of(workload),
+                             {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)},
+                             leaves));
 }
 
 }  // namespace
 
 Implementation cpu_reduce(const Flavour& flavour) {
-  return implement(flavour, {.summary = "sums along rows or across columns, long ones in doubles",
+  return implement(flavour, {.summary = "along rows or across columns; long sums are kept in doubles",
                              .flops_a_ns = 15,
                              .own_knobs = reduce_knobs,
                              .prepare = prepare_reduce});

@@ -2,22 +2,29 @@
 
 namespace temper {
 
-std::shared_ptr<const HostMemory> Constants::packed(const std::string& layout, int64_t bytes,
+Constants Constants::sharing_with(std::span<const void* const> inputs) const {
+  Constants part({inputs.begin(), inputs.end()});
+  part.packed_ = packed_;
+  return part;
+}
+
+std::shared_ptr<const HostMemory> Constants::packed(size_t input, const std::string& layout, int64_t bytes,
                                                     FunctionRef<void(std::byte*)> pack) {
-  if (const auto found = packed_.find(layout); found != packed_.end()) return found->second;
+  const Forms::key_type key{inputs_.at(input), layout};
+  if (const auto found = packed_->find(key); found != packed_->end()) return found->second;
   auto memory = std::make_shared<const HostMemory>(bytes);
   pack(memory->data());
-  return packed_[layout] = std::move(memory);
+  return (*packed_)[key] = std::move(memory);
 }
 
 int64_t Constants::packed_bytes() const {
   int64_t bytes = 0;
-  for (const auto& [layout, memory] : packed_) bytes += memory->bytes();
+  for (const auto& [layout, memory] : *packed_) bytes += memory->bytes();
   return bytes;
 }
 
 void Constants::release_unused() {
-  std::erase_if(packed_, [](const auto& form) { return form.second.use_count() == 1; });
+  std::erase_if(*packed_, [](const auto& form) { return form.second.use_count() == 1; });
 }
 
 }  // namespace temper

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,10 +17,13 @@ class Constants {
   // One pointer for each input of the workload; those of inputs that aren't constant are not read.
   explicit Constants(std::vector<const void*> inputs) : inputs_(std::move(inputs)) {}
 
-  const void* input(size_t index) const { return inputs_.at(index); }
+  std::span<const void* const> inputs() const { return inputs_; }
 
-  // The form that `layout` names. `pack` fills it the first time.
-  std::shared_ptr<const HostMemory> packed(const std::string& layout, int64_t bytes,
+  // The constants of a part of the workload, whose packed forms are kept here.
+  Constants sharing_with(std::span<const void* const> inputs) const;
+
+  // The form of an input that `layout` names. `pack` fills it the first time.
+  std::shared_ptr<const HostMemory> packed(size_t input, const std::string& layout, int64_t bytes,
                                            FunctionRef<void(std::byte*)> pack);
 
   int64_t packed_bytes() const;
@@ -28,8 +32,10 @@ class Constants {
   void release_unused();
 
  private:
+  using Forms = std::map<std::pair<const void*, std::string>, std::shared_ptr<const HostMemory>>;
+
   std::vector<const void*> inputs_;
-  std::map<std::string, std::shared_ptr<const HostMemory>> packed_;
+  std::shared_ptr<Forms> packed_ = std::make_shared<Forms>();
 };
 
 }  // namespace temper

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schedules/ops/fusion.h"
+
 namespace temper {
 namespace {
 
@@ -12,14 +14,12 @@ std::optional<std::string> find_obstacle(const Strategy::Member& member, const W
     return fmt::format("runs on a {} device, not on {}", name_of(implementation.device),
                        name_of(target.device));
   }
-  if (member.condition) {
-    if (auto why_not = member.condition(workload, target)) return why_not;
-  }
   if (!filter.only.empty() && std::ranges::count(filter.only, implementation.name) == 0)
     return "not named by --impl";
   if (std::ranges::count(filter.exclude, implementation.name) != 0) return "named by --exclude";
   if (filter.no_extern && implementation.is_extern) return "is extern, and --no-extern is given";
-  return std::nullopt;
+  // This comes last, since a condition may have to load a library.
+  return member.condition ? member.condition(workload, target) : std::nullopt;
 }
 
 std::optional<std::string> missing_knob(const Space& space, const std::vector<Setting>& fixed) {
@@ -48,20 +48,21 @@ std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Set
 
 std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload,
                                        const Target& target, const Filter& filter) {
-  const Workload head{{workload.head()}};
-  std::vector<Strategy::Member> members = registry.strategy(head.head().op->family)(target).members();
+  const std::vector<Pass> passes = split_into_passes(workload);
+  const Workload& pass = passes[main_pass(passes)].work;
+  std::vector<Strategy::Member> members = registry.strategy(pass.anchor().op->family)(target).members();
   std::ranges::stable_sort(members, std::greater<>(), &Strategy::Member::plevel);
 
   std::vector<Contender> contenders;
   Names obstacles;
   for (const Strategy::Member& member : members) {
-    Contender contender{member.implementation, member.plevel, find_obstacle(member, head, target, filter)};
+    Contender contender{member.implementation, member.plevel, find_obstacle(member, pass, target, filter)};
     if (!contender.obstacle) {
-      contender.space = member.implementation->space(head, target);
+      contender.space = member.implementation->space(pass, target);
       contender.obstacle = missing_knob(contender.space, filter.knobs);
     }
     if (!contender.obstacle) {
-      contender.default_knobs = member.implementation->default_knobs(head, target);
+      contender.default_knobs = member.implementation->default_knobs(pass, target);
       contender.obstacle = fix_knobs(contender, filter.knobs);
       // A bad value must not quietly hand the workload to a lesser implementation that happens to take it.
       if (contender.obstacle && !filter.knobs.empty() && obstacles.size() == contenders.size()) {

@@ -31,7 +31,7 @@ class NothingApplies : public InputError {
   using InputError::InputError;
 };
 
-// Every member of the strategy for the workload's first stage, by falling plevel and then as registered.
+// Every member of the strategy for the workload's main pass, by falling plevel and then as registered.
 // At least one applies, or it throws NothingApplies.
 std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload,
                                        const Target& target, const Filter& filter);

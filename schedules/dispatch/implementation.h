@@ -13,12 +13,6 @@ struct Call {
   std::span<void* const> outputs;
   void* workspace = nullptr;  // Aligned to a cache line. Its contents don't matter.
   Stream stream = nullptr;
-
-  // Null for an optional input that is absent.
-  const float* floats(size_t input) const {
-    return input < inputs.size() ? static_cast<const float*>(inputs[input]) : nullptr;
-  }
-  float* float_output() const { return static_cast<float*>(outputs.front()); }
 };
 
 // A kernel that is ready to run. Several threads may call it at once, each with its own workspace.
@@ -28,7 +22,8 @@ struct Plan {
   std::function<void(const Call&)> call;
 };
 
-// One way to compute a family of ops. Its functions are given a workload of one stage.
+// One way to compute a family of ops. Its functions are given a workload that is one pass
+// (schedules/ops/fusion.h).
 struct Implementation {
   std::string name;
   int version = 1;  // Raise it when the same knobs come to mean another kernel.

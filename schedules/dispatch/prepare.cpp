@@ -5,42 +5,49 @@
 
 #include "core/arithmetic.h"
 #include "schedules/dispatch/select.h"
+#include "schedules/ops/fusion.h"
 
 namespace temper {
 namespace {
 
-struct Pass {
+// One pass of several.
+struct Link {
   Plan plan;
   size_t given_inputs;  // How many of the caller's inputs it takes.
   std::optional<size_t> previous;
-  std::optional<int64_t> result_offset;  // In the workspace. Without one, the result goes in the output.
+  int64_t result_offset = 0;  // In the workspace, for all but the last.
 };
 
-Plan prepare_stage(const Registry& registry, const Stage& stage, const Target& target,
-                   const Candidate& candidate, Constants& constants) {
-  const Workload alone{{stage}};
-  const auto contenders = find_contenders(registry, alone, target, {.only = {candidate.impl}});
+using InputList = std::array<const void*, max_inputs>;
+
+// Puts a pass's inputs in `list`, taking the caller's from the front of `unused`.
+std::span<const void*> gather_inputs(const Link& link, std::span<const void* const>& unused,
+                                     const void* result, InputList& list) {
+  const std::span inputs(list.data(), link.given_inputs + (link.previous ? 1 : 0));
+  size_t taken = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = link.previous == i ? result : unused[taken++];
+  unused = unused.subspan(taken);
+  return inputs;
+}
+
+Plan prepare_pass(const Registry& registry, const Workload& pass, const Target& target,
+                  const Candidate& candidate, Constants& constants) {
+  const auto contenders = find_contenders(registry, pass, target, {.only = {candidate.impl}});
   const Contender& contender = *std::ranges::find(contenders, candidate.impl, &Contender::name);
   if (const auto violation = contender.space.violation(candidate.knobs))
     reject("{}: {}", candidate.impl, *violation);
-  return contender.implementation->prepare(alone, target, candidate.knobs, constants);
+  return contender.implementation->prepare(pass, target, candidate.knobs, constants);
 }
 
-void run_passes(const std::vector<Pass>& passes, int64_t results_bytes, const Call& call) {
+void run_links(const std::vector<Link>& links, int64_t results_bytes, const Call& call) {
   auto* const workspace = static_cast<std::byte*>(call.workspace);
   std::span<const void* const> unused = call.inputs;
   void* result = nullptr;
-  for (const Pass& pass : passes) {
-    std::span<const void* const> inputs = unused.first(pass.given_inputs);
-    unused = unused.subspan(pass.given_inputs);
-    std::array<const void*, 2> pair{};
-    if (pass.previous) {
-      pair.fill(inputs.empty() ? nullptr : inputs.front());
-      pair.at(*pass.previous) = result;
-      inputs = std::span(pair).first(pass.given_inputs + 1);
-    }
-    result = pass.result_offset ? workspace + *pass.result_offset : call.outputs.front();
-    pass.plan.call({inputs, {&result, 1}, workspace + results_bytes, call.stream});
+  for (const Link& link : links) {
+    InputList list;
+    const std::span<const void*> inputs = gather_inputs(link, unused, result, list);
+    result = &link == &links.back() ? call.outputs.front() : workspace + link.result_offset;
+    link.plan.call({inputs, {&result, 1}, workspace + results_bytes, call.stream});
   }
 }
 
@@ -48,29 +55,29 @@ void run_passes(const std::vector<Pass>& passes, int64_t results_bytes, const Ca
 
 Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
              const Candidate& candidate, Constants& constants) {
-  if (workload.stages.size() == 1)
-    return prepare_stage(registry, workload.head(), target, candidate, constants);
+  const std::vector<Pass> passes = split_into_passes(workload);
+  if (passes.size() == 1) return prepare_pass(registry, workload, target, candidate, constants);
 
-  // Elementwise passes work in place, so a result needs room of its own only if a later stage broadcasts it.
-  std::vector<Pass> passes;
+  std::vector<Link> links;
+  std::span<const void* const> unused = constants.inputs();
   int64_t results_bytes = 0;
   int64_t scratch_bytes = 0;
-  for (const Stage& stage : workload.stages) {
+  for (const Pass& pass : passes) {
+    const bool is_main = links.size() == main_pass(passes);
     const Candidate chosen =
-        stage.previous ? select(registry, {{stage}}, target, {.no_extern = true}, {}, {}).chosen : candidate;
-    Pass pass{.plan = prepare_stage(registry, stage, target, chosen, constants),
-              .given_inputs = stage.inputs.size() - (stage.previous ? 1 : 0),
-              .previous = stage.previous};
-    if (stage.output.bytes() != workload.output().bytes()) {
-      pass.result_offset = results_bytes;
-      results_bytes += round_up(stage.output.bytes(), cache_line_bytes);
-    }
-    scratch_bytes = std::max(scratch_bytes, pass.plan.workspace_bytes);
-    passes.push_back(std::move(pass));
+        is_main ? candidate : select(registry, pass.work, target, {.no_extern = true}, {}, {}).chosen;
+    Link& link = links.emplace_back(Link{.given_inputs = pass.work.inputs().size() - (pass.previous ? 1 : 0),
+                                         .previous = pass.previous,
+                                         .result_offset = results_bytes});
+    InputList list;
+    Constants own = constants.sharing_with(gather_inputs(link, unused, nullptr, list));
+    link.plan = prepare_pass(registry, pass.work, target, chosen, own);
+    if (&pass != &passes.back()) results_bytes += round_up(pass.work.output().bytes(), cache_line_bytes);
+    scratch_bytes = std::max(scratch_bytes, link.plan.workspace_bytes);
   }
   return {.workspace_bytes = results_bytes + scratch_bytes,
-          .call = [passes = std::move(passes), results_bytes](const Call& call) {
-            run_passes(passes, results_bytes, call);
+          .call = [links = std::move(links), results_bytes](const Call& call) {
+            run_links(links, results_bytes, call);
           }};
 }
 

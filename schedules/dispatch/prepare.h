@@ -5,8 +5,8 @@
 
 namespace temper {
 
-// A plan for the whole workload. `candidate` runs the first stage; each later stage is a pass of its own, run
-// by its plevel choice.
+// A plan for the whole workload. `candidate` runs its main pass, and any other pass is run by its plevel
+// choice.
 Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
              const Candidate& candidate, Constants& constants);
 

@@ -18,7 +18,8 @@ bool continues(const std::string& token, const std::string& next) {
   if (token.back() == '=') return !is_setting(next);
   if (one_of(next.front(), "=:,")) return true;
   if (is_setting(token)) {
-    return (one_of(token.back(), ",[(") && one_of(next.front(), "-0123456789")) || one_of(next.front(), "])");
+    return (one_of(token.back(), ",[(") && one_of(next.front(), "-.0123456789")) ||
+           one_of(next.front(), "])");
   }
   if (std::isdigit(static_cast<unsigned char>(token.front())) == 0) return false;
   return lower(next) == "x" || token.back() == ':';
@@ -62,9 +63,6 @@ Names split_words(std::string_view text) {
 Stage parse_stage(const OpTable& ops, std::span<const std::string> tokens, const TensorType* previous) {
   if (tokens.empty()) reject("expected an op, as in 'dense 128x768 768x768 then relu'");
   const std::shared_ptr<const OpSchema> op = ops.find(tokens.front());
-  if (previous != nullptr && !op->function) {
-    reject("{} can't come after 'then': only elementwise ops can", op->name);
-  }
 
   std::vector<TensorType> inputs;
   std::vector<Setting> attributes;
@@ -86,9 +84,7 @@ Stage parse_stage(const OpTable& ops, std::span<const std::string> tokens, const
     place = place.value_or(0);
     inputs.insert(inputs.begin() + static_cast<ptrdiff_t>(*place), *previous);
   }
-  Stage stage = make_stage(op, std::move(inputs), attributes);
-  stage.previous = place;
-  return stage;
+  return make_stage(op, std::move(inputs), attributes, place);
 }
 
 }  // namespace
@@ -115,6 +111,8 @@ Workload parse_workload(const OpTable& ops, std::span<const std::string> tokens)
     const auto end = std::find_if(start, tokens.end(), is_then);
     const TensorType* previous = workload.stages.empty() ? nullptr : &workload.output();
     workload.stages.push_back(parse_stage(ops, {start, end}, previous));
+    if (workload.inputs().size() >= max_inputs)
+      reject("a workload must have fewer than {} inputs", max_inputs);
     if (end == tokens.end()) return workload;
     start = end + 1;
   }

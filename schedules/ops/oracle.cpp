@@ -4,56 +4,166 @@
 #include <cmath>
 #include <limits>
 
+#include "core/arithmetic.h"
+#include "schedules/ops/fusion.h"
+
 namespace temper {
 namespace {
 
 // An f32 holds every integer up to here.
 constexpr double largest_exact_integer = 0x1p24;
 
-Bound bound(reference::Expected expected, const Tolerance& tolerance, bool integers) {
-  const double size = std::abs(expected.value);
-  if (!std::isfinite(size)) return {expected.value, 0};
-  if (integers && tolerance.on_integers && size <= largest_exact_integer) {
-    return {expected.value, *tolerance.on_integers * size};
+struct Rule {
+  Tolerance tolerance;
+  bool integers;  // The stage's inputs are all integers, with no error.
+  bool is_first;
+
+  Bound operator()(reference::Expected expected) const {
+    if (std::isinf(expected.scale) && std::isfinite(expected.value)) return {expected.value, HUGE_VAL};
+    const double size = std::abs(expected.value);
+    if (!std::isfinite(round_to(DType::f32, size))) return {round_to(DType::f32, expected.value), 0};
+    // Test inputs have random signs, so their partial sums stay near the total. A later stage's may not.
+    if (integers && tolerance.on_integers &&
+        (is_first ? size : std::max(size, expected.scale)) <= largest_exact_integer) {
+      return {expected.value, *tolerance.on_integers * size};
+    }
+    // Subnormal results may be flushed to zero.
+    const double floor = expected.scale == 0 ? 0 : 2.0 * std::numeric_limits<float>::min();
+    return {expected.value,
+            std::isnan(expected.scale) ? HUGE_VAL : tolerance.of_scale * expected.scale + floor};
   }
-  // Subnormal results may be flushed to zero.
-  const double floor = expected.scale == 0 ? 0 : 2.0 * std::numeric_limits<float>::min();
-  return {expected.value, tolerance.of_scale * expected.scale + floor};
+};
+
+// How far apart two results are. A NaN is as far as can be from any number.
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isnan(a - b) ? HUGE_VAL : std::abs(a - b);
+}
+
+bool is_periodic(Function function) {
+  return function == Function::sin || function == Function::cos || function == Function::tan;
 }
 
 // An elementwise stage allows its own error, and as much as the previous result's error could move it.
-Oracle follow(Oracle before, const Stage& stage, const float* other, bool integers) {
-  const size_t place = stage.previous.value_or(0);
-  const Shape& shape = stage.output.shape;
-  return [before = std::move(before), other, integers, place, shape, function = stage.op->function(stage),
-          tolerance = stage.op->tolerance, strides = broadcast_strides(stage.inputs[place].shape, shape),
-          other_strides =
-              broadcast_strides(stage.inputs[stage.inputs.size() - 1 - place].shape, shape)](int64_t index) {
-    const Bound x = before(offset_of(index, shape, strides));
-    const double y = other != nullptr ? other[offset_of(index, shape, other_strides)] : 0;
-    const auto at = [&](double value) {
-      return place == 0 ? reference::evaluate(function, value, y) : reference::evaluate(function, y, value);
-    };
-    Bound result = bound(at(x.value), tolerance, integers && x.error == 0);
-    if (x.error > 0 && std::isfinite(result.value)) {
-      result.error += std::max(std::abs(at(x.value - x.error).value - result.value),
-                               std::abs(at(x.value + x.error).value - result.value));
+Oracle elementwise_oracle(Oracle before, const Stage& stage, std::vector<reference::Input> inputs,
+                          Rule rule) {
+  std::vector<Shape> strides;
+  std::vector<DType> dtypes;
+  for (const TensorType& input : stage.inputs) {
+    dtypes.push_back(input.dtype);
+    strides.push_back(input.shape == stage.output.shape ? Shape()
+                                                        : broadcast_strides(input.shape, stage.output.shape));
+  }
+  return [before = std::move(before), inputs = std::move(inputs), rule, strides, dtypes,
+          output = stage.output, previous = stage.previous, steps = stage.op->steps(stage),
+          integers = is_integer_stage(stage)](int64_t index) {
+    std::array<double, max_inputs> values;
+    Bound x;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const int64_t offset = strides[i].empty() ? index : offset_of(index, output.shape, strides[i]);
+      values[i] = previous == i ? (x = before(offset)).value : inputs[i][offset];
     }
-    return result;
+    // On their way into a float op, integers become f32.
+    for (size_t i = 0; !integers && i < inputs.size(); ++i) {
+      if (is_integer(dtypes[i])) values[i] = round_to(DType::f32, values[i]);
+    }
+    const auto evaluate = [&] {
+      reference::Expected result = reference::apply_steps(steps, {}, values, integers);
+      if (is_integer(output.dtype)) result = {(integers ? wrap_to : round_to)(output.dtype, result.value), 0};
+      return rule(result);
+    };
+    Bound result = evaluate();
+    if (x.error == 0) return result;
+    double spread = 0;
+    const auto moved_to = [&](double value) {
+      values.at(previous.value_or(0)) = value;
+      const Bound moved = evaluate();
+      spread = std::max(spread, distance(moved.value, result.value) + moved.error);
+      return moved.value;
+    };
+    const double below = moved_to(x.value - x.error);
+    const double above = moved_to(x.value + x.error);
+    moved_to(std::clamp(0.0, x.value - x.error, x.value + x.error));
+    // The ends bound a function only where it is monotonic. It isn't if it turns, blows up, or goes round.
+    const bool is_between = result.value + result.error >= std::min(below, above) &&
+                            result.value - result.error <= std::max(below, above);
+    if (!is_between || std::isinf(x.error) || (x.error > 0.5 && is_periodic(steps.back().function)))
+      return Bound{result.value, HUGE_VAL};
+    return Bound{result.value, std::max(result.error, spread)};
   };
+}
+
+// Any other stage needs the whole previous result. How that result's errors spread is found by trying: all
+// up, all down, and a few random shares. Real errors are far inside their bounds, and the margin covers the
+// rest.
+Oracle whole_oracle(const Oracle& before, const Stage& stage, std::vector<reference::Input> inputs,
+                    Rule rule) {
+  constexpr uint64_t patterns = 6;
+  constexpr double margin = 4;
+  struct Held {
+    std::vector<double> values;
+    std::vector<float> errors;
+    std::vector<reference::Reference> references;  // The plain one, and then one for each pattern.
+  };
+  const auto held = std::make_shared<Held>();
+  if (stage.previous) {
+    for (int64_t i = 0, count = stage.inputs[*stage.previous].elements(); i < count; ++i) {
+      const Bound bound = before(i);
+      held->values.push_back(std::isinf(bound.error) ? 0 : bound.value);
+      held->errors.push_back(static_cast<float>(bound.error));
+    }
+    inputs[*stage.previous] = {
+        .data = held->values.data(), .dtype = DType::f64, .errors = held->errors.data()};
+  }
+  held->references.push_back(stage.op->reference(stage, inputs));
+  const bool has_errors = std::ranges::any_of(held->errors, [](float error) { return error > 0; });
+  for (uint64_t pattern = 0; has_errors && pattern < patterns; ++pattern) {
+    inputs[stage.previous.value_or(0)].shift = [errors = held->errors.data(), pattern](int64_t i) {
+      const double share =
+          pattern < 2 ? static_cast<double>(pattern) : static_cast<double>(random_bits(pattern, i)) * 0x1p-64;
+      return std::isinf(errors[i]) ? NAN : (2 * share - 1) * errors[i];
+    };
+    held->references.push_back(stage.op->reference(stage, inputs));
+  }
+
+  return [held, rule](int64_t index) {
+    const reference::Expected expected = held->references.front()(index);
+    double spread = 0;
+    for (const auto& moved : std::span(held->references).subspan(1))
+      spread = std::max(spread, distance(moved(index).value, expected.value));
+    const Bound bound = rule(expected);
+    return Bound{bound.value, bound.error + margin * spread};
+  };
+}
+
+bool has_only_whole_attributes(const Stage& stage) {
+  return std::ranges::all_of(stage.attributes, [](const auto& attribute) {
+    const auto* number = std::get_if<double>(&attribute.second);
+    return number == nullptr || *number == std::trunc(*number);
+  });
 }
 
 }  // namespace
 
 Oracle make_oracle(const Workload& workload, InputData inputs, bool integers) {
-  const Stage& head = workload.head();
-  size_t next = head.inputs.size();
-  Oracle oracle = [reference = head.op->reference(head, inputs.first(next)), tolerance = head.op->tolerance,
-                   integers](int64_t index) { return bound(reference(index), tolerance, integers); };
-  for (const Stage& stage : std::span(workload.stages).subspan(1)) {
-    oracle = follow(std::move(oracle), stage, stage.inputs.size() == 2 ? inputs[next++] : nullptr, integers);
+  Oracle oracle;
+  for (const Stage& stage : workload.stages) {
+    const Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous};
+    oracle = (stage.op->steps ? elementwise_oracle(oracle, stage, take_inputs(stage, inputs), rule)
+                              : whole_oracle(oracle, stage, take_inputs(stage, inputs), rule));
+    integers = rule.integers && rule.tolerance.on_integers == 0;
   }
   return oracle;
+}
+
+std::vector<reference::Input> take_inputs(const Stage& stage, InputData& inputs) {
+  std::vector<reference::Input> taken(stage.inputs.size());
+  for (size_t i = 0; i < taken.size(); ++i) {
+    if (stage.previous == i) continue;
+    taken[i] = inputs.front();
+    inputs = inputs.subspan(1);
+  }
+  return taken;
 }
 
 }  // namespace temper

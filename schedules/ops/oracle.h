@@ -8,7 +8,8 @@ namespace temper {
 
 struct Bound {
   double value = 0;
-  double error = 0;  // How far from `value` a right result may be.
+  double error = 0;  // How far from `value` a right result may be, before it is rounded to its dtype. If it
+                     // is infinite, anything is right.
 };
 
 // Takes an output element's position. Several threads may call it at once.
@@ -16,5 +17,8 @@ using Oracle = std::function<Bound(int64_t index)>;
 
 // `integers` says that every input is a small integer, which tightens the bounds of sums and products to 0.
 Oracle make_oracle(const Workload& workload, InputData inputs, bool integers);
+
+// A stage's inputs, taken from the front of a workload's. The previous result's place is left empty.
+std::vector<reference::Input> take_inputs(const Stage& stage, InputData& inputs);
 
 }  // namespace temper

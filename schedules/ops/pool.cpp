@@ -103,14 +103,6 @@ double pool_flops(const Stage& stage) {
   return flops;
 }
 
-Option list(std::string name, std::optional<Value> fallback, int64_t least, std::string help) {
-  return {.name = std::move(name),
-          .kind = Option::Kind::integers,
-          .fallback = std::move(fallback),
-          .help = std::move(help),
-          .least = least};
-}
-
 OpSchema pooling(std::string name, std::string summary, double tolerance_on_integers) {
   return {
       .name = std::move(name),
@@ -120,35 +112,29 @@ OpSchema pooling(std::string name, std::string summary, double tolerance_on_inte
       .inputs = {{"x", "T"}},
       .outputs = {{"y", "T"}},
       .types = {{"T", floats()}},
-      .attributes = {list("kernel_shape", std::nullopt, 1, "the window's size on each spatial axis"),
-                     list("strides", Integers{}, 1, "1 on each axis by default"),
-                     list("dilations", Integers{}, 1, "1 on each axis by default"),
-                     list("pads", Integers{}, 0, "before each axis, then after each; 0 by default"),
+      .attributes = {integer_list("kernel_shape", std::nullopt, "the window's size on each spatial axis", 1),
+                     integer_list("strides", Integers{}, "1 on each axis by default", 1),
+                     integer_list("dilations", Integers{}, "1 on each axis by default", 1),
+                     integer_list("pads", Integers{}, "before each axis, then after each; 0 by default", 0),
                      choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}, "in place of pads"),
                      zero_or_one("ceil_mode", 0, "1 rounds the output's size up"), layout_attribute()},
       .infer = infer_pool,
       .flops = pool_flops,
       .reference = [](const Stage& stage, InputData x) { return reference::pool(pool_shape(stage), x[0]); },
+      .fuses_input = true,
       .tolerance = {.on_integers = tolerance_on_integers}};
 }
 
 }  // namespace
 
 void add_pool_ops(OpTable& ops) {
-  ops.add(pooling("max_pool", "The maximum of each window, in 1 to 3 dimensions", 0));
+  OpSchema maximum = pooling("max_pool", "The maximum of each window, in 1 to 3 dimensions", 0);
+  maximum.types = {{"T", {DType::f32, DType::f16, DType::bf16, DType::i8, DType::u8}}};
+  ops.add(std::move(maximum));
   OpSchema average =
       pooling("average_pool", "The mean of each window, in 1 to 3 dimensions", rounded_division);
   average.attributes.push_back(zero_or_one("count_include_pad", 0, "1 counts the padding in the divisor"));
   ops.add(std::move(average));
-}
-
-Option layout_attribute() { return choice("layout", {"NCHW", "NHWC"}, "the order of x's axes"); }
-
-void check_image(const Stage& stage) {
-  const TensorType& x = stage.inputs[0];
-  if (x.shape.size() < 3 || x.shape.size() > 5) {
-    reject("x is {}, but must have a batch axis, a channel axis and 1 to 3 spatial axes", x.text());
-  }
 }
 
 PoolShape pool_shape(const Stage& stage) {

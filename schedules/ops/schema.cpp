@@ -7,22 +7,33 @@
 namespace temper {
 namespace {
 
-void check_arity(const OpSchema& op, size_t given) {
+std::vector<Operand> operands_of(const Stage& stage) {
+  std::vector<Operand> operands = stage.op->inputs;
+  std::erase_if(operands, [&](const Operand& operand) {
+    return operand.exists != nullptr && !operand.exists(stage.inputs);
+  });
+  return operands;
+}
+
+void check_arity(const Stage& stage) {
+  const std::vector<Operand> operands = operands_of(stage);
   const auto having = [&](Arity arity) -> size_t {
-    return std::ranges::count(op.inputs, arity, &Operand::arity);
+    return std::ranges::count(operands, arity, &Operand::arity);
   };
-  const size_t least = op.inputs.size() - having(Arity::optional);
-  if (given < least || (given > op.inputs.size() && having(Arity::variadic) == 0)) {
-    reject("takes the inputs ({}), but got {}", operands_text(op.inputs),
+  const size_t given = stage.inputs.size();
+  if (given < operands.size() - having(Arity::optional) ||
+      (given > operands.size() && having(Arity::variadic) == 0)) {
+    reject("takes the inputs ({}), but got {}", operands_text(operands),
            counted(static_cast<int64_t>(given), "shape"));
   }
 }
 
-// Binds each dtype variable to its first input, and gives the output's.
-DType bind_types(const OpSchema& op, const std::vector<TensorType>& inputs) {
-  const auto operand = [&](size_t i) -> const Operand& {
-    return op.inputs[std::min(i, op.inputs.size() - 1)];
-  };
+// Binds each dtype variable to its first input, and gives the output's: its first dtype, if no input binds
+// it.
+DType bind_types(const Stage& stage) {
+  const OpSchema& op = *stage.op;
+  const std::vector<TensorType>& inputs = stage.inputs;
+  const auto operand = [&](size_t i) -> const Operand& { return stage.operand(i); };
   std::map<std::string, size_t> bound;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto variable = std::ranges::find(op.types, operand(i).type, &TypeVariable::name);
@@ -38,17 +49,26 @@ DType bind_types(const OpSchema& op, const std::vector<TensorType>& inputs) {
              name_of(inputs[first].dtype), operand(i).name, name_of(inputs[i].dtype));
     }
   }
-  return inputs[bound.at(op.outputs.front().type)].dtype;
+  const std::string& output = op.outputs.front().type;
+  return bound.contains(output) ? inputs[bound.at(output)].dtype
+                                : std::ranges::find(op.types, output, &TypeVariable::name)->allowed.front();
 }
 
 }  // namespace
 
+const Operand& Stage::operand(size_t input) const {
+  for (const Operand& candidate : op->inputs) {
+    if ((candidate.exists == nullptr || candidate.exists(inputs)) && input-- == 0) return candidate;
+  }
+  return op->inputs.back();
+}
+
 Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
-                 std::span<const Setting> attributes) {
-  Stage stage{.op = std::move(op), .inputs = std::move(inputs)};
+                 std::span<const Setting> attributes, std::optional<size_t> previous) {
+  Stage stage{.op = std::move(op), .inputs = std::move(inputs), .previous = previous};
   rejecting_at(stage.op->name, [&] {
-    check_arity(*stage.op, stage.inputs.size());
-    stage.output.dtype = bind_types(*stage.op, stage.inputs);
+    check_arity(stage);
+    stage.output.dtype = bind_types(stage);
     stage.attributes = parse_options("attribute", stage.op->attributes, attributes);
     stage.output.shape = stage.op->infer(stage);
     rejecting_at("the output", [&] { check_size(stage.output); });

@@ -11,6 +11,10 @@
 namespace temper {
 
 struct OpSchema;
+struct Operand;
+
+// Of a whole workload.
+constexpr size_t max_inputs = 256;
 
 // One op applied to inputs of known types.
 struct Stage {
@@ -19,6 +23,8 @@ struct Stage {
   Values attributes;  // All of them, normalised.
   TensorType output;
   std::optional<size_t> previous;  // In a chain, the input that is the previous stage's result.
+
+  const Operand& operand(size_t input) const;
 };
 
 enum class Arity : uint8_t { fixed, optional, variadic };
@@ -27,6 +33,7 @@ struct Operand {
   std::string name;
   std::string type;  // A dtype variable.
   Arity arity = Arity::fixed;
+  bool (*exists)(std::span<const TensorType> inputs) = nullptr;  // For one that only some dtypes have.
 };
 
 // Every operand that names it has the same dtype, one of `allowed`.
@@ -35,10 +42,14 @@ struct TypeVariable {
   std::vector<DType> allowed;
 };
 
-// The inputs that an op is checked on.
+// What one input holds when an op is checked. An input of integers or bits gets a wide range of them.
 struct TestInputs {
-  float range = 1;      // Random numbers lie within this distance of 0.
-  int max_integer = 3;  // Random integers too, and are never 0, so that every term changes a sum.
+  double low = -1;  // The range of the random numbers.
+  double high = 1;
+  int64_t least = -3;  // The range of the small integers.
+  int64_t most = 3;
+  bool with_zero = false;    // Without it, every term changes a sum.
+  bool are_indices = false;  // They must always stay in the range of the small integers.
 };
 
 struct Tolerance {
@@ -52,7 +63,8 @@ struct Tolerance {
 // An exact sum that is then divided, or multiplied by a rounded reciprocal.
 constexpr double rounded_division = 0x1p-22;
 
-using InputData = std::span<const float* const>;
+using InputData = std::span<const reference::Input>;
+using Steps = std::function<std::vector<Step>(const Stage&)>;
 
 struct OpSchema {
   std::string name;
@@ -66,19 +78,30 @@ struct OpSchema {
   std::vector<Option> attributes;
   bool commutative = false;
 
-  // Rejects what the lists above can't, and gives the output's shape. Where attributes can say one thing in
-  // several ways it rewrites them to one, the default if that is among them.
+  // Rejects what the lists above can't, and gives the output's shape; it may set its dtype too. Where
+  // attributes can say one thing in several ways it rewrites them to one, the default if that is among them.
   std::function<Shape(Stage&)> infer;
   std::function<double(const Stage&)> flops;
   std::function<reference::Reference(const Stage&, InputData)> reference;
-  std::function<Function(const Stage&)> function;  // Elementwise ops only.
-  TestInputs test_inputs;
+
+  // An elementwise op is these steps, and needs no other reference. Their arguments are the stage's inputs.
+  Steps steps;
+  // For any other op: elementwise parts of it that its kernel leaves to the programs around it.
+  Steps steps_before;
+  Steps steps_after;
+  bool fuses_input = false;  // Its kernel can take the first input from a program.
+
+  std::function<void(const Stage&, InputData)>
+      check_values;  // Rejects data that makes no sense, such as a bad index.
+  std::function<TestInputs(const Stage&, size_t input)> test_inputs = [](const Stage&, size_t) {
+    return TestInputs{};
+  };
   Tolerance tolerance;
 };
 
 // Checks the inputs and attributes against the schema, and infers the output.
 Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
-                 std::span<const Setting> attributes);
+                 std::span<const Setting> attributes, std::optional<size_t> previous);
 
 // "x, w, [bias]"
 std::string operands_text(std::span<const Operand> operands);

@@ -41,6 +41,11 @@ std::string chain_text(const Workload& workload, bool order_inputs) {
 
 }  // namespace
 
+const Stage& Workload::anchor() const {
+  const auto found = std::ranges::find_if(stages, [](const Stage& stage) { return !stage.op->steps; });
+  return found != stages.end() ? *found : stages.front();
+}
+
 std::vector<TensorType> Workload::inputs() const {
   std::vector<TensorType> types;
   for (const Stage& stage : stages) {
@@ -58,7 +63,8 @@ std::string Workload::key() const { return chain_text(*this, true); }
 Cost Workload::cost() const {
   Cost cost{.bytes = static_cast<double>(output().bytes())};
   for (const Stage& stage : stages) cost.flops += stage.op->flops(stage);
-  for (const TensorType& input : inputs()) cost.bytes += static_cast<double>(input.bytes());
+  for (const TensorType& input : inputs())
+    cost.bytes += static_cast<double>(input.elements() * size_of(input.dtype));
   return cost;
 }
 

@@ -13,7 +13,8 @@ struct Cost {
 struct Workload {
   std::vector<Stage> stages;
 
-  const Stage& head() const { return stages.front(); }
+  // The first stage that is not elementwise, or else the first stage.
+  const Stage& anchor() const;
   const TensorType& output() const { return stages.back().output; }
 
   // What the caller supplies: each stage's inputs in turn, without the previous results.

@@ -32,7 +32,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64
         (["tune", "relu {1..1000}x{1..1000}"], "past the limit of 100000 workloads"),
         (["explain", "relu 1", "--table", "missing.json"], "can't read missing.json"),
         (["explain", "relu {1,2}"], "is 2 workloads"),
-        (["explain", "relu 1", "--knobs", "unroll=3"], "unroll is '3', but must be one of 1|2|4"),
+        (["explain", "relu 1", "--knobs", "chunk=3"], "chunk is '3', but must be one of 256|512"),
         (["explain", "relu 1", "--target", "rocm"], "runs on a cpu device, not on rocm"),
         (["run", "add 1 1", "--input", "a.npy", "--output", "y.npy"], "takes 2 inputs (1, 1)"),
         (["list", "sofmax"], "did you mean 'softmax'?"),
@@ -79,11 +79,26 @@ def test_explain_says_why_each_candidate_lost(temper):
         return temper.json("explain", f"dense {rows}x64 64x64", "--target", "x86 -isa=avx512")
 
     assert explained(1)["chosen"]["impl"] == "x86.streaming"
-    assert [(row["impl"], row["applies"], row["reason"]) for row in explained(128)["candidates"][:3]] == [
+    assert [(row["impl"], row["applies"], row["reason"]) for row in explained(128)["candidates"][:2]] == [
         ("x86.streaming", False, "needs at most 4 rows, but M is 128"),
         ("x86.packed", True, "the highest plevel that applies"),
-        ("eigen", True, "x86.packed has a higher plevel"),
     ]
+    assert explained(128)["candidates"][-1]["reason"] == "x86.packed has a higher plevel"
+
+
+@on_x86
+def test_installed_libraries_compete(temper):
+    temper("tune", "dense 20x64 48x64", "--budget", "2s")
+    assert {("onednn", "ok"), ("cblas", "ok"), ("eigen", "ok")} <= set(temper.trials("impl, status"))
+
+
+def test_explain_says_what_is_fused(temper):
+    chain = "dense 8x16 32x16 then add 32 then relu then transpose"
+    assert [row["ops"] for row in temper.json("explain", chain)["passes"]] == [
+        ["dense", "add", "relu"],
+        ["transpose"],
+    ]
+    assert "a separate pass, since transpose reads that input from memory" in temper("explain", chain).stdout
 
 
 def test_threads_default_to_the_cpus_that_may_be_used(temper):

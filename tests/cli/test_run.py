@@ -45,6 +45,12 @@ CASES = {
     "average_pool 1x6x7x9 kernel_shape=3,3 pads=1,0,1,2 count_include_pad=1 layout=NHWC": lambda x: (
         windows(x.transpose(0, 3, 1, 2), (3, 3), (1, 1), (1, 0, 1, 2), 0).mean((4, 5)).transpose(0, 2, 3, 1)
     ),
+    "batch_matmul 3x2x8 3x5x8 a_strides=8,24,1 b_strides=100,10,1": lambda a, b: a @ b.swapaxes(-1, -2),
+    "rms_normalization 3x50 50": lambda x, scale: x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5) * scale,
+    "swish 99 alpha=1.5": lambda x: x / (1 + np.exp(-1.5 * x)),
+    "mish 99": lambda x: x * np.tanh(np.log1p(np.exp(x))),
+    "mul 6x9 9 then reduce_l2 axes=1 then sub 6x1 _": lambda x, w, c: c
+    - np.linalg.norm(x * w, axis=1, keepdims=True),
     "add 4x1x9 5x1": np.add,
     "mul scalar 33": np.multiply,
     "relu 0x3": lambda x: np.maximum(x, 0),
@@ -105,3 +111,21 @@ def test_a_wrong_file_is_refused_with_the_cause(temper):
             in temper("run", "relu 2x3", "--input", file, "--output", "y", status=2).stderr
         )
     assert not Path("y").exists()
+
+
+def test_quantized_weights_and_bf16_files(temper):
+    x = np.arange(-6, 6, dtype="f4").reshape(3, 4)
+    w = np.arange(-128, 128, 13, dtype="i1").reshape(5, 4)
+    scale, bias = np.array([1, 2, 0.5, -1, 4], "f4"), np.arange(5, dtype="f4")
+    for name, array in {"x": (x.view("u4") >> 16).astype("u2"), "w": w, "s": scale, "b": bias}.items():
+        np.save(name, array)
+    workload = "dense 3x4:bf16 5x4:i8 5 5 out_dtype=f32"
+    temper("run", workload, "--input", "x.npy", "w.npy", "s.npy", "b.npy", "--output", "y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), x @ w.T * scale + bias)
+
+
+def test_an_index_out_of_range_is_refused(temper):
+    np.save("x.npy", np.zeros(3, "f4"))
+    np.save("i.npy", np.array([-3, 3]))
+    result = temper("run", "gather 3 2:i64", "--input", "x.npy", "i.npy", "--output", "y.npy", status=2)
+    assert "gather: index number 1 is 3, but must be from -3 to 2" in result.stderr

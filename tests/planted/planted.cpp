@@ -21,7 +21,10 @@ struct Attempt {
   int64_t variety;
 
   void compute() const { right.call(call); }
-  std::span<float> y() const { return {call.float_output(), static_cast<size_t>(shape.m * shape.n)}; }
+  const float* input(size_t i) const { return static_cast<const float*>(call.inputs[i]); }
+  std::span<float> y() const {
+    return {static_cast<float*>(call.outputs[0]), static_cast<size_t>(shape.m * shape.n)};
+  }
 };
 
 using Fault = std::function<void(const Attempt&)>;
@@ -32,7 +35,7 @@ Implementation planted(const std::string& name, const Fault& fault) {
     const Implementation real = packed_matmul(generic_flavour());
     const Plan right = real.prepare(workload, target, real.default_knobs(workload, target), constants);
     return Plan{right.workspace_bytes,
-                [=, shape = matmul_shape(workload.head()), variety = knobs.integer("variety"),
+                [=, shape = matmul_shape(workload.anchor()), variety = knobs.integer("variety"),
                  calls = std::make_shared<int64_t>(0)](const Call& call) {
                   fault({call, right, shape, ++*calls, variety});
                 }};
@@ -54,7 +57,7 @@ Fault afterwards(const Fault& spoil) {
 void drop_last_term(const Attempt& a) {
   const MatmulShape& s = a.shape;
   for (int64_t i = 0; i < s.m * s.n; ++i) {
-    a.y()[i] -= a.call.floats(0)[i / s.n * s.k + s.k - 1] * a.call.floats(1)[i % s.n * s.k + s.k - 1];
+    a.y()[i] -= a.input(0)[i / s.n * s.k + s.k - 1] * a.input(1)[i % s.n * s.k + s.k - 1];
   }
 }
 
@@ -75,7 +78,7 @@ void add_to_old_output(const Attempt& a) {
 }
 
 void read_past_input(const Attempt& a) {
-  [[maybe_unused]] const volatile float beyond = a.call.floats(0)[a.shape.m * a.shape.k];
+  [[maybe_unused]] const volatile float beyond = a.input(0)[a.shape.m * a.shape.k];
 }
 
 void hang(const Attempt& /*attempt*/) {
@@ -94,7 +97,7 @@ std::vector<Implementation> all_planted() {
               afterwards([](const Attempt& a) { *(a.y().data() + a.y().size() + 100'000) = 1; })),
       planted("write_workspace",
               afterwards([](const Attempt& a) { *(static_cast<float*>(a.call.workspace) - 1) = 1; })),
-      planted("write_input", afterwards([](const Attempt& a) { *const_cast<float*>(a.call.floats(0)) = 1; })),
+      planted("write_input", afterwards([](const Attempt& a) { *const_cast<float*>(a.input(0)) = 1; })),
       planted("read_past", afterwards(read_past_input)),
       planted("nothing", [](const Attempt&) {}),
       planted("zeros", [](const Attempt& a) { std::ranges::fill(a.y(), 0.0F); }),

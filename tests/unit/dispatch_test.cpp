@@ -33,7 +33,7 @@ TEST(GenericFunction, AKeyIsRegisteredTwiceOnlyOnRequest) {
 
 TEST(Registry, CanBeReadWhileItGrows) {
   Registry growing;
-  add_injective_ops(growing.ops());
+  add_elementwise_ops(growing.ops());
   growing.strategy("injective").set_default([] { return Strategy(); });
   std::atomic<bool> done = false;
   std::thread writer([&] {
@@ -70,7 +70,7 @@ Implementation made_up(std::string name, bool is_extern = false) {
 class Select : public ::testing::Test {
  protected:
   Select() {
-    add_injective_ops(registry_.ops());
+    add_elementwise_ops(registry_.ops());
     registry_.strategy("injective").set_default([] {
       Strategy strategy;
       strategy.add(made_up("low"), {.plevel = 1});

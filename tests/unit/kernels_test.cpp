@@ -3,8 +3,6 @@
 
 #include "bench/suites/builtin_suites.h"
 #include "schedules/ops/suite.h"
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -12,26 +10,10 @@ namespace {
 
 class Kernels : public ::testing::TestWithParam<std::string> {
  protected:
-  // The default and `samples` random valid points, pointless ones too: --knobs and tables can ask for those.
   void check(const std::string& lines, int samples = 2) {
-    const Target target = target_named(GetParam(), 3);
-    const Filter filter;
-    const auto device = open_device(target);
     const SuiteText text{"test", lines};
     for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
-      const OpProblem problem(registry(), item.workload, target, filter);
-      LocalRunner runner(*device, random_(), 0);
-      for (const Variant& variant : problem.variants()) {
-        Knobs knobs = variant.default_knobs;
-        for (int i = 0; i <= samples; ++i) {
-          const Candidate candidate{variant.name, knobs};
-          ASSERT_EQ(runner.measure(problem, candidate, {.timed = false}).text(), "ok")
-              << item.label << ", " << candidate.text();
-          do {
-            knobs = variant.space.point(random_() % variant.space.size());
-          } while (variant.space.violation(knobs));
-        }
-      }
+      ASSERT_EQ(first_failure(item.workload, GetParam(), samples, random_), "");
     }
   }
 
@@ -110,11 +92,31 @@ TEST_P(Kernels, Chains) {
            softmax 4x9 then mul scalar)");
 }
 
+TEST_P(Kernels, ProductsOfOtherDtypes) {
+  check(R"(dense {1,3,9}x{k=0,5,70}:f16 {1,35}x{k}:f16
+           dense {1,4,7}x{k=67,300} 21x{k}:bf16 21
+           dense {2,7}x131:bf16 37x131:i8 37 37:f16 out_dtype=f32
+           dense {1,5}x{k=0,1,4097}:i8 {n=3,33}x{k}:i8 {n}:i32
+           binary_dense {1,5}x{k=0,1,31,32,300}:u32 {3,33}x{k}:u32
+           batch_matmul 2x{1,5}x8:f16 2x9x8:f16 a_strides=8,16,1 b_strides=400,24,1
+           dense 200x9 410x9 200x1 alpha=0.5 beta=-2 then gelu)");
+}
+
+TEST_P(Kernels, LongLinesThroughAChain) {
+  check(R"(reduce_l2 {1,3}x40001:f16 axes=1
+           reduce_log_sum_exp 300x{3,300}:bf16 axes=0
+           mul 2x9000 9000 then layer_normalization 9000 9000 then cast to=bf16
+           relu 2x9x40x130:f16 then max_pool kernel_shape=3,3 strides=2,2 pads=1,1,1,1 then add 9x1x1:f16
+           transpose 130x70:f16 then tanh
+           arg_max 3x5000:bf16 axis=1 select_last_index=1)",
+        1);
+}
+
 TEST_P(Kernels, EveryBuiltinWorkloadHasValidDefaults) {
   const Filter filter;
   for (const int threads : {1, 6, 96}) {
     const Target target = target_named(GetParam(), threads);
-    const SuiteText text{"models", builtin_suites().rbegin()[1].text};
+    const SuiteText text{"models", builtin_suites().at(7).text};
     for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
       for (const Contender& contender : find_contenders(registry(), item.workload, target, filter)) {
         EXPECT_THAT(contender.obstacle.value_or("needs nothing"), ::testing::StartsWith("needs"))

@@ -14,11 +14,14 @@ using Floats = std::vector<float>;
 constexpr float inf = INFINITY;
 constexpr float nan = NAN;
 
-Floats call_plan(const Plan& plan, const std::vector<const void*>& inputs, int64_t elements) {
-  Floats output(elements, 12345);
+Floats call_plan(const Plan& plan, const std::vector<const void*>& inputs, const TensorType& type) {
+  std::vector<std::byte> stored(type.bytes(), std::byte{0x5a});
   const HostMemory workspace(plan.workspace_bytes);
-  void* const address = output.data();
+  void* const address = stored.data();
   plan.call({inputs, {&address, 1}, workspace.data()});
+  Floats output(type.elements());
+  for (int64_t i = 0; i < std::ssize(output); ++i)
+    output[i] = static_cast<float>(read_element(address, type.dtype, i));
   return output;
 }
 
@@ -28,14 +31,23 @@ class SpecialValues : public ::testing::TestWithParam<std::string> {
                      float error = 0) {
     const Workload parsed = workload(text);
     const Target target = target_named(GetParam(), 2);
-    std::vector<const void*> addresses(inputs.size());
-    std::ranges::transform(inputs, addresses.begin(), [](const Floats& input) { return input.data(); });
+    // One element in, so that no input is aligned to a vector.
+    std::vector<std::vector<std::byte>> stored;
+    std::vector<const void*> addresses;
+    for (const TensorType& type : parsed.inputs()) {
+      const Floats& values = inputs.at(stored.size());
+      ASSERT_EQ(values.size(), type.elements()) << text;
+      std::byte* const data =
+          stored.emplace_back(type.bytes() + size_of(type.dtype)).data() + size_of(type.dtype);
+      for (int64_t i = 0; i < std::ssize(values); ++i) write_element(data, type.dtype, i, values[i]);
+      addresses.push_back(data);
+    }
     for (const Contender& contender : find_contenders(registry(), parsed, target, {})) {
       if (contender.obstacle) continue;
       Constants constants(addresses);
       const Plan plan =
           prepare(registry(), parsed, target, {contender.name(), contender.default_knobs}, constants);
-      EXPECT_THAT(call_plan(plan, addresses, parsed.output().elements()),
+      EXPECT_THAT(call_plan(plan, addresses, parsed.output()),
                   ::testing::Pointwise(::testing::NanSensitiveFloatNear(error), expected))
           << text << " on " << contender.name();
     }
@@ -51,7 +63,23 @@ TEST_P(SpecialValues, NanSurvivesAtEveryPosition) {
   const Floats zeros(37, 0);
   for (size_t at = 0; at < zeros.size(); ++at) {
     const Floats x = with(zeros, at, nan);
-    for (const char* op : {"relu 37", "gelu 37", "gelu 37 approximate=tanh"}) expect(op, {x}, x);
+    for (const char* op :
+         {"relu 37", "gelu 37", "gelu 37 approximate=tanh", "tanh 37", "erf 37", "swish 37:f16",
+          "clip 37:bf16 min=-1 max=1", "elu 37", "sign 37", "round 37", "mish 37"}) {
+      expect(op, {x}, x);
+    }
+    expect("exp 37", {x}, with(Floats(37, 1), at, nan));
+    for (const char* op : {"max 37 37", "min 37 37"}) {
+      expect(op, {x, zeros}, x);
+      expect(op, {zeros, x}, x);
+    }
+    for (const char* op :
+         {"reduce_max 37", "reduce_min 37", "reduce_log_sum_exp 37", "global_max_pool 1x1x37:f16"})
+      expect(op, {x}, {nan});
+    for (const char* op : {"reduce_max 18x2 axes=0", "reduce_min 18x2 axes=0"}) {
+      expect(op, {{x.begin(), x.end() - 1}}, at < 36 ? with({0, 0}, at % 2, nan) : Floats{0, 0});
+    }
+    expect("arg_min 37", {x}, {static_cast<float>(at)});
     expect("softmax 37", {x}, Floats(37, nan));
     expect("softmax 37x1x1 axis=0", {x}, Floats(37, nan));
     expect("reduce_sum 37", {x}, {nan});
@@ -60,7 +88,7 @@ TEST_P(SpecialValues, NanSurvivesAtEveryPosition) {
     Floats windows(35, 0);
     for (size_t w = at < 2 ? 0 : at - 2; w <= at && w < windows.size(); ++w) windows[w] = nan;
     expect("max_pool 1x1x37 kernel_shape=3", {x}, windows);
-    expect("max_pool 1x18x2 kernel_shape=18 layout=NHWC", {x},
+    expect("max_pool 1x18x2 kernel_shape=18 layout=NHWC", {{x.begin(), x.end() - 1}},
            at < 36 ? with({0, 0}, at % 2, nan) : Floats{0, 0});
   }
 }
@@ -77,10 +105,75 @@ TEST_P(SpecialValues, HugeArgumentsSaturate) {
   for (const char* op : {"relu 39", "gelu 39", "gelu 39 approximate=tanh"}) expect(op, {x}, y);
 }
 
+TEST_P(SpecialValues, FunctionsAtTheEndsOfTheirRange) {
+  const Floats x{50, -50, 3e38, -3e38, inf, -inf};
+  for (const char* op : {"tanh 6", "erf 6"}) expect(op, {x}, {1, -1, 1, -1, 1, -1});
+  expect("sigmoid 6", {x}, {1, 0, 1, 0, 1, 0}, 1e-20);
+  expect("softplus 6", {x}, {50, 0, 3e38, 0, inf, 0}, 1e-20);
+  expect("exp 5", {{89, -110, inf, -inf, 0}}, {inf, 0, inf, 0, 1});
+  expect("log 5", {{0, -1, inf, 1, -0.0}}, {-inf, nan, inf, 0, -inf});
+  expect("round 6", {{0.5, 1.5, 2.5, -2.5, 8388609, inf}}, {0, 2, 2, -2, 8388609, inf});
+}
+
+TEST_P(SpecialValues, Casts) {
+  expect("cast 7 to=f16", {{65519, 65520, 2049, 2051, 0x1.8p-24, 0x1p-25, nan}},
+         {65504, inf, 2048, 2052, 0x1p-23, 0, nan});
+  expect("cast 4 to=bf16", {{257, 259, 3.4e38, nan}}, {256, 260, inf, nan});
+  expect("cast 5 to=i8", {{-1.9, 1.9, 300, -300, nan}}, {-1, 1, 127, -128, 0});
+  expect("cast 2:i32 to=i8", {{200, -129}}, {-56, 127});
+  expect("cast 3 to=bool", {{0, -0.5, nan}}, {0, 1, 1});
+  expect("div 3:i32 3:i32", {{-7, 7, -2147483648}, {2, 0, -1}}, {-3, 0, -2147483648});
+}
+
+TEST_P(SpecialValues, FusedValuesStayInF32UnlessTheyAreCast) {
+  expect("add 1:f16 1:f16 then sub 1:f16", {{2048}, {1}, {2048}}, {1});
+  expect("add 1:f16 1:f16 then transpose then sub 1:f16", {{2048}, {1}, {2048}}, {1});
+  expect("add 1 1 then cast to=f16 then sub 1:f16", {{2048}, {1}, {2048}}, {0});
+}
+
+TEST_P(SpecialValues, IdleLanesAndIdentities) {
+  for (size_t size = 1; size < 20; ++size) {
+    expect(fmt::format("reduce_max {}", size), {Floats(size, -3)}, {-3});
+    expect(fmt::format("reduce_max {}", size), {Floats(size, -inf)}, {-inf});
+    expect(fmt::format("reduce_min {}", size), {Floats(size, 3)}, {3});
+    expect(fmt::format("reduce_prod {}", size), {Floats(size, 2)},
+           {std::ldexp(1.0F, static_cast<int>(size))});
+    expect(fmt::format("reduce_log_sum_exp {}", size), {Floats(size, -inf)}, {-inf});
+    expect(fmt::format("arg_max {} select_last_index=1", size), {Floats(size, -inf)},
+           {static_cast<float>(size - 1)});
+  }
+  const std::map<std::string, float> identities{
+      {"max", -inf}, {"min", inf},      {"prod", 1},          {"l1", 0},
+      {"l2", 0},     {"sum_square", 0}, {"log_sum_exp", -inf}};
+  for (const auto& [op, identity] : identities) {
+    expect(fmt::format("reduce_{} 0x2 axes=0", op), {{}}, {identity, identity});
+    expect(fmt::format("reduce_{} 2x0:f16 axes=1", op), {{}}, {identity, identity});
+  }
+}
+
+TEST_P(SpecialValues, TiesInArgMax) {
+  const Floats x = with(with(with(Floats(40, -1), 3, 0), 19, -0.0), 35, 0);
+  expect("arg_max 40", {x}, {3});
+  expect("arg_max 40 select_last_index=1", {x}, {35});
+  expect("arg_max 20x2", {x}, {0, 1});
+  expect("arg_min 20x2 select_last_index=1", {x}, {19, 19});
+}
+
+// With size 2, a channel's sum has itself and the next.
+TEST_P(SpecialValues, LrnWithAnEvenSize) {
+  expect("lrn 1x3x1x1 size=2 alpha=2 beta=1 bias=0", {{1, 2, 4}}, {0.2, 0.1, 0.25}, 1e-7);
+}
+
+TEST_P(SpecialValues, BitsAreInOrder) {
+  expect("binarize_pack 32", {with(with(with(Floats(32, -1), 8, 0), 30, -0.0), 31, nan)}, {0x800002});
+  expect("binary_dense 1x1:u32 2x1:u32", {{0xff}, {0xff, 0xf0f}}, {32, 16});
+}
+
 TEST_P(SpecialValues, SoftmaxWithMasksAndHugeValues) {
   expect("softmax 300", {with(with(Floats(300, -inf), 298, 5), 299, 5)},
          with(with(Floats(300, 0), 298, 0.5), 299, 0.5));
   expect("softmax 20", {Floats(20, -inf)}, Floats(20, nan));
+  expect("log_softmax 3", {{1e14, -inf, 0}}, {0, -inf, -1e14});
   expect("softmax 3", {{1e14, 1e14, -1e14}}, {0.5, 0.5, 0});
   expect("softmax 2x2 axis=0", {{-inf, -inf, 1, -inf}}, {0, nan, 1, nan});
 }
@@ -103,6 +196,8 @@ TEST_P(SpecialValues, EmptySums) {
 }
 
 TEST_P(SpecialValues, LongSumsKeepTheirAccuracy) {
+  expect("reduce_mean 65520:f16", {Floats(65520, 1)}, {1});
+  expect("dense 1x4000:bf16 1x4000:bf16", {Floats(4000, 1), Floats(4000, 1)}, {4000});
   const Floats tenths(1 << 22, 0.1F);
   expect("reduce_mean 4194304", {tenths}, {0.1F}, 2e-7);
   expect("reduce_mean 2097152x2 axes=0", {tenths}, {0.1F, 0.1F}, 2e-7);
@@ -118,10 +213,10 @@ TEST_P(SpecialValues, OnePlanServesSeveralCallersAtOnce) {
   const Plan plan = prepare(registry(), dense, target, {first.name(), first.default_knobs}, none);
   std::vector<std::jthread> callers;
   for (const float value : {1.0F, 2.0F, 3.0F}) {
-    callers.emplace_back([&plan, value] {
+    callers.emplace_back([&, value] {
       const Floats data(size_t{96} * 64, value);
       for (int i = 0; i < 20; ++i) {
-        ASSERT_EQ(call_plan(plan, {data.data(), data.data()}, int64_t{40} * 96),
+        ASSERT_EQ(call_plan(plan, {data.data(), data.data()}, dense.output()),
                   Floats(size_t{40} * 96, 64 * value * value));
       }
     });

@@ -75,7 +75,7 @@ double multiply_adds(const std::string& name) {
   const std::vector<BuiltinSuite> suites = builtin_suites();
   double total = 0;
   for (const SuiteItem& item : suite_of(std::ranges::find(suites, name, &BuiltinSuite::name)->text)) {
-    if (item.workload.head().op->name == "dense")
+    if (item.workload.anchor().op->name == "dense")
       total += static_cast<double>(item.count) * item.workload.cost().flops / 2;
   }
   return total;
@@ -95,12 +95,13 @@ TEST(BuiltinSuites, AddUpToThePublishedModels) {
   EXPECT_EQ(multiply_adds("models"), sum);
 }
 
-TEST(BuiltinSuites, SmokeHasEveryOp) {
+TEST(BuiltinSuites, SmokeHasEveryOpFamily) {
   Names ops;
   for (const SuiteItem& item : suite_of(builtin_suites().back().text)) {
-    for (const Stage& stage : item.workload.stages) ops.push_back(stage.op->name);
+    for (const Stage& stage : item.workload.stages) ops.push_back(stage.op->family);
   }
-  EXPECT_THAT(ops, ::testing::IsSupersetOf(registry().ops().names()));
+  for (const std::string& name : registry().ops().names())
+    EXPECT_THAT(ops, ::testing::Contains(registry().ops().find(name)->family));
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include "core/host.h"
 #include "schedules/builtin.h"
 #include "schedules/cpu/flavour.h"
+#include "tuner/measure/local_runner.h"
+#include "tuner/measure/op_problem.h"
 
 namespace temper::cpu::sixteen {
 extern const Leaves leaves;
@@ -13,24 +15,7 @@ extern const Leaves leaves;
 namespace temper::testing {
 namespace {
 
-void add_sixteen_lanes(Registry& registry) {
-  const Flavour flavour{.name = "sixteen",
-                        .leaves = [](const Target&) -> const cpu::Leaves& { return cpu::sixteen::leaves; }};
-  const auto add = [&](const std::string& family, Implementation (*schedule)(const Flavour&)) {
-    Strategy strategy;
-    strategy.add(schedule(flavour));
-    if (schedule == packed_matmul)
-      strategy.when(has_few_rows).add(streaming_matmul(flavour.named("streaming")));
-    registry.strategy(family).on("sixteen", [strategy] { return strategy; });
-  };
-  add("dense", packed_matmul);
-  add("batch_matmul", packed_matmul);
-  add("softmax", cpu_softmax);
-  add("reduce", cpu_reduce);
-  add("global_pool", cpu_reduce);
-  add("pool", cpu_pool);
-  add("injective", cpu_injective);
-}
+const cpu::Leaves& sixteen_lanes(const Target& /*target*/) { return cpu::sixteen::leaves; }
 
 }  // namespace
 
@@ -38,7 +23,7 @@ const Registry& registry() {
   static const auto filled = [] {
     auto made = std::make_unique<Registry>();
     add_builtins(*made);
-    add_sixteen_lanes(*made);
+    add_cpu_flavour(*made, "sixteen", {.name = "sixteen", .leaves = sixteen_lanes});
     return made;
   }();
   return *filled;
@@ -56,6 +41,26 @@ Target target_named(const std::string& name, int threads) {
   Target target = parse_target(name.starts_with("avx") ? "x86 -isa=" + name : "generic", threads);
   if (name == "sixteen") target.keys = {name};
   return target;
+}
+
+std::string first_failure(const Workload& work, const std::string& target_name, int samples,
+                          std::mt19937_64& random) {
+  const Target target = target_named(target_name, 3);
+  const Filter filter;
+  const auto device = open_device(target);
+  const OpProblem problem(registry(), work, target, filter);
+  LocalRunner runner(*device, random(), 0);
+  for (const Variant& variant : problem.variants()) {
+    Candidate candidate = variant.default_candidate();
+    for (int i = 0; i <= samples; ++i) {
+      const Outcome outcome = runner.measure(problem, candidate, check_only);
+      if (!outcome.ok()) return fmt::format("{}: {}: {}", work.text(), candidate.text(), outcome.text());
+      do {
+        candidate.knobs = variant.space.point(random() % variant.space.size());
+      } while (variant.space.violation(candidate.knobs));
+    }
+  }
+  return "";
 }
 
 std::string rejection(const std::function<void()>& body) {

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "core/file.h"
 #include "schedules/dispatch/contenders.h"
 #include "schedules/dispatch/ranking.h"
@@ -22,6 +24,11 @@ inline Workload workload(std::string_view text) { return parse_workload(registry
 // "generic", "sixteen", and each instruction set that this machine has.
 Names runnable_targets();
 Target target_named(const std::string& name, int threads);
+
+// Checks every implementation at its default and at `samples` random valid points, pointless ones too, since
+// --knobs and tables can ask for those. Describes the first failure, or gives "".
+std::string first_failure(const Workload& work, const std::string& target_name, int samples,
+                          std::mt19937_64& random);
 
 // The message of the InputError that `body` throws, or "accepted".
 std::string rejection(const std::function<void()>& body);

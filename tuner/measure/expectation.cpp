@@ -1,8 +1,9 @@
 #include "tuner/measure/expectation.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "core/arithmetic.h"
@@ -12,7 +13,7 @@
 namespace temper {
 namespace {
 
-constexpr uint32_t poison_bits = 0x7fc5a5a5;
+constexpr uint64_t poison_bits = 0x7fe57fe57fe57fe5;
 
 // A reference does about a billion FLOPs, or ten million elements, in a quarter of a second.
 constexpr double max_whole_flops = 0x1p30;
@@ -52,7 +53,9 @@ std::string position_text(int64_t index, const Shape& shape) {
 }  // namespace
 
 void poison(std::byte* data, int64_t bytes) {
-  std::fill_n(reinterpret_cast<float*>(data), bytes / sizeof(float), std::bit_cast<float>(poison_bits));
+  const int64_t whole = bytes - bytes % 8;
+  for (int64_t at = 0; at < whole; at += 8) std::memcpy(data + at, &poison_bits, 8);
+  if (bytes > whole) std::memcpy(data + whole, &poison_bits, bytes - whole);
 }
 
 std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t seed) {
@@ -84,8 +87,8 @@ std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t s
   return merged(std::move(stretches));
 }
 
-Expectation::Expectation(Oracle oracle, Shape shape, std::vector<Stretch> checked, int threads)
-    : oracle_(std::move(oracle)), shape_(std::move(shape)), checked_(std::move(checked)) {
+Expectation::Expectation(Oracle oracle, TensorType type, std::vector<Stretch> checked, int threads)
+    : oracle_(std::move(oracle)), type_(std::move(type)), checked_(std::move(checked)) {
   std::vector<int64_t> starts{0};  // Of each stretch, in the bounds.
   for (const Stretch& stretch : checked_) starts.push_back(starts.back() + stretch.end - stretch.begin);
   lows_.resize(starts.back());
@@ -94,49 +97,80 @@ Expectation::Expectation(Oracle oracle, Shape shape, std::vector<Stretch> checke
     size_t stretch = std::ranges::upper_bound(starts, range.begin) - starts.begin() - 1;
     for (int64_t i = range.begin; i < range.end; ++i) {
       if (i == starts[stretch + 1]) ++stretch;
-      const Bound bound = oracle_(checked_[stretch].begin + i - starts[stretch]);
-      lows_[i] = static_cast<float>(bound.value - bound.error);
-      highs_[i] = static_cast<float>(bound.value + bound.error);
+      const auto [low, high] = limits(checked_[stretch].begin + i - starts[stretch]);
+      const bool fits = is_float(type_.dtype) || std::max(std::abs(low), std::abs(high)) < 0x1p24;
+
+      lows_[i] = fits ? static_cast<float>(low) : NAN;
+      highs_[i] = static_cast<float>(high);
     }
   });
 }
 
-std::optional<std::string> Expectation::judge(const float* output, int64_t index) const {
-  const float got = output[index];
-  if (std::bit_cast<uint32_t>(got) == poison_bits) {
-    return position_text(index, shape_) + " was never written, or comes from memory that wasn't";
-  }
+std::pair<double, double> Expectation::limits(int64_t index) const {
   const Bound bound = oracle_(index);
-  const bool within = got >= static_cast<float>(bound.value - bound.error) &&
-                      got <= static_cast<float>(bound.value + bound.error);
-  if (within || (std::isnan(got) && std::isnan(bound.value))) return std::nullopt;
-  return fmt::format("{} is {}, but should be {:.9g} ({})", position_text(index, shape_), got, bound.value,
-                     bound.error == 0 ? "exactly" : fmt::format("within {:.2g}", bound.error));
+  if (std::isinf(bound.error)) return {-HUGE_VAL, HUGE_VAL};
+  const DType dtype = type_.dtype == DType::boolean ? DType::u8 : type_.dtype;
+  // The kernel's result was an f32 before it was anything narrower.
+  const auto rounded = [&](double value) {
+    return round_to(dtype, is_float(dtype) ? round_to(DType::f32, value) : value);
+  };
+  return {rounded(bound.value - bound.error), rounded(bound.value + bound.error)};
 }
 
-std::optional<std::string> Expectation::find_mistake(const float* output) const {
+std::optional<std::string> Expectation::judge(const void* output, int64_t index) const {
+  const int64_t size = size_of(type_.dtype);
+  const auto* const stored = static_cast<const std::byte*>(output) + index * size;
+  const bool is_poison =
+      std::memcmp(stored, reinterpret_cast<const std::byte*>(&poison_bits) + index * size % 2, size) == 0;
+  const double got = read_element(output, type_.dtype, index);
+  const auto [low, high] = limits(index);
+  const bool is_right = (got >= low && got <= high) ||
+                        (std::isnan(got) && (std::isnan(low) || (low == -high && std::isinf(high))));
+  if (is_right && !(is_poison && is_float(type_.dtype))) return std::nullopt;
+  if (is_poison)
+    return position_text(index, type_.shape) + " was never written, or comes from memory that wasn't";
+  return fmt::format(
+      "{} is {:.9g}, but should be {}", position_text(index, type_.shape), got,
+      low < high ? fmt::format("from {:.9g} to {:.9g}", low, high) : fmt::format("{:.9g} (exactly)", low));
+}
+
+std::optional<std::string> Expectation::find_mistake(const void* output) const {
   // The quick tests pass what is plainly right. Whatever they don't pass is judged against the oracle.
   const auto first_mistake = [&](int64_t begin, int64_t end,
                                  const auto& is_fine) -> std::optional<std::string> {
-    if (all_fine(end - begin, is_fine)) return std::nullopt;
-    for (int64_t i = 0; i < end - begin; ++i) {
-      if (is_fine(i) != 0) continue;
-      if (auto mistake = judge(output, begin + i)) return mistake;
+    std::array<float, 4096> widened;
+    for (int64_t at = begin; at < end; at += std::ssize(widened)) {
+      const int64_t count = std::min(end - at, std::ssize(widened));
+      const float* got = widened.data();
+      if (type_.dtype == DType::f32) {
+        got = static_cast<const float*>(output) + at;
+      } else {
+        for (int64_t i = 0; i < count; ++i)
+          widened[i] = static_cast<float>(read_element(output, type_.dtype, at + i));
+      }
+      if (all_fine(count, [&](int64_t i) { return is_fine(got[i], at + i); })) continue;
+      for (int64_t i = 0; i < count; ++i) {
+        if (is_fine(got[i], at + i) != 0) continue;
+        if (auto mistake = judge(output, at + i)) return mistake;
+      }
     }
     return std::nullopt;
   };
 
+  // Read as a number, the poison is NaN, or an integer far from what most outputs hold.
+  const float most =
+      is_float(type_.dtype) ? std::numeric_limits<float>::max() : (size_of(type_.dtype) == 1 ? 26 : 0x1p30F);
+  const auto is_plausible = [most](float got, int64_t /*index*/) {
+    return static_cast<int>(std::abs(got) <= most);
+  };
   int64_t gap_begin = 0;
   int64_t bounds = 0;
   for (const Stretch& stretch : checked_) {
-    const auto is_finite = [got = output + gap_begin](int64_t i) {
-      return static_cast<int>(std::abs(got[i]) <= std::numeric_limits<float>::max());
+    const auto is_within = [lows = lows_.data(), highs = highs_.data(), shift = bounds - stretch.begin](
+                               float got, int64_t index) {
+      return static_cast<int>(got >= lows[index + shift]) & static_cast<int>(got <= highs[index + shift]);
     };
-    const auto is_within = [got = output + stretch.begin, lows = lows_.data() + bounds,
-                            highs = highs_.data() + bounds](int64_t i) {
-      return static_cast<int>(got[i] >= lows[i]) & static_cast<int>(got[i] <= highs[i]);
-    };
-    if (auto mistake = first_mistake(gap_begin, stretch.begin, is_finite)) return mistake;
+    if (auto mistake = first_mistake(gap_begin, stretch.begin, is_plausible)) return mistake;
     if (auto mistake = first_mistake(stretch.begin, stretch.end, is_within)) return mistake;
     gap_begin = stretch.end;
     bounds += stretch.end - stretch.begin;

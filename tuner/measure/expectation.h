@@ -5,7 +5,8 @@
 
 namespace temper {
 
-// Fills memory with a NaN that no arithmetic produces, so that an element which is never written shows.
+// Fills memory with a NaN of every float dtype that no arithmetic produces, so that an element which is never
+// written shows.
 void poison(std::byte* data, int64_t bytes);
 
 // Elements [begin, end) in row-major order.
@@ -20,18 +21,21 @@ std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t s
 
 class Expectation {
  public:
-  Expectation(Oracle oracle, Shape shape, std::vector<Stretch> checked, int threads);
+  Expectation(Oracle oracle, TensorType type, std::vector<Stretch> checked, int threads);
 
   // Describes the first wrong element. One that is not checked is still wrong if it is poison, or is not
   // finite when it should be.
-  std::optional<std::string> find_mistake(const float* output) const;
+  std::optional<std::string> find_mistake(const void* output) const;
 
  private:
-  std::optional<std::string> judge(const float* output, int64_t index) const;
+  std::pair<double, double> limits(int64_t index) const;
+  std::optional<std::string> judge(const void* output, int64_t index) const;
 
   Oracle oracle_;
-  Shape shape_;
+  TensorType type_;
   std::vector<Stretch> checked_;
+  // Floats, for a quick test. An integer that a float can't hold has bounds that nothing passes, and is
+  // judged slowly.
   std::vector<float> lows_;
   std::vector<float> highs_;
 };

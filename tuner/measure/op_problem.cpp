@@ -53,7 +53,7 @@ class BoundPlan {
     if (const auto where = output.damage()) return "it wrote " + *where + " of the output";
     if (const auto where = workspace_->damage()) return "it wrote " + *where + " of the workspace";
     output.download();
-    return set_.expectation->find_mistake(reinterpret_cast<const float*>(output.host()));
+    return set_.expectation->find_mistake(output.host());
   }
 
  private:
@@ -94,7 +94,7 @@ class OpFixture final : public Fixture {
   void expect(InputSet& set, bool integers) const {
     const Shape& shape = workload_.output().shape;
     set.expectation.emplace(
-        make_oracle(workload_, set.buffers.host_inputs(), integers), shape,
+        make_oracle(workload_, set.buffers.host_inputs(), integers), workload_.output(),
         choose_checked(shape, workload_.cost().flops, scramble(seed_) + (integers ? 1 : 0)), target_.threads);
   }
 
@@ -149,9 +149,14 @@ OpProblem::OpProblem(const Registry& registry, Workload workload, const Target& 
 
 // Two sets of tensors and the bounds on their outputs; the packed weights in use, and those that are kept.
 double OpProblem::memory_bytes() const {
-  const Stage& head = workload_.head();
-  const double weights = has_constant_weights(head) ? static_cast<double>(head.inputs[1].bytes()) : 0;
-  return 2 * cost().bytes + static_cast<double>(workload_.output().bytes()) + 3 * weights +
+  double weights = 0;
+  double between = 0;  // The reference holds the input of each later stage that is not elementwise.
+  for (const Stage& stage : workload_.stages) {
+    if (has_constant_weights(stage)) weights += 4 * static_cast<double>(stage.inputs[1].elements());
+    if (stage.previous && !stage.op->steps)
+      between += 2 * 12 * static_cast<double>(stage.inputs[*stage.previous].elements());
+  }
+  return 2 * cost().bytes + between + static_cast<double>(workload_.output().bytes()) + 3 * weights +
          2 * std::min<double>(3 * weights, max_kept_packed_bytes);
 }
 

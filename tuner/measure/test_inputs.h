@@ -20,7 +20,7 @@ class TestBuffers {
  private:
   std::vector<std::unique_ptr<Buffer>> inputs_;
   std::vector<const void*> input_addresses_;
-  std::vector<const float*> host_inputs_;
+  std::vector<reference::Input> host_inputs_;
   std::unique_ptr<Buffer> output_;
 };
 

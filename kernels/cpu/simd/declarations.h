@@ -15,16 +15,26 @@ constexpr int max_tile_rows(int vectors) {
   return rows < 12 ? rows : 12;
 }
 
+// The tiles for integers and bits need registers for more than their sums.
+constexpr int word_tile_rows = 4;
+constexpr int word_tile_vectors = 2;
+
 MatmulLeaf matmul_tile(int rows, int vectors, bool prefetch);
+MatmulLeaf integer_tile(int rows, int vectors, bool prefetch);
+MatmulLeaf bit_tile(int rows, int vectors, bool prefetch);
 void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
-void matmul_stream(const MatmulBlock& block, int streams);
-void softmax_rows(const LineBlock& block);
-void softmax_columns(const LineBlock& block);
-void sum_rows(const LineBlock& block);
-void sum_columns(const LineBlock& block);
+void matmul_stream(const MatmulBlock& block, DType b_dtype, int streams);
+LineLeaves softmax_leaves(bool logarithm);
+LineLeaves normalization_leaves(LineOp op);
+LineLeaves index_leaves(LineOp op);
+LineLeaves reduce_leaves(Combine combine);
 void pool_planes(const PoolBlock& block);
 void pool_channels(const PoolBlock& block);
-void elementwise(const ElementwiseBlock& block);
+ElementwiseLeaf elementwise_leaf(Function function);
+void widen(DType dtype, const void* from, int64_t count, float* to);
+void narrow(DType dtype, const float* from, int64_t count, void* to);
+void copy_past_cache(const float* from, int64_t count, float* to);
+void resize(const ResizeBlock& block);
 double peak(int64_t steps);
 
 }  // namespace temper::cpu::TEMPER_ISA

@@ -1,17 +1,31 @@
 #include "kernels/cpu/simd/declarations.h"
 
 namespace temper::cpu::TEMPER_ISA {
+namespace {
+
+LineLeaves line_leaves(LineOp op) {
+  if (op == LineOp::softmax || op == LineOp::log_softmax) return softmax_leaves(op == LineOp::log_softmax);
+  if (op == LineOp::layer_norm || op == LineOp::rms_norm || op == LineOp::lrn)
+    return normalization_leaves(op);
+  return index_leaves(op);
+}
+
+}  // namespace
 
 extern constinit const Leaves leaves{
     .lanes = lanes,
-    .matmul = {.max_tile_rows = {0, max_tile_rows(1), max_tile_rows(2), max_tile_rows(3), max_tile_rows(4)},
-               .tile = matmul_tile,
+    .matmul = {.tiles = {{{0, max_tile_rows(1), max_tile_rows(2), max_tile_rows(3), max_tile_rows(4)},
+                          matmul_tile},
+                         {{0, word_tile_rows, word_tile_rows}, integer_tile},
+                         {{0, word_tile_rows, word_tile_rows}, bit_tile}},
                .pack = matmul_pack,
                .stream = matmul_stream},
-    .softmax = {softmax_rows, softmax_columns},
-    .sum = {sum_rows, sum_columns},
+    .lines = line_leaves,
+    .reduce = reduce_leaves,
     .pool = {pool_planes, pool_channels},
-    .elementwise = elementwise,
+    .elementwise = elementwise_leaf,
+    .convert = {widen, narrow, copy_past_cache, finish_stores_past_cache},
+    .resize = resize,
     .peak = peak};
 
 }  // namespace temper::cpu::TEMPER_ISA

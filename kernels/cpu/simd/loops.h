@@ -48,6 +48,25 @@ TEMPER_INLINE inline void for_vectors(int64_t count, const Body& body) {
   });
 }
 
+// A float sum takes this many terms in each lane before it moves to a double. In a long line, small terms
+// would otherwise vanish against the total.
+constexpr int64_t terms_a_lane = 32;
+
+// The sum of term(offset, Full or Partial) over [0, count). Lanes past the end must give 0.
+template <int Unroll = 2, class Term>
+TEMPER_INLINE inline double long_sum(int64_t count, const Term& term) {
+  double total = 0;
+  for (int64_t start = 0; start < count; start += terms_a_lane * lanes * Unroll) {
+    Vec sums[Unroll] = {};
+    for_vectors<Unroll>(smaller(terms_a_lane * lanes * Unroll, count - start),
+                        [&](int64_t at, int way, auto piece)
+                            TEMPER_INLINE { sums[way] += term(start + at, piece); });
+    TEMPER_UNROLL for (int way = 1; way < Unroll; ++way) sums[0] += sums[way];
+    total += sum_lanes(sums[0]);
+  }
+  return total;
+}
+
 // Turns a knob into a template argument: calls body(Constant<N>) for the N that equals `value`, or the last.
 template <int First, int... Rest, class Body>
 TEMPER_INLINE inline auto with_constant(int64_t value, const Body& body) {

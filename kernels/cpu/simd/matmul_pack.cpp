@@ -4,6 +4,8 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
+const float* words(StridedMatrix matrix) { return static_cast<const float*>(matrix.data); }
+
 TEMPER_INLINE inline void transpose_4x4(const float* from, int64_t from_stride, float* to,
                                         int64_t to_stride) {
   Quad rows[4];
@@ -26,7 +28,7 @@ void transpose(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, 
     for (int64_t next = 0; next < lines; next += 4) {
       const int64_t line = smaller(next, lines - 4);
       for (int64_t k = start; k < smaller(start + stretch, depth); k += 4) {
-        transpose_4x4(from.data + line * from.line_stride + k, from.line_stride, panel + k * width + line,
+        transpose_4x4(words(from) + line * from.line_stride + k, from.line_stride, panel + k * width + line,
                       width);
       }
     }
@@ -42,7 +44,7 @@ void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width
   if (from.line_stride == 1) {
     for (; done < depth; ++done) {
       for_vectors<1>(lines, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
-        piece.store(panel + done * width + at, piece.load(from.data + done * from.depth_stride + at));
+        piece.store(panel + done * width + at, piece.load(words(from) + done * from.depth_stride + at));
       });
     }
   } else if (lines >= 4) {
@@ -51,7 +53,7 @@ void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width
   }
   for (int64_t k = done; k < depth; ++k) {
     for (int64_t line = 0; line < lines; ++line) {
-      panel[k * width + line] = from.data[line * from.line_stride + k * from.depth_stride];
+      panel[k * width + line] = words(from)[line * from.line_stride + k * from.depth_stride];
     }
   }
 }

@@ -1,37 +1,40 @@
 // Products of a few rows with an unpacked B, whose stored rows are read Streams at a time.
 #include "kernels/cpu/simd/declarations.h"
-#include "kernels/cpu/simd/loops.h"
+#include "kernels/cpu/simd/narrow_types.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
 // Calls body(offset, Full or Partial) for each vector of the streams, and prefetches once a cache line.
-template <int Streams, class Body>
-TEMPER_INLINE inline void walk(const float* b, int64_t stride, int64_t length, int64_t ahead,
+template <int Streams, class Stored, class Body>
+TEMPER_INLINE inline void walk(const Stored* b, int64_t stride, int64_t length, int64_t ahead,
                                const Body& body) {
+  constexpr int64_t line = line_floats * sizeof(float) / sizeof(Stored);
   int64_t at = 0;
-  for (; ahead != 0 && at + line_floats <= length; at += line_floats) {
+  for (; ahead != 0 && at + line <= length; at += line) {
     // Near the end of its row, a stream looks ahead into the row that it will read next.
     const int64_t distance = at + ahead < length ? ahead : ahead + Streams * stride - length;
     TEMPER_UNROLL for (int s = 0; s < Streams; ++s) prefetch(b + s * stride + at, distance);
-    TEMPER_UNROLL for (int64_t part = 0; part < line_floats; part += lanes) body(at + part, Full{});
+
+#pragma GCC unroll 2
+    for (int64_t part = 0; part < line; part += lanes) body(at + part, Full{});
   }
   for (; at + lanes <= length; at += lanes) body(at, Full{});
   if (at < length) body(at, Partial{length - at});
 }
 
 // B is stored as [N][K]: each stream is one column's dot products.
-template <int Rows, int Streams>
+template <int Rows, int Streams, class Stored = float>
 void dot_products(const MatmulBlock& block, int64_t first_column, int64_t end_column) {
-  const float* const a = block.a.data;
+  const auto* const a = static_cast<const float*>(block.a.data);
   const int64_t a_stride = block.a.line_stride;
   const int64_t stride = block.b.line_stride;
   for (int64_t column = first_column; column < end_column; column += Streams) {
-    const float* const b = block.b.data + column * stride;
+    const Stored* const b = static_cast<const Stored*>(block.b.data) + column * stride;
     Vec sums[Rows][Streams] = {};
     walk<Streams>(b, stride, block.depth, block.prefetch, [&](int64_t k, auto piece) TEMPER_INLINE {
       TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-        const Vec b_values = piece.load(b + s * stride + k);
+        const Vec b_values = load_widened(b + s * stride + k, piece);
         TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
           sums[r][s] = fma(piece.load(a + r * a_stride + k), b_values, sums[r][s]);
         }
@@ -53,11 +56,11 @@ void scaled_sums(const MatmulBlock& block, int64_t first_step, int64_t end_step)
   const int64_t y_stride = block.y_stride;
   const int64_t stride = block.b.depth_stride;
   for (int64_t k = first_step; k < end_step; k += Streams) {
-    const float* const b = block.b.data + k * stride;
+    const float* const b = static_cast<const float*>(block.b.data) + k * stride;
     Vec scales[Rows][Streams];
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
       TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-        scales[r][s] = splat(block.a.data[r * block.a.line_stride + k + s]);
+        scales[r][s] = splat(static_cast<const float*>(block.a.data)[r * block.a.line_stride + k + s]);
       }
     }
     walk<Streams>(b, stride, block.columns, block.prefetch, [&](int64_t column, auto piece) TEMPER_INLINE {
@@ -81,9 +84,24 @@ void start_from_bias(const MatmulBlock& block) {
   }
 }
 
+// Converting B takes registers too, so the narrow types have one number of streams.
+template <class Stored>
+void narrow_dot_products(const MatmulBlock& block) {
+  with_constant<1, 2, 3, max_streaming_rows>(block.rows, [&]<int Rows>(Constant<Rows>) {
+    constexpr int streams = Rows <= 2 ? 4 : 2;
+    const int64_t grouped = block.columns - block.columns % streams;
+    dot_products<Rows, streams, Stored>(block, 0, grouped);
+    dot_products<Rows, 1, Stored>(block, grouped, block.columns);
+  });
+}
+
 }  // namespace
 
-void matmul_stream(const MatmulBlock& block, int streams) {
+void matmul_stream(const MatmulBlock& block, DType b_dtype, int streams) {
+  if (b_dtype == DType::f16) return narrow_dot_products<Half>(block);
+  if (b_dtype == DType::bf16) return narrow_dot_products<Brain>(block);
+  if (b_dtype == DType::i8) return narrow_dot_products<int8_t>(block);
+
   const bool by_columns = block.b.depth_stride == 1;
   const int64_t count = by_columns ? block.columns : block.depth;
   const int64_t grouped = count - count % streams;

@@ -30,8 +30,9 @@ void tile(const MatmulBlock& block) {
   constexpr int64_t width = Vectors * lanes;
   Vec sums[Rows][Vectors] = {};
   const float* a[Rows];
-  TEMPER_UNROLL for (int r = 0; r < Rows; ++r) a[r] = block.a.data + r * block.a.line_stride;
-  const float* b = block.b.data;
+  TEMPER_UNROLL for (int r = 0; r < Rows; ++r) a[r] =
+      static_cast<const float*>(block.a.data) + r * block.a.line_stride;
+  const auto* b = static_cast<const float*>(block.b.data);
   const float* const end = b + block.depth * width;
   const int64_t a_step = block.a.depth_stride;
 

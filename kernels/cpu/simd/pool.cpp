@@ -1,4 +1,5 @@
 #include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/simd/functions.h"
 #include "kernels/cpu/simd/loops.h"
 
 namespace temper::cpu::TEMPER_ISA {
@@ -6,7 +7,7 @@ namespace {
 
 struct Max {
   static constexpr float identity = -infinity;
-  static Vec combine(Vec so_far, Vec next) { return max_or_nan(next, so_far); }
+  static Vec combine(Vec so_far, Vec next) { return greatest(next, so_far); }
   static Vec finish(Vec value, Vec /*divisor*/) { return value; }
 };
 
@@ -41,7 +42,7 @@ class RowCursor {
     const PoolWindow height = block_.height.windows[height_];
     const int64_t row = (plane_ * block_.depth.input + depth.first) * block_.height.input + height.first;
     const InputRows rows{
-        .first = block_.x + row * row_floats,
+        .first = block_.x + (row * row_floats - block_.x_origin),
         .depth_taps = depth.taps,
         .depth_step = depth.taps > 1 ? block_.depth.dilation * block_.height.input * row_floats : 0,
         .height_taps = height.taps,
@@ -123,7 +124,7 @@ void planes(const PoolBlock block) {
     }
     for (int64_t r = 0; r < count; ++r) {
       const float* const padded = block.scratch + r * block.pitch;
-      float* const y = block.y + (first + r) * block.width.output;
+      float* const y = block.y + (first - block.first_row + r) * block.width.output;
       for_vectors<1>(block.width.output, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
         const Vec value = combine_taps<Op, Taps>(block.kernel, [&](int64_t tap) TEMPER_INLINE {
           return load_strided<Stride>(padded + at * stride + tap * block.width.dilation, stride,
@@ -159,7 +160,7 @@ TEMPER_INLINE inline void combine_pixels(const InputRows rows, int64_t taps, int
 template <class Op, int Unroll>
 void channels(const PoolBlock block) {
   RowCursor cursor(block);
-  float* y = block.y + block.first_row * block.width.output * block.channels;
+  float* y = block.y;
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     const InputRows rows = cursor.next();
     for (int64_t column = 0; column < block.width.output; ++column, y += block.channels) {

@@ -45,14 +45,14 @@ TEMPER_INLINE inline Mask lane_numbers() {
 }
 
 template <class Vector = Vec>
-TEMPER_INLINE inline Vector load(const float* from) {
+TEMPER_INLINE inline Vector load(const void* from) {
   Vector value;
   __builtin_memcpy(&value, from, sizeof value);
   return value;
 }
 
 template <class Vector>
-TEMPER_INLINE inline void store(float* to, Vector value) {
+TEMPER_INLINE inline void store(void* to, Vector value) {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
@@ -124,12 +124,6 @@ TEMPER_INLINE inline void add_product(Vec& sum, Vec a, Vec b) {
 #endif
 }
 
-// NaN if either is. A comparison gives all ones, which is a NaN.
-TEMPER_INLINE inline Vec max_or_nan(Vec a, Vec b) {
-  const Mask a_is_nan = a != a;  // NOLINT(misc-redundant-expression)
-  return __builtin_bit_cast(Vec, __builtin_bit_cast(Mask, max(a, b)) | a_is_nan);
-}
-
 // Combines all the lanes, by halves.
 template <class Combine>
 TEMPER_INLINE inline float fold_lanes(Vec value, const Combine& combine) {
@@ -178,8 +172,9 @@ TEMPER_INLINE inline Vec in_order(Vec evens) {
 }
 
 // Takes its address as a number, since it may lie past the end of the array.
-TEMPER_INLINE inline void prefetch(const float* from, int64_t floats_ahead) {
-  const uintptr_t address = reinterpret_cast<uintptr_t>(from) + floats_ahead * sizeof(float);
+template <class Element>
+TEMPER_INLINE inline void prefetch(const Element* from, int64_t ahead) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(from) + ahead * sizeof(Element);
   __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 

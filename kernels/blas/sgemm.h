@@ -1,0 +1,19 @@
+// The f32 matrix products of oneDNN and of a CBLAS. The libraries are loaded on first use, so temper builds
+// and starts without them. They are held to one thread, and temper shares the work as for its own kernels.
+#pragma once
+
+#include <string>
+
+#include "kernels/cpu/leaves.h"
+
+namespace temper::blas {
+
+struct Sgemm {
+  cpu::MatmulLeaf whole = nullptr;  // Null if the library is not installed.
+  std::string looked_for;
+};
+
+const Sgemm& onednn();
+const Sgemm& cblas();
+
+}  // namespace temper::blas

@@ -1,0 +1,82 @@
+// Runs a program (kernels/program.h) on a piece of its tensor, a chunk at a time, so that the values between
+// steps never leave L1. Axes that every input walks through in one piece are merged first: equal shapes
+// become one long row, and a bias becomes rows that reuse one vector.
+#pragma once
+
+#include "kernels/cpu/leaves.h"
+#include "kernels/program.h"
+
+namespace temper::cpu {
+
+// The data of a call's inputs.
+using Inputs = std::span<const void* const>;
+
+// Rows of a contiguous tensor, in elements.
+struct Patch {
+  int64_t at;
+  int64_t rows;
+  int64_t columns;
+  int64_t stride;
+
+  static Patch flat(int64_t at, int64_t count) { return {at, 1, count, count}; }
+};
+
+template <class Float>
+struct Rows {
+  Float* data;
+  int64_t stride;
+};
+
+constexpr int64_t max_chunk = 2048;
+
+struct ChainKnobs {
+  int64_t chunk = 1024;
+  bool bypass_cache = false;  // Non-temporal stores, which save reading the output's old contents.
+};
+
+class Chain {
+ public:
+  Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs = {});
+
+  // Whether it would only copy f32 values, so that a kernel can use the tensor itself.
+  bool is_plain() const { return is_plain_; }
+
+  // Computes elements [at, at + count) into `to`, which is where the first of them goes. `start` has their
+  // running values, if the first step needs them. `to` may be an input of the same shape and dtype.
+  void run(Inputs inputs, const float* start, int64_t at, int64_t count, void* to) const;
+
+  // As a kernel's input. Unless it is plain, the patch is computed into `scratch`.
+  Rows<const float> read(Inputs inputs, Patch patch, float* scratch) const;
+
+  // As a kernel's output: the kernel puts the patch at `place`, and then calls `write`.
+  Rows<float> place(void* y, Patch patch, float* scratch) const;
+  void write(Inputs inputs, const float* scratch, Patch patch, void* y) const;
+
+ private:
+  struct Source {
+    int input;
+    DType dtype;
+    Shape strides;
+  };
+  struct Compiled {
+    bool only_copies;
+    ElementwiseLeaf leaf;
+    std::vector<int> arguments;  // Positions in `sources_`, or the running value.
+    float alpha;
+    float beta;
+  };
+
+  void merge_axes(const Shape& shape);
+  ElementwiseInput fetch(const Source& source, Inputs inputs, Patch patch, float* scratch) const;
+  void run_chunk(Inputs inputs, const float* start, Patch patch, std::byte* to) const;
+
+  const Leaves* leaves_;
+  ChainKnobs knobs_;
+  DType output_;
+  Shape shape_;  // Merged, with at least two axes.
+  std::vector<Source> sources_;
+  std::vector<Compiled> steps_;
+  bool is_plain_;
+};
+
+}  // namespace temper::cpu

@@ -1,0 +1,82 @@
+#include "kernels/cpu/lines.h"
+
+#include <algorithm>
+
+namespace temper::cpu {
+
+Lines::Lines(const LineShape& shape, const Fusion& fusion, const LineKnobs& knobs, const Leaves& leaves)
+    : shape_(shape),
+      knobs_(knobs),
+      by_rows_(shape.axis.inner == 1 && leaves.lines(shape.op).rows != nullptr),
+      leaf_(by_rows_ ? leaves.lines(shape.op).rows : leaves.lines(shape.op).columns),
+      before_(fusion.before, leaves),
+      after_(fusion.after, leaves),
+
+      output_length_(shape.axis.length) {
+  const bool is_arg = shape.op == LineOp::arg_max || shape.op == LineOp::arg_min;
+  if (is_arg || shape.op == LineOp::binarize) {
+    output_length_ = is_arg ? 1 : output_length_ / 32;
+    integer_bytes_ = size_of(fusion.after.output);
+  }
+
+  const bool stages_y = integer_bytes_ == 0 && !after_.is_plain();
+  const int64_t fitting = staged_floats / std::max<int64_t>(shape.axis.length, 1);
+  if (by_rows_) {
+    block_lines_ = stages_y || !before_.is_plain() ? std::max<int64_t>(fitting, 1)
+                                                   : std::max<int64_t>(shape.axis.outer, 1);
+  } else {
+    block_lines_ = std::clamp<int64_t>(shape.axis.inner, 1, max_line_columns);
+  }
+  if (shape.axis.outer * shape.axis.inner == 0) return;
+  const int64_t block_floats = block_lines_ * shape.axis.length;
+  staged_x_ = workspace_.add(before_.is_plain() ? 0 : block_floats, knobs.sharing.threads);
+  staged_y_ = workspace_.add(stages_y ? block_floats : 0, knobs.sharing.threads);
+}
+
+void Lines::operator()(const Tensors& tensors) const {
+  const AxisShape& axis = shape_.axis;
+  if (axis.length == 0) return;
+  const int64_t strips = by_rows_ ? 1 : ceil_div(axis.inner, block_lines_);
+  parallel_for(knobs_.sharing, axis.outer * strips, [&](Range range) {
+    for (int64_t item = range.begin; item < range.end; item += by_rows_ ? block_lines_ : 1) {
+      const int64_t column = item % strips * block_lines_;
+      run_block(tensors, item / strips, column,
+                std::min(block_lines_, by_rows_ ? range.end - item : axis.inner - column), range.slot);
+    }
+  });
+}
+
+void Lines::run_block(const Tensors& tensors, int64_t outer, int64_t column, int64_t lines,
+                      int64_t slot) const {
+  const auto patch = [&](int64_t length) {
+    const int64_t at = outer * length * shape_.axis.inner + column;
+    return by_rows_ ? Patch{at, lines, length, length} : Patch{at, length, lines, shape_.axis.inner};
+  };
+  const Rows<const float> x =
+      before_.read(tensors.inputs, patch(shape_.axis.length), staged_x_.in(tensors, slot));
+  const Patch output = patch(output_length_);
+  LineBlock block{.x = x.data,
+                  .lines = lines,
+                  .length = shape_.axis.length,
+                  .stride = x.stride,
+                  .y_stride = output.stride,
+                  .rows = knobs_.rows,
+                  .unroll = knobs_.unroll,
+                  .epsilon = static_cast<float>(shape_.epsilon),
+                  .window = shape_.window,
+                  .alpha = static_cast<float>(shape_.alpha),
+                  .beta = static_cast<float>(shape_.beta),
+                  .last_of_equals = shape_.last_of_equals};
+  if (integer_bytes_ != 0) {
+    block.integers = static_cast<std::byte*>(tensors.y) + output.at * integer_bytes_;
+    leaf_(block);
+    return;
+  }
+  const Rows<float> y = after_.place(tensors.y, output, staged_y_.in(tensors, slot));
+  block.y = y.data;
+  block.y_stride = y.stride;
+  leaf_(block);
+  after_.write(tensors.inputs, y.data, output, tensors.y);
+}
+
+}  // namespace temper::cpu

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/arithmetic.h"
+#include "core/memory.h"
+#include "kernels/cpu/chain.h"
+#include "kernels/cpu/parallel.h"
+
+namespace temper::cpu {
+
+// The memory of one call.
+struct Tensors {
+  Inputs inputs;
+  void* y;
+  void* workspace;
+};
+
+// Lays out a workspace. Every part starts on a cache line.
+class Workspace {
+ public:
+  struct Part {
+    int64_t offset = 0;
+    int64_t slot_floats = 0;
+
+    float* in(const Tensors& tensors, int64_t slot = 0) const {
+      return static_cast<float*>(tensors.workspace) + offset + slot * slot_floats;
+    }
+  };
+
+  // Room for that many floats, once for each slot.
+  Part add(int64_t floats, int64_t slots = 1) {
+    const Part part{floats_, round_up(floats, cache_line_bytes / float_bytes)};
+    floats_ += slots * part.slot_floats;
+    return part;
+  }
+
+  int64_t bytes() const { return floats_ * float_bytes; }
+
+ private:
+  int64_t floats_ = 0;
+};
+
+// About how many floats a kernel takes through a chain at a time: half of an L1 cache.
+constexpr int64_t staged_floats = 4096;
+
+}  // namespace temper::cpu

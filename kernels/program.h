@@ -1,0 +1,37 @@
+// Elementwise work as data: a list of steps, each a function of the running value and of inputs.
+//
+// It is the one mechanism behind elementwise ops, fusion and dtypes. Every other kernel computes in f32,
+// reads its input through one program, and writes its output through another. Values between the steps are
+// f32 too.
+#pragma once
+
+#include <vector>
+
+#include "core/tensor.h"
+#include "kernels/function.h"
+
+namespace temper {
+
+// As a step's argument: the result of the step before, or what the kernel computed.
+constexpr int running_value = -1;
+
+struct Step {
+  Function function = Function::identity;
+  std::vector<int> arguments{running_value};  // Up to three. Any other number is one of the call's inputs.
+  double alpha = 0;
+  double beta = 0;
+};
+
+struct Program {
+  Shape shape;                     // Of every value. The inputs broadcast to it.
+  std::vector<TensorType> inputs;  // All of the call's.
+  std::vector<Step> steps;
+  DType output = DType::f32;
+};
+
+struct Fusion {
+  Program before;  // Gives the kernel's first input.
+  Program after;   // Starts from the kernel's result.
+};
+
+}  // namespace temper

@@ -1,0 +1,101 @@
+#include "schedules/ops/fusion.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper {
+namespace {
+
+std::optional<std::string> fusion_obstacle(const Workload& pass, const Stage& next) {
+  const std::string& name = next.op->name;
+  if (is_integer(pass.output().dtype) || is_integer_stage(pass.stages.back())) {
+    return pass.stages.back().op->name + " works on integers, and fused values are f32";
+  }
+  if (next.op->steps) {
+    if (is_integer_stage(next)) return name + " works on integers, and fused values are f32";
+    if (next.output.shape != pass.output().shape) return name + " broadcasts the result to a larger shape";
+    return std::nullopt;
+  }
+  if (!next.op->fuses_input || next.previous != 0) return name + " reads that input from memory";
+  if (!pass.anchor().op->steps)
+    return "neither " + pass.anchor().op->name + " nor " + name + " is elementwise";
+  return std::nullopt;
+}
+
+// Appends steps whose arguments are the stage's inputs. `first_input` is the call's number for the first of
+// them.
+void append(Program& program, std::vector<Step> steps, const Stage& stage, int first_input) {
+  // The running value is lost after the first step, so that is where it must be used.
+  const int previous = stage.previous ? static_cast<int>(*stage.previous) : std::numeric_limits<int>::max();
+  for (Step& step : steps) {
+    for (int& argument : step.arguments) {
+      if (argument == running_value) continue;
+      if (stage.previous && stage.op->commutative && (argument == 0 || argument == previous))
+        argument = previous - argument;
+      argument =
+          argument == previous ? running_value : first_input + argument - (argument > previous ? 1 : 0);
+    }
+    program.steps.push_back(std::move(step));
+  }
+}
+
+}  // namespace
+
+bool is_integer_stage(const Stage& stage) {
+  // A cast from integers to floats, like an integer exponent, is only a matter of how they are loaded.
+  if (!stage.op->steps || !is_integer(stage.inputs.back().dtype)) return false;
+  return is_integer(stage.output.dtype) ||
+         (stage.output.dtype == DType::boolean && !stage.attributes.has("to"));
+}
+
+std::vector<Pass> split_into_passes(const Workload& workload) {
+  std::vector<Pass> passes;
+  for (Stage stage : workload.stages) {
+    const auto obstacle =
+        passes.empty() ? std::optional<std::string>("") : fusion_obstacle(passes.back().work, stage);
+    if (obstacle) {
+      if (stage.previous) {
+        TensorType& handed = passes.back().work.stages.back().output;
+        if (is_float(handed.dtype)) stage.inputs[*stage.previous].dtype = handed.dtype = DType::f32;
+        if (stage.attributes.has("weights") && !has_constant_weights(stage))
+          stage.attributes.set("weights", "dynamic");
+      }
+      passes.push_back({.previous = std::exchange(stage.previous, std::nullopt), .reason = *obstacle});
+    }
+    passes.back().work.stages.push_back(std::move(stage));
+  }
+  return passes;
+}
+
+size_t main_pass(std::span<const Pass> passes) {
+  const auto time = [](const Pass& pass) {
+    const Cost cost = pass.work.cost();
+    return cost.flops + 2 * cost.bytes;
+  };
+  return std::ranges::max_element(passes, {}, time) - passes.begin();
+}
+
+Fusion fusion_of(const Workload& pass) {
+  const Stage& anchor = pass.anchor();
+  Fusion fusion{
+      .before = {.shape = anchor.inputs[0].shape, .inputs = pass.inputs()},
+      .after = {.shape = pass.output().shape, .inputs = pass.inputs(), .output = pass.output().dtype}};
+  Program* program = anchor.op->steps ? &fusion.after : &fusion.before;
+  int first_input = 0;
+  for (const Stage& stage : pass.stages) {
+    if (stage.op->steps) {
+      append(*program, stage.op->steps(stage), stage, first_input);
+    } else {
+      if (stage.op->steps_before) append(*program, stage.op->steps_before(stage), stage, first_input);
+      if (program->steps.empty()) program->steps.push_back({Function::identity, {0}});
+      program = &fusion.after;
+      if (stage.op->steps_after) append(*program, stage.op->steps_after(stage), stage, first_input);
+    }
+    first_input += static_cast<int>(stage.inputs.size()) - (stage.previous ? 1 : 0);
+  }
+  return fusion;
+}
+
+}  // namespace temper

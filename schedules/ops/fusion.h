@@ -1,0 +1,31 @@
+// How a chain is run: as few passes over memory as its ops allow.
+//
+// A pass has at most one op that is not elementwise, its anchor. Elementwise ops after the anchor run on each
+// block of its result. Those before it run on each block of its input, if it reads that input only once.
+#pragma once
+
+#include "kernels/program.h"
+#include "schedules/ops/workload.h"
+
+namespace temper {
+
+struct Pass {
+  // It stands alone: the previous pass's result is an ordinary input of its first stage. A float result that
+  // passes hand to each other is f32, as it would be if they were fused.
+  Workload work;
+  std::optional<size_t> previous;  // Which of its inputs that result is.
+  std::string reason;              // Why it is not fused with the pass before.
+};
+
+std::vector<Pass> split_into_passes(const Workload& workload);
+
+// The pass that should take the longest. It is the one that is tuned.
+size_t main_pass(std::span<const Pass> passes);
+
+// Whether an elementwise stage computes on integers, and so not in f32.
+bool is_integer_stage(const Stage& stage);
+
+// The programs around the anchor of one pass. Without an anchor, the whole pass is `after`.
+Fusion fusion_of(const Workload& pass);
+
+}  // namespace temper

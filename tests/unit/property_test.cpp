@@ -1,0 +1,136 @@
+// Random ops, chains, shapes, dtypes, attributes and knobs, against the reference.
+// The seed is fixed. --gtest_shuffle --gtest_random_seed=N gives another, and --gtest_repeat then walks on
+// from it.
+#include "unit/support.h"
+
+namespace temper::testing {
+namespace {
+
+// Knows nothing of any op but its schema: it proposes something plausible, and the schema rejects what is not
+// valid.
+class Generator {
+ public:
+  explicit Generator(uint64_t seed) : random(seed) {}
+
+  std::optional<Workload> extended(const std::string& chain, const OpSchema& op, const TensorType* previous) {
+    for (int attempt = 0; attempt < 3000; ++attempt) {
+      try {
+        Workload made = workload(chain + propose(op, previous));
+        if (made.cost().bytes < 3e5 && made.cost().flops < 5e6) return made;
+      } catch (const InputError&) {
+        if (previous != nullptr && attempt > 30) break;
+      }
+    }
+    return std::nullopt;
+  }
+
+  template <class Item>
+  Item one_of(const std::vector<Item>& items) {
+    return items[random() % items.size()];
+  }
+  bool chance(int percent) { return static_cast<int>(random() % 100) < percent; }
+
+  std::mt19937_64 random;
+
+ private:
+  int64_t any_size() {
+    return chance(2) ? 0 : one_of<int64_t>({1, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 67});
+  }
+
+  // Shapes that go together usually share sizes.
+  Shape related(Shape shape) {
+    if (chance(35) && !shape.empty())
+      shape.erase(shape.begin(), shape.begin() + static_cast<ptrdiff_t>(random() % shape.size()));
+    for (int64_t& size : shape) size = chance(70) ? size : (chance(50) ? 1 : any_size());
+    return shape;
+  }
+
+  std::string value_for(const Option& option, const Shape& shape) {
+    if (!option.choices.empty()) return one_of(option.choices);
+    if (option.kind == Option::Kind::flag) return chance(50) ? "true" : "false";
+    if (option.kind == Option::Kind::real) return one_of<std::string>({"0.25", "0.75", "1", "2", "3.5"});
+    if (option.kind == Option::Kind::reals) return one_of<std::string>({"2,2", "0.6,1.7", "1,3"});
+    const auto number = [&] {
+      return std::clamp<int64_t>(static_cast<int64_t>(random() % 9) - 3, option.least, option.most);
+    };
+    if (option.kind == Option::Kind::integer) return std::to_string(number());
+    const auto rank = std::ssize(shape);
+    Integers numbers(std::max<int64_t>(1, one_of<int64_t>({1, 2, rank, rank - 2, rank - 2, 2 * (rank - 2)})));
+    for (int64_t& each : numbers) each = number();
+    if (option.name.ends_with("_strides") && rank > 0) {
+      Shape padded = shape;
+      for (int64_t& size : padded) size += static_cast<int64_t>(random() % 3);
+      numbers = TensorType{padded}.element_strides();
+    }
+    return value_text(numbers);
+  }
+
+  std::string propose(const OpSchema& op, const TensorType* previous) {
+    Shape shape(random() % 6);
+    for (int64_t& size : shape) size = shape.size() > 3 && chance(50) ? 2 : any_size();
+    if (previous != nullptr) shape = previous->shape;
+    std::map<std::string, DType> dtypes;
+    for (const TypeVariable& variable : op.types)
+      dtypes[variable.name] = chance(40) ? variable.allowed.front() : one_of(variable.allowed);
+
+    std::vector<Operand> operands = op.inputs;
+    while (operands.back().arity == Arity::optional && chance(50)) operands.pop_back();
+    while (operands.back().arity == Arity::variadic && chance(60)) operands.push_back(operands.back());
+    const size_t place =
+        previous == nullptr ? operands.size() : (chance(70) ? 0 : random() % operands.size());
+    if (previous != nullptr) dtypes[operands[place].type] = previous->dtype;
+
+    std::string text = (previous != nullptr ? " then " : "") + op.name;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      text +=
+          " " +
+          (i == place ? "_" : TensorType{i == 0 ? shape : related(shape), dtypes[operands[i].type]}.text());
+    }
+    for (const Option& option : op.attributes) {
+      if (!option.fallback || chance(30)) text += " " + option.name + "=" + value_for(option, shape);
+    }
+    return text;
+  }
+};
+
+class Property : public ::testing::TestWithParam<std::string> {
+ protected:
+  Generator generator_{
+      static_cast<uint64_t>(GTEST_FLAG_GET(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() : 0)};
+};
+
+TEST_P(Property, EveryOpIsRight) {
+  for (const std::string& name : registry().ops().names()) {
+    const auto op = registry().ops().find(name);
+    for (int i = 0; i < (op->steps ? 4 : 16); ++i) {
+      const std::optional<Workload> made = generator_.extended("", *op, nullptr);
+      ASSERT_TRUE(made) << "no valid workload was found for " << name;
+      EXPECT_EQ(workload(made->text()).text(), made->text());
+      EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+    }
+  }
+}
+
+TEST_P(Property, EveryChainIsRight) {
+  std::array<std::vector<std::shared_ptr<const OpSchema>>, 2> kinds;
+  for (const std::string& name : registry().ops().names()) {
+    const auto op = registry().ops().find(name);
+    kinds.at(op->steps ? 1 : 0).push_back(op);
+  }
+  const auto any_op = [&] { return generator_.one_of(kinds.at(generator_.chance(55) ? 1 : 0)); };
+  for (int checked = 0; checked < 250;) {
+    std::optional<Workload> made = generator_.extended("", *any_op(), nullptr);
+    for (int more = 1 + static_cast<int>(generator_.random() % 3); made && more > 0; --more) {
+      made = generator_.extended(made->text(), *any_op(), &made->output());
+    }
+    if (!made) continue;
+    EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+    ++checked;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Property, ::testing::ValuesIn(runnable_targets()),
+                         [](const auto& named) { return named.param; });
+
+}  // namespace
+}  // namespace temper::testing
