@@ -93,7 +93,17 @@ Names words(std::string_view text) {
 }
 
 bool same_name(std::string_view left, std::string_view right) {
-  return left == right || folded(left) == folded(right);
+  const auto next = [](std::string_view& name) {
+    name.remove_prefix(std::min(name.find_first_not_of("_-"), name.size()));
+    if (name.empty()) return -1;
+    const int letter = std::tolower(static_cast<unsigned char>(name.front()));
+    name.remove_prefix(1);
+    return letter;
+  };
+  for (int letter = next(left); letter == next(right); letter = next(left)) {
+    if (letter < 0) return true;
+  }
+  return false;
 }
 
 std::optional<int64_t> to_integer(std::string_view text) {

@@ -60,7 +60,7 @@ def test_every_listed_suite_prints_as_a_suite(temper):
 
 
 def test_the_op_reference_in_the_docs_is_current(temper):
-    assert temper("list", "ops").stdout in (ROOT / "docs/ops.md").read_text()
+    assert temper("list", "ops").stdout in (ROOT / "docs/op-reference.md").read_text()
 
 
 def test_bench_writes_google_benchmarks_json(temper):
