@@ -65,8 +65,9 @@ void read_npy(const Path& path, const TensorType& type, std::byte* data) {
   rejecting_at(path.string(), [&] {
     const std::string header = read_header(file);
     if (const std::string descr = between(header, "'descr':'", "'"); descr != numpy_descr(type.dtype)) {
-      reject("the file's dtype is {}, but the workload needs {}; convert it with astype('{}')", quote(descr),
-             name_of(type.dtype), numpy_descr(type.dtype));
+      const std::string recipe = type.dtype == DType::bf16 ? "(x.astype('<f4').view('<u4') >> 16)" : "x";
+      reject("the file's dtype is {}, but the workload needs {}; save {}.astype('{}')", quote(descr),
+             name_of(type.dtype), recipe, numpy_descr(type.dtype));
     }
     if (const Shape shape = header_shape(header); shape != type.shape) {
       reject("the file's shape is {}, but the workload needs {}", shape_text(shape), shape_text(type.shape));

@@ -25,8 +25,10 @@ bool is_zero_or_one(const Option& option) { return option.least == 0 && option.m
 int64_t parse_integer(const Option& option, const std::string& text, std::string_view whole) {
   if (const auto set = to_flag(text); set && is_zero_or_one(option)) return *set ? 1 : 0;
   const auto number = to_integer(text);
-  if (!number || *number < option.least) reject_value(option, whole);
-  if (*number > option.most) reject("{} is {}, but the limit is {}", option.name, quote(whole), option.most);
+  if (!number || (*number < option.least && option.least >= 0)) reject_value(option, whole);
+  if (const int64_t nearest = std::clamp(*number, option.least, option.most); nearest != *number) {
+    reject("{} is {}, but the limit is {}", option.name, quote(whole), nearest);
+  }
   return *number;
 }
 
@@ -72,7 +74,7 @@ Value parse_value(const Option& option, std::string_view typed) {
     case Option::Kind::reals:
       return parse_list(option, text, parse_real);
     case Option::Kind::dtype:
-      if (const std::string name(name_of(parse_dtype(text))); std::ranges::count(option.choices, name) != 0)
+      if (std::string name(name_of(parse_dtype(text))); std::ranges::count(option.choices, name) != 0)
         return name;
       break;
     case Option::Kind::word:

@@ -2,7 +2,7 @@ temper_layer(kernels
   blas/sgemm.cpp
   cpu/chain.cpp cpu/elementwise.cpp cpu/elementwise_integer.cpp cpu/lines.cpp cpu/matmul_library.cpp
   cpu/matmul_operand.cpp cpu/matmul_packed.cpp cpu/matmul_partition.cpp cpu/matmul_streaming.cpp cpu/movement.cpp
-  cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resize.cpp
+  cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resize.cpp cpu/strided_copy.cpp
   reference/elementwise.cpp reference/lines.cpp reference/matmul.cpp reference/movement.cpp reference/pool.cpp
   reference/reduce.cpp)
 set_source_files_properties(cpu/elementwise_integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)

@@ -31,6 +31,7 @@
 
 #define TEMPER_REAL_FUNCTIONS(F)                                    \
   F(scale, alpha * x)                                               \
+  F(divide_by, x / alpha)                                           \
   F(add_scaled, x + alpha * y)                                      \
   F(square, x * x)                                                  \
   F(reciprocal, 1 / x)                                              \

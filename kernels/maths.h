@@ -153,7 +153,7 @@ TEMPER_MATHS Real normal_slope(Real square) {
 }
 
 TEMPER_MATHS Real normal_probability(Real x) {
-  const Real below_one = x > normal_end ? splat(1) : fma(x, normal_slope(x * x), splat(0.5F));
+  const Real below_one = x > normal_end ? splat(1) : max(splat(0), fma(x, normal_slope(x * x), splat(0.5F)));
   return x < -normal_end ? splat(0) : below_one;
 }
 

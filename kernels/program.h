@@ -5,6 +5,7 @@
 // f32 too.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "core/tensor.h"
@@ -22,9 +23,16 @@ struct Step {
   double beta = 0;
 };
 
+// How a program reads an input that transposes and slices have rearranged.
+struct View {
+  Shape strides;  // For each axis of the program's shape.
+  int64_t offset = 0;
+};
+
 struct Program {
-  Shape shape;                     // Of every value. The inputs broadcast to it.
+  Shape shape;                     // Of every value.
   std::vector<TensorType> inputs;  // All of the call's.
+  std::map<int, View> views;       // By input. The others broadcast.
   std::vector<Step> steps;
   DType output = DType::f32;
 };

@@ -5,12 +5,13 @@
 #include <limits>
 
 #include "core/memory.h"
+#include "kernels/cpu/strided_copy.h"
 
 namespace temper::cpu {
 
 Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
     : leaves_(&leaves), knobs_(knobs), output_(program.output) {
-  bool all_f32 = output_ == DType::f32;
+  bool all_f32 = output_ == DType::f32 && program.views.empty();  // And read where they lie.
   for (const Step& step : program.steps) {
     Compiled& compiled = steps_.emplace_back(
         Compiled{step.function == Function::identity, leaves.elementwise(step.function), step.arguments,
@@ -19,8 +20,13 @@ Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
       if (argument == running_value) continue;
       const TensorType& type = program.inputs[argument];
       all_f32 = all_f32 && type.dtype == DType::f32;
-      compiled.only_copies = compiled.only_copies && type.elements() == product(program.shape);
-      sources_.push_back({argument, type.dtype, broadcast_strides(type.shape, program.shape)});
+      if (const auto view = program.views.find(argument); view != program.views.end()) {
+        compiled.only_copies = false;
+        sources_.push_back({argument, type.dtype, view->second.strides, view->second.offset, true});
+      } else {
+        compiled.only_copies = compiled.only_copies && type.elements() == product(program.shape);
+        sources_.push_back({argument, type.dtype, broadcast_strides(type.shape, program.shape)});
+      }
       argument = static_cast<int>(sources_.size()) - 1;
     }
   }
@@ -70,17 +76,24 @@ void Chain::run(Inputs inputs, const float* start, int64_t at, int64_t count, vo
 }
 
 ElementwiseInput Chain::fetch(const Source& source, Inputs inputs, Patch patch, float* scratch) const {
-  const int64_t offset = offset_of(patch.at, shape_, source.strides);
+  const int64_t offset = source.offset + offset_of(patch.at, shape_, source.strides);
   const int64_t row_stride = source.strides[shape_.size() - 2];
   const bool repeats = source.strides.back() == 0;
-  if (source.dtype == DType::f32)
+  if (source.dtype == DType::f32 && (repeats || source.strides.back() == 1))
     return {static_cast<const float*>(inputs[source.input]) + offset, row_stride, repeats};
 
-  // An input's rows either follow each other or are all the same row.
+  const int64_t size = size_of(source.dtype);
   const int64_t width = repeats ? 1 : patch.columns;
-  leaves_->convert.widen(source.dtype,
-                         static_cast<const std::byte*>(inputs[source.input]) + offset * size_of(source.dtype),
-                         row_stride == 0 ? width : patch.rows * width, scratch);
+  const int64_t rows = row_stride == 0 ? 1 : patch.rows;
+  // Unless the input is a view, its rows either follow each other or are all the same row.
+  const void* stored = static_cast<const std::byte*>(inputs[source.input]) + offset * size;
+  std::array<int64_t, max_chunk> gathered;
+  if (source.is_view) {
+    copy_run({width, offset, source.strides.back(), rows, row_stride}, inputs[source.input], size,
+             reinterpret_cast<std::byte*>(gathered.data()));
+    stored = gathered.data();
+  }
+  leaves_->convert.widen(source.dtype, stored, rows * width, scratch);
   return {scratch, row_stride == 0 ? 0 : width, repeats};
 }
 
@@ -132,7 +145,7 @@ Rows<float> Chain::place(void* y, Patch patch, float* scratch) const {
 }
 
 void Chain::write(Inputs inputs, const float* scratch, Patch patch, void* y) const {
-  if (is_plain_) return;
+  if (is_plain_ && scratch == static_cast<float*>(y) + patch.at) return;
   const int64_t runs = patch.columns == patch.stride ? 1 : patch.rows;
   const int64_t length = runs == 1 ? patch.rows * patch.columns : patch.columns;
   for (int64_t i = 0; i < runs; ++i) {

@@ -57,6 +57,8 @@ class Chain {
     int input;
     DType dtype;
     Shape strides;
+    int64_t offset = 0;
+    bool is_view = false;
   };
   struct Compiled {
     bool only_copies;

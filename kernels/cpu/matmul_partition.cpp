@@ -20,7 +20,8 @@ MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Leaves
       b_(matmul.shape, matmul.shape.b, matmul.shape.n),
       widens_b_(needs.wide_b),
       after_(matmul.after, leaves),
-      is_staged_(matmul.shape.product != Product::integers && !after_.is_plain()),
+      is_staged_(matmul.shape.product == Product::integers ? !matmul.after.steps.empty()
+                                                           : !after_.is_plain()),
       rows_{.size = matmul.shape.m, .step = needs.row_step, .block = matmul.shape.m},
       columns_{.size = matmul.shape.n, .step = needs.column_step, .block = matmul.shape.n} {
   cut_into_tasks();
@@ -84,7 +85,9 @@ void MatmulPartition::run(const Tensors& tensors, FunctionRef<void(const MatmulB
           .columns = columns,
           .depth = depth_in_words(s)},
          {.first_column = column, .slot = slot});
-    if (is_staged_) after_.write(tensors.inputs, y.data, output, tensors.y);
+    if (!is_staged_) return;
+    if (s.product == Product::integers) leaves_->convert.widen(DType::i32, y.data, rows * columns, y.data);
+    after_.write(tensors.inputs, y.data, output, tensors.y);
   };
 
   const int64_t parts = rows_.parts * columns_.parts;

@@ -2,21 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <numeric>
+
+#include "kernels/cpu/strided_copy.h"
 
 namespace temper::cpu {
 namespace {
-
-// Contiguous rows of the output, and where they lie in an input.
-struct Run {
-  int64_t columns;
-  int64_t offset;
-  int64_t column_stride = 1;
-  int64_t rows = 1;
-  int64_t row_stride = 0;
-  size_t input = 0;
-};
 
 // Joins the axes that are one axis in the input too, and leaves at least two.
 ViewShape with_merged_axes(const ViewShape& view) {
@@ -67,35 +58,6 @@ Run run_at(const ConcatShape& concat, Inputs /*inputs*/, int64_t at, int64_t mos
   return {.columns = std::min(concat.widths[input] - column, most),
           .offset = at / width * concat.widths[input] + column,
           .input = input};
-}
-
-// In tiles, so that a transpose uses each cache line that it reads.
-template <int64_t Size>
-void copy_strided(const Run& run, const std::byte* from, std::byte* to) {
-  constexpr int64_t tile = cache_line_bytes / Size;
-  for (int64_t first_row = 0; first_row < run.rows; first_row += tile) {
-    for (int64_t first = 0; first < run.columns; first += tile) {
-      for (int64_t row = first_row; row < std::min(run.rows, first_row + tile); ++row) {
-        for (int64_t column = first; column < std::min(run.columns, first + tile); ++column) {
-          std::memcpy(to + (row * run.columns + column) * Size,
-                      from + (row * run.row_stride + column * run.column_stride) * Size, Size);
-        }
-      }
-    }
-  }
-}
-
-void copy_run(const Run& run, const void* input, int64_t size, std::byte* to) {
-  const std::byte* const from = static_cast<const std::byte*>(input) + run.offset * size;
-  if (run.column_stride == 1) {
-    for (int64_t row = 0; row < run.rows; ++row) {
-      std::memcpy(to + row * run.columns * size, from + row * run.row_stride * size, run.columns * size);
-    }
-  } else if (size <= 2) {
-    (size == 1 ? copy_strided<1> : copy_strided<2>)(run, from, to);
-  } else {
-    (size == 4 ? copy_strided<4> : copy_strided<8>)(run, from, to);
-  }
 }
 
 }  // namespace

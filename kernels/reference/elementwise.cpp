@@ -47,6 +47,7 @@ Expected evaluate(Function function, double x, double y, double z, double alpha,
     case Function::greater_or_equal: return holds(x >= y);
     case Function::where: return exact(x != 0 ? y : z);
     case Function::scale: return near(alpha * x);
+    case Function::divide_by: return near(x / alpha);
     case Function::add_scaled: return {x + alpha * y, std::abs(x) + std::abs(alpha * y)};
     case Function::square: return near(x * x);
     case Function::reciprocal: return near(1 / x);
@@ -98,6 +99,7 @@ Expected evaluate(Function function, double x, double y, double z, double alpha,
 // How much a step stretches an error in its running value. Within one op, only these can stretch it at all.
 double stretch(const Step& step, double x, double y) {
   if (step.function == Function::scale) return std::abs(step.alpha);
+  if (step.function == Function::divide_by) return 1 / step.alpha;
   if (step.function == Function::mul) return std::abs(y);
   if (step.function == Function::log) return 1 / std::abs(x);
   return step.function == Function::sqrt && x > 0 ? 1 / std::sqrt(x) : 1;

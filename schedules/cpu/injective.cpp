@@ -8,7 +8,7 @@ namespace temper {
 namespace {
 
 OwnKnobs injective_knobs(const Workload& workload, const Target& target) {
-  if (!workload.anchor().op->steps || is_integer_stage(workload.anchor())) return {};
+  if (!is_one_program(workload) || is_integer_stage(workload.anchor())) return {};
   OwnKnobs knobs{
       {{"chunk", {256, 512, 1024, cpu::max_chunk}, "elements that go through each step together"}, 512}};
   if (workload.output().dtype == DType::f32) {
@@ -25,7 +25,8 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
   const Fusion fusion = fusion_of(workload);
   const cpu::Sharing sharing = sharing_of(knobs);
   if (anchor.op->name == "resize") return plan_of(cpu::Resize(resize_shape(anchor), fusion, sharing, leaves));
-  if (!anchor.op->steps) return plan_of(cpu::Movement(movement_shape(anchor), fusion.after, sharing, leaves));
+  if (!is_one_program(workload))
+    return plan_of(cpu::Movement(movement_shape(anchor), fusion.after, sharing, leaves));
   if (is_integer_stage(anchor)) return plan_of(cpu::IntegerElementwise(fusion.after, sharing));
   cpu::ChainKnobs chain{.bypass_cache = knobs.has("store") && knobs.word("store") == "bypass"};
   if (knobs.has("chunk")) chain.chunk = knobs.integer("chunk");

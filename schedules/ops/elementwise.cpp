@@ -93,7 +93,7 @@ class Elementwise {
       }
       if (steps.empty()) steps.push_back({Function::identity, {0}});
       if (averages)
-        steps.push_back({.function = Function::scale, .alpha = 1 / static_cast<double>(stage.inputs.size())});
+        steps.push_back({.function = Function::divide_by, .alpha = static_cast<double>(stage.inputs.size())});
       return steps;
     });
   }
@@ -148,11 +148,6 @@ std::vector<E> arithmetic() {
           E("neg", F::neg, "-x").taking(numbers()),
           E("abs", F::abs, "|x|").taking(numbers()),
           E("sign", F::sign, "-1, 0 or 1").taking(numbers()),
-          E("clip", F::clip, "x, held between min and max")
-              .taking(numbers())
-              .with("min", -HUGE_VAL)
-              .with("max", HUGE_VAL)
-              .checked_on({-8, 8, -8, 8}),
           E("floor", F::floor, "x rounded down").checked_on(with_fractions),
           E("ceil", F::ceil, "x rounded up").checked_on(with_fractions),
           E("round", F::round, "x rounded to the nearest integer, with halves to even")
@@ -227,6 +222,28 @@ std::vector<E> logic() {
           E("xor", F::logical_xor, "a or b, but not both").commutative().taking({DType::boolean})};
 }
 
+OpSchema clip_schema() {
+  OpSchema schema = E("clip", F::clip, "x, held between min and max")
+                        .taking(numbers())
+                        .with("min", -HUGE_VAL)
+                        .with("max", HUGE_VAL)
+                        .checked_on({-8, 8, -8, 8})
+                        .schema();
+  schema.infer = [](const Stage& stage) {
+    const TensorType& x = stage.inputs[0];
+    for (const auto& [name, none] : {std::pair("min", -HUGE_VAL), std::pair("max", HUGE_VAL)}) {
+      const double bound = stage.attributes.real(name);
+      if (is_integer(x.dtype) && bound != none &&
+          (round_to(x.dtype, bound) != bound || std::abs(bound) >= 0x1p53)) {
+        reject("{} is {}, but must be a whole number below 2^53 that fits in {}", name, bound,
+               name_of(x.dtype));
+      }
+    }
+    return x.shape;
+  };
+  return schema;
+}
+
 OpSchema pow_schema() {
   OpSchema schema =
       E("pow", F::pow, "a to the power b").binary().rounding(40).checked_on({0.1, 3, -3, 3}).schema();
@@ -275,6 +292,7 @@ void add_elementwise_ops(OpTable& ops) {
   for (const auto group : {arithmetic, transcendental, activations, logic}) {
     for (const E& op : group()) ops.add(op.schema());
   }
+  ops.add(clip_schema());
   ops.add(pow_schema());
   ops.add(where_schema());
   ops.add(cast_schema());

@@ -8,20 +8,49 @@
 namespace temper {
 namespace {
 
+// A program reads along the last axis. Doing that across the rows of a large tensor is slower than a pass of
+// its own.
+bool scatters_reads(const Stage& stage) {
+  constexpr int64_t cached_elements = 1 << 16;
+  if (!stage.op->view || stage.output.elements() <= cached_elements) return false;
+  const ViewShape view = stage.op->view(stage, stage.inputs[0].element_strides());
+  for (size_t axis = view.output.size(); axis-- > 0;) {
+    if (view.output[axis] > 1) return std::abs(view.strides[axis]) >= 16;
+  }
+  return false;
+}
+
 std::optional<std::string> fusion_obstacle(const Workload& pass, const Stage& next) {
   const std::string& name = next.op->name;
-  if (is_integer(pass.output().dtype) || is_integer_stage(pass.stages.back())) {
-    return pass.stages.back().op->name + " works on integers, and fused values are f32";
+  const Stage& last = pass.stages.back();
+  // The sums of a product of i8s can be cast while they are in cache.
+  const bool casts_sums = last.attributes.has("out_dtype") && next.attributes.has("to");
+  if ((is_integer(last.output.dtype) && !casts_sums) || is_integer_stage(last)) {
+    return last.op->name + " works on integers, and fused values are f32";
   }
   if (next.op->steps) {
     if (is_integer_stage(next)) return name + " works on integers, and fused values are f32";
     if (next.output.shape != pass.output().shape) return name + " broadcasts the result to a larger shape";
     return std::nullopt;
   }
-  if (!next.op->fuses_input || next.previous != 0) return name + " reads that input from memory";
-  if (!pass.anchor().op->steps)
-    return "neither " + pass.anchor().op->name + " nor " + name + " is elementwise";
+  if (!next.op->view && (!next.op->fuses_input || next.previous != 0))
+    return name + " reads that input from memory";
+  const Stage& anchor = pass.anchor();
+  if (!anchor.op->steps && !anchor.op->view) return "only elementwise ops run inside " + anchor.op->name;
+  if (scatters_reads(next) || std::ranges::any_of(pass.stages, scatters_reads))
+    return "a large transpose is faster in tiles of its own";
   return std::nullopt;
+}
+
+// Every input that the program has read so far is now read through the stage's view too.
+void apply_view(Program& program, const Stage& stage, int inputs) {
+  if (program.steps.empty()) program.steps.push_back({Function::identity, {0}});
+  for (int input = 0; input < inputs; ++input) {
+    const View whole{broadcast_strides(program.inputs[input].shape, stage.inputs[0].shape)};
+    View& view = program.views.try_emplace(input, whole).first->second;
+    const ViewShape moved = stage.op->view(stage, view.strides);
+    view = {moved.strides, view.offset + moved.offset};
+  }
 }
 
 // Appends steps whose arguments are the stage's inputs. `first_input` is the call's number for the first of
@@ -77,16 +106,25 @@ size_t main_pass(std::span<const Pass> passes) {
   return std::ranges::max_element(passes, {}, time) - passes.begin();
 }
 
+bool is_one_program(const Workload& pass) {
+  const Stage& anchor = pass.anchor();
+  const auto is_view = [](const Stage& stage) { return static_cast<bool>(stage.op->view); };
+  return anchor.op->steps || (is_view(anchor) && std::ranges::count_if(pass.stages, is_view) > 1);
+}
+
 Fusion fusion_of(const Workload& pass) {
   const Stage& anchor = pass.anchor();
   Fusion fusion{
       .before = {.shape = anchor.inputs[0].shape, .inputs = pass.inputs()},
       .after = {.shape = pass.output().shape, .inputs = pass.inputs(), .output = pass.output().dtype}};
-  Program* program = anchor.op->steps ? &fusion.after : &fusion.before;
+  const bool has_anchor = !is_one_program(pass);
+  Program* program = !has_anchor ? &fusion.after : &fusion.before;
   int first_input = 0;
   for (const Stage& stage : pass.stages) {
     if (stage.op->steps) {
       append(*program, stage.op->steps(stage), stage, first_input);
+    } else if (!has_anchor || &stage != &anchor) {
+      apply_view(*program, stage, std::max(first_input, 1));
     } else {
       if (stage.op->steps_before) append(*program, stage.op->steps_before(stage), stage, first_input);
       if (program->steps.empty()) program->steps.push_back({Function::identity, {0}});

@@ -1,7 +1,8 @@
 // How a chain is run: as few passes over memory as its ops allow.
 //
-// A pass has at most one op that is not elementwise, its anchor. Elementwise ops after the anchor run on each
-// block of its result. Those before it run on each block of its input, if it reads that input only once.
+// A pass has at most one op that needs a kernel of its own, its anchor. Elementwise ops after the anchor run
+// on each block of its result. Those before it run on each block of its input, if it reads that input only
+// once; so do transposes and slices, which only change how the inputs before them are read.
 #pragma once
 
 #include "kernels/program.h"
@@ -24,6 +25,10 @@ size_t main_pass(std::span<const Pass> passes);
 
 // Whether an elementwise stage computes on integers, and so not in f32.
 bool is_integer_stage(const Stage& stage);
+
+// Whether the pass has no anchor. A view that only elementwise ops follow is its own anchor, since it can
+// then be copied in tiles, and in any dtype.
+bool is_one_program(const Workload& pass);
 
 // The programs around the anchor of one pass. Without an anchor, the whole pass is `after`.
 Fusion fusion_of(const Workload& pass);

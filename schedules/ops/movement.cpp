@@ -22,7 +22,7 @@ Integers reversed_axes(const TensorType& x) {
   return axes;
 }
 
-ViewShape transposed(const Stage& stage) {
+ViewShape transposed(const Stage& stage, const Shape& strides) {
   const TensorType& x = stage.inputs[0];
   const Integers& given = stage.attributes.integers("perm");
   const Integers perm = given.empty() ? reversed_axes(x) : given;
@@ -31,7 +31,7 @@ ViewShape transposed(const Stage& stage) {
            x.shape.size());
   }
   ViewShape view;
-  for (const Shape strides = x.element_strides(); const int64_t axis : perm) {
+  for (const int64_t axis : perm) {
     view.output.push_back(x.shape[axis]);
     view.strides.push_back(strides[axis]);
   }
@@ -39,7 +39,7 @@ ViewShape transposed(const Stage& stage) {
 }
 
 Shape infer_transpose(Stage& stage) {
-  Shape output = transposed(stage).output;
+  Shape output = transposed(stage, stage.inputs[0].element_strides()).output;
   if (stage.attributes.integers("perm") == reversed_axes(stage.inputs[0]))
     stage.attributes.set("perm", Integers{});
   return output;
@@ -95,8 +95,7 @@ std::vector<SliceRange> slice_ranges(const Stage& stage) {
   return ranges;
 }
 
-ViewShape sliced(const Stage& stage) {
-  const Shape strides = stage.inputs[0].element_strides();
+ViewShape sliced(const Stage& stage, const Shape& strides) {
   ViewShape view;
   for (const SliceRange& range : slice_ranges(stage)) {
     const int64_t stride = strides[view.output.size()];
@@ -111,7 +110,7 @@ ViewShape sliced(const Stage& stage) {
 Shape infer_slice(Stage& stage) {
   const Shape& x = stage.inputs[0].shape;
   const std::vector<SliceRange> ranges = slice_ranges(stage);
-  Shape output = sliced(stage).output;
+  Shape output = sliced(stage, stage.inputs[0].element_strides()).output;
   Integers starts;
   Integers ends;
   Integers axes;
@@ -169,13 +168,15 @@ Shape infer_concat(Stage& stage) {
 }
 
 OpSchema movement_schema(std::string name, std::string summary, std::string example,
-                         std::vector<Option> attributes, Shape (*infer)(Stage&)) {
+                         std::vector<Option> attributes, Shape (*infer)(Stage&),
+                         ViewShape (*view)(const Stage&, const Shape&) = nullptr) {
   OpSchema schema = float_op(std::move(name), "injective", std::move(summary), std::move(example), 0);
   schema.types = {{"T", all_dtypes()}};
   schema.attributes = std::move(attributes);
   schema.infer = infer;
   schema.flops = [](const Stage& stage) { return static_cast<double>(stage.output.elements()); };
   schema.fuses_input = false;
+  schema.view = view;
   schema.reference = [](const Stage& stage, InputData inputs) {
     return reference::movement(movement_shape(stage), inputs);
   };
@@ -212,13 +213,13 @@ void add_movement_ops(OpTable& ops) {
   ops.add(movement_schema(
       "transpose", "x with its axes in another order", "128x12x64 perm=1,0,2",
       {integer_list("perm", Integers{}, "the input axis of each output axis; reversed by default", 0)},
-      infer_transpose));
+      infer_transpose, transposed));
   ops.add(movement_schema(
       "slice", "A part of x", "128x2304 starts=768 ends=1536 axes=1",
       {slice_bounds("starts", "negative ones count from the end"), slice_bounds("ends", "exclusive"),
        integer_list("axes", Integers{}, "the first ones by default"),
        integer_list("steps", Integers{}, "1 by default; may be negative")},
-      infer_slice));
+      infer_slice, sliced));
   ops.add(gather_schema());
   OpSchema concat = movement_schema("concat", "The inputs, joined along one axis", "12x127x64 12x1x64 axis=1",
                                     {axis_attribute(std::nullopt)}, infer_concat);
@@ -227,7 +228,7 @@ void add_movement_ops(OpTable& ops) {
 }
 
 MovementShape movement_shape(const Stage& stage) {
-  if (!stage.attributes.has("axis")) return stage.attributes.has("perm") ? transposed(stage) : sliced(stage);
+  if (stage.op->view) return stage.op->view(stage, stage.inputs[0].element_strides());
   const AxisShape axis = split_at(stage.inputs[0].shape, axis_of(stage));
   if (stage.op->name == "gather") return GatherShape{axis, stage.inputs[1].elements(), stage.inputs[1].dtype};
   ConcatShape concat{.rows = axis.outer};

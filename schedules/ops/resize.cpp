@@ -64,8 +64,9 @@ std::vector<ResizeTap> resize_taps(const Stage& stage, size_t axis) {
   for (int64_t i = 0; i < stage.output.shape[axis] && stage.output.elements() > 0; ++i) {
     double position = source_position(stage.attributes.word("coordinate_transformation_mode"),
                                       static_cast<double>(i), last + 1, unrounded_size(stage, axis));
+    // In f32, like the scale: 1 / 0.2F must be 5, and not just below it.
     if (stage.attributes.word("mode") == "nearest")
-      position = nearest_position(stage.attributes.word("nearest_mode"), position);
+      position = nearest_position(stage.attributes.word("nearest_mode"), round_to(DType::f32, position));
     position = std::clamp(position, 0.0, last);
     const auto first = static_cast<int64_t>(position);
     taps.push_back({first, std::min(first + 1, size - 1), position - std::floor(position)});

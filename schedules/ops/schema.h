@@ -89,6 +89,8 @@ struct OpSchema {
   // For any other op: elementwise parts of it that its kernel leaves to the programs around it.
   Steps steps_before;
   Steps steps_after;
+  // For an op whose output is a view of its input: that view, if the input had these strides.
+  std::function<ViewShape(const Stage&, const Shape& strides)> view;
   bool fuses_input = false;  // Its kernel can take the first input from a program.
 
   std::function<void(const Stage&, InputData)>

@@ -42,7 +42,8 @@ std::string chain_text(const Workload& workload, bool order_inputs) {
 }  // namespace
 
 const Stage& Workload::anchor() const {
-  const auto found = std::ranges::find_if(stages, [](const Stage& stage) { return !stage.op->steps; });
+  const auto found =
+      std::ranges::find_if(stages, [](const Stage& stage) { return !stage.op->steps && !stage.op->view; });
   return found != stages.end() ? *found : stages.front();
 }
 

@@ -13,7 +13,7 @@ struct Cost {
 struct Workload {
   std::vector<Stage> stages;
 
-  // The first stage that is not elementwise, or else the first stage.
+  // The first stage that is neither elementwise nor a view, or else the first stage.
   const Stage& anchor() const;
   const TensorType& output() const { return stages.back().output; }
 

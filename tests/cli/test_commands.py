@@ -98,7 +98,7 @@ def test_explain_says_what_is_fused(temper):
         ["dense", "add", "relu"],
         ["transpose"],
     ]
-    assert "a separate pass, since transpose reads that input from memory" in temper("explain", chain).stdout
+    assert "a separate pass, since only elementwise ops run inside dense" in temper("explain", chain).stdout
 
 
 def test_threads_default_to_the_cpus_that_may_be_used(temper):

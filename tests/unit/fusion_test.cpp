@@ -14,15 +14,21 @@ Plan default_plan(const Workload& work, const Target& target, Constants& constan
 }
 
 TEST(Fusion, ChainsTakeAsFewPassesAsTheirOpsAllow) {
-  const std::map<std::string, std::string> cases{{"dense 4x8 6x8 then add 6 then relu", "3"},
-                                                 {"max_pool 1x2x4 kernel_shape=2 then relu", "2"},
-                                                 {"mul 4x8 8 then exp then reduce_sum axes=1 then log", "4"},
-                                                 {"transpose 4x8 then cast to=f16", "2"},
-                                                 {"less 4 4 then where 4 4", "2"},
-                                                 {"relu 4x8 then dense 6x8 then gelu", "1 2"},
-                                                 {"relu 8 then add 4x8", "1 1"},
-                                                 {"softmax 4x8 then reduce_max", "1 1"},
-                                                 {"dense 4x8:i8 6x8:i8 then cast to=f32 then mul 6", "1 2"}};
+  const std::map<std::string, std::string> cases{
+      {"dense 4x8 6x8 then add 6 then relu", "3"},
+      {"max_pool 1x2x4 kernel_shape=2 then relu", "2"},
+      {"mul 4x8 8 then exp then reduce_sum axes=1 then log", "4"},
+      {"transpose 4x8 then cast to=f16", "2"},
+      {"less 4 4 then where 4 4", "2"},
+      {"relu 4x8 then dense 6x8 then gelu", "1 2"},
+      {"relu 8 then add 4x8", "1 1"},
+      {"softmax 4x8 then reduce_max", "1 1"},
+      {"add 4x8 8 then transpose then slice starts=1 ends=5 then relu then reduce_sum axes=1", "5"},
+      {"relu 512x12x64 then transpose perm=1,0,2", "2"},
+      {"relu 1024x1024 then transpose", "1 1"},
+      {"dense 4x8 6x8 then transpose", "1 1"},
+      {"add 8:i32 8:i32 then relu", "1 1"},
+      {"dense 4x8:i8 6x8:i8 then cast to=f32 then mul 6", "3"}};
   for (const auto& [text, expected] : cases) {
     Names sizes;
     for (const Pass& pass : split_into_passes(workload(text)))

@@ -89,7 +89,13 @@ TEST_P(Kernels, Chains) {
   check(R"(dense 9x33 21x33 21 then add 9x21 then relu
            dense 1x33 21x33 then gelu then mul 4x1x21 _
            reduce_mean 5x70 axes=1 then add 5x3 then mul 2x1x1
-           softmax 4x9 then mul scalar)");
+           softmax 4x9 then mul scalar
+           dense {1,200}x33:i8 210x33:i8 210:i32 then cast to=f32
+           dense 5x33:i8 21x33:i8 then cast to=f16 then mul 21:f16
+           add 9x1x{w=1,37}:f16 5x{w}:f16 then transpose perm=2,0,1 then slice starts=7 ends=0 steps=-2 axes=1 then mul 5:f16
+           slice 40x70 starts=3,5 ends=39,60 then transpose then reduce_l1 axes={0,1}
+           transpose 6x7x40 perm=1,0,2 then slice starts=1 ends=33 axes=2
+           abs 1x60x60x{1,19} then average_pool kernel_shape=60,59 layout=NHWC)");
 }
 
 TEST_P(Kernels, ProductsOfOtherDtypes) {

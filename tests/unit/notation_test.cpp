@@ -69,6 +69,8 @@ TEST(Notation, ARejectionNamesTheOpTheRuleAndTheValue) {
       {"add 2:f16 2", "their dtypes must match"},
       {"cast 2 to=f64", "to is 'f64', but must be"},
       {"clip 2 min=low", "min is 'low', but must be a number"},
+      {"clip 3:i8 min=200", "fits in i8"},
+      {"lrn 1x3x1 size=1 bias=-1", "bias is -1, but must not be negative"},
       {"transpose 2x3 perm=0,0", "each number below 2 once"},
       {"slice 4 starts=0 ends=1,2", "equally long"},
       {"concat 2x3 2x4 axis=0", "the same sizes, except along axis 0"},

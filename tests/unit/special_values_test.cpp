@@ -164,6 +164,12 @@ TEST_P(SpecialValues, LrnWithAnEvenSize) {
   expect("lrn 1x3x1x1 size=2 alpha=2 beta=1 bias=0", {{1, 2, 4}}, {0.2, 0.1, 0.25}, 1e-7);
 }
 
+TEST_P(SpecialValues, RoundingDoesNotMoveAnExactAnswer) {
+  expect("resize 1x1x1x10 scales=1,0.2 coordinate_transformation_mode=asymmetric nearest_mode=floor",
+         {{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}}, {0, 5});
+  expect("mean 1 1 1 1 1 1 1", std::vector<Floats>(7, {3}), {3});
+}
+
 TEST_P(SpecialValues, BitsAreInOrder) {
   expect("binarize_pack 32", {with(with(with(Floats(32, -1), 8, 0), 30, -0.0), 31, nan)}, {0x800002});
   expect("binary_dense 1x1:u32 2x1:u32", {{0xff}, {0xff, 0xf0f}}, {32, 16});
@@ -199,6 +205,8 @@ TEST_P(SpecialValues, LongSumsKeepTheirAccuracy) {
   expect("reduce_mean 65520:f16", {Floats(65520, 1)}, {1});
   expect("dense 1x4000:bf16 1x4000:bf16", {Floats(4000, 1), Floats(4000, 1)}, {4000});
   const Floats tenths(1 << 22, 0.1F);
+  expect("average_pool 1x1x4194304 kernel_shape=4194304", {tenths}, {0.1F}, 2e-7);
+  expect("average_pool 1x1024x2048x2 kernel_shape=1024,2048 layout=NHWC", {tenths}, {0.1F, 0.1F}, 2e-7);
   expect("reduce_mean 4194304", {tenths}, {0.1F}, 2e-7);
   expect("reduce_mean 2097152x2 axes=0", {tenths}, {0.1F, 0.1F}, 2e-7);
 }

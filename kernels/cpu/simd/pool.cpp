@@ -6,12 +6,14 @@ namespace temper::cpu::TEMPER_ISA {
 namespace {
 
 struct Max {
+  static constexpr bool rounds = false;
   static constexpr float identity = -infinity;
   static Vec combine(Vec so_far, Vec next) { return greatest(next, so_far); }
   static Vec finish(Vec value, Vec /*divisor*/) { return value; }
 };
 
 struct Average {
+  static constexpr bool rounds = true;
   static constexpr float identity = 0;
   static Vec combine(Vec so_far, Vec next) { return so_far + next; }
   static Vec finish(Vec value, Vec divisor) { return value / divisor; }
@@ -65,10 +67,22 @@ class RowCursor {
   int64_t height_;
 };
 
+template <class Tap>
+Vec sum_many_taps(int64_t count, const Tap& tap) {
+  WideVec total{};
+  for (int64_t start = 0; start < count; start += terms_a_lane) {
+    Vec sum{};
+    for (int64_t i = start; i < smaller(start + terms_a_lane, count); ++i) sum += tap(i);
+    total += __builtin_convertvector(sum, WideVec);
+  }
+  return __builtin_convertvector(total, Vec);
+}
+
 // Combines tap(0) to tap(count - 1). `Taps` is the count where it is known when compiling, and otherwise 0.
 template <class Op, int Taps, class Tap>
 TEMPER_INLINE inline Vec combine_taps(int64_t count, const Tap& tap) {
   if constexpr (Taps == 0) {
+    if (Op::rounds && count > terms_a_lane) return sum_many_taps(count, tap);
     Vec value = splat(Op::identity);
     for (int64_t i = 0; i < count; ++i) value = Op::combine(value, tap(i));
     return value;
@@ -157,6 +171,17 @@ TEMPER_INLINE inline void combine_pixels(const InputRows rows, int64_t taps, int
   }
 }
 
+// A window too large for one float to sum.
+template <class Piece>
+void average_many_pixels(const InputRows rows, int64_t taps, int64_t step, Piece piece, float* y) {
+  const Vec sum = sum_many_taps(rows.depth_taps * rows.height_taps, [&](int64_t i) {
+    const float* const row =
+        rows.first + i / rows.height_taps * rows.depth_step + i % rows.height_taps * rows.height_step;
+    return sum_many_taps(taps, [&](int64_t w) { return piece.load(row + w * step); });
+  });
+  piece.store(y, sum / rows.divisor);
+}
+
 template <class Op, int Unroll>
 void channels(const PoolBlock block) {
   RowCursor cursor(block);
@@ -166,11 +191,18 @@ void channels(const PoolBlock block) {
     for (int64_t column = 0; column < block.width.output; ++column, y += block.channels) {
       const PoolWindow window = block.width.windows[column];
       const int64_t step = window.taps > 1 ? block.width.dilation * block.channels : 0;
+      InputRows pixels = rows;
+      pixels.divisor *= block.width.divisors[column];
+      if (Op::rounds && rows.depth_taps * rows.height_taps * window.taps > 2 * terms_a_lane) {
+        for_vectors<1>(block.channels, [&](int64_t at, int /*way*/, auto piece) {
+          pixels.first = rows.first + window.first * block.channels + at;
+          average_many_pixels(pixels, window.taps, step, piece, y + at);
+        });
+        continue;
+      }
       for_vector_groups<Unroll>(block.channels,
                                 [&]<int Vectors>(int64_t at, Constant<Vectors>, auto piece) TEMPER_INLINE {
-                                  InputRows pixels = rows;
-                                  pixels.first += window.first * block.channels + at;
-                                  pixels.divisor *= block.width.divisors[column];
+                                  pixels.first = rows.first + window.first * block.channels + at;
                                   combine_pixels<Op, Vectors>(pixels, window.taps, step, piece, y + at);
                                 });
     }
