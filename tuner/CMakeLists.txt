@@ -5,5 +5,6 @@ temper_layer(tuner
   measure/worker_runner.cpp
   search/search.cpp
   store/sqlite.cpp store/trial_store.cpp)
-set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES COMPILE_OPTIONS "${TEMPER_KERNEL_FLAGS}")
+set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES
+  COMPILE_OPTIONS "${TEMPER_KERNEL_FLAGS}")
 target_link_libraries(temper_tuner PUBLIC temper_schedules PRIVATE SQLite::SQLite3)

@@ -1,6 +1,7 @@
 // Compiled with -fwrapv, so that a sum or product that overflows wraps.
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "core/element.h"
 #include "core/error.h"

@@ -1,6 +1,7 @@
 #include "kernels/cpu/pool.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/arithmetic.h"
 #include "core/memory.h"

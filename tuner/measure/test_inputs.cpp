@@ -1,5 +1,8 @@
 #include "tuner/measure/test_inputs.h"
 
+#include <array>
+#include <limits>
+
 #include "core/arithmetic.h"
 #include "kernels/cpu/parallel.h"
 

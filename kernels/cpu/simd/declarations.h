@@ -34,7 +34,7 @@ ElementwiseLeaf elementwise_leaf(Function function);
 void widen(DType dtype, const void* from, int64_t count, float* to);
 void narrow(DType dtype, const float* from, int64_t count, void* to);
 void copy_past_cache(const float* from, int64_t count, float* to);
-void resize(const ResizeBlock& block);
+void resize(const ResizeBlock& given);
 double peak(int64_t steps);
 
 }  // namespace temper::cpu::TEMPER_ISA

@@ -115,8 +115,8 @@ float fold_row(const float* x, int64_t length) {
   return fold_lanes(join<Kind>(join<Kind>(folds[0], folds[1]), join<Kind>(folds[2], folds[3])),
                     [](auto a, auto b) {
                       if constexpr (Kind == Combine::prod) return a * b;
-                      return a <= a ? ((Kind == Combine::min ? a < b : a > b) ? a : b)
-                                    : a;  // NOLINT(misc-redundant-expression)
+                      // NOLINTNEXTLINE(misc-redundant-expression): it is false for NaN.
+                      return a <= a ? ((Kind == Combine::min ? a < b : a > b) ? a : b) : a;
                     });
 }
 
