@@ -44,12 +44,11 @@ const cpu::Leaves& with_sgemm() {
 }
 
 template <const blas::Sgemm& (*Library)()>
-Flavour sgemm_flavour(std::string name) {
-  return {
-      .name = std::move(name), .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
-        return is_avx512(target) ? with_sgemm<cpu::avx512::leaves, Library>()
-                                 : with_sgemm<cpu::avx2::leaves, Library>();
-      }};
+Flavour sgemm_flavour(const char* name) {
+  return {.name = name, .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
+            return is_avx512(target) ? with_sgemm<cpu::avx512::leaves, Library>()
+                                     : with_sgemm<cpu::avx2::leaves, Library>();
+          }};
 }
 
 }  // namespace
