@@ -1,18 +1,12 @@
-# Writes the named suites into FILE as C++ initialisers, so that the binary needs no data files.
 function(temper_embed_suites file)
-  set(initialisers "")
-  foreach(name IN LISTS ARGN)
-    file(READ suites/${name}.suite text)
-    string(APPEND initialisers "{\"${name}\", R\"suite(${text})suite\"},\n")
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS suites/${name}.suite)
-  endforeach()
-  file(CONFIGURE OUTPUT ${file} CONTENT "@initialisers@" @ONLY)
+  list(TRANSFORM ARGN REPLACE .+ bench/suites/\\0.suite)
+  temper_embed(${file} ${ARGN})
 endfunction()
 
 temper_embed_suites(model_suites.inc bert-base vit-b16 gpt2-decode llama-7b-decode resnet50 mobilenet-v2 dlrm)
-temper_embed_suites(other_suites.inc bnn smoke)
+temper_embed_suites(other_suites.inc bnn smoke gpu-bandwidth gpu-products gpu-edges)
 
-temper_layer(bench benchmark_runner.cpp suites/builtin_suites.cpp)
+temper_layer(bench benchmark_runner.cpp peers.cpp suites/builtin_suites.cpp)
 target_include_directories(temper_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE benchmark::benchmark)
 

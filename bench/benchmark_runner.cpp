@@ -17,14 +17,16 @@ class ReadyRow {
  public:
   ReadyRow(Device& device, const BenchOptions& options) : device_(device), options_(options) {}
 
+  // The device does the timing, since only it knows when its work has ended.
   void time(BenchRow& row, benchmark::State& state) {
-    state.SetLabel(fmt::format("{} ({})", row.candidate.text(), row.source));
     try {
-      if (row.failure.empty()) time_ready(ready(row), row.problem->cost(), state);
+      Runnable& runnable = ready(row);
+      const auto calls = static_cast<int64_t>(state.max_iterations);
+      while (state.KeepRunningBatch(calls))
+        state.SetIterationTime(runnable.time(calls) * static_cast<double>(calls));
     } catch (const std::exception& error) {
       row.failure = error.what();
     }
-    if (!row.failure.empty()) state.SkipWithError(row.failure.c_str());
   }
 
  private:
@@ -38,15 +40,6 @@ class ReadyRow {
       runnable_->time(2);
     }
     return *runnable_;
-  }
-
-  // The device does the timing, since only it knows when its work has ended.
-  static void time_ready(Runnable& runnable, const Cost& cost, benchmark::State& state) {
-    const auto calls = static_cast<int64_t>(state.max_iterations);
-    while (state.KeepRunningBatch(calls))
-      state.SetIterationTime(runnable.time(calls) * static_cast<double>(calls));
-    state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
-    state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
   }
 
   Device& device_;
@@ -77,9 +70,9 @@ class CollectingReporter final : public benchmark::JSONReporter {
   std::span<BenchRow> rows_;
 };
 
-}  // namespace
+using Timer = std::function<void(BenchRow&, benchmark::State&)>;
 
-std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options) {
+std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, const Timer& time) {
   // As flags, these stay out of the benchmarks' names, so runs with different settings can be compared.
   std::string min_time = fmt::format("--benchmark_min_time={}", options.min_seconds);
   std::string repetitions = fmt::format("--benchmark_repetitions={}", options.repetitions);
@@ -88,11 +81,19 @@ std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const Bench
   benchmark::Initialize(&count, arguments.data());
   for (const auto& [name, value] : options.context) benchmark::AddCustomContext(name, value);
 
-  ReadyRow ready(device, options);
+  
   for (BenchRow& row : rows) {
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
     benchmark::RegisterBenchmark(row.label.c_str(),
-                                 [&ready, &row](benchmark::State& state) { ready.time(row, state); })
+                                 [&time, &row](benchmark::State& state) {
+      state.SetLabel(fmt::format("{} ({})", row.candidate.text(), row.source));
+      if (row.failure.empty()) time(row, state);
+      if (!row.failure.empty()) return state.SkipWithError(row.failure.c_str());
+      const Cost cost = row.problem->cost();
+      state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
+      state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
+      for (const auto& [name, value] : row.counters) state.counters[name] = value;
+    })
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);
   }
@@ -108,6 +109,26 @@ std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const Bench
       row.failure = "Google Benchmark passed over it; give it another name=";
   }
   return json.str();
+}
+
+}  // namespace
+
+std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options) {
+  ReadyRow ready(device, options);
+  return run_rows(rows, options, [&](BenchRow& row, benchmark::State& state) { ready.time(row, state); });
+}
+
+// Each repetition is one iteration, since any time at all is more than the least that is asked for.
+std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& options) {
+  std::map<const BenchRow*, std::vector<double>> unreported;
+  for (BenchRow& row : rows) unreported[&row] = std::exchange(row.seconds, {});
+  BenchOptions at_once = options;
+  at_once.min_seconds = 1e-15;
+  return run_rows(rows, at_once, [&](const BenchRow& row, benchmark::State& state) {
+    std::vector<double>& seconds = unreported.at(&row);
+    while (state.KeepRunning()) state.SetIterationTime(seconds.at(0));
+    seconds.erase(seconds.begin());
+  });
 }
 
 }  // namespace temper

@@ -14,6 +14,7 @@ struct BenchRow {
 
   // Of one call, for each repetition.
   std::vector<double> seconds;
+  std::map<std::string, double> counters;
 };
 
 struct BenchOptions {
@@ -24,7 +25,9 @@ struct BenchOptions {
   std::function<void(const BenchRow&)> on_row;  // Before it is timed.
 };
 
-// Fills in the rows' times, and gives Google Benchmark's JSON. Call it once in a process.
+// Each gives Google Benchmark's JSON. Call one of them, once in a process. The first fills in the rows' times,
+// and the second takes rows that have theirs.
 std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options);
+std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& options);
 
 }  // namespace temper

@@ -33,7 +33,7 @@ double time_peak(Device& device, const cpu::Leaves& leaves, int threads) {
     cpu::parallel_for({threads, peak_tasks}, threads * peak_steps,
                       [&](cpu::Range steps) { leaves.peak(steps.end - steps.begin); });
   };
-  return leaves.peak(1) * static_cast<double>(threads * peak_steps) / device.run(1, run);
+  return leaves.peak(1) * static_cast<double>(threads * peak_steps) / device.run(1, run, Cache::warm);
 }
 
 void print_ratio(const Lane& top, const Lane& bottom) {

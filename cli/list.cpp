@@ -30,7 +30,7 @@ Json describe_implementations(const Registry& registry, const OpSchema& op, cons
   Json list = Json::array();
   for (const Strategy::Member& member : strategy.members()) {
     const Implementation& implementation = *member.implementation;
-    if (implementation.device != target.device) continue;
+    if (std::ranges::count(implementation.devices, target.device) == 0) continue;
     Json knobs = Json::array();
     for (const Knob& knob : implementation.space(example, target).knobs) {
       knobs.push_back({{"name", knob.name}, {"values", values_text(knob)}, {"help", knob.help}});

@@ -6,6 +6,8 @@
 #include "core/npy.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/ops/oracle.h"
+#include "tuner/measure/build_pool.h"
+#include "tuner/measure/op_problem.h"
 
 namespace temper::cli {
 namespace {
@@ -27,6 +29,13 @@ void check_files(const Workload& workload, const RunFlags& given) {
   }
   if (given.output.empty()) reject("give --output, the .npy file to write");
   check_writable(given.output);
+}
+
+// So that a compiler which crashes is reported, and does not take this process with it.
+void compile_in_worker(const Scope& scope, const Workload& workload, const Candidate& candidate) {
+  const OpProblem problem(scope.registry, workload, scope.target, scope.filter);
+  const Outcome outcome = BuildPool(scope.target).build(problem, candidate).outcome;
+  if (!outcome.ok()) fail("{}: {}", candidate.text(), outcome.text());
 }
 
 int run(const Registry& registry, const RunFlags& given) {
@@ -55,12 +64,13 @@ int run(const Registry& registry, const RunFlags& given) {
     const std::vector<reference::Input> own = take_inputs(stage, unused);
     if (stage.op->check_values) rejecting_at(stage.op->name, [&] { stage.op->check_values(stage, own); });
   }
-  Constants constants(inputs);
+  if (scope.target.gpu) compile_in_worker(scope, workload, selection.chosen);
+ Constants constants(inputs);
   const Plan plan = prepare(registry, workload, scope.target, selection.chosen, constants);
   const auto workspace = device->allocate(plan.workspace_bytes, Placement::aligned);
   const auto output = device->allocate(workload.output().bytes(), Placement::aligned);
   void* const address = output->address();
-  device->run(1, [&](Stream stream) { plan.call({inputs, {&address, 1}, workspace->address(), stream}); });
+  device->run_once( [&](Stream stream) { plan.call({inputs, {&address, 1}, workspace->address(), stream}); });
   output->download();
   write_npy(given.output, workload.output(), output->host());
 

@@ -4,6 +4,7 @@
 
 #include "core/host.h"
 #include "schedules/dispatch/table_file.h"
+#include "tuner/emulate/emulator.h"
 
 namespace temper::cli {
 namespace {
@@ -20,12 +21,19 @@ Names implementations_named(const Registry& registry, const Names& typed) {
   return found;
 }
 
+Cache parse_cache(const std::string& typed, const Target& target) {
+  if (same_name(trim(typed), "warm")) return Cache::warm;
+  if (!same_name(trim(typed), "cold")) reject("--cache: {}", unknown_name("mode", typed, {"warm", "cold"}));
+  if (!target.gpu) reject("--cache cold needs a GPU target, and {} is not one", target.kind);
+  return Cache::cold;
+}
+
 }  // namespace
 
 void TargetFlags::declare(Flags& flags) {
-  flags.text("--target", "TARGET", target, "Such as \"x86 -isa=avx2\" or generic; default: this processor");
+  flags.text("--target", "TARGET", target, "Such as \"x86 -isa=avx2\", cuda, rocm or generic; default: this processor");
   flags.number("--threads", threads, 1, max_threads,
-               "The most that a kernel may use; default: the usable CPUs");
+               "The most that a kernel may use, or that compile for a GPU; default: the usable CPUs");
 }
 
 Target TargetFlags::resolve() const {
@@ -39,6 +47,11 @@ void TableFlag::declare(Flags& flags) {
 
 Table TableFlag::read(const OpTable& ops) const {
   return named.empty() ? read_table_if_any(path(), ops) : read_table(path(), ops);
+}
+
+std::string Scope::toolchain() const {
+  if (!target.gpu) return TEMPER_TOOLCHAIN;
+  return target.gpu->compiler()->name() + ", " + gpu::describe_device(target.device).driver;
 }
 
 Selection Scope::select(const Workload& workload, const Table& table) const {
@@ -56,18 +69,27 @@ void ScopeFlags::declare(Flags& flags) {
   flags.names("--exclude", exclude, "Leave these implementations out");
   flags.flag("--no-extern", no_extern, "Leave out implementations that call a library");
   flags.text("--knobs", "A=1,B=2", knobs, "Fix these knobs, whatever the table says");
+  flags.text("--cache", "warm|cold", cache, "On a GPU, whether a call finds its tensors in the L2; default: warm");
+  flags.flag("--emulate", emulate, "Run a GPU target's kernels on the CPU, to check them");
   flags.flag("--json", json, "Print JSON");
 }
 
 Scope ScopeFlags::resolve(const Registry& registry) const {
-  const Target resolved = target.resolve();
+  Target resolved = target.resolve();
+  resolved.cache = parse_cache(cache, resolved);
+  if (emulate) resolved = emulate::emulated(resolved);
   return {.registry = registry,
           .target = resolved,
           .filter = {.only = implementations_named(registry, only),
                      .exclude = implementations_named(registry, exclude),
                      .no_extern = no_extern,
                      .knobs = rejecting_at("--knobs", [&] { return parse_knob_settings(knobs); })},
-          .conditions = {.device = identify(resolved), .threads = resolved.threads}};
+          .conditions = {.device = identify(resolved), .threads = resolved.gpu ? 1 : resolved.threads, .cache = std::string(name_of(resolved.cache))}};
+}
+
+Scope ScopeFlags::resolve_for_timing(const Registry& registry) const {
+  if (emulate) reject("an emulated kernel's time says nothing of a GPU's, so --emulate is only for verify, run and explain");
+  return resolve(registry);
 }
 
 void declare_seed(Flags& flags, int64_t& seed) {

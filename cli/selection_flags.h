@@ -32,6 +32,9 @@ struct Scope {
   Filter filter;
   Conditions conditions;
 
+  // What makes and runs the kernels. A GPU must be there.
+  std::string toolchain() const;
+
   // Warns on stderr of table entries that could not be used.
   Selection select(const Workload& workload, const Table& table) const;
 };
@@ -42,10 +45,15 @@ struct ScopeFlags {
   Names exclude;
   bool no_extern = false;
   std::string knobs;
+  std::string cache = "warm";
+  bool emulate = false;
   bool json = false;
 
   void declare(Flags& flags);
   Scope resolve(const Registry& registry) const;
+
+  // The same, for a verb that measures speed.
+  Scope resolve_for_timing(const Registry& registry) const;
 };
 
 void declare_seed(Flags& flags, int64_t& seed);

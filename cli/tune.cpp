@@ -81,12 +81,12 @@ TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, Trial
                        .on_failure = on_failure});
 }
 
-void apply_results(Table& table, const Conditions& conditions, std::span<const Task> tasks,
+void apply_results(Table& table, const Conditions& conditions, const std::string& toolchain, std::span<const Task> tasks,
                    const TuneResult& result) {
   for (size_t i = 0; i < tasks.size(); ++i) {
     const TaskResult& task = result.tasks[i];
     if (task.ranking && task.kind != TaskResult::Kind::kept) {
-      table.put({conditions, tasks[i].problem->key(), *task.ranking, TEMPER_TOOLCHAIN});
+      table.put({conditions, tasks[i].problem->key(), *task.ranking, toolchain});
     } else if (task.incumbent_failed) {
       table.erase(conditions, tasks[i].problem->key());
     }
@@ -121,26 +121,26 @@ void warn_if_narrowed(const Scope& scope, const Suite& suite) {
 
 int tune(const Registry& registry, const TuneFlags& given) {
   Budget budget(given.budget_seconds, [] { return interrupts.load(); });
-  const Scope scope = given.scope.resolve(registry);
+  const Scope scope = given.scope.resolve_for_timing(registry);
   const Suite suite = merge_duplicates(load_sources(scope, given.sources));
   check_before_tuning(given);
   WorkerRunner runner(scope.target, given.seed);
   const std::vector<Task> tasks =
       make_tasks(scope, suite, read_table_if_any(given.table.path(), registry.ops()));
-  TrialStore store(given.store, build_fingerprint(), scope.conditions);
+  TrialStore store(given.store, build_fingerprint() + (scope.target.gpu ? ", " + scope.toolchain() : ""), scope.conditions);
 
   for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
   // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.
   (void)std::signal(SIGPIPE, SIG_IGN);
   fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(tasks), "workload"),
-             budget.total(), scope.conditions.device.text(), counted(scope.target.threads, "thread"));
+             budget.total(), scope.conditions.device.text(), scope.target.gpu ? scope.conditions.cache + " cache" : counted(scope.target.threads, "thread"));
   if (scope.target.threads > host::usable_cpus()) {
     fmt::print(stderr, "note: this process may use only {}\n", counted(host::usable_cpus(), "CPU"));
   }
   warn_if_narrowed(scope, suite);
   const TuneResult result = tune_with_progress(tasks, runner, store, budget, given);
   update_table(given.table.path(), registry.ops(),
-               [&](Table& table) { apply_results(table, scope.conditions, tasks, result); });
+               [&](Table& table) { apply_results(table, scope.conditions, scope.toolchain(), tasks, result); });
 
   const TuneReport report{tasks, result, given.table.path(), budget.elapsed(), budget.interrupted()};
   given.scope.json ? print_tune_json(report) : print_tune_text(report);

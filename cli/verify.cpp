@@ -1,10 +1,11 @@
-#include <nlohmann/json.hpp>
+#include <deque>
 
-#include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
+#include "cli/verify_report.h"
 #include "core/arithmetic.h"
+#include "core/gpu/gpu.h"
 #include "tuner/measure/op_problem.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/search/search.h"
@@ -16,111 +17,97 @@ struct VerifyFlags {
   Names sources;
   int64_t samples = 8;
   int64_t seed = 0;
+  bool compile_only = false;
   ScopeFlags scope;
 };
 
-// One implementation on one workload.
-struct Verdict {
-  std::string label;
-  std::string workload;
-  std::string impl;  // Empty if the workload could not be set up.
-  int64_t checked = 0;
-  std::vector<Trial> failures;
-};
-
-Verdict verify_variant(Runner& runner, const Problem& problem, const Variant& variant, int64_t samples,
-                       uint64_t seed) {
-  Verdict verdict{.impl = variant.name};
+// The defaults, and then random points.
+std::vector<Candidate> sample_candidates(const Variant& variant, int64_t samples, uint64_t seed) {
+  std::vector<Candidate> candidates;
   const std::unique_ptr<Search> search = make_search("random", variant.space, seed);
   search->observe(variant.default_knobs, std::nullopt);
-  for (std::optional knobs = variant.default_knobs; knobs && verdict.checked <= samples;
-       knobs = search->propose()) {
-    const Candidate candidate{variant.name, *knobs};
-    const Outcome outcome = runner.measure(problem, candidate, check_only);
-    ++verdict.checked;
-    if (!outcome.ok()) verdict.failures.push_back({.candidate = candidate, .outcome = outcome});
-    if (outcome.status == Status::timed_out) break;  // Once is proof enough, and each costs seconds.
+  for (std::optional knobs = variant.default_knobs; knobs;
+       knobs = std::ssize(candidates) <= samples ? search->propose() : std::nullopt) {
+    candidates.push_back({variant.name, *knobs});
   }
-  return verdict;
+  return candidates;
 }
 
+// Checks candidates, or only compiles them.
+class Checker {
+ public:
+  Checker(const Target& target, const VerifyFlags& given) {
+    if (given.compile_only) {
+      pool_.emplace(target);
+    } else {
+      runner_.emplace(target, given.seed);
+    }
+  }
+
+  void announce(const Problem& problem, const Candidate& candidate) {
+    pool_ ? pool_->announce(problem, candidate) : runner_->announce(problem, candidate);
+  }
+
+  void check(const Problem& problem, std::span<const Candidate> candidates, Verdict& verdict) {
+    for (const Candidate& candidate : candidates) {
+      const Built built = pool_ ? pool_->build(problem, candidate) : Built{runner_->measure(problem, candidate, check_only)};
+      ++verdict.checked;
+      for (const gpu::Resources& used : built.kernels) verdict.kernels.push_back({candidate.knobs, used});
+      if (!built.outcome.ok()) verdict.failures.push_back({.candidate = candidate, .outcome = built.outcome});
+      if (built.outcome.status == Status::timed_out) break;  // Once is proof enough, and each costs seconds.
+    }
+  }
+
+ private:
+  std::optional<BuildPool> pool_;
+  std::optional<WorkerRunner> runner_;
+};
+
+// A workload's candidates, for each implementation.
+struct Sampled {
+  OpProblem problem;
+  std::vector<std::vector<Candidate>> candidates;
+};
+
 std::vector<Verdict> verify_suite(const Scope& scope, const Suite& suite, const VerifyFlags& given) {
-  WorkerRunner runner(scope.target, given.seed);
+  Checker checker(scope.target, given);
   ProgressLine progress;
   std::vector<Verdict> verdicts;
-  for (size_t i = 0; i < suite.size(); ++i) {
+  std::deque<Sampled> ahead;  // So that a GPU's kernels are compiled before their turn.
+  for (size_t i = 0; i < suite.size(); ++i, ahead.pop_front()) {
+    for (size_t next = i + ahead.size(); next < std::min(suite.size(), i + 1 + scope.target.threads); ++next) {
+      Sampled& sampled = ahead.emplace_back(OpProblem(scope.registry, suite[next].workload, scope.target, scope.filter));
+      for (const Variant& variant : sampled.problem.variants()) {
+        sampled.candidates.push_back(sample_candidates(variant, given.samples, random_bits(given.seed, next)));
+        for (const Candidate& candidate : sampled.candidates.back()) checker.announce(sampled.problem, candidate);
+      }
+    }
     progress.show(static_cast<double>(i) / static_cast<double>(suite.size()),
                   fmt::format("verifying {} of {}: {}", i + 1, suite.size(), suite[i].label));
-    const OpProblem problem(scope.registry, suite[i].workload, scope.target, scope.filter);
-    const auto add = [&](Verdict verdict) {
-      verdict.label = suite[i].label;
-      verdict.workload = suite[i].workload.text();
-      verdicts.push_back(std::move(verdict));
-    };
+    const Verdict blank{suite[i].label, suite[i].workload.text()};
     try {
-      for (const Variant& variant : problem.variants()) {
-        add(verify_variant(runner, problem, variant, given.samples, random_bits(given.seed, i)));
+      for (const std::vector<Candidate>& candidates : ahead.front().candidates) {
+        Verdict verdict = blank;
+        verdict.impl = candidates.front().impl;
+        checker.check(ahead.front().problem, candidates, verdict);
+        verdicts.push_back(std::move(verdict));
       }
     } catch (const SetUpFailed& error) {
-      add({.failures = {{.outcome = {.status = Status::rejected, .detail = error.what()}}}});
+      verdicts.emplace_back(blank).failures = {{.outcome = {.status = Status::rejected, .detail = error.what()}}};
     }
   }
   return verdicts;
 }
 
-Json verdicts_json(const std::vector<Verdict>& verdicts) {
-  Json list = Json::array();
-  for (const Verdict& verdict : verdicts) {
-    Json failures = Json::array();
-    for (const Trial& trial : verdict.failures) {
-      failures.push_back({{"knobs", trial.candidate.knobs},
-                          {"status", name_of(trial.outcome.status)},
-                          {"detail", trial.outcome.detail}});
-    }
-    list.push_back({{"name", verdict.label},
-                    {"workload", verdict.workload},
-                    {"impl", verdict.impl},
-                    {"checked", verdict.checked},
-                    {"failures", failures}});
-  }
-  return list;
-}
-
-void print_verdicts(const std::vector<Verdict>& verdicts) {
-  Columns columns("llrl");
-  columns.add({"workload", "implementation", "checked", "result"});
-  for (const Verdict& verdict : verdicts) {
-    columns.add({verdict.label, verdict.impl, std::to_string(verdict.checked),
-                 verdict.failures.empty() ? "ok" : "FAILED"});
-  }
-  columns.print();
-  for (const Verdict& verdict : verdicts) {
-    for (const Trial& trial : verdict.failures) {
-      fmt::print("{}: {}\n", verdict.label,
-                 verdict.impl.empty() ? trial.outcome.detail
-                                      : fmt::format("--impl {} --knobs {}: {}", verdict.impl,
-                                                    trial.candidate.knobs.text(), trial.outcome.text()));
-    }
-  }
-}
-
 int verify(const Registry& registry, const VerifyFlags& given) {
-  const Scope scope = given.scope.resolve(registry);
-  const std::vector<Verdict> verdicts =
-      verify_suite(scope, merge_duplicates(load_sources(scope, given.sources)), given);
-  int64_t passed = 0;
-  int64_t failed = 0;
-  for (const Verdict& verdict : verdicts) {
-    passed += std::max<int64_t>(0, verdict.checked - std::ssize(verdict.failures));
-    failed += std::ssize(verdict.failures);
+  Scope scope = given.scope.resolve(registry);
+  if (given.compile_only) {
+    if (!scope.target.gpu) reject("--compile-only is for a GPU target, such as --target \"cuda -arch=sm_90\"");
+    if (given.scope.emulate) reject("--compile-only uses the vendor's compiler and runs nothing, so it can't go with --emulate");
+    scope.target = gpu::without_device(scope.target);
   }
-  if (given.scope.json) {
-    print_json({{"passed", passed}, {"failed", failed}, {"results", verdicts_json(verdicts)}});
-  } else {
-    print_verdicts(verdicts);
-    fmt::print("{} passed, {} failed\n", passed, failed);
-  }
-  return failed == 0 ? exit_fine : exit_failed;
+  const Suite suite = merge_duplicates(load_sources(scope, given.sources));
+  return report_verdicts(verify_suite(scope, suite, given), given.scope.json) == 0 ? exit_fine : exit_failed;
 }
 
 }  // namespace
@@ -132,7 +119,8 @@ void add_verify(Flags& parent, const Registry& registry) {
   declare_sources(flags, given->sources);
   flags.number("--samples", given->samples, 0, 1'000'000,
                "Random knob settings to check beside the default; default: 8");
-  declare_seed(flags, given->seed);
+  flags.flag("--compile-only", given->compile_only, "Compile for a GPU without running, and print what each kernel takes");
+ declare_seed(flags, given->seed);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return verify(registry, *given); });
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
@@ -46,6 +47,15 @@ class CpuBuffer final : public Buffer {
   std::byte* host() override { return data(); }
   void upload() override {}
   void download() override {}
+
+  void fill(uint16_t pattern) override {
+    const uint64_t four = pattern * 0x0001000100010001;
+    const int64_t whole = bytes_ - bytes_ % 8;
+    std::byte* const to = data();
+    for (int64_t at = 0; at < whole; at += 8) std::memcpy(to + at, &four, 8);
+    std::memcpy(to + whole, &four, bytes_ - whole);
+  }
+
   void make_read_only() override { mprotect(open(), open_bytes_, PROT_READ); }
 
   std::optional<std::string> damage() override {
@@ -77,12 +87,18 @@ class CpuDevice final : public Device {
   explicit CpuDevice(int threads) : thread_limit_(tbb::global_control::max_allowed_parallelism, threads) {}
 
   double free_bytes() const override { return host::free_bytes(); }
+  int64_t cache_bytes() const override { return host::cache_kib(3) * 1024; }
+  bool has_own_clock() const override { return false; }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, Placement placement) override {
     return std::make_unique<CpuBuffer>(bytes, placement);
   }
 
-  double run(int64_t calls, FunctionRef<void(Stream)> call) override {
+  void copy(void* to, const void* from, int64_t bytes) override { std::memcpy(to, from, bytes); }
+  void run_once(FunctionRef<void(Stream)> call) override { call(nullptr); }
+
+  double run(int64_t calls, FunctionRef<void(Stream)> call, Cache cache) override {
+    ensure(cache == Cache::warm, "a CPU is timed warm");
     const auto start = std::chrono::steady_clock::now();
     for (int64_t i = 0; i < calls; ++i) call(nullptr);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

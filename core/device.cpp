@@ -2,6 +2,7 @@
 
 #include "core/cpu_device.h"
 #include "core/error.h"
+#include "core/gpu/gpu_device.h"
 #include "core/host.h"
 
 namespace temper {
@@ -9,13 +10,18 @@ namespace temper {
 std::string DeviceId::text() const { return fmt::format("{}, {} {}", model, kind, arch); }
 
 DeviceId identify(const Target& target) {
-  if (target.device != DeviceKind::cpu) return {target.kind, "no device", target.options.word("arch")};
+  if (target.gpu) {
+    const std::string& arch = target.gpu->traits().arch;
+    if (target.gpu->parts().is_emulated) return {target.kind, "emulator", arch};
+    const auto here = gpu::find_device(target.device);
+    return {target.kind, here && here->arch == arch ? here->model : "no device", arch};
+  }
   const std::string arch = target.options.has("isa") ? target.options.word("isa") : host::architecture();
   return {target.kind, host::cpu_model(), arch};
 }
 
 std::unique_ptr<Device> open_device(const Target& target) {
-  if (target.device != DeviceKind::cpu) reject("this version of temper has no {} back end", target.kind);
+  if (target.gpu) return gpu::open_gpu_device(target.gpu);
   if (target.options.has("isa") && !host::supports(target.options.word("isa"))) {
     reject("this processor, {}, can't run {}; leave --target out to get the best that it can run",
            host::cpu_model(), target.options.word("isa"));

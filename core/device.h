@@ -36,6 +36,7 @@ class Buffer {
   virtual std::byte* host() = 0;
   virtual void upload() = 0;
   virtual void download() = 0;
+  virtual void fill(uint16_t pattern) = 0;  // On the device.
 
   // From now on, a kernel that writes to the buffer is caught.
   virtual void make_read_only() = 0;
@@ -46,7 +47,7 @@ class Buffer {
 
 enum class Placement : uint8_t {
   aligned,  // Starts on a cache line, as a framework's tensors do.
-  tight,    // Ends where even a read of one more byte is caught, and so may start at any element.
+  tight,    // Ends where even a read of one more byte is caught. On a CPU it may start at any element.
 };
 
 class Device {
@@ -54,10 +55,19 @@ class Device {
   virtual ~Device() = default;
 
   virtual double free_bytes() const = 0;
+  virtual int64_t cache_bytes() const = 0;  // Of the last level.
+  virtual bool has_own_clock() const = 0;   // Then nothing that the host does can disturb a timing.
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes, Placement placement) = 0;
 
-  // Launches `call` that many times, waits for them, and gives the seconds that one took on average.
-  virtual double run(int64_t calls, FunctionRef<void(Stream)> call) = 0;
+  // Within the device's memory, after the calls before it and before those that follow.
+  virtual void copy(void* to, const void* from, int64_t bytes) = 0;
+
+  // Launches `call`, and waits for it.
+  virtual void run_once(FunctionRef<void(Stream)> call) = 0;
+
+  // Gives the average seconds of that many calls in a row. A GPU may have to make more than that to time
+  // them. With `cold` it empties its cache first.
+  virtual double run(int64_t calls, FunctionRef<void(Stream)> call, Cache cache) = 0;
 };
 
 // Rejects a target that this machine or this build can't run.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/gpu/gpu.h"
 #include "core/host.h"
 
 namespace temper {
@@ -21,11 +22,22 @@ Option isa_option() {
   return isa;
 }
 
-Option arch_option(const std::string& example) {
-  return {.name = "arch",
-          .kind = Option::Kind::word,
-          .fallback = "native",
-          .help = "GPU architecture, such as " + example};
+std::vector<Option> gpu_options(const std::string& example) {
+  return {{.name = "arch",
+           .kind = Option::Kind::word,
+           .fallback = "native",
+           .help = fmt::format("architecture; native is this machine's GPU, or {} without one", example)},
+          {.name = "units",
+           .fallback = 0,
+           .help = "multiprocessors, which default knobs are worked out from; 0 for the device's",
+           .least = 0,
+           .most = 4096}};
+}
+
+void add_gpu(Target& target) {
+  target.gpu =
+      gpu::vendor_gpu(target.device, lower(target.options.word("arch")), target.options.integer("units"));
+  target.options.set_all({{"arch", target.gpu->traits().arch}, {"units", target.gpu->traits().units}});
 }
 
 }  // namespace
@@ -35,6 +47,8 @@ std::string_view name_of(DeviceKind kind) {
   return kind == DeviceKind::cuda ? "cuda" : "rocm";
 }
 
+std::string_view name_of(Cache cache) { return cache == Cache::warm ? "warm" : "cold"; }
+
 std::vector<TargetKind> target_kinds() {
   return {{.name = "x86",
            .summary = "x86-64 with AVX2 or AVX-512",
@@ -42,15 +56,15 @@ std::vector<TargetKind> target_kinds() {
            .options = {isa_option(), cache_option(2), cache_option(3)}},
           {.name = "generic", .summary = "any processor", .options = {cache_option(2), cache_option(3)}},
           {.name = "cuda",
-           .summary = "NVIDIA GPUs; this version has no kernels for them",
+           .summary = "NVIDIA GPUs",
            .device = DeviceKind::cuda,
            .keys = {"cuda", "gpu"},
-           .options = {arch_option("sm_90")}},
+           .options = gpu_options("sm_90")},
           {.name = "rocm",
-           .summary = "AMD GPUs; this version has no kernels for them",
+           .summary = "AMD GPUs",
            .device = DeviceKind::rocm,
            .keys = {"rocm", "gpu"},
-           .options = {arch_option("gfx90a")}}};
+           .options = gpu_options("gfx90a")}};
 }
 
 std::string Target::text() const {
@@ -76,11 +90,13 @@ Target parse_target(std::string_view text, int threads) {
       settings.push_back(parse_setting(part));
       settings.back().name.erase(0, settings.back().name.find_first_not_of('-'));
     }
-    return Target{.kind = kind->name,
+    Target target{.kind = kind->name,
                   .device = kind->device,
                   .keys = kind->keys,
                   .options = parse_options("option", kind->options, settings),
                   .threads = threads};
+ if (target.device != DeviceKind::cpu) add_gpu(target);
+ return target;
   });
 }
 

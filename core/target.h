@@ -2,15 +2,26 @@
 // A target is always an argument, never ambient, and need not be this machine.
 #pragma once
 
+#include <memory>
+
 #include "core/option.h"
 
 namespace temper {
+
+namespace gpu {
+class Gpu;
+}
 
 enum class DeviceKind : uint8_t { cpu, cuda, rocm };
 
 std::string_view name_of(DeviceKind kind);
 
 constexpr int max_threads = 512;
+
+// Whether a call finds its tensors where the previous call left them, or only in memory.
+enum class Cache : uint8_t { warm, cold };
+
+std::string_view name_of(Cache cache);
 
 struct TargetKind {
   std::string name;
@@ -28,7 +39,9 @@ struct Target {
   DeviceKind device = DeviceKind::cpu;
   Names keys;
   Values options;
-  int threads = 1;  // The most that a plan may use.
+  int threads = 1;  // The most that a plan may use. With a GPU, they compile its kernels and check them.
+  Cache cache = Cache::warm;
+  std::shared_ptr<const gpu::Gpu> gpu;  // Null for a CPU.
 
   // Parses back to the same kind and options on any machine.
   std::string text() const;

@@ -1,4 +1,17 @@
+file(GLOB device_files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS gpu/device/*.cuh)
+temper_embed(device_files.inc kernels/maths.h ${device_files})
+
+# These only call libraries or write text, so they are not worth optimising as kernels are.
+add_library(temper_gpu_kernels OBJECT
+  blas/cublas.cpp blas/gpu_gemm.cpp blas/rocblas.cpp
+  gpu/device_files.cpp gpu/lines.cpp gpu/lrn.cpp gpu/map.cpp gpu/matmul.cpp gpu/pool.cpp gpu/source_writer.cpp
+  gpu/transpose.cpp)
+target_include_directories(temper_gpu_kernels PRIVATE ${PROJECT_BINARY_DIR}/layers/kernels ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(temper_gpu_kernels PRIVATE temper_core)
+set_target_properties(temper_gpu_kernels PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+
 temper_layer(kernels
+  $<TARGET_OBJECTS:temper_gpu_kernels>
   blas/sgemm.cpp
   cpu/chain.cpp cpu/elementwise.cpp cpu/elementwise_integer.cpp cpu/lines.cpp cpu/matmul_library.cpp
   cpu/matmul_operand.cpp cpu/matmul_packed.cpp cpu/matmul_partition.cpp cpu/matmul_streaming.cpp cpu/movement.cpp
@@ -6,7 +19,7 @@ temper_layer(kernels
   reference/elementwise.cpp reference/lines.cpp reference/matmul.cpp reference/movement.cpp reference/pool.cpp
   reference/reduce.cpp)
 set_source_files_properties(cpu/elementwise_integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
-target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
+target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb)
 target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS})
 
 # Compiles leaves for one instruction set, into the namespace ISA. See cpu/leaves.h.

@@ -35,6 +35,7 @@ struct Program {
   std::map<int, View> views;       // By input. The others broadcast.
   std::vector<Step> steps;
   DType output = DType::f32;
+  bool on_integers = false;  // Its steps compute in 64-bit integers, and not in f32.
 };
 
 struct Fusion {

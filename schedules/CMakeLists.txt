@@ -4,6 +4,8 @@ temper_layer(schedules
   cpu/matmul_streaming.cpp cpu/pool.cpp cpu/reduce.cpp
   dispatch/constants.cpp dispatch/contenders.cpp dispatch/prepare.cpp dispatch/ranking_json.cpp
   dispatch/registry.cpp dispatch/select.cpp dispatch/space.cpp dispatch/table.cpp dispatch/table_file.cpp
+  gpu/injective.cpp gpu/lines.cpp gpu/matmul_library.cpp gpu/matmul_streaming.cpp gpu/matmul_tensor_cores.cpp
+  gpu/matmul_tiled.cpp gpu/model.cpp gpu/pool.cpp gpu/products.cpp gpu/schedule.cpp gpu/strategies.cpp
   ops/builtin_ops.cpp ops/elementwise.cpp ops/expansion.cpp ops/fusion.cpp ops/lines.cpp ops/matmul.cpp
   ops/movement.cpp ops/notation.cpp ops/op_table.cpp ops/oracle.cpp ops/pool.cpp ops/reduce.cpp ops/resize.cpp
   ops/schema.cpp ops/suite.cpp ops/workload.cpp)

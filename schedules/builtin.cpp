@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/cpu/flavour.h"
+#include "schedules/gpu/strategies.h"
 #include "schedules/ops/builtin_ops.h"
 
 namespace temper {
@@ -85,6 +86,7 @@ void add_builtins(Registry& registry) {
     registry.strategy(family.name).on("x86", [family] { return family_on_x86(family); });
 #endif
   }
+  add_gpu_strategies(registry);
 }
 
 void add_cpu_flavour(Registry& registry, const std::string& key, const Flavour& flavour) {

@@ -17,21 +17,21 @@ bool has_failed(const Job& job, const Ranking& ranking) {
 
 }  // namespace
 
-// The guess is a fast core's time.
+
 double Entrant::call_seconds() const {
   if (job && std::isfinite(job->best_seconds())) return job->best_seconds();
-  return 1e-7 + cost.flops / 1e11 + cost.bytes / 3e10;
+  return guess.call_seconds;
 }
 
-// The guess is for making two sets of inputs, and checking and timing one candidate on them.
+
 double Entrant::trial_seconds() const {
   if (job && !job->trials().empty()) return job->spent_seconds() / static_cast<double>(job->trials().size());
-  return 0.01 + cost.bytes / 3e9 + cost.flops / 5e10;
+  return guess.trial_seconds;
 }
 
 // The best of n random trials improves by about 1/n^2 with one more.
 double Entrant::gain_a_second() const {
-  const double trials = job ? static_cast<double>(job->trials().size()) : 0;
+  const double trials = job ? static_cast<double>(std::ssize(job->trials()) + job->pending()) : 0;
   return weight() / ((trials + 1) * (trials + 1) * (trial_seconds() + slice_seconds));
 }
 

@@ -9,7 +9,7 @@ namespace temper {
 struct Entrant {
   const Task* task;
   std::string key;
-  Cost cost;
+  Guess guess;
   std::unique_ptr<Job> job;  // Made when it is first reached: a suite may be far longer than the budget.
   std::optional<StoredFinals> stored;  // The latest finals that decided, in this run or an earlier one.
   std::optional<Ranking> undecided;
@@ -17,7 +17,7 @@ struct Entrant {
   bool searching = true;
   bool too_slow = false;  // Its first trial did not fit in the budget.
 
-  // These are measured once there are trials, and guessed from the cost until then.
+  // These are measured once there are trials, and guessed until then.
   double call_seconds() const;
   double trial_seconds() const;
   double weight() const { return static_cast<double>(task->count) * call_seconds(); }

@@ -28,6 +28,10 @@ class Job {
   // with more time for the variants that are closer to the best.
   std::optional<Candidate> next();
   bool is_surveying();
+  
+
+  // Candidates of the searches that `next` has given, and that have not been recorded yet.
+  int64_t pending() const;
 
   // Gives up, for this run, on the implementation of a candidate that the budget could not wait for.
   void set_aside(const Candidate& candidate);
@@ -61,6 +65,7 @@ class Job {
     double spent_seconds = 0;
     double best_seconds;
     bool exhausted = false;
+    int64_t pending = 0;
   };
 
   std::optional<size_t> arm_of(const Candidate& candidate) const;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/device.h"
+#include "core/gpu/compiler.h"
 #include "schedules/dispatch/ranking.h"
 #include "schedules/ops/workload.h"
 
@@ -42,6 +43,16 @@ class Fixture {
 
   // Throws if the candidate can't be built.
   virtual std::unique_ptr<Runnable> build(const Candidate& candidate) = 0;
+
+  // Puts what is timed at new addresses, if that can be done without setting the problem up again.
+  virtual bool move_tensors() { return false; }
+};
+
+// For planning, until there are measurements.
+struct Guess {
+  double call_seconds;
+  double trial_seconds;  // Making two sets of inputs, and checking and timing one candidate on them.
+  double fresh_seconds;  // Getting ready for a fresh race.
 };
 
 class Problem {
@@ -57,11 +68,20 @@ class Problem {
   // Of one call. Timeouts, and the first guess at where the budget pays, are worked out from it.
   virtual Cost cost() const = 0;
 
+  // These are a fast core's.
+  virtual Guess guess() const {
+    const auto [flops, bytes] = cost();
+    return {1e-7 + flops / 1e11 + bytes / 3e10, 0.01 + bytes / 3e9 + flops / 5e10, 0.01 + bytes / 1.5e9};
+  }
+
   // What a fixture needs, with its checks.
   virtual double memory_bytes() const = 0;
 
   // By falling plevel.
   virtual std::vector<Variant> variants() const = 0;
+
+  // Compiles a candidate's GPU kernels into the cache, with no device. Throws if it can't.
+  virtual std::vector<gpu::Resources> compile(const Candidate& /*candidate*/) const { return {}; }
 
   virtual std::unique_ptr<Fixture> set_up(Device& device, uint64_t seed) const = 0;
 };

@@ -9,7 +9,7 @@ namespace temper {
 namespace {
 
 // In the order of the enumerators. Stores hold these words.
-constexpr std::array<std::string_view, 5> status_names{"ok", "rejected", "wrong", "crashed", "timed_out"};
+constexpr std::array<std::string_view, 6> status_names{"ok", "rejected", "wrong", "crashed", "timed_out", "pruned"};
 
 }  // namespace
 

@@ -4,7 +4,8 @@
 
 namespace temper {
 
-enum class Status : uint8_t { ok, rejected, wrong, crashed, timed_out };
+// A pruned candidate was compiled, and was not worth running.
+enum class Status : uint8_t { ok, rejected, wrong, crashed, timed_out, pruned };
 
 std::string_view name_of(Status status);
 Status parse_status(std::string_view name);

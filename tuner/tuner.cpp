@@ -14,6 +14,7 @@ constexpr double ample_finals_share = 0.2;  // What they get if they can use it.
 constexpr double most_trial_share = 0.3;    // What one trial may take while there is something else to try.
 constexpr double least_round_share = 0.1;   // If the finals leave this much, there is another round.
 constexpr int max_rounds = 3;
+constexpr size_t max_surveys_announced = 1000;
 constexpr double turn_seconds = 0.2;  // A problem keeps the worker this long, and its data stays in cache.
 
 class Run {
@@ -21,7 +22,7 @@ class Run {
   Run(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
       const TuneOptions& options)
       : runner_(runner), store_(store), budget_(budget), options_(options) {
-    for (const Task& task : tasks) entrants_.push_back({&task, task.problem->key(), task.problem->cost()});
+    for (const Task& task : tasks) entrants_.push_back({&task, task.problem->key(), task.problem->guess()});
   }
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
@@ -50,6 +51,17 @@ class Run {
       });
     }
     std::ranges::stable_sort(queue_, std::greater<>(), &Entrant::weight);
+    for (size_t i = 0; runner_.lookahead() > 0 && i < std::min(queue_.size(), max_surveys_announced); ++i) {
+      if (budget_.left() > 0) announce_survey(*queue_[i]);
+    }
+  }
+
+  void announce_survey(const Entrant& entrant) {
+    const Problem& problem = *entrant.task->problem;
+    for (const Variant& variant : problem.variants()) {
+      if (!entrant.job || entrant.job->find(variant.default_candidate()) == nullptr)
+        runner_.announce(problem, variant.default_candidate());
+    }
   }
 
   void reach(Entrant& entrant, bool resume) {
@@ -111,14 +123,40 @@ class Run {
     return best;
   }
 
+  // Where the runner compiles ahead, the searches' next candidates are chosen well before their trials, and
+  // only a survey takes a turn. Gives the problem whose turn it is, if any.
+  Entrant* plan_ahead(double seconds_left) {
+    while (true) {
+      Entrant* best = choose_turn(seconds_left);
+      if (best == nullptr || runner_.lookahead() == 0 || !best->job || best->job->is_surveying()) return best;
+      if (planned_.size() >= runner_.lookahead()) return nullptr;
+      const std::optional<Candidate> candidate = best->job->next();
+      best->searching = candidate.has_value();
+      if (candidate) runner_.announce(*best->task->problem, planned_.emplace_back(best, *candidate).second);
+    }
+  }
+
+  void try_planned() {
+    const std::pair<Entrant*, Candidate> next = planned_.front();
+    planned_.pop_front();
+    progress_.phase = "search";
+    progress_.label = next.first->task->label;
+    if (next.first->failure.empty()) guard(*next.first, [&] { try_within_share(*next.first, next.second); });
+  }
+
   void search(double round_seconds) {
     try {
       while (!budget_.interrupted()) {
         reserve_ = finals_reserve(round_seconds);
         const auto seconds_left = [&] { return budget_.interrupted() ? 0 : budget_.left() - reserve_; };
-        Entrant* entrant = seconds_left() > 0 ? choose_turn(seconds_left()) : nullptr;
-        if (entrant == nullptr) return;
-        guard(*entrant, [&] { take_turn(*entrant, seconds_left); });
+        if (seconds_left() <= 0) return;
+        if (Entrant* entrant = plan_ahead(seconds_left()); entrant != nullptr) {
+          guard(*entrant, [&] { take_turn(*entrant, seconds_left); });
+        } else if (!planned_.empty()) {
+          try_planned();
+        } else {
+          return;
+        }
       }
     } catch (const OutOfTime&) {
       return;
@@ -167,7 +205,7 @@ class Run {
     const Problem& problem = *entrant.task->problem;
     const double start = budget_.elapsed();
     Outcome outcome =
-        runner_.measure(problem, candidate, {.hopeless_seconds = 2 * entrant.job->best_seconds()});
+        runner_.measure(problem, candidate, {.hopeless_seconds = 2 * entrant.job->best_seconds(), .prunes = !entrant.job->is_surveying()});
     // If a stall of the machine put the plevel choice out, something slower than it could reach the table.
     if (outcome.status == Status::timed_out && candidate == entrant.job->plevel_choice()) {
       outcome = runner_.measure(problem, candidate, {.patience = 2});
@@ -180,8 +218,8 @@ class Run {
     store_.add(entrant.key, trial, options_.seed);
     entrant.job->record(trial);
     ++progress_.trials;
-    if (!outcome.ok()) {
-      ++progress_.failed;
+    if (!outcome.ok() && outcome.status != Status::pruned) {
+ ++progress_.failed;
       options_.on_failure(*entrant.task, trial);
     }
   }
@@ -242,6 +280,7 @@ class Run {
   std::vector<Entrant> entrants_;
   std::vector<Entrant*> queue_;  // Those that may still be searched, heaviest first.
   std::vector<Entrant*> reached_;
+  std::deque<std::pair<Entrant*, Candidate>> planned_;
   double reserve_ = 0;  // For the finals.
   Progress progress_;
 };

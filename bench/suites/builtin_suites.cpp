@@ -1,5 +1,7 @@
 #include "bench/suites/builtin_suites.h"
 
+#include <filesystem>
+
 namespace temper {
 
 std::vector<BuiltinSuite> builtin_suites() {
@@ -12,6 +14,7 @@ std::vector<BuiltinSuite> builtin_suites() {
   suites.insert(suites.end(), {
 #include "other_suites.inc"
                               });
+  for (BuiltinSuite& suite : suites) suite.name = std::filesystem::path(suite.name).stem();
   return suites;
 }
 

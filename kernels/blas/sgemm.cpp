@@ -1,29 +1,14 @@
 #include "kernels/blas/sgemm.h"
 
-#include <dlfcn.h>
+
 
 #include <algorithm>
 #include <mutex>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/shared_library.h"
 
 namespace temper::blas {
 namespace {
-
-template <class Signature>
-Signature* symbol(void* library, const char* name) {
-  return library != nullptr ? reinterpret_cast<Signature*>(dlsym(library, name)) : nullptr;
-}
-
-// The first of the files that has the function. A library stays loaded for good.
-void* load_library(const Names& files, const char* function) {
-  for (const std::string& file : files) {
-    void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (symbol<void()>(library, function) != nullptr) return library;
-  }
-  return nullptr;
-}
 
 // An operand as a row-major BLAS takes it. A leading dimension may not be less than the stored row's length.
 struct Argument {
@@ -50,10 +35,10 @@ struct Library {
   void (*set_openmp_threads)(int);
   int (*openblas_parallel)();
 
-  Library(void* library, const char* name)
-      : sgemm(symbol<Signature>(library, name)),
-        set_openmp_threads(symbol<void(int)>(library, "omp_set_num_threads")),
-        openblas_parallel(symbol<int()>(library, "openblas_get_parallel")) {}
+  Library(const SharedLibrary& library, const char* name)
+      : sgemm(library.find<Signature>(name)),
+        set_openmp_threads(library.find<void(int)>("omp_set_num_threads")),
+        openblas_parallel(library.find<int()>("openblas_get_parallel")) {}
 
   template <class... Arguments>
   auto operator()(Arguments... arguments) const {
@@ -71,15 +56,15 @@ Names onednn_files() { return {"libdnnl.so.3", "libdnnl.so.2"}; }
 Names cblas_files() { return {"libopenblas.so.0", "libmkl_rt.so.2", "libblis.so.4", "libcblas.so.3"}; }
 
 const Library<DnnlSgemm>& dnnl_library() {
-  static const Library<DnnlSgemm> library(load_library(onednn_files(), "dnnl_sgemm"), "dnnl_sgemm");
+  static const Library<DnnlSgemm> library({onednn_files(), "dnnl_sgemm"}, "dnnl_sgemm");
   return library;
 }
 
 const Library<CblasSgemm>& cblas_library() {
   static const Library<CblasSgemm> library = [] {
-    void* loaded = load_library(cblas_files(), "cblas_sgemm");
+    const SharedLibrary loaded(cblas_files(), "cblas_sgemm");
     for (const char* name : {"openblas_set_num_threads", "MKL_Set_Num_Threads"}) {
-      if (auto* set_threads = symbol<void(int)>(loaded, name)) set_threads(1);
+      if (auto* set_threads = loaded.find<void(int)>(name)) set_threads(1);
     }
     return Library<CblasSgemm>(loaded, "cblas_sgemm");
   }();

@@ -1,3 +1,5 @@
+#include <oneapi/tbb/parallel_for.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -17,7 +19,8 @@ class LineReference {
  public:
   LineReference(const LineShape& shape, Input x) : shape_(shape), axis_(shape.axis), x_(std::move(x)) {
     if (shape.op == LineOp::lrn || shape.op == LineOp::binarize || axis_.length == 0) return;
-    for (int64_t line = 0; line < axis_.outer * axis_.inner; ++line) summaries_.push_back(summarise(line));
+    summaries_.resize(axis_.outer * axis_.inner);
+ tbb::parallel_for(int64_t{0}, std::ssize(summaries_), [&](int64_t line) { summaries_[line] = summarise(line); });
   }
 
   Expected operator()(int64_t index) const {

@@ -1,3 +1,5 @@
+#include <oneapi/tbb/parallel_for.h>
+
 #include <bit>
 #include <cmath>
 #include <memory>
@@ -24,11 +26,11 @@ class FloatLines {
     copy_ = std::make_shared<std::vector<float>>(product(stored) * lines * shape.k);
     for (int64_t matrix = 0; matrix < product(stored) && !copy_->empty(); ++matrix) {
       const int64_t from = offset_of(matrix, stored, batch_strides_);
-      for (int64_t line = 0; line < lines; ++line) {
+      tbb::parallel_for(int64_t{0}, lines, [&](int64_t line) {
         float* to = copy_->data() + (matrix * lines + line) * shape.k;
         for (int64_t k = 0; k < shape.k; ++k)
           to[k] = static_cast<float>(input[from + line * stride_ + k * operand.depth_stride]);
-      }
+ });
     }
     data_ = copy_->data();
     stride_ = shape.k;

@@ -27,7 +27,7 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
   if (anchor.op->name == "resize") return plan_of(cpu::Resize(resize_shape(anchor), fusion, sharing, leaves));
   if (!is_one_program(workload))
     return plan_of(cpu::Movement(movement_shape(anchor), fusion.after, sharing, leaves));
-  if (is_integer_stage(anchor)) return plan_of(cpu::IntegerElementwise(fusion.after, sharing));
+  if (fusion.after.on_integers) return plan_of(cpu::IntegerElementwise(fusion.after, sharing));
   cpu::ChainKnobs chain{.bypass_cache = knobs.has("store") && knobs.word("store") == "bypass"};
   if (knobs.has("chunk")) chain.chunk = knobs.integer("chunk");
   return plan_of(cpu::Elementwise(fusion.after, chain, sharing, leaves));

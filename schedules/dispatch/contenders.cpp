@@ -10,8 +10,8 @@ namespace {
 std::optional<std::string> find_obstacle(const Strategy::Member& member, const Workload& workload,
                                          const Target& target, const Filter& filter) {
   const Implementation& implementation = *member.implementation;
-  if (implementation.device != target.device) {
-    return fmt::format("runs on a {} device, not on {}", name_of(implementation.device),
+  if (std::ranges::count(implementation.devices, target.device) == 0) {
+    return fmt::format("runs on a {} device, not on {}", name_of(implementation.devices.front()),
                        name_of(target.device));
   }
   if (!filter.only.empty() && std::ranges::count(filter.only, implementation.name) == 0)

@@ -7,11 +7,15 @@
 
 namespace temper {
 
-// The arguments of one call. Constant inputs are passed too, and must be what the plan was prepared with.
+// cuBLAS asks for this much.
+constexpr int64_t workspace_alignment = 256;
+
+// The arguments of one call. On a GPU they are in its memory, and the call only queues the work in the stream.
+// Constant inputs are passed too, and must be what the plan was prepared with.
 struct Call {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
-  void* workspace = nullptr;  // Aligned to a cache line. Its contents don't matter.
+  void* workspace = nullptr;  // Aligned to a cache line, or on a GPU to `workspace_alignment`. Its contents don't matter.
   Stream stream = nullptr;
 };
 
@@ -28,7 +32,7 @@ struct Implementation {
   std::string name;
   int version = 1;  // Raise it when the same knobs come to mean another kernel.
   std::string summary;
-  DeviceKind device = DeviceKind::cpu;
+  std::vector<DeviceKind> devices{DeviceKind::cpu};
   bool is_extern = false;  // It calls a library.
   std::function<Space(const Workload&, const Target&)> space;
   std::function<Knobs(const Workload&, const Target&)> default_knobs;

@@ -72,7 +72,7 @@ Plan prepare(const Registry& registry, const Workload& workload, const Target& t
     InputList list;
     Constants own = constants.sharing_with(gather_inputs(link, unused, nullptr, list));
     link.plan = prepare_pass(registry, pass.work, target, chosen, own);
-    if (&pass != &passes.back()) results_bytes += round_up(pass.work.output().bytes(), cache_line_bytes);
+    if (&pass != &passes.back()) results_bytes += round_up(pass.work.output().bytes(), workspace_alignment);
     scratch_bytes = std::max(scratch_bytes, link.plan.workspace_bytes);
   }
   return {.workspace_bytes = results_bytes + scratch_bytes,

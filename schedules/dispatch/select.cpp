@@ -61,7 +61,7 @@ Selection select(const Registry& registry, const Workload& workload, const Targe
     if (entry->ranking.own) options.push_back(*entry->ranking.own);
     for (auto& [option, version, seconds] : options) {
       if (const auto problem =
-              adapt(option, selection.contenders, entry->conditions.threads, target.threads)) {
+              adapt(option, selection.contenders, entry->conditions.threads, conditions.threads)) {
         selection.passed_over.push_back(fmt::format("{} ({}): {}", quote(option.impl), match, *problem));
         continue;
       }

@@ -15,6 +15,8 @@ void add_resize_op(OpTable& ops);
 
 MatmulShape matmul_shape(const Stage& stage);
 bool has_constant_weights(const Stage& stage);
+// Whether all that follows the product is a bias with one value for each column.
+bool only_adds_column_bias(const Stage& stage);
 // The bias's input, if the kernel can add it itself. Any other bias is among the steps after the product.
 std::optional<size_t> plain_bias(const Stage& stage);
 LineShape line_shape(const Stage& stage);

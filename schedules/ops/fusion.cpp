@@ -119,6 +119,7 @@ Fusion fusion_of(const Workload& pass) {
       .before = {.shape = anchor.inputs[0].shape, .inputs = pass.inputs()},
       .after = {.shape = pass.output().shape, .inputs = pass.inputs(), .output = pass.output().dtype}};
   const bool has_anchor = !is_one_program(pass);
+  fusion.after.on_integers = is_integer_stage(anchor);
   Program* program = !has_anchor ? &fusion.after : &fusion.before;
   int first_input = 0;
   for (const Stage& stage : pass.stages) {

@@ -241,11 +241,15 @@ bool has_constant_weights(const Stage& stage) {
          stage.previous != 1;
 }
 
+bool only_adds_column_bias(const Stage& stage) {
+  const auto bias = input_named(stage, "bias");
+  return bias && matmul_steps(stage, false).empty() && stage.attributes.real("beta") == 1 &&
+         stage.inputs[*bias].shape == Shape{stage.output.shape.back()};
+}
+
 std::optional<size_t> plain_bias(const Stage& stage) {
   const auto bias = input_named(stage, "bias");
-  if (!bias || !matmul_steps(stage, false).empty() || stage.attributes.real("beta") != 1) return std::nullopt;
-  const TensorType& type = stage.inputs[*bias];
-  return size_of(type.dtype) == 4 && type.shape == Shape{stage.output.shape.back()} ? bias : std::nullopt;
+  return only_adds_column_bias(stage) && size_of(stage.inputs[*bias].dtype) == 4 ? bias : std::nullopt;
 }
 
 }  // namespace temper

@@ -68,7 +68,7 @@ TEST(Checking, AVeryLargeOutputIsCheckedOnEveryEdgeAndASampleAndForPoisonEverywh
   output[(2 * 200 + 57) * 300 + 299] = 2;
   EXPECT_EQ(expectation.find_mistake(output.data()), "output[2,57,299] is 2, but should be 1 (exactly)");
   std::ranges::fill(output, 1);
-  poison(reinterpret_cast<std::byte*>(&output[unchecked]), sizeof(float));
+  output[unchecked] = std::bit_cast<float>(poison * 0x10001U);
   EXPECT_THAT(expectation.find_mistake(output.data()).value_or(""), HasSubstr("never written"));
 }
 

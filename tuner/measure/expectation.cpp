@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <mutex>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
@@ -13,7 +14,7 @@
 namespace temper {
 namespace {
 
-constexpr uint64_t poison_bits = 0x7fe57fe57fe57fe5;
+constexpr uint64_t poison_bits = poison * 0x0001000100010001;
 
 // A reference does about a billion FLOPs, or ten million elements, in a quarter of a second.
 constexpr double max_whole_flops = 0x1p30;
@@ -52,12 +53,6 @@ std::string position_text(int64_t index, const Shape& shape) {
 
 }  // namespace
 
-void poison(std::byte* data, int64_t bytes) {
-  const int64_t whole = bytes - bytes % 8;
-  for (int64_t at = 0; at < whole; at += 8) std::memcpy(data + at, &poison_bits, 8);
-  if (bytes > whole) std::memcpy(data + whole, &poison_bits, bytes - whole);
-}
-
 std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t seed) {
   const int64_t elements = product(shape);
   if (elements <= least_sampled || (elements <= max_whole_elements && flops <= max_whole_flops)) {
@@ -88,16 +83,15 @@ std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t s
 }
 
 Expectation::Expectation(Oracle oracle, TensorType type, std::vector<Stretch> checked, int threads)
-    : oracle_(std::move(oracle)), type_(std::move(type)), checked_(std::move(checked)) {
-  std::vector<int64_t> starts{0};  // Of each stretch, in the bounds.
-  for (const Stretch& stretch : checked_) starts.push_back(starts.back() + stretch.end - stretch.begin);
-  lows_.resize(starts.back());
-  highs_.resize(starts.back());
-  cpu::parallel_for({threads, 4}, starts.back(), [&](cpu::Range range) {
-    size_t stretch = std::ranges::upper_bound(starts, range.begin) - starts.begin() - 1;
+    : oracle_(std::move(oracle)), type_(std::move(type)), checked_(std::move(checked)), threads_(threads) {
+  for (const Stretch& stretch : checked_) starts_.push_back(starts_.back() + stretch.end - stretch.begin);
+  lows_.resize(starts_.back());
+  highs_.resize(starts_.back());
+  cpu::parallel_for({threads, 4}, starts_.back(), [&](cpu::Range range) {
+    size_t stretch = std::ranges::upper_bound(starts_, range.begin) - starts_.begin() - 1;
     for (int64_t i = range.begin; i < range.end; ++i) {
-      if (i == starts[stretch + 1]) ++stretch;
-      const auto [low, high] = limits(checked_[stretch].begin + i - starts[stretch]);
+      if (i == starts_[stretch + 1]) ++stretch;
+      const auto [low, high] = limits(checked_[stretch].begin + i - starts_[stretch]);
       const bool fits = is_float(type_.dtype) || std::max(std::abs(low), std::abs(high)) < 0x1p24;
 
       lows_[i] = fits ? static_cast<float>(low) : NAN;
@@ -135,11 +129,23 @@ std::optional<std::string> Expectation::judge(const void* output, int64_t index)
 }
 
 std::optional<std::string> Expectation::find_mistake(const void* output) const {
+  std::mutex mutex;
+  std::map<int64_t, std::string> mistakes;
+  cpu::parallel_for({type_.elements() > max_whole_elements ? threads_ : 1}, type_.elements(), [&](cpu::Range range) {
+    const auto mistake = find_mistake_in(output, {range.begin, range.end});
+    const std::lock_guard lock(mutex);
+    if (mistake) mistakes[range.begin] = *mistake;
+  });
+  return mistakes.empty() ? std::nullopt : std::optional(mistakes.begin()->second);
+}
+
+std::optional<std::string> Expectation::find_mistake_in(const void* output, Stretch range) const {
   // The quick tests pass what is plainly right. Whatever they don't pass is judged against the oracle.
   const auto first_mistake = [&](int64_t begin, int64_t end,
                                  const auto& is_fine) -> std::optional<std::string> {
     std::array<float, 4096> widened;
-    for (int64_t at = begin; at < end; at += std::ssize(widened)) {
+ end = std::min(end, range.end);
+ for (int64_t at = std::max(begin, range.begin); at < end; at += std::ssize(widened)) {
       const int64_t count = std::min(end - at, std::ssize(widened));
       const float* got = widened.data();
       if (type_.dtype == DType::f32) {
@@ -163,17 +169,18 @@ std::optional<std::string> Expectation::find_mistake(const void* output) const {
   const auto is_plausible = [most](float got, int64_t /*index*/) {
     return static_cast<int>(std::abs(got) <= most);
   };
-  int64_t gap_begin = 0;
-  int64_t bounds = 0;
-  for (const Stretch& stretch : checked_) {
-    const auto is_within = [lows = lows_.data(), highs = highs_.data(), shift = bounds - stretch.begin](
+  int64_t gap_begin = range.begin;
+  for (size_t i = std::ranges::upper_bound(checked_, range.begin, {}, &Stretch::end) - checked_.begin();
+       i < checked_.size() && gap_begin < range.end; ++i) {
+    const Stretch& stretch = checked_[i];
+    const auto is_within = [lows = lows_.data(), highs = highs_.data(), shift = starts_[i] - stretch.begin](
                                float got, int64_t index) {
       return static_cast<int>(got >= lows[index + shift]) & static_cast<int>(got <= highs[index + shift]);
     };
     if (auto mistake = first_mistake(gap_begin, stretch.begin, is_plausible)) return mistake;
     if (auto mistake = first_mistake(stretch.begin, stretch.end, is_within)) return mistake;
     gap_begin = stretch.end;
-    bounds += stretch.end - stretch.begin;
+    
   }
   return std::nullopt;
 }

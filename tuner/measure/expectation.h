@@ -5,9 +5,8 @@
 
 namespace temper {
 
-// Fills memory with a NaN of every float dtype that no arithmetic produces, so that an element which is never
-// written shows.
-void poison(std::byte* data, int64_t bytes);
+// Repeated, it is a NaN of every float dtype that no arithmetic produces, so an element that is never written shows.
+constexpr uint16_t poison = 0x7fe5;
 
 // Elements [begin, end) in row-major order.
 struct Stretch {
@@ -29,11 +28,14 @@ class Expectation {
 
  private:
   std::pair<double, double> limits(int64_t index) const;
+  std::optional<std::string> find_mistake_in(const void* output, Stretch range) const;
   std::optional<std::string> judge(const void* output, int64_t index) const;
 
   Oracle oracle_;
   TensorType type_;
   std::vector<Stretch> checked_;
+  std::vector<int64_t> starts_{0};  // Of each stretch, in the bounds.
+  int threads_;
   // Floats, for a quick test. An integer that a float can't hold has bounds that nothing passes, and is
   // judged slowly.
   std::vector<float> lows_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/gpu/driver.h"
 #include "tuner/measure/statistics.h"
 
 namespace temper {
@@ -12,25 +13,28 @@ namespace {
 constexpr double max_kept_bytes = 8e9;
 constexpr size_t max_kept_fixtures = 256;
 
+// A GPU's timings are steady, and the host takes a few times as long as this to queue one.
+constexpr double device_slice_seconds = slice_seconds / 4;
+
 // How a runnable fills a slice.
 struct Pace {
   int64_t calls;
   double seconds;
 };
 
-Pace find_pace(Runnable& runnable) {
+Pace find_pace(Runnable& runnable, double slice) {
   constexpr int64_t max_calls = 1 << 20;
   for (int64_t calls = 1;; calls *= 4) {
     const double seconds = runnable.time(calls);
-    if (seconds * static_cast<double>(calls) >= slice_seconds / 8 || calls >= max_calls) {
-      return {static_cast<int64_t>(std::min<double>(std::ceil(slice_seconds / seconds), max_calls)), seconds};
+    if (seconds * static_cast<double>(calls) >= slice / 8 || calls >= max_calls) {
+      return {static_cast<int64_t>(std::min<double>(std::ceil(slice / seconds), max_calls)), seconds};
     }
   }
 }
 
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
-double screen(Runnable& runnable, double hopeless_seconds) {
-  const Pace pace = find_pace(runnable);
+double screen(Runnable& runnable, double slice, double hopeless_seconds) {
+ const Pace pace = find_pace(runnable, slice);
   std::vector<double> slices{pace.calls == 1 ? pace.seconds : runnable.time(pace.calls)};
   if (slices.front() > hopeless_seconds || slices.front() > 100 * slice_seconds) return slices.front();
   const size_t count = slices.front() > 2 * slice_seconds ? 3 : 5;
@@ -47,15 +51,17 @@ Outcome failure(Status blame) {
     throw SetUpFailed("out of memory");
   } catch (const OutOfMemory& error) {
     throw SetUpFailed(error.what());
-  } catch (const std::exception& error) {
-    return {.status = blame, .detail = error.what()};
+  } catch (const gpu::DeviceError& error) {
+ return {.status = Status::crashed, .detail = error.what()};
+ } catch (const std::exception& error) {
+ return {.status = blame, .detail = error.what()};
   }
 }
 
 }  // namespace
 
 LocalRunner::LocalRunner(Device& device, uint64_t seed, uint64_t order_seed)
-    : device_(device), seed_(seed), order_(order_seed), free_bytes_(device.free_bytes()) {}
+    : device_(device), seed_(seed), order_(order_seed), free_bytes_(device.free_bytes()), slice_(device.has_own_clock() ? device_slice_seconds : slice_seconds) {}
 
 Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
   try {
@@ -66,7 +72,7 @@ Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
       double bytes = problem.memory_bytes();
       for (const Opened& other : opened_) bytes += other.bytes;
       for (; !opened_.empty() &&
-             (bytes > std::min(free_bytes_ / 2, max_kept_bytes) || opened_.size() >= max_kept_fixtures);
+             (bytes > std::clamp(max_kept_bytes, free_bytes_ / 3, free_bytes_ / 2) || opened_.size() >= max_kept_fixtures);
            opened_.pop_back()) {
         bytes -= opened_.back().bytes;
       }
@@ -87,7 +93,7 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
     const std::unique_ptr<Runnable> runnable = fixture.build(candidate);
     blame = Status::crashed;
     if (auto mistake = runnable->check()) return {.status = Status::wrong, .detail = *mistake};
-    const double seconds = options.timed ? screen(*runnable, options.hopeless_seconds) : 0;
+    const double seconds = options.timed ? screen(*runnable, slice_, options.hopeless_seconds) : 0;
     // A kernel that keeps state can be right at first, and do less in the calls that are timed.
     if (seconds <= options.hopeless_seconds) {
       if (auto mistake = runnable->check())
@@ -101,7 +107,7 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
 
 Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candidates,
                        const RaceOptions& options) {
-  if (options.fresh) opened_.clear();
+  if (options.fresh && !open(problem, false).move_tensors()) opened_.clear();
   Fixture& fixture = open(problem, false);
   std::vector<size_t> order(candidates.size());
   std::iota(order.begin(), order.end(), 0);
@@ -113,7 +119,7 @@ Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candid
     for (const size_t i : order) {
       runnables[i] = fixture.build(candidates[i]);
       const double first_call = runnables[i]->time(1);
-      paces[i] = first_call > 2 * slice_seconds ? Pace{1, first_call} : find_pace(*runnables[i]);
+      paces[i] = first_call > 2 * slice_seconds ? Pace{1, first_call} : find_pace(*runnables[i], slice_);
     }
 
     // Before a slice, one call refills the caches and wakes the threads that the previous candidate let go.

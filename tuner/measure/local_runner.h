@@ -32,6 +32,7 @@ class LocalRunner final : public Runner {
   uint64_t seed_;
   std::mt19937_64 order_;
   double free_bytes_;
+  double slice_;
   std::list<Opened> opened_;  // The most recently used first.
 };
 

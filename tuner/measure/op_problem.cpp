@@ -1,11 +1,14 @@
 #include "tuner/measure/op_problem.h"
 
 #include <algorithm>
+#include <future>
 
 #include "core/arithmetic.h"
+#include "core/gpu/gpu.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/ops/builtin_ops.h"
 #include "tuner/measure/expectation.h"
+#include "tuner/measure/replicas.h"
 #include "tuner/measure/test_inputs.h"
 
 namespace temper {
@@ -26,30 +29,33 @@ struct InputSet {
 // A plan for one set of inputs, with its workspace.
 class BoundPlan {
  public:
-  BoundPlan(Device& device, InputSet& set, Plan plan, int64_t output_bytes)
+  BoundPlan(Device& device, InputSet& set, Plan plan)
       : device_(device),
         set_(set),
         plan_(std::move(plan)),
-        output_bytes_(output_bytes),
         workspace_(device.allocate(plan_.workspace_bytes, Placement::aligned)) {}
 
-  double time(int64_t calls) {
+  // On the replicas, if there are any.
+  double time(int64_t calls, Replicas* replicas) {
+    if (replicas != nullptr) {
+      return replicas->time(calls, [&](const Replicas::Tensors& tensors, Stream stream) {
+        plan_.call({tensors.inputs, {&tensors.output, 1}, workspace_->address(), stream});
+      });
+    }
     void* const output = set_.buffers.output().address();
-    Call call{set_.buffers.input_addresses(), {&output, 1}, workspace_->address()};
-    return device_.run(calls, [&](Stream stream) {
-      call.stream = stream;
-      plan_.call(call);
-    });
+    const Call call{set_.buffers.input_addresses(), {&output, 1}, workspace_->address()};
+    return device_.run(calls, [&](Stream) { plan_.call(call); }, Cache::warm);
   }
 
   std::optional<std::string> check() {
     if (!set_.expectation) broken_invariant("checks are prepared before they are run");
     Buffer& output = set_.buffers.output();
-    poison(output.host(), output_bytes_);
-    poison(workspace_->host(), plan_.workspace_bytes);
-    output.upload();
-    workspace_->upload();
-    time(1);
+    output.fill(poison);
+    workspace_->fill(poison);
+    void* const address = output.address();
+    device_.run_once([&](Stream stream) {
+      plan_.call({set_.buffers.input_addresses(), {&address, 1}, workspace_->address(), stream});
+    });
     if (const auto where = output.damage()) return "it wrote " + *where + " of the output";
     if (const auto where = workspace_->damage()) return "it wrote " + *where + " of the workspace";
     output.download();
@@ -60,7 +66,7 @@ class BoundPlan {
   Device& device_;
   InputSet& set_;
   Plan plan_;
-  int64_t output_bytes_;
+  
   std::unique_ptr<Buffer> workspace_;
 };
 
@@ -78,12 +84,24 @@ class OpFixture final : public Fixture {
     if (integers_) return;
     auto integers =
         std::make_unique<InputSet>(device_, workload_, InputKind::integers, seed_, target_.threads);
-    expect(random_, false);
-    expect(*integers, true);
+    std::future<void> other = std::async(std::launch::async, [&] { expect(*integers, true); });
+ expect(random_, false);
+ other.get();
     integers_ = std::move(integers);
   }
 
   std::unique_ptr<Runnable> build(const Candidate& candidate) override;
+
+  bool move_tensors() override {
+    if (target_.gpu) replicas_ = make_replicas();  // While the old ones still hold their addresses.
+    return replicas_ != nullptr;
+  }
+
+  // Null on a CPU.
+  Replicas* replicas() {
+    if (!replicas_) move_tensors();
+    return replicas_.get();
+  }
 
   BoundPlan bind_to_integers(const Candidate& candidate) {
     ensure(integers_ != nullptr, "checks are prepared before they are run");
@@ -91,6 +109,13 @@ class OpFixture final : public Fixture {
   }
 
  private:
+  std::unique_ptr<Replicas> make_replicas() const {
+    std::vector<std::span<const std::byte>> inputs;
+    for (const TensorType& type : workload_.inputs())
+      inputs.emplace_back(static_cast<const std::byte*>(random_.buffers.input_addresses()[inputs.size()]), type.bytes());
+    return std::make_unique<Replicas>(device_, inputs, workload_.output().bytes(), target_.cache);
+  }
+
   void expect(InputSet& set, bool integers) const {
     const Shape& shape = workload_.output().shape;
     set.expectation.emplace(
@@ -101,7 +126,7 @@ class OpFixture final : public Fixture {
   BoundPlan bind(const Candidate& candidate, InputSet& set) {
     Plan plan = prepare(registry_, workload_, target_, candidate, set.constants);
     if (set.constants.packed_bytes() > max_kept_packed_bytes) set.constants.release_unused();
-    return {device_, set, std::move(plan), workload_.output().bytes()};
+    return {device_, set, std::move(plan)};
   }
 
   const Registry& registry_;
@@ -111,6 +136,7 @@ class OpFixture final : public Fixture {
   uint64_t seed_;
   InputSet random_;
   std::unique_ptr<InputSet> integers_;
+  std::unique_ptr<Replicas> replicas_;
 };
 
 class OpRunnable final : public Runnable {
@@ -129,7 +155,7 @@ class OpRunnable final : public Runnable {
     return std::nullopt;
   }
 
-  double time(int64_t calls) override { return on_random_.time(calls); }
+  double time(int64_t calls) override { return on_random_.time(calls, fixture_.replicas()); }
 
  private:
   OpFixture& fixture_;
@@ -139,6 +165,8 @@ class OpRunnable final : public Runnable {
 };
 
 std::unique_ptr<Runnable> OpFixture::build(const Candidate& candidate) {
+  if (target_.gpu && candidate.impl == copy_peer)
+    return device_copy(device_, static_cast<int64_t>(workload_.cost().bytes / 2), target_.cache);
   return std::make_unique<OpRunnable>(*this, candidate, bind(candidate, random_));
 }
 
@@ -147,16 +175,38 @@ std::unique_ptr<Runnable> OpFixture::build(const Candidate& candidate) {
 OpProblem::OpProblem(const Registry& registry, Workload workload, const Target& target, const Filter& filter)
     : registry_(registry), workload_(std::move(workload)), target_(target), filter_(filter) {}
 
+// A GPU is far faster than a core, but the host still makes the inputs and compares the outputs.
+Guess OpProblem::guess() const {
+  if (!target_.gpu) return Problem::guess();
+  const auto [flops, bytes] = cost();
+  const double call_seconds = 2e-6 + flops / 3e13 + bytes / 2e12;
+  return {call_seconds, 0.02 + bytes / 3e9 + 20 * call_seconds, 0.004 + bytes / 1e11};
+}
+
+// A library's product is not among the candidates without a device, and has nothing to compile.
+std::vector<gpu::Resources> OpProblem::compile(const Candidate& candidate) const {
+  std::vector<gpu::Resources> kernels;
+  const Target target = gpu::without_device(target_, [&](const gpu::Resources& used) { kernels.push_back(used); });
+  Constants none(std::vector<const void*>(workload_.inputs().size()));
+  try {
+    prepare(registry_, workload_, target, candidate, none);
+  } catch (const NothingApplies&) {
+    return {};
+  }
+  return kernels;
+}
+
 // Two sets of tensors and the bounds on their outputs; the packed weights in use, and those that are kept.
 double OpProblem::memory_bytes() const {
   double weights = 0;
   double between = 0;  // The reference holds the input of each later stage that is not elementwise.
   for (const Stage& stage : workload_.stages) {
-    if (has_constant_weights(stage)) weights += 4 * static_cast<double>(stage.inputs[1].elements());
+    if (!target_.gpu && has_constant_weights(stage)) weights += 4 * static_cast<double>(stage.inputs[1].elements());
     if (stage.previous && !stage.op->steps)
       between += 2 * 12 * static_cast<double>(stage.inputs[*stage.previous].elements());
   }
-  return 2 * cost().bytes + between + static_cast<double>(workload_.output().bytes()) + 3 * weights +
+  const double replicas = target_.gpu ? 2 * Replicas::memory_bytes(cost().bytes, target_.cache) : 0;
+ return 2 * cost().bytes + replicas + between + static_cast<double>(workload_.output().bytes()) + 3 * weights +
          2 * std::min<double>(3 * weights, max_kept_packed_bytes);
 }
 

@@ -5,6 +5,10 @@
 
 namespace temper {
 
+// On a GPU, a fixture builds this too, for timing only: the driver's copy of half the workload's bytes, which
+// reads and writes as much as the workload must.
+constexpr const char* copy_peer = "copy";
+
 // A workload of registered ops, as a problem. The registry, target and filter must outlive it.
 class OpProblem final : public Problem {
  public:
@@ -13,8 +17,10 @@ class OpProblem final : public Problem {
   std::string key() const override { return workload_.key(); }
   std::string recipe() const override { return workload_.text(); }
   Cost cost() const override { return workload_.cost(); }
+  Guess guess() const override;
   double memory_bytes() const override;
   std::vector<Variant> variants() const override;
+  std::vector<gpu::Resources> compile(const Candidate& candidate) const override;
   std::unique_ptr<Fixture> set_up(Device& device, uint64_t seed) const override;
 
  private:

@@ -7,23 +7,38 @@
 #include <nlohmann/json.hpp>
 
 #include "schedules/dispatch/ranking_json.h"
+#include "tuner/emulate/emulator.h"
 
 namespace temper {
 
+namespace gpu {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, registers, shared_bytes, spilled_bytes, stack_bytes)
+}
+
+WorkerSetup setup_for(const Target& target, uint64_t seed) {
+  return {target.text(), target.threads, seed, seed, target.cache, target.gpu && target.gpu->parts().is_emulated};
+}
+
+Target target_of(const WorkerSetup& setup) {
+  Target target = parse_target(setup.target, setup.threads);
+  target.cache = setup.cache;
+  return setup.emulates ? emulate::emulated(target) : target;
+}
+
 std::string encode(const WorkerSetup& setup) {
-  return Json::array({setup.target, setup.threads, setup.seed, setup.order_seed}).dump();
+  return Json::array({setup.target, setup.threads, setup.seed, setup.order_seed, setup.cache, setup.emulates, setup.only_compiles}).dump();
 }
 
 WorkerSetup decode_setup(const std::string& line) {
   const Json json = Json::parse(line);
-  return {json.at(0), json.at(1), json.at(2), json.at(3)};
+  return {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), json.at(5), json.at(6)};
 }
 
 std::string encode(const Request& request) {
   // JSON has no infinity.
   const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
   return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless,
-                      request.rounds})
+                      request.race.rounds, request.race.fresh})
       .dump();
 }
 
@@ -33,20 +48,20 @@ Request decode_request(const std::string& line) {
           .recipe = json.at(1),
           .candidates = json.at(2),
           .measure = {.timed = json.at(3), .hopeless_seconds = json.at(4)},
-          .rounds = json.at(5)};
+          .race = {.rounds = json.at(5), .fresh = json.at(6)}};
 }
 
 std::string encode(const Reply& reply) {
   // The detail may be the text of any exception.
   return Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail,
-                      reply.seconds, reply.set_up_failed})
+                      reply.seconds, reply.set_up_failed, nlohmann::json(reply.kernels)})
       .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Reply decode_reply(const std::string& line) {
   try {
     const Json json = Json::parse(line);
-    return {{{parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, json.at(3)}, json.at(4)};
+    return {{{parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, json.at(3)}, json.at(4), nlohmann::json(json.at(5))};
   } catch (const std::exception&) {
     return {{{.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}}};
   }

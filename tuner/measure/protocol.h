@@ -16,21 +16,28 @@ struct WorkerSetup {
   int threads = 1;
   uint64_t seed = 0;
   uint64_t order_seed = 0;
+  Cache cache = Cache::warm;
+  bool emulates = false;
+  bool only_compiles = false;  // It opens no device.
 };
+
+WorkerSetup setup_for(const Target& target, uint64_t seed);
+Target target_of(const WorkerSetup& setup);
 
 struct Request {
   // Opening a problem is a request of its own, so that its time and its failures are not laid to a candidate.
-  enum class Verb : uint8_t { open, open_with_checks, measure, race };
+  enum class Verb : uint8_t { open, open_with_checks, measure, race, compile };
 
   Verb verb = Verb::open;
   std::string recipe;
   std::vector<Candidate> candidates;
   MeasureOptions measure;
-  int rounds = 0;
+  RaceOptions race;
 };
 
 struct Reply : Race {  // Only a race's has times in it.
   bool set_up_failed = false;
+  std::vector<gpu::Resources> kernels;
 };
 
 std::string encode(const WorkerSetup& setup);

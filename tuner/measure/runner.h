@@ -17,6 +17,7 @@ struct MeasureOptions {
   bool timed = true;
   double hopeless_seconds = HUGE_VAL;  // A candidate slower than this gets only one slice.
   double patience = 1;                 // Multiplies the timeout.
+  bool prunes = false;  // A GPU candidate that spills registers is not run.
 };
 
 constexpr MeasureOptions check_only{.timed = false, .patience = 3};
@@ -25,7 +26,7 @@ struct RaceOptions {
   // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.
   int rounds = 1;
   // With a new process, inputs and packed weights: where pages happen to lie can favour one side for as long
-  // as they stay there.
+  // as they stay there. On a GPU a process is slow to start, so only the tensors move.
   bool fresh = false;
 };
 
@@ -54,6 +55,11 @@ class Runner {
   // Times candidates that have passed `measure`, in interleaved rounds.
   virtual Race race(const Problem& problem, std::span<const Candidate> candidates,
                     const RaceOptions& options) = 0;
+
+  // How many candidates it would like to hear of before it is asked to measure them, so as to compile them
+  // meanwhile.
+  virtual size_t lookahead() const { return 0; }
+  virtual void announce(const Problem& /*problem*/, const Candidate& /*candidate*/) {}
 
   // The device's memory, before any problem was set up.
   virtual double free_bytes() const = 0;

@@ -39,11 +39,19 @@ Reply answer(LocalRunner& runner, const Problem& problem, const Request& request
     if (request.verb == Request::Verb::measure)
       return {{runner.measure(problem, request.candidates.at(0), request.measure)}};
     if (request.verb == Request::Verb::race)
-      return {runner.race(problem, request.candidates, {.rounds = request.rounds})};
+      return {runner.race(problem, request.candidates, request.race)};
     runner.open(problem, request.verb == Request::Verb::open_with_checks);
     return {};
   } catch (const SetUpFailed& error) {
     return {{{.status = Status::rejected, .detail = error.what()}}, true};
+  }
+}
+
+Reply compile(const Problem& problem, const Candidate& candidate) {
+  try {
+    return {{}, false, problem.compile(candidate)};
+  } catch (const std::exception& error) {
+    return {{{.status = Status::rejected, .detail = error.what()}}};
   }
 }
 
@@ -56,14 +64,15 @@ void serve_as_worker(int64_t parent, const ProblemReader& read_problem) {
   if (!first) return;
 
   const WorkerSetup setup = decode_setup(*first);
-  const Target target = parse_target(setup.target, setup.threads);
-  const std::unique_ptr<Device> device = open_device(target);
-  LocalRunner runner(*device, setup.seed, setup.order_seed);
+  const Target target = target_of(setup);
+  const std::unique_ptr<Device> device = setup.only_compiles ? nullptr : open_device(target);
+  const auto runner = device ? std::make_unique<LocalRunner>(*device, setup.seed, setup.order_seed) : nullptr;
   for (Reply reply; send_line(worker_socket, encode(reply));) {
     const auto line = next_line();
     if (!line) return;
     const Request request = decode_request(*line);
-    reply = answer(runner, *read_problem(request.recipe, target), request);
+    const std::unique_ptr<Problem> problem = read_problem(request.recipe, target);
+ reply = runner ? answer(*runner, *problem, request) : compile(*problem, request.candidates.at(0));
   }
 }
 

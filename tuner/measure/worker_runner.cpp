@@ -1,9 +1,14 @@
 #include "tuner/measure/worker_runner.h"
 
+#include <algorithm>
+
 namespace temper {
 namespace {
 
 constexpr double start_timeout_seconds = 30;
+constexpr double gpu_timeout_seconds = 3;
+constexpr double library_timeout_seconds = 30;  // A GPU's BLAS loads hundreds of megabytes on first use.
+constexpr double emulator_slowness = 100;
 
 // Scalar code on one slow core. Anything slower than this could not win anyway.
 double slow_call_seconds(const Problem& problem) {
@@ -14,10 +19,29 @@ double slow_call_seconds(const Problem& problem) {
 }  // namespace
 
 WorkerRunner::WorkerRunner(const Target& target, uint64_t seed)
-    : setup_{target.text(), target.threads, seed, seed}, free_bytes_(open_device(target)->free_bytes()) {}
+    : setup_(setup_for(target, seed)),
+      free_bytes_(open_device(target)->free_bytes()),
+      pool_(target.gpu ? std::make_unique<BuildPool>(target) : nullptr) {}
+
+// Enough that no worker runs dry while the first in line takes long.
+size_t WorkerRunner::lookahead() const { return pool_ ? 3 * setup_.threads : 0; }
+
+void WorkerRunner::announce(const Problem& problem, const Candidate& candidate) {
+  if (pool_) pool_->announce(problem, candidate);
+}
 
 Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
                               const MeasureOptions& options) {
+  double least_seconds = 1;
+  if (pool_) {
+    const Built built = pool_->build(problem, candidate, seconds_left);
+    if (!built.outcome.ok()) return built.outcome;
+    const auto spilling = std::ranges::find_if(built.kernels, &gpu::Resources::spills);
+    if (options.prunes && spilling != built.kernels.end()) {
+      return {.status = Status::pruned, .detail = fmt::format("each thread needs {} bytes of stack", spilling->stack_bytes)};
+    }
+    least_seconds = built.kernels.empty() ? library_timeout_seconds : gpu_timeout_seconds;
+  }
   const Request request{.verb = Request::Verb::measure,
                         .recipe = problem.recipe(),
                         .candidates = {candidate},
@@ -25,7 +49,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
   // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
   const double work_seconds =
       std::min(6 * slow_call_seconds(problem), 60 * options.hopeless_seconds + problem.cost().bytes / 1e8);
-  return run(worker_, problem, request, options.patience * (1 + work_seconds)).outcome;
+  return run(worker_, problem, request, options.patience * (least_seconds + work_seconds) * (setup_.emulates ? emulator_slowness : 1)).outcome;
 }
 
 Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
@@ -33,11 +57,11 @@ Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candi
   const Request request{.verb = Request::Verb::race,
                         .recipe = problem.recipe(),
                         .candidates = {candidates.begin(), candidates.end()},
-                        .rounds = options.rounds};
+                        .race = {.rounds = options.rounds, .fresh = options.fresh && pool_}};
   const double slices = static_cast<double>(candidates.size()) * (2 * options.rounds + 3);
   std::unique_ptr<WorkerProcess> fresh;
-  return run(options.fresh ? fresh : worker_, problem, request,
-             3 + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
+  return run(options.fresh && !pool_ ? fresh : worker_, problem, request,
+             (pool_ ? library_timeout_seconds : 3) + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
 }
 
 Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,

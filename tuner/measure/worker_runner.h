@@ -1,7 +1,6 @@
 #pragma once
 
-#include "tuner/measure/protocol.h"
-#include "tuner/measure/worker_process.h"
+#include "tuner/measure/build_pool.h"
 
 namespace temper {
 
@@ -15,6 +14,8 @@ class WorkerRunner final : public Runner {
   Race race(const Problem& problem, std::span<const Candidate> candidates,
             const RaceOptions& options) override;
   double free_bytes() const override { return free_bytes_; }
+  size_t lookahead() const override;
+  void announce(const Problem& problem, const Candidate& candidate) override;
 
  private:
   // Starts the worker if there is none, and drops it after any failure, since its memory can't be trusted.
@@ -23,6 +24,7 @@ class WorkerRunner final : public Runner {
 
   WorkerSetup setup_;
   double free_bytes_;
+  std::unique_ptr<BuildPool> pool_;  // For a GPU.
   std::unique_ptr<WorkerProcess> worker_;
 };
 

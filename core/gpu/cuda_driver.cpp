@@ -1,0 +1,134 @@
+#include "core/gpu/vendor_driver.h"
+
+namespace temper::gpu {
+namespace {
+
+// The values of cuda.h's enumerations.
+constexpr int attribute_units = 16;
+constexpr int attribute_cache_bytes = 38;
+constexpr int attribute_major = 75;
+constexpr int attribute_minor = 76;
+constexpr int function_max_dynamic_shared = 8;
+constexpr int launch_programmatic_serialization = 6;
+constexpr int map_uint16 = 1;
+constexpr int map_swizzle_128 = 3;
+constexpr int map_promote_256 = 3;
+
+// CUlaunchAttribute, whose value is a union of 64 bytes.
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+// CUlaunchConfig.
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  Stream stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+const VendorApi& cuda_api() {
+  static const VendorApi api(DeviceKind::cuda);
+  return api;
+}
+
+template <class Signature>
+Symbol<Signature> cuda_symbol(const char* name) {
+  return {cuda_api().library(), name};
+}
+
+int first_cuda_device() {
+  int device = 0;
+  cuda_api().check(cuda_symbol<int(int*, int)>("cuDeviceGet"), &device, 0);
+  return device;
+}
+
+// The primary context is the one that the CUDA runtime uses, so a caller's pointers and streams work in it.
+std::shared_ptr<void> enter_primary_context() {
+  const int device = first_cuda_device();
+  void* handle = nullptr;
+  cuda_api().check(cuda_symbol<int(void**, int)>("cuDevicePrimaryCtxRetain"), &handle, device);
+  std::shared_ptr<void> context(
+      handle, [device](void*) { cuda_symbol<int(int)>("cuDevicePrimaryCtxRelease_v2")(device); });
+  cuda_api().check(cuda_symbol<int(void*)>("cuCtxSetCurrent"), handle);
+  return context;
+}
+
+class CudaModule final : public Module {
+ public:
+  CudaModule(std::shared_ptr<void> function, const Launch& launch)
+      : function_(std::move(function)), launch_(launch) {
+    cuda_api().check(cuda_symbol<int(void*, int, int)>("cuFuncSetAttribute"), function_.get(),
+                     function_max_dynamic_shared, static_cast<int>(launch.shared_bytes));
+  }
+
+  void launch(std::span<std::byte> arguments, Stream stream) const override {
+    static constexpr LaunchAttribute overlap{launch_programmatic_serialization, {1}};
+    const LaunchConfig config{.grid = {static_cast<unsigned>(launch_.grid), 1, 1},
+                              .block = {static_cast<unsigned>(launch_.threads), 1, 1},
+                              .shared_bytes = static_cast<unsigned>(launch_.shared_bytes),
+                              .stream = stream,
+                              .attributes = &overlap,
+                              .attribute_count = launch_.overlaps ? 1U : 0U};
+    void* parameter = arguments.data();
+    cuda_api().check(start_, &config, function_.get(), &parameter, nullptr);
+  }
+
+ private:
+  std::shared_ptr<void> function_;
+  Launch launch_;
+  Symbol<int(const LaunchConfig*, void*, void**, void**)> start_{cuda_api().library(), "cuLaunchKernelEx"};
+};
+
+class CudaDriver final : public VendorDriver {
+ public:
+  CudaDriver() : VendorDriver(cuda_api(), describe_cuda_device(), enter_primary_context()) {}
+
+  void copy(void* to, const void* from, int64_t bytes) override {
+    if (bytes > 0) cuda_api().check(copy_, to, from, bytes, stream());
+  }
+
+  std::unique_ptr<Module> load(const std::string& image, const Launch& launch) override {
+    return std::make_unique<CudaModule>(load_function(image), launch);
+  }
+
+  void encode(const TileMap& map, const void* tensor, std::byte* to) const override {
+    static constexpr std::array<uint32_t, 3> every_element{1, 1, 1};
+    cuda_api().check(encode_, to, map_uint16, 3U, tensor, map.sizes.data(), map.stride_bytes.data(),
+                     map.tile.data(), every_element.data(), 0, map_swizzle_128, map_promote_256, 0);
+  }
+
+ private:
+  Symbol<int(void*, const void*, size_t, Stream)> copy_{cuda_api().library(), "cuMemcpyAsync"};
+  Symbol<int(void*, int, uint32_t, const void*, const uint64_t*, const uint64_t*, const uint32_t*,
+             const uint32_t*, int, int, int, int)>
+      encode_{cuda_api().library(), "cuTensorMapEncodeTiled"};
+};
+
+}  // namespace
+
+DeviceFacts describe_cuda_device() {
+  const VendorApi& api = cuda_api();
+  const int device = first_cuda_device();
+  const auto attribute = [&](int which) {
+    int value = 0;
+    api.check(cuda_symbol<int(int*, int, int)>("cuDeviceGetAttribute"), &value, which, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  api.check(cuda_symbol<int(char*, int, int)>("cuDeviceGetName"), name.data(), 255, device);
+  int version = 0;
+  api.check(cuda_symbol<int(int*)>("cuDriverGetVersion"), &version);
+  return {.model = name.data(),
+          .arch = fmt::format("sm_{}{}", attribute(attribute_major), attribute(attribute_minor)),
+          .units = attribute(attribute_units),
+          .cache_bytes = attribute(attribute_cache_bytes),
+          .driver = fmt::format("CUDA driver {}.{}", version / 1000, version % 1000 / 10)};
+}
+
+std::unique_ptr<Driver> open_cuda_driver() { return std::make_unique<CudaDriver>(); }
+
+}  // namespace temper::gpu

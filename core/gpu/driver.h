@@ -1,0 +1,75 @@
+// What temper asks of a GPU's driver. CUDA's, HIP's and the emulator all answer to this.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "core/device.h"
+#include "core/error.h"
+#include "core/gpu/source.h"
+
+namespace temper::gpu {
+
+// The device or its driver failed. Many such errors stay with a process for good, so it must not go on.
+class DeviceError : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+struct DeviceFacts {
+  std::string model;
+  std::string arch;
+  int64_t units = 0;
+  int64_t cache_bytes = 0;  // Of the last level.
+  std::string driver;       // Its name and version.
+};
+
+// A kernel on the device.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  // `arguments` are the bytes of its one parameter. They need not outlive the call.
+  virtual void launch(std::span<std::byte> arguments, Stream stream) const = 0;
+};
+
+enum class Mark : uint8_t { start, end };
+
+// It has one stream, in which all of these take their turn.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual const DeviceFacts& facts() const = 0;
+  virtual double free_bytes() const = 0;
+  virtual Stream stream() const = 0;
+
+  virtual std::byte* allocate(int64_t bytes) = 0;
+  virtual void release(void* address) noexcept = 0;
+  virtual void forbid_writes(void* /*address*/) {}  // Only the emulator can.
+
+  // Either side may be on the host. Neither waits for the work to be done.
+  virtual void copy(void* to, const void* from, int64_t bytes) = 0;
+  virtual void fill(void* to, uint16_t pattern, int64_t count) = 0;
+  virtual void wait() = 0;
+
+  // The module must go before the driver does.
+  virtual std::unique_ptr<Module> load(const std::string& image, const Launch& launch) = 0;
+  virtual void encode(const TileMap& map, const void* tensor, std::byte* to) const = 0;
+
+  // Whether work goes on after the call that asked for it has returned.
+  virtual bool has_queue() const = 0;
+  virtual void mark(Mark mark) = 0;
+  virtual bool has_started() = 0;            // Whether the device has come to the start mark.
+  virtual double seconds_between_marks() = 0;  // After `wait`.
+};
+
+// The first device that the vendor's library shows. Both reject, and say what is missing, if there is none.
+// Describing it takes none of its memory.
+DeviceFacts describe_device(DeviceKind vendor);
+std::unique_ptr<Driver> open_driver(DeviceKind vendor);
+
+// Where a vendor's toolkit may be, if it is not on the loader's path.
+Names toolkit_folders(DeviceKind vendor);
+
+}  // namespace temper::gpu

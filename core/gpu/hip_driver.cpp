@@ -1,0 +1,86 @@
+#include "core/gpu/vendor_driver.h"
+
+namespace temper::gpu {
+namespace {
+
+constexpr int copy_by_address = 4;  // hipMemcpyDefault.
+
+// HIP 5's hipDeviceProp_t. Later versions keep it for the function that has no suffix, and give the new one
+// other names.
+struct HipProperties {
+  std::array<char, 256> name;
+  std::array<std::byte, 80> skipped;
+  int units;
+  int cache_bytes;
+  std::array<std::byte, 52> also_skipped;
+  std::array<char, 256> arch;  // With its features: gfx90a:sramecc+:xnack-.
+  std::array<int64_t, 256> room_for_the_rest;
+};
+
+const VendorApi& hip_api() {
+  static const VendorApi api(DeviceKind::rocm);
+  return api;
+}
+
+class HipModule final : public Module {
+ public:
+  HipModule(std::shared_ptr<void> function, const Launch& launch)
+      : function_(std::move(function)), launch_(launch) {}
+
+  // HIP 5 takes arguments only as a list of marked entries: 1 the bytes, 2 their size, 3 the end.
+  void launch(std::span<std::byte> arguments, Stream stream) const override {
+    size_t size = arguments.size();
+    std::array<uintptr_t, 5> extra{1, reinterpret_cast<uintptr_t>(arguments.data()), 2,
+                                   reinterpret_cast<uintptr_t>(&size), 3};
+    hip_api().check(start_, function_.get(), launch_.grid, 1U, 1U, launch_.threads, 1U, 1U,
+                    launch_.shared_bytes, stream, nullptr, extra.data());
+  }
+
+ private:
+  std::shared_ptr<void> function_;
+  Launch launch_;
+  Symbol<int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**,
+             uintptr_t*)>
+      start_{hip_api().library(), "hipModuleLaunchKernel"};
+};
+
+class HipDriver final : public VendorDriver {
+ public:
+  HipDriver() : VendorDriver(hip_api(), describe_hip_device(), nullptr) {}
+
+  void copy(void* to, const void* from, int64_t bytes) override {
+    if (bytes > 0) hip_api().check(copy_, to, from, bytes, copy_by_address, stream());
+  }
+
+  std::unique_ptr<Module> load(const std::string& image, const Launch& launch) override {
+    return std::make_unique<HipModule>(load_function(image), launch);
+  }
+
+  void encode(const TileMap& /*map*/, const void* /*tensor*/, std::byte* /*to*/) const override {
+    broken_invariant("only NVIDIA's kernels have tile maps");
+  }
+
+ private:
+  Symbol<int(void*, const void*, size_t, int, Stream)> copy_{hip_api().library(), "hipMemcpyAsync"};
+};
+
+}  // namespace
+
+DeviceFacts describe_hip_device() {
+  const VendorApi& api = hip_api();
+  HipProperties properties{};
+  api.check(Symbol<int(HipProperties*, int)>(api.library(), "hipGetDeviceProperties"), &properties, 0);
+  int version = 0;
+  api.check(Symbol<int(int*)>(api.library(), "hipRuntimeGetVersion"), &version);
+  const std::string arch = split(properties.arch.data(), ":").front();
+  return {.model = properties.name.front() != '\0' ? properties.name.data() : "AMD " + arch,
+          .arch = arch,
+          .units = properties.units,
+          // HIP doesn't report the Infinity Cache, which lies behind the L2 and has up to 256 MiB.
+          .cache_bytes = arch.starts_with("gfx90") ? properties.cache_bytes : 256 << 20,
+          .driver = fmt::format("HIP {}.{}", version / 10'000'000, version / 100'000 % 100)};
+}
+
+std::unique_ptr<Driver> open_hip_driver() { return std::make_unique<HipDriver>(); }
+
+}  // namespace temper::gpu

@@ -1,0 +1,64 @@
+// A file is named by the digest of all that went into the binary. It holds the digest of the rest, so that a
+// damaged one is only compiled again, and then the resources and the image.
+#include <boost/uuid/name_generator_sha1.hpp>
+#include <boost/uuid/uuid_io.hpp>
+#include <cstring>
+
+#include "core/error.h"
+#include "core/file.h"
+#include "core/gpu/compiler.h"
+
+namespace temper::gpu {
+namespace {
+
+constexpr int64_t max_entry_bytes = 1 << 28;
+
+std::string digest(std::string_view bytes) {
+  return to_string(boost::uuids::name_generator_sha1({})(bytes.data(), bytes.size()));
+}
+
+Path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && Path(cache).is_absolute()) return Path(cache) / "temper/kernels";
+  const char* home = std::getenv("HOME");
+  return Path(home != nullptr ? home : ".") / ".cache/temper/kernels";
+}
+
+std::optional<Binary> recall(const Path& path) {
+  std::string entry;
+  try {
+    entry = read_file(path, max_entry_bytes);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  const size_t start = digest("").size();
+  if (entry.size() < start + sizeof(Resources) || !entry.starts_with(digest(entry.substr(start))))
+    return std::nullopt;
+  Binary binary{entry.substr(start + sizeof(Resources))};
+  std::memcpy(static_cast<void*>(&binary.resources), entry.data() + start, sizeof(Resources));
+  return binary;
+}
+
+void keep(const Path& path, const Binary& binary) {
+  const std::string rest =
+      std::string(reinterpret_cast<const char*>(&binary.resources), sizeof(Resources)) + binary.image;
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  try {
+    replace_file(path, {digest(rest), rest});
+  } catch (const RunError&) {
+    return;
+  }
+}
+
+}  // namespace
+
+Binary compile_or_recall(const Compiler& compiler, const std::string& text) {
+  const Path path = cache_folder() / digest(compiler.identity() + "\n" + text);
+  if (auto recalled = recall(path)) return std::move(*recalled);
+  Binary binary = compiler.compile(text);
+  keep(path, binary);
+  return binary;
+}
+
+}  // namespace temper::gpu

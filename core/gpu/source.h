@@ -1,0 +1,44 @@
+// A GPU kernel as text, with all that it takes to launch it. Shapes and knobs are constants in the text, so
+// its only parameter is a struct: the tile maps, and then pointers to the inputs, the output, the workspace
+// and the table.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace temper::gpu {
+
+constexpr const char* kernel_name = "temper_kernel";
+
+// Every tensor must start on a multiple of this, the size of the widest access.
+constexpr int64_t tensor_alignment = 16;
+
+constexpr int64_t tile_map_bytes = 128;
+
+struct Launch {
+  int64_t grid = 1;
+  int64_t threads = 1;
+  int64_t shared_bytes = 0;
+  bool overlaps = false;  // It may start before the kernel ahead of it ends, and waits for that one itself.
+};
+
+// How Hopper's copy engine sees an input of 16-bit elements. The first axis is contiguous. A tile arrives
+// with the 128-byte swizzle, and with zeros for whatever lies outside.
+struct TileMap {
+  int input = 0;
+  std::array<uint64_t, 3> sizes{};
+  std::array<uint64_t, 2> stride_bytes{};
+  std::array<uint32_t, 3> tile{};
+};
+
+struct Source {
+  std::string text;
+  Launch launch;
+  std::vector<TileMap> maps;
+  std::vector<std::byte> table;  // Constants that are kept in the device's memory.
+};
+
+}  // namespace temper::gpu

@@ -1,0 +1,121 @@
+// NVRTC and hiprtc, whose functions differ only in their prefixes.
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "core/gpu/compiler.h"
+#include "core/gpu/driver.h"
+#include "core/shared_library.h"
+
+namespace temper::gpu {
+namespace {
+
+// The number before `suffix`, as in ptxas's "Used 32 registers".
+int64_t number_before(const std::string& log, const std::string& suffix) {
+  const size_t end = log.rfind(suffix);
+  if (end == std::string::npos) return 0;
+  return to_integer(words(log.substr(0, end)).back()).value_or(0);
+}
+
+Resources nvidia_resources(const std::string& log) {
+  return {.registers = number_before(log, " registers"),
+          .spilled_bytes = number_before(log, " bytes spill stores"),
+          .stack_bytes = number_before(log, " bytes stack frame")};
+}
+
+// A code object has an ELF note of type 32, named AMDGPU, whose contents are MessagePack.
+Resources amd_resources(const std::string& image) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view heading = "\x20\0\0\0AMDGPU\0\0"sv;
+  const size_t at = image.find(heading);
+  if (at == std::string::npos) fail("hiprtc's code object has no metadata");
+  const auto kernel =
+      nlohmann::json::from_msgpack(image.substr(at + heading.size()), false).at("amdhsa.kernels").at(0);
+  return {.registers = kernel.at(".vgpr_count"),
+          .spilled_bytes = 4 * kernel.value(".vgpr_spill_count", 0),
+          .stack_bytes = kernel.at(".private_segment_fixed_size")};
+}
+
+SharedLibrary compiler_library(DeviceKind vendor) {
+  if (vendor == DeviceKind::cuda)
+    return {{"libnvrtc.so.13", "libnvrtc.so.12"}, "nvrtcVersion", toolkit_folders(vendor)};
+  // Until version 5.3, hiprtc was a part of the runtime.
+  return {{"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"},
+          "hiprtcVersion",
+          toolkit_folders(vendor)};
+}
+
+class VendorCompiler final : public Compiler {
+ public:
+  explicit VendorCompiler(const Traits& traits)
+      : is_nvrtc_(traits.vendor == DeviceKind::cuda), library_(compiler_library(traits.vendor)) {
+    if (!library_.is_loaded()) {
+      reject("kernels for {} are compiled by {}, which is not installed: looked for {} on the loader's path and in {}",
+             traits.arch, is_nvrtc_ ? "NVRTC" : "hiprtc", library_.looked_for(), join(toolkit_folders(traits.vendor)));
+    }
+    if (!is_nvrtc_) {
+      options_ = {"--offload-arch=" + traits.arch, "-std=c++17", "-O3"};
+      return;
+    }
+    options_ = {"--gpu-architecture=" + traits.arch + (traits.has_wgmma() ? "a" : ""), "-std=c++17",
+                "-default-device", "--ptxas-options=-v"};
+    // From 12.9 it has a cache of its own, for which it would load the driver.
+    std::pair<int, int> version;
+    function<int(int*, int*)>("Version")(&version.first, &version.second);
+    if (version >= std::pair(12, 9)) options_.emplace_back("--no-cache");
+  }
+
+  std::string name() const override { return library_.file().substr(library_.file().rfind('/') + 1); }
+  std::string identity() const override { return library_.file() + " " + join(options_, " "); }
+
+  Binary compile(const std::string& text) const override {
+    void* program = nullptr;
+    if (function<int(void**, const char*, const char*, int, void*, void*)>("CreateProgram")(
+            &program, text.c_str(), "kernel.cu", 0, nullptr, nullptr) != 0) {
+      fail("{} can't start a compilation", name());
+    }
+    const std::shared_ptr<void*> cleanup(&program, function<int(void**)>("DestroyProgram"));
+    std::vector<const char*> options;
+    options.reserve(options_.size());
+    for (const std::string& option : options_) options.push_back(option.c_str());
+    const int status = function<int(void*, int, const char**)>("CompileProgram")(
+        program, static_cast<int>(options.size()), options.data());
+    const std::string log = fetch(program, "GetProgramLog");
+    if (status != 0) fail("{} failed with status {}: {}", name(), status, first_error(log));
+    std::string image = fetch(program, is_nvrtc_ ? "GetCUBIN" : "GetCode");
+    const Resources resources = is_nvrtc_ ? nvidia_resources(log) : amd_resources(image);
+    return {std::move(image), resources};
+  }
+
+ private:
+  template <class Signature>
+  Symbol<Signature> function(const std::string& suffix) const {
+    return {library_, (is_nvrtc_ ? "nvrtc" : "hiprtc") + suffix};
+  }
+
+  std::string fetch(void* program, const std::string& getter) const {
+    size_t size = 0;
+    function<int(void*, size_t*)>(getter + "Size")(program, &size);
+    std::string bytes(size, '\0');
+    if (size > 0) function<int(void*, char*)>(getter)(program, bytes.data());
+    return bytes;
+  }
+
+  bool is_nvrtc_;
+  SharedLibrary library_;
+  Names options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> vendor_compiler(const Traits& traits) {
+  return std::make_unique<VendorCompiler>(traits);
+}
+
+std::string first_error(const std::string& log) {
+  const Names lines = split(log.substr(0, log.find('\0')), "\n");
+  const auto error =
+      std::ranges::find_if(lines, [](const std::string& line) { return line.find("error") != std::string::npos; });
+  return (error != lines.end() ? *error : lines.front()).substr(0, 400);
+}
+
+}  // namespace temper::gpu

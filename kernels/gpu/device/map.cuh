@@ -1,0 +1,31 @@
+// Each output from `source<N>(arguments, at)` and the program after it. A thread has `items` packs of `width`.
+namespace temper {
+
+template <int N>
+DEVICE auto outputs_at(const Arguments& arguments, Index at) {
+  return After::of(arguments, at, converted_pack<After::Value>(source<N>(arguments, at)));
+}
+
+DEVICE void run_block(const Arguments& arguments, Index block) {
+  constexpr Index packs = elements / width;
+  wait_for_inputs();
+  if constexpr (packs > 0) {
+    // A thread past the end reads the last pack again, so that no load is behind a branch.
+    constexpr bool is_even = packs % (threads * items) == 0;
+    const Index first = block * (threads * items) + thread_index();
+    Pack<After::Value, width> values[items];
+    UNROLL for (int i = 0; i < items; ++i) {
+      const Index pack = first + i * threads;
+      values[i] = outputs_at<width>(arguments, (is_even ? pack : smaller(pack, packs - 1)) * width);
+    }
+    UNROLL for (int i = 0; i < items; ++i) {
+      if (is_even || first + i * threads < packs) put(arguments, (first + i * threads) * width, values[i]);
+    }
+  }
+  if constexpr (elements % width != 0) {
+    const Index at = packs * width + thread_index();
+    if (block == 0 && at < elements) put(arguments, at, outputs_at<1>(arguments, at));
+  }
+}
+
+}  // namespace temper

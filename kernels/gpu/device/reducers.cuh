@@ -1,0 +1,178 @@
+// What lines.cuh works out for a line. A reducer has a `State`, the state of `none` of the terms, the state
+// `of` those that a thread holds, and a way to `join` two states. `each(visit)` calls visit(term, exists,
+// position) in order of position.
+//
+// One that `maps` then turns every term into an output with `Map(state)`. The others give one `result`.
+namespace temper {
+
+template <class Self>
+struct Folded {
+  using State = float;
+  static constexpr bool maps = false;
+
+  template <class Each>
+  static DEVICE float of(Each each) {
+    float total = Self::none();
+    each([&](float x, bool exists, Index) { total = Self::join(total, exists ? Self::term(x) : Self::none()); });
+    return total;
+  }
+  static DEVICE float term(float x) { return x; }
+  static DEVICE float result(float total, float /*count*/) { return total; }
+};
+
+template <class Self>
+struct Added : Folded<Self> {
+  static DEVICE float none() { return 0; }
+  static DEVICE float join(float a, float b) { return a + b; }
+};
+
+struct Sum : Added<Sum> {};
+
+struct Mean : Added<Mean> {
+  static DEVICE float result(float total, float count) { return total / count; }
+};
+
+struct Product : Folded<Product> {
+  static DEVICE float none() { return 1; }
+  static DEVICE float join(float a, float b) { return a * b; }
+};
+
+struct Maximum : Folded<Maximum> {
+  static DEVICE float none() { return -infinity(); }
+  static DEVICE float join(float a, float b) { return max_or_nan(a, b); }
+};
+
+struct Minimum : Folded<Minimum> {
+  static DEVICE float none() { return infinity(); }
+  static DEVICE float join(float a, float b) { return -max_or_nan(-a, -b); }
+};
+
+struct RmsNorm : Added<RmsNorm> {
+  static constexpr bool maps = true;
+  static DEVICE float term(float x) { return x * x; }
+
+  struct Map {
+    float scale;
+    DEVICE Map(float squares, float count, float epsilon) : scale(1 / ::sqrtf(squares / count + epsilon)) {}
+    DEVICE float operator()(float x) const { return x * scale; }
+  };
+};
+
+DEVICE float power_of_e(float x) { return quick_exp2(x * 0x1.715476p0F); }
+
+struct LogSumExp {
+  static constexpr bool maps = false;
+  struct State {
+    float top;
+    float sum;  // Of exp(x - top).
+  };
+
+  // So that a masked part of a line adds 0, and not NaN.
+  static DEVICE float shift(float top) { return top == -infinity() ? 0 : top; }
+
+  static DEVICE State none() { return {-infinity(), 0}; }
+
+  template <class Each>
+  static DEVICE State of(Each each) {
+    State state{Maximum::of(each), 0};
+    const float top = shift(state.top);
+    each([&](float x, bool exists, Index) { state.sum += exists ? power_of_e(x - top) : 0; });
+    return state;
+  }
+
+  static DEVICE State join(State a, State b) {
+    const float top = max_or_nan(a.top, b.top);
+    return {top, a.sum * power_of_e(a.top - shift(top)) + b.sum * power_of_e(b.top - shift(top))};
+  }
+
+  static DEVICE float result(State state, float /*count*/) {
+    return state.top == infinity() ? state.top : state.top + reals::logarithm(state.sum);
+  }
+};
+
+struct Softmax : LogSumExp {
+  static constexpr bool maps = true;
+  struct Map {
+    float top;
+    float scale;
+    DEVICE Map(State state, float /*count*/, float /*epsilon*/) : top(state.top), scale(1 / state.sum) {}
+    DEVICE float operator()(float x) const { return power_of_e(x - top) * scale; }
+  };
+};
+
+struct LogSoftmax : LogSumExp {
+  static constexpr bool maps = true;
+  struct Map {
+    float top;
+    float log_sum;
+    DEVICE Map(State state, float /*count*/, float /*epsilon*/)
+        : top(state.top), log_sum(reals::logarithm(state.sum)) {}
+    DEVICE float operator()(float x) const { return (x - top) - log_sum; }
+  };
+};
+
+// Squares are taken about each part's own mean, and joined as in Chan, Golub and LeVeque, 1979.
+struct LayerNorm {
+  static constexpr bool maps = true;
+  struct State {
+    float count;
+    float mean;
+    float squares;
+    float unused;
+  };
+
+  static DEVICE State none() { return {}; }
+
+  template <class Each>
+  static DEVICE State of(Each each) {
+    State state{};
+    each([&](float, bool exists, Index) { state.count += exists ? 1 : 0; });
+    state.mean = Sum::of(each) / larger(state.count, 1.0F);
+    each([&](float x, bool exists, Index) { state.squares += exists ? (x - state.mean) * (x - state.mean) : 0; });
+    return state;
+  }
+
+  static DEVICE State join(State a, State b) {
+    const float count = a.count + b.count;
+    const float gap = b.mean - a.mean;
+    const float move = a.count == 0 ? gap : gap * (b.count * quick_reciprocal(count));
+    return {count, a.mean + move, a.squares + b.squares + move * a.count * gap, 0};
+  }
+
+  struct Map {
+    float mean;
+    RmsNorm::Map scaled;
+    DEVICE Map(State state, float count, float epsilon) : mean(state.mean), scaled(state.squares, count, epsilon) {}
+    DEVICE float operator()(float x) const { return scaled(x - mean); }
+  };
+};
+
+template <bool Least, bool LastOfEquals>
+struct Arg {
+  static constexpr bool maps = false;
+  struct State {
+    Index rank;  // Higher is better, and a NaN is best. No term has 0.
+    Index position;
+  };
+
+  static DEVICE State none() { return {}; }
+
+  template <class Each>
+  static DEVICE State of(Each each) {
+    State best{};
+    each([&](float x, bool exists, Index position) {
+      const unsigned bits = to_bits((Least ? -x : x) + 0.0F);  // Which makes the two zeros one.
+      const unsigned rank = x <= infinity() ? (bits >> 31 != 0 ? ~bits : bits | 1U << 31) : ~0U;
+      if (exists && (LastOfEquals ? rank >= best.rank : rank > best.rank)) best = {rank, position};
+    });
+    return best;
+  }
+
+  static DEVICE State join(State a, State b) {
+    return (a.rank == b.rank ? (a.position > b.position) == LastOfEquals : a.rank > b.rank) ? a : b;
+  }
+
+  static DEVICE long long result(State best, float /*count*/) { return best.position; }
+};
+
+}  // namespace temper

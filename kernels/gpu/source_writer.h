@@ -1,0 +1,71 @@
+// Makes a kernel's text: the files in device/, and before them the shapes, knobs and programs that they take
+// as constants. The compiler then turns every division by a size into a multiplication, and unrolls by knobs.
+#pragma once
+
+#include "core/gpu/source.h"
+#include "core/gpu/traits.h"
+#include "kernels/program.h"
+
+namespace temper::gpu {
+
+// The kernels of one call, in order.
+struct Launches {
+  std::vector<Source> kernels;
+  int64_t workspace_bytes = 0;
+};
+
+// What every kernel is made for.
+struct Platform {
+  Traits traits;
+  bool overlaps = false;  // See Launch.
+};
+
+struct Grid {
+  int64_t blocks = 1;
+  int64_t threads = 1;
+  int64_t shared_bytes = 0;
+  int64_t resident = 1;  // Blocks that a multiprocessor must have registers for.
+};
+
+// The largest power of two, up to the power of two `most`, that divides `size`.
+int64_t width_dividing(int64_t size, int64_t most);
+
+// The elements in the widest access.
+inline int64_t widest(DType dtype) { return tensor_alignment / size_of(dtype); }
+
+std::string_view device_type(DType dtype);
+
+// The text of a file of the project that was built into the binary, such as "kernels/maths.h".
+std::string_view device_file(std::string_view path);
+
+class SourceWriter {
+ public:
+  // It declares the program `after` as After. `reach` is the largest count that the kernel will work out, if
+  // that can be larger than its tensors.
+  SourceWriter(Platform platform, const Program& after, int64_t reach = 0);
+
+  void number(std::string_view name, int64_t value);  // An int.
+  void index(std::string_view name, int64_t value);   // An Index, which is unsigned.
+  void flag(std::string_view name, bool value);
+  void real(std::string_view name, double value);  // A function, since it may be infinite.
+  void type(std::string_view name, std::string_view value);
+
+  // These follow device/tensors.cuh, in the order that they are called. See there for layouts and programs.
+  void layout(std::string_view name, const Shape& shape, const View& view);
+  void program(std::string_view name, const Program& program);
+  void code(std::string_view text);
+  void include(std::string_view file);
+
+  Source finish(const Grid& grid, std::vector<TileMap> maps = {}) &&;
+
+ private:
+  void constant(std::string_view type, std::string_view name, const std::string& value);
+  std::string literal(int64_t value) const;
+
+  Platform platform_;
+  bool is_wide_;
+  std::string constants_;
+  std::string body_;
+};
+
+}  // namespace temper::gpu

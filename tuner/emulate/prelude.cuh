@@ -1,0 +1,90 @@
+// In place of kernels/gpu/device/vendor*.cuh. It comes after hooks.h, and before a kernel's text.
+#define TEMPER_EMULATED
+#define DEVICE inline
+#define UNROLL
+#define ROLLED
+#define KERNEL(threads, resident)
+#define PARAMETER const
+
+extern "C" {
+void* memcpy(void*, const void*, decltype(sizeof(0))) noexcept;
+float fmaf(float, float, float), powf(float, float), sqrtf(float);
+float sinf(float), cosf(float), tanf(float), asinf(float), acosf(float), atanf(float);
+float sinhf(float), coshf(float), asinhf(float), acoshf(float), atanhf(float);
+}
+
+namespace temper {
+
+// Each kernel is a library of its own, and only one runs at a time.
+static const emulate::Hooks* hooks;
+
+template <class Parameter>
+void start_thread(void (*kernel)(Parameter), const emulate::Hooks* given, const void* bytes) {
+  hooks = given;
+  kernel(*static_cast<const Parameter*>(bytes));
+}
+
+inline unsigned thread_index() { return hooks->thread; }
+inline unsigned block_index() { return hooks->block; }
+inline char* shared_memory() { return hooks->shared; }
+inline void barrier(int line = __builtin_LINE()) { hooks->barrier(line); }
+inline void note_read(const void* address, int bytes) { hooks->access(address, bytes, false); }
+inline void note_write(void* address, int bytes) { hooks->access(address, bytes, true); }
+inline unsigned to_bits(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float from_bits(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned count_bits(unsigned bits) { return __builtin_popcount(bits); }
+inline unsigned shuffle_xor(unsigned bits, int mask) { return hooks->shuffle_xor(bits, mask); }
+inline float half_to_float(unsigned short bits) { return hooks->half_to_float(bits); }
+inline unsigned short float_to_half(float x) { return hooks->float_to_half(x); }
+inline float quick_exp2(float x) { return x < -126 ? 0 : __builtin_exp2f(x); }
+inline float quick_log2(float x) { return __builtin_log2f(x); }
+inline float quick_reciprocal(float x) { return 1 / x; }
+inline void let_next_kernel_start() {}
+inline void wait_for_previous_kernel() { hooks->wait_for_previous_kernel(); }
+
+inline unsigned shared_address(const void* pointer) { return static_cast<const char*>(pointer) - hooks->shared; }
+inline void commit_copies() { hooks->commit_copies(); }
+
+template <int Bytes>
+void copy_async(void* to, const void* from, bool is_real) {
+  hooks->copy_async(to, from, Bytes, is_real);
+}
+
+template <int Pending>
+void wait_for_copies() {
+  hooks->wait_for_copies(Pending);
+}
+
+template <bool Transposed>
+void load_matrices(unsigned (&words)[4], const void* row) {
+  hooks->load_matrices(words, row, Transposed);
+}
+
+template <bool Brains>
+void multiply_fragments(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  hooks->multiply_fragments(sums, a, b0, b1, Brains);
+}
+
+inline void make_gate(void* gate, unsigned count) { hooks->make_gate(gate, count); }
+inline void arrive(void* gate) { hooks->arrive(gate, 0); }
+inline void arrive_and_expect(void* gate, unsigned bytes) { hooks->arrive(gate, bytes); }
+inline void wait_at(void* gate, unsigned parity) { hooks->wait_at(gate, parity); }
+inline void begin_products() {}
+inline void commit_products() { hooks->commit_products(); }
+inline void pin(float& /*sum*/) {}
+
+inline void copy_tile(void* to, const void* map, int x, int y, int z, void* gate) {
+  hooks->copy_tile(to, map, x, y, z, gate);
+}
+
+template <int Pending>
+void wait_for_products() {
+  hooks->wait_for_products(Pending);
+}
+
+template <int N, bool Brains, bool TransposeA, bool TransposeB>
+void multiply_tiles(float (&sums)[N / 2], unsigned long long a, unsigned long long b) {
+  hooks->multiply_tiles({sums, N, Brains, TransposeA, TransposeB, a, b});
+}
+
+}  // namespace temper

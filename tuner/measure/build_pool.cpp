@@ -1,0 +1,74 @@
+#include "tuner/measure/build_pool.h"
+
+#include "core/gpu/gpu.h"
+
+namespace temper {
+namespace {
+
+// A variant takes from a tenth of a second to several.
+constexpr double compile_timeout_seconds = 120;
+
+}  // namespace
+
+BuildPool::BuildPool(const Target& target) : setup_(setup_for(target, 0)) {
+  target.gpu->compiler();
+  setup_.only_compiles = true;
+}
+
+void BuildPool::announce(const Problem& problem, const Candidate& candidate) {
+  const std::lock_guard lock(mutex_);
+  if (!builds_.try_emplace({problem.recipe(), candidate.text()}).second) return;
+  waiting_.push_back({.verb = Request::Verb::compile, .recipe = problem.recipe(), .candidates = {candidate}});
+  if (std::ssize(waiting_) > idle_ && std::ssize(threads_) < setup_.threads) {
+    ++idle_;
+    threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+  }
+  changed_.notify_all();
+}
+
+Built BuildPool::build(const Problem& problem, const Candidate& candidate,
+                       const std::function<double()>& seconds_left) {
+  announce(problem, candidate);
+  const Key key{problem.recipe(), candidate.text()};
+  std::unique_lock lock(mutex_);
+  const auto place = std::ranges::find_if(waiting_, [&](const Request& request) {
+    return request.recipe == key.first && request.candidates.front() == candidate;
+  });
+  if (place != waiting_.end()) waiting_.splice(waiting_.begin(), waiting_, place);
+  while (!changed_.wait_for(lock, std::chrono::milliseconds(20), [&] { return builds_.at(key).has_value(); })) {
+    if (seconds_left() <= 0) throw OutOfTime();
+  }
+  return *std::move(builds_.extract(key).mapped());
+}
+
+void BuildPool::serve(const std::stop_token& stop) {
+  const auto until_stopped = [&] { return stop.stop_requested() ? 0 : HUGE_VAL; };
+  std::unique_ptr<WorkerProcess> worker;
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
+    const Request request = std::move(waiting_.front());
+    waiting_.pop_front();
+    --idle_;
+    lock.unlock();
+    Reply reply;
+    try {
+      if (!worker) {
+        worker = std::make_unique<WorkerProcess>();
+        reply = worker->ask(encode(setup_), compile_timeout_seconds, until_stopped);
+      }
+      if (reply.outcome.ok()) reply = worker->ask(encode(request), compile_timeout_seconds, until_stopped);
+    } catch (const std::exception& error) {
+      reply.outcome = {.status = Status::crashed, .detail = error.what()};
+    }
+    if (!reply.outcome.ok() && reply.outcome.status != Status::rejected) {
+      reply.outcome.detail = "in the compiler, " + reply.outcome.detail;
+      worker.reset();
+    }
+    lock.lock();
+    ++idle_;
+    builds_[{request.recipe, request.candidates.front().text()}] = {reply.outcome, reply.kernels};
+    changed_.notify_all();
+  }
+}
+
+}  // namespace temper
