@@ -9,3 +9,5 @@ set_source_files_properties(flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON C
 
 add_executable(temper main.cpp)
 target_link_libraries(temper PRIVATE temper_cli)
+# Where scripts/bundle puts the libraries.
+set_target_properties(temper PROPERTIES BUILD_RPATH $ORIGIN/../lib)

@@ -14,14 +14,14 @@ void print_peer_rows(std::span<const BenchRow> rows) {
   for (const BenchRow& row : rows) {
     Names cells{row.label.substr(0, row.label.find('/')), row.candidate.impl, row.source};
     const auto ratio = [&](const char* name) {
-      return row.counters.contains(name) ? fmt::format("{:.2f}", row.counters.at(name)) : "";
+      return row.counters.contains(name) ? fmt::format("{:.2f}", row.counters.at(name)) : "-";
     };
     if (row.failure.empty()) {
       const double seconds = median(row.seconds);
       const Cost cost = row.problem->cost();
       cells.insert(cells.end(), {format_seconds(seconds),
                                  format_rate(row.candidate.impl == copy_peer ? Cost{0, cost.bytes} : cost, seconds),
-                                 ratio(over_library), ratio(over_copy), row.candidate.knobs.text()});
+                                 ratio(over_library), has_copy ? ratio(over_copy) : "", row.candidate.knobs.text()});
     } else {
       cells.emplace_back("FAILED");
     }

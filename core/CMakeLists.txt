@@ -5,3 +5,4 @@ temper_layer(core
   gpu/vendor_compiler.cpp gpu/vendor_driver.cpp)
 target_link_libraries(temper_core
   PUBLIC fmt::fmt PRIVATE Boost::headers nlohmann_json::nlohmann_json TBB::tbb ${CMAKE_DL_LIBS})
+set_target_properties(temper_core PROPERTIES POSITION_INDEPENDENT_CODE ON)

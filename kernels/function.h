@@ -55,7 +55,7 @@
   F(softsign, x / (1 + magnitude(x)))                               \
   F(mish, x * hyperbolic_tangent(soft_ramp(x)))                     \
   F(gelu, x * normal_probability(x))                                \
-  F(gelu_tanh, x / gelu_tanh_divisor(x))                            \
+  F(gelu_tanh, loose_quotient(x, gelu_tanh_divisor(x)))             \
   F(leaky_relu, x < 0 ? alpha * x : x)                              \
   F(prelu, x < 0 ? y * x : x)                                       \
   F(selu, beta * (x < 0 ? alpha * exp_minus_one(x) : x))            \

@@ -5,6 +5,7 @@
 //   Real, Bits      a float or a vector of them, and as many uint32s
 //   splat, to_bits, from_bits, fma, square_root
 //   max, min        which give their second argument if either is NaN
+//   loose_quotient  a division by a number from 1 up, within 2 units in the last place
 // and the macros TEMPER_MATHS (a function's qualifiers), TEMPER_LIBM and TEMPER_LIBM2 (a call into the C
 // library).
 //
@@ -106,7 +107,7 @@ TEMPER_MATHS Real exp_minus_one(Real x) {
 
 // log(1 + f) for f from -0.3 to 1, by the series of 2 atanh(s) with s = f / (2 + f), where 2s is f - sf.
 TEMPER_MATHS Real log_one_plus(Real f) {
-  const Real s = f / (2 + f);
+  const Real s = loose_quotient(f, 2 + f);
   const Real z = s * s;
   const Real rest =
       z * polynomial(z, 2.0F / 15, 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3);
@@ -128,12 +129,12 @@ TEMPER_MATHS Real logarithm(Real x) {
 
 TEMPER_MATHS Real hyperbolic_tangent(Real x) {
   const Real e = exp_minus_one(-2 * magnitude(x));
-  return with_sign_of(magnitude(e / (2 + e)), x);
+  return with_sign_of(magnitude(loose_quotient(e, 2 + e)), x);
 }
 
 TEMPER_MATHS Real logistic(Real x) {
   const Real e = quick_exponential(-magnitude(x));
-  return (x < 0 ? e : splat(1)) / (1 + e);
+  return loose_quotient(x < 0 ? e : splat(1), 1 + e);
 }
 
 // log(1 + e^x)
@@ -146,10 +147,9 @@ constexpr float normal_end = 5.5F;
 
 // (P(Z < x) - 1/2) / x
 TEMPER_MATHS Real normal_slope(Real square) {
-  return polynomial(square, 2.27492538e-08F, 6.3521324e-06F, 0.000168827704F, 0.00467727293F, 0.0338528448F,
-                    0.398942235F) /
-         polynomial(square, 1.19750176e-06F, 7.36481568e-05F, 0.0018844563F, 0.0286459854F, 0.251522416F,
-                    1.0F);
+  return loose_quotient(polynomial(square, 2.27492538e-08F, 6.3521324e-06F, 0.000168827704F, 0.00467727293F, 0.0338528448F,
+                    0.398942235F),
+         polynomial(square, 1.19750176e-06F, 7.36481568e-05F, 0.0018844563F, 0.0286459854F, 0.251522416F, 1.0F));
 }
 
 TEMPER_MATHS Real normal_probability(Real x) {

@@ -3,6 +3,8 @@ find_package(GTest REQUIRED)
 # The AVX-512 width and tiles with none of its instructions, so that any machine can test that logic.
 temper_simd_leaves(temper_simd_sixteen sixteen 16 32 -O1 -Wno-psabi)
 
+add_subdirectory(doubles)
+
 add_library(temper_planted STATIC planted/planted.cpp)
 target_include_directories(temper_planted PUBLIC .)
 target_link_libraries(temper_planted PUBLIC temper_schedules)

@@ -141,7 +141,7 @@ Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKno
   writer.number("each_n", knobs.each_n);
   writer.number("stages", knobs.stages);
   for (const char* file : {"vendor_mma", "fragments", "matmul_mma"}) writer.include(file);
-  const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(matmul.shape)};
+  const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(matmul.shape), 1};
   return with_parts_added(platform, matmul, knobs.tile, std::move(writer).finish(grid));
 }
 

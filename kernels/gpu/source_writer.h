@@ -24,7 +24,7 @@ struct Grid {
   int64_t blocks = 1;
   int64_t threads = 1;
   int64_t shared_bytes = 0;
-  int64_t resident = 1;  // Blocks that a multiprocessor must have registers for.
+  int64_t resident = 0;  // Blocks that a multiprocessor must have registers for; 0 leaves it to the compiler.
 };
 
 // The largest power of two, up to the power of two `most`, that divides `size`.

@@ -18,6 +18,7 @@ inline Bits to_bits(float x) { return std::bit_cast<Bits>(x); }
 inline float from_bits(Bits bits) { return std::bit_cast<float>(bits); }
 inline float max(float a, float b) { return a > b ? a : b; }
 inline float min(float a, float b) { return a < b ? a : b; }
+inline float loose_quotient(float x, float y) { return x * (1 / y); }
 inline float square_root(float x) { return std::sqrt(x); }
 
 }  // namespace temper::scalar

@@ -2,10 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstring>
 
 #include "core/host.h"
-#include "tuner/budget.h"
+
 #include "tuner/emulate/machine.h"
 #include "tuner/emulate/memory_file.h"
 
@@ -76,15 +78,15 @@ class EmulatedDriver final : public gpu::Driver {
   }
 
   bool has_queue() const override { return false; }
-  void mark(gpu::Mark mark) override { marks_.at(static_cast<size_t>(mark)) = steady_seconds(); }
+  void mark(gpu::Mark mark) override { marks_.at(static_cast<size_t>(mark)) = std::chrono::steady_clock::now(); }
   bool has_started() override { return true; }
-  double seconds_between_marks() override { return marks_[1] - marks_[0]; }
+  double seconds_between_marks() override { return std::chrono::duration<double>(marks_[1] - marks_[0]).count(); }
 
  private:
   int warp_;
   gpu::DeviceFacts facts_;
   GlobalMemory memory_;
-  std::array<double, 2> marks_{};
+  std::array<std::chrono::steady_clock::time_point, 2> marks_{};
 };
 
 }  // namespace

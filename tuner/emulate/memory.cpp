@@ -19,6 +19,11 @@ std::string describe_access(int bytes, bool writes, std::string_view how) {
   return fmt::format("{} {} bytes {}", writes ? "writes" : "reads", bytes, how);
 }
 
+// As a driver's allocations are.
+std::byte* aligned_start(const HostMemory& memory) {
+  return memory.data() + margin_bytes + -reinterpret_cast<uintptr_t>(memory.data()) % 256;
+}
+
 const char* misplacement(int64_t offset, int bytes, int64_t size) {
   if (offset < 0) return "before the start of";
   if (offset + bytes > size) return "past the end of";
@@ -29,9 +34,9 @@ const char* misplacement(int64_t offset, int bytes, int64_t size) {
 
 std::byte* GlobalMemory::allocate(int64_t bytes) {
   HostMemory memory(bytes + 2 * margin_bytes);
-  std::byte* const start = memory.data();
-  allocations_.emplace(start, Allocation{std::move(memory), bytes});
-  return start + margin_bytes;
+  std::byte* const start = aligned_start(memory);
+ allocations_.emplace(start - margin_bytes, Allocation{std::move(memory), bytes});
+ return start;
 }
 
 void GlobalMemory::release(void* address) { allocations_.erase(static_cast<std::byte*>(address) - margin_bytes); }

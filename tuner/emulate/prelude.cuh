@@ -69,6 +69,7 @@ inline void make_gate(void* gate, unsigned count) { hooks->make_gate(gate, count
 inline void arrive(void* gate) { hooks->arrive(gate, 0); }
 inline void arrive_and_expect(void* gate, unsigned bytes) { hooks->arrive(gate, bytes); }
 inline void wait_at(void* gate, unsigned parity) { hooks->wait_at(gate, parity); }
+inline int uniform(int value) { return value; }
 inline void begin_products() {}
 inline void commit_products() { hooks->commit_products(); }
 inline void pin(float& /*sum*/) {}

@@ -10,6 +10,8 @@ using Real = Vec;
 TEMPER_INLINE inline Bits to_bits(Vec value) { return __builtin_bit_cast(Bits, value); }
 TEMPER_INLINE inline Vec from_bits(Bits bits) { return __builtin_bit_cast(Vec, bits); }
 
+TEMPER_INLINE inline Vec loose_quotient(Vec x, Vec y) { return x / y; }
+
 template <class Scalar>
 TEMPER_INLINE inline Vec each_lane(Vec x, Vec y, const Scalar& scalar) {
   float xs[lanes];

@@ -55,7 +55,7 @@ DEVICE unsigned long long describe(const char* staged, int slice) {
 }
 
 DEVICE void consume(const Arguments& arguments, Index block) {
-  const int group = thread_index() / 128;
+  const int group = uniform(thread_index() / 128);
   Turn turn;
   for (Index index = block; index < tiles; index += blocks) {
     float sums[tile_n / 2] = {};

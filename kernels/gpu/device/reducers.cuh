@@ -29,7 +29,12 @@ struct Added : Folded<Self> {
 struct Sum : Added<Sum> {};
 
 struct Mean : Added<Mean> {
-  static DEVICE float result(float total, float count) { return total / count; }
+  // One correction makes it as good as a division, which would be a call.
+  static DEVICE float result(float total, float count) {
+    const float rough = total * quick_reciprocal(count);
+    const float better = ::fmaf(::fmaf(-rough, count, total), quick_reciprocal(count), rough);
+    return reals::magnitude(better) < infinity() ? better : rough;
+  }
 };
 
 struct Product : Folded<Product> {

@@ -12,6 +12,7 @@ using Bits = unsigned;
 DEVICE float splat(float x) { return x; }
 DEVICE float fma(float x, float y, float z) { return ::fmaf(x, y, z); }
 DEVICE float square_root(float x) { return ::sqrtf(x); }
+DEVICE float loose_quotient(float x, float y) { return x * quick_reciprocal(y); }
 DEVICE float max(float x, float y) { return x > y ? x : y; }
 DEVICE float min(float x, float y) { return x < y ? x : y; }
 

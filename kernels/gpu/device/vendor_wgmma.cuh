@@ -36,6 +36,9 @@ DEVICE void copy_tile(void* to, const void* map, int x, int y, int z, void* gate
       : "memory");
 }
 
+// Tells the compiler that the whole warp has this value, so that it can stay in the registers that wgmma reads.
+DEVICE int uniform(int value) { return __shfl_sync(~0U, value, 0); }
+
 DEVICE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 DEVICE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 

@@ -1,0 +1,152 @@
+#include "fake_gpu.h"
+
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "core/element.h"
+#include "tuner/emulate/emulator.h"
+
+namespace temper::doubles {
+namespace {
+
+constexpr double queueing_seconds = 5e-6;
+constexpr double tick_seconds = 0.5e-9;
+
+FakeGpu* opened = nullptr;
+
+bool is_hit(const char* variable, const std::string& text) {
+  const char* pattern = std::getenv(variable);
+  return pattern != nullptr && text.find(pattern) != std::string::npos;
+}
+
+}  // namespace
+
+void log_event(const std::string& word) {
+  if (const char* path = std::getenv("DOUBLE_LOG")) std::ofstream(path, std::ios::app) << fmt::format("{} {}\n", getpid(), word);
+}
+
+int64_t setting(const char* variable, int64_t fallback) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? to_integer(value).value() : fallback;
+}
+
+bool FakeProgram::compile() {
+  const bool is_hold = text.find("struct Hold") != std::string::npos;
+  if (!is_hold) log_event("compile");
+  if (is_hit("DOUBLE_ABORT", text)) std::abort();
+  if (is_hit("DOUBLE_REFUSE", text)) {
+    log = "kernel.cu(1): error: planted refusal\n";
+    return false;
+  }
+  spills = is_hit("DOUBLE_SPILL", text);
+  static const auto compiler = emulate::host_compiler();
+  const std::string library = is_hold ? "" : gpu::compile_or_recall(*compiler, text).image;
+  const FakeKernel::Header header{library.size(), is_hold, is_hit("DOUBLE_STICKY", text), is_hit("DOUBLE_HANG", text),
+                                  is_hit("DOUBLE_WRONG", text), is_hit("DOUBLE_FAST", text)};
+  image = std::string(reinterpret_cast<const char*>(&header), sizeof(header)) + library;
+  return true;
+}
+
+FakeKernel::FakeKernel(const void* loaded) {
+  std::memcpy(&header, loaded, sizeof(header));
+  image.assign(static_cast<const char*>(loaded) + sizeof(header), header.image_bytes);
+}
+
+FakeGpu::FakeGpu(DeviceKind vendor)
+    : emulator_(emulate::emulated_driver(gpu::traits_of(vendor, vendor == DeviceKind::cuda ? "sm_90" : "gfx90a", 0))) {}
+
+FakeGpu& FakeGpu::open(DeviceKind vendor) {
+  log_event("open");
+  if (opened == nullptr) opened = new FakeGpu(vendor);
+  return *opened;
+}
+
+FakeGpu& FakeGpu::current() {
+  ensure(opened != nullptr, "a device is open before it is used");
+  return *opened;
+}
+
+int FakeGpu::allocate(void** address, size_t bytes) {
+  if (status_ != fine || bytes == 0) return std::max(status_, invalid_value);
+  if (static_cast<int64_t>(bytes) > setting("DOUBLE_MEMORY", INT64_MAX)) return out_of_memory;
+  *address = emulator_->allocate(static_cast<int64_t>(bytes));
+  return fine;
+}
+
+int FakeGpu::enqueue(double seconds, void* given, FunctionRef<void()> work) {
+  if (status_ != fine || given != stream()) return std::max(status_, invalid_value);
+  host_seconds_ += queueing_seconds;
+  device_seconds_ = std::max(device_seconds_, host_seconds_) + seconds;
+  try {
+    if (!is_timing_) work();
+  } catch (const gpu::DeviceError& error) {
+    fmt::print(stderr, "double: {}\n", error.what());
+    status_ = illegal_address;
+  }
+  return fine;
+}
+
+int FakeGpu::copy(void* to, const void* from, size_t bytes, void* given) {
+  return enqueue(15e-6, given, [&] { std::memcpy(to, from, bytes); });
+}
+
+int FakeGpu::fill(void* to, uint16_t pattern, size_t count, void* given) {
+  if (reinterpret_cast<uintptr_t>(to) % 2 != 0) return invalid_value;
+  return enqueue(1e-6, given, [&] { emulator_->fill(to, pattern, static_cast<int64_t>(count)); });
+}
+
+int FakeGpu::launch(FakeKernel& kernel, const gpu::Launch& launch, void* arguments, void* given) {
+  if (launch.grid < 1 || launch.threads > 1024 || launch.shared_bytes > kernel.shared_limit) return invalid_value;
+  if (kernel.header.is_hold) {
+    const auto* fields = static_cast<const int64_t*>(arguments);
+    return enqueue(static_cast<double>(fields[0]) * tick_seconds, given, [&] {
+      if (fields[2] > 0) log_event("evict");
+    });
+  }
+  return enqueue(kernel.header.is_fast ? 3e-6 : 30e-6, given, [&] {
+    while (kernel.header.hangs) pause();
+    if (kernel.header.is_sticky) throw gpu::DeviceError("planted illegal address");
+    if (!kernel.module) kernel.module = emulator_->load(kernel.image, launch);
+    if (!kernel.header.is_wrong) kernel.module->launch({static_cast<std::byte*>(arguments), 1}, nullptr);
+  });
+}
+
+int FakeGpu::record(FakeEvent& event, void* given) {
+  if (given != stream()) return invalid_value;
+  event.seconds = std::max(device_seconds_, host_seconds_);
+  is_timing_ = !is_timing_;
+  return status_;
+}
+
+int FakeGpu::query(const FakeEvent& event) const {
+  return status_ != fine || event.seconds <= host_seconds_ ? status_ : not_ready;
+}
+
+int FakeGpu::synchronize() {
+  host_seconds_ = std::max(host_seconds_, device_seconds_);
+  return status_;
+}
+
+bool FakeGemm::run(void* stream) const {
+  if (a.leading < (a.transposed ? k : m) || b.leading < (b.transposed ? n : k) || c.leading < m) return false;
+  const auto at = [](const FakeMatrix& matrix, int64_t batch, int64_t row, int64_t column) {
+    if (matrix.transposed) std::swap(row, column);
+    return batch * matrix.batch_stride + column * matrix.leading + row;
+  };
+  const auto work = [&] {
+    for (int64_t i = 0; i < batches * n * m; ++i) {
+      const int64_t batch = i / m / n;
+      double sum = bias != nullptr ? read_element(bias, c.dtype, i % m) : 0;
+      for (int64_t depth = 0; depth < k; ++depth) {
+        sum += read_element(a.data, a.dtype, at(a, batch, i % m, depth)) *
+               read_element(b.data, b.dtype, at(b, batch, depth, i / m % n));
+      }
+      write_element(const_cast<void*>(c.data), c.dtype, at(c, batch, i % m, i / m % n), sum);
+    }
+  };
+  return FakeGpu::current().enqueue(seconds, stream, work) == fine;
+}
+
+}  // namespace temper::doubles

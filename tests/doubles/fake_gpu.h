@@ -1,0 +1,112 @@
+// What stands behind the doubles of the vendors' libraries: the emulator, a made-up clock, and faults on request.
+//
+// The environment steers it. A fault hits the kernels whose text has the variable's value in it.
+//   DOUBLE_STICKY   a launch spoils the process's context, as an illegal address does
+//   DOUBLE_HANG     a launch never ends
+//   DOUBLE_WRONG    a launch does nothing
+//   DOUBLE_SPILL    the compiler reports spills
+//   DOUBLE_REFUSE   the compiler reports an error
+//   DOUBLE_ABORT    the compiler aborts
+//   DOUBLE_FAST     a launch takes 3 us, where others take 30 and a library's 20
+//   DOUBLE_DEVICES  how many there are; 1 by default
+//   DOUBLE_MEMORY   the most bytes that one allocation gets
+//   DOUBLE_LOG      a file that gets a line, the process and a word, for each event of note
+#pragma once
+
+#include <map>
+
+#include "core/dtype.h"
+#include "core/gpu/driver.h"
+
+namespace temper::doubles {
+
+void log_event(const std::string& word);
+int64_t setting(const char* variable, int64_t fallback);
+
+// An nvrtcProgram or a hiprtcProgram.
+struct FakeProgram {
+  std::string text;
+  std::string image;
+  std::string log;
+  bool spills = false;
+
+  bool compile();
+};
+
+// A module, and its one function.
+struct FakeKernel {
+  struct Header {
+    size_t image_bytes;
+    bool is_hold, is_sticky, hangs, is_wrong, is_fast;
+  };
+
+  explicit FakeKernel(const void* loaded);
+
+  Header header{};
+  std::string image;
+  int64_t shared_limit = 48 << 10;
+  std::unique_ptr<gpu::Module> module;
+};
+
+struct FakeEvent {
+  double seconds = 0;
+};
+
+// Both vendors' numbers.
+constexpr int fine = 0;
+constexpr int invalid_value = 1;
+constexpr int out_of_memory = 2;
+constexpr int not_ready = 600;
+constexpr int illegal_address = 700;
+
+// The host takes longer to queue a launch than a fast kernel takes to run, as on a real machine.
+class FakeGpu {
+ public:
+  static FakeGpu& open(DeviceKind vendor);
+  static FakeGpu& current();
+
+  gpu::Driver& emulator() { return *emulator_; }
+  int status() const { return status_; }
+  void* stream() { return &emulator_; }
+
+  int allocate(void** address, size_t bytes);
+  int copy(void* to, const void* from, size_t bytes, void* stream);
+  int fill(void* to, uint16_t pattern, size_t count, void* stream);
+  int launch(FakeKernel& kernel, const gpu::Launch& launch, void* arguments, void* stream);
+  int record(FakeEvent& event, void* stream);
+  int query(const FakeEvent& event) const;
+  int synchronize();
+
+  // Between two events only the clock moves, since the emulator would take minutes over a timing.
+  int enqueue(double seconds, void* stream, FunctionRef<void()> work);
+
+ private:
+  explicit FakeGpu(DeviceKind vendor);
+
+  std::unique_ptr<gpu::Driver> emulator_;
+  int status_ = fine;
+  double host_seconds_ = 0;
+  double device_seconds_ = 0;
+  bool is_timing_ = false;
+};
+
+// A column-major matrix, as a BLAS takes it.
+struct FakeMatrix {
+  const void* data;
+  DType dtype;
+  bool transposed;
+  int64_t leading;
+  int64_t batch_stride = 0;
+};
+
+struct FakeGemm {
+  int64_t m, n, k, batches;
+  FakeMatrix a, b, c;
+  const void* bias = nullptr;
+  double seconds = 20e-6;
+
+  // False for a leading dimension that is too small.
+  bool run(void* stream) const;
+};
+
+}  // namespace temper::doubles
