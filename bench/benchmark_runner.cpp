@@ -81,19 +81,19 @@ std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, cons
   benchmark::Initialize(&count, arguments.data());
   for (const auto& [name, value] : options.context) benchmark::AddCustomContext(name, value);
 
-  
   for (BenchRow& row : rows) {
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
-    benchmark::RegisterBenchmark(row.label.c_str(),
-                                 [&time, &row](benchmark::State& state) {
-      state.SetLabel(fmt::format("{} ({})", row.candidate.text(), row.source));
-      if (row.failure.empty()) time(row, state);
-      if (!row.failure.empty()) return state.SkipWithError(row.failure.c_str());
-      const Cost cost = row.problem->cost();
-      state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
-      state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
-      for (const auto& [name, value] : row.counters) state.counters[name] = value;
-    })
+    benchmark::RegisterBenchmark(
+        row.label.c_str(),
+        [&time, &row](benchmark::State& state) {
+          state.SetLabel(fmt::format("{} ({})", row.candidate.text(), row.source));
+          if (row.failure.empty()) time(row, state);
+          if (!row.failure.empty()) return state.SkipWithError(row.failure.c_str());
+          const Cost cost = row.problem->cost();
+          state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
+          state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
+          for (const auto& [name, value] : row.counters) state.counters[name] = value;
+        })
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);
   }

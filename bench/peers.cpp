@@ -25,12 +25,14 @@ double check_field(Field& field, Runner& runner) {
 void add_ratios(std::span<Peer* const> peers, const std::vector<std::vector<double>>& seconds) {
   std::optional<size_t> library;
   for (size_t i = 0; i < peers.size(); ++i) {
-    if (peers[i]->is_library_default && (!library || median(seconds[i]) < median(seconds[*library]))) library = i;
+    if (peers[i]->is_library_default && (!library || median(seconds[i]) < median(seconds[*library])))
+      library = i;
   }
   for (size_t i = 0; i < peers.size(); ++i) {
     std::map<std::string, double>& counters = peers[i]->row.counters;
     if (library) counters[over_library] = median(ratios(seconds[*library], seconds[i]));
-    if (peers.back()->row.candidate.impl == copy_peer) counters[over_copy] = median(ratios(seconds.back(), seconds[i]));
+    if (peers.back()->row.candidate.impl == copy_peer)
+      counters[over_copy] = median(ratios(seconds.back(), seconds[i]));
   }
 }
 
@@ -43,8 +45,9 @@ void race_checked(Field& field, Runner& runner, const BenchOptions& options) {
   }
   std::vector<std::vector<double>> seconds(peers.size());
   for (int repetition = 0; repetition < options.repetitions && !peers.empty(); ++repetition) {
-    const Race race = runner.race(*field.front().row.problem, candidates,
-                                  {.rounds = static_cast<int>(std::min(wanted_rounds, most_rounds)), .fresh = true});
+    const Race race =
+        runner.race(*field.front().row.problem, candidates,
+                    {.rounds = static_cast<int>(std::min(wanted_rounds, most_rounds)), .fresh = true});
     if (!race.outcome.ok()) throw SetUpFailed("the race failed: " + race.outcome.text());
     for (size_t i = 0; i < peers.size(); ++i) {
       peers[i]->row.seconds.push_back(median(race.seconds[i]));
@@ -59,10 +62,13 @@ void race_checked(Field& field, Runner& runner, const BenchOptions& options) {
 Field field_of(const BenchRow& chosen, const Selection& selection, const Target& target) {
   Field field;
   const auto add = [&](const Candidate& candidate, const std::string& source) {
-    const auto same = std::ranges::find(field, candidate, [](const Peer& peer) { return peer.row.candidate; });
+    const auto same =
+        std::ranges::find(field, candidate, [](const Peer& peer) { return peer.row.candidate; });
     if (same != field.end()) return &*same;
-    const bool is_second = std::ranges::any_of(field, [&](const Peer& peer) { return peer.row.candidate.impl == candidate.impl; });
-    const std::string label = fmt::format("{}/{}{}", chosen.label, candidate.impl, is_second ? "/default" : "");
+    const bool is_second = std::ranges::any_of(
+        field, [&](const Peer& peer) { return peer.row.candidate.impl == candidate.impl; });
+    const std::string label =
+        fmt::format("{}/{}{}", chosen.label, candidate.impl, is_second ? "/default" : "");
     return &field.emplace_back(Peer{{label, chosen.problem, candidate, source}});
   };
   add(chosen.candidate, chosen.source);
@@ -72,7 +78,8 @@ Field field_of(const BenchRow& chosen, const Selection& selection, const Target&
     const bool is_chosen = contender.name() == chosen.candidate.impl;
     if (contender.implementation->is_extern) {
       add({contender.name(), contender.default_knobs}, "default")->is_library_default = true;
-    } else if (!is_chosen && own && own->candidate.impl == contender.name() && !contender.space.violation(own->candidate.knobs)) {
+    } else if (!is_chosen && own && own->candidate.impl == contender.name() &&
+               !contender.space.violation(own->candidate.knobs)) {
       add(own->candidate, "table's own");
     } else if (!is_chosen) {
       add({contender.name(), contender.default_knobs}, "default");

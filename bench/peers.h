@@ -1,4 +1,5 @@
-// Every implementation of a workload, timed in the same interleaved rounds, so that their ratios can be trusted.
+// Every implementation of a workload, timed in the same interleaved rounds, so that their ratios can be
+// trusted.
 #pragma once
 
 #include "bench/benchmark_runner.h"
@@ -18,8 +19,8 @@ struct Peer {
 
 using Field = std::vector<Peer>;
 
-// First what select chose. Then, if a library won, the table's best own kernel; each other implementation with its
-// defaults, and a library's defaults in any case; and on a GPU the copy.
+// First what select chose. Then, if a library won, the table's best own kernel; each other implementation
+// with its defaults, and a library's defaults in any case; and on a GPU the copy.
 Field field_of(const BenchRow& chosen, const Selection& selection, const Target& target);
 
 // Checks them, and fills in the times and counters of those that pass.

@@ -21,8 +21,8 @@ struct BenchFlags {
   int64_t repetitions = BenchOptions().repetitions;
   double min_seconds = BenchOptions().min_seconds;
   int64_t seed = 0;
- bool peers = false;
- ScopeFlags scope;
+  bool peers = false;
+  ScopeFlags scope;
   TableFlag table;
 };
 
@@ -68,8 +68,8 @@ std::string check_and_time(std::span<BenchRow> rows, const Scope& scope, const B
 }
 
 // Replaces each row with one for every implementation.
-std::string race_with_peers(std::vector<BenchRow>& rows, std::span<const Selection> selections, const Scope& scope,
-                            const BenchFlags& given) {
+std::string race_with_peers(std::vector<BenchRow>& rows, std::span<const Selection> selections,
+                            const Scope& scope, const BenchFlags& given) {
   WorkerRunner runner(scope.target, given.seed);
   std::vector<Field> fields;
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -118,15 +118,16 @@ int bench(const Registry& registry, const BenchFlags& given) {
   const Table table = given.table.read(registry.ops());
   std::deque<OpProblem> problems;
   std::vector<BenchRow> rows;
- std::vector<Selection> selections;
- for (const SuiteItem& item : suite) {
- Selection selection = scope.select(item.workload, table);
+  std::vector<Selection> selections;
+  for (const SuiteItem& item : suite) {
+    Selection selection = scope.select(item.workload, table);
     problems.emplace_back(registry, item.workload, scope.target, scope.filter);
     rows.push_back({item.label, &problems.back(), selection.chosen, std::string(selection.source())});
- if (given.peers) selections.push_back(std::move(selection));
+    if (given.peers) selections.push_back(std::move(selection));
   }
 
-  const std::string json = given.peers ? race_with_peers(rows, selections, scope, given) : check_and_time(rows, scope, given);
+  const std::string json =
+      given.peers ? race_with_peers(rows, selections, scope, given) : check_and_time(rows, scope, given);
   if (given.scope.json) {
     fmt::print("{}", json);
   } else {
@@ -149,7 +150,7 @@ void add_bench(Flags& parent, const Registry& registry) {
   const auto given = std::make_shared<BenchFlags>();
   declare_sources(flags, given->sources);
   flags.flag("--peers", given->peers, "Time every implementation, the libraries too, in interleaved rounds");
- flags.text("--out", "FILE", given->out, "Also write Google Benchmark's JSON here");
+  flags.text("--out", "FILE", given->out, "Also write Google Benchmark's JSON here");
   flags.number("--repetitions", given->repetitions, 1, 10'000, "Timings of each workload; default: 5");
   flags.duration("--min-time", given->min_seconds, "The length of each; default: 100ms");
   given->table.declare(flags);

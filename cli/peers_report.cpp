@@ -8,9 +8,11 @@
 namespace temper::cli {
 
 void print_peer_rows(std::span<const BenchRow> rows) {
-  const bool has_copy = std::ranges::any_of(rows, [](const BenchRow& row) { return row.candidate.impl == copy_peer; });
+  const bool has_copy =
+      std::ranges::any_of(rows, [](const BenchRow& row) { return row.candidate.impl == copy_peer; });
   Columns columns("lllrrrrl");
-  columns.add({"workload", "implementation", "source", "median", "rate", "x library", has_copy ? "x copy" : "", "knobs"});
+  columns.add({"workload", "implementation", "source", "median", "rate", "x library",
+               has_copy ? "x copy" : "", "knobs"});
   for (const BenchRow& row : rows) {
     Names cells{row.label.substr(0, row.label.find('/')), row.candidate.impl, row.source};
     const auto ratio = [&](const char* name) {
@@ -19,9 +21,10 @@ void print_peer_rows(std::span<const BenchRow> rows) {
     if (row.failure.empty()) {
       const double seconds = median(row.seconds);
       const Cost cost = row.problem->cost();
-      cells.insert(cells.end(), {format_seconds(seconds),
-                                 format_rate(row.candidate.impl == copy_peer ? Cost{0, cost.bytes} : cost, seconds),
-                                 ratio(over_library), has_copy ? ratio(over_copy) : "", row.candidate.knobs.text()});
+      cells.insert(cells.end(),
+                   {format_seconds(seconds),
+                    format_rate(row.candidate.impl == copy_peer ? Cost{0, cost.bytes} : cost, seconds),
+                    ratio(over_library), has_copy ? ratio(over_copy) : "", row.candidate.knobs.text()});
     } else {
       cells.emplace_back("FAILED");
     }

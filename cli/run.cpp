@@ -65,12 +65,12 @@ int run(const Registry& registry, const RunFlags& given) {
     if (stage.op->check_values) rejecting_at(stage.op->name, [&] { stage.op->check_values(stage, own); });
   }
   if (scope.target.gpu) compile_in_worker(scope, workload, selection.chosen);
- Constants constants(inputs);
+  Constants constants(inputs);
   const Plan plan = prepare(registry, workload, scope.target, selection.chosen, constants);
   const auto workspace = device->allocate(plan.workspace_bytes, Placement::aligned);
   const auto output = device->allocate(workload.output().bytes(), Placement::aligned);
   void* const address = output->address();
-  device->run_once( [&](Stream stream) { plan.call({inputs, {&address, 1}, workspace->address(), stream}); });
+  device->run_once([&](Stream stream) { plan.call({inputs, {&address, 1}, workspace->address(), stream}); });
   output->download();
   write_npy(given.output, workload.output(), output->host());
 

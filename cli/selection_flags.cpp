@@ -31,7 +31,8 @@ Cache parse_cache(const std::string& typed, const Target& target) {
 }  // namespace
 
 void TargetFlags::declare(Flags& flags) {
-  flags.text("--target", "TARGET", target, "Such as \"x86 -isa=avx2\", cuda, rocm or generic; default: this processor");
+  flags.text("--target", "TARGET", target,
+             "Such as \"x86 -isa=avx2\", cuda, rocm or generic; default: this processor");
   flags.number("--threads", threads, 1, max_threads,
                "The most that a kernel may use, or that compile for a GPU; default: the usable CPUs");
 }
@@ -69,7 +70,8 @@ void ScopeFlags::declare(Flags& flags) {
   flags.names("--exclude", exclude, "Leave these implementations out");
   flags.flag("--no-extern", no_extern, "Leave out implementations that call a library");
   flags.text("--knobs", "A=1,B=2", knobs, "Fix these knobs, whatever the table says");
-  flags.text("--cache", "warm|cold", cache, "On a GPU, whether a call finds its tensors in the L2; default: warm");
+  flags.text("--cache", "warm|cold", cache,
+             "On a GPU, whether a call finds its tensors in the L2; default: warm");
   flags.flag("--emulate", emulate, "Run a GPU target's kernels on the CPU, to check them");
   flags.flag("--json", json, "Print JSON");
 }
@@ -84,11 +86,16 @@ Scope ScopeFlags::resolve(const Registry& registry) const {
                      .exclude = implementations_named(registry, exclude),
                      .no_extern = no_extern,
                      .knobs = rejecting_at("--knobs", [&] { return parse_knob_settings(knobs); })},
-          .conditions = {.device = identify(resolved), .threads = resolved.gpu ? 1 : resolved.threads, .cache = std::string(name_of(resolved.cache))}};
+          .conditions = {.device = identify(resolved),
+                         .threads = resolved.gpu ? 1 : resolved.threads,
+                         .cache = std::string(name_of(resolved.cache))}};
 }
 
 Scope ScopeFlags::resolve_for_timing(const Registry& registry) const {
-  if (emulate) reject("an emulated kernel's time says nothing of a GPU's, so --emulate is only for verify, run and explain");
+  if (emulate)
+    reject(
+        "an emulated kernel's time says nothing of a GPU's, so --emulate is only for verify, run and "
+        "explain");
   return resolve(registry);
 }
 

@@ -81,8 +81,8 @@ TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, Trial
                        .on_failure = on_failure});
 }
 
-void apply_results(Table& table, const Conditions& conditions, const std::string& toolchain, std::span<const Task> tasks,
-                   const TuneResult& result) {
+void apply_results(Table& table, const Conditions& conditions, const std::string& toolchain,
+                   std::span<const Task> tasks, const TuneResult& result) {
   for (size_t i = 0; i < tasks.size(); ++i) {
     const TaskResult& task = result.tasks[i];
     if (task.ranking && task.kind != TaskResult::Kind::kept) {
@@ -127,20 +127,23 @@ int tune(const Registry& registry, const TuneFlags& given) {
   WorkerRunner runner(scope.target, given.seed);
   const std::vector<Task> tasks =
       make_tasks(scope, suite, read_table_if_any(given.table.path(), registry.ops()));
-  TrialStore store(given.store, build_fingerprint() + (scope.target.gpu ? ", " + scope.toolchain() : ""), scope.conditions);
+  TrialStore store(given.store, build_fingerprint() + (scope.target.gpu ? ", " + scope.toolchain() : ""),
+                   scope.conditions);
 
   for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
   // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.
   (void)std::signal(SIGPIPE, SIG_IGN);
   fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(tasks), "workload"),
-             budget.total(), scope.conditions.device.text(), scope.target.gpu ? scope.conditions.cache + " cache" : counted(scope.target.threads, "thread"));
+             budget.total(), scope.conditions.device.text(),
+             scope.target.gpu ? scope.conditions.cache + " cache" : counted(scope.target.threads, "thread"));
   if (scope.target.threads > host::usable_cpus()) {
     fmt::print(stderr, "note: this process may use only {}\n", counted(host::usable_cpus(), "CPU"));
   }
   warn_if_narrowed(scope, suite);
   const TuneResult result = tune_with_progress(tasks, runner, store, budget, given);
-  update_table(given.table.path(), registry.ops(),
-               [&](Table& table) { apply_results(table, scope.conditions, scope.toolchain(), tasks, result); });
+  update_table(given.table.path(), registry.ops(), [&](Table& table) {
+    apply_results(table, scope.conditions, scope.toolchain(), tasks, result);
+  });
 
   const TuneReport report{tasks, result, given.table.path(), budget.elapsed(), budget.interrupted()};
   given.scope.json ? print_tune_json(report) : print_tune_text(report);

@@ -50,7 +50,8 @@ class Checker {
 
   void check(const Problem& problem, std::span<const Candidate> candidates, Verdict& verdict) {
     for (const Candidate& candidate : candidates) {
-      const Built built = pool_ ? pool_->build(problem, candidate) : Built{runner_->measure(problem, candidate, check_only)};
+      const Built built =
+          pool_ ? pool_->build(problem, candidate) : Built{runner_->measure(problem, candidate, check_only)};
       ++verdict.checked;
       for (const gpu::Resources& used : built.kernels) verdict.kernels.push_back({candidate.knobs, used});
       if (!built.outcome.ok()) verdict.failures.push_back({.candidate = candidate, .outcome = built.outcome});
@@ -75,11 +76,15 @@ std::vector<Verdict> verify_suite(const Scope& scope, const Suite& suite, const 
   std::vector<Verdict> verdicts;
   std::deque<Sampled> ahead;  // So that a GPU's kernels are compiled before their turn.
   for (size_t i = 0; i < suite.size(); ++i, ahead.pop_front()) {
-    for (size_t next = i + ahead.size(); next < std::min(suite.size(), i + 1 + scope.target.threads); ++next) {
-      Sampled& sampled = ahead.emplace_back(OpProblem(scope.registry, suite[next].workload, scope.target, scope.filter));
+    for (size_t next = i + ahead.size(); next < std::min(suite.size(), i + 1 + scope.target.threads);
+         ++next) {
+      Sampled& sampled =
+          ahead.emplace_back(OpProblem(scope.registry, suite[next].workload, scope.target, scope.filter));
       for (const Variant& variant : sampled.problem.variants()) {
-        sampled.candidates.push_back(sample_candidates(variant, given.samples, random_bits(given.seed, next)));
-        for (const Candidate& candidate : sampled.candidates.back()) checker.announce(sampled.problem, candidate);
+        sampled.candidates.push_back(
+            sample_candidates(variant, given.samples, random_bits(given.seed, next)));
+        for (const Candidate& candidate : sampled.candidates.back())
+          checker.announce(sampled.problem, candidate);
       }
     }
     progress.show(static_cast<double>(i) / static_cast<double>(suite.size()),
@@ -93,7 +98,8 @@ std::vector<Verdict> verify_suite(const Scope& scope, const Suite& suite, const 
         verdicts.push_back(std::move(verdict));
       }
     } catch (const SetUpFailed& error) {
-      verdicts.emplace_back(blank).failures = {{.outcome = {.status = Status::rejected, .detail = error.what()}}};
+      verdicts.emplace_back(blank).failures = {
+          {.outcome = {.status = Status::rejected, .detail = error.what()}}};
     }
   }
   return verdicts;
@@ -102,8 +108,10 @@ std::vector<Verdict> verify_suite(const Scope& scope, const Suite& suite, const 
 int verify(const Registry& registry, const VerifyFlags& given) {
   Scope scope = given.scope.resolve(registry);
   if (given.compile_only) {
-    if (!scope.target.gpu) reject("--compile-only is for a GPU target, such as --target \"cuda -arch=sm_90\"");
-    if (given.scope.emulate) reject("--compile-only uses the vendor's compiler and runs nothing, so it can't go with --emulate");
+    if (!scope.target.gpu)
+      reject("--compile-only is for a GPU target, such as --target \"cuda -arch=sm_90\"");
+    if (given.scope.emulate)
+      reject("--compile-only uses the vendor's compiler and runs nothing, so it can't go with --emulate");
     scope.target = gpu::without_device(scope.target);
   }
   const Suite suite = merge_duplicates(load_sources(scope, given.sources));
@@ -119,8 +127,9 @@ void add_verify(Flags& parent, const Registry& registry) {
   declare_sources(flags, given->sources);
   flags.number("--samples", given->samples, 0, 1'000'000,
                "Random knob settings to check beside the default; default: 8");
-  flags.flag("--compile-only", given->compile_only, "Compile for a GPU without running, and print what each kernel takes");
- declare_seed(flags, given->seed);
+  flags.flag("--compile-only", given->compile_only,
+             "Compile for a GPU without running, and print what each kernel takes");
+  declare_seed(flags, given->seed);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return verify(registry, *given); });
 }

@@ -23,8 +23,11 @@ Json verdicts_json(const std::vector<Verdict>& verdicts) {
                     {"checked", verdict.checked},
                     {"failures", failures}});
     for (const auto& [knobs, used] : verdict.kernels) {
-      list.back()["kernels"].push_back({{"knobs", knobs}, {"registers", used.registers}, {"shared_bytes", used.shared_bytes},
-                                        {"spilled_bytes", used.spilled_bytes}, {"stack_bytes", used.stack_bytes}});
+      list.back()["kernels"].push_back({{"knobs", knobs},
+                                        {"registers", used.registers},
+                                        {"shared_bytes", used.shared_bytes},
+                                        {"spilled_bytes", used.spilled_bytes},
+                                        {"stack_bytes", used.stack_bytes}});
     }
   }
   return list;
@@ -42,11 +45,13 @@ void print_verdicts(const std::vector<Verdict>& verdicts) {
 
 void print_kernels(const std::vector<Verdict>& verdicts) {
   Columns columns("llrrrrl");
-  columns.add({"workload", "implementation", "registers", "shared bytes", "spilled bytes", "stack bytes", "knobs"});
+  columns.add(
+      {"workload", "implementation", "registers", "shared bytes", "spilled bytes", "stack bytes", "knobs"});
   for (const Verdict& verdict : verdicts) {
     for (const auto& [knobs, used] : verdict.kernels) {
-      columns.add({verdict.label, verdict.impl, std::to_string(used.registers), std::to_string(used.shared_bytes),
-                   std::to_string(used.spilled_bytes), std::to_string(used.stack_bytes), knobs.text()});
+      columns.add({verdict.label, verdict.impl, std::to_string(used.registers),
+                   std::to_string(used.shared_bytes), std::to_string(used.spilled_bytes),
+                   std::to_string(used.stack_bytes), knobs.text()});
     }
   }
   columns.print();

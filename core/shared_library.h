@@ -11,7 +11,8 @@ namespace temper {
 // A library stays loaded for good.
 class SharedLibrary {
  public:
-  // The first of the files that has the function `telltale`. Each is looked for on the loader's path, and then in `folders`.
+  // The first of the files that has the function `telltale`. Each is looked for on the loader's path, and
+  // then in `folders`.
   SharedLibrary(const Names& files, const char* telltale, const Names& folders = {});
 
   bool is_loaded() const { return handle_ != nullptr; }

@@ -95,8 +95,8 @@ Target parse_target(std::string_view text, int threads) {
                   .keys = kind->keys,
                   .options = parse_options("option", kind->options, settings),
                   .threads = threads};
- if (target.device != DeviceKind::cpu) add_gpu(target);
- return target;
+    if (target.device != DeviceKind::cpu) add_gpu(target);
+    return target;
   });
 }
 

@@ -147,9 +147,10 @@ constexpr float normal_end = 5.5F;
 
 // (P(Z < x) - 1/2) / x
 TEMPER_MATHS Real normal_slope(Real square) {
-  return loose_quotient(polynomial(square, 2.27492538e-08F, 6.3521324e-06F, 0.000168827704F, 0.00467727293F, 0.0338528448F,
-                    0.398942235F),
-         polynomial(square, 1.19750176e-06F, 7.36481568e-05F, 0.0018844563F, 0.0286459854F, 0.251522416F, 1.0F));
+  return loose_quotient(
+      polynomial(square, 2.27492538e-08F, 6.3521324e-06F, 0.000168827704F, 0.00467727293F, 0.0338528448F,
+                 0.398942235F),
+      polynomial(square, 1.19750176e-06F, 7.36481568e-05F, 0.0018844563F, 0.0286459854F, 0.251522416F, 1.0F));
 }
 
 TEMPER_MATHS Real normal_probability(Real x) {

@@ -48,3 +48,11 @@ build() {
   shift
   flock "$folder" cmake --build "$folder" --parallel "$(nproc)" --target "$@" >&2
 }
+
+# run_in_shards PROGRAM [ARGUMENT]...: shares a GoogleTest program's tests among the CPUs.
+run_in_shards() {
+  local shards
+  shards=$(nproc)
+  seq 0 $((shards - 1)) |
+    xargs -P "$shards" -I{} env GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
+}

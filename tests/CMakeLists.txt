@@ -14,7 +14,8 @@ add_executable(temper-planted planted/main.cpp)
 target_link_libraries(temper-planted PRIVATE temper_cli temper_planted)
 
 add_executable(unit-tests
-  unit/accuracy_test.cpp unit/fusion_test.cpp unit/huge_test.cpp unit/property_test.cpp
+  unit/accuracy_test.cpp unit/emulator_test.cpp unit/fusion_test.cpp unit/gpu_test.cpp unit/huge_test.cpp
+  unit/property_test.cpp
   unit/checking_test.cpp unit/core_test.cpp unit/dispatch_test.cpp unit/kernels_test.cpp unit/notation_test.cpp
   unit/search_test.cpp unit/special_values_test.cpp unit/statistics_test.cpp unit/store_test.cpp
   unit/suite_test.cpp unit/support.cpp unit/table_test.cpp unit/tuner_test.cpp

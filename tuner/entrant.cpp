@@ -17,12 +17,10 @@ bool has_failed(const Job& job, const Ranking& ranking) {
 
 }  // namespace
 
-
 double Entrant::call_seconds() const {
   if (job && std::isfinite(job->best_seconds())) return job->best_seconds();
   return guess.call_seconds;
 }
-
 
 double Entrant::trial_seconds() const {
   if (job && !job->trials().empty()) return job->spent_seconds() / static_cast<double>(job->trials().size());

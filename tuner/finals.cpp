@@ -35,9 +35,8 @@ int rounds_a_sample(double call_seconds) {
 
 // Starting a worker, making inputs and packing weights, and then the rounds.
 double sample_cost(const Problem& problem, double baseline_seconds, double challenger_seconds) {
-  return problem.guess().fresh_seconds +
-         (2 * rounds_a_sample(baseline_seconds) + 1.5) *
-             (slice_cost(baseline_seconds) + slice_cost(challenger_seconds));
+  return problem.guess().fresh_seconds + (2 * rounds_a_sample(baseline_seconds) + 1.5) *
+                                             (slice_cost(baseline_seconds) + slice_cost(challenger_seconds));
 }
 
 Timed timed(const Trial& trial, std::span<const double> seconds) {

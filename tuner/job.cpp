@@ -48,7 +48,7 @@ std::optional<Candidate> Job::next() {
   // A variant that is twice as slow as the best gets an eighth of the time. One that has only failed counts
   // as three times as slow.
   const double best = best_seconds();
- const double typical = spent_seconds() / static_cast<double>(trials_.size() + 1);
+  const double typical = spent_seconds() / static_cast<double>(trials_.size() + 1);
   const auto claim = [&](const Arm& arm) {
     if (arm.exhausted) return -1.0;
     const double closeness = std::isfinite(arm.best_seconds) ? best / arm.best_seconds : 1.0 / 3;
@@ -58,17 +58,17 @@ std::optional<Candidate> Job::next() {
     Arm& arm = *std::ranges::max_element(arms_, {}, claim);
     if (arm.exhausted) return std::nullopt;
     if (auto knobs = arm.search->propose()) {
- ++arm.pending;
- return Candidate{arm.variant.name, std::move(*knobs)};
- }
+      ++arm.pending;
+      return Candidate{arm.variant.name, std::move(*knobs)};
+    }
     arm.exhausted = true;
   }
 }
 
 int64_t Job::pending() const {
- int64_t count = 0;
- for (const Arm& arm : arms_) count += arm.pending;
- return count;
+  int64_t count = 0;
+  for (const Arm& arm : arms_) count += arm.pending;
+  return count;
 }
 
 void Job::set_aside(const Candidate& candidate) {
@@ -89,7 +89,7 @@ void Job::record(const Trial& trial) {
 
   Arm& arm = arms_[*index];
   arm.spent_seconds += trial.elapsed_seconds;
- arm.pending = std::max<int64_t>(0, arm.pending - 1);
+  arm.pending = std::max<int64_t>(0, arm.pending - 1);
   arm.search->observe(trial.candidate.knobs,
                       trial.outcome.ok() ? std::optional(trial.outcome.seconds) : std::nullopt);
   if (!is_new) arm.best_seconds = HUGE_VAL;

@@ -28,7 +28,6 @@ class Job {
   // with more time for the variants that are closer to the best.
   std::optional<Candidate> next();
   bool is_surveying();
-  
 
   // Candidates of the searches that `next` has given, and that have not been recorded yet.
   int64_t pending() const;

@@ -9,7 +9,8 @@ namespace temper {
 namespace {
 
 // In the order of the enumerators. Stores hold these words.
-constexpr std::array<std::string_view, 6> status_names{"ok", "rejected", "wrong", "crashed", "timed_out", "pruned"};
+constexpr std::array<std::string_view, 6> status_names{"ok",      "rejected",  "wrong",
+                                                       "crashed", "timed_out", "pruned"};
 
 }  // namespace
 

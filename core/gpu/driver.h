@@ -60,7 +60,7 @@ class Driver {
   // Whether work goes on after the call that asked for it has returned.
   virtual bool has_queue() const = 0;
   virtual void mark(Mark mark) = 0;
-  virtual bool has_started() = 0;            // Whether the device has come to the start mark.
+  virtual bool has_started() = 0;              // Whether the device has come to the start mark.
   virtual double seconds_between_marks() = 0;  // After `wait`.
 };
 

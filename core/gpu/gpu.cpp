@@ -9,7 +9,8 @@ constexpr size_t max_parameter_bytes = 4096;  // Of a kernel, on both vendors' d
 
 void check_aligned(const void* pointer) {
   if (reinterpret_cast<uintptr_t>(pointer) % tensor_alignment != 0)
-    reject("a tensor on a GPU must start on a multiple of {} bytes, but one is at {}", tensor_alignment, pointer);
+    reject("a tensor on a GPU must start on a multiple of {} bytes, but one is at {}", tensor_alignment,
+           pointer);
 }
 
 }  // namespace
@@ -57,8 +58,8 @@ std::shared_ptr<Driver> Gpu::driver() const {
 
 std::shared_ptr<const Kernel> Gpu::load(const Source& source) const {
   if (source.launch.shared_bytes > traits().shared_bytes || source.launch.threads > max_block_threads) {
-    fail("a block of {} threads and {} bytes of shared memory is past the limits of {}", source.launch.threads,
-         source.launch.shared_bytes, traits().arch);
+    fail("a block of {} threads and {} bytes of shared memory is past the limits of {}",
+         source.launch.threads, source.launch.shared_bytes, traits().arch);
   }
   Binary binary = compile_or_recall(*compiler(), source.text);
   binary.resources.shared_bytes = source.launch.shared_bytes;
@@ -97,8 +98,9 @@ std::shared_ptr<const Gpu> vendor_gpu(DeviceKind vendor, const std::string& arch
     }
     return open_driver(traits.vendor);
   };
-  return std::make_shared<const Gpu>(Gpu::Parts{
-      .traits = traits, .make_compiler = [traits] { return vendor_compiler(traits); }, .make_driver = make_driver});
+  return std::make_shared<const Gpu>(Gpu::Parts{.traits = traits,
+                                                .make_compiler = [traits] { return vendor_compiler(traits); },
+                                                .make_driver = make_driver});
 }
 
 }  // namespace temper::gpu

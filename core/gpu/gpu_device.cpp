@@ -24,8 +24,10 @@ constexpr int64_t least_hold_ticks = 40'000;
 constexpr int64_t least_ticks_a_call = 6'000;
 constexpr int max_attempts = 4;
 
+}  // namespace
+
 // Reading leaves the cache clean. Writing would leave lines that the next kernel has to wait for.
-constexpr const char* hold_source = R"(
+const std::string_view hold_source = R"(
 struct Hold {
   long long ticks;
   unsigned* memory;
@@ -40,6 +42,8 @@ extern "C" __global__ void temper_kernel(Hold hold) {
   for (const long long start = clock64(); clock64() - start < hold.ticks;) {}
 }
 )";
+
+namespace {
 
 struct Hold {
   int64_t ticks = 0;
@@ -137,7 +141,8 @@ class GpuDevice final : public Device {
   // A call that waits for the device can never be queued ahead, and is in the end timed as it is.
   double time_batch(int64_t calls, FunctionRef<void(Stream)> call, Cache cache) {
     for (int attempt = 1;; ++attempt) {
-      if (driver_->has_queue()) hold((least_hold_ticks + calls * ticks_a_call_) << (2 * (attempt - 1)), cache);
+      if (driver_->has_queue())
+        hold((least_hold_ticks + calls * ticks_a_call_) << (2 * (attempt - 1)), cache);
       driver_->mark(Mark::start);
       for (int64_t i = 0; i < calls; ++i) call(driver_->stream());
       driver_->mark(Mark::end);
@@ -153,7 +158,7 @@ class GpuDevice final : public Device {
 
   void hold(int64_t ticks, Cache cache) {
     if (!hold_) {
-      hold_ = driver_->load(compile_or_recall(*gpu_->compiler(), hold_source).image,
+      hold_ = driver_->load(compile_or_recall(*gpu_->compiler(), std::string(hold_source)).image,
                             {.grid = 4 * driver_->facts().units, .threads = 256});
     }
     Hold arguments{ticks};

@@ -4,6 +4,9 @@
 
 namespace temper::gpu {
 
+// The kernel that holds the stream before a timing, and empties the cache before a cold one.
+extern const std::string_view hold_source;
+
 std::unique_ptr<Device> open_gpu_device(std::shared_ptr<const Gpu> gpu);
 
 }  // namespace temper::gpu

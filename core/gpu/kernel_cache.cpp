@@ -1,8 +1,10 @@
 // A file is named by the digest of all that went into the binary. It holds the digest of the rest, so that a
-// damaged one is only compiled again, and then the resources and the image.
+// damaged one is only compiled again, and then the resources and the image. Its text lies beside it, for
+// people to read.
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/uuid_io.hpp>
 #include <cstring>
+#include <fstream>
 
 #include "core/error.h"
 #include "core/file.h"
@@ -39,13 +41,14 @@ std::optional<Binary> recall(const Path& path) {
   return binary;
 }
 
-void keep(const Path& path, const Binary& binary) {
+void keep(const Path& path, const std::string& text, const Binary& binary) {
   const std::string rest =
       std::string(reinterpret_cast<const char*>(&binary.resources), sizeof(Resources)) + binary.image;
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   try {
     replace_file(path, {digest(rest), rest});
+    std::ofstream(path.string() + ".cu") << text;
   } catch (const RunError&) {
     return;
   }
@@ -57,7 +60,7 @@ Binary compile_or_recall(const Compiler& compiler, const std::string& text) {
   const Path path = cache_folder() / digest(compiler.identity() + "\n" + text);
   if (auto recalled = recall(path)) return std::move(*recalled);
   Binary binary = compiler.compile(text);
-  keep(path, binary);
+  keep(path, text, binary);
   return binary;
 }
 

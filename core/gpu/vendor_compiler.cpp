@@ -49,8 +49,11 @@ class VendorCompiler final : public Compiler {
   explicit VendorCompiler(const Traits& traits)
       : is_nvrtc_(traits.vendor == DeviceKind::cuda), library_(compiler_library(traits.vendor)) {
     if (!library_.is_loaded()) {
-      reject("kernels for {} are compiled by {}, which is not installed: looked for {} on the loader's path and in {}",
-             traits.arch, is_nvrtc_ ? "NVRTC" : "hiprtc", library_.looked_for(), join(toolkit_folders(traits.vendor)));
+      reject(
+          "kernels for {} are compiled by {}, which is not installed: looked for {} on the loader's path and "
+          "in {}",
+          traits.arch, is_nvrtc_ ? "NVRTC" : "hiprtc", library_.looked_for(),
+          join(toolkit_folders(traits.vendor)));
     }
     if (!is_nvrtc_) {
       options_ = {"--offload-arch=" + traits.arch, "-std=c++17", "-O3"};
@@ -113,8 +116,8 @@ std::unique_ptr<Compiler> vendor_compiler(const Traits& traits) {
 
 std::string first_error(const std::string& log) {
   const Names lines = split(log.substr(0, log.find('\0')), "\n");
-  const auto error =
-      std::ranges::find_if(lines, [](const std::string& line) { return line.find("error") != std::string::npos; });
+  const auto error = std::ranges::find_if(
+      lines, [](const std::string& line) { return line.find("error") != std::string::npos; });
   return (error != lines.end() ? *error : lines.front()).substr(0, 400);
 }
 

@@ -39,13 +39,16 @@ std::unique_ptr<Driver> open_driver(DeviceKind vendor) {
 
 VendorApi::VendorApi(DeviceKind vendor) : vendor_(vendor), library_(driver_library(vendor)) {
   const auto refuse = [&](const std::string& cause) {
-    reject("no {} GPU can be used: {}. Without one, verify and run take --emulate", pick("NVIDIA", "AMD"), cause);
+    reject("no {} GPU can be used: {}. Without one, verify and run take --emulate", pick("NVIDIA", "AMD"),
+           cause);
   };
   if (!library_.is_loaded())
-    refuse(fmt::format("{} ({}) is not installed", pick("the driver", "the HIP runtime"), library_.looked_for()));
+    refuse(fmt::format("{} ({}) is not installed", pick("the driver", "the HIP runtime"),
+                       library_.looked_for()));
   int count = 0;
   int status = Symbol<int(unsigned)>(library_, pick("cuInit", "hipInit"))(0U);
-  if (status == 0) status = Symbol<int(int*)>(library_, pick("cuDeviceGetCount", "hipGetDeviceCount"))(&count);
+  if (status == 0)
+    status = Symbol<int(int*)>(library_, pick("cuDeviceGetCount", "hipGetDeviceCount"))(&count);
   if (status != 0 || count == 0)
     refuse("the driver finds no device" + (status != 0 ? " (" + error_text(status) + ")" : ""));
 }
@@ -104,7 +107,9 @@ void VendorDriver::fill(void* to, uint16_t pattern, int64_t count) {
 
 void VendorDriver::wait() { api_.check(wait_, stream()); }
 
-void VendorDriver::mark(Mark mark) { api_.check(record_, events_.at(static_cast<size_t>(mark)).get(), stream()); }
+void VendorDriver::mark(Mark mark) {
+  api_.check(record_, events_.at(static_cast<size_t>(mark)).get(), stream());
+}
 
 bool VendorDriver::has_started() {
   const int status = query_(events_[0].get());
@@ -123,12 +128,12 @@ std::shared_ptr<void> VendorDriver::load_function(const std::string& image) cons
   void* loaded = nullptr;
   api_.check(Symbol<int(void**, const void*)>(library, api_.pick("cuModuleLoadData", "hipModuleLoadData")),
              &loaded, image.data());
-  const std::shared_ptr<void> module(loaded,
-                                     Symbol<int(void*)>(library, api_.pick("cuModuleUnload", "hipModuleUnload")));
+  const std::shared_ptr<void> module(
+      loaded, Symbol<int(void*)>(library, api_.pick("cuModuleUnload", "hipModuleUnload")));
   void* function = nullptr;
-  api_.check(
-      Symbol<int(void**, void*, const char*)>(library, api_.pick("cuModuleGetFunction", "hipModuleGetFunction")),
-      &function, loaded, kernel_name);
+  api_.check(Symbol<int(void**, void*, const char*)>(
+                 library, api_.pick("cuModuleGetFunction", "hipModuleGetFunction")),
+             &function, loaded, kernel_name);
   return {module, function};
 }
 

@@ -17,7 +17,9 @@ class VendorApi {
   const SharedLibrary& library() const { return library_; }
 
   // One function's names in the two libraries. CUDA's carry the suffix that its header's macros add.
-  const char* pick(const char* cuda, const char* hip) const { return vendor_ == DeviceKind::cuda ? cuda : hip; }
+  const char* pick(const char* cuda, const char* hip) const {
+    return vendor_ == DeviceKind::cuda ? cuda : hip;
+  }
 
   template <class Signature, class... Arguments>
   void check(const Symbol<Signature>& function, Arguments... arguments) const {

@@ -47,14 +47,17 @@ Handle create_handle(const SharedLibrary& library, const char* creator, const ch
 
 template <class Value>
 void set_attribute(const std::string& kind, const Handle& handle, int attribute, Value value) {
-  call_checked<int(void*, int, const void*, size_t)>(cublaslt_library(), ("cublasLt" + kind + "SetAttribute").c_str(),
+  call_checked<int(void*, int, const void*, size_t)>(cublaslt_library(),
+                                                     ("cublasLt" + kind + "SetAttribute").c_str(),
                                                      handle.get(), attribute, &value, sizeof(value));
 }
 
-Handle matrix_layout(const Gemm& gemm, DType dtype, int64_t rows, int64_t columns, const Gemm::Matrix& matrix) {
+Handle matrix_layout(const Gemm& gemm, DType dtype, int64_t rows, int64_t columns,
+                     const Gemm::Matrix& matrix) {
   if (matrix.transposed) std::swap(rows, columns);
-  Handle layout = create_handle(cublaslt_library(), "cublasLtMatrixLayoutCreate", "cublasLtMatrixLayoutDestroy",
-                                cuda_type(dtype), rows, columns, matrix.leading);
+  Handle layout =
+      create_handle(cublaslt_library(), "cublasLtMatrixLayoutCreate", "cublasLtMatrixLayoutDestroy",
+                    cuda_type(dtype), rows, columns, matrix.leading);
   if (gemm.batches > 1) {
     set_attribute("MatrixLayout", layout, layout_batches, static_cast<int32_t>(gemm.batches));
     set_attribute("MatrixLayout", layout, layout_batch_stride, matrix.batch_stride);
@@ -86,27 +89,29 @@ class LtProduct {
     }
     std::vector<Heuristic> offered(rank + 1);
     int count = 0;
-    call_checked<int(void*, void*, void*, void*, void*, void*, void*, int, Heuristic*, int*)>(library_, "cublasLtMatmulAlgoGetHeuristic", handle_.get(), product_.get(), w_.get(), x_.get(), y_.get(),
-                                                    y_.get(), preference.get(), rank + 1, offered.data(), &count);
+    call_checked<int(void*, void*, void*, void*, void*, void*, void*, int, Heuristic*, int*)>(
+        library_, "cublasLtMatmulAlgoGetHeuristic", handle_.get(), product_.get(), w_.get(), x_.get(),
+        y_.get(), y_.get(), preference.get(), rank + 1, offered.data(), &count);
     if (count == 0) fail("cuBLASLt offers no algorithm for this product");
- chosen_ = offered.at(count - 1);
+    chosen_ = offered.at(count - 1);
   }
 
   void operator()(const GemmCall& call) {
     const std::lock_guard lock(mutex_);
     if (gemm_.has_bias) set_attribute("MatmulDesc", product_, product_bias, call.bias);
-    call_checked<int(void*, void*, const float*, const void*, void*, const void*, void*, const float*, void*, void*,
-                     void*, void*, const void*, void*, size_t, Stream)>(
-        library_, "cublasLtMatmul", handle_.get(), product_.get(), &one, call.w, w_.get(), call.x, x_.get(), &zero,
-        call.y, y_.get(), call.y, y_.get(), &chosen_.algorithm, call.workspace, cublas_workspace_bytes, call.stream);
+    call_checked<int(void*, void*, const float*, const void*, void*, const void*, void*, const float*, void*,
+                     void*, void*, void*, const void*, void*, size_t, Stream)>(
+        library_, "cublasLtMatmul", handle_.get(), product_.get(), &one, call.w, w_.get(), call.x, x_.get(),
+        &zero, call.y, y_.get(), call.y, y_.get(), &chosen_.algorithm, call.workspace, cublas_workspace_bytes,
+        call.stream);
   }
 
  private:
   const SharedLibrary& library_ = cublaslt_library();
   Gemm gemm_;
   Handle handle_ = create_handle(library_, "cublasLtCreate", "cublasLtDestroy");
-  Handle product_ = create_handle(library_, "cublasLtMatmulDescCreate", "cublasLtMatmulDescDestroy", compute_f32,
-                                  cuda_type(DType::f32));
+  Handle product_ = create_handle(library_, "cublasLtMatmulDescCreate", "cublasLtMatmulDescDestroy",
+                                  compute_f32, cuda_type(DType::f32));
   Handle w_;
   Handle x_;
   Handle y_;
@@ -122,16 +127,16 @@ void call_cublas(void* handle, const Gemm& g, const GemmCall& call) {
                                           cublas_workspace_bytes);
   const int type = cuda_type(g.dtype);
   if (g.batches == 1) {
-    return call_checked<int(void*, int, int, int, int, int, const float*, const void*, int, int, const void*, int,
-                            int, const float*, void*, int, int, int, int)>(
+    return call_checked<int(void*, int, int, int, int, int, const float*, const void*, int, int, const void*,
+                            int, int, const float*, void*, int, int, int, int)>(
         library, "cublasGemmEx", handle, g.w.transposed, g.x.transposed, g.m, g.n, g.k, &one, call.w, type,
         g.w.leading, call.x, type, g.x.leading, &zero, call.y, cuda_type(g.output), g.m, compute_f32,
         default_algorithm);
   }
-  call_checked<int(void*, int, int, int, int, int, const float*, const void*, int, int, int64_t, const void*, int,
-                   int, int64_t, const float*, void*, int, int, int64_t, int, int, int)>(
-      library, "cublasGemmStridedBatchedEx", handle, g.w.transposed, g.x.transposed, g.m, g.n, g.k, &one, call.w,
-      type, g.w.leading, g.w.batch_stride, call.x, type, g.x.leading, g.x.batch_stride, &zero, call.y,
+  call_checked<int(void*, int, int, int, int, int, const float*, const void*, int, int, int64_t, const void*,
+                   int, int, int64_t, const float*, void*, int, int, int64_t, int, int, int)>(
+      library, "cublasGemmStridedBatchedEx", handle, g.w.transposed, g.x.transposed, g.m, g.n, g.k, &one,
+      call.w, type, g.w.leading, g.w.batch_stride, call.x, type, g.x.leading, g.x.batch_stride, &zero, call.y,
       cuda_type(g.output), g.m, g.m * g.n, g.batches, compute_f32, default_algorithm);
 }
 

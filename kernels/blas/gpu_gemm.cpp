@@ -20,7 +20,8 @@ std::optional<int64_t> single_stride(const Shape& batch, const Shape& strides) {
 std::optional<Gemm> gemm_of(const MatmulShape& shape, DType output) {
   const gpu::Operand x = gpu::operand_a(shape);
   const gpu::Operand w = gpu::operand_b(shape);
-  const auto [least, most] = std::minmax({shape.m, shape.n, shape.k, product(shape.batch), x.leading, w.leading});
+  const auto [least, most] =
+      std::minmax({shape.m, shape.n, shape.k, product(shape.batch), x.leading, w.leading});
   const auto x_stride = single_stride(shape.batch, shape.a.batch_strides);
   const auto w_stride = single_stride(shape.batch, shape.b.batch_strides);
   if (least == 0 || most > INT32_MAX || !x_stride || !w_stride) return std::nullopt;

@@ -53,8 +53,8 @@ const SharedLibrary& rocblas_library();
 GemmFunction cublas_gemm(const Gemm& gemm);
 GemmFunction rocblas_gemm(const Gemm& gemm);
 
-// With the algorithm that the library's heuristic puts in that place, or its last if it offers fewer. 0 is its
-// default.
+// With the algorithm that the library's heuristic puts in that place, or its last if it offers fewer. 0 is
+// its default.
 GemmFunction cublaslt_gemm(const Gemm& gemm, int64_t rank);
 
 // For these three: throws unless the status is 0.

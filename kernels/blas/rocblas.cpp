@@ -18,16 +18,17 @@ void call_rocblas(void* handle, const Gemm& g, const GemmCall& call) {
   call_checked<int(void*, Stream)>(rocblas_library(), "rocblas_set_stream", handle, call.stream);
   call_checked<int(void*, int, int, int, int, int, const float*, const void*, int, int, const void*, int, int,
                    const float*, const void*, int, int, void*, int, int, int, int, int32_t, uint32_t)>(
-      rocblas_library(), "rocblas_gemm_ex", handle, rocblas_operation(g.w), rocblas_operation(g.x), g.m, g.n, g.k,
-      &alpha, call.w, type, g.w.leading, call.x, type, g.x.leading, &beta, call.y, output, g.m, call.y, output, g.m,
-      rocblas_type(DType::f32), 0, 0, 0U);
+      rocblas_library(), "rocblas_gemm_ex", handle, rocblas_operation(g.w), rocblas_operation(g.x), g.m, g.n,
+      g.k, &alpha, call.w, type, g.w.leading, call.x, type, g.x.leading, &beta, call.y, output, g.m, call.y,
+      output, g.m, rocblas_type(DType::f32), 0, 0, 0U);
 }
 
 }  // namespace
 
 const SharedLibrary& rocblas_library() {
-  static const SharedLibrary library({"librocblas.so.5", "librocblas.so.4", "librocblas.so.3", "librocblas.so.0"},
-                                     "rocblas_gemm_ex", gpu::toolkit_folders(DeviceKind::rocm));
+  static const SharedLibrary library(
+      {"librocblas.so.5", "librocblas.so.4", "librocblas.so.3", "librocblas.so.0"}, "rocblas_gemm_ex",
+      gpu::toolkit_folders(DeviceKind::rocm));
   return library;
 }
 

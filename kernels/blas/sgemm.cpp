@@ -1,7 +1,5 @@
 #include "kernels/blas/sgemm.h"
 
-
-
 #include <algorithm>
 #include <mutex>
 

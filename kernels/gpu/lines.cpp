@@ -71,7 +71,8 @@ Lines lines_of(const ReduceShape& shape, DType dtype) {
 }
 
 Lines lines_of(const LineShape& shape, DType dtype) {
-  Lines lines = along_axes({shape.axis.outer, shape.axis.length, shape.axis.inner}, {false, true, false}, dtype);
+  Lines lines =
+      along_axes({shape.axis.outer, shape.axis.length, shape.axis.inner}, {false, true, false}, dtype);
   lines.epsilon = shape.epsilon;
   lines.maps = shape.op != LineOp::arg_max && shape.op != LineOp::arg_min;
   const std::map<LineOp, std::pair<std::string, int64_t>> reducers{{LineOp::softmax, {"Softmax", 8}},
@@ -98,7 +99,8 @@ int64_t shared_bytes_of(const Traits& traits, const Lines& lines, const LineKnob
   return team.warps(traits) == 1 ? 0 : team.warps(traits) * team.count() * lines.side() * lines.state_bytes;
 }
 
-Launches fold_lines(const Platform& platform, const Lines& lines, const Fusion& fusion, const LineKnobs& knobs) {
+Launches fold_lines(const Platform& platform, const Lines& lines, const Fusion& fusion,
+                    const LineKnobs& knobs) {
   const LineCut cut = cut_of(lines, knobs);
   if (cut.parts == 1) return {{line_kernel(platform, lines, fusion, knobs, cut, Phase::whole)}};
 

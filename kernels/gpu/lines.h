@@ -46,6 +46,7 @@ LineCut cut_of(const Lines& lines, const LineKnobs& knobs);
 
 int64_t shared_bytes_of(const Traits& traits, const Lines& lines, const LineKnobs& knobs);
 
-Launches fold_lines(const Platform& platform, const Lines& lines, const Fusion& fusion, const LineKnobs& knobs);
+Launches fold_lines(const Platform& platform, const Lines& lines, const Fusion& fusion,
+                    const LineKnobs& knobs);
 
 }  // namespace temper::gpu

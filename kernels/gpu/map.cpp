@@ -56,8 +56,8 @@ std::string concat_text(const ConcatShape& concat, const Program& after, size_t 
   const size_t middle = std::midpoint(begin, end);
   if (start(begin) == start(middle)) return concat_text(concat, after, middle, end);
   if (start(middle) == start(end)) return concat_text(concat, after, begin, middle);
-  return fmt::format("  if (column < {}) {{\n{}  }}\n{}", start(middle), concat_text(concat, after, begin, middle),
-                     concat_text(concat, after, middle, end));
+  return fmt::format("  if (column < {}) {{\n{}  }}\n{}", start(middle),
+                     concat_text(concat, after, begin, middle), concat_text(concat, after, middle, end));
 }
 
 int64_t write_movement(SourceWriter& writer, const ConcatShape& concat, const Program& after) {
@@ -86,9 +86,11 @@ Source map_program(const Platform& platform, const Program& program, MapKnobs kn
   return finish_map(std::move(writer), program, knobs, 0);
 }
 
-Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after, MapKnobs knobs) {
+Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after,
+                    MapKnobs knobs) {
   SourceWriter writer(platform, after);
-  const int64_t run = std::visit([&](const auto& kind) { return write_movement(writer, kind, after); }, shape);
+  const int64_t run =
+      std::visit([&](const auto& kind) { return write_movement(writer, kind, after); }, shape);
   return finish_map(std::move(writer), after, knobs, run);
 }
 
@@ -96,7 +98,8 @@ Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusi
   std::vector<DeviceTap> taps;
   for (const auto* axis : {&shape.rows, &shape.columns}) {
     for (const ResizeTap& tap : *axis)
-      taps.push_back({tap.first, static_cast<int32_t>(tap.second - tap.first), static_cast<float>(tap.weight)});
+      taps.push_back(
+          {tap.first, static_cast<int32_t>(tap.second - tap.first), static_cast<float>(tap.weight)});
   }
   SourceWriter writer(platform, fusion.after);
   writer.index("rows", std::ssize(shape.rows));

@@ -16,7 +16,8 @@ struct MapKnobs {
 Source finish_map(SourceWriter writer, const Program& after, MapKnobs knobs, int64_t run);
 
 Source map_program(const Platform& platform, const Program& program, MapKnobs knobs);
-Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after, MapKnobs knobs);
+Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after,
+                    MapKnobs knobs);
 Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusion& fusion, MapKnobs knobs);
 Source map_binarize(const Platform& platform, const AxisShape& axis, const Fusion& fusion, MapKnobs knobs);
 

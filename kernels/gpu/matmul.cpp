@@ -51,10 +51,11 @@ void write_operand(SourceWriter& writer, const MatmulShape& shape, int input) {
   writer.code(fmt::format(
       "struct {0} {{\n  using Stored = {1};\n  using Batches = BatchesOf{0};\n"
       "  static constexpr int input = {2}, aligned = {3};\n  static constexpr bool depth_major = {4};\n"
-      "  static constexpr Index lines = {5}, line_stride = {6}, depth_stride = {7}, matrix_stride = {8};\n}};",
-      name, device_type(given.dtype), input, operand.aligned, operand.depth_major, input == 0 ? shape.m : shape.n,
-      operand.depth_major ? operand.leading : 1, operand.depth_major ? 1 : operand.leading,
-      std::max<int64_t>(operand.matrix_stride, 1)));
+      "  static constexpr Index lines = {5}, line_stride = {6}, depth_stride = {7}, matrix_stride = "
+      "{8};\n}};",
+      name, device_type(given.dtype), input, operand.aligned, operand.depth_major,
+      input == 0 ? shape.m : shape.n, operand.depth_major ? operand.leading : 1,
+      operand.depth_major ? 1 : operand.leading, std::max<int64_t>(operand.matrix_stride, 1)));
 }
 
 SourceWriter product_writer(const Platform& platform, const Matmul& matmul, const Tiling& tile) {
@@ -69,7 +70,8 @@ SourceWriter product_writer(const Platform& platform, const Matmul& matmul, cons
   return writer;
 }
 
-Launches with_parts_added(const Platform& platform, const Matmul& matmul, const Tiling& tile, Source product_kernel) {
+Launches with_parts_added(const Platform& platform, const Matmul& matmul, const Tiling& tile,
+                          Source product_kernel) {
   const int64_t parts = tile.used_parts(matmul.shape);
   if (parts == 1) return {{std::move(product_kernel)}};
   return {{std::move(product_kernel), finish_sums(platform, matmul, parts)},
@@ -79,14 +81,17 @@ Launches with_parts_added(const Platform& platform, const Matmul& matmul, const 
 TileMap tile_map(const MatmulShape& shape, int input, int64_t tile_lines) {
   const Operand operand = input == 0 ? operand_a(shape) : operand_b(shape);
   const int64_t lines = input == 0 ? shape.m : shape.n;
-  const int64_t last = offset_of(product(shape.batch) - 1, shape.batch, (input == 0 ? shape.a : shape.b).batch_strides);
+  const int64_t last =
+      offset_of(product(shape.batch) - 1, shape.batch, (input == 0 ? shape.a : shape.b).batch_strides);
   const auto number = [](int64_t value) { return static_cast<uint64_t>(value); };
   const bool is_alone = operand.matrix_stride == 0;
-  return {.input = input,
-          .sizes = {number(operand.depth_major ? shape.k : lines), number(operand.depth_major ? lines : shape.k),
-                    number(is_alone ? 1 : last / operand.matrix_stride + 1)},
-          .stride_bytes = {number(2 * operand.leading), number(2 * (is_alone ? operand.leading : operand.matrix_stride))},
-          .tile = {wgmma_depth, static_cast<uint32_t>(operand.depth_major ? tile_lines : wgmma_depth), 1}};
+  return {
+      .input = input,
+      .sizes = {number(operand.depth_major ? shape.k : lines), number(operand.depth_major ? lines : shape.k),
+                number(is_alone ? 1 : last / operand.matrix_stride + 1)},
+      .stride_bytes = {number(2 * operand.leading),
+                       number(2 * (is_alone ? operand.leading : operand.matrix_stride))},
+      .tile = {wgmma_depth, static_cast<uint32_t>(operand.depth_major ? tile_lines : wgmma_depth), 1}};
 }
 
 }  // namespace
@@ -114,7 +119,8 @@ int64_t TiledKnobs::shared_bytes() const {
 
 // As many blocks as leave a thread its sums, two sets of operands, the next step's share, and addresses.
 int64_t TiledKnobs::resident() const {
-  const int64_t needed = each_m * each_n + 2 * (each_m + each_n) + tile.k * (tile.m + tile.n) / threads() + 24;
+  const int64_t needed =
+      each_m * each_n + 2 * (each_m + each_n) + tile.k * (tile.m + tile.n) / threads() + 24;
   return std::clamp<int64_t>(unit_registers / (needed * threads()), 1, 2);
 }
 
@@ -159,10 +165,10 @@ Launches wgmma_matmul(const Platform& platform, const Matmul& matmul, const Wgmm
   const int64_t resident = knobs.resident(platform.traits);
   const int64_t blocks =
       std::min({knobs.tile.blocks(matmul.shape), resident * platform.traits.units, platform.traits.max_grid});
-  return with_parts_added(
-      platform, matmul, knobs.tile,
-      std::move(writer).finish({blocks, knobs.threads(), knobs.shared_bytes(), resident},
-                               {tile_map(matmul.shape, 0, knobs.tile.m), tile_map(matmul.shape, 1, knobs.tile.n)}));
+  return with_parts_added(platform, matmul, knobs.tile,
+                          std::move(writer).finish({blocks, knobs.threads(), knobs.shared_bytes(), resident},
+                                                   {tile_map(matmul.shape, 0, knobs.tile.m),
+                                                    tile_map(matmul.shape, 1, knobs.tile.n)}));
 }
 
 int64_t streaming_width(const MatmulShape& shape) {
@@ -196,7 +202,8 @@ Tiling MmaStreamingKnobs::tile(const MatmulShape& shape) const {
   return {std::clamp<int64_t>(shape.m, 1, 16), columns, warps * items * 32, parts};
 }
 
-Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul, const MmaStreamingKnobs& knobs) {
+Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul,
+                              const MmaStreamingKnobs& knobs) {
   const Tiling tile = knobs.tile(matmul.shape);
   SourceWriter writer = product_writer(platform, matmul, tile);
   writer.number("items", knobs.items);

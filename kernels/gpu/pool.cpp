@@ -24,7 +24,8 @@ void write_window(SourceWriter& writer, const PoolShape& shape) {
   for (size_t i = 0; i < names.size(); ++i) {
     const PoolAxis& a = shape.axes.at(i);
     writer.code(fmt::format(
-        "struct {} {{\n  static constexpr Offset input = {}, output = {}, kernel = {}, stride = {}, dilation = {};\n"
+        "struct {} {{\n  static constexpr Offset input = {}, output = {}, kernel = {}, stride = {}, dilation "
+        "= {};\n"
         "  static constexpr Offset before = {}, after = {};\n}};",
         names.at(i), a.input, a.output, a.kernel, a.stride, a.dilation, a.pad_before, a.pad_after));
   }
@@ -62,9 +63,11 @@ Source pool(const Platform& platform, const PoolShape& shape, const Fusion& fusi
   writer.number("rows", knobs.rows);
   writer.number("columns", knobs.columns);
   writer.number("width", channel_width);
-  writer.number("span", is_planar ? width_dividing(std::gcd(width.input, knobs.columns * width.stride), most) : 1);
-  writer.number("stored",
-                is_planar ? width_dividing(std::gcd(width.output, knobs.columns), widest(fusion.after.output)) : 1);
+  writer.number("span",
+                is_planar ? width_dividing(std::gcd(width.input, knobs.columns * width.stride), most) : 1);
+  writer.number(
+      "stored",
+      is_planar ? width_dividing(std::gcd(width.output, knobs.columns), widest(fusion.after.output)) : 1);
   writer.program("Before", fusion.before);
   writer.include("reducers");
   writer.code(fmt::format("using Reducer = {};", pool_reducer(shape)));

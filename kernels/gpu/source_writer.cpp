@@ -26,7 +26,8 @@ std::string device_section(std::string_view name) {
 }
 
 std::string real_text(double value) {
-  return fmt::format("from_bits({:#x}U)", std::bit_cast<uint32_t>(static_cast<float>(round_to(DType::f32, value))));
+  return fmt::format("from_bits({:#x}U)",
+                     std::bit_cast<uint32_t>(static_cast<float>(round_to(DType::f32, value))));
 }
 
 std::string integer_text(double value) {
@@ -36,7 +37,7 @@ std::string integer_text(double value) {
 
 // Integers that f32 could not hold are moved, and computed on, in 64 bits.
 bool works_on_integers(const Program& program) {
-  if (program.steps.empty()) return is_integer(program.output);
+  if (program.steps.empty()) return is_integer(program.output) && size_of(program.output) > 1;
   return program.on_integers;
 }
 
@@ -45,10 +46,12 @@ std::string step_text(const Step& step, bool integers) {
   std::string names = fmt::format("alpha = {}, beta = {}", number(step.alpha), number(step.beta));
   for (size_t i = 0; i < step.arguments.size(); ++i) {
     const int input = step.arguments[i];
-    names += fmt::format(", {} = {}[i]", "xyz"[i], input == running_value ? "values" : fmt::format("in{}", input));
+    names +=
+        fmt::format(", {} = {}[i]", "xyz"[i], input == running_value ? "values" : fmt::format("in{}", input));
   }
-  return fmt::format("      {{\n        [[maybe_unused]] const Value {};\n        values[i] = {};\n      }}\n", names,
-                     expressions.at(static_cast<size_t>(step.function)));
+  return fmt::format(
+      "      {{\n        [[maybe_unused]] const Value {};\n        values[i] = {};\n      }}\n", names,
+      expressions.at(static_cast<size_t>(step.function)));
 }
 
 // Joins the axes that are one axis in memory too, and drops those of size 1.
@@ -78,7 +81,8 @@ std::string_view device_type(DType dtype) {
   return names.at(static_cast<size_t>(dtype));
 }
 
-SourceWriter::SourceWriter(Platform platform, const Program& after, int64_t reach) : platform_(std::move(platform)) {
+SourceWriter::SourceWriter(Platform platform, const Program& after, int64_t reach)
+    : platform_(std::move(platform)) {
   reach = std::max(reach, product(after.shape));
   for (const TensorType& input : after.inputs) reach = std::max(reach, input.stored_elements());
   is_wide_ = reach >= platform_.traits.max_narrow_elements;
@@ -99,9 +103,13 @@ std::string SourceWriter::literal(int64_t value) const {
                   : fmt::format("{}U", static_cast<uint32_t>(value));
 }
 
-void SourceWriter::number(std::string_view name, int64_t value) { constant("int", name, std::to_string(value)); }
+void SourceWriter::number(std::string_view name, int64_t value) {
+  constant("int", name, std::to_string(value));
+}
 void SourceWriter::index(std::string_view name, int64_t value) { constant("Index", name, literal(value)); }
-void SourceWriter::flag(std::string_view name, bool value) { constant("bool", name, value ? "true" : "false"); }
+void SourceWriter::flag(std::string_view name, bool value) {
+  constant("bool", name, value ? "true" : "false");
+}
 
 void SourceWriter::real(std::string_view name, double value) {
   constants_ += fmt::format("DEVICE float {}() {{ return {}; }}\n", name, real_text(value));
@@ -146,15 +154,17 @@ void SourceWriter::program(std::string_view name, const Program& program) {
     const auto view = program.views.find(input);
     layout(fmt::format("{}{}", name, input), program.shape,
            view != program.views.end() ? view->second : View{broadcast_strides(tensor.shape, program.shape)});
-    loads += fmt::format("    const auto in{0} = fetch<Value, {1}, {2}{0}, N>(arguments.input[{0}], at);\n", input,
-                         device_type(tensor.dtype), name);
+    loads += fmt::format("    const auto in{0} = fetch<Value, {1}, {2}{0}, N>(arguments.input[{0}], at);\n",
+                         input, device_type(tensor.dtype), name);
   }
-  code(fmt::format(
-      "namespace {0} {{\nstruct {1} {{\n  using Value = {2};\n  template <int N>\n"
-      "  static DEVICE Pack<Value, N> of([[maybe_unused]] const Arguments& arguments, [[maybe_unused]] Index at,\n"
-      "                                  Pack<Value, N> values) {{\n{3}"
-      "    UNROLL for (int i = 0; i < N; ++i) {{\n{4}    }}\n    return values;\n  }}\n}};\n}}\nusing {0}::{1};",
-      integers ? "integers" : "reals", name, integers ? "long long" : "float", loads, steps));
+  code(
+      fmt::format("namespace {0} {{\nstruct {1} {{\n  using Value = {2};\n  template <int N>\n"
+                  "  static DEVICE Pack<Value, N> of([[maybe_unused]] const Arguments& arguments, "
+                  "[[maybe_unused]] Index at,\n"
+                  "                                  Pack<Value, N> values) {{\n{3}"
+                  "    UNROLL for (int i = 0; i < N; ++i) {{\n{4}    }}\n    return values;\n  "
+                  "}}\n}};\n}}\nusing {0}::{1};",
+                  integers ? "integers" : "reals", name, integers ? "long long" : "float", loads, steps));
 }
 
 void SourceWriter::code(std::string_view text) {
@@ -176,8 +186,8 @@ Source SourceWriter::finish(const Grid& grid, std::vector<TileMap> maps) && {
   number("maps", std::ssize(maps));
   flag("overlaps", launch.overlaps);
   return {.text = device_section("vendor") + device_section("scalar_maths") + section("kernels/maths.h") +
-                  device_section("elements") + "#line 1 \"generated\"\nnamespace temper {\n" + constants_ + "}\n" +
-                  device_section("tensors") + body_ + device_section("entry"),
+                  device_section("elements") + "#line 1 \"generated\"\nnamespace temper {\n" + constants_ +
+                  "}\n" + device_section("tensors") + body_ + device_section("entry"),
           .launch = launch,
           .maps = std::move(maps)};
 }

@@ -20,7 +20,8 @@ std::optional<Turned> turned_axes(const ViewShape& view) {
   return Turned{*rows, columns};
 }
 
-Source transpose(const Platform& platform, const ViewShape& view, const Program& after, TransposeKnobs knobs) {
+Source transpose(const Platform& platform, const ViewShape& view, const Program& after,
+                 TransposeKnobs knobs) {
   const Turned axes = turned_axes(view).value();
   const int64_t rows = view.output[axes.rows];
   const int64_t columns = view.output[axes.columns];

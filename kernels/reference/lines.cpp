@@ -20,7 +20,8 @@ class LineReference {
   LineReference(const LineShape& shape, Input x) : shape_(shape), axis_(shape.axis), x_(std::move(x)) {
     if (shape.op == LineOp::lrn || shape.op == LineOp::binarize || axis_.length == 0) return;
     summaries_.resize(axis_.outer * axis_.inner);
- tbb::parallel_for(int64_t{0}, std::ssize(summaries_), [&](int64_t line) { summaries_[line] = summarise(line); });
+    tbb::parallel_for(int64_t{0}, std::ssize(summaries_),
+                      [&](int64_t line) { summaries_[line] = summarise(line); });
   }
 
   Expected operator()(int64_t index) const {

@@ -30,7 +30,7 @@ class FloatLines {
         float* to = copy_->data() + (matrix * lines + line) * shape.k;
         for (int64_t k = 0; k < shape.k; ++k)
           to[k] = static_cast<float>(input[from + line * stride_ + k * operand.depth_stride]);
- });
+      });
     }
     data_ = copy_->data();
     stride_ = shape.k;

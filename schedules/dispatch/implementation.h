@@ -10,12 +10,13 @@ namespace temper {
 // cuBLAS asks for this much.
 constexpr int64_t workspace_alignment = 256;
 
-// The arguments of one call. On a GPU they are in its memory, and the call only queues the work in the stream.
-// Constant inputs are passed too, and must be what the plan was prepared with.
+// The arguments of one call. On a GPU they are in its memory, and the call only queues the work in the
+// stream. Constant inputs are passed too, and must be what the plan was prepared with.
 struct Call {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
-  void* workspace = nullptr;  // Aligned to a cache line, or on a GPU to `workspace_alignment`. Its contents don't matter.
+  void* workspace =
+      nullptr;  // Aligned to a cache line, or on a GPU to `workspace_alignment`. Its contents don't matter.
   Stream stream = nullptr;
 };
 

@@ -17,7 +17,8 @@ gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, 
   const Fusion fusion = fusion_of(workload);
   if (is_one_program(workload)) return gpu::map_program(platform, fusion.after, knobs);
   if (anchor.op->name == "resize") return gpu::map_resize(platform, resize_shape(anchor), fusion, knobs);
-  if (anchor.op->name == "binarize_pack") return gpu::map_binarize(platform, line_shape(anchor).axis, fusion, knobs);
+  if (anchor.op->name == "binarize_pack")
+    return gpu::map_binarize(platform, line_shape(anchor).axis, fusion, knobs);
   return gpu::map_movement(platform, movement_shape(anchor), fusion.after, knobs);
 }
 
@@ -31,12 +32,13 @@ GpuSpace map_space(const Workload& workload, const gpu::Traits& traits) {
     const auto [threads, width, items] = knobs_of(p);
     if (items > 1 && threads * width * items >= 2 * elements) return HUGE_VAL;
     const double share = static_cast<double>(width * items) / static_cast<double>(elements);
-    return model::cycles(traits, model::Streaming{
-        .blocks = {ceil_div(elements, threads * width * items), threads, 16 + 2 * width * items},
-        .bytes = cost.bytes,
-        .bytes_in_flight = share * cost.bytes,
-        .instructions = static_cast<double>(12 + 8 * items) + 2 * share * cost.flops,
-        .run_bytes = static_cast<double>(width > widest ? 64 : 32 * width * size)});
+    return model::cycles(
+        traits, model::Streaming{
+                    .blocks = {ceil_div(elements, threads * width * items), threads, 16 + 2 * width * items},
+                    .bytes = cost.bytes,
+                    .bytes_in_flight = share * cost.bytes,
+                    .instructions = static_cast<double>(12 + 8 * items) + 2 * share * cost.flops,
+                    .run_bytes = static_cast<double>(width > widest ? 64 : 32 * width * size)});
   };
   return {.knobs = {block_threads(1024),
                     powers_of_two("width", 1, std::min<int64_t>(2 * widest, 16), "elements in an access"),
@@ -57,7 +59,8 @@ GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
   const auto shared_bytes = [=](Point p) { return p[1] * (p[1] + 1) * slot_bytes; };
   const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
     const int64_t each = p[1] * p[1] / p[0];
-    const int64_t blocks = product(view.output) / (rows * columns) * ceil_div(rows, p[1]) * ceil_div(columns, p[1]);
+    const int64_t blocks =
+        product(view.output) / (rows * columns) * ceil_div(rows, p[1]) * ceil_div(columns, p[1]);
     return model::cycles(traits, model::Streaming{.blocks = {blocks, p[0], 24 + each, shared_bytes(p)},
                                                   .bytes = bytes,
                                                   .bytes_in_flight = static_cast<double>(each * size),
@@ -67,7 +70,8 @@ GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
   return {.knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")},
           .rules = {{"a thread has from 1 to 64 elements",
                      [](Point p) { return p[0] <= p[1] * p[1] && p[1] * p[1] <= 64 * p[0]; }},
-                    fits_device(traits, [](Point p) { return p[0]; }, shared_bytes)},
+                    fits_device(
+                        traits, [](Point p) { return p[0]; }, shared_bytes)},
           .cycles = cycles,
           .launches = [=](const gpu::Platform& platform, Point p) {
             return gpu::Launches{{gpu::transpose(platform, view, fusion_of(workload).after, {p[0], p[1]})}};
@@ -86,7 +90,8 @@ Implementation gpu_transpose() {
 
 Obstacle turns_its_input(const Workload& workload, const Target& /*target*/) {
   const Stage& anchor = workload.anchor();
-  if (anchor.op->view && !is_one_program(workload) && gpu::turned_axes(std::get<ViewShape>(movement_shape(anchor))))
+  if (anchor.op->view && !is_one_program(workload) &&
+      gpu::turned_axes(std::get<ViewShape>(movement_shape(anchor))))
     return std::nullopt;
   return "needs a transpose that moves the last axis, with both axes at least 8 long";
 }

@@ -26,8 +26,8 @@ gpu::Lines lines_in(const Workload& workload) {
   return gpu::lines_of(line_shape(anchor), dtype);
 }
 
-double line_cycles(const gpu::Traits& traits, const gpu::Lines& lines, const gpu::LineKnobs& knobs, double bytes,
-                   int64_t size) {
+double line_cycles(const gpu::Traits& traits, const gpu::Lines& lines, const gpu::LineKnobs& knobs,
+                   double bytes, int64_t size) {
   const gpu::LineCut cut = gpu::cut_of(lines, knobs);
   const int64_t teams = knobs.threads / knobs.lanes;
   const int64_t groups = std::max<int64_t>(1, lines.count / lines.side());
@@ -36,19 +36,24 @@ double line_cycles(const gpu::Traits& traits, const gpu::Lines& lines, const gpu
 
   const int64_t held = cut.items * lines.width;
   const bool reads_again = lines.maps && (cut.trips > 1 || cut.parts > 1);
-  const double used = static_cast<double>(lines.packs() * groups) /
-                      static_cast<double>(cut.parts * cut.trips * cut.items * knobs.lanes * round_up(groups, teams));
+  const double used =
+      static_cast<double>(lines.packs() * groups) /
+      static_cast<double>(cut.parts * cut.trips * cut.items * knobs.lanes * round_up(groups, teams));
   const int64_t join = lines.side() * (lines.state_bytes > 4 ? 14 : 3);
-  const int64_t run = lines.across ? std::min(teams, groups) : (knobs.lanes < lines.packs() ? knobs.lanes : 32);
-  const double one_pass = model::cycles(traits, model::Streaming{
-      .blocks = {cut.parts * ceil_div(groups, teams), knobs.threads, 20 + held + lines.side() * lines.state_bytes / 2,
-                 gpu::shared_bytes_of(traits, lines, knobs)},
-      .bytes = bytes * (reads_again ? 1.3 : 1),
-      .bytes_in_flight = used * static_cast<double>(held * size * (lines.maps ? 2 : 1)),
-      .waits = static_cast<double>(cut.trips * (reads_again ? 2 : 1)),
-      .instructions = static_cast<double>(30 + cut.trips * (join + 4 * cut.items + held * (lines.maps ? 12 : 2)) +
-                                          join * std::bit_width<uint64_t>(knobs.lanes - 1)),
-      .run_bytes = static_cast<double>(run * lines.width * size)});
+  const int64_t run =
+      lines.across ? std::min(teams, groups) : (knobs.lanes < lines.packs() ? knobs.lanes : 32);
+  const double one_pass = model::cycles(
+      traits,
+      model::Streaming{.blocks = {cut.parts * ceil_div(groups, teams), knobs.threads,
+                                  20 + held + lines.side() * lines.state_bytes / 2,
+                                  gpu::shared_bytes_of(traits, lines, knobs)},
+                       .bytes = bytes * (reads_again ? 1.3 : 1),
+                       .bytes_in_flight = used * static_cast<double>(held * size * (lines.maps ? 2 : 1)),
+                       .waits = static_cast<double>(cut.trips * (reads_again ? 2 : 1)),
+                       .instructions = static_cast<double>(
+                           30 + cut.trips * (join + 4 * cut.items + held * (lines.maps ? 12 : 2)) +
+                           join * std::bit_width<uint64_t>(knobs.lanes - 1)),
+                       .run_bytes = static_cast<double>(run * lines.width * size)});
   if (cut.parts == 1) return one_pass;
   // Where it maps, every part's block joins the states of all.
   const int64_t states = lines.count * cut.parts * (lines.maps ? cut.parts : 1);
@@ -57,23 +62,25 @@ double line_cycles(const gpu::Traits& traits, const gpu::Lines& lines, const gpu
 
 GpuSpace line_space(const Workload& workload, const gpu::Traits& traits, Scope scope) {
   const gpu::Lines lines = lines_in(workload);
-  GpuSpace space{
-      .knobs = {block_threads(scope == Scope::warp ? 512 : 1024),
-                powers_of_two("items", 1, most_held / lines.width, "the most accesses that a thread makes together")}};
+  GpuSpace space{.knobs = {block_threads(scope == Scope::warp ? 512 : 1024),
+                           powers_of_two("items", 1, most_held / lines.width,
+                                         "the most accesses that a thread makes together")}};
   const bool has_lanes = scope == Scope::warp || lines.across;
   if (has_lanes) {
-    space.knobs.push_back(powers_of_two("lanes", 1, scope == Scope::warp ? traits.warp : 1024, "threads to a line"));
+    space.knobs.push_back(
+        powers_of_two("lanes", 1, scope == Scope::warp ? traits.warp : 1024, "threads to a line"));
     space.rules.push_back({"lanes is at most block", [](Point p) { return p[2] <= p[0]; }});
   }
-  if (scope == Scope::grid) space.knobs.push_back(powers_of_two("parts", 2, 4096, "the most blocks to a line"));
+  if (scope == Scope::grid)
+    space.knobs.push_back(powers_of_two("parts", 2, 4096, "the most blocks to a line"));
   const auto knobs_of = [=](Point p) {
     return gpu::LineKnobs{p[0], has_lanes ? p[2] : p[0], p[1], scope == Scope::grid ? p.back() : 1};
   };
   space.rules.push_back(fits_device(
-      traits, [](Point p) { return p[0]; }, [=](Point p) { return gpu::shared_bytes_of(traits, lines, knobs_of(p)); }));
-  space.cycles = [=, bytes = workload.cost().bytes, size = size_of(workload.inputs().front().dtype)](Point p) {
-    return line_cycles(traits, lines, knobs_of(p), bytes, size);
-  };
+      traits, [](Point p) { return p[0]; },
+      [=](Point p) { return gpu::shared_bytes_of(traits, lines, knobs_of(p)); }));
+  space.cycles = [=, bytes = workload.cost().bytes, size = size_of(workload.inputs().front().dtype)](
+                     Point p) { return line_cycles(traits, lines, knobs_of(p), bytes, size); };
   space.launches = [=](const gpu::Platform& platform, Point p) {
     return gpu::fold_lines(platform, lines, fusion_of(workload), knobs_of(p));
   };
@@ -81,9 +88,10 @@ GpuSpace line_space(const Workload& workload, const gpu::Traits& traits, Scope s
 }
 
 Implementation line_schedule(std::string name, std::string summary, Scope scope) {
-  return implement_on_gpu(std::move(name), std::move(summary), [scope](const Workload& workload, const gpu::Traits& traits) {
-    return line_space(workload, traits, scope);
-  });
+  return implement_on_gpu(std::move(name), std::move(summary),
+                          [scope](const Workload& workload, const gpu::Traits& traits) {
+                            return line_space(workload, traits, scope);
+                          });
 }
 
 }  // namespace
@@ -111,7 +119,8 @@ Obstacle has_few_long_lines(const Workload& workload, const Target& target) {
   const gpu::Lines lines = lines_in(workload);
   // Side by side, a block needs 8 accesses' worth of lines to read whole cache lines.
   const int64_t blocks = lines.across ? lines.count / lines.width / 8 : lines.count;
-  if (blocks < target.gpu->traits().units && lines.packs() > (lines.across ? 1024 : 4096)) return std::nullopt;
+  if (blocks < target.gpu->traits().units && lines.packs() > (lines.across ? 1024 : 4096))
+    return std::nullopt;
   return "needs long lines, and too few of them to fill the GPU";
 }
 

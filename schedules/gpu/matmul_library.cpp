@@ -17,9 +17,10 @@ struct GemmLibrary {
   blas::GemmFunction (*make)(const blas::Gemm&, int64_t algorithm);
 };
 
-// The library writes the output if it can do all of the work. Otherwise it leaves f32 sums in the workspace, and
-// a kernel of temper's own finishes them.
-Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gpu::Gpu& gpu, int64_t algorithm) {
+// The library writes the output if it can do all of the work. Otherwise it leaves f32 sums in the workspace,
+// and a kernel of temper's own finishes them.
+Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gpu::Gpu& gpu,
+                  int64_t algorithm) {
   const gpu::Matmul matmul = gpu_matmul_of(workload);
   const Stage& anchor = workload.anchor();
   const DType output = matmul.after.output;
@@ -35,7 +36,7 @@ Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gp
     finish = load_plan(gpu, {{gpu::finish_sums({gpu.traits(), gpu.traits().can_overlap()}, matmul, 1)}});
     finish.workspace_bytes = round_up(4 * workload.output().elements(), workspace_alignment);
   }
-  
+
   // A struct, so that the library's handle is sure to go before the device does.
   struct Opened {
     std::shared_ptr<gpu::Driver> driver;
@@ -57,7 +58,8 @@ Implementation gemm_implementation(const GemmLibrary& library) {
   Space space;
   Knobs defaults;
   if (library.algorithms > 1) {
-    space.knobs.push_back({.name = "algorithm", .help = "its place among those that the library offers; 0 is the default"});
+    space.knobs.push_back(
+        {.name = "algorithm", .help = "its place among those that the library offers; 0 is the default"});
     for (int64_t i = 0; i < library.algorithms; ++i) space.knobs.front().values.emplace_back(i);
     defaults.set("algorithm", 0);
   }
@@ -67,18 +69,22 @@ Implementation gemm_implementation(const GemmLibrary& library) {
           .is_extern = true,
           .space = [space](const Workload&, const Target&) { return space; },
           .default_knobs = [defaults](const Workload&, const Target&) { return defaults; },
-          .prepare = [library](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-            return prepare_gemm(library, workload, *target.gpu, knobs.empty() ? 0 : knobs.integer("algorithm"));
-          }};
+          .prepare =
+              [library](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
+                return prepare_gemm(library, workload, *target.gpu,
+                                    knobs.empty() ? 0 : knobs.integer("algorithm"));
+              }};
 }
 
 Obstacle suits_gemm(const Workload& workload, const Target& target, const SharedLibrary& (*library)()) {
   const MatmulShape shape = matmul_shape(workload.anchor());
-  if (!is_float(shape.a.dtype) || shape.b.dtype != shape.a.dtype) return "needs floats, of one dtype in both inputs";
+  if (!is_float(shape.a.dtype) || shape.b.dtype != shape.a.dtype)
+    return "needs floats, of one dtype in both inputs";
   if (!blas::gemm_of(shape, DType::f32))
     return "needs sizes from 1 up that fit in 32 bits, and one stride between an input's matrices";
   if (target.gpu->parts().is_emulated || !target.gpu->parts().make_driver) return "needs a real GPU";
-  if (!library().is_loaded()) return "needs a library that is not installed: one of " + library().looked_for();
+  if (!library().is_loaded())
+    return "needs a library that is not installed: one of " + library().looked_for();
   return std::nullopt;
 }
 
@@ -96,8 +102,9 @@ Implementation cublaslt_matmul() {
 }
 
 Implementation rocblas_matmul() {
-  return gemm_implementation({"rocblas", "rocblas_gemm_ex, with the algorithm that it chooses", DeviceKind::rocm, 0,
-                              false, 1, [](const blas::Gemm& gemm, int64_t) { return blas::rocblas_gemm(gemm); }});
+  return gemm_implementation({"rocblas", "rocblas_gemm_ex, with the algorithm that it chooses",
+                              DeviceKind::rocm, 0, false, 1,
+                              [](const blas::Gemm& gemm, int64_t) { return blas::rocblas_gemm(gemm); }});
 }
 
 Obstacle suits_cublas(const Workload& workload, const Target& target) {

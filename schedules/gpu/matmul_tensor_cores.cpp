@@ -18,7 +18,8 @@ model::Tiled tensor_core_work(const MatmulShape& shape, const gpu::Tiling& tile,
   const auto steps = static_cast<double>(tile.steps(shape));
   const int64_t step_bytes = 2 * tile.k * (tile.m + tile.n);
   const double multiplying = static_cast<double>(tile.m * tile.n * tile.k) / products_a_cycle;
-  return {.arithmetic_cycles = steps * (40 + std::max(multiplying, static_cast<double>(shared_bytes_read + step_bytes) / 128)),
+  return {.arithmetic_cycles =
+              steps * (40 + std::max(multiplying, static_cast<double>(shared_bytes_read + step_bytes) / 128)),
           .warps_needed = 2,
           .bytes = steps * static_cast<double>(step_bytes),
           .waiting_cycles = 700 * steps / static_cast<double>(stages - 1),
@@ -39,7 +40,8 @@ GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {
                                          knobs.threads() / 16 * tile.k * (knobs.each_m + knobs.each_n));
     work.arithmetic_cycles += work.bytes / static_cast<double>(50 * access) - work.bytes / 400;
     work.blocks = {tile.blocks(shape), knobs.threads(),
-                   knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 32, knobs.shared_bytes(shape)};
+                   knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 32,
+                   knobs.shared_bytes(shape)};
     return model::cycles(traits, work) + parts_cycles(traits, shape, tile);
   };
   return {.knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
@@ -49,12 +51,15 @@ GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {
                     powers_of_two("each_n", 16, 64, "output columns to a warp"),
                     {"stages", {2, 3, 4, 6}, "steps in shared memory"},
                     parts_knob(traits, shape, 1)},
-          .rules = {fits_device(traits, [=](Point p) { return knobs_of(p).threads(); },
-                                [=](Point p) { return knobs_of(p).shared_bytes(shape); }),
+          .rules = {fits_device(
+                        traits, [=](Point p) { return knobs_of(p).threads(); },
+                        [=](Point p) { return knobs_of(p).shared_bytes(shape); }),
                     {"a thread makes at most 32 accesses in a step",
                      [=](Point p) { return (p[0] + p[1]) * p[2] <= 32 * access * knobs_of(p).threads(); }}},
           .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) { return gpu::mma_matmul(platform, matmul, knobs_of(p)); }};
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::mma_matmul(platform, matmul, knobs_of(p));
+          }};
 }
 
 GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
@@ -64,11 +69,11 @@ GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
   const auto cycles = [=](Point p) {
     const gpu::WgmmaKnobs knobs = knobs_of(p);
     const gpu::Tiling& tile = knobs.tile;
-    model::Tiled work = tensor_core_work(shape, tile, knobs.stages, wgmma_products_a_cycle,
-                                         tile.m / 32 * tile.k * tile.n);
+    model::Tiled work =
+        tensor_core_work(shape, tile, knobs.stages, wgmma_products_a_cycle, tile.m / 32 * tile.k * tile.n);
     work.warps_needed = 1;
-    work.blocks = {tile.blocks(shape), knobs.threads(), 65536 / (knobs.resident(traits) * round_up(knobs.threads(), 288)),
-                   knobs.shared_bytes()};
+    work.blocks = {tile.blocks(shape), knobs.threads(),
+                   65536 / (knobs.resident(traits) * round_up(knobs.threads(), 288)), knobs.shared_bytes()};
     return model::cycles(traits, work) + parts_cycles(traits, shape, tile);
   };
   Knob columns{"tile_n", {64, 128, 192, 256}, "output columns to a block"};
@@ -77,10 +82,13 @@ GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
                     columns,
                     {"stages", {3, 4, 5, 6, 8}, "steps of 64 along K in shared memory"},
                     parts_knob(traits, shape, 1)},
-          .rules = {fits_device(traits, [=](Point p) { return knobs_of(p).threads(); },
-                                [=](Point p) { return knobs_of(p).shared_bytes(); })},
+          .rules = {fits_device(
+              traits, [=](Point p) { return knobs_of(p).threads(); },
+              [=](Point p) { return knobs_of(p).shared_bytes(); })},
           .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) { return gpu::wgmma_matmul(platform, matmul, knobs_of(p)); }};
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::wgmma_matmul(platform, matmul, knobs_of(p));
+          }};
 }
 
 }  // namespace
@@ -90,7 +98,8 @@ Implementation gpu_mma() {
 }
 
 Implementation gpu_wgmma() {
-  return implement_on_gpu("wgmma", "Hopper's tensor cores with wgmma, fed by its tile copy engine", wgmma_space);
+  return implement_on_gpu("wgmma", "Hopper's tensor cores with wgmma, fed by its tile copy engine",
+                          wgmma_space);
 }
 
 Obstacle suits_mma(const Workload& workload, const Target& target) {
@@ -104,10 +113,12 @@ Obstacle suits_mma(const Workload& workload, const Target& target) {
 Obstacle suits_wgmma(const Workload& workload, const Target& target) {
   if (!target.gpu->traits().has_wgmma()) return "needs sm_90";
   const MatmulShape shape = matmul_shape(workload.anchor());
-  if (size_of(shape.a.dtype) != 2 || shape.b.dtype != shape.a.dtype) return "needs both inputs in f16, or in bf16";
+  if (size_of(shape.a.dtype) != 2 || shape.b.dtype != shape.a.dtype)
+    return "needs both inputs in f16, or in bf16";
   // The copy engine's coordinates are signed 32-bit numbers.
   for (const TensorType& input : std::span(workload.anchor().inputs).first(2)) {
-    if (input.elements() == 0 || input.stored_elements() > 8LL * INT32_MAX || std::ranges::max(input.shape) > 1 << 30)
+    if (input.elements() == 0 || input.stored_elements() > 8LL * INT32_MAX ||
+        std::ranges::max(input.shape) > 1 << 30)
       return "needs inputs that are neither empty nor past 32-bit coordinates";
   }
   if (std::min(gpu::operand_a(shape).aligned, gpu::operand_b(shape).aligned) < 8)

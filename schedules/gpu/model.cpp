@@ -21,9 +21,10 @@ constexpr double cached_bytes = 24e6;
 constexpr double load_cycles = 400;
 
 double resident(const gpu::Traits& traits, const Blocks& blocks) {
-  return static_cast<double>(std::max<int64_t>(
-      1, std::min({unit_blocks, unit_threads / blocks.threads, unit_registers / (blocks.registers * blocks.threads),
-                   (traits.shared_bytes + 1024) / (blocks.shared_bytes + 1024)})));
+  return static_cast<double>(
+      std::max<int64_t>(1, std::min({unit_blocks, unit_threads / blocks.threads,
+                                     unit_registers / (blocks.registers * blocks.threads),
+                                     (traits.shared_bytes + 1024) / (blocks.shared_bytes + 1024)})));
 }
 
 double blocks_a_unit(const gpu::Traits& traits, const Blocks& blocks) {
@@ -43,14 +44,16 @@ double cycles(const gpu::Traits& traits, const Streaming& kernel) {
   const auto units = static_cast<double>(traits.units);
   const auto threads = static_cast<double>(kernel.blocks.threads);
   const auto blocks = static_cast<double>(std::max<int64_t>(1, kernel.blocks.count));
-  const double peak = std::min(units * (kernel.bytes < cached_bytes ? cache_bytes_a_cycle : memory_bytes_a_cycle),
-                               blocks * most_bytes_a_cycle);
+  const double peak =
+      std::min(units * (kernel.bytes < cached_bytes ? cache_bytes_a_cycle : memory_bytes_a_cycle),
+               blocks * most_bytes_a_cycle);
   // Little's law: only bytes that are on their way hide the time that each takes.
-  const double in_flight =
-      std::min(blocks, units * resident(traits, kernel.blocks)) * threads * std::max(kernel.bytes_in_flight, 1.0);
+  const double in_flight = std::min(blocks, units * resident(traits, kernel.blocks)) * threads *
+                           std::max(kernel.bytes_in_flight, 1.0);
   const double memory = kernel.bytes * (1 / peak + load_cycles / in_flight) *
                         (1 + 12 / std::clamp(kernel.run_bytes, 1.0, 256.0));
-  const double issue = blocks_a_unit(traits, kernel.blocks) * (40 + threads * kernel.instructions / instructions_a_cycle);
+  const double issue =
+      blocks_a_unit(traits, kernel.blocks) * (40 + threads * kernel.instructions / instructions_a_cycle);
   const double one_thread = kernel.waits * load_cycles / 2 + 2 * kernel.instructions;
   return launch_cycles + (overlapped(memory, issue) + one_thread) * spill_penalty(kernel.blocks);
 }
@@ -60,12 +63,13 @@ double cycles(const gpu::Traits& traits, const Tiled& kernel) {
   const double together = std::min(blocks, resident(traits, kernel.blocks));
   const double waves = std::ceil(blocks / together);
   const double warps = together * static_cast<double>(kernel.blocks.threads) / 32;
-  const double arithmetic = blocks * kernel.arithmetic_cycles * (1 + std::pow(kernel.warps_needed / warps, 2));
-  const double loading =
-      std::max({blocks * kernel.bytes / most_bytes_a_cycle, waves * kernel.waiting_cycles,
-                static_cast<double>(kernel.blocks.count) * kernel.bytes / static_cast<double>(traits.units) /
-                    (1.5 * cache_bytes_a_cycle)});
-  return launch_cycles + (overlapped(arithmetic, loading) + waves * kernel.ending_cycles) * spill_penalty(kernel.blocks);
+  const double arithmetic =
+      blocks * kernel.arithmetic_cycles * (1 + std::pow(kernel.warps_needed / warps, 2));
+  const double loading = std::max({blocks * kernel.bytes / most_bytes_a_cycle, waves * kernel.waiting_cycles,
+                                   static_cast<double>(kernel.blocks.count) * kernel.bytes /
+                                       static_cast<double>(traits.units) / (1.5 * cache_bytes_a_cycle)});
+  return launch_cycles +
+         (overlapped(arithmetic, loading) + waves * kernel.ending_cycles) * spill_penalty(kernel.blocks);
 }
 
 double second_pass_cycles(const gpu::Traits& traits, double bytes) {

@@ -33,16 +33,20 @@ GpuSpace pool_space(const Workload& workload, const gpu::Traits& traits) {
     const int64_t items = shape.planes * depth.output * ceil_div(height.output, p[1]) *
                           ceil_div(across.output, p[2]) * (shape.channels / width);
     const int64_t step = shape.channels == 1 ? p[2] * across.stride : width;  // Between neighbouring threads.
-    const int64_t access = shape.channels == 1 ? gpu::width_dividing(std::gcd(step, across.input), gpu::widest(dtype)) : width;
+    const int64_t access =
+        shape.channels == 1 ? gpu::width_dividing(std::gcd(step, across.input), gpu::widest(dtype)) : width;
     const int64_t outputs = p[1] * p[2] * width;
-    return model::cycles(traits, model::Streaming{
-        .blocks = {ceil_div(items, p[0]), p[0], 24 + outputs + std::min<int64_t>(inputs(p), 64) / 2},
-        .bytes = bytes,
-        .bytes_in_flight = bytes / static_cast<double>(std::max<int64_t>(items, 1) * depth.kernel),
-        .waits = static_cast<double>(depth.kernel),
-        .instructions = static_cast<double>(50 + depth.kernel * (inputs(p) * (2 + 5 * step / access) / (step > access ? access : width) +
-                                                                 outputs * (across.kernel + height.kernel + 3))),
-        .run_bytes = static_cast<double>(128 * access / step)});
+    return model::cycles(
+        traits,
+        model::Streaming{
+            .blocks = {ceil_div(items, p[0]), p[0], 24 + outputs + std::min<int64_t>(inputs(p), 64) / 2},
+            .bytes = bytes,
+            .bytes_in_flight = bytes / static_cast<double>(std::max<int64_t>(items, 1) * depth.kernel),
+            .waits = static_cast<double>(depth.kernel),
+            .instructions = static_cast<double>(
+                50 + depth.kernel * (inputs(p) * (2 + 5 * step / access) / (step > access ? access : width) +
+                                     outputs * (across.kernel + height.kernel + 3))),
+            .run_bytes = static_cast<double>(128 * access / step)});
   };
   return {.knobs = {block_threads(512), powers_of_two("rows", 1, 8, "output rows to a thread"),
                     powers_of_two("columns", 1, 8, "output columns to a thread")},
@@ -63,15 +67,18 @@ GpuSpace lrn_space(const Workload& workload, const gpu::Traits& traits) {
     if (shape.axis.inner % width != 0 || (run > 1 && run >= 2 * shape.axis.length)) return HUGE_VAL;
     const int64_t read = run + std::min(shape.window, gpu::most_unrolled_window) - 1;
     const int64_t items = shape.axis.outer * ceil_div(shape.axis.length, run) * shape.axis.inner / width;
-    return model::cycles(traits, model::Streaming{
-        .blocks = {ceil_div(items, p[0]), p[0], 20 + read * width},
-        .bytes = bytes * (1 + static_cast<double>(read - run) / static_cast<double>(8 * run)),
-        .bytes_in_flight = static_cast<double>(2 * run * width * size_of(dtype)),
-        .instructions = static_cast<double>(30 + read * (5 + width) + run * width * (10 + shape.window)),
-        .run_bytes = static_cast<double>(32 * width * size_of(dtype))});
+    return model::cycles(
+        traits,
+        model::Streaming{
+            .blocks = {ceil_div(items, p[0]), p[0], 20 + read * width},
+            .bytes = bytes * (1 + static_cast<double>(read - run) / static_cast<double>(8 * run)),
+            .bytes_in_flight = static_cast<double>(2 * run * width * size_of(dtype)),
+            .instructions = static_cast<double>(30 + read * (5 + width) + run * width * (10 + shape.window)),
+            .run_bytes = static_cast<double>(32 * width * size_of(dtype))});
   };
   return {.knobs = {block_threads(512),
-                    powers_of_two("run", 1, shape.window <= gpu::most_unrolled_window ? 32 : 1, "channels to a thread"),
+                    powers_of_two("run", 1, shape.window <= gpu::most_unrolled_window ? 32 : 1,
+                                  "channels to a thread"),
                     powers_of_two("width", 1, gpu::widest(dtype), "pixels in an access")},
           .cycles = cycles,
           .launches = [=](const gpu::Platform& platform, Point p) {
@@ -82,21 +89,24 @@ GpuSpace lrn_space(const Workload& workload, const gpu::Traits& traits) {
 }  // namespace
 
 Implementation gpu_pool() {
-  return implement_on_gpu("window", "a tile of outputs to a thread, which reads each input under them once", pool_space);
+  return implement_on_gpu("window", "a tile of outputs to a thread, which reads each input under them once",
+                          pool_space);
 }
 
 Implementation gpu_lrn() {
-  return implement_on_gpu("window", "a run of channels to a thread, which reads each of them once", lrn_space);
+  return implement_on_gpu("window", "a run of channels to a thread, which reads each of them once",
+                          lrn_space);
 }
 
 Obstacle has_small_window(const Workload& workload, const Target& /*target*/) {
   const auto [depth, height, width] = pool_shape(workload.anchor()).axes;
   const int64_t rows = gpu::inputs_under(height, 1);
   const int64_t columns = gpu::inputs_under(width, 1);
-  if (std::max(rows, columns) <= most_window_span && rows * columns <= most_window_span && depth.kernel <= most_window_depth)
+  if (std::max(rows, columns) <= most_window_span && rows * columns <= most_window_span &&
+      depth.kernel <= most_window_depth)
     return std::nullopt;
-  return fmt::format("needs a window that spans at most {} inputs of a plane, and {} planes", most_window_span,
-                     most_window_depth);
+  return fmt::format("needs a window that spans at most {} inputs of a plane, and {} planes",
+                     most_window_span, most_window_depth);
 }
 
 Condition with_large_window(Condition condition) {

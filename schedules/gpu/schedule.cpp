@@ -58,8 +58,9 @@ Space tunable_space(GpuSpace described, const gpu::Traits& traits) {
 
 }  // namespace
 
-Implementation implement_on_gpu(std::string name, std::string summary,
-                                const std::function<GpuSpace(const Workload&, const gpu::Traits&)>& describe) {
+Implementation implement_on_gpu(
+    std::string name, std::string summary,
+    const std::function<GpuSpace(const Workload&, const gpu::Traits&)>& describe) {
   const auto space = [describe](const Workload& workload, const Target& target) {
     return tunable_space(describe(workload, target.gpu->traits()), target.gpu->traits());
   };
@@ -71,10 +72,12 @@ Implementation implement_on_gpu(std::string name, std::string summary,
     if (target.gpu->traits().can_overlap()) knobs.set(overlap_knob, 1);
     return knobs;
   };
-  const auto prepare = [describe](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
+  const auto prepare = [describe](const Workload& workload, const Target& target, const Knobs& knobs,
+                                  Constants&) {
     if (workload.output().elements() == 0) return load_plan(*target.gpu, {});
     const GpuSpace described = describe(workload, target.gpu->traits());
-    const gpu::Platform platform{target.gpu->traits(), knobs.has(overlap_knob) && knobs.integer(overlap_knob) == 1};
+    const gpu::Platform platform{target.gpu->traits(),
+                                 knobs.has(overlap_knob) && knobs.integer(overlap_knob) == 1};
     return load_plan(*target.gpu, described.launches(platform, point_of(described, knobs)));
   };
   return {.name = "gpu." + std::move(name),

@@ -1,7 +1,7 @@
 // What every GPU schedule is: whole-number knobs, rules between them, a rough model of the time, and kernels.
 //
-// Each trial on a GPU costs a compilation, so the model earns its place twice. The point that it likes best is
-// the default, and a search passes over those that it puts far behind.
+// Each trial on a GPU costs a compilation, so the model earns its place twice. The point that it likes best
+// is the default, and a search passes over those that it puts far behind.
 #pragma once
 
 #include "core/gpu/gpu.h"

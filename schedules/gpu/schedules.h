@@ -1,4 +1,5 @@
-// The GPU implementations and their conditions. All but the libraries and the tensor cores serve both vendors.
+// The GPU implementations and their conditions. All but the libraries and the tensor cores serve both
+// vendors.
 #pragma once
 
 #include "schedules/dispatch/strategy.h"

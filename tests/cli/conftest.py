@@ -14,6 +14,12 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEMPER_BUILD", ROOT / "build"))
 
 
+def require(present, what):
+    """Skips the test if something optional is missing, unless TEMPER_TEST_ALL says that nothing may be."""
+    if not present:
+        (pytest.fail if os.environ.get("TEMPER_TEST_ALL") else pytest.skip)(f"needs {what}")
+
+
 class Temper:
     def __init__(self, name, folder):
         self.binary = BUILD / "bin" / name

@@ -25,7 +25,13 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64
         (["tune", "smoke", "--threads", "0"], "--threads: '0' is not a whole number from 1 to 512"),
         (["tune", "smoke", "--search", "randm"], "did you mean 'random'?"),
         (["tune", "smoke", "--impl", "genric"], "did you mean 'generic'?"),
-        (["tune", "smoke", "--target", "cuda"], "no cuda back end"),
+        (["tune", "smoke", "--target", "cuda -arch=sm_72"], "--emulate"),
+        (["tune", "smoke", "--target", "cuda", "--emulate"], "says nothing of a GPU's"),
+        (["bench", "smoke", "--target", "rocm", "--emulate"], "says nothing of a GPU's"),
+        (["verify", "smoke", "--emulate"], "--emulate is for a GPU target"),
+        (["verify", "smoke", "--compile-only"], "--compile-only is for a GPU target"),
+        (["bench", "smoke", "--cache", "cold"], "needs a GPU target"),
+        (["bench", "smoke", "--target", "cuda", "--cache", "cod"], "did you mean 'cold'?"),
         (["tune", "smoke", "--table", "no/table.json"], "can't write no/table.json"),
         (["tune", "smoke", "--table", "same", "--store", "./same"], "both name"),
         (["tune", "smoke", "--table", ""], "--table is empty"),
@@ -33,7 +39,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64
         (["explain", "relu 1", "--table", "missing.json"], "can't read missing.json"),
         (["explain", "relu {1,2}"], "is 2 workloads"),
         (["explain", "relu 1", "--knobs", "chunk=3"], "chunk is '3', but must be one of 256|512"),
-        (["explain", "relu 1", "--target", "rocm"], "runs on a cpu device, not on rocm"),
+        (["explain", "relu 1", "--target", "rocm -arch=sm_90"], "must be gfx900 or later"),
         (["run", "add 1 1", "--input", "a.npy", "--output", "y.npy"], "takes 2 inputs (1, 1)"),
         (["list", "sofmax"], "did you mean 'softmax'?"),
     ],
@@ -61,6 +67,13 @@ def test_every_listed_suite_prints_as_a_suite(temper):
 
 def test_the_op_reference_in_the_docs_is_current(temper):
     assert temper("list", "ops").stdout in (ROOT / "docs/op-reference.md").read_text()
+
+
+def test_peers_on_a_cpu_has_a_row_for_every_implementation(temper):
+    dense = "dense 3x40 50x40 name=d"
+    text = temper("bench", dense, "--peers", "--repetitions", "2", "--min-time", "1ms").stdout
+    applying = [c["impl"] for c in temper.json("explain", dense)["candidates"] if c["applies"]]
+    assert [line.split()[1] for line in text.splitlines()[1:]] == applying
 
 
 def test_bench_writes_google_benchmarks_json(temper):

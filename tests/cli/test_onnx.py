@@ -133,16 +133,25 @@ def collect():
 CASES, SKIPPED = collect()
 
 
+TARGETS = {
+    "cpu": [],
+    "cuda": ["--target", "cuda -arch=sm_90", "--emulate"],
+    "rocm": ["--target", "rocm -arch=gfx90a", "--emulate"],
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", CASES)
-def test_case(temper, name):
+def test_case(temper, name, target):
     workload, inputs, expected = CASES[name]
     files = [f"{i}.npy" for i in range(len(inputs))]
     for file, array in zip(files, inputs, strict=True):
         np.save(file, array)
-    for candidate in temper.json("explain", workload)["candidates"]:
+    for candidate in temper.json("explain", workload, *TARGETS[target])["candidates"]:
         if not candidate["applies"]:
             continue
-        temper("run", workload, "--impl", candidate["impl"], "--input", *files, "--output", "y.npy")
+        chosen = [*TARGETS[target], "--impl", candidate["impl"]]
+        temper("run", workload, *chosen, "--input", *files, "--output", "y.npy")
         got = np.load("y.npy")
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
         # As ONNX's own test runner compares them.

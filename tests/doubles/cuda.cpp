@@ -27,15 +27,20 @@ FakeGpu& device() {
 
 }  // namespace
 
-CUresult cuInit(unsigned /*flags*/) { return setting("DOUBLE_DEVICES", 1) > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE; }
+CUresult cuInit(unsigned /*flags*/) {
+  return setting("DOUBLE_DEVICES", 1) > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
 CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice* found, int ordinal) { return *found = 7 + ordinal, CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int* version) { return *version = 12040, CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char* name, int size, CUdevice) { return std::strncpy(name, "Double H100", size), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int size, CUdevice) {
+  return std::strncpy(name, "Double H100", size), CUDA_SUCCESS;
+}
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
-  *name = error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS"
-                                              : (error == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : "another");
+  *name = error == CUDA_ERROR_ILLEGAL_ADDRESS
+              ? "CUDA_ERROR_ILLEGAL_ADDRESS"
+              : (error == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : "another");
   return CUDA_SUCCESS;
 }
 
@@ -56,9 +61,15 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return has_context = false, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return has_context = context != nullptr, CUDA_SUCCESS; }
 
-CUresult cuMemGetInfo(size_t* free, size_t* total) { return *free = *total = size_t{4} << 30, result(device().status()); }
-CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) { return result(device().allocate(reinterpret_cast<void**>(address), bytes)); }
-CUresult cuMemFree(CUdeviceptr address) { return device().emulator().release(pointer(address)), result(device().status()); }
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return *free = *total = size_t{4} << 30, result(device().status());
+}
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  return result(device().allocate(reinterpret_cast<void**>(address), bytes));
+}
+CUresult cuMemFree(CUdeviceptr address) {
+  return device().emulator().release(pointer(address)), result(device().status());
+}
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return result(device().copy(pointer(to), pointer(from), bytes, stream));
@@ -82,7 +93,9 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
 }
 
 CUresult cuEventDestroy(CUevent event) { return delete &event_of(event), result(device().status()); }
-CUresult cuEventRecord(CUevent event, CUstream stream) { return result(device().record(event_of(event), stream)); }
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return result(device().record(event_of(event), stream));
+}
 CUresult cuEventQuery(CUevent event) { return result(device().query(event_of(event))); }
 
 // CUDA 13's header renames it, and its driver keeps this one for older programs.
@@ -97,7 +110,9 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return result(device().status());
 }
 
-CUresult cuModuleUnload(CUmodule module) { return delete reinterpret_cast<FakeKernel*>(module), result(device().status()); }
+CUresult cuModuleUnload(CUmodule module) {
+  return delete reinterpret_cast<FakeKernel*>(module), result(device().status());
+}
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   *function = reinterpret_cast<CUfunction>(module);
@@ -105,12 +120,14 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > 227 << 10) return CUDA_ERROR_INVALID_VALUE;
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > 227 << 10)
+    return CUDA_ERROR_INVALID_VALUE;
   kernel_of(function).shared_limit = value;
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters, void** extra) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                          void** extra) {
   if (extra != nullptr || config->gridDimY * config->gridDimZ * config->blockDimY * config->blockDimZ != 1)
     return CUDA_ERROR_INVALID_VALUE;
   gpu::Launch launch{config->gridDimX, config->blockDimX, config->sharedMemBytes};
@@ -124,8 +141,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* tensor,
                                 const cuuint64_t* sizes, const cuuint64_t* strides, const cuuint32_t* tile,
-                                const cuuint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
-                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+                                const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+                                CUtensorMapFloatOOBfill fill) {
   static_assert(sizeof(CUtensorMap) == gpu::tile_map_bytes);
   if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || type != CU_TENSOR_MAP_DATA_TYPE_UINT16 || rank != 3 ||
       steps[0] * steps[1] * steps[2] != 1 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
@@ -133,14 +151,16 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
       fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  device().emulator().encode({0, {sizes[0], sizes[1], sizes[2]}, {strides[0], strides[1]}, {tile[0], tile[1], tile[2]}},
-                             tensor, reinterpret_cast<std::byte*>(map));
+  device().emulator().encode(
+      {0, {sizes[0], sizes[1], sizes[2]}, {strides[0], strides[1]}, {tile[0], tile[1], tile[2]}}, tensor,
+      reinterpret_cast<std::byte*>(map));
   return CUDA_SUCCESS;
 }
 
 nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 0, NVRTC_SUCCESS; }
 
-nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const char*, int, const char* const*, const char* const*) {
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const char*, int, const char* const*,
+                               const char* const*) {
   *program = reinterpret_cast<nvrtcProgram>(new FakeProgram{text});
   return NVRTC_SUCCESS;
 }
@@ -150,13 +170,23 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) { return delete &program_
 nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int, const char* const*) {
   FakeProgram& program = program_of(handle);
   if (!program.compile()) return NVRTC_ERROR_COMPILATION;
-  program.log = fmt::format("    {0} bytes stack frame, {0} bytes spill stores, {0} bytes spill loads\n"
-                            "ptxas info    : Used 24 registers, used 0 barriers\n", program.spills ? 96 : 0);
+  program.log = fmt::format(
+      "    {0} bytes stack frame, {0} bytes spill stores, {0} bytes spill loads\n"
+      "ptxas info    : Used 24 registers, used 0 barriers\n",
+      program.spills ? 96 : 0);
   return NVRTC_SUCCESS;
 }
 
-nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t* size) { return *size = program_of(program).log.size() + 1, NVRTC_SUCCESS; }
-nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char* log) { return program_of(program).log.copy(log, std::string::npos), NVRTC_SUCCESS; }
-nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t* size) { return *size = program_of(program).image.size(), NVRTC_SUCCESS; }
-nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* image) { return program_of(program).image.copy(image, std::string::npos), NVRTC_SUCCESS; }
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t* size) {
+  return *size = program_of(program).log.size() + 1, NVRTC_SUCCESS;
+}
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char* log) {
+  return program_of(program).log.copy(log, std::string::npos), NVRTC_SUCCESS;
+}
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t* size) {
+  return *size = program_of(program).image.size(), NVRTC_SUCCESS;
+}
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* image) {
+  return program_of(program).image.copy(image, std::string::npos), NVRTC_SUCCESS;
+}
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)

@@ -24,7 +24,8 @@ bool is_hit(const char* variable, const std::string& text) {
 }  // namespace
 
 void log_event(const std::string& word) {
-  if (const char* path = std::getenv("DOUBLE_LOG")) std::ofstream(path, std::ios::app) << fmt::format("{} {}\n", getpid(), word);
+  if (const char* path = std::getenv("DOUBLE_LOG"))
+    std::ofstream(path, std::ios::app) << fmt::format("{} {}\n", getpid(), word);
 }
 
 int64_t setting(const char* variable, int64_t fallback) {
@@ -43,8 +44,12 @@ bool FakeProgram::compile() {
   spills = is_hit("DOUBLE_SPILL", text);
   static const auto compiler = emulate::host_compiler();
   const std::string library = is_hold ? "" : gpu::compile_or_recall(*compiler, text).image;
-  const FakeKernel::Header header{library.size(), is_hold, is_hit("DOUBLE_STICKY", text), is_hit("DOUBLE_HANG", text),
-                                  is_hit("DOUBLE_WRONG", text), is_hit("DOUBLE_FAST", text)};
+  const FakeKernel::Header header{library.size(),
+                                  is_hold,
+                                  is_hit("DOUBLE_STICKY", text),
+                                  is_hit("DOUBLE_HANG", text),
+                                  is_hit("DOUBLE_WRONG", text),
+                                  is_hit("DOUBLE_FAST", text)};
   image = std::string(reinterpret_cast<const char*>(&header), sizeof(header)) + library;
   return true;
 }
@@ -55,7 +60,8 @@ FakeKernel::FakeKernel(const void* loaded) {
 }
 
 FakeGpu::FakeGpu(DeviceKind vendor)
-    : emulator_(emulate::emulated_driver(gpu::traits_of(vendor, vendor == DeviceKind::cuda ? "sm_90" : "gfx90a", 0))) {}
+    : emulator_(emulate::emulated_driver(
+          gpu::traits_of(vendor, vendor == DeviceKind::cuda ? "sm_90" : "gfx90a", 0))) {}
 
 FakeGpu& FakeGpu::open(DeviceKind vendor) {
   log_event("open");
@@ -98,7 +104,8 @@ int FakeGpu::fill(void* to, uint16_t pattern, size_t count, void* given) {
 }
 
 int FakeGpu::launch(FakeKernel& kernel, const gpu::Launch& launch, void* arguments, void* given) {
-  if (launch.grid < 1 || launch.threads > 1024 || launch.shared_bytes > kernel.shared_limit) return invalid_value;
+  if (launch.grid < 1 || launch.threads > 1024 || launch.shared_bytes > kernel.shared_limit)
+    return invalid_value;
   if (kernel.header.is_hold) {
     const auto* fields = static_cast<const int64_t*>(arguments);
     return enqueue(static_cast<double>(fields[0]) * tick_seconds, given, [&] {

@@ -1,4 +1,5 @@
-// What stands behind the doubles of the vendors' libraries: the emulator, a made-up clock, and faults on request.
+// What stands behind the doubles of the vendors' libraries: the emulator, a made-up clock, and faults on
+// request.
 //
 // The environment steers it. A fault hits the kernels whose text has the variable's value in it.
 //   DOUBLE_STICKY   a launch spoils the process's context, as an illegal address does

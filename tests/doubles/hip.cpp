@@ -23,12 +23,19 @@ static_assert(hipErrorOutOfMemory == out_of_memory && hipErrorNotReady == not_re
 }  // namespace
 
 hipError_t hipInit(unsigned /*flags*/) { return hipSuccess; }
-hipError_t hipGetDeviceCount(int* count) { return *count = setting("DOUBLE_DEVICES", 1), *count > 0 ? hipSuccess : hipErrorNoDevice; }
+hipError_t hipGetDeviceCount(int* count) {
+  return *count = setting("DOUBLE_DEVICES", 1), *count > 0 ? hipSuccess : hipErrorNoDevice;
+}
 hipError_t hipRuntimeGetVersion(int* version) { return *version = 60342134, hipSuccess; }
-const char* hipGetErrorName(hipError_t error) { return error == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "another"; }
+const char* hipGetErrorName(hipError_t error) {
+  return error == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "another";
+}
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
-  *properties = {.name = "Double MI210", .multiProcessorCount = 5, .l2CacheSize = 1 << 18, .gcnArchName = "gfx90a:sramecc+:xnack-"};
+  *properties = {.name = "Double MI210",
+                 .multiProcessorCount = 5,
+                 .l2CacheSize = 1 << 18,
+                 .gcnArchName = "gfx90a:sramecc+:xnack-"};
   return hipSuccess;
 }
 
@@ -51,9 +58,13 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
 
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
 hipError_t hipStreamSynchronize(hipStream_t) { return error_of(device().synchronize()); }
-hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return *event = reinterpret_cast<hipEvent_t>(new FakeEvent), hipSuccess; }
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) {
+  return *event = reinterpret_cast<hipEvent_t>(new FakeEvent), hipSuccess;
+}
 hipError_t hipEventDestroy(hipEvent_t event) { return delete &event_of(event), hipSuccess; }
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { return error_of(device().record(event_of(event), stream)); }
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  return error_of(device().record(event_of(event), stream));
+}
 hipError_t hipEventQuery(hipEvent_t event) { return error_of(device().query(event_of(event))); }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
@@ -68,47 +79,63 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   return hipSuccess;
 }
 
-hipError_t hipModuleUnload(hipModule_t module) { return delete reinterpret_cast<FakeKernel*>(module), hipSuccess; }
+hipError_t hipModuleUnload(hipModule_t module) {
+  return delete reinterpret_cast<FakeKernel*>(module), hipSuccess;
+}
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char*) {
   return *function = reinterpret_cast<hipFunction_t>(module), hipSuccess;
 }
 
-hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                                 unsigned block_y, unsigned block_z, unsigned shared_bytes, hipStream_t stream,
-                                 void** parameters, void** extra) {
-  if (parameters != nullptr || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE ||
-      extra[4] != HIP_LAUNCH_PARAM_END || grid_y * grid_z * block_y * block_z != 1 || uint64_t{grid_x} * block_x >> 32 != 0) {
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                                 hipStream_t stream, void** parameters, void** extra) {
+  if (parameters != nullptr || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
+      extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != HIP_LAUNCH_PARAM_END ||
+      grid_y * grid_z * block_y * block_z != 1 || uint64_t{grid_x} * block_x >> 32 != 0) {
     return hipErrorInvalidValue;
   }
   // Only as many bytes as it was told of reach the kernel.
   alignas(128) std::array<char, 4096> arguments{};
   std::memcpy(arguments.data(), extra[1], *static_cast<size_t*>(extra[3]));
-  return error_of(device().launch(*reinterpret_cast<FakeKernel*>(function), {grid_x, block_x, shared_bytes}, arguments.data(), stream));
+  return error_of(device().launch(*reinterpret_cast<FakeKernel*>(function), {grid_x, block_x, shared_bytes},
+                                  arguments.data(), stream));
 }
 
 hiprtcResult hiprtcVersion(int* major, int* minor) { return *major = 9, *minor = 0, HIPRTC_SUCCESS; }
 
-hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* text, const char*, int, const char**, const char**) {
+hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* text, const char*, int, const char**,
+                                 const char**) {
   return *program = reinterpret_cast<hiprtcProgram>(new FakeProgram{text}), HIPRTC_SUCCESS;
 }
 
-hiprtcResult hiprtcDestroyProgram(hiprtcProgram* program) { return delete &program_of(*program), HIPRTC_SUCCESS; }
+hiprtcResult hiprtcDestroyProgram(hiprtcProgram* program) {
+  return delete &program_of(*program), HIPRTC_SUCCESS;
+}
 
 hiprtcResult hiprtcCompileProgram(hiprtcProgram handle, int, const char**) {
   FakeProgram& program = program_of(handle);
   if (!program.compile()) return HIPRTC_ERROR_COMPILATION;
   const int spilled = program.spills ? 24 : 0;
-  const nlohmann::json kernel{{".vgpr_count", 24}, {".vgpr_spill_count", spilled}, {".private_segment_fixed_size", 4 * spilled}};
+  const nlohmann::json kernel{
+      {".vgpr_count", 24}, {".vgpr_spill_count", spilled}, {".private_segment_fixed_size", 4 * spilled}};
   program.image += std::string("\x20\0\0\0AMDGPU\0\0", 12);
   nlohmann::json::to_msgpack({{"amdhsa.kernels", nlohmann::json::array({kernel})}}, program.image);
   return HIPRTC_SUCCESS;
 }
 
-hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram program, size_t* size) { return *size = program_of(program).log.size(), HIPRTC_SUCCESS; }
-hiprtcResult hiprtcGetProgramLog(hiprtcProgram program, char* log) { return program_of(program).log.copy(log, std::string::npos), HIPRTC_SUCCESS; }
-hiprtcResult hiprtcGetCodeSize(hiprtcProgram program, size_t* size) { return *size = program_of(program).image.size(), HIPRTC_SUCCESS; }
-hiprtcResult hiprtcGetCode(hiprtcProgram program, char* image) { return program_of(program).image.copy(image, std::string::npos), HIPRTC_SUCCESS; }
+hiprtcResult hiprtcGetProgramLogSize(hiprtcProgram program, size_t* size) {
+  return *size = program_of(program).log.size(), HIPRTC_SUCCESS;
+}
+hiprtcResult hiprtcGetProgramLog(hiprtcProgram program, char* log) {
+  return program_of(program).log.copy(log, std::string::npos), HIPRTC_SUCCESS;
+}
+hiprtcResult hiprtcGetCodeSize(hiprtcProgram program, size_t* size) {
+  return *size = program_of(program).image.size(), HIPRTC_SUCCESS;
+}
+hiprtcResult hiprtcGetCode(hiprtcProgram program, char* image) {
+  return program_of(program).image.copy(image, std::string::npos), HIPRTC_SUCCESS;
+}
 
 // A handle is the stream that it was given.
 extern "C" {
@@ -117,14 +144,21 @@ int rocblas_create_handle(hipStream_t** handle) { return *handle = new hipStream
 int rocblas_destroy_handle(hipStream_t* handle) { return delete handle, 0; }
 int rocblas_set_stream(hipStream_t* handle, hipStream_t stream) { return *handle = stream, 0; }
 
-int rocblas_gemm_ex(hipStream_t* handle, int a_op, int b_op, int m, int n, int k, const float* alpha, const void* a,
-                    int a_type, int lda, const void* b, int b_type, int ldb, const float* beta, const void*, int c_type,
-                    int, void* d, int d_type, int ldd, int compute_type, int algorithm, int32_t, uint32_t) {
+int rocblas_gemm_ex(hipStream_t* handle, int a_op, int b_op, int m, int n, int k, const float* alpha,
+                    const void* a, int a_type, int lda, const void* b, int b_type, int ldb, const float* beta,
+                    const void*, int c_type, int, void* d, int d_type, int ldd, int compute_type,
+                    int algorithm, int32_t, uint32_t) {
   const std::map<int, DType> dtypes{{150, DType::f16}, {151, DType::f32}, {168, DType::bf16}};
   const std::map<int, bool> transposes{{111, false}, {112, true}};
-  const FakeGemm gemm{m, n, k, 1, {a, dtypes.at(a_type), transposes.at(a_op), lda},
-                      {b, dtypes.at(b_type), transposes.at(b_op), ldb}, {d, dtypes.at(d_type), false, ldd}};
-  const bool is_plain = *alpha == 1 && *beta == 0 && c_type == d_type && dtypes.at(compute_type) == DType::f32 && algorithm == 0;
+  const FakeGemm gemm{m,
+                      n,
+                      k,
+                      1,
+                      {a, dtypes.at(a_type), transposes.at(a_op), lda},
+                      {b, dtypes.at(b_type), transposes.at(b_op), ldb},
+                      {d, dtypes.at(d_type), false, ldd}};
+  const bool is_plain = *alpha == 1 && *beta == 0 && c_type == d_type &&
+                        dtypes.at(compute_type) == DType::f32 && algorithm == 0;
   return is_plain && gemm.run(*handle) ? 0 : 11;
 }
 }

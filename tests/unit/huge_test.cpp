@@ -1,7 +1,6 @@
-// Tensors past 2^31 elements. These need 5 GB and a minute, so they run only with
+// Tensors past 2^31 elements, on the GPU if there is one. These need 5 GB and a minute, so they run only with
 // --gtest_also_run_disabled_tests.
-#include "core/memory.h"
-#include "schedules/dispatch/prepare.h"
+#include "core/element.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -14,35 +13,39 @@ constexpr int64_t huge_elements = huge_rows * 1024;
 // Every other input is all ones. Only the output's last element, and the one before it, are compared.
 void expect_last_two(const std::string& pattern, double before_last, double last) {
   const Workload work = workload(replace_all(pattern, "R", std::to_string(huge_rows)));
-  for (const std::string& name : runnable_targets()) {
+  for (const std::string& name : real_gpus().empty() ? runnable_targets() : real_gpus()) {
     if (name == "sixteen") continue;
     const Target target = target_named(name, 2);
     const auto device = open_device(target);
+    // A driver's copy takes the host's addresses too.
+    const auto copy = [&](void* to, const void* from, int64_t bytes) {
+      device->run_once([&](Stream) { device->copy(to, from, bytes); });
+    };
+    const auto last_of = [](Buffer& buffer, const TensorType& type, int64_t count) {
+      return static_cast<std::byte*>(buffer.address()) + type.bytes() - count * size_of(type.dtype);
+    };
     std::vector<std::unique_ptr<Buffer>> buffers;
     std::vector<const void*> inputs;
     for (const TensorType& type : work.inputs()) {
-      std::byte* const data =
-          buffers.emplace_back(device->allocate(type.bytes(), Placement::aligned))->host();
-      const bool is_huge = type.elements() >= huge_elements;
-      for (int64_t i = is_huge ? type.elements() - 1 : 0; i < type.elements(); ++i)
-        write_element(data, type.dtype, i, is_huge ? 7 : 1);
-      inputs.push_back(data);
+      Buffer& buffer = *buffers.emplace_back(device->allocate(type.bytes(), Placement::aligned));
+      const int64_t count = type.elements() >= huge_elements ? 1 : type.elements();
+      std::vector<std::byte> given(count * size_of(type.dtype));
+      for (int64_t i = 0; i < count; ++i)
+        write_element(given.data(), type.dtype, i, count < type.elements() ? 7 : 1);
+      if (target.gpu) buffer.fill(0);
+      copy(last_of(buffer, type, count), given.data(), std::ssize(given));
+      inputs.push_back(buffer.address());
     }
     const TensorType& type = work.output();
-    const HostMemory output(type.bytes());
-    void* const address = output.data();
     for (const Contender& contender :
          find_contenders(registry(), work, target, {.exclude = {name == "generic" ? "" : "generic"}})) {
       if (contender.obstacle) continue;
-      Constants constants(inputs);
-      const Plan plan =
-          prepare(registry(), work, target, {contender.name(), contender.default_knobs}, constants);
-      const HostMemory workspace(plan.workspace_bytes);
-      for (const int back : {1, 2}) write_element(address, type.dtype, type.elements() - back, 99);
-      plan.call({inputs, {&address, 1}, workspace.data()});
-      EXPECT_NEAR(read_element(address, type.dtype, type.elements() - 2), before_last, 0.01)
+      std::array<int64_t, 2> got{};
+      copy(got.data(), last_of(*call_once(*device, work, target, contender, inputs), type, 2),
+           2 * size_of(type.dtype));
+      EXPECT_NEAR(read_element(got.data(), type.dtype, 0), before_last, 0.01)
           << work.text() << " on " << contender.name();
-      EXPECT_NEAR(read_element(address, type.dtype, type.elements() - 1), last, 0.01)
+      EXPECT_NEAR(read_element(got.data(), type.dtype, 1), last, 0.01)
           << work.text() << " on " << contender.name();
     }
   }
@@ -51,6 +54,7 @@ void expect_last_two(const std::string& pattern, double before_last, double last
 TEST(DISABLED_Huge, Products) {
   expect_last_two("dense Rx1024 2x1024", 7, 7);
   expect_last_two("dense 1x1024 Rx1024 weights=dynamic", 0, 7);
+  expect_last_two("dense Rx1024:f16 8x1024:f16", 7, 7);
 }
 
 TEST(DISABLED_Huge, Reductions) {

@@ -13,11 +13,13 @@ class Kernels : public ::testing::TestWithParam<std::string> {
   void check(const std::string& lines, int samples = 2) {
     const SuiteText text{"test", lines};
     for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
-      ASSERT_EQ(first_failure(item.workload, GetParam(), samples, random_), "");
+      if (is_left_out(GetParam(), random_)) continue;
+      const bool is_gpu = target_named(GetParam(), 1).gpu != nullptr;
+      ASSERT_EQ(first_failure(item.workload, GetParam(), is_gpu ? 1 : samples, random_), "");
     }
   }
 
-  std::mt19937_64 random_{1};
+  std::mt19937_64 random_{std::hash<std::string>()(GetParam()) + chosen_seed()};
 };
 
 TEST_P(Kernels, Dense) {
@@ -122,6 +124,7 @@ TEST_P(Kernels, EveryBuiltinWorkloadHasValidDefaults) {
   const Filter filter;
   for (const int threads : {1, 6, 96}) {
     const Target target = target_named(GetParam(), threads);
+    if (target.gpu && threads > 1) break;
     const SuiteText text{"models", builtin_suites().at(7).text};
     for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
       for (const Contender& contender : find_contenders(registry(), item.workload, target, filter)) {
@@ -132,8 +135,9 @@ TEST_P(Kernels, EveryBuiltinWorkloadHasValidDefaults) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Kernels, ::testing::ValuesIn(runnable_targets()),
-                         [](const auto& named) { return named.param; });
+INSTANTIATE_TEST_SUITE_P(On, Kernels, ::testing::ValuesIn(runnable_targets()), name_of_test);
+INSTANTIATE_TEST_SUITE_P(Emulated, Kernels, ::testing::ValuesIn(emulated_targets()), name_of_test);
+INSTANTIATE_TEST_SUITE_P(Gpu, Kernels, ::testing::ValuesIn(real_gpus()), name_of_test);
 
 }  // namespace
 }  // namespace temper::testing

@@ -1,6 +1,4 @@
 // Random ops, chains, shapes, dtypes, attributes and knobs, against the reference.
-// The seed is fixed. --gtest_shuffle --gtest_random_seed=N gives another, and --gtest_repeat then walks on
-// from it.
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -95,8 +93,7 @@ class Generator {
 
 class Property : public ::testing::TestWithParam<std::string> {
  protected:
-  Generator generator_{
-      static_cast<uint64_t>(GTEST_FLAG_GET(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() : 0)};
+  Generator generator_{std::hash<std::string>()(GetParam()) + chosen_seed()};
 };
 
 TEST_P(Property, EveryOpIsRight) {
@@ -106,7 +103,9 @@ TEST_P(Property, EveryOpIsRight) {
       const std::optional<Workload> made = generator_.extended("", *op, nullptr);
       ASSERT_TRUE(made) << "no valid workload was found for " << name;
       EXPECT_EQ(workload(made->text()).text(), made->text());
-      EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+      if (!is_left_out(GetParam(), generator_.random)) {
+        EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+      }
     }
   }
 }
@@ -124,13 +123,16 @@ TEST_P(Property, EveryChainIsRight) {
       made = generator_.extended(made->text(), *any_op(), &made->output());
     }
     if (!made) continue;
-    EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+    if (!is_left_out(GetParam(), generator_.random)) {
+      EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+    }
     ++checked;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Property, ::testing::ValuesIn(runnable_targets()),
-                         [](const auto& named) { return named.param; });
+INSTANTIATE_TEST_SUITE_P(On, Property, ::testing::ValuesIn(runnable_targets()), name_of_test);
+INSTANTIATE_TEST_SUITE_P(Emulated, Property, ::testing::ValuesIn(emulated_targets()), name_of_test);
+INSTANTIATE_TEST_SUITE_P(Gpu, Property, ::testing::ValuesIn(real_gpus()), name_of_test);
 
 }  // namespace
 }  // namespace temper::testing

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <thread>
 
+#include "core/element.h"
 #include "core/memory.h"
 #include "schedules/dispatch/prepare.h"
 #include "unit/support.h"
@@ -14,11 +15,7 @@ using Floats = std::vector<float>;
 constexpr float inf = INFINITY;
 constexpr float nan = NAN;
 
-Floats call_plan(const Plan& plan, const std::vector<const void*>& inputs, const TensorType& type) {
-  std::vector<std::byte> stored(type.bytes(), std::byte{0x5a});
-  const HostMemory workspace(plan.workspace_bytes);
-  void* const address = stored.data();
-  plan.call({inputs, {&address, 1}, workspace.data()});
+Floats floats_in(const void* address, const TensorType& type) {
   Floats output(type.elements());
   for (int64_t i = 0; i < std::ssize(output); ++i)
     output[i] = static_cast<float>(read_element(address, type.dtype, i));
@@ -31,23 +28,25 @@ class SpecialValues : public ::testing::TestWithParam<std::string> {
                      float error = 0) {
     const Workload parsed = workload(text);
     const Target target = target_named(GetParam(), 2);
-    // One element in, so that no input is aligned to a vector.
-    std::vector<std::vector<std::byte>> stored;
+    const auto device = open_device(target);
+    std::vector<std::unique_ptr<Buffer>> stored;
     std::vector<const void*> addresses;
     for (const TensorType& type : parsed.inputs()) {
       const Floats& values = inputs.at(stored.size());
       ASSERT_EQ(values.size(), type.elements()) << text;
-      std::byte* const data =
-          stored.emplace_back(type.bytes() + size_of(type.dtype)).data() + size_of(type.dtype);
-      for (int64_t i = 0; i < std::ssize(values); ++i) write_element(data, type.dtype, i, values[i]);
-      addresses.push_back(data);
+      // On a CPU, one element in, so that no input is aligned to a vector.
+      const int64_t skipped = target.gpu ? 0 : size_of(type.dtype);
+      Buffer& buffer = *stored.emplace_back(device->allocate(type.bytes() + skipped, Placement::aligned));
+      for (int64_t i = 0; i < std::ssize(values); ++i)
+        write_element(buffer.host() + skipped, type.dtype, i, values[i]);
+      buffer.upload();
+      addresses.push_back(static_cast<std::byte*>(buffer.address()) + skipped);
     }
     for (const Contender& contender : find_contenders(registry(), parsed, target, {})) {
       if (contender.obstacle) continue;
-      Constants constants(addresses);
-      const Plan plan =
-          prepare(registry(), parsed, target, {contender.name(), contender.default_knobs}, constants);
-      EXPECT_THAT(call_plan(plan, addresses, parsed.output()),
+      const auto output = call_once(*device, parsed, target, contender, addresses);
+      output->download();
+      EXPECT_THAT(floats_in(output->host(), parsed.output()),
                   ::testing::Pointwise(::testing::NanSensitiveFloatNear(error), expected))
           << text << " on " << contender.name();
     }
@@ -132,7 +131,8 @@ TEST_P(SpecialValues, FusedValuesStayInF32UnlessTheyAreCast) {
 }
 
 TEST_P(SpecialValues, IdleLanesAndIdentities) {
-  for (size_t size = 1; size < 20; ++size) {
+  // A GPU compiles a kernel for each size.
+  for (size_t size = 1; size < 20; size += target_named(GetParam(), 1).gpu ? 9 : 1) {
     expect(fmt::format("reduce_max {}", size), {Floats(size, -3)}, {-3});
     expect(fmt::format("reduce_max {}", size), {Floats(size, -inf)}, {-inf});
     expect(fmt::format("reduce_min {}", size), {Floats(size, 3)}, {3});
@@ -211,7 +211,9 @@ TEST_P(SpecialValues, LongSumsKeepTheirAccuracy) {
   expect("reduce_mean 2097152x2 axes=0", {tenths}, {0.1F, 0.1F}, 2e-7);
 }
 
-TEST_P(SpecialValues, OnePlanServesSeveralCallersAtOnce) {
+class Plans : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(Plans, OneServesSeveralCallersAtOnce) {
   const Workload dense = workload("dense 40x64 96x64 weights=dynamic");
   const Target target = target_named(GetParam(), 2);
   const std::vector<Contender> contenders =
@@ -224,15 +226,20 @@ TEST_P(SpecialValues, OnePlanServesSeveralCallersAtOnce) {
     callers.emplace_back([&, value] {
       const Floats data(size_t{96} * 64, value);
       for (int i = 0; i < 20; ++i) {
-        ASSERT_EQ(call_plan(plan, {data.data(), data.data()}, dense.output()),
-                  Floats(size_t{40} * 96, 64 * value * value));
+        Floats output(size_t{40} * 96);
+        void* const address = output.data();
+        const HostMemory workspace(plan.workspace_bytes);
+        plan.call({std::array<const void*, 2>{data.data(), data.data()}, {&address, 1}, workspace.data()});
+        ASSERT_EQ(output, Floats(output.size(), 64 * value * value));
       }
     });
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, SpecialValues, ::testing::ValuesIn(runnable_targets()),
-                         [](const auto& named) { return named.param; });
+INSTANTIATE_TEST_SUITE_P(On, SpecialValues, ::testing::ValuesIn(runnable_targets()), name_of_test);
+INSTANTIATE_TEST_SUITE_P(Emulated, SpecialValues, ::testing::Values("sm_90", "gfx90a"), name_of_test);
+INSTANTIATE_TEST_SUITE_P(Gpu, SpecialValues, ::testing::ValuesIn(real_gpus()), name_of_test);
+INSTANTIATE_TEST_SUITE_P(On, Plans, ::testing::ValuesIn(runnable_targets()), name_of_test);
 
 }  // namespace
 }  // namespace temper::testing

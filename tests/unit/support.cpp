@@ -5,6 +5,8 @@
 #include "core/host.h"
 #include "schedules/builtin.h"
 #include "schedules/cpu/flavour.h"
+#include "schedules/dispatch/prepare.h"
+#include "tuner/emulate/emulator.h"
 #include "tuner/measure/local_runner.h"
 #include "tuner/measure/op_problem.h"
 
@@ -16,6 +18,19 @@ namespace temper::testing {
 namespace {
 
 const cpu::Leaves& sixteen_lanes(const Target& /*target*/) { return cpu::sixteen::leaves; }
+
+Target gpu_target(const std::string& name) {
+  if (name == "cuda" || name == "rocm") return parse_target(name, 2);
+  Target target = parse_target(name == "gfx90a" ? "rocm -arch=gfx90a" : "cuda -arch=sm_90", 2);
+  gpu::Traits traits = target.gpu->traits();
+  if (name == "cramped") {
+    traits = gpu::traits_of(DeviceKind::cuda, "sm_80", 2);
+    traits.max_grid = 3;
+    traits.max_narrow_elements = 0;
+  }
+  target.gpu = emulate::emulated_gpu(traits);
+  return target;
+}
 
 }  // namespace
 
@@ -37,16 +52,42 @@ Names runnable_targets() {
   return names;
 }
 
+Names emulated_targets() { return {"sm_90", "gfx90a", "cramped"}; }
+
+Names real_gpus() {
+  Names names;
+  for (const DeviceKind vendor : {DeviceKind::cuda, DeviceKind::rocm}) {
+    if (gpu::find_device(vendor)) names.emplace_back(name_of(vendor));
+  }
+  return names;
+}
+
+uint64_t chosen_seed() {
+  return GTEST_FLAG_GET(shuffle) ? ::testing::UnitTest::GetInstance()->random_seed() : 0;
+}
+
+bool is_left_out(const std::string& target_name, std::mt19937_64& random) {
+  const Target target = target_named(target_name, 1);
+  return target.gpu && random() % (target.gpu->parts().is_emulated ? 12 : 4) != 0;
+}
+
 Target target_named(const std::string& name, int threads) {
+  if (const Names emulated = emulated_targets();
+      name == "cuda" || name == "rocm" || std::ranges::count(emulated, name) != 0) {
+    // Opening a real device takes long, so it is kept open.
+    static std::map<std::string, std::pair<Target, std::unique_ptr<Device>>> opened;
+    auto& [target, device] = opened[name];
+    if (!device) device = open_device(target = gpu_target(name));
+    return target;
+  }
   Target target = parse_target(name.starts_with("avx") ? "x86 -isa=" + name : "generic", threads);
   if (name == "sixteen") target.keys = {name};
   return target;
 }
 
 std::string first_failure(const Workload& work, const std::string& target_name, int samples,
-                          std::mt19937_64& random) {
+                          std::mt19937_64& random, const Filter& filter) {
   const Target target = target_named(target_name, 3);
-  const Filter filter;
   const auto device = open_device(target);
   const OpProblem problem(registry(), work, target, filter);
   LocalRunner runner(*device, random(), 0);
@@ -61,6 +102,18 @@ std::string first_failure(const Workload& work, const std::string& target_name, 
     }
   }
   return "";
+}
+
+std::unique_ptr<Buffer> call_once(Device& device, const Workload& work, const Target& target,
+                                  const Contender& contender, const std::vector<const void*>& inputs) {
+  Constants constants(inputs);
+  const Plan plan = prepare(registry(), work, target, {contender.name(), contender.default_knobs}, constants);
+  const auto workspace = device.allocate(plan.workspace_bytes, Placement::aligned);
+  auto output = device.allocate(work.output().bytes(), Placement::aligned);
+  output->fill(0x5a5a);
+  void* const address = output->address();
+  device.run_once([&](Stream stream) { plan.call({inputs, {&address, 1}, workspace->address(), stream}); });
+  return output;
 }
 
 std::string rejection(const std::function<void()>& body) {

@@ -23,12 +23,30 @@ inline Workload workload(std::string_view text) { return parse_workload(registry
 
 // "generic", "sixteen", and each instruction set that this machine has.
 Names runnable_targets();
+// sm_90 and gfx90a; and "cramped", an sm_80 with a grid of 3 blocks, on which every offset takes 64 bits.
+Names emulated_targets();
+
+// "cuda" or "rocm", if this machine has one.
+Names real_gpus();
+
+inline const auto name_of_test = [](const auto& named) { return named.param; };
+
+// 0, unless --gtest_shuffle --gtest_random_seed=N gives another. --gtest_repeat then walks on from it.
+uint64_t chosen_seed();
+
+// A GPU's kernels take a compilation each, so it gets only a random part of a long list of cases.
+bool is_left_out(const std::string& target_name, std::mt19937_64& random);
+
 Target target_named(const std::string& name, int threads);
 
 // Checks every implementation at its default and at `samples` random valid points, pointless ones too, since
 // --knobs and tables can ask for those. Describes the first failure, or gives "".
 std::string first_failure(const Workload& work, const std::string& target_name, int samples,
-                          std::mt19937_64& random);
+                          std::mt19937_64& random, const Filter& filter = {});
+
+// Runs the contender's default once, and gives the output, which is still on the device.
+std::unique_ptr<Buffer> call_once(Device& device, const Workload& work, const Target& target,
+                                  const Contender& contender, const std::vector<const void*>& inputs);
 
 // The message of the InputError that `body` throws, or "accepted".
 std::string rejection(const std::function<void()>& body);

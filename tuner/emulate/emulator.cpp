@@ -31,7 +31,8 @@ class EmulatedModule final : public gpu::Module {
   void launch(std::span<std::byte> arguments, Stream /*stream*/) const override {
     static std::mutex one_at_a_time;
     const std::lock_guard lock(one_at_a_time);
-    Machine(memory_, launch_, warp_).run(reinterpret_cast<Entry*>(dlsym(library_, "temper_entry")), arguments.data());
+    Machine(memory_, launch_, warp_)
+        .run(reinterpret_cast<Entry*>(dlsym(library_, "temper_entry")), arguments.data());
   }
 
  private:
@@ -78,9 +79,13 @@ class EmulatedDriver final : public gpu::Driver {
   }
 
   bool has_queue() const override { return false; }
-  void mark(gpu::Mark mark) override { marks_.at(static_cast<size_t>(mark)) = std::chrono::steady_clock::now(); }
+  void mark(gpu::Mark mark) override {
+    marks_.at(static_cast<size_t>(mark)) = std::chrono::steady_clock::now();
+  }
   bool has_started() override { return true; }
-  double seconds_between_marks() override { return std::chrono::duration<double>(marks_[1] - marks_[0]).count(); }
+  double seconds_between_marks() override {
+    return std::chrono::duration<double>(marks_[1] - marks_[0]).count();
+  }
 
  private:
   int warp_;
@@ -96,14 +101,16 @@ std::unique_ptr<gpu::Driver> emulated_driver(const gpu::Traits& traits) {
 }
 
 std::shared_ptr<const gpu::Gpu> emulated_gpu(const gpu::Traits& traits) {
-  return std::make_shared<const gpu::Gpu>(gpu::Gpu::Parts{.traits = traits,
-                                                          .make_compiler = host_compiler,
-                                                          .make_driver = [traits] { return emulated_driver(traits); },
-                                                          .is_emulated = true});
+  return std::make_shared<const gpu::Gpu>(
+      gpu::Gpu::Parts{.traits = traits,
+                      .make_compiler = host_compiler,
+                      .make_driver = [traits] { return emulated_driver(traits); },
+                      .is_emulated = true});
 }
 
 Target emulated(Target target) {
-  if (!target.gpu) reject("--emulate is for a GPU target, such as --target \"cuda -arch=sm_90\", and not {}", target.kind);
+  if (!target.gpu)
+    reject("--emulate is for a GPU target, such as --target \"cuda -arch=sm_90\", and not {}", target.kind);
   target.gpu = emulated_gpu(target.gpu->traits());
   return target;
 }

@@ -6,9 +6,11 @@
 namespace temper::emulate {
 namespace {
 
-// Kernels read packs as words, and their integers wrap. They link with nothing, since temper has the C library.
+// Kernels read packs as words, and their integers wrap. They link with nothing, since temper has the C
+// library.
 constexpr const char* host_command =
-    "c++ -x c++ -std=c++17 -O1 -fno-strict-aliasing -fwrapv -fno-math-errno -fvisibility=hidden -fPIC -shared "
+    "c++ -x c++ -std=c++17 -O1 -fno-strict-aliasing -fwrapv -fno-math-errno -fvisibility=hidden -fPIC "
+    "-shared "
     "-nostdlib -pipe";
 
 constexpr const char* entry_text = R"(
@@ -49,7 +51,8 @@ class HostCompiler final : public gpu::Compiler {
   gpu::Binary compile(const std::string& text) const override {
     const MemoryFile source(prelude_ + text + entry_text);
     const MemoryFile library("");
-    const CommandResult result = run_command(fmt::format("{} {} -o {}", host_command, source.path(), library.path()));
+    const CommandResult result =
+        run_command(fmt::format("{} {} -o {}", host_command, source.path(), library.path()));
     if (!result.succeeded) fail("c++ failed: {}", gpu::first_error(result.output));
     return {read_file(library.path(), max_output_bytes)};
   }

@@ -34,7 +34,8 @@ uint16_t half_of(uint32_t word, unsigned which) { return static_cast<uint16_t>(w
 unsigned shuffle_xor(unsigned bits, int mask) {
   const auto all = machine().exchange({bits});
   const unsigned partner = machine().lane() ^ mask;
-  if (partner >= all.size()) machine().fault(fmt::format("shuffles with lane {} of a warp of {}", partner, all.size()));
+  if (partner >= all.size())
+    machine().fault(fmt::format("shuffles with lane {} of a warp of {}", partner, all.size()));
   return all[partner][0];
 }
 
@@ -70,8 +71,8 @@ void load_matrices(unsigned* words, const void* row, bool transposed) {
   }
 }
 
-// Lane 4g + t has, along K, 2t and 2t + 1 in one word and those plus 8 in another: of A's rows g and g + 8, and of
-// B's column g.
+// Lane 4g + t has, along K, 2t and 2t + 1 in one word and those plus 8 in another: of A's rows g and g + 8,
+// and of B's column g.
 void multiply_fragments(float* sums, const unsigned* a, unsigned b0, unsigned b1, bool brains) {
   const auto lanes = machine().exchange({a[0], a[1], a[2], a[3], b0, b1});
   for (unsigned i = 0; i < 4; ++i) {
@@ -114,7 +115,8 @@ void wait_at(void* address, unsigned parity) {
 // With the 128-byte swizzle, an address's bits 7 to 9 flip its bits 4 to 6.
 char* swizzled(int64_t offset) {
   offset ^= (offset >> 7 & 7) << 4;
-  if (offset < 0 || offset + 2 > machine().shared().bytes()) machine().fault("has a tile outside shared memory");
+  if (offset < 0 || offset + 2 > machine().shared().bytes())
+    machine().fault("has a tile outside shared memory");
   return machine().shared().data() + offset;
 }
 
@@ -163,7 +165,8 @@ void finish_product(const TileProduct& p) {
   const std::array rows{described_line(p.a, p.transpose_a, p.brains, row),
                         described_line(p.a, p.transpose_a, p.brains, row + 8)};
   for (int i = 0; i < p.columns / 4; ++i) {
-    const auto column = described_line(p.b, p.transpose_b, p.brains, i / 2 * 8 + machine().lane() % 4 * 2 + i % 2);
+    const auto column =
+        described_line(p.b, p.transpose_b, p.brains, i / 2 * 8 + machine().lane() % 4 * 2 + i % 2);
     for (int half = 0; half < 2; ++half) {
       for (int k = 0; k < 16; ++k) p.sums[i / 2 * 4 + half * 2 + i % 2] += rows[half][k] * column[k];
     }
@@ -178,24 +181,26 @@ void wait_for_products(int pending) {
 }  // namespace
 
 Hooks make_hooks() {
-  return {.barrier = [](int line) { machine().barrier(line); },
-          .access = [](const void* address, int bytes, bool writes) { machine().access(address, bytes, writes); },
-          .shuffle_xor = shuffle_xor,
-          .wait_for_previous_kernel = [] { machine().thread().is_early = false; },
-          .half_to_float = [](uint16_t bits) { return widened(bits, false); },
-          .float_to_half = narrowed,
-          .copy_async = copy_async,
-          .commit_copies = [] { machine().thread().copies.commit(); },
-          .wait_for_copies = wait_for_copies,
-          .load_matrices = load_matrices,
-          .multiply_fragments = multiply_fragments,
-          .make_gate = make_gate,
-          .arrive = [](void* gate, unsigned expected_bytes) { update_gate(gate, 1, expected_bytes); },
-          .wait_at = wait_at,
-          .copy_tile = copy_tile,
-          .multiply_tiles = [](const TileProduct& product) { machine().thread().products.open.push_back(product); },
-          .commit_products = [] { machine().thread().products.commit(); },
-          .wait_for_products = wait_for_products};
+  return {
+      .barrier = [](int line) { machine().barrier(line); },
+      .access = [](const void* address, int bytes, bool writes) { machine().access(address, bytes, writes); },
+      .shuffle_xor = shuffle_xor,
+      .wait_for_previous_kernel = [] { machine().thread().is_early = false; },
+      .half_to_float = [](uint16_t bits) { return widened(bits, false); },
+      .float_to_half = narrowed,
+      .copy_async = copy_async,
+      .commit_copies = [] { machine().thread().copies.commit(); },
+      .wait_for_copies = wait_for_copies,
+      .load_matrices = load_matrices,
+      .multiply_fragments = multiply_fragments,
+      .make_gate = make_gate,
+      .arrive = [](void* gate, unsigned expected_bytes) { update_gate(gate, 1, expected_bytes); },
+      .wait_at = wait_at,
+      .copy_tile = copy_tile,
+      .multiply_tiles =
+          [](const TileProduct& product) { machine().thread().products.open.push_back(product); },
+      .commit_products = [] { machine().thread().products.commit(); },
+      .wait_for_products = wait_for_products};
 }
 
 }  // namespace temper::emulate

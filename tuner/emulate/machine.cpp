@@ -52,7 +52,8 @@ void Machine::run_block(Entry* entry, const void* arguments) {
   }
   for (size_t i = 0; i < threads_.size(); ++i) {
     if (!threads_[i].fiber) continue;
-    throw gpu::DeviceError(fmt::format("thread {} of block {} waits for ever at {}", i, hooks_.block, threads_[i].waits_for));
+    throw gpu::DeviceError(
+        fmt::format("thread {} of block {} waits for ever at {}", i, hooks_.block, threads_[i].waits_for));
   }
 }
 
@@ -76,8 +77,9 @@ void Machine::fault(const std::string& misdeed) {
 }
 
 void Machine::access(const void* address, int bytes, bool writes) {
-  const Misdeed misdeed = shared_.is_near(address) ? shared_.access(address, bytes, writes, hooks_.thread)
-                                                   : global_.access(address, bytes, writes, thread().is_early);
+  const Misdeed misdeed = shared_.is_near(address)
+                              ? shared_.access(address, bytes, writes, hooks_.thread)
+                              : global_.access(address, bytes, writes, thread().is_early);
   if (misdeed) fault(*misdeed);
 }
 
@@ -93,7 +95,8 @@ void Machine::barrier(int line) {
   if (at_barrier_ > 0 && line != barrier_line_)
     fault(fmt::format("is at the barrier of line {}, and others at that of line {}", line, barrier_line_));
   barrier_line_ = line;
-  if (++at_barrier_ < launch_.threads) return wait_for_change(barriers_passed_, "a barrier that others never reach");
+  if (++at_barrier_ < launch_.threads)
+    return wait_for_change(barriers_passed_, "a barrier that others never reach");
   at_barrier_ = 0;
   ++barriers_passed_;
   shared_.pass_barrier();

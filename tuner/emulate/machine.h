@@ -1,5 +1,5 @@
-// Runs a grid on one host thread: a block at a time, with a fiber for each of its threads. Each warp goes as far
-// as it can before the next has a turn, which is the order that a missing barrier likes least.
+// Runs a grid on one host thread: a block at a time, with a fiber for each of its threads. Each warp goes as
+// far as it can before the next has a turn, which is the order that a missing barrier likes least.
 #pragma once
 
 #include <array>

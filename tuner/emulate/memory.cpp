@@ -35,11 +35,13 @@ const char* misplacement(int64_t offset, int bytes, int64_t size) {
 std::byte* GlobalMemory::allocate(int64_t bytes) {
   HostMemory memory(bytes + 2 * margin_bytes);
   std::byte* const start = aligned_start(memory);
- allocations_.emplace(start - margin_bytes, Allocation{std::move(memory), bytes});
- return start;
+  allocations_.emplace(start - margin_bytes, Allocation{std::move(memory), bytes});
+  return start;
 }
 
-void GlobalMemory::release(void* address) { allocations_.erase(static_cast<std::byte*>(address) - margin_bytes); }
+void GlobalMemory::release(void* address) {
+  allocations_.erase(static_cast<std::byte*>(address) - margin_bytes);
+}
 
 void GlobalMemory::forbid_writes(void* address) {
   allocations_.at(static_cast<std::byte*>(address) - margin_bytes).is_read_only = true;
@@ -75,7 +77,8 @@ void SharedMemory::start_block() {
   std::memset(data_, 0xff, bytes_);
 }
 
-std::pair<SharedMemory::History*, SharedMemory::History*> SharedMemory::histories(const void* address, int bytes) {
+std::pair<SharedMemory::History*, SharedMemory::History*> SharedMemory::histories(const void* address,
+                                                                                  int bytes) {
   const int64_t offset = static_cast<const char*>(address) - data_;
   return {history_.data() + offset / 2, history_.data() + (offset + bytes + 1) / 2};
 }
@@ -92,7 +95,8 @@ Misdeed SharedMemory::access(const void* address, int bytes, bool writes, unsign
     if (past->written == epoch_ && past->writer != thread)
       return wrong(fmt::format("thread {} wrote with no barrier between", past->writer));
     if (writes) {
-      if (past->read == epoch_ && past->reader != thread) return wrong("another thread read with no barrier between");
+      if (past->read == epoch_ && past->reader != thread)
+        return wrong("another thread read with no barrier between");
       past->written = epoch_;
       past->writer = thread;
     } else {
@@ -109,7 +113,8 @@ void SharedMemory::start_copy(const void* address, int bytes) {
 }
 
 void SharedMemory::land_copy(const void* address, int bytes, unsigned thread) {
-  for (auto [past, end] = histories(address, bytes); past != end; ++past) *past = {.written = epoch_, .writer = thread};
+  for (auto [past, end] = histories(address, bytes); past != end; ++past)
+    *past = {.written = epoch_, .writer = thread};
 }
 
 }  // namespace temper::emulate

@@ -33,8 +33,8 @@ class GlobalMemory {
   std::map<const std::byte*, Allocation> allocations_;
 };
 
-// Two accesses race if they come from different threads, one writes, and no barrier lies between. That is found
-// whichever happens to run first.
+// Two accesses race if they come from different threads, one writes, and no barrier lies between. That is
+// found whichever happens to run first.
 class SharedMemory {
  public:
   explicit SharedMemory(int64_t bytes);

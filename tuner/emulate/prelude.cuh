@@ -42,7 +42,9 @@ inline float quick_reciprocal(float x) { return 1 / x; }
 inline void let_next_kernel_start() {}
 inline void wait_for_previous_kernel() { hooks->wait_for_previous_kernel(); }
 
-inline unsigned shared_address(const void* pointer) { return static_cast<const char*>(pointer) - hooks->shared; }
+inline unsigned shared_address(const void* pointer) {
+  return static_cast<const char*>(pointer) - hooks->shared;
+}
 inline void commit_copies() { hooks->commit_copies(); }
 
 template <int Bytes>

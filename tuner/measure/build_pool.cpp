@@ -35,7 +35,8 @@ Built BuildPool::build(const Problem& problem, const Candidate& candidate,
     return request.recipe == key.first && request.candidates.front() == candidate;
   });
   if (place != waiting_.end()) waiting_.splice(waiting_.begin(), waiting_, place);
-  while (!changed_.wait_for(lock, std::chrono::milliseconds(20), [&] { return builds_.at(key).has_value(); })) {
+  while (
+      !changed_.wait_for(lock, std::chrono::milliseconds(20), [&] { return builds_.at(key).has_value(); })) {
     if (seconds_left() <= 0) throw OutOfTime();
   }
   return *std::move(builds_.extract(key).mapped());

@@ -1,6 +1,6 @@
-// Compiles GPU candidates into the kernel cache, in as many workers as the target has threads. A compiler that
-// crashes or hangs then costs one candidate. The workers open no device, and a CPU target has no pool, so none
-// of this runs beside a timing on the host's clock.
+// Compiles GPU candidates into the kernel cache, in as many workers as the target has threads. A compiler
+// that crashes or hangs then costs one candidate. The workers open no device, and a CPU target has no pool,
+// so none of this runs beside a timing on the host's clock.
 #pragma once
 
 #include <condition_variable>

@@ -131,11 +131,12 @@ std::optional<std::string> Expectation::judge(const void* output, int64_t index)
 std::optional<std::string> Expectation::find_mistake(const void* output) const {
   std::mutex mutex;
   std::map<int64_t, std::string> mistakes;
-  cpu::parallel_for({type_.elements() > max_whole_elements ? threads_ : 1}, type_.elements(), [&](cpu::Range range) {
-    const auto mistake = find_mistake_in(output, {range.begin, range.end});
-    const std::lock_guard lock(mutex);
-    if (mistake) mistakes[range.begin] = *mistake;
-  });
+  cpu::parallel_for({type_.elements() > max_whole_elements ? threads_ : 1}, type_.elements(),
+                    [&](cpu::Range range) {
+                      const auto mistake = find_mistake_in(output, {range.begin, range.end});
+                      const std::lock_guard lock(mutex);
+                      if (mistake) mistakes[range.begin] = *mistake;
+                    });
   return mistakes.empty() ? std::nullopt : std::optional(mistakes.begin()->second);
 }
 
@@ -144,8 +145,8 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
   const auto first_mistake = [&](int64_t begin, int64_t end,
                                  const auto& is_fine) -> std::optional<std::string> {
     std::array<float, 4096> widened;
- end = std::min(end, range.end);
- for (int64_t at = std::max(begin, range.begin); at < end; at += std::ssize(widened)) {
+    end = std::min(end, range.end);
+    for (int64_t at = std::max(begin, range.begin); at < end; at += std::ssize(widened)) {
       const int64_t count = std::min(end - at, std::ssize(widened));
       const float* got = widened.data();
       if (type_.dtype == DType::f32) {
@@ -180,7 +181,6 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
     if (auto mistake = first_mistake(gap_begin, stretch.begin, is_plausible)) return mistake;
     if (auto mistake = first_mistake(stretch.begin, stretch.end, is_within)) return mistake;
     gap_begin = stretch.end;
-    
   }
   return std::nullopt;
 }

@@ -5,7 +5,8 @@
 
 namespace temper {
 
-// Repeated, it is a NaN of every float dtype that no arithmetic produces, so an element that is never written shows.
+// Repeated, it is a NaN of every float dtype that no arithmetic produces, so an element that is never written
+// shows.
 constexpr uint16_t poison = 0x7fe5;
 
 // Elements [begin, end) in row-major order.

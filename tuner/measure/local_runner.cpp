@@ -34,7 +34,7 @@ Pace find_pace(Runnable& runnable, double slice) {
 
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
 double screen(Runnable& runnable, double slice, double hopeless_seconds) {
- const Pace pace = find_pace(runnable, slice);
+  const Pace pace = find_pace(runnable, slice);
   std::vector<double> slices{pace.calls == 1 ? pace.seconds : runnable.time(pace.calls)};
   if (slices.front() > hopeless_seconds || slices.front() > 100 * slice_seconds) return slices.front();
   const size_t count = slices.front() > 2 * slice_seconds ? 3 : 5;
@@ -52,16 +52,20 @@ Outcome failure(Status blame) {
   } catch (const OutOfMemory& error) {
     throw SetUpFailed(error.what());
   } catch (const gpu::DeviceError& error) {
- return {.status = Status::crashed, .detail = error.what()};
- } catch (const std::exception& error) {
- return {.status = blame, .detail = error.what()};
+    return {.status = Status::crashed, .detail = error.what()};
+  } catch (const std::exception& error) {
+    return {.status = blame, .detail = error.what()};
   }
 }
 
 }  // namespace
 
 LocalRunner::LocalRunner(Device& device, uint64_t seed, uint64_t order_seed)
-    : device_(device), seed_(seed), order_(order_seed), free_bytes_(device.free_bytes()), slice_(device.has_own_clock() ? device_slice_seconds : slice_seconds) {}
+    : device_(device),
+      seed_(seed),
+      order_(order_seed),
+      free_bytes_(device.free_bytes()),
+      slice_(device.has_own_clock() ? device_slice_seconds : slice_seconds) {}
 
 Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
   try {
@@ -71,8 +75,8 @@ Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
     } else {
       double bytes = problem.memory_bytes();
       for (const Opened& other : opened_) bytes += other.bytes;
-      for (; !opened_.empty() &&
-             (bytes > std::clamp(max_kept_bytes, free_bytes_ / 3, free_bytes_ / 2) || opened_.size() >= max_kept_fixtures);
+      for (; !opened_.empty() && (bytes > std::clamp(max_kept_bytes, free_bytes_ / 3, free_bytes_ / 2) ||
+                                  opened_.size() >= max_kept_fixtures);
            opened_.pop_back()) {
         bytes -= opened_.back().bytes;
       }

@@ -66,7 +66,7 @@ class BoundPlan {
   Device& device_;
   InputSet& set_;
   Plan plan_;
-  
+
   std::unique_ptr<Buffer> workspace_;
 };
 
@@ -85,8 +85,8 @@ class OpFixture final : public Fixture {
     auto integers =
         std::make_unique<InputSet>(device_, workload_, InputKind::integers, seed_, target_.threads);
     std::future<void> other = std::async(std::launch::async, [&] { expect(*integers, true); });
- expect(random_, false);
- other.get();
+    expect(random_, false);
+    other.get();
     integers_ = std::move(integers);
   }
 
@@ -112,7 +112,8 @@ class OpFixture final : public Fixture {
   std::unique_ptr<Replicas> make_replicas() const {
     std::vector<std::span<const std::byte>> inputs;
     for (const TensorType& type : workload_.inputs())
-      inputs.emplace_back(static_cast<const std::byte*>(random_.buffers.input_addresses()[inputs.size()]), type.bytes());
+      inputs.emplace_back(static_cast<const std::byte*>(random_.buffers.input_addresses()[inputs.size()]),
+                          type.bytes());
     return std::make_unique<Replicas>(device_, inputs, workload_.output().bytes(), target_.cache);
   }
 
@@ -186,7 +187,8 @@ Guess OpProblem::guess() const {
 // A library's product is not among the candidates without a device, and has nothing to compile.
 std::vector<gpu::Resources> OpProblem::compile(const Candidate& candidate) const {
   std::vector<gpu::Resources> kernels;
-  const Target target = gpu::without_device(target_, [&](const gpu::Resources& used) { kernels.push_back(used); });
+  const Target target =
+      gpu::without_device(target_, [&](const gpu::Resources& used) { kernels.push_back(used); });
   Constants none(std::vector<const void*>(workload_.inputs().size()));
   try {
     prepare(registry_, workload_, target, candidate, none);
@@ -201,13 +203,14 @@ double OpProblem::memory_bytes() const {
   double weights = 0;
   double between = 0;  // The reference holds the input of each later stage that is not elementwise.
   for (const Stage& stage : workload_.stages) {
-    if (!target_.gpu && has_constant_weights(stage)) weights += 4 * static_cast<double>(stage.inputs[1].elements());
+    if (!target_.gpu && has_constant_weights(stage))
+      weights += 4 * static_cast<double>(stage.inputs[1].elements());
     if (stage.previous && !stage.op->steps)
       between += 2 * 12 * static_cast<double>(stage.inputs[*stage.previous].elements());
   }
   const double replicas = target_.gpu ? 2 * Replicas::memory_bytes(cost().bytes, target_.cache) : 0;
- return 2 * cost().bytes + replicas + between + static_cast<double>(workload_.output().bytes()) + 3 * weights +
-         2 * std::min<double>(3 * weights, max_kept_packed_bytes);
+  return 2 * cost().bytes + replicas + between + static_cast<double>(workload_.output().bytes()) +
+         3 * weights + 2 * std::min<double>(3 * weights, max_kept_packed_bytes);
 }
 
 std::vector<Variant> OpProblem::variants() const {

@@ -16,7 +16,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, registers, shared_bytes, spilled_b
 }
 
 WorkerSetup setup_for(const Target& target, uint64_t seed) {
-  return {target.text(), target.threads, seed, seed, target.cache, target.gpu && target.gpu->parts().is_emulated};
+  return {target.text(), target.threads, seed,
+          seed,          target.cache,   target.gpu && target.gpu->parts().is_emulated};
 }
 
 Target target_of(const WorkerSetup& setup) {
@@ -26,7 +27,9 @@ Target target_of(const WorkerSetup& setup) {
 }
 
 std::string encode(const WorkerSetup& setup) {
-  return Json::array({setup.target, setup.threads, setup.seed, setup.order_seed, setup.cache, setup.emulates, setup.only_compiles}).dump();
+  return Json::array({setup.target, setup.threads, setup.seed, setup.order_seed, setup.cache, setup.emulates,
+                      setup.only_compiles})
+      .dump();
 }
 
 WorkerSetup decode_setup(const std::string& line) {
@@ -61,7 +64,9 @@ std::string encode(const Reply& reply) {
 Reply decode_reply(const std::string& line) {
   try {
     const Json json = Json::parse(line);
-    return {{{parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, json.at(3)}, json.at(4), nlohmann::json(json.at(5))};
+    return {{{parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, json.at(3)},
+            json.at(4),
+            nlohmann::json(json.at(5))};
   } catch (const std::exception&) {
     return {{{.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}}};
   }

@@ -8,7 +8,8 @@ namespace {
 
 constexpr double most_sets = 64;
 
-// A cache does not simply drop its oldest line, so some of a round survives unless it is several times as large.
+// A cache does not simply drop its oldest line, so some of a round survives unless it is several times as
+// large.
 constexpr double caches_a_round = 6;
 constexpr double largest_cache_bytes = 256 << 20;
 
@@ -40,13 +41,15 @@ std::unique_ptr<Runnable> device_copy(Device& device, int64_t bytes, Cache cache
       device, std::span(static_cast<const std::byte*>(from->address()), std::max<int64_t>(bytes, 1)), cache);
 }
 
-Replicas::Replicas(Device& device, std::span<const std::span<const std::byte>> inputs, int64_t output_bytes, Cache cache)
+Replicas::Replicas(Device& device, std::span<const std::span<const std::byte>> inputs, int64_t output_bytes,
+                   Cache cache)
     : device_(device) {
   auto bytes = static_cast<double>(output_bytes);
   for (const std::span<const std::byte> input : inputs) bytes += static_cast<double>(input.size());
-  const double wanted = cache == Cache::warm ? 1
-                                             : std::ceil(caches_a_round * static_cast<double>(device.cache_bytes()) /
-                                                         std::max(bytes, 1.0));
+  const double wanted =
+      cache == Cache::warm
+          ? 1
+          : std::ceil(caches_a_round * static_cast<double>(device.cache_bytes()) / std::max(bytes, 1.0));
   needs_emptying_ = wanted > most_sets;
   sets_.resize(static_cast<size_t>(std::clamp(wanted, 1.0, most_sets)));
   const auto allocate = [&](int64_t size) {
@@ -75,7 +78,8 @@ double Replicas::time(int64_t calls, FunctionRef<void(const Tensors&, Stream)> c
 }
 
 double Replicas::memory_bytes(double bytes, Cache cache) {
-  return bytes + (cache == Cache::warm ? 0 : std::min(most_sets * bytes, caches_a_round * largest_cache_bytes));
+  return bytes +
+         (cache == Cache::warm ? 0 : std::min(most_sets * bytes, caches_a_round * largest_cache_bytes));
 }
 
 }  // namespace temper

@@ -4,9 +4,9 @@
 
 namespace temper {
 
-// Copies of a workload's tensors on a GPU, for timed calls to take in turn. Cold, there are so many that the cache
-// has lost each before its turn comes again. For small tensors that would be thousands, so there the cache is
-// emptied between rounds of a few dozen.
+// Copies of a workload's tensors on a GPU, for timed calls to take in turn. Cold, there are so many that the
+// cache has lost each before its turn comes again. For small tensors that would be thousands, so there the
+// cache is emptied between rounds of a few dozen.
 class Replicas {
  public:
   struct Tensors {
@@ -15,7 +15,8 @@ class Replicas {
   };
 
   // The inputs are in the device's memory.
-  Replicas(Device& device, std::span<const std::span<const std::byte>> inputs, int64_t output_bytes, Cache cache);
+  Replicas(Device& device, std::span<const std::span<const std::byte>> inputs, int64_t output_bytes,
+           Cache cache);
 
   // Seconds for each of that many calls.
   double time(int64_t calls, FunctionRef<void(const Tensors&, Stream)> call);

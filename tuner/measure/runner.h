@@ -17,7 +17,7 @@ struct MeasureOptions {
   bool timed = true;
   double hopeless_seconds = HUGE_VAL;  // A candidate slower than this gets only one slice.
   double patience = 1;                 // Multiplies the timeout.
-  bool prunes = false;  // A GPU candidate that spills registers is not run.
+  bool prunes = false;                 // A GPU candidate that spills registers is not run.
 };
 
 constexpr MeasureOptions check_only{.timed = false, .patience = 3};

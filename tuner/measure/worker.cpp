@@ -38,8 +38,7 @@ Reply answer(LocalRunner& runner, const Problem& problem, const Request& request
   try {
     if (request.verb == Request::Verb::measure)
       return {{runner.measure(problem, request.candidates.at(0), request.measure)}};
-    if (request.verb == Request::Verb::race)
-      return {runner.race(problem, request.candidates, request.race)};
+    if (request.verb == Request::Verb::race) return {runner.race(problem, request.candidates, request.race)};
     runner.open(problem, request.verb == Request::Verb::open_with_checks);
     return {};
   } catch (const SetUpFailed& error) {
@@ -72,7 +71,7 @@ void serve_as_worker(int64_t parent, const ProblemReader& read_problem) {
     if (!line) return;
     const Request request = decode_request(*line);
     const std::unique_ptr<Problem> problem = read_problem(request.recipe, target);
- reply = runner ? answer(*runner, *problem, request) : compile(*problem, request.candidates.at(0));
+    reply = runner ? answer(*runner, *problem, request) : compile(*problem, request.candidates.at(0));
   }
 }
 

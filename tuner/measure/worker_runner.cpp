@@ -38,7 +38,8 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
     if (!built.outcome.ok()) return built.outcome;
     const auto spilling = std::ranges::find_if(built.kernels, &gpu::Resources::spills);
     if (options.prunes && spilling != built.kernels.end()) {
-      return {.status = Status::pruned, .detail = fmt::format("each thread needs {} bytes of stack", spilling->stack_bytes)};
+      return {.status = Status::pruned,
+              .detail = fmt::format("each thread needs {} bytes of stack", spilling->stack_bytes)};
     }
     least_seconds = built.kernels.empty() ? library_timeout_seconds : gpu_timeout_seconds;
   }
@@ -49,7 +50,9 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
   // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
   const double work_seconds =
       std::min(6 * slow_call_seconds(problem), 60 * options.hopeless_seconds + problem.cost().bytes / 1e8);
-  return run(worker_, problem, request, options.patience * (least_seconds + work_seconds) * (setup_.emulates ? emulator_slowness : 1)).outcome;
+  return run(worker_, problem, request,
+             options.patience * (least_seconds + work_seconds) * (setup_.emulates ? emulator_slowness : 1))
+      .outcome;
 }
 
 Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
@@ -60,8 +63,9 @@ Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candi
                         .race = {.rounds = options.rounds, .fresh = options.fresh && pool_}};
   const double slices = static_cast<double>(candidates.size()) * (2 * options.rounds + 3);
   std::unique_ptr<WorkerProcess> fresh;
-  return run(options.fresh && !pool_ ? fresh : worker_, problem, request,
-             (pool_ ? library_timeout_seconds : 3) + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
+  return run(
+      options.fresh && !pool_ ? fresh : worker_, problem, request,
+      (pool_ ? library_timeout_seconds : 3) + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
 }
 
 Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,

@@ -157,7 +157,8 @@ DEVICE Pack<To, N> converted_pack(const Pack<From, N>& from) {
   } else if constexpr (is_same<From, Brain> && is_same<To, float> && N % 2 == 0) {
     const auto words = reinterpreted<Pack<unsigned, N / 2>>(from);
     Pack<float, N> to;
-    UNROLL for (int i = 0; i < N; ++i) to[i] = from_bits(i % 2 == 0 ? words[i / 2] << 16 : words[i / 2] & ~0xffffU);
+    UNROLL for (int i = 0; i < N; ++i) to[i] =
+        from_bits(i % 2 == 0 ? words[i / 2] << 16 : words[i / 2] & ~0xffffU);
     return to;
   } else {
     Pack<To, N> to;

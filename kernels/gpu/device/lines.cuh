@@ -19,7 +19,8 @@ struct Chunk {
 
   DEVICE Index position(int item) const { return first + item * lanes * along; }
   DEVICE bool has(int item) const {
-    return (parts * trips * trip_length == length || position(item) < length) && Geometry::has(line, position(item));
+    return (parts * trips * trip_length == length || position(item) < length) &&
+           Geometry::has(line, position(item));
   }
   DEVICE Index at(int item) const { return has(item) ? Geometry::at(line, position(item)) : 0; }
 };
@@ -33,7 +34,8 @@ DEVICE Chunk read_chunk(const Arguments& arguments, Index line, Index trip) {
 DEVICE State state_of(const Chunk& chunk, int which) {
   return Reducer::of([&](auto visit) {
     UNROLL for (int i = 0; i < items; ++i) {
-      UNROLL for (int j = 0; j < along; ++j) visit(chunk.terms[i][which + j], chunk.has(i), chunk.position(i) + j);
+      UNROLL for (int j = 0; j < along; ++j)
+          visit(chunk.terms[i][which + j], chunk.has(i), chunk.position(i) + j);
     }
   });
 }
@@ -58,7 +60,8 @@ struct Carried<Mean> : CarriedSum {};
 template <>
 struct Carried<RmsNorm> : CarriedSum {};
 
-DEVICE void fold_trips(const Arguments& arguments, Index line, Index begin, Index end, State (&states)[side]) {
+DEVICE void fold_trips(const Arguments& arguments, Index line, Index begin, Index end,
+                       State (&states)[side]) {
   UNROLL for (State& state : states) state = Reducer::none();
   ROLLED for (Index trip = begin; trip < end; ++trip) {
     const Chunk chunk = read_chunk(arguments, line, trip);
@@ -89,7 +92,8 @@ DEVICE void fold_kept_states(const Arguments& arguments, Index line, State (&sta
     UNROLL for (int i = 0; i < together; ++i) {
       const Index part = first + i * lanes;
       const auto kept = load<side>(kept_state(arguments, line, smaller(part, parts - 1)));
-      UNROLL for (int j = 0; j < side; ++j) states[j] = Reducer::join(states[j], part < parts ? kept[j] : Reducer::none());
+      UNROLL for (int j = 0; j < side; ++j) states[j] =
+          Reducer::join(states[j], part < parts ? kept[j] : Reducer::none());
     }
   }
 }
@@ -115,7 +119,8 @@ DEVICE void map_chunk(const Arguments& arguments, const Chunk& chunk, const Stat
 template <class R>
 DEVICE void conclude(const Arguments& arguments, const Chunk& held, Index part, const State (&states)[side]) {
   if constexpr (leaves_states) {
-    if (member() == 0) store(kept_state(arguments, held.line, part), reinterpreted<Pack<State, side>>(states));
+    if (member() == 0)
+      store(kept_state(arguments, held.line, part), reinterpreted<Pack<State, side>>(states));
   } else if constexpr (!R::maps) {
     if (member() != 0) return;
     Pack<After::Value, side> results;

@@ -29,7 +29,9 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   const Index item = block * threads + thread_index();
   const Index image = item / packs / runs;
   const auto first = static_cast<Offset>(item / packs % runs * run);
-  const auto at = [&](Offset channel) { return (image * channels + channel) * pixels + item % packs * width; };
+  const auto at = [&](Offset channel) {
+    return (image * channels + channel) * pixels + item % packs * width;
+  };
   const auto read = [&](Offset channel) {
     const bool exists = channel >= 0 && channel < channels;
     Pack<float, width> x = Before::of<width>(arguments, at(exists ? channel : 0), {});

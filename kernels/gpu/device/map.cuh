@@ -1,4 +1,5 @@
-// Each output from `source<N>(arguments, at)` and the program after it. A thread has `items` packs of `width`.
+// Each output from `source<N>(arguments, at)` and the program after it. A thread has `items` packs of
+// `width`.
 namespace temper {
 
 template <int N>

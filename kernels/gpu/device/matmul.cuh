@@ -36,7 +36,8 @@ DEVICE const typename O::Stored* matrix_of(const Arguments& arguments, const Til
   return static_cast<const typename O::Stored*>(arguments.input[O::input]) + O::Batches::offset(tile.batch);
 }
 
-// Of N elements along the contiguous axis. Lines past the end repeat the last, since their outputs are dropped.
+// Of N elements along the contiguous axis. Lines past the end repeat the last, since their outputs are
+// dropped.
 template <class O, int N>
 DEVICE Index offset_in(Index line, Index depth) {
   return smaller<Index>(line, O::lines - (O::depth_major ? 1 : N)) * O::line_stride + depth * O::depth_stride;
@@ -80,8 +81,8 @@ DEVICE void emit(const Arguments& arguments, const Tile& tile, MakePiece piece_n
         if constexpr (parts > 1) {
           if (exists[slot]) store(partial_sums(arguments, tile.part, at[slot]), sums[j]);
         } else {
-          values[slot] =
-              After::of(arguments, at[slot], converted_pack<After::Value>(completed(arguments, at[slot], sums[j])));
+          values[slot] = After::of(arguments, at[slot],
+                                   converted_pack<After::Value>(completed(arguments, at[slot], sums[j])));
         }
       }
     }

@@ -1,5 +1,5 @@
-// A product on tensor cores with mma.sync. A warp holds `each_m` x `each_n` sums, and cp.async keeps a ring of
-// `stages` steps filled ahead of it.
+// A product on tensor cores with mma.sync. A warp holds `each_m` x `each_n` sums, and cp.async keeps a ring
+// of `stages` steps filled ahead of it.
 namespace temper {
 
 using Narrow = A::Stored;
@@ -27,8 +27,9 @@ struct Ring {
       const int depth = O::depth_major ? at % length : at / length;
       if constexpr (is_same<typename O::Stored, Narrow> && width > 1) {
         const bool exists = k_is_even || first_depth + depth < k;
-        copy_async<2 * width>(slot(stage, line, depth),
-                              matrix + offset_in<O, width>(first_line + line, exists ? first_depth + depth : 0), exists);
+        copy_async<2 * width>(
+            slot(stage, line, depth),
+            matrix + offset_in<O, width>(first_line + line, exists ? first_depth + depth : 0), exists);
       } else {
         store(slot(stage, line, depth),
               converted_pack<Narrow>(read_piece<O, width>(matrix, first_line + line, first_depth + depth)));
@@ -65,8 +66,10 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     commit_copies();
   };
   const auto read = [&](Index step, int slice) {
-    UNROLL for (int i = 0; i < each_m; i += 16) Left::read(a[slice % 2][i / 16], step % stages, row + i, 16 * slice);
-    UNROLL for (int i = 0; i < each_n; i += 16) Right::read(b[slice % 2][i / 16], step % stages, column + i, 16 * slice);
+    UNROLL for (int i = 0; i < each_m; i += 16)
+        Left::read(a[slice % 2][i / 16], step % stages, row + i, 16 * slice);
+    UNROLL for (int i = 0; i < each_n; i += 16)
+        Right::read(b[slice % 2][i / 16], step % stages, column + i, 16 * slice);
   };
   const auto begin = [&](Index step) {
     wait_for_copies<stages - 2>();
@@ -85,12 +88,14 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
       UNROLL for (int i = 0; i < each_m / 16; ++i) {
         UNROLL for (int j = 0; j < each_n / 8; ++j) {
           const unsigned(&words)[4] = b[slice % 2][j / 2];
-          multiply_fragments<brains>(&sums[i][4 * j], a[slice % 2][i], words[j % 2 * 2], words[j % 2 * 2 + 1]);
+          multiply_fragments<brains>(&sums[i][4 * j], a[slice % 2][i], words[j % 2 * 2],
+                                     words[j % 2 * 2 + 1]);
         }
       }
     }
   }
-  UNROLL for (int i = 0; i < each_m / 16; ++i) emit_fragments<each_n / 8>(arguments, tile, row + 16 * i, column, sums[i]);
+  UNROLL for (int i = 0; i < each_m / 16; ++i)
+      emit_fragments<each_n / 8>(arguments, tile, row + 16 * i, column, sums[i]);
 }
 
 }  // namespace temper

@@ -34,8 +34,9 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   stream_weights(read, [&](const Weights& weights, Index step) {
     UNROLL for (int item = 0; item < items; ++item) {
       const auto top = as_words(read_piece<A, 8>(a, tile.row + line, depth_of(step, item)));
-      const auto bottom = tile_m > 8 ? as_words(read_piece<A, 8>(a, tile.row + line + 8, depth_of(step, item)))
-                                     : Pack<unsigned, 4>{};
+      const auto bottom = tile_m > 8
+                              ? as_words(read_piece<A, 8>(a, tile.row + line + 8, depth_of(step, item)))
+                              : Pack<unsigned, 4>{};
       UNROLL for (int i = 0; i < blocks_across; ++i) {
         const auto w = as_words(weights[i * items + item]);
         multiply_fragments<brains>(sums[i], {top[0], bottom[0], top[1], bottom[1]}, w[0], w[1]);
@@ -47,7 +48,8 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   UNROLL for (int i = 0; i < 2 * blocks_across; ++i) {
     const int row = line + i % 2 * 8;
     const float* pair = &sums[i / 2][i % 2 * 2];
-    if (row < tile_m) store(group_sums(warp, row, i / 2 * 8 + lane() % 4 * 2), Pack<float, 2>{pair[0], pair[1]});
+    if (row < tile_m)
+      store(group_sums(warp, row, i / 2 * 8 + lane() % 4 * 2), Pack<float, 2>{pair[0], pair[1]});
   }
   emit_group_sums<warps>(arguments, tile);
 }

@@ -21,7 +21,8 @@ template <int Count, int Distance>
 DEVICE void leave_sums(Sum (&sums)[count], int first, bool is_needed) {
   if constexpr (Distance == lanes_a_warp) {
     UNROLL for (int i = 0; i < Count; ++i) {
-      Sum* to = group_sums(member() / lanes_a_warp, (first + i) / columns, team() * columns + (first + i) % columns);
+      Sum* to = group_sums(member() / lanes_a_warp, (first + i) / columns,
+                           team() * columns + (first + i) % columns);
       if (is_needed) store(to, Pack<Sum, 1>{sums[i]});
     }
   } else {
@@ -50,7 +51,8 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   const auto read = [&](Index step) {
     Weights weights;
     UNROLL for (int i = 0; i < items * packs; ++i) {
-      weights[i] = read_piece<B, width, true>(b, tile.column + team() * columns + i % packs, depth_of(step, i / packs));
+      weights[i] = read_piece<B, width, true>(b, tile.column + team() * columns + i % packs,
+                                              depth_of(step, i / packs));
     }
     return weights;
   };

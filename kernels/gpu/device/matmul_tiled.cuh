@@ -1,6 +1,6 @@
 // A product on the ordinary cores. A thread holds `each_m` x `each_n` sums. Shared memory has two steps of
-// both operands, each with K outermost: while one is multiplied, the next goes through registers to the other.
-// With `slices`, that many groups of threads share each step's depth.
+// both operands, each with K outermost: while one is multiplied, the next goes through registers to the
+// other. With `slices`, that many groups of threads share each step's depth.
 namespace temper {
 
 constexpr int threads_down = tile_m / each_m;
@@ -57,7 +57,8 @@ struct Staged {
 
   static DEVICE Pack<Sum, Each> read(int buffer, int depth, int thread) {
     Pack<Pack<Sum, run>, Each / run> runs;
-    UNROLL for (int i = 0; i < Each; i += run) runs[i / run] = load<run>(slot(buffer, depth, line_of(thread, i)));
+    UNROLL for (int i = 0; i < Each; i += run) runs[i / run] =
+        load<run>(slot(buffer, depth, line_of(thread, i)));
     return reinterpreted<Pack<Sum, Each>>(runs);
   }
 };
@@ -69,7 +70,8 @@ using Right = Staged<B, tile_n, each_n, Left::end>;
 struct Seat {
   static constexpr unsigned wide = smaller(threads_across, 8);
   int down = thread_index() / wide % threads_down;
-  int across = thread_index() % (threads_down * threads_across) / (wide * threads_down) * wide + thread_index() % wide;
+  int across =
+      thread_index() % (threads_down * threads_across) / (wide * threads_down) * wide + thread_index() % wide;
   int slice = slices == 1 ? 0 : thread_index() / (threads_down * threads_across);
 };
 
@@ -121,7 +123,8 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
 
   constexpr int runs = each_n / Right::run;
   const auto piece = [&](int i) {
-    return Piece<Right::run>{Left::line_of(seat.down, i / runs), Right::line_of(seat.across, i % runs * Right::run),
+    return Piece<Right::run>{Left::line_of(seat.down, i / runs),
+                             Right::line_of(seat.across, i % runs * Right::run),
                              reinterpreted<Pack<Pack<Sum, Right::run>, runs>>(sums[i / runs])[i % runs]};
   };
   if constexpr (slices == 1) {

@@ -26,11 +26,13 @@ struct Turn {
 
 // One that is contiguous along its lines comes as squares of 64.
 template <class O, int Lines>
-DEVICE void copy_step(const Arguments& arguments, char* to, const Tile& tile, Index line, Index depth, void* gate) {
+DEVICE void copy_step(const Arguments& arguments, char* to, const Tile& tile, Index line, Index depth,
+                      void* gate) {
   const void* map = &arguments.map[O::input];
   const auto matrix = static_cast<int>(O::Batches::offset(tile.batch) / O::matrix_stride);
   if constexpr (O::depth_major) return copy_tile(to, map, depth, line, matrix, gate);
-  UNROLL for (int i = 0; i < Lines; i += 64) copy_tile(to + i * line_bytes, map, line + i, depth, matrix, gate);
+  UNROLL for (int i = 0; i < Lines; i += 64)
+      copy_tile(to + i * line_bytes, map, line + i, depth, matrix, gate);
 }
 
 DEVICE void produce(const Arguments& arguments, Index block) {
@@ -41,7 +43,8 @@ DEVICE void produce(const Arguments& arguments, Index block) {
       wait_at(turn.empty(), turn.parity ^ 1);
       arrive_and_expect(turn.full(), stage_bytes);
       copy_step<A, tile_m>(arguments, turn.left(), tile, tile.row, tile.depth + step * tile_k, turn.full());
-      copy_step<B, tile_n>(arguments, turn.right(), tile, tile.column, tile.depth + step * tile_k, turn.full());
+      copy_step<B, tile_n>(arguments, turn.right(), tile, tile.column, tile.depth + step * tile_k,
+                           turn.full());
     }
   }
 }
@@ -50,7 +53,8 @@ DEVICE void produce(const Arguments& arguments, Index block) {
 // between groups of 8 rows, each in units of 16 bytes, and the 128-byte swizzle.
 template <class O>
 DEVICE unsigned long long describe(const char* staged, int slice) {
-  constexpr unsigned long long fixed = 64ULL * line_bytes / 16 << 16 | 8ULL * line_bytes / 16 << 32 | 1ULL << 62;
+  constexpr unsigned long long fixed =
+      64ULL * line_bytes / 16 << 16 | 8ULL * line_bytes / 16 << 32 | 1ULL << 62;
   return fixed | (shared_address(staged) % (1 << 18) / 16 + slice * (O::depth_major ? 2 : line_bytes));
 }
 
@@ -66,7 +70,8 @@ DEVICE void consume(const Arguments& arguments, Index block) {
       begin_products();
       UNROLL for (int slice = 0; slice < tile_k / 16; ++slice) {
         multiply_tiles<tile_n, brains, !A::depth_major, !B::depth_major>(
-            sums, describe<A>(turn.left() + group * 64 * line_bytes, slice), describe<B>(turn.right(), slice));
+            sums, describe<A>(turn.left() + group * 64 * line_bytes, slice),
+            describe<B>(turn.right(), slice));
       }
       commit_products();
       wait_for_products<1>();

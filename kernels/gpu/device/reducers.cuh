@@ -13,7 +13,9 @@ struct Folded {
   template <class Each>
   static DEVICE float of(Each each) {
     float total = Self::none();
-    each([&](float x, bool exists, Index) { total = Self::join(total, exists ? Self::term(x) : Self::none()); });
+    each([&](float x, bool exists, Index) {
+      total = Self::join(total, exists ? Self::term(x) : Self::none());
+    });
     return total;
   }
   static DEVICE float term(float x) { return x; }
@@ -133,7 +135,9 @@ struct LayerNorm {
     State state{};
     each([&](float, bool exists, Index) { state.count += exists ? 1 : 0; });
     state.mean = Sum::of(each) / larger(state.count, 1.0F);
-    each([&](float x, bool exists, Index) { state.squares += exists ? (x - state.mean) * (x - state.mean) : 0; });
+    each([&](float x, bool exists, Index) {
+      state.squares += exists ? (x - state.mean) * (x - state.mean) : 0;
+    });
     return state;
   }
 
@@ -147,7 +151,8 @@ struct LayerNorm {
   struct Map {
     float mean;
     RmsNorm::Map scaled;
-    DEVICE Map(State state, float count, float epsilon) : mean(state.mean), scaled(state.squares, count, epsilon) {}
+    DEVICE Map(State state, float count, float epsilon)
+        : mean(state.mean), scaled(state.squares, count, epsilon) {}
     DEVICE float operator()(float x) const { return scaled(x - mean); }
   };
 };

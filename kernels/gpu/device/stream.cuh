@@ -1,8 +1,8 @@
 // The loop of a product with few rows, which B passes through once, straight into registers.
 namespace temper {
 
-// Each step's weights are read during the step before. Constant ones can't be the previous kernel's output, so
-// the first step's are read while that kernel is still ending.
+// Each step's weights are read during the step before. Constant ones can't be the previous kernel's output,
+// so the first step's are read while that kernel is still ending.
 template <class Read, class Use>
 DEVICE void stream_weights(Read read, Use use) {
   if constexpr (!constant_weights || steps == 0) wait_for_inputs();

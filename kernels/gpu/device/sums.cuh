@@ -2,7 +2,8 @@
 namespace temper {
 
 DEVICE Sum multiply_add(Sum a, Sum b, Sum sum) {
-  if constexpr (is_same<Sum, unsigned>) return sum + count_bits(converted<unsigned>(a) ^ converted<unsigned>(b));
+  if constexpr (is_same<Sum, unsigned>)
+    return sum + count_bits(converted<unsigned>(a) ^ converted<unsigned>(b));
   return sum + a * b;
 }
 
@@ -11,7 +12,8 @@ template <int N>
 DEVICE auto completed(const Arguments& arguments, Index at, Pack<Sum, N> sums) {
   if constexpr (is_same<Sum, unsigned>) {
     Pack<float, N> values;
-    UNROLL for (int i = 0; i < N; ++i) values[i] = static_cast<float>(32LL * k - 2LL * sums[i]);
+    UNROLL for (int i = 0; i < N; ++i) values[i] =
+        static_cast<float>(32 * static_cast<long long>(k) - 2LL * sums[i]);
     return values;
   } else {
     if constexpr (integer_bias != 0) {

@@ -12,7 +12,8 @@ DEVICE int team() { return across ? thread_index() % teams : thread_index() / la
 template <int Members, class Reducer, class State, int N>
 DEVICE void join_in_warp(State (&states)[N]) {
   UNROLL for (int distance = 1; distance < Members; distance *= 2) {
-    UNROLL for (State& state : states) state = Reducer::join(state, shuffled(state, distance * member_stride));
+    UNROLL for (State& state : states) state =
+        Reducer::join(state, shuffled(state, distance * member_stride));
   }
 }
 

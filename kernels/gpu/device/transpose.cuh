@@ -1,5 +1,6 @@
-// A view whose last axis is not the input's. The output is `rows` x `columns` for each of some planes, and the
-// input is contiguous along the rows. A square goes through shared memory, so both sides move whole lines.
+// A view whose last axis is not the input's. The output is `rows` x `columns` for each of some planes, and
+// the input is contiguous along the rows. A square goes through shared memory, so both sides move whole
+// lines.
 namespace temper {
 
 using Value = After::Value;
@@ -22,9 +23,10 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     const int at = (thread_index() + i * threads) * read_width;
     const Index row = smaller<Index>(top + at % tile, rows - read_width);
     const Index column = smaller<Index>(left + at / tile, columns - 1);
-    const auto values = converted_pack<Value>(
-        load<read_width>(input + static_cast<Index>(InputPlanes::offset(plane) + column * column_stride + row)));
-    UNROLL for (int j = 0; j < read_width; ++j) store(slot(at / tile, at % tile + j), Pack<Value, 1>{values[j]});
+    const auto values = converted_pack<Value>(load<read_width>(
+        input + static_cast<Index>(InputPlanes::offset(plane) + column * column_stride + row)));
+    UNROLL for (int j = 0; j < read_width; ++j)
+        store(slot(at / tile, at % tile + j), Pack<Value, 1>{values[j]});
   }
   barrier();
 

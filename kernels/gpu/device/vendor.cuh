@@ -60,11 +60,11 @@ DEVICE unsigned short float_to_half(float x) {
 }
 
 // Each is within 2 units in the last place, or 2^-22 for a logarithm near 1. Subnormal results become 0.
-#define TEMPER_APPROXIMATION(name, instruction)      \
-  DEVICE float name(float x) {                       \
-    float y;                                         \
-    asm(instruction " %0, %1;" : "=f"(y) : "f"(x));  \
-    return y;                                        \
+#define TEMPER_APPROXIMATION(name, instruction)     \
+  DEVICE float name(float x) {                      \
+    float y;                                        \
+    asm(instruction " %0, %1;" : "=f"(y) : "f"(x)); \
+    return y;                                       \
   }
 TEMPER_APPROXIMATION(quick_exp2, "ex2.approx.ftz.f32")
 TEMPER_APPROXIMATION(quick_log2, "lg2.approx.f32")

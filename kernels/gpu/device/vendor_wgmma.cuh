@@ -1,4 +1,5 @@
-// Hopper's instructions for the tile copy engine and for products across four warps, as the PTX manual has them.
+// Hopper's instructions for the tile copy engine and for products across four warps, as the PTX manual has
+// them.
 #ifndef TEMPER_EMULATED
 
 namespace temper {
@@ -14,7 +15,8 @@ DEVICE void arrive(void* gate) {
 }
 
 DEVICE void arrive_and_expect(void* gate, unsigned bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(gate)), "r"(bytes)
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(gate)),
+               "r"(bytes)
                : "memory");
 }
 
@@ -31,12 +33,14 @@ DEVICE void wait_at(void* gate, unsigned parity) {
 
 DEVICE void copy_tile(void* to, const void* map, int x, int y, int z, void* gate) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];"
-      ::"r"(shared_address(to)), "l"(map), "r"(x), "r"(y), "r"(z), "r"(shared_address(gate))
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], "
+      "[%5];" ::"r"(shared_address(to)),
+      "l"(map), "r"(x), "r"(y), "r"(z), "r"(shared_address(gate))
       : "memory");
 }
 
-// Tells the compiler that the whole warp has this value, so that it can stay in the registers that wgmma reads.
+// Tells the compiler that the whole warp has this value, so that it can stay in the registers that wgmma
+// reads.
 DEVICE int uniform(int value) { return __shfl_sync(~0U, value, 0); }
 
 DEVICE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

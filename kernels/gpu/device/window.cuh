@@ -18,7 +18,8 @@ template <class Axis>
 DEVICE float taps_counted(Index output) {
   constexpr Offset low = counts_padding ? -Axis::before : 0;
   constexpr Offset high = Axis::input + (counts_padding ? Axis::after : 0);
-  constexpr Offset last = (Axis::output - 1) * Axis::stride - Axis::before + (Axis::kernel - 1) * Axis::dilation;
+  constexpr Offset last =
+      (Axis::output - 1) * Axis::stride - Axis::before + (Axis::kernel - 1) * Axis::dilation;
   if constexpr (low == -Axis::before && last < high) return Axis::kernel;
   const Offset start = window_start<Axis>(output);
   const auto taps_before = [&](Offset bound) {
@@ -43,8 +44,9 @@ struct Geometry {
     const Index pixel = line / channels;
     const Index row = pixel / Width::output;
     const Index layer = row / Height::output;
-    return {line % channels, static_cast<Index>(pixel % Width::output), static_cast<Index>(row % Height::output),
-            static_cast<Index>(layer % Depth::output), static_cast<Index>(layer / Depth::output)};
+    return {line % channels, static_cast<Index>(pixel % Width::output),
+            static_cast<Index>(row % Height::output), static_cast<Index>(layer % Depth::output),
+            static_cast<Index>(layer / Depth::output)};
   }
 
   static DEVICE Tap tap(const Window& w, Index position) {

@@ -1,0 +1,61 @@
+"""The vendors' real compilers, which need no GPU."""
+
+import os
+import subprocess
+
+import pytest
+from conftest import BUILD, ROOT, require
+
+ARCHITECTURES = ["cuda -arch=sm_80", "cuda -arch=sm_90a", "rocm -arch=gfx90a", "rocm -arch=gfx1030"]
+# Sizes that fill a GPU, and some that are past its grid and past 32 bits.
+LARGE = [
+    "dense 4096x1024 1024x1024 1024 then gelu",
+    "batch_matmul 70000x32x64:f16 70000x64x512:f16 transpose_b=false",
+    "softmax 3000000x1000:f16",
+]
+
+
+def compile_only(temper, target, *arguments):
+    probe = [BUILD / "bin/temper", "verify", "relu 1", "--samples", "0", "--compile-only", "--target", target]
+    result = subprocess.run(probe, capture_output=True, text=True, check=False)
+    require("is not installed" not in result.stderr, f"the compiler for {target}")
+    return temper.json("verify", *arguments, "--compile-only", "--target", target)
+
+
+def check_every_implementation(temper, target):
+    suite = ROOT / "tests/cli/every-kernel.suite"
+    results = compile_only(temper, target, suite, *LARGE, "--samples", "1")["results"]
+    own = {"tiled", "split_k", "streaming", "warp", "block", "split", "window", "map", "transpose"}
+    own |= {"mma", "mma_streaming"} if "cuda" in target else set()
+    own |= {"wgmma"} if "sm_90" in target else set()
+    assert {result["impl"] for result in results} == {f"gpu.{name}" for name in own}
+    assert all(kernel["registers"] > 0 for result in results for kernel in result["kernels"])
+    assert [result for result in results if result["kernels"][0]["spilled_bytes"] > 0] == []
+
+
+@pytest.mark.parametrize("target", ARCHITECTURES)
+def test_defaults_and_samples_compile_and_no_default_spills(temper, target):
+    check_every_implementation(temper, target)
+
+
+def test_the_mi300_with_rocm_6(temper, monkeypatch):
+    require("ROCM_6" in os.environ, "ROCM_6, the folder of a ROCm 6")
+    monkeypatch.setenv("ROCM_PATH", os.environ["ROCM_6"])
+    check_every_implementation(temper, "rocm -arch=gfx942")
+
+
+@pytest.mark.parametrize("target", ["cuda -arch=sm_80", "rocm -arch=gfx90a"])
+def test_spills_and_shared_memory_are_read_from_the_compiler(temper, target):
+    knobs = "tile_m=256,tile_n=256,each_m=8,each_n=8,depth=8,slices=1"
+    dense = "dense 1024x1024 1024x1024" + (" then tan" if "rocm" in target else "")
+    [result] = compile_only(temper, target, dense, "--knobs", knobs, "--samples", "0")["results"]
+    [kernel] = result["kernels"]
+    assert kernel["shared_bytes"] == 2 * 8 * (256 + 256 + 8) * 4
+    assert kernel["spilled_bytes"] > 0
+
+
+@pytest.mark.parametrize("target", ["cuda -arch=sm_99", "rocm -arch=gfx9ff"])
+def test_an_architecture_that_the_compiler_lacks_is_a_failure_and_no_crash(temper, target):
+    compile_only(temper, target.split()[0], "relu 1", "--samples", "0")
+    result = temper("verify", "relu 1", "--samples", "0", "--compile-only", "--target", target, status=1)
+    assert "1 failed" in result.stdout

@@ -1,0 +1,146 @@
+// The GPU back ends' host code, where it needs no driver.
+
+#include "bench/suites/builtin_suites.h"
+#include "core/gpu/gpu_device.h"
+#include "schedules/dispatch/prepare.h"
+#include "schedules/dispatch/select.h"
+#include "schedules/ops/suite.h"
+#include "unit/support.h"
+
+namespace temper::testing {
+namespace {
+
+Suite builtin_suite(std::string_view name) {
+  const std::vector<BuiltinSuite> suites = builtin_suites();
+  const SuiteText text{std::string(name), std::ranges::find(suites, name, &BuiltinSuite::name)->text};
+  return parse_suite(registry().ops(), {&text, 1});
+}
+
+std::string chosen_on(const std::string& target, const std::string& text) {
+  return select(registry(), workload(text), parse_target(target + " -units=100", 1), {.no_extern = true}, {},
+                {})
+      .chosen.impl;
+}
+
+TEST(Gpu, ArchitecturesSayWhatTheyHave) {
+  const auto traits = [](const std::string& target) { return parse_target(target, 1).gpu->traits(); };
+  EXPECT_EQ(traits("cuda -arch=SM_90a").arch, "sm_90");
+  EXPECT_EQ(traits("cuda -arch=sm_80").shared_bytes, 163 << 10);
+  EXPECT_EQ(traits("cuda -arch=sm_89").shared_bytes, 99 << 10);
+  EXPECT_FALSE(traits("cuda -arch=sm_100").has_wgmma());
+  EXPECT_EQ(traits("rocm -arch=gfx942").warp, 64);
+  EXPECT_EQ(traits("rocm -arch=gfx1030").warp, 32);
+  for (const char* wrong :
+       {"cuda -arch=gfx90a", "cuda -arch=sm_61", "rocm -arch=sm_90", "rocm -arch=gfx803", "rocm -arch=gfx"})
+    EXPECT_THAT(rejection([&] { traits(wrong); }), HasSubstr("or later, such as"));
+}
+
+TEST(Gpu, EachSpecializationIsChosenWhereItIsMeantFor) {
+  const std::string hopper = "cuda -arch=sm_90";
+  EXPECT_EQ(chosen_on(hopper, "dense 2048x512 2048x512"), "gpu.tiled");
+  EXPECT_EQ(chosen_on(hopper, "dense 32x9000 64x9000"), "gpu.split_k");
+  EXPECT_EQ(chosen_on(hopper, "dense 2x512 2048x512"), "gpu.streaming");
+  EXPECT_EQ(chosen_on(hopper, "dense 2x512:f16 2048x512:f16"), "gpu.mma_streaming");
+  EXPECT_EQ(chosen_on(hopper, "dense 2048x512:f16 2048x512:f16"), "gpu.wgmma");
+  EXPECT_EQ(chosen_on(hopper, "dense 2048x511:f16 2048x511:f16"), "gpu.mma");
+  EXPECT_EQ(chosen_on("cuda -arch=sm_80", "dense 2048x512:bf16 2048x512:bf16"), "gpu.mma");
+  EXPECT_EQ(chosen_on("cuda -arch=sm_75", "dense 2048x512:f16 2048x512:f16"), "gpu.tiled");
+  EXPECT_EQ(chosen_on("rocm -arch=gfx90a", "dense 2048x512:f16 2048x512:f16"), "gpu.tiled");
+  EXPECT_EQ(chosen_on(hopper, "softmax 4096x128"), "gpu.warp");
+  EXPECT_EQ(chosen_on(hopper, "softmax 4096x8192"), "gpu.block");
+  EXPECT_EQ(chosen_on(hopper, "reduce_sum 100000x64 axes=0"), "gpu.split");
+}
+
+class CountingCompiler final : public gpu::Compiler {
+ public:
+  std::string name() const override { return "counting"; }
+  std::string identity() const override { return version; }
+  gpu::Binary compile(const std::string& text) const override {
+    return {text + version, {.registers = ++calls}};
+  }
+
+  std::string version = "1";
+  mutable int calls = 0;
+};
+
+TEST(Gpu, TheCacheIsKeyedByTextAndCompilerAndSurvivesDamage) {
+  const TemporaryFolder folder;
+  const char* usual = std::getenv("XDG_CACHE_HOME");
+  const std::string before = usual != nullptr ? usual : "";
+  setenv("XDG_CACHE_HOME", (folder / "cache").c_str(), 1);
+  CountingCompiler compiler;
+  const auto calls_after = [&](const std::string& text) {
+    const gpu::Binary binary = gpu::compile_or_recall(compiler, text);
+    EXPECT_EQ(binary.image, text + compiler.version);
+    EXPECT_GT(binary.resources.registers, 0);
+    return compiler.calls;
+  };
+  EXPECT_EQ(calls_after("a"), 1);
+  EXPECT_EQ(calls_after("a"), 1);
+  const Path entry =
+      Path(*std::filesystem::directory_iterator(folder / "cache/temper/kernels")).replace_extension();
+  EXPECT_EQ(contents(entry.string() + ".cu"), "a");
+  replace_file(entry, {contents(entry) + "x"});
+  EXPECT_EQ(calls_after("a"), 2);
+  EXPECT_EQ(calls_after("b"), 3);
+  compiler.version = "2";
+  EXPECT_EQ(calls_after("a"), 4);
+  setenv("XDG_CACHE_HOME", folder.write("a file", "").c_str(), 1);
+  EXPECT_EQ(calls_after("a"), 5);
+  setenv("XDG_CACHE_HOME", before.c_str(), 1);
+}
+
+// Only a real device runs this kernel, so the tests of --compile-only never see it.
+TEST(Emulated, TheKernelThatHoldsTheStreamCompiles) {
+  int compilers = 0;
+  for (const char* text : {"cuda -arch=sm_80", "rocm -arch=gfx90a"}) {
+    const Target target = parse_target(text, 1);
+    if (rejection([&] { target.gpu->compiler(); }) != "accepted") continue;
+    EXPECT_GT(target.gpu->compiler()->compile(std::string(gpu::hold_source)).resources.registers, 0);
+    ++compilers;
+  }
+  if (compilers == 0) GTEST_SKIP() << "neither NVRTC nor hiprtc is installed";
+}
+
+TEST(Emulated, ATensorThatIsNotAlignedIsRefused) {
+  const Workload relu = workload("relu 8");
+  const Target target = target_named("sm_90", 1);
+  const auto device = open_device(target);
+  const auto buffer = device->allocate(64, Placement::tight);
+  void* const output = buffer->address();
+  const void* const input = static_cast<float*>(output) + 1;
+  Constants none({input});
+  const Plan plan =
+      prepare(registry(), relu, target, select(registry(), relu, target, {}, {}, {}).chosen, none);
+  EXPECT_THAT(rejection([&] { plan.call({{&input, 1}, {&output, 1}}); }),
+              HasSubstr("must start on a multiple of 16"));
+}
+
+class GpuKernels : public ::testing::TestWithParam<std::string> {
+ protected:
+  std::mt19937_64 random_{std::hash<std::string>()(GetParam()) + chosen_seed()};
+};
+
+TEST_P(GpuKernels, Edges) {
+  for (const SuiteItem& item : builtin_suite("gpu-edges")) {
+    const int samples = is_left_out(GetParam(), random_) ? 0 : 3;
+    EXPECT_EQ(first_failure(item.workload, GetParam(), samples, random_), "");
+  }
+}
+
+TEST_P(GpuKernels, ABatchPastTheGridsLimit) {
+  for (const char* text :
+       {"batch_matmul 65537x1x2 65537x2x2", "softmax 65537x3", "max_pool 65537x1x3 kernel_shape=2"}) {
+    // The emulator starts a fiber for every thread, so it gets the implementation with the fewest.
+    const bool is_emulated = target_named(GetParam(), 1).gpu->parts().is_emulated;
+    EXPECT_EQ(first_failure(workload(text), GetParam(), 0, random_,
+                            {.exclude = is_emulated ? Names{"gpu.tiled", "gpu.block"} : Names()}),
+              "");
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Emulated, GpuKernels, ::testing::ValuesIn(emulated_targets()), name_of_test);
+INSTANTIATE_TEST_SUITE_P(Gpu, GpuKernels, ::testing::ValuesIn(real_gpus()), name_of_test);
+
+}  // namespace
+}  // namespace temper::testing
