@@ -38,15 +38,22 @@ def few_knobs(vendor):
     return ["--target", vendor, "--knobs", "width=4,items=1" + (",overlap=1" if vendor == "cuda" else "")]
 
 
+def block_sizes(temper, vendor):
+    """The default, and the other four."""
+    default = temper.json("explain", RELU, *few_knobs(vendor))["chosen"]["knobs"]["block"]
+    return default, [size for size in (64, 128, 256, 512, 1024) if size != default]
+
+
 def statuses(temper):
     return {json.loads(knobs)["block"]: status for knobs, status in temper.trials("knobs, status")}
 
 
 def test_tune_finds_the_fast_kernel_and_times_it_without_the_launch(temper, vendor, monkeypatch):
-    monkeypatch.setenv("DOUBLE_FAST", "threads = 512;")
+    _, [fast, *_] = block_sizes(temper, vendor)
+    monkeypatch.setenv("DOUBLE_FAST", f"threads = {fast};")
     temper("tune", RELU, *few_knobs(vendor), "--threads", "2")
     [entry] = temper.entries()
-    assert entry["knobs"]["block"] == 512
+    assert entry["knobs"]["block"] == fast
     # Queueing a launch takes the double's host 5 us.
     assert (entry["time_ns"], entry["default"]["time_ns"]) == pytest.approx((3000, 30000), rel=1e-3)
     assert entry["device"]["arch"] == {"cuda": "sm_90", "rocm": "gfx90a"}[vendor]
@@ -62,8 +69,7 @@ def test_tune_finds_the_fast_kernel_and_times_it_without_the_launch(temper, vend
 
 
 def test_each_fault_costs_one_trial(temper, vendor, monkeypatch):
-    default = temper.json("explain", RELU, *few_knobs(vendor))["chosen"]["knobs"]["block"]
-    sizes = [size for size in (64, 128, 256, 512, 1024) if size != default]
+    default, sizes = block_sizes(temper, vendor)
     faults = dict(zip(["STICKY", "SPILL", "ABORT", "REFUSE"], sizes, strict=True))
     for fault, size in faults.items():
         monkeypatch.setenv(f"DOUBLE_{fault}", f"threads = {size};")
@@ -80,12 +86,12 @@ def test_each_fault_costs_one_trial(temper, vendor, monkeypatch):
 
 @only_cuda
 def test_wrong_and_hung_kernels_do_not_win_and_a_default_may_spill(temper, vendor, monkeypatch):
-    default = temper.json("explain", RELU, *few_knobs(vendor))["chosen"]["knobs"]["block"]
-    for fault, size in {"WRONG": 512, "FAST": 512, "HANG": 1024, "SPILL": default}.items():
+    default, [wrong, hung, *_] = block_sizes(temper, vendor)
+    for fault, size in {"WRONG": wrong, "FAST": wrong, "HANG": hung, "SPILL": default}.items():
         monkeypatch.setenv(f"DOUBLE_{fault}", f"threads = {size};")
     temper("tune", RELU, *few_knobs(vendor))
     found = statuses(temper)
-    assert (found[default], found[512], found[1024]) == ("ok", "wrong", "timed_out")
+    assert (found[default], found[wrong], found[hung]) == ("ok", "wrong", "timed_out")
     assert temper.entries()[0]["knobs"]["block"] == default
 
 
