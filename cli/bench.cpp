@@ -74,7 +74,9 @@ std::string race_with_peers(std::vector<BenchRow>& rows, std::span<const Selecti
   std::vector<Field> fields;
   for (size_t i = 0; i < rows.size(); ++i) {
     fields.push_back(field_of(rows[i], selections[i], scope.target));
-    for (const Peer& peer : fields.back()) runner.announce(*peer.row.problem, peer.row.candidate);
+    for (const Peer& peer : fields.back()) {
+      if (peer.row.candidate.impl != copy_peer) runner.announce(*peer.row.problem, peer.row.candidate);
+    }
   }
   const BenchOptions options = bench_options(scope, given);
   std::vector<BenchRow> raced;

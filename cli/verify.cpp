@@ -21,8 +21,9 @@ struct VerifyFlags {
   ScopeFlags scope;
 };
 
-// The defaults, and then random points.
-std::vector<Candidate> sample_candidates(const Variant& variant, int64_t samples, uint64_t seed) {
+// The defaults, and then random points. One that is slow on this shape may be the best on a larger one.
+std::vector<Candidate> sample_candidates(Variant variant, int64_t samples, uint64_t seed) {
+  variant.space.unpromising = nullptr;
   std::vector<Candidate> candidates;
   const std::unique_ptr<Search> search = make_search("random", variant.space, seed);
   search->observe(variant.default_knobs, std::nullopt);

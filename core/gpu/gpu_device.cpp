@@ -39,7 +39,11 @@ extern "C" __global__ void temper_kernel(Hold hold) {
     sum += hold.memory[i];
   if (sum != 0) hold.memory[0] = 0;
   if (blockIdx.x + threadIdx.x != 0) return;
-  for (const long long start = clock64(); clock64() - start < hold.ticks;) {}
+  // On AMD's gfx11 the clock has only 20 bits.
+  for (long long last = clock64(), now; hold.ticks > 0; last = now) {
+    now = clock64();
+    hold.ticks -= (now - last) & 0xfffff;
+  }
 }
 )";
 
@@ -134,7 +138,7 @@ class GpuDevice final : public Device {
     double seconds = 0;
     for (int64_t i = 0; i < batches; ++i)
       seconds += time_batch(part_start(calls, batches, i + 1) - part_start(calls, batches, i), call, cache);
-    return seconds / static_cast<double>(calls);
+    return std::max(seconds / static_cast<double>(calls), 1e-9);  // An empty workload launches nothing.
   }
 
  private:

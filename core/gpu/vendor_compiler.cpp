@@ -1,7 +1,8 @@
 // NVRTC and hiprtc, whose functions differ only in their prefixes.
-#include <cstring>
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/file.h"
 #include "core/gpu/compiler.h"
 #include "core/gpu/driver.h"
 #include "core/shared_library.h"
@@ -55,6 +56,7 @@ class VendorCompiler final : public Compiler {
           traits.arch, is_nvrtc_ ? "NVRTC" : "hiprtc", library_.looked_for(),
           join(toolkit_folders(traits.vendor)));
     }
+    name_ = Path(library_.file()).filename();
     if (!is_nvrtc_) {
       options_ = {"--offload-arch=" + traits.arch, "-std=c++17", "-O3"};
       return;
@@ -64,11 +66,18 @@ class VendorCompiler final : public Compiler {
     // From 12.9 it has a cache of its own, for which it would load the driver.
     std::pair<int, int> version;
     function<int(int*, int*)>("Version")(&version.first, &version.second);
+    name_ = fmt::format("NVRTC {}.{}", version.first, version.second);
     if (version >= std::pair(12, 9)) options_.emplace_back("--no-cache");
   }
 
-  std::string name() const override { return library_.file().substr(library_.file().rfind('/') + 1); }
-  std::string identity() const override { return library_.file() + " " + join(options_, " "); }
+  std::string name() const override { return name_; }
+  std::string identity() const override {
+    // The name may have only the major version, and hiprtc reports 9.0 whatever it is.
+    std::error_code ignored;
+    return fmt::format("{} {} {} {}", library_.file(), std::filesystem::file_size(library_.file(), ignored),
+                       std::filesystem::last_write_time(library_.file(), ignored).time_since_epoch().count(),
+                       join(options_, " "));
+  }
 
   Binary compile(const std::string& text) const override {
     void* program = nullptr;
@@ -105,6 +114,7 @@ class VendorCompiler final : public Compiler {
 
   bool is_nvrtc_;
   SharedLibrary library_;
+  std::string name_;
   Names options_;
 };
 

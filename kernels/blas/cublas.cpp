@@ -24,6 +24,9 @@ constexpr int preference_first_alignment = 5;  // And then the three other matri
 constexpr uint32_t reduce_in_place = 1;
 constexpr uint32_t reduce_in_f32 = 2;
 
+// What the heuristic takes for granted unless it is told less.
+constexpr int64_t default_alignment = 256;
+
 constexpr float one = 1;
 constexpr float zero = 0;
 
@@ -78,6 +81,11 @@ class LtProduct {
   }
 
   void choose(int64_t rank) {
+    for_aligned_ = offered(rank, default_alignment);
+    for_any_ = offered(rank, gpu::tensor_alignment);
+  }
+
+  Heuristic offered(int64_t rank, int64_t alignment) const {
     const Handle preference =
         create_handle(library_, "cublasLtMatmulPreferenceCreate", "cublasLtMatmulPreferenceDestroy");
     set_attribute("MatmulPreference", preference, preference_workspace, cublas_workspace_bytes);
@@ -85,24 +93,28 @@ class LtProduct {
                   reduce_in_f32 | (gemm_.output == DType::f32 ? reduce_in_place : 0));
     for (int i = 0; i < 4; ++i) {
       set_attribute("MatmulPreference", preference, preference_first_alignment + i,
-                    static_cast<uint32_t>(gpu::tensor_alignment));
+                    static_cast<uint32_t>(alignment));
     }
-    std::vector<Heuristic> offered(rank + 1);
+    std::vector<Heuristic> list(rank + 1);
     int count = 0;
     call_checked<int(void*, void*, void*, void*, void*, void*, void*, int, Heuristic*, int*)>(
         library_, "cublasLtMatmulAlgoGetHeuristic", handle_.get(), product_.get(), w_.get(), x_.get(),
-        y_.get(), y_.get(), preference.get(), rank + 1, offered.data(), &count);
+        y_.get(), y_.get(), preference.get(), rank + 1, list.data(), &count);
     if (count == 0) fail("cuBLASLt offers no algorithm for this product");
-    chosen_ = offered.at(count - 1);
+    return list.at(count - 1);
   }
 
   void operator()(const GemmCall& call) {
+    uintptr_t addresses = 0;
+    for (const void* tensor : {call.x, call.w, call.bias, static_cast<const void*>(call.y)})
+      addresses |= reinterpret_cast<uintptr_t>(tensor);
+    const Heuristic& chosen = addresses % default_alignment == 0 ? for_aligned_ : for_any_;
     const std::lock_guard lock(mutex_);
     if (gemm_.has_bias) set_attribute("MatmulDesc", product_, product_bias, call.bias);
     call_checked<int(void*, void*, const float*, const void*, void*, const void*, void*, const float*, void*,
                      void*, void*, void*, const void*, void*, size_t, Stream)>(
         library_, "cublasLtMatmul", handle_.get(), product_.get(), &one, call.w, w_.get(), call.x, x_.get(),
-        &zero, call.y, y_.get(), call.y, y_.get(), &chosen_.algorithm, call.workspace, cublas_workspace_bytes,
+        &zero, call.y, y_.get(), call.y, y_.get(), &chosen.algorithm, call.workspace, cublas_workspace_bytes,
         call.stream);
   }
 
@@ -115,7 +127,8 @@ class LtProduct {
   Handle w_;
   Handle x_;
   Handle y_;
-  Heuristic chosen_{};
+  Heuristic for_aligned_{};
+  Heuristic for_any_{};
   std::mutex mutex_;
 };
 

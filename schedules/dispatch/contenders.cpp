@@ -36,6 +36,7 @@ std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Set
     contender.default_knobs.set(setting.name, number ? Value(*number) : Value(setting.value));
   }
   if (auto violation = contender.space.violation(contender.default_knobs)) return violation;
+  if (!fixed.empty()) contender.space.unpromising = nullptr;  // The best may be out of reach now.
   for (Knob& knob : contender.space.knobs) {
     if (std::ranges::count(fixed, knob.name, &Setting::name) != 0) {
       knob.values = {contender.default_knobs.at(knob.name)};

@@ -47,7 +47,8 @@ std::optional<std::string> Space::violation(const Knobs& point) const {
 bool Space::worth_trying(const Knobs& point) const {
   return std::ranges::all_of(constraints,
                              [&](const Constraint& constraint) { return constraint.holds(point); }) &&
-         std::ranges::none_of(pointless, [&](const auto& applies) { return applies(point); });
+         std::ranges::none_of(pointless, [&](const auto& applies) { return applies(point); }) &&
+         !(unpromising && unpromising(point));
 }
 
 std::vector<Setting> parse_knob_settings(std::string_view text) {

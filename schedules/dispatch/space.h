@@ -30,6 +30,8 @@ struct Space {
   std::vector<Constraint> constraints;  // A point that breaks one can't be built.
   // Valid points that a search passes over: on this shape they equal another point, or can't be fast.
   std::vector<std::function<bool(const Knobs&)>> pointless;
+  // Likewise, but only by a guess that compares them with the best of the whole space. It may be empty.
+  std::function<bool(const Knobs&)> unpromising;
 
   // Every combination of values, valid or not.
   uint64_t size() const;
@@ -42,7 +44,7 @@ struct Space {
   // Why these knobs are not a valid point, if they aren't.
   std::optional<std::string> violation(const Knobs& point) const;
 
-  // For a point of this space: whether it is valid and not pointless.
+  // For a point of this space: whether it is valid, and neither pointless nor unpromising.
   bool worth_trying(const Knobs& point) const;
 };
 

@@ -37,6 +37,7 @@ Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gp
     finish.workspace_bytes = round_up(4 * workload.output().elements(), workspace_alignment);
   }
 
+  if (!gpu.parts().make_driver) return finish;
   // A struct, so that the library's handle is sure to go before the device does.
   struct Opened {
     std::shared_ptr<gpu::Driver> driver;
@@ -82,7 +83,8 @@ Obstacle suits_gemm(const Workload& workload, const Target& target, const Shared
     return "needs floats, of one dtype in both inputs";
   if (!blas::gemm_of(shape, DType::f32))
     return "needs sizes from 1 up that fit in 32 bits, and one stride between an input's matrices";
-  if (target.gpu->parts().is_emulated || !target.gpu->parts().make_driver) return "needs a real GPU";
+  if (target.gpu->parts().is_emulated) return "needs a real GPU";
+  if (!target.gpu->parts().make_driver) return std::nullopt;  // Only the kernel after it is compiled.
   if (!library().is_loaded())
     return "needs a library that is not installed: one of " + library().looked_for();
   return std::nullopt;

@@ -42,7 +42,7 @@ double streaming_cycles(const gpu::Traits& traits, const MatmulShape& shape,
                              knobs.shared_bytes(traits, shape)},
                   .bytes = streamed_bytes(shape, tile),
                   .bytes_in_flight = used * static_cast<double>(weights * size),
-                  .waits = static_cast<double>(steps),
+                  .waits = static_cast<double>(steps + 1) / 2,
                   .instructions = static_cast<double>(80 + 4 * sums + knobs.lanes / 4 +
                                                       steps * (weights * (knobs.rows + 1) + row_reads + 8)),
                   .run_bytes = static_cast<double>((along ? knobs.lanes : knobs.threads / knobs.lanes) *
@@ -87,7 +87,7 @@ GpuSpace mma_streaming_space(const Workload& workload, const gpu::Traits& traits
                                     32 + knobs.columns / 2 + bytes / 2 + 4 * knobs.items},
                          .bytes = streamed_bytes(shape, tile),
                          .bytes_in_flight = static_cast<double>(bytes),
-                         .waits = static_cast<double>(steps),
+                         .waits = static_cast<double>(steps + 1) / 2,
                          .instructions = static_cast<double>(
                              80 + 2 * knobs.columns + steps * knobs.items * (2 * knobs.columns + 4 * tile.m)),
                          .run_bytes = static_cast<double>(32 * knobs.items * size_of(shape.b.dtype))});

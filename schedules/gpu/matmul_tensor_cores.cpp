@@ -18,8 +18,11 @@ model::Tiled tensor_core_work(const MatmulShape& shape, const gpu::Tiling& tile,
   const auto steps = static_cast<double>(tile.steps(shape));
   const int64_t step_bytes = 2 * tile.k * (tile.m + tile.n);
   const double multiplying = static_cast<double>(tile.m * tile.n * tile.k) / products_a_cycle;
+  // Loads sometimes take long, and a deeper ring rides out more of them.
+  const double stalls = 1 + 0.2 / static_cast<double>(stages - 1);
   return {.arithmetic_cycles =
-              steps * (40 + std::max(multiplying, static_cast<double>(shared_bytes_read + step_bytes) / 128)),
+              stalls * steps *
+              (40 + std::max(multiplying, static_cast<double>(shared_bytes_read + step_bytes) / 128)),
           .warps_needed = 2,
           .bytes = steps * static_cast<double>(step_bytes),
           .waiting_cycles = 700 * steps / static_cast<double>(stages - 1),
@@ -40,7 +43,8 @@ GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {
                                          knobs.threads() / 16 * tile.k * (knobs.each_m + knobs.each_n));
     work.arithmetic_cycles += work.bytes / static_cast<double>(50 * access) - work.bytes / 400;
     work.blocks = {tile.blocks(shape), knobs.threads(),
-                   knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 32,
+                   knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 20 +
+                       (tile.m + tile.n) * tile.k / (4 * knobs.threads()),
                    knobs.shared_bytes(shape)};
     return model::cycles(traits, work) + parts_cycles(traits, shape, tile);
   };

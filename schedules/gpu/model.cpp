@@ -19,6 +19,7 @@ constexpr double most_bytes_a_cycle = 48;  // When it has the L2 to itself.
 
 constexpr double cached_bytes = 24e6;
 constexpr double load_cycles = 400;
+constexpr double most_bytes_in_flight = 64 << 10;
 
 double resident(const gpu::Traits& traits, const Blocks& blocks) {
   return static_cast<double>(
@@ -48,14 +49,17 @@ double cycles(const gpu::Traits& traits, const Streaming& kernel) {
       std::min(units * (kernel.bytes < cached_bytes ? cache_bytes_a_cycle : memory_bytes_a_cycle),
                blocks * most_bytes_a_cycle);
   // Little's law: only bytes that are on their way hide the time that each takes.
-  const double in_flight = std::min(blocks, units * resident(traits, kernel.blocks)) * threads *
-                           std::max(kernel.bytes_in_flight, 1.0);
+  const double in_flight = std::min(std::min(blocks, units * resident(traits, kernel.blocks)) * threads *
+                                        std::max(kernel.bytes_in_flight, 1.0),
+                                    units * most_bytes_in_flight);
   const double memory = kernel.bytes * (1 / peak + load_cycles / in_flight) *
                         (1 + 12 / std::clamp(kernel.run_bytes, 1.0, 256.0));
   const double issue =
       blocks_a_unit(traits, kernel.blocks) * (40 + threads * kernel.instructions / instructions_a_cycle);
   const double one_thread = kernel.waits * load_cycles / 2 + 2 * kernel.instructions;
-  return launch_cycles + (overlapped(memory, issue) + one_thread) * spill_penalty(kernel.blocks);
+  const double last_block = kernel.bytes / blocks / most_bytes_a_cycle / 2;
+  return launch_cycles +
+         (overlapped(memory, issue) + std::max(one_thread, last_block)) * spill_penalty(kernel.blocks);
 }
 
 double cycles(const gpu::Traits& traits, const Tiled& kernel) {

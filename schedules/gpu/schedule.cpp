@@ -6,7 +6,7 @@
 namespace temper {
 namespace {
 
-// On an H100, the measured best of a space lay within this of the model's best.
+// The models are rough, so a search goes this far past their best.
 constexpr double model_margin = 1.6;
 
 constexpr const char* overlap_knob = "overlap";
@@ -49,10 +49,10 @@ Space tunable_space(GpuSpace described, const gpu::Traits& traits) {
         {rule.text, [space, &rule](const Knobs& knobs) { return rule.holds(point_of(*space, knobs)); }});
   }
   // Only a search needs the limit, so it is worked out on first use.
-  result.pointless.emplace_back([space, limit = 0.0](const Knobs& knobs) mutable {
+  result.unpromising = [space, limit = 0.0](const Knobs& knobs) mutable {
     if (limit == 0) limit = model_margin * best_modelled(*space).cycles;
     return !(space->cycles(point_of(*space, knobs)) < limit);
-  });
+  };
   return result;
 }
 

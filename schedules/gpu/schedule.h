@@ -21,7 +21,8 @@ struct GpuSpace {
 
   std::vector<Knob> knobs;
   std::vector<Rule> rules;
-  // For a point that keeps the rules. Infinite if, on this shape, it is the same kernel as another point.
+  // For a point that keeps the rules. Infinite if, on this shape, it only repeats another point or adds idle
+  // threads.
   std::function<double(Point)> cycles;
   std::function<gpu::Launches(const gpu::Platform&, Point)> launches;
 };

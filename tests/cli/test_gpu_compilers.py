@@ -28,6 +28,7 @@ def check_every_implementation(temper, target):
     own = {"tiled", "split_k", "streaming", "warp", "block", "split", "window", "map", "transpose"}
     own |= {"mma", "mma_streaming"} if "cuda" in target else set()
     own |= {"wgmma"} if "sm_90" in target else set()
+    results = [result for result in results if result["impl"].startswith("gpu.")]
     assert {result["impl"] for result in results} == {f"gpu.{name}" for name in own}
     assert all(kernel["registers"] > 0 for result in results for kernel in result["kernels"])
     assert [result for result in results if result["kernels"][0]["spilled_bytes"] > 0] == []

@@ -183,7 +183,7 @@ def test_the_bundle_runs_gpu_check_from_anywhere(temper, vendor, monkeypatch):
     check = [bundle / "scripts/gpu-check", "--suite", "s", "--target", vendor, "--seconds", "50"]
     subprocess.run(check, check=True)
     summary = Path("results/double-h100/summary.txt").read_text()
-    assert "racecheck: 2 passed, 0 failed, 0 reports" in summary
+    assert "racecheck: 4 passed, 0 failed, 0 reports" in summary
     assert ["two", "1", "-", "-", "0.50", "(0.50)"] in [line.split() for line in summary.splitlines()]
     assert "cublaslt" in Path("results/double-h100/suite.txt").read_text()
     temper("table", "show", "results/double-h100/table.json")

@@ -149,8 +149,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
   const Described& given = described(preference);
   return status_of((given.get(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, -1) &
                     CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE) == 0 &&
-                   given.get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES) == 16 &&
-                   given.get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES) == 16);
+                   given.get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES) >= 16 &&
+                   given.get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES) >= 16);
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, const void* alpha,

@@ -184,17 +184,12 @@ Guess OpProblem::guess() const {
   return {call_seconds, 0.02 + bytes / 3e9 + 20 * call_seconds, 0.004 + bytes / 1e11};
 }
 
-// A library's product is not among the candidates without a device, and has nothing to compile.
 std::vector<gpu::Resources> OpProblem::compile(const Candidate& candidate) const {
   std::vector<gpu::Resources> kernels;
   const Target target =
       gpu::without_device(target_, [&](const gpu::Resources& used) { kernels.push_back(used); });
   Constants none(std::vector<const void*>(workload_.inputs().size()));
-  try {
-    prepare(registry_, workload_, target, candidate, none);
-  } catch (const NothingApplies&) {
-    return {};
-  }
+  prepare(registry_, workload_, target, candidate, none);
   return kernels;
 }
 

@@ -6,9 +6,8 @@ namespace temper {
 namespace {
 
 constexpr double start_timeout_seconds = 30;
-constexpr double gpu_timeout_seconds = 3;
-constexpr double library_timeout_seconds = 30;  // A GPU's BLAS loads hundreds of megabytes on first use.
-constexpr double emulator_slowness = 100;
+constexpr double gpu_timeout_seconds = 15;  // A GPU's BLAS loads hundreds of megabytes on first use.
+constexpr double emulator_slowness = 300;
 
 // Scalar code on one slow core. Anything slower than this could not win anyway.
 double slow_call_seconds(const Problem& problem) {
@@ -41,7 +40,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
       return {.status = Status::pruned,
               .detail = fmt::format("each thread needs {} bytes of stack", spilling->stack_bytes)};
     }
-    least_seconds = built.kernels.empty() ? library_timeout_seconds : gpu_timeout_seconds;
+    least_seconds = gpu_timeout_seconds;
   }
   const Request request{.verb = Request::Verb::measure,
                         .recipe = problem.recipe(),
@@ -51,7 +50,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
   const double work_seconds =
       std::min(6 * slow_call_seconds(problem), 60 * options.hopeless_seconds + problem.cost().bytes / 1e8);
   return run(worker_, problem, request,
-             options.patience * (least_seconds + work_seconds) * (setup_.emulates ? emulator_slowness : 1))
+             options.patience * (least_seconds + work_seconds * (setup_.emulates ? emulator_slowness : 1)))
       .outcome;
 }
 
@@ -65,7 +64,7 @@ Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candi
   std::unique_ptr<WorkerProcess> fresh;
   return run(
       options.fresh && !pool_ ? fresh : worker_, problem, request,
-      (pool_ ? library_timeout_seconds : 3) + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
+      (pool_ ? gpu_timeout_seconds : 3) + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
 }
 
 Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,

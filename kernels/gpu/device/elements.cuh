@@ -17,20 +17,20 @@ template <class A>
 constexpr bool is_same<A, A> = true;
 
 template <class T>
-DEVICE constexpr T smaller(T a, T b) {
+constexpr T smaller(T a, T b) {
   return a < b ? a : b;
 }
 template <class T>
-DEVICE constexpr T larger(T a, T b) {
+constexpr T larger(T a, T b) {
   return a > b ? a : b;
 }
 template <class T>
-DEVICE constexpr T ceil_div(T count, T step) {
+constexpr T ceil_div(T count, T step) {
   return (count + step - 1) / step;
 }
 
 // The largest power of two, up to the power of two `most`, that divides `size`.
-DEVICE constexpr int width_dividing(unsigned long long size, int most) {
+constexpr int width_dividing(unsigned long long size, int most) {
   while (size % most != 0) most /= 2;
   return most;
 }

@@ -77,10 +77,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     if (step < steps) read(step, 0);
   };
 
-  wait_for_inputs();
-  UNROLL for (int step = 0; step < stages - 1; ++step) fill(step);
-  begin(0);
-  ROLLED for (Index step = 0; step < steps; ++step) {
+  const auto multiply = [&](Index step) {
     fill(step + stages - 1);
     UNROLL for (int slice = 0; slice < tile_k / 16; ++slice) {
       // Each slice is read during the products of the one before.
@@ -93,6 +90,16 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
         }
       }
     }
+  };
+
+  wait_for_inputs();
+  UNROLL for (int step = 0; step < stages - 1; ++step) fill(step);
+  begin(0);
+  // NVRTC would hand the ROLLED of a loop with one turn on to the loop inside it.
+  if constexpr (steps == 1) {
+    multiply(0);
+  } else {
+    ROLLED for (Index step = 0; step < steps; ++step) multiply(step);
   }
   UNROLL for (int i = 0; i < each_m / 16; ++i)
       emit_fragments<each_n / 8>(arguments, tile, row + 16 * i, column, sums[i]);

@@ -9,7 +9,7 @@ constexpr int reach_y = (rows - 1) * Height::stride + (Height::kernel - 1) * Hei
 
 // Whether the input at `offset` from the tile's first is under the window of the tile's output `output`.
 template <class Axis>
-DEVICE constexpr bool is_tap(int offset, int output) {
+constexpr bool is_tap(int offset, int output) {
   const Offset from_start = offset - output * Axis::stride;
   return from_start >= 0 && from_start % Axis::dilation == 0 && from_start / Axis::dilation < Axis::kernel;
 }
