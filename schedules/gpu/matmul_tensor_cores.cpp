@@ -43,7 +43,7 @@ GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {
                                          knobs.threads() / 16 * tile.k * (knobs.each_m + knobs.each_n));
     work.arithmetic_cycles += work.bytes / static_cast<double>(50 * access) - work.bytes / 400;
     work.blocks = {tile.blocks(shape), knobs.threads(),
-                   knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 20 +
+                   knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 44 +
                        (tile.m + tile.n) * tile.k / (4 * knobs.threads()),
                    knobs.shared_bytes(shape)};
     return model::cycles(traits, work) + parts_cycles(traits, shape, tile);

@@ -1,5 +1,6 @@
 // In place of kernels/gpu/device/vendor*.cuh. It comes after hooks.h, and before a kernel's text.
 #define TEMPER_EMULATED
+#define INLINED
 #define DEVICE inline
 #define UNROLL
 #define ROLLED
@@ -39,6 +40,8 @@ inline unsigned short float_to_half(float x) { return hooks->float_to_half(x); }
 inline float quick_exp2(float x) { return x < -126 ? 0 : __builtin_exp2f(x); }
 inline float quick_log2(float x) { return __builtin_log2f(x); }
 inline float quick_reciprocal(float x) { return 1 / x; }
+template <class T>
+void settle(T& /*value*/) {}
 inline void let_next_kernel_start() {}
 inline void wait_for_previous_kernel() { hooks->wait_for_previous_kernel(); }
 

@@ -31,7 +31,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     }
     return weights;
   };
-  stream_weights(read, [&](const Weights& weights, Index step) {
+  stream_weights(read, [&](const Weights& weights, Index step) INLINED {
     UNROLL for (int item = 0; item < items; ++item) {
       const auto top = as_words(read_piece<A, 8>(a, tile.row + line, depth_of(step, item)));
       const auto bottom = tile_m > 8

@@ -56,7 +56,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     }
     return weights;
   };
-  stream_weights(read, [&](const Weights& weights, Index step) {
+  stream_weights(read, [&](const Weights& weights, Index step) INLINED {
     UNROLL for (int item = 0; item < items; ++item) {
       Pack<Sum, width> w[packs];
       UNROLL for (int i = 0; i < packs; ++i) w[i] = converted_pack<Sum>(weights[item * packs + i]);
@@ -67,6 +67,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
           Sum& sum = sums[row * columns + column];
           sum = multiply_add(x[i / columns], across ? w[0][column] : w[column][i / columns], sum);
         }
+        UNROLL for (int i = 0; i < columns; ++i) settle(sums[row * columns + i]);
       }
     }
   });

@@ -110,6 +110,7 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
           sums[i][j] = multiply_add(a[depth % 2][i], b[depth % 2][j], sums[i][j]);
         }
       }
+      UNROLL for (int i = 0; i < each_m * each_n; ++i) settle(sums[i / each_n][i % each_n]);
     }
   }
 }

@@ -2,7 +2,8 @@
 // tuner/emulate/prelude.cuh declares the same for the CPU.
 #ifndef TEMPER_EMULATED
 
-#define DEVICE __device__ inline __attribute__((always_inline))
+#define INLINED __attribute__((always_inline))  // For a large lambda that is called twice.
+#define DEVICE __device__ inline INLINED
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
@@ -43,7 +44,17 @@ DEVICE float quick_exp2(float x) { return __builtin_exp2f(x); }
 DEVICE float quick_log2(float x) { return log2f(x); }
 DEVICE float quick_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 
+// The value is worked out by here. HIP's compiler would put a loop's products off until after all of its
+// loads, and run out of registers to hold those.
+template <class T>
+DEVICE void settle(T& value) {
+  asm volatile("" : "+v"(value)::"memory");
+}
+
 #else
+
+template <class T>
+DEVICE void settle(T& /*value*/) {}
 
 DEVICE unsigned shuffle_xor(unsigned bits, int mask) { return __shfl_xor_sync(~0U, bits, mask); }
 
