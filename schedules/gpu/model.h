@@ -1,5 +1,5 @@
 // Rough times of GPU kernels, in cycles of a multiprocessor. They only have to put a space's points in order.
-// The constants are an H100's.
+// The constants are estimates for an H100, from its published sizes and rates. They have not been fitted.
 #pragma once
 
 #include "core/gpu/traits.h"
