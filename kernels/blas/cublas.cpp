@@ -50,9 +50,9 @@ Handle create_handle(const SharedLibrary& library, const char* creator, const ch
 
 template <class Value>
 void set_attribute(const std::string& kind, const Handle& handle, int attribute, Value value) {
-  call_checked<int(void*, int, const void*, size_t)>(cublaslt_library(),
-                                                     ("cublasLt" + kind + "SetAttribute").c_str(),
-                                                     handle.get(), attribute, &value, sizeof(value));
+  call_checked<int(void*, int, const void*, size_t)>(
+      cublaslt_library(), ("cublasLt" + kind + "SetAttribute").c_str(), handle.get(), attribute,
+      static_cast<const void*>(&value), sizeof(value));
 }
 
 Handle matrix_layout(const Gemm& gemm, DType dtype, int64_t rows, int64_t columns,

@@ -17,8 +17,8 @@ double streamed_bytes(const MatmulShape& shape, const gpu::Tiling& tile) {
   const int64_t columns = shape.n * size_of(shape.b.dtype);
   const int64_t again =
       columns * (ceil_div(shape.m, tile.m) - 1) + rows * (ceil_div(shape.n, tile.n) - 1) / 4;
-  return static_cast<double>(product(shape.batch) * shape.k) *
-         static_cast<double>(rows + columns + again / 3);
+  const int64_t each_depth = rows + columns + again / 3;
+  return static_cast<double>(product(shape.batch) * shape.k) * static_cast<double>(each_depth);
 }
 
 double streaming_cycles(const gpu::Traits& traits, const MatmulShape& shape,
@@ -32,21 +32,22 @@ double streaming_cycles(const gpu::Traits& traits, const MatmulShape& shape,
   const int64_t weights = knobs.items * width * (along ? knobs.columns : 1);
   const int64_t sums = knobs.rows * knobs.columns;
   const int64_t row_reads = knobs.items * knobs.rows * (along ? 2 + width * size_of(shape.a.dtype) : 6);
+  const int64_t ending = 80 + 4 * sums + knobs.lanes / 4;
   const double used = std::min(1.0, static_cast<double>(shape.k * shape.n) /
                                         static_cast<double>(tile.used_parts(shape) * steps * tile.k *
                                                             round_up(std::max<int64_t>(shape.n, 1), tile.n)));
   const double loop = model::cycles(
-      traits, model::Streaming{
-                  .blocks = {tile.blocks(shape), knobs.threads,
-                             24 + sums + weights * size / (steps > 1 ? 2 : 4) + 2 * width,
-                             knobs.shared_bytes(traits, shape)},
-                  .bytes = streamed_bytes(shape, tile),
-                  .bytes_in_flight = used * static_cast<double>(weights * size),
-                  .waits = static_cast<double>(steps + 1) / 2,
-                  .instructions = static_cast<double>(80 + 4 * sums + knobs.lanes / 4 +
-                                                      steps * (weights * (knobs.rows + 1) + row_reads + 8)),
-                  .run_bytes = static_cast<double>((along ? knobs.lanes : knobs.threads / knobs.lanes) *
-                                                   width * size)});
+      traits,
+      model::Streaming{
+          .blocks = {tile.blocks(shape), knobs.threads,
+                     24 + sums + weights * size / (steps > 1 ? 2 : 4) + 2 * width,
+                     knobs.shared_bytes(traits, shape)},
+          .bytes = streamed_bytes(shape, tile),
+          .bytes_in_flight = used * static_cast<double>(weights * size),
+          .waits = static_cast<double>(steps + 1) / 2,
+          .instructions = static_cast<double>(ending + steps * (weights * (knobs.rows + 1) + row_reads + 8)),
+          .run_bytes =
+              static_cast<double>((along ? knobs.lanes : knobs.threads / knobs.lanes) * width * size)});
   return loop + parts_cycles(traits, shape, tile);
 }
 

@@ -26,7 +26,7 @@ model::Tiled tensor_core_work(const MatmulShape& shape, const gpu::Tiling& tile,
           .warps_needed = 2,
           .bytes = steps * static_cast<double>(step_bytes),
           .waiting_cycles = 700 * steps / static_cast<double>(stages - 1),
-          .ending_cycles = static_cast<double>(600 + tile.m * tile.n / 12)};
+          .ending_cycles = 600 + static_cast<double>(tile.m * tile.n) / 12};
 }
 
 GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {

@@ -38,7 +38,7 @@ double tiled_cycles(const gpu::Traits& traits, const MatmulShape& shape, const g
                    .bytes = steps * static_cast<double>(tile.k * (tile.m * size_of(shape.a.dtype) +
                                                                   tile.n * size_of(shape.b.dtype))),
                    .waiting_cycles = 500 * steps,
-                   .ending_cycles = static_cast<double>(600 + tile.m * tile.n * (2 + knobs.slices) / 24)});
+                   .ending_cycles = 600 + static_cast<double>(tile.m * tile.n * (2 + knobs.slices)) / 24});
   return loop + parts_cycles(traits, shape, tile);
 }
 

@@ -36,6 +36,7 @@ GpuSpace pool_space(const Workload& workload, const gpu::Traits& traits) {
     const int64_t access =
         shape.channels == 1 ? gpu::width_dividing(std::gcd(step, across.input), gpu::widest(dtype)) : width;
     const int64_t outputs = p[1] * p[2] * width;
+    const int64_t reading = inputs(p) * (2 + 5 * step / access) / (step > access ? access : width);
     return model::cycles(
         traits,
         model::Streaming{
@@ -44,9 +45,8 @@ GpuSpace pool_space(const Workload& workload, const gpu::Traits& traits) {
             .bytes_in_flight = bytes / static_cast<double>(std::max<int64_t>(items, 1) * depth.kernel),
             .waits = static_cast<double>(depth.kernel),
             .instructions = static_cast<double>(
-                50 + depth.kernel * (inputs(p) * (2 + 5 * step / access) / (step > access ? access : width) +
-                                     outputs * (across.kernel + height.kernel + 3))),
-            .run_bytes = static_cast<double>(128 * access / step)});
+                50 + depth.kernel * (reading + outputs * (across.kernel + height.kernel + 3))),
+            .run_bytes = 128 * static_cast<double>(access) / static_cast<double>(step)});
   };
   return {.knobs = {block_threads(512), powers_of_two("rows", 1, 8, "output rows to a thread"),
                     powers_of_two("columns", 1, 8, "output columns to a thread")},

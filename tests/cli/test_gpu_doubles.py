@@ -1,4 +1,4 @@
-"""The real host code, against doubles of the vendors' libraries. tests/doubles/fake_gpu.h has their controls."""
+"""The real host code, against doubles of the vendors' libraries. See tests/doubles/fake_gpu.h."""
 
 import json
 import os

@@ -71,15 +71,15 @@ class FakeGpu {
   void* stream() { return &emulator_; }
 
   int allocate(void** address, size_t bytes);
-  int copy(void* to, const void* from, size_t bytes, void* stream);
-  int fill(void* to, uint16_t pattern, size_t count, void* stream);
-  int launch(FakeKernel& kernel, const gpu::Launch& launch, void* arguments, void* stream);
-  int record(FakeEvent& event, void* stream);
+  int copy(void* to, const void* from, size_t bytes, void* given);
+  int fill(void* to, uint16_t pattern, size_t count, void* given);
+  int launch(FakeKernel& kernel, const gpu::Launch& launch, void* arguments, void* given);
+  int record(FakeEvent& event, void* given);
   int query(const FakeEvent& event) const;
   int synchronize();
 
   // Between two events only the clock moves, since the emulator would take minutes over a timing.
-  int enqueue(double seconds, void* stream, FunctionRef<void()> work);
+  int enqueue(double seconds, void* given, FunctionRef<void()> work);
 
  private:
   explicit FakeGpu(DeviceKind vendor);

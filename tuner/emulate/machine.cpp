@@ -10,7 +10,11 @@ namespace {
 
 constexpr size_t stack_bytes = 256 << 10;
 
+Machine* running_machine = nullptr;
+
 }  // namespace
+
+Machine& Machine::running() { return *running_machine; }
 
 Machine::Machine(GlobalMemory& global, const gpu::Launch& launch, int warp)
     : global_(global),
@@ -24,7 +28,7 @@ Machine::Machine(GlobalMemory& global, const gpu::Launch& launch, int warp)
 }
 
 void Machine::run(Entry* entry, const void* arguments) {
-  running_ = this;
+  running_machine = this;
   for (hooks_.block = 0; hooks_.block < launch_.grid; ++hooks_.block) run_block(entry, arguments);
 }
 

@@ -62,7 +62,7 @@ class Machine {
   void run(Entry* entry, const void* arguments);
 
   // The rest is for the hooks, which run in a thread's fiber.
-  static Machine& running() { return *running_; }
+  static Machine& running();
   unsigned thread_index() const { return hooks_.thread; }
   unsigned lane() const { return hooks_.thread % warp_; }
   Thread& thread() { return threads_[hooks_.thread]; }
@@ -86,8 +86,6 @@ class Machine {
 
   void run_block(Entry* entry, const void* arguments);
   bool advance_warp(size_t warp);
-
-  static inline Machine* running_ = nullptr;
 
   GlobalMemory& global_;
   gpu::Launch launch_;

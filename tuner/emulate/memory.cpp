@@ -49,8 +49,9 @@ void GlobalMemory::forbid_writes(void* address) {
 
 Misdeed GlobalMemory::access(const void* address, int bytes, bool writes, bool early) {
   const auto* const at = static_cast<const std::byte*>(address);
-  auto found = allocations_.upper_bound(at);
-  if (found == allocations_.begin() || at >= (--found)->first + found->second.memory.bytes())
+  const auto next = allocations_.upper_bound(at);
+  const auto found = next == allocations_.begin() ? allocations_.end() : std::prev(next);
+  if (found == allocations_.end() || at >= found->first + found->second.memory.bytes())
     return describe_access(bytes, writes, "outside every buffer");
   Allocation& buffer = found->second;
   if (const char* how = misplacement(at - found->first - margin_bytes, bytes, buffer.bytes))
