@@ -62,7 +62,7 @@ TEST(Emulated, FindsAMissingBarrier) {
       HasSubstr(
           "thread 1 of block 0 reads 4 bytes of shared memory at 0, which thread 0 wrote with no barrier"));
   EXPECT_THAT(
-      run_planted({write + "barrier(); set(out + i, get(shared + 5)); if (i == 127) set(shared + 5, 0);"}),
+      run_planted({write + "barrier(); set(out + i, get(shared + 5)); if (i == 0) set(shared + 5, 0);"}),
       HasSubstr("another thread read with no barrier between"));
 }
 

@@ -68,7 +68,7 @@ DEVICE void emit(const Arguments& arguments, const Tile& tile, MakePiece piece_n
   UNROLL for (int first = 0; first < Count; first += together) {
     Pack<After::Value, width> values[together * packs];
     Index at[together * packs];
-    bool exists[together * packs];
+    bool exists[together * packs] = {};
     UNROLL for (int i = 0; i < together; ++i) {
       const Piece<N> piece = piece_number(first + i);
       const auto sums = reinterpreted<Pack<Pack<Sum, width>, packs>>(piece.sums);

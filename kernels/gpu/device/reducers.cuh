@@ -5,6 +5,7 @@
 // One that `maps` then turns every term into an output with `Map(state)`. The others give one `result`.
 namespace temper {
 
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): no reducer is ever made.
 template <class Self>
 struct Folded {
   using State = float;
@@ -27,6 +28,8 @@ struct Added : Folded<Self> {
   static DEVICE float none() { return 0; }
   static DEVICE float join(float a, float b) { return a + b; }
 };
+
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 struct Sum : Added<Sum> {};
 
