@@ -108,7 +108,9 @@ Oracle whole_oracle(const Oracle& before, const Stage& stage, std::vector<refere
   const auto held = std::make_shared<Held>();
   if (stage.previous) {
     for (int64_t i = 0, count = stage.inputs[*stage.previous].elements(); i < count; ++i) {
-      const Bound bound = before(i);
+      Bound bound = before(i);
+      // That is a jump, as at an edge of ceil. The real error may be all of it, which trying would miss.
+      if (bound.error > std::max(1.0, std::abs(bound.value)) / 16) bound.error = HUGE_VAL;
       held->values.push_back(std::isinf(bound.error) ? 0 : bound.value);
       held->errors.push_back(static_cast<float>(bound.error));
     }

@@ -79,5 +79,11 @@ TEST(Checking, BertIsCheckedWhole) {
   EXPECT_EQ(checked.front().end - checked.front().begin, 128 * 3072);
 }
 
+// Far below 0, elu's result is so near -1 that ceil may give -1 or 0.
+TEST(Checking, AJumpInOneStageIsAllowedForInTheNext) {
+  std::mt19937_64 random(1);
+  EXPECT_EQ(first_failure(workload("elu 20000x2 then ceil then softmax"), "generic", 0, random), "");
+}
+
 }  // namespace
 }  // namespace temper::testing

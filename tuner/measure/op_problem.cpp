@@ -84,7 +84,9 @@ class OpFixture final : public Fixture {
     if (integers_) return;
     auto integers =
         std::make_unique<InputSet>(device_, workload_, InputKind::integers, seed_, target_.threads);
-    std::future<void> other = std::async(std::launch::async, [&] { expect(*integers, true); });
+    // A thread takes address space, which a CPU worker may need for its tensors.
+    std::future<void> other = std::async(target_.gpu ? std::launch::async : std::launch::deferred,
+                                         [&] { expect(*integers, true); });
     expect(random_, false);
     other.get();
     integers_ = std::move(integers);
