@@ -4,13 +4,8 @@ function(temper_embed_suites file)
 endfunction()
 
 temper_embed_suites(model_suites.inc bert-base vit-b16 gpt2-decode llama-7b-decode resnet50 mobilenet-v2 dlrm)
-temper_embed_suites(other_suites.inc bnn gpu-bandwidth gpu-products gpu-edges smoke)
+temper_embed_suites(other_suites.inc bnn kernels gpu-bandwidth gpu-products gpu-edges smoke)
 
-temper_layer(bench benchmark_runner.cpp peers.cpp suites/builtin_suites.cpp)
+temper_layer(bench benchmark_runner.cpp field.cpp peers.cpp suites/builtin_suites.cpp)
 target_include_directories(temper_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE benchmark::benchmark)
-
-if(TEMPER_X86)
-  add_executable(dense-peak EXCLUDE_FROM_ALL dense_peak.cpp)
-  target_link_libraries(dense-peak PRIVATE temper_tuner)
-endif()

@@ -2,99 +2,160 @@
 
 #include <algorithm>
 
-#include "tuner/measure/op_problem.h"
+#include "tuner/measure/ceilings.h"
 #include "tuner/measure/statistics.h"
 
 namespace temper {
 namespace {
 
 constexpr double most_rounds = 1000;  // Of a repetition.
+constexpr int least_heat_rounds = 3;
 
-// Gives a guess at a round's seconds for the slowest that passed.
-double check_field(Field& field, Runner& runner) {
-  double round_seconds = 2 * slice_seconds;
-  for (auto& [row, is_library_default] : field) {
-    if (row.candidate.impl == copy_peer) continue;
-    const Outcome outcome = runner.measure(*row.problem, row.candidate, {.patience = 3});
-    if (!outcome.ok()) row.failure = outcome.text();
-    round_seconds = std::max(round_seconds, 2 * outcome.seconds);
+// An entry that is this much slower than the best of its role is timed only in the heat, to save time.
+constexpr double out_of_reach = 2;
+
+// Seconds, for each repetition and each of its rounds.
+using Timings = std::vector<std::vector<double>>;
+
+struct Lane {
+  Entry* entry;
+  Candidate candidate;
+  Timings timings;
+
+  std::vector<double> medians() const {
+    std::vector<double> result;
+    for (const std::vector<double>& rounds : timings) result.push_back(median(rounds));
+    return result;
   }
-  return round_seconds;
+  double seconds() const { return median(medians()); }
+};
+
+using Lanes = std::vector<Lane>;
+
+// A lane for each shot that is right. An entry fails if it has none.
+Lanes check_field(Field& field, Runner& runner) {
+  Lanes lanes;
+  for (Entry& entry : field) {
+    std::vector<Knobs> shots{entry.row.candidate.knobs};
+    shots.insert(shots.end(), entry.shots.begin(), entry.shots.end());
+    const size_t before = lanes.size();
+    for (const Knobs& knobs : shots) {
+      const Candidate candidate{entry.row.candidate.impl, knobs};
+      const Outcome outcome =
+          entry.role == Role::ceiling ? Outcome{} : runner.measure(*entry.row.problem, candidate, check_only);
+      if (outcome.ok()) lanes.push_back({&entry, candidate});
+      if (!outcome.ok() && entry.row.failure.empty()) entry.row.failure = outcome.text();
+    }
+    if (lanes.size() > before) entry.row.failure.clear();
+  }
+  return lanes;
 }
 
-void add_ratios(std::span<Peer* const> peers, const std::vector<std::vector<double>>& seconds) {
-  std::optional<size_t> library;
-  for (size_t i = 0; i < peers.size(); ++i) {
-    if (peers[i]->is_library_default && (!library || median(seconds[i]) < median(seconds[*library])))
-      library = i;
+std::vector<std::vector<double>> race_lanes(const Lanes& lanes, Runner& runner, const RaceOptions& options) {
+  std::vector<Candidate> candidates;
+  for (const Lane& lane : lanes) candidates.push_back(lane.candidate);
+  Race race = runner.race(*lanes.front().entry->row.problem, candidates, options);
+  if (!race.outcome.ok()) throw SetUpFailed("the race failed: " + race.outcome.text());
+  return std::move(race.seconds);
+}
+
+// Null if none is.
+const Lane* fastest(const Lanes& lanes, FunctionRef<bool(const Lane&)> is_wanted) {
+  const Lane* best = nullptr;
+  for (const Lane& lane : lanes) {
+    if (is_wanted(lane) && (best == nullptr || lane.seconds() < best->seconds())) best = &lane;
   }
-  for (size_t i = 0; i < peers.size(); ++i) {
-    std::map<std::string, double>& counters = peers[i]->row.counters;
-    if (library) counters[over_library] = median(ratios(seconds[*library], seconds[i]));
-    if (peers.back()->row.candidate.impl == copy_peer)
-      counters[over_copy] = median(ratios(seconds.back(), seconds[i]));
+  return best;
+}
+
+// Every shot, in a few rounds that each stand for a repetition. It leaves each entry's fastest.
+Lanes run_heat(Lanes lanes, Runner& runner, int repetitions) {
+  const auto seconds = race_lanes(lanes, runner, {.rounds = std::max(repetitions, least_heat_rounds)});
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    for (const double round : seconds[i]) lanes[i].timings.push_back({round});
+  }
+  Lanes best;
+  for (const Lane& lane : lanes) {
+    if (&lane == fastest(lanes, [&](const Lane& other) { return other.entry == lane.entry; }))
+      best.push_back(lane);
+  }
+  for (Lane& lane : best) lane.timings.resize(repetitions);
+  return best;
+}
+
+// The other's time over this one's, for each repetition.
+std::vector<double> paired(const Lane& other, const Lane& lane) {
+  std::vector<double> result;
+  for (size_t i = 0; i < lane.timings.size(); ++i)
+    result.push_back(median(ratios(other.timings[i], lane.timings[i])));
+  return result;
+}
+
+void fill_rows(const Lanes& lanes) {
+  const auto with_role = [&](Role role) {
+    return fastest(lanes, [&](const Lane& lane) { return lane.entry->role == role; });
+  };
+  const auto named = [&](std::string_view name) {
+    return fastest(lanes, [&](const Lane& lane) { return lane.candidate.impl == name; });
+  };
+  const Lane* const library = with_role(Role::library);
+  const Lane* const fma = named(fma_ceiling);
+  const Lane* const memory = named(memory_ceiling);
+  const std::map<std::string, const Lane*> others{
+      {over_library, library},
+      {over_baseline, with_role(Role::baseline)},
+      {over_default, fastest(lanes, [](const Lane& lane) { return lane.entry->is_default; })},
+      {over_copy, named(copy_peer)},
+      {of_fma_peak, fma},
+      {of_roofline, fma != nullptr && fma->seconds() > memory->seconds() ? fma : memory}};
+  for (const Lane& lane : lanes) {
+    BenchRow& row = lane.entry->row;
+    row.candidate = lane.candidate;
+    row.seconds = lane.medians();
+    for (const auto& [name, other] : others) {
+      if (other != nullptr) row.counters[name] = median(paired(*other, lane));
+    }
+    if (library == nullptr) continue;
+    const Interval interval = geometric_interval(paired(*library, lane));
+    row.counters[over_library_low] = interval.low;
+    row.counters[over_library_high] = interval.high;
   }
 }
 
 void race_checked(Field& field, Runner& runner, const BenchOptions& options) {
-  const double wanted_rounds = std::ceil(options.min_seconds / check_field(field, runner));
-  std::vector<Peer*> peers;
-  std::vector<Candidate> candidates;
-  for (Peer& peer : field) {
-    if (peer.row.failure.empty()) candidates.push_back(peers.emplace_back(&peer)->row.candidate);
-  }
-  std::vector<std::vector<double>> seconds(peers.size());
-  for (int repetition = 0; repetition < options.repetitions && !peers.empty(); ++repetition) {
-    const Race race =
-        runner.race(*field.front().row.problem, candidates,
-                    {.rounds = static_cast<int>(std::min(wanted_rounds, most_rounds)), .fresh = true});
-    if (!race.outcome.ok()) throw SetUpFailed("the race failed: " + race.outcome.text());
-    for (size_t i = 0; i < peers.size(); ++i) {
-      peers[i]->row.seconds.push_back(median(race.seconds[i]));
-      seconds[i].insert(seconds[i].end(), race.seconds[i].begin(), race.seconds[i].end());
+  const Lanes checked = check_field(field, runner);
+  if (checked.empty()) return;
+  const Lanes heat = run_heat(checked, runner, options.repetitions);
+  fill_rows(heat);
+
+  Lanes finals;
+  double round_seconds = 2 * slice_seconds;
+  for (const Lane& lane : heat) {
+    const Entry& entry = *lane.entry;
+    const Lane* best = fastest(heat, [&](const Lane& other) { return other.entry->role == entry.role; });
+    if (&entry != &field.front() && !entry.is_default && entry.role != Role::ceiling &&
+        lane.seconds() > out_of_reach * best->seconds()) {
+      continue;
     }
+    finals.push_back({lane.entry, lane.candidate});
+    round_seconds = std::max(round_seconds, 2 * lane.seconds());
   }
-  add_ratios(peers, seconds);
+  const auto rounds = static_cast<int>(std::min(std::ceil(options.min_seconds / round_seconds), most_rounds));
+  for (int repetition = 0; repetition < options.repetitions; ++repetition) {
+    const auto seconds = race_lanes(finals, runner, {.rounds = rounds, .fresh = true});
+    for (size_t i = 0; i < finals.size(); ++i) finals[i].timings.push_back(seconds[i]);
+  }
+  fill_rows(finals);
 }
 
 }  // namespace
-
-Field field_of(const BenchRow& chosen, const Selection& selection, const Target& target) {
-  Field field;
-  const auto add = [&](const Candidate& candidate, const std::string& source) {
-    const auto same =
-        std::ranges::find(field, candidate, [](const Peer& peer) { return peer.row.candidate; });
-    if (same != field.end()) return &*same;
-    const bool is_second = std::ranges::any_of(
-        field, [&](const Peer& peer) { return peer.row.candidate.impl == candidate.impl; });
-    const std::string label =
-        fmt::format("{}/{}{}", chosen.label, candidate.impl, is_second ? "/default" : "");
-    return &field.emplace_back(Peer{{label, chosen.problem, candidate, source}});
-  };
-  add(chosen.candidate, chosen.source);
-  const std::optional<Timed> own = selection.entry != nullptr ? selection.entry->ranking.own : std::nullopt;
-  for (const Contender& contender : selection.contenders) {
-    if (contender.obstacle) continue;
-    const bool is_chosen = contender.name() == chosen.candidate.impl;
-    if (contender.implementation->is_extern) {
-      add({contender.name(), contender.default_knobs}, "default")->is_library_default = true;
-    } else if (!is_chosen && own && own->candidate.impl == contender.name() &&
-               !contender.space.violation(own->candidate.knobs)) {
-      add(own->candidate, "table's own");
-    } else if (!is_chosen) {
-      add({contender.name(), contender.default_knobs}, "default");
-    }
-  }
-  if (target.gpu) add({copy_peer}, "driver");
-  return field;
-}
 
 void race_field(Field& field, Runner& runner, const BenchOptions& options) {
   try {
     race_checked(field, runner, options);
   } catch (const SetUpFailed& error) {
-    for (Peer& peer : field) {
-      if (peer.row.failure.empty()) peer.row.failure = error.what();
+    for (Entry& entry : field) {
+      if (entry.row.failure.empty()) entry.row.failure = error.what();
     }
   }
 }

@@ -1,27 +1,38 @@
-// Every implementation of a workload, timed in the same interleaved rounds, so that their ratios can be
-// trusted.
+// Every way to run a workload, timed in the same interleaved rounds, so that their ratios can be trusted.
 #pragma once
 
 #include "bench/benchmark_runner.h"
 #include "schedules/dispatch/select.h"
+#include "schedules/peers/peers.h"
 #include "tuner/measure/runner.h"
 
 namespace temper {
 
-// Counters of a row: the other's time over its own, as the median of the rounds. Above 1 it is the faster.
-constexpr const char* over_library = "over_library";  // Against the fastest library with its default knobs.
-constexpr const char* over_copy = "over_copy";        // Against a GPU's copy of as many bytes.
+// Counters of a row: another's time over its own, so above 1 it is the faster. Each repetition gives the
+// median of its rounds' ratios, and a counter is the median of those.
+constexpr const char* over_library = "over_library";  // The fastest library.
+constexpr const char* over_baseline = "over_baseline";
+constexpr const char* over_default = "over_default";  // What would run with no table.
+constexpr const char* over_copy = "over_copy";        // A GPU's copy of as many bytes.
+constexpr const char* of_roofline = "of_roofline";    // The slower of a CPU's ceilings.
+constexpr const char* of_fma_peak = "of_fma_peak";
+// The ends of the repetitions' interval.
+constexpr const char* over_library_low = "over_library_low";
+constexpr const char* over_library_high = "over_library_high";
 
-struct Peer {
+struct Entry {
   BenchRow row;  // Its label is the workload's, a slash, and the implementation.
-  bool is_library_default = false;
+  Role role = Role::own;
+  std::vector<Knobs> shots;  // Knobs to try besides the row's. It keeps the fastest.
+  bool is_default = false;
 };
 
-using Field = std::vector<Peer>;
+using Field = std::vector<Entry>;
 
-// First what select chose. Then, if a library won, the table's best own kernel; each other implementation
-// with its defaults, and a library's defaults in any case; and on a GPU the copy.
-Field field_of(const BenchRow& chosen, const Selection& selection, const Target& target);
+// First what select chose. Then, if a library won, the table's best own kernel; each implementation with its
+// defaults; the libraries, whatever the filter says of them; the baselines; and the ceilings.
+Field field_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
+               const Workload& workload, const Target& target);
 
 // Checks them, and fills in the times and counters of those that pass.
 void race_field(Field& field, Runner& runner, const BenchOptions& options);

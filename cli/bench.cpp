@@ -33,70 +33,111 @@ void show_row(ProgressLine& progress, std::string_view doing, std::span<const Be
                 fmt::format("{} {} of {}: {}", doing, index + 1, rows.size(), row.label));
 }
 
-// A wrong result is never fast, so each choice is checked first, in a worker that is gone before any timing.
-void check_rows(std::span<BenchRow> rows, const Target& target, uint64_t seed, ProgressLine& progress) {
-  WorkerRunner runner(target, seed);
-  for (BenchRow& row : rows) {
-    show_row(progress, "checking", rows, row);
-    try {
-      const Outcome outcome = runner.measure(*row.problem, row.candidate, check_only);
-      if (!outcome.ok()) row.failure = outcome.text();
-    } catch (const SetUpFailed& error) {
-      row.failure = error.what();
+// The rows of a run, each in its cache mode.
+class Bench {
+ public:
+  Bench(const Scope& scope, const Suite& suite, const BenchFlags& given)
+      : scopes_{scope.with(Cache::warm), scope.with(Cache::cold)},
+        suite_(suite),
+        given_(given),
+        table_(given.table.read(scope.registry.ops())) {
+    for (const SuiteItem& item : suite) {
+      const Scope& own = scope_of(item);
+      const Selection selection = own.select(item.workload, table_);
+      const OpProblem& problem = problems_.emplace_back(own.registry, item.workload, own.target, own.filter);
+      rows.push_back({item.label, &problem, selection.chosen, std::string(selection.source())});
+      if (given.peers)
+        fields.push_back(field_of(rows.back(), selection, own.registry, item.workload, own.target));
     }
   }
-}
 
-BenchOptions bench_options(const Scope& scope, const BenchFlags& given) {
-  return {.repetitions = static_cast<int>(given.repetitions),
-          .min_seconds = given.min_seconds,
-          .seed = static_cast<uint64_t>(given.seed),
-          .context = {{"temper_version", TEMPER_VERSION},
-                      {"temper_device", scope.conditions.device.text()},
-                      {"temper_target", scope.target.text()},
-                      {"temper_toolchain", scope.toolchain()},
-                      {"temper_threads", std::to_string(scope.conditions.threads)},
-                      {"temper_cache", scope.conditions.cache}}};
-}
+  // A wrong result is never fast, so each choice is checked first, in a worker that is gone before any
+  // timing.
+  std::string check_and_time() {
+    ProgressLine progress;
+    for_each_row(progress, "checking", [&](size_t i, Runner& runner) {
+      try {
+        const Outcome outcome = runner.measure(*rows[i].problem, rows[i].candidate, check_only);
+        if (!outcome.ok()) rows[i].failure = outcome.text();
+      } catch (const SetUpFailed& error) {
+        rows[i].failure = error.what();
+      }
+    });
+    BenchOptions timing = options();
+    timing.on_row = [&](const BenchRow& row) { show_row(progress, "timing", rows, row); };
+    return run_benchmarks(rows, *open_device(scopes_.front().target), timing);
+  }
 
-std::string check_and_time(std::span<BenchRow> rows, const Scope& scope, const BenchFlags& given) {
-  ProgressLine progress;
-  check_rows(rows, scope.target, given.seed, progress);
-  BenchOptions options = bench_options(scope, given);
-  options.on_row = [&](const BenchRow& row) { show_row(progress, "timing", rows, row); };
-  return run_benchmarks(rows, *open_device(scope.target), options);
-}
+  // Replaces each row with those of its field.
+  std::string race_with_peers() {
+    ProgressLine progress;
+    const BenchOptions racing = options();
+    for_each_row(progress, "racing",
+                 [&](size_t i, Runner& runner) { race_field(fields[i], runner, racing); });
+    rows.clear();
+    for (const Field& field : fields) {
+      for (const Entry& entry : field) rows.push_back(entry.row);
+    }
+    return report_benchmarks(rows, racing);
+  }
 
-// Replaces each row with one for every implementation.
-std::string race_with_peers(std::vector<BenchRow>& rows, std::span<const Selection> selections,
-                            const Scope& scope, const BenchFlags& given) {
-  WorkerRunner runner(scope.target, given.seed);
+  std::vector<BenchRow> rows;
   std::vector<Field> fields;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    fields.push_back(field_of(rows[i], selections[i], scope.target));
-    for (const Peer& peer : fields.back()) {
-      if (peer.row.candidate.impl != copy_peer) runner.announce(*peer.row.problem, peer.row.candidate);
+
+ private:
+  const Scope& scope_of(const SuiteItem& item) const { return scopes_.at(static_cast<size_t>(item.cache)); }
+
+  void for_each_row(ProgressLine& progress, std::string_view doing, FunctionRef<void(size_t, Runner&)> work) {
+    for (const Scope& scope : scopes_) {
+      std::vector<size_t> mine;
+      for (size_t i = 0; i < suite_.size(); ++i) {
+        if (&scope_of(suite_[i]) == &scope) mine.push_back(i);
+      }
+      if (mine.empty()) continue;
+      WorkerRunner runner(scope.target, given_.seed);
+      for (const size_t i : given_.peers ? mine : std::vector<size_t>()) {
+        for (const Entry& entry : fields[i]) {
+          if (entry.role != Role::ceiling) runner.announce(*entry.row.problem, entry.row.candidate);
+        }
+      }
+      for (const size_t i : mine) {
+        show_row(progress, doing, rows, rows[i]);
+        work(i, runner);
+      }
     }
   }
-  const BenchOptions options = bench_options(scope, given);
-  std::vector<BenchRow> raced;
-  ProgressLine progress;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    show_row(progress, "racing", rows, rows[i]);
-    race_field(fields[i], runner, options);
-    for (const Peer& peer : fields[i]) raced.push_back(peer.row);
+
+  BenchOptions options() const {
+    const Scope& scope = scope_of(suite_.front());
+    const bool is_mixed =
+        std::ranges::count(suite_, scope.target.cache, &SuiteItem::cache) != std::ssize(suite_);
+    return {.repetitions = static_cast<int>(given_.repetitions),
+            .min_seconds = given_.min_seconds,
+            .seed = static_cast<uint64_t>(given_.seed),
+            .context = {{"temper_version", TEMPER_VERSION},
+                        {"temper_device", scope.conditions.device.text()},
+                        {"temper_target", scope.target.text()},
+                        {"temper_toolchain", scope.toolchain()},
+                        {"temper_threads", std::to_string(scope.conditions.threads)},
+                        {"temper_cache", is_mixed ? "mixed" : scope.conditions.cache}}};
   }
-  rows = std::move(raced);
-  return report_benchmarks(rows, options);
-}
+
+  std::array<Scope, 2> scopes_;  // By Cache.
+  const Suite& suite_;
+  const BenchFlags& given_;
+  Table table_;
+  std::deque<OpProblem> problems_;
+};
 
 void print_bench_rows(std::span<const BenchRow> rows, const Suite& suite) {
-  Columns columns("lrllrrrr");
-  columns.add({"workload", "count", "implementation", "source", "median", "fastest", "slowest", "rate"});
+  Columns columns("lrlllrrrr");
+  columns.add(
+      {"workload", "count", "implementation", "source", "cache", "median", "fastest", "slowest", "rate"});
   double total_seconds = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
     const BenchRow& row = rows[i];
-    Names cells{row.label, std::to_string(suite[i].count), row.candidate.impl, row.source};
+    Names cells{row.label, std::to_string(suite[i].count), row.candidate.impl, row.source,
+                std::string(name_of(suite[i].cache))};
     if (row.failure.empty()) {
       const double seconds = median(row.seconds);
       cells.insert(cells.end(), {format_seconds(seconds), format_seconds(std::ranges::min(row.seconds)),
@@ -108,7 +149,7 @@ void print_bench_rows(std::span<const BenchRow> rows, const Suite& suite) {
     }
     columns.add(std::move(cells));
   }
-  if (rows.size() > 1) columns.add({"total, by count", "", "", "", format_seconds(total_seconds)});
+  if (rows.size() > 1) columns.add({"total, by count", "", "", "", "", format_seconds(total_seconds)});
   columns.print();
 }
 
@@ -117,30 +158,20 @@ int bench(const Registry& registry, const BenchFlags& given) {
   const Suite suite = load_sources(scope, given.sources);
   if (!given.out.empty()) check_writable(given.out);
   open_device(scope.target);
-  const Table table = given.table.read(registry.ops());
-  std::deque<OpProblem> problems;
-  std::vector<BenchRow> rows;
-  std::vector<Selection> selections;
-  for (const SuiteItem& item : suite) {
-    Selection selection = scope.select(item.workload, table);
-    problems.emplace_back(registry, item.workload, scope.target, scope.filter);
-    rows.push_back({item.label, &problems.back(), selection.chosen, std::string(selection.source())});
-    if (given.peers) selections.push_back(std::move(selection));
-  }
-
-  const std::string json =
-      given.peers ? race_with_peers(rows, selections, scope, given) : check_and_time(rows, scope, given);
+  Bench run(scope, suite, given);
+  const std::string json = given.peers ? run.race_with_peers() : run.check_and_time();
   if (given.scope.json) {
     fmt::print("{}", json);
   } else {
-    given.peers ? print_peer_rows(rows) : print_bench_rows(rows, suite);
+    given.peers ? print_fields(run.fields) : print_bench_rows(run.rows, suite);
   }
   if (!given.out.empty()) replace_file(given.out, {json});
   int status = exit_fine;
-  for (const BenchRow& row : rows) {
+  for (const BenchRow& row : run.rows) {
     if (row.failure.empty()) continue;
     fmt::print(stderr, "temper: {}: {}\n", row.label, row.failure);
-    status = exit_failed;
+    // What a peer gets wrong or can't do is no fault of temper's.
+    if (!is_peer_name(row.candidate.impl)) status = exit_failed;
   }
   return status;
 }
@@ -151,7 +182,8 @@ void add_bench(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("bench", "Check and time what would run each workload");
   const auto given = std::make_shared<BenchFlags>();
   declare_sources(flags, given->sources);
-  flags.flag("--peers", given->peers, "Time every implementation, the libraries too, in interleaved rounds");
+  flags.flag("--peers", given->peers,
+             "Race it against the libraries and the machine's ceilings, in interleaved rounds");
   flags.text("--out", "FILE", given->out, "Also write Google Benchmark's JSON here");
   flags.number("--repetitions", given->repetitions, 1, 10'000, "Timings of each workload; default: 5");
   flags.duration("--min-time", given->min_seconds, "The length of each; default: 100ms");

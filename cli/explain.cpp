@@ -102,8 +102,10 @@ void print_explanation(const Workload& workload, const Scope& scope, const Selec
 }
 
 int explain(const Registry& registry, const ExplainFlags& given) {
-  const Scope scope = given.scope.resolve(registry);
-  const Workload workload = load_workload(registry.ops(), given.workload);
+  const Scope given_scope = given.scope.resolve(registry);
+  const SuiteItem item = load_workload(registry.ops(), given.workload);
+  const Workload& workload = item.workload;
+  const Scope scope = given_scope.with(item.cache);
   const Table table = given.table.read(registry.ops());
   const Selection selection = select(registry, workload, scope.target, scope.filter, table, scope.conditions);
   if (given.scope.json) {

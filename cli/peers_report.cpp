@@ -1,36 +1,131 @@
 #include "cli/peers_report.h"
 
-#include "bench/peers.h"
+#include <algorithm>
+
 #include "cli/output.h"
-#include "tuner/measure/op_problem.h"
+#include "tuner/measure/ceilings.h"
 #include "tuner/measure/statistics.h"
 
 namespace temper::cli {
+namespace {
 
-void print_peer_rows(std::span<const BenchRow> rows) {
-  const bool has_copy =
-      std::ranges::any_of(rows, [](const BenchRow& row) { return row.candidate.impl == copy_peer; });
-  Columns columns("lllrrrrl");
-  columns.add({"workload", "implementation", "source", "median", "rate", "x library",
-               has_copy ? "x copy" : "", "knobs"});
-  for (const BenchRow& row : rows) {
-    Names cells{row.label.substr(0, row.label.find('/')), row.candidate.impl, row.source};
-    const auto ratio = [&](const char* name) {
-      return row.counters.contains(name) ? fmt::format("{:.2f}", row.counters.at(name)) : "-";
-    };
-    if (row.failure.empty()) {
-      const double seconds = median(row.seconds);
-      const Cost cost = row.problem->cost();
-      cells.insert(cells.end(),
-                   {format_seconds(seconds),
-                    format_rate(row.candidate.impl == copy_peer ? Cost{0, cost.bytes} : cost, seconds),
-                    ratio(over_library), has_copy ? ratio(over_copy) : "", row.candidate.knobs.text()});
-    } else {
-      cells.emplace_back("FAILED");
+struct Ratio {
+  const char* counter;
+  const char* heading;
+};
+
+using Ratios = std::vector<Ratio>;
+
+// Those that some row has.
+Ratios ratios_in(std::span<const Field> fields) {
+  Ratios shown{{over_library, "x library"},
+               {over_baseline, "x baseline"},
+               {over_copy, "x copy"},
+               {of_roofline, "roofline"}};
+  std::erase_if(shown, [&](const Ratio& ratio) {
+    return std::ranges::none_of(
+        fields, [&](const Field& field) { return field.front().row.counters.contains(ratio.counter); });
+  });
+  return shown;
+}
+
+std::string ratio_text(std::string_view counter, double value) {
+  return counter == of_roofline ? fmt::format("{:.0f}%", 100 * value) : fmt::format("{:.2f}", value);
+}
+
+std::string workload_of(const BenchRow& row) { return row.label.substr(0, row.label.find('/')); }
+
+Names cells_of(const Entry& entry, const Ratios& shown) {
+  const BenchRow& row = entry.row;
+  Names cells{workload_of(row), row.candidate.impl, row.source};
+  if (!row.failure.empty()) {
+    cells.emplace_back("FAILED");
+    return cells;
+  }
+  const double seconds = median(row.seconds);
+  Cost cost = row.problem->cost();
+  if (entry.role == Role::ceiling) (row.candidate.impl == fma_ceiling ? cost.bytes : cost.flops) = 0;
+  cells.insert(cells.end(), {format_seconds(seconds), format_rate(cost, seconds)});
+  for (const auto& [counter, heading] : shown) {
+    const bool has_it =
+        row.counters.contains(counter) && (entry.role != Role::ceiling || counter == over_copy);
+    cells.push_back(has_it ? ratio_text(counter, row.counters.at(counter)) : "-");
+    if (has_it && counter == over_library && entry.role == Role::own) {
+      cells.back().insert(0, fmt::format("({:.2f} to {:.2f}) ", row.counters.at(over_library_low),
+                                         row.counters.at(over_library_high)));
     }
-    columns.add(std::move(cells));
+  }
+  cells.push_back(row.candidate.knobs.text());
+  return cells;
+}
+
+void print_ceilings(std::span<const Field> fields) {
+  std::vector<double> flops;
+  std::vector<double> bytes;
+  for (const Field& field : fields) {
+    for (const auto& [row, role, shots, is_default] : field) {
+      if (role != Role::ceiling || !row.failure.empty() || row.candidate.impl == copy_peer) continue;
+      const Cost cost = row.problem->cost();
+      const bool is_fma = row.candidate.impl == fma_ceiling;
+      (is_fma ? flops : bytes).push_back((is_fma ? cost.flops : cost.bytes) / median(row.seconds) / 1e9);
+    }
+  }
+  if (bytes.empty()) return;
+  fmt::print("\n");
+  if (!flops.empty())
+    fmt::print("FMA ceiling: {:.1f} GFLOP/s, and {:.1f} at best\n", median(flops), std::ranges::max(flops));
+  fmt::print("bandwidth ceiling: {:.1f} to {:.1f} GB/s, by the size of the tensors\n",
+             std::ranges::min(bytes), std::ranges::max(bytes));
+}
+
+// Workloads whose labels agree up to the first dot are a group.
+void print_means(std::span<const Field> fields, const Ratios& shown) {
+  std::vector<std::pair<std::string, std::vector<const BenchRow*>>> groups;
+  for (const Field& field : fields) {
+    const std::string label = workload_of(field.front().row);
+    const size_t dot = label.find_first_of(". ");
+    const std::string name = dot == std::string::npos ? "others" : label.substr(0, dot);
+    auto group = std::ranges::find(groups, name, [](const auto& named) { return named.first; });
+    if (group == groups.end()) group = groups.insert(group, {name, {}});
+    group->second.push_back(&field.front().row);
+  }
+  Columns columns("lr" + std::string(shown.size(), 'r'));
+  Names headings{"geometric mean of", "workloads"};
+  for (const Ratio& ratio : shown) headings.emplace_back(ratio.heading);
+  columns.add(headings);
+  for (const auto& [name, rows] : groups) {
+    Names cells{name, std::to_string(rows.size())};
+    for (const auto& [counter, heading] : shown) {
+      double logarithms = 0;
+      double count = 0;
+      for (const BenchRow* row : rows) {
+        if (!row->failure.empty() || !row->counters.contains(counter)) continue;
+        logarithms += std::log(row->counters.at(counter));
+        ++count;
+      }
+      cells.push_back(count == 0 ? "-" : ratio_text(counter, std::exp(logarithms / count)));
+    }
+    columns.add(cells);
+  }
+  fmt::print("\n");
+  columns.print();
+}
+
+}  // namespace
+
+void print_fields(std::span<const Field> fields) {
+  const Ratios shown = ratios_in(fields);
+  Columns columns("lllrr" + std::string(shown.size(), 'r') + "l");
+  Names headings{"workload", "implementation", "source", "median", "rate"};
+  for (const Ratio& ratio : shown) headings.emplace_back(ratio.heading);
+  headings.emplace_back("knobs");
+  columns.add(headings);
+  for (const Field& field : fields) {
+    for (const Entry& entry : field) columns.add(cells_of(entry, shown));
   }
   columns.print();
+  print_ceilings(fields);
+  if (fields.size() > 1) print_means(fields, shown);
 }
 
 }  // namespace temper::cli

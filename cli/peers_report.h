@@ -1,10 +1,10 @@
-// What `bench --peers` prints.
 #pragma once
 
-#include "bench/benchmark_runner.h"
+#include "bench/peers.h"
 
 namespace temper::cli {
 
-void print_peer_rows(std::span<const BenchRow> rows);
+// A row for each entry; then the ceilings, and the means of what was chosen.
+void print_fields(std::span<const Field> fields);
 
 }  // namespace temper::cli

@@ -39,8 +39,10 @@ void compile_in_worker(const Scope& scope, const Workload& workload, const Candi
 }
 
 int run(const Registry& registry, const RunFlags& given) {
-  const Scope scope = given.scope.resolve(registry);
-  const Workload workload = load_workload(registry.ops(), given.workload);
+  const Scope given_scope = given.scope.resolve(registry);
+  const SuiteItem item = load_workload(registry.ops(), given.workload);
+  const Workload& workload = item.workload;
+  const Scope scope = given_scope.with(item.cache);
   check_files(workload, given);
   const std::unique_ptr<Device> device = open_device(scope.target);
   const Table table = given.table.read(registry.ops());

@@ -21,25 +21,33 @@ Names implementations_named(const Registry& registry, const Names& typed) {
   return found;
 }
 
-Cache parse_cache(const std::string& typed, const Target& target) {
-  if (same_name(trim(typed), "warm")) return Cache::warm;
-  if (!same_name(trim(typed), "cold")) reject("--cache: {}", unknown_name("mode", typed, {"warm", "cold"}));
-  if (!target.gpu) reject("--cache cold needs a GPU target, and {} is not one", target.kind);
-  return Cache::cold;
-}
-
 }  // namespace
 
 void TargetFlags::declare(Flags& flags) {
   flags.text("--target", "TARGET", target,
              "Such as \"x86 -isa=avx2\", cuda, rocm or generic; default: this processor");
-  flags.number("--threads", threads, 1, max_threads,
-               "The most that a kernel may use, or that compile for a GPU; default: the usable CPUs");
+  flags.text("--threads", "N", threads,
+             "The most that a kernel may use, or that compile for a GPU; default: the usable CPUs. tune "
+             "takes a list");
+}
+
+std::vector<int> TargetFlags::thread_counts() const {
+  if (threads.empty()) return {std::min(host::usable_cpus(), max_threads)};
+  std::vector<int> counts;
+  for (const std::string& part : split(threads, ",")) {
+    const int64_t count = to_integer(trim(part)).value_or(0);
+    if (count < 1 || count > max_threads)
+      reject("--threads: {} is not a whole number from 1 to {}", quote(part), max_threads);
+    if (std::ranges::count(counts, count) == 0) counts.push_back(static_cast<int>(count));
+  }
+  return counts;
 }
 
 Target TargetFlags::resolve() const {
-  return parse_target(target,
-                      threads != 0 ? static_cast<int>(threads) : std::min(host::usable_cpus(), max_threads));
+  const std::vector<int> counts = thread_counts();
+  if (counts.size() > 1)
+    reject("--threads lists {} counts, but only tune takes more than one", counts.size());
+  return parse_target(target, counts.front());
 }
 
 void TableFlag::declare(Flags& flags) {
@@ -48,6 +56,13 @@ void TableFlag::declare(Flags& flags) {
 
 Table TableFlag::read(const OpTable& ops) const {
   return named.empty() ? read_table_if_any(path(), ops) : read_table(path(), ops);
+}
+
+Scope Scope::with(Cache cache) const {
+  Scope scope = *this;
+  if (!cache_is_fixed) scope.target.cache = cache;
+  scope.conditions.cache = name_of(scope.target.cache);
+  return scope;
 }
 
 std::string Scope::toolchain() const {
@@ -71,14 +86,14 @@ void ScopeFlags::declare(Flags& flags) {
   flags.flag("--no-extern", no_extern, "Leave out implementations that call a library");
   flags.text("--knobs", "A=1,B=2", knobs, "Fix these knobs, whatever the table says");
   flags.text("--cache", "warm|cold", cache,
-             "On a GPU, whether a call finds its tensors in the L2; default: warm");
+             "Whether a call finds its tensors in cache; default: as the suite says, or else warm");
   flags.flag("--emulate", emulate, "Run a GPU target's kernels on the CPU, to check them");
   flags.flag("--json", json, "Print JSON");
 }
 
 Scope ScopeFlags::resolve(const Registry& registry) const {
   Target resolved = target.resolve();
-  resolved.cache = parse_cache(cache, resolved);
+  if (!cache.empty()) resolved.cache = rejecting_at("--cache", [&] { return parse_cache(cache); });
   if (emulate) resolved = emulate::emulated(resolved);
   return {.registry = registry,
           .target = resolved,
@@ -88,7 +103,8 @@ Scope ScopeFlags::resolve(const Registry& registry) const {
                      .knobs = rejecting_at("--knobs", [&] { return parse_knob_settings(knobs); })},
           .conditions = {.device = identify(resolved),
                          .threads = resolved.gpu ? 1 : resolved.threads,
-                         .cache = std::string(name_of(resolved.cache))}};
+                         .cache = std::string(name_of(resolved.cache))},
+          .cache_is_fixed = !cache.empty()};
 }
 
 Scope ScopeFlags::resolve_for_timing(const Registry& registry) const {

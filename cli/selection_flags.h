@@ -9,10 +9,11 @@ namespace temper::cli {
 
 struct TargetFlags {
   std::string target;
-  int64_t threads = 0;
+  std::string threads;
 
   void declare(Flags& flags);
-  Target resolve() const;
+  std::vector<int> thread_counts() const;
+  Target resolve() const;  // Rejects several counts.
 };
 
 struct TableFlag {
@@ -31,6 +32,10 @@ struct Scope {
   Target target;
   Filter filter;
   Conditions conditions;
+  bool cache_is_fixed = false;
+
+  // For a workload that asks for this cache mode, which --cache overrules.
+  Scope with(Cache cache) const;
 
   // What makes and runs the kernels. A GPU must be there.
   std::string toolchain() const;
@@ -45,7 +50,7 @@ struct ScopeFlags {
   Names exclude;
   bool no_extern = false;
   std::string knobs;
-  std::string cache = "warm";
+  std::string cache;
   bool emulate = false;
   bool json = false;
 

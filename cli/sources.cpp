@@ -47,6 +47,7 @@ Suite load_sources(const Scope& scope, const Names& sources) {
   for (const std::string& source : sources) texts.push_back(resolve_source(scope.registry.ops(), source));
   Suite suite = parse_suite(scope.registry.ops(), texts);
 
+  for (SuiteItem& item : suite) item.cache = scope.with(item.cache).target.cache;
   if (!scope.filter.narrows()) return suite;
   Names left_out;
   std::string first_reason;
@@ -71,13 +72,13 @@ void declare_workload(Flags& flags, Names& words) {
   flags.texts("WORKLOAD", "", words, "Such as \"dense 128x768 768x768\"");
 }
 
-Workload load_workload(const OpTable& ops, const Names& words) {
+SuiteItem load_workload(const OpTable& ops, const Names& words) {
   if (words.empty()) reject("give a WORKLOAD, such as \"dense 128x768 768x768\"");
   const SuiteText text{.text = join(words, " ")};
   const Suite suite = parse_suite(ops, {&text, 1});
   if (suite.size() != 1)
     reject("{} is {} workloads, but this command takes one", quote(text.text), suite.size());
-  return suite.front().workload;
+  return suite.front();
 }
 
 }  // namespace temper::cli

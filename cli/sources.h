@@ -14,6 +14,6 @@ Suite load_sources(const Scope& scope, const Names& sources);
 void declare_workload(Flags& flags, Names& words);
 
 // The words need not have been quoted together.
-Workload load_workload(const OpTable& ops, const Names& words);
+SuiteItem load_workload(const OpTable& ops, const Names& words);
 
 }  // namespace temper::cli

@@ -65,7 +65,7 @@ TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, Trial
     if (!line.is_due()) return;
     line.show(
         budget.elapsed() / budget.total(),
-        fmt::format("{:.0f}/{:g} s, {}, {} failed, {}: {}", budget.elapsed(), budget.total(),
+        fmt::format("{:.0f}/{:.0f} s, {}, {} failed, {}: {}", budget.elapsed(), budget.total(),
                     counted(progress.trials, "trial"), progress.failed, progress.phase, progress.label));
   };
   const auto on_failure = [&](const Task& task, const Trial& trial) {
@@ -119,37 +119,70 @@ void warn_if_narrowed(const Scope& scope, const Suite& suite) {
   }
 }
 
-int tune(const Registry& registry, const TuneFlags& given) {
-  Budget budget(given.budget_seconds, [] { return interrupts.load(); });
-  const Scope scope = given.scope.resolve_for_timing(registry);
-  const Suite suite = merge_duplicates(load_sources(scope, given.sources));
-  check_before_tuning(given);
+// A part for each thread count and cache mode, since table entries and trials are kept apart by those.
+std::deque<TunePart> make_parts(const Registry& registry, const TuneFlags& given) {
+  std::deque<TunePart> parts;
+  std::optional<Suite> suite;
+  for (const int threads : given.scope.target.thread_counts()) {
+    ScopeFlags flags = given.scope;
+    flags.target.threads = std::to_string(threads);
+    const Scope scope = flags.resolve_for_timing(registry);
+    if (suite && scope.target.gpu) reject("--threads lists several counts, but a GPU's entries have none");
+    if (!suite || scope.filter.narrows()) suite = merge_duplicates(load_sources(scope, given.sources));
+    for (const Cache cache : {Cache::warm, Cache::cold}) {
+      Suite own;
+      std::ranges::copy_if(*suite, std::back_inserter(own),
+                           [&](const SuiteItem& item) { return item.cache == cache; });
+      if (!own.empty()) parts.push_back({scope.with(cache), std::move(own)});
+    }
+  }
+  return parts;
+}
+
+// It takes that share of what is left of the budget.
+void tune_part(TunePart& part, Budget& whole, double share, const TuneFlags& given) {
+  const Scope& scope = part.scope;
   WorkerRunner runner(scope.target, given.seed);
-  const std::vector<Task> tasks =
-      make_tasks(scope, suite, read_table_if_any(given.table.path(), registry.ops()));
+  part.tasks = make_tasks(scope, part.suite, read_table_if_any(given.table.path(), scope.registry.ops()));
   TrialStore store(given.store, build_fingerprint() + (scope.target.gpu ? ", " + scope.toolchain() : ""),
                    scope.conditions);
-
   for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
   // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.
   (void)std::signal(SIGPIPE, SIG_IGN);
-  fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(tasks), "workload"),
-             budget.total(), scope.conditions.device.text(),
-             scope.target.gpu ? scope.conditions.cache + " cache" : counted(scope.target.threads, "thread"));
+
+  Budget budget(share * std::max(whole.left(), 0.0), [] { return interrupts.load(); });
+  fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(part.tasks), "workload"),
+             std::round(10 * budget.total()) / 10, scope.conditions.device.text(), part.conditions_text());
   if (scope.target.threads > host::usable_cpus()) {
     fmt::print(stderr, "note: this process may use only {}\n", counted(host::usable_cpus(), "CPU"));
   }
-  warn_if_narrowed(scope, suite);
-  const TuneResult result = tune_with_progress(tasks, runner, store, budget, given);
-  update_table(given.table.path(), registry.ops(), [&](Table& table) {
-    apply_results(table, scope.conditions, scope.toolchain(), tasks, result);
+  warn_if_narrowed(scope, part.suite);
+  part.result = tune_with_progress(part.tasks, runner, store, budget, given);
+  update_table(given.table.path(), scope.registry.ops(), [&](Table& table) {
+    apply_results(table, scope.conditions, scope.toolchain(), part.tasks, part.result);
   });
+}
 
-  const TuneReport report{tasks, result, given.table.path(), budget.elapsed(), budget.interrupted()};
+int tune(const Registry& registry, const TuneFlags& given) {
+  Budget budget(given.budget_seconds, [] { return interrupts.load(); });
+  std::deque<TunePart> parts = make_parts(registry, given);
+  check_before_tuning(given);
+  double workloads_left = 0;
+  for (const TunePart& part : parts) workloads_left += static_cast<double>(part.suite.size());
+  bool has_failed = false;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto workloads = static_cast<double>(parts[i].suite.size());
+    tune_part(parts[i], budget, workloads / workloads_left, given);
+    workloads_left -= workloads;
+    has_failed = has_failed ||
+                 std::ranges::count(parts[i].result.tasks, TaskResult::Kind::failed, &TaskResult::kind) != 0;
+    while (budget.interrupted() && parts.size() > i + 1) parts.pop_back();
+  }
+
+  const TuneReport report{parts, given.table.path(), budget.elapsed(), budget.interrupted()};
   given.scope.json ? print_tune_json(report) : print_tune_text(report);
   if (budget.interrupted()) return exit_by_signal + interrupting_signal;
-  return std::ranges::count(result.tasks, TaskResult::Kind::failed, &TaskResult::kind) == 0 ? exit_fine
-                                                                                            : exit_failed;
+  return has_failed ? exit_failed : exit_fine;
 }
 
 }  // namespace

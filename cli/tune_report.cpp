@@ -29,14 +29,14 @@ std::string note_on(const Task& task, const TaskResult& result) {
   return result.ranking->winner.candidate == result.ranking->baseline.candidate ? "default" : "";
 }
 
-void print_rows(const TuneReport& report) {
+void print_rows(const TunePart& part) {
   Columns columns("lrrlrrrrl");
   columns.add({"workload", "count", "trials", "implementation", "default", "tuned", "speed-up", "rate", ""});
   double default_seconds = 0;
   double tuned_seconds = 0;
-  for (size_t i = 0; i < report.tasks.size(); ++i) {
-    const Task& task = report.tasks[i];
-    const TaskResult& result = report.result.tasks[i];
+  for (size_t i = 0; i < part.tasks.size(); ++i) {
+    const Task& task = part.tasks[i];
+    const TaskResult& result = part.result.tasks[i];
     Names row{task.label, std::to_string(task.count), std::to_string(result.trials), "-", "-", "-", "-",
               "-",        note_on(task, result)};
     if (const auto& ranking = result.ranking) {
@@ -51,7 +51,7 @@ void print_rows(const TuneReport& report) {
     }
     columns.add(std::move(row));
   }
-  if (report.tasks.size() > 1 && tuned_seconds > 0) {
+  if (part.tasks.size() > 1 && tuned_seconds > 0) {
     columns.add({"total, by count", "", "", "", format_seconds(default_seconds),
                  format_seconds(tuned_seconds), fmt::format("{:.2f}x", default_seconds / tuned_seconds)});
   }
@@ -72,20 +72,40 @@ void print_remarks(const Task& task, const TaskResult& result) {
   }
 }
 
+Progress totals_of(const TuneReport& report) {
+  Progress totals;
+  for (const TunePart& part : report.parts) {
+    totals.trials += part.result.totals.trials;
+    totals.failed += part.result.totals.failed;
+    totals.resumed += part.result.totals.resumed;
+  }
+  return totals;
+}
+
 }  // namespace
 
+std::string TunePart::conditions_text() const {
+  return fmt::format("{}{} cache", scope.target.gpu ? "" : counted(scope.target.threads, "thread") + ", ",
+                     scope.conditions.cache);
+}
+
 void print_tune_text(const TuneReport& report) {
-  print_rows(report);
-  fmt::print("\n");
-  for (size_t i = 0; i < report.tasks.size(); ++i) print_remarks(report.tasks[i], report.result.tasks[i]);
-  const int64_t untuned = std::ranges::count_if(report.result.tasks, [](const TaskResult& result) {
-    return result.kind == Kind::untuned && !result.too_slow;
-  });
+  int64_t untuned = 0;
+  for (const TunePart& part : report.parts) {
+    if (report.parts.size() > 1)
+      fmt::print("{}{}\n", &part == &report.parts.front() ? "" : "\n", part.conditions_text());
+    print_rows(part);
+    fmt::print("\n");
+    for (size_t i = 0; i < part.tasks.size(); ++i) print_remarks(part.tasks[i], part.result.tasks[i]);
+    untuned += std::ranges::count_if(part.result.tasks, [](const TaskResult& result) {
+      return result.kind == Kind::untuned && !result.too_slow;
+    });
+  }
   if (untuned > 0) {
     fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
                counted(untuned, "workload"));
   }
-  const Progress& totals = report.result.totals;
+  const Progress totals = totals_of(report);
   fmt::print("{} in {}, {} failed{}; wrote {}\n", counted(totals.trials, "trial"),
              format_seconds(report.elapsed_seconds), totals.failed,
              totals.resumed > 0 ? fmt::format(", resumed from {} earlier", totals.resumed) : "",
@@ -94,26 +114,30 @@ void print_tune_text(const TuneReport& report) {
 
 void print_tune_json(const TuneReport& report) {
   Json rows = Json::array();
-  for (size_t i = 0; i < report.tasks.size(); ++i) {
-    const Task& task = report.tasks[i];
-    const TaskResult& result = report.result.tasks[i];
-    Json row{{"name", task.label},
-             {"workload", task.problem->key()},
-             {"count", task.count},
-             {"status", kind_name(result.kind)},
-             {"trials", result.trials}};
-    if (result.kind == Kind::failed) row["error"] = result.failure;
-    if (result.failed_default) row["plevel_choice_error"] = result.failed_default->outcome.text();
-    if (const auto& ranking = result.ranking) {
-      to_json(row, *ranking);
-      row["speedup"] = speed_up(*ranking);
-      row["gflops"] = task.problem->cost().flops / ranking->winner.seconds.estimate / 1e9;
-      row["gbytes_per_second"] = task.problem->cost().bytes / ranking->winner.seconds.estimate / 1e9;
-      row["overrules_plevel"] = overrules_plevel(result);
+  for (const TunePart& part : report.parts) {
+    for (size_t i = 0; i < part.tasks.size(); ++i) {
+      const Task& task = part.tasks[i];
+      const TaskResult& result = part.result.tasks[i];
+      Json row{{"name", task.label},
+               {"workload", task.problem->key()},
+               {"count", task.count},
+               {"threads", part.scope.conditions.threads},
+               {"cache", part.scope.conditions.cache},
+               {"status", kind_name(result.kind)},
+               {"trials", result.trials}};
+      if (result.kind == Kind::failed) row["error"] = result.failure;
+      if (result.failed_default) row["plevel_choice_error"] = result.failed_default->outcome.text();
+      if (const auto& ranking = result.ranking) {
+        to_json(row, *ranking);
+        row["speedup"] = speed_up(*ranking);
+        row["gflops"] = task.problem->cost().flops / ranking->winner.seconds.estimate / 1e9;
+        row["gbytes_per_second"] = task.problem->cost().bytes / ranking->winner.seconds.estimate / 1e9;
+        row["overrules_plevel"] = overrules_plevel(result);
+      }
+      rows.push_back(std::move(row));
     }
-    rows.push_back(std::move(row));
   }
-  const Progress& totals = report.result.totals;
+  const Progress totals = totals_of(report);
   print_json({{"table", report.table.string()},
               {"seconds", report.elapsed_seconds},
               {"interrupted", report.interrupted},

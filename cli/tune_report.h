@@ -1,13 +1,26 @@
 // What `tune` prints at the end.
 #pragma once
 
+#include <deque>
+
+#include "cli/selection_flags.h"
+#include "schedules/ops/suite.h"
 #include "tuner/tuner.h"
 
 namespace temper::cli {
 
+// The workloads of a run that share a thread count and a cache mode.
+struct TunePart {
+  Scope scope;
+  Suite suite;
+  std::vector<Task> tasks;
+  TuneResult result;
+
+  std::string conditions_text() const;
+};
+
 struct TuneReport {
-  std::span<const Task> tasks;
-  const TuneResult& result;
+  const std::deque<TunePart>& parts;
   Path table;
   double elapsed_seconds;
   bool interrupted;

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <cstring>
 
@@ -12,6 +14,10 @@
 #include "core/error.h"
 #include "core/host.h"
 #include "core/memory.h"
+
+#if TEMPER_X86
+#include <cpuid.h>
+#endif
 
 namespace temper {
 namespace {
@@ -82,6 +88,27 @@ class CpuBuffer final : public Buffer {
   void* mapping_;
 };
 
+// From every cache of every core.
+void flush_line([[maybe_unused]] const std::byte* line) {
+#if TEMPER_X86
+  // The older instruction waits for each line in turn on some processors.
+  static const bool has_quick_form = [] {
+    std::array<unsigned, 4> features{};
+    return __get_cpuid_count(7, 0, features.data(), &features[1], &features[2], &features[3]) != 0 &&
+           (features[1] & bit_CLFLUSHOPT) != 0;
+  }();
+  if (has_quick_form) {
+    asm volatile("clflushopt %0" : : "m"(*line));
+  } else {
+    asm volatile("clflush %0" : : "m"(*line));
+  }
+#elif defined(__aarch64__)
+  asm volatile("dc civac, %0" : : "r"(line));
+#else
+  fail("--cache cold needs an x86-64 or AArch64 processor for tensors this small");
+#endif
+}
+
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(int threads) : thread_limit_(tbb::global_control::max_allowed_parallelism, threads) {}
@@ -97,12 +124,18 @@ class CpuDevice final : public Device {
   void copy(void* to, const void* from, int64_t bytes) override { std::memcpy(to, from, bytes); }
   void run_once(FunctionRef<void(Stream)> call) override { call(nullptr); }
 
-  double run(int64_t calls, FunctionRef<void(Stream)> call, Cache cache) override {
-    ensure(cache == Cache::warm, "a CPU is timed warm");
+  double run(int64_t calls, FunctionRef<void(Stream)> call, Cache /*cache*/) override {
     const auto start = std::chrono::steady_clock::now();
     for (int64_t i = 0; i < calls; ++i) call(nullptr);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     return elapsed.count() / static_cast<double>(calls);
+  }
+
+  void evict(std::span<const std::span<const std::byte>> memory) override {
+    for (const std::span<const std::byte> bytes : memory) {
+      for (size_t at = 0; at < bytes.size(); at += cache_line_bytes) flush_line(&bytes[at]);
+    }
+    std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "core/function_ref.h"
 #include "core/target.h"
@@ -66,8 +67,9 @@ class Device {
   virtual void run_once(FunctionRef<void(Stream)> call) = 0;
 
   // Gives the average seconds of that many calls in a row. A GPU may have to make more than that to time
-  // them. With `cold` it empties its cache first.
+  // them. With `cold` it empties its cache first. A CPU can't, and has to be told what to evict.
   virtual double run(int64_t calls, FunctionRef<void(Stream)> call, Cache cache) = 0;
+  virtual void evict(std::span<const std::span<const std::byte>> /*memory*/) {}
 };
 
 // Rejects a target that this machine or this build can't run.

@@ -89,6 +89,14 @@ int64_t cache_kib(int level) {
   return level == 2 ? 512 : 16384;
 }
 
+bool has_other_running_thread() {
+  std::error_code ignored;
+  int running = 0;
+  for (const fs::directory_entry& thread : fs::directory_iterator("/proc/self/task", ignored))
+    running += field(thread.path() / "status", "State", ':').starts_with('R') ? 1 : 0;
+  return running > 1;
+}
+
 int usable_cpus() {
   const int allowed = tbb::info::default_concurrency();
   const auto quota = cgroup_limits().cpus;

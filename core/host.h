@@ -27,6 +27,9 @@ int usable_cpus();
 // What can be allocated without swapping, or passing a cgroup's or the process's limit.
 double free_bytes();
 
+// Whether a thread of this process other than the caller is running, or waiting for a CPU.
+bool has_other_running_thread();
+
 struct CgroupLimits {
   std::optional<double> cpus;
   std::optional<double> free_bytes;

@@ -49,6 +49,12 @@ std::string_view name_of(DeviceKind kind) {
 
 std::string_view name_of(Cache cache) { return cache == Cache::warm ? "warm" : "cold"; }
 
+Cache parse_cache(std::string_view text) {
+  if (same_name(trim(text), "warm")) return Cache::warm;
+  if (!same_name(trim(text), "cold")) reject("{}", unknown_name("cache mode", text, {"warm", "cold"}));
+  return Cache::cold;
+}
+
 std::vector<TargetKind> target_kinds() {
   return {{.name = "x86",
            .summary = "x86-64 with AVX2 or AVX-512",

@@ -22,6 +22,7 @@ constexpr int max_threads = 512;
 enum class Cache : uint8_t { warm, cold };
 
 std::string_view name_of(Cache cache);
+Cache parse_cache(std::string_view text);
 
 struct TargetKind {
   std::string name;

@@ -2,20 +2,20 @@ file(GLOB device_files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS gpu/devi
 temper_embed(device_files.inc kernels/maths.h ${device_files})
 
 # These only call libraries or write text, so they are not worth optimising as kernels are.
-add_library(temper_gpu_kernels OBJECT
-  blas/cublas.cpp blas/gpu_gemm.cpp blas/rocblas.cpp
+add_library(temper_callers OBJECT
+  blas/cublas.cpp blas/gpu_gemm.cpp blas/rocblas.cpp blas/sgemm.cpp
   gpu/device_files.cpp gpu/lines.cpp gpu/lrn.cpp gpu/map.cpp gpu/matmul.cpp gpu/pool.cpp gpu/source_writer.cpp
-  gpu/transpose.cpp)
-target_include_directories(temper_gpu_kernels PRIVATE ${PROJECT_BINARY_DIR}/layers/kernels ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(temper_gpu_kernels PRIVATE temper_core)
-set_target_properties(temper_gpu_kernels PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  gpu/transpose.cpp onednn/api.cpp onednn/sequence.cpp)
+target_include_directories(temper_callers PRIVATE ${PROJECT_BINARY_DIR}/layers/kernels ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(temper_callers PRIVATE temper_core)
+set_target_properties(temper_callers PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 
 temper_layer(kernels
-  $<TARGET_OBJECTS:temper_gpu_kernels>
-  blas/sgemm.cpp
+  $<TARGET_OBJECTS:temper_callers>
   cpu/chain.cpp cpu/elementwise.cpp cpu/elementwise_integer.cpp cpu/lines.cpp cpu/matmul_library.cpp
   cpu/matmul_operand.cpp cpu/matmul_packed.cpp cpu/matmul_partition.cpp cpu/matmul_streaming.cpp cpu/movement.cpp
-  cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resize.cpp cpu/strided_copy.cpp
+  cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resize.cpp cpu/scalar_popcount.cpp cpu/strided_copy.cpp
+  cpu/sweep.cpp
   reference/elementwise.cpp reference/lines.cpp reference/matmul.cpp reference/movement.cpp reference/pool.cpp
   reference/reduce.cpp)
 set_source_files_properties(cpu/elementwise_integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
@@ -32,8 +32,8 @@ function(temper_leaves target)
 endfunction()
 
 function(temper_simd_leaves target isa lanes registers)
-  set(sources convert.cpp elementwise.cpp index.cpp leaves.cpp matmul_pack.cpp matmul_stream.cpp matmul_tile.cpp
-              matmul_word_tile.cpp normalization.cpp peak.cpp pool.cpp reduce.cpp resize.cpp softmax.cpp)
+  set(sources ceilings.cpp convert.cpp elementwise.cpp index.cpp leaves.cpp matmul_pack.cpp matmul_stream.cpp matmul_tile.cpp
+              matmul_word_tile.cpp normalization.cpp pool.cpp reduce.cpp resize.cpp softmax.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/)
   temper_leaves(${target} ISA ${isa} SOURCES ${sources}
                 FLAGS -DTEMPER_LANES=${lanes} -DTEMPER_REGISTERS=${registers} ${ARGN})

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/cpu/flavour.h"
+#include "schedules/cpu/onednn.h"
 #include "schedules/gpu/strategies.h"
 #include "schedules/ops/builtin_ops.h"
 
@@ -43,7 +44,8 @@ Strategy matmul_on_x86() {
   Strategy strategy;
   strategy.add(packed_matmul(x86_flavour().named("packed")), {.plevel = 15});
   strategy.when(has_few_rows).add(streaming_matmul(x86_flavour().named("streaming")), {.plevel = 20});
-  strategy.when(suits_sgemm(blas::onednn)).add(library_matmul(onednn_flavour()), {.plevel = 7});
+  strategy.when(suits_onednn_primitive).add(onednn_primitive(), {.plevel = 8});
+  strategy.when(suits_sgemm(blas::dnnl)).add(library_matmul(onednn_flavour()), {.plevel = 7});
   strategy.when(suits_sgemm(blas::cblas)).add(library_matmul(cblas_flavour()), {.plevel = 6});
   strategy.when(has_f32_weights).add(library_matmul(eigen_flavour()), {.plevel = 5});
   strategy.add(packed_matmul(generic_flavour()), {.plevel = 1});

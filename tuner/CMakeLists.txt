@@ -9,7 +9,7 @@ set_target_properties(temper_emulator PROPERTIES UNITY_BUILD ${TEMPER_UNITY} POS
 
 temper_layer(tuner
   budget.cpp entrant.cpp finals.cpp job.cpp trial.cpp tuner.cpp
-  measure/build_pool.cpp measure/expectation.cpp measure/local_runner.cpp measure/op_problem.cpp
+  measure/build_pool.cpp measure/ceilings.cpp measure/expectation.cpp measure/local_runner.cpp measure/op_problem.cpp
   measure/protocol.cpp measure/replicas.cpp
   measure/statistics.cpp measure/test_inputs.cpp measure/worker.cpp measure/worker_process.cpp
   measure/worker_runner.cpp

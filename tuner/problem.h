@@ -31,6 +31,9 @@ class Runnable {
 
   // Seconds for each of that many calls in a row.
   virtual double time(int64_t calls) = 0;
+
+  // The library whose threads it runs on, unless they are oneTBB's.
+  virtual std::string_view thread_pool() const { return {}; }
 };
 
 // A problem's inputs on a device. It outlives the runnables that it builds.

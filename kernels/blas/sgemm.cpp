@@ -1,9 +1,10 @@
 #include "kernels/blas/sgemm.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
-#include "core/shared_library.h"
+#include "kernels/onednn/api.h"
 
 namespace temper::blas {
 namespace {
@@ -26,59 +27,60 @@ using DnnlSgemm = int(char, char, int64_t, int64_t, int64_t, float, const float*
 using CblasSgemm = void(int, int, int, int, int, int, float, const float*, int, const float*, int, float,
                         float*, int);
 
-// A library built with OpenMP takes its thread count from a setting of the calling thread.
-template <class Signature>
-struct Library {
-  Signature* sgemm;
-  void (*set_openmp_threads)(int);
-  int (*openblas_parallel)();
+using CblasSgemv = void(int, int, int, int, float, const float*, int, const float*, int, float, float*, int);
 
-  Library(const SharedLibrary& library, const char* name)
-      : sgemm(library.find<Signature>(name)),
-        set_openmp_threads(library.find<void(int)>("omp_set_num_threads")),
-        openblas_parallel(library.find<int()>("openblas_get_parallel")) {}
+class Cblas {
+ public:
+  const SharedLibrary library{
+      {"libopenblas.so.0", "libmkl_rt.so.3", "libmkl_rt.so.2", "libblis.so.4", "libcblas.so.3"},
+      "cblas_sgemm"};
+  const Symbol<CblasSgemm> sgemm{library, "cblas_sgemm"};
+  const Symbol<CblasSgemv> sgemv{library, "cblas_sgemv"};
 
-  template <class... Arguments>
-  auto operator()(Arguments... arguments) const {
-    if (set_openmp_threads != nullptr) set_openmp_threads(1);
-    // OpenBLAS built without threads shares its buffers among callers, and gives wrong results if two call at
-    // once.
-    static std::mutex one_at_a_time;
-    std::unique_lock lock(one_at_a_time, std::defer_lock);
-    if (openblas_parallel != nullptr && openblas_parallel() == 0) lock.lock();
-    return sgemm(arguments...);
+  // Hold the result during a call. OpenBLAS built without threads shares its buffers among callers, and gives
+  // wrong results if two call at once.
+  std::unique_lock<std::mutex> enter(int threads) {
+    if (threads_ != threads) {
+      const std::lock_guard lock(mutex_);
+      for (const char* name : {"openblas_set_num_threads", "MKL_Set_Num_Threads"}) {
+        if (auto* set_threads = library.find<void(int)>(name)) set_threads(threads);
+      }
+      threads_ = threads;
+    }
+    // A library built with OpenMP also looks at a setting of the calling thread.
+    if (set_openmp_threads_ != nullptr) set_openmp_threads_(threads);
+    return is_parallel_ != nullptr && is_parallel_() == 0 ? std::unique_lock(mutex_)
+                                                          : std::unique_lock<std::mutex>();
   }
+
+ private:
+  void (*set_openmp_threads_)(int) = library.find<void(int)>("omp_set_num_threads");
+  int (*is_parallel_)() = library.find<int()>("openblas_get_parallel");
+  std::atomic<int> threads_ = 0;
+  std::mutex mutex_;
 };
 
-Names onednn_files() { return {"libdnnl.so.3", "libdnnl.so.2"}; }
-Names cblas_files() { return {"libopenblas.so.0", "libmkl_rt.so.2", "libblis.so.4", "libcblas.so.3"}; }
-
-const Library<DnnlSgemm>& dnnl_library() {
-  static const Library<DnnlSgemm> library({onednn_files(), "dnnl_sgemm"}, "dnnl_sgemm");
-  return library;
-}
-
-const Library<CblasSgemm>& cblas_library() {
-  static const Library<CblasSgemm> library = [] {
-    const SharedLibrary loaded(cblas_files(), "cblas_sgemm");
-    for (const char* name : {"openblas_set_num_threads", "MKL_Set_Num_Threads"}) {
-      if (auto* set_threads = loaded.find<void(int)>(name)) set_threads(1);
-    }
-    return Library<CblasSgemm>(loaded, "cblas_sgemm");
-  }();
-  return library;
+Cblas& cblas_library() {
+  static Cblas loaded;
+  return loaded;
 }
 
 void call_onednn(const cpu::MatmulBlock& block) {
   const Argument a(block.a, block.rows, block.depth);
   const Argument b(block.b, block.columns, block.depth);
-  const int status = dnnl_library()(a.depth_last ? 'N' : 'T', b.depth_last ? 'T' : 'N', block.rows,
-                                    block.columns, block.depth, 1.0F, a.data, a.leading, b.data, b.leading,
-                                    block.accumulate ? 1.0F : 0.0F, block.y, block.y_stride);
+  static const Symbol<DnnlSgemm> sgemm(onednn::library(), "dnnl_sgemm");
+  onednn::use_threads(1);
+  const int status =
+      sgemm(a.depth_last ? 'N' : 'T', b.depth_last ? 'T' : 'N', block.rows, block.columns, block.depth, 1.0F,
+            a.data, a.leading, b.data, b.leading, block.accumulate ? 1.0F : 0.0F, block.y, block.y_stride);
   if (status != 0) fail("dnnl_sgemm failed with status {}", status);
 }
 
-void call_cblas(const cpu::MatmulBlock& block) {
+void call_cblas(const cpu::MatmulBlock& block) { cblas_product(block, 1); }
+
+}  // namespace
+
+void cblas_product(const cpu::MatmulBlock& block, int threads) {
   // The values of CBLAS's enumerations.
   constexpr int row_major = 101;
   constexpr int plain = 111;
@@ -86,21 +88,30 @@ void call_cblas(const cpu::MatmulBlock& block) {
   const Argument a(block.a, block.rows, block.depth);
   const Argument b(block.b, block.columns, block.depth);
   const auto narrow = [](int64_t size) { return static_cast<int>(size); };
-  cblas_library()(row_major, a.depth_last ? plain : transposed, b.depth_last ? transposed : plain,
-                  narrow(block.rows), narrow(block.columns), narrow(block.depth), 1.0F, a.data,
-                  narrow(a.leading), b.data, narrow(b.leading), block.accumulate ? 1.0F : 0.0F, block.y,
-                  narrow(block.y_stride));
+  const float beta = block.accumulate ? 1 : 0;
+  Cblas& blas = cblas_library();
+  const std::unique_lock lock = blas.enter(threads);
+  if (block.rows == 1) {
+    blas.sgemv(row_major, b.depth_last ? plain : transposed,
+               narrow(b.depth_last ? block.columns : block.depth),
+               narrow(b.depth_last ? block.depth : block.columns), 1.0F, b.data, narrow(b.leading), a.data,
+               narrow(block.a.depth_stride), beta, block.y, 1);
+    return;
+  }
+  blas.sgemm(row_major, a.depth_last ? plain : transposed, b.depth_last ? transposed : plain,
+             narrow(block.rows), narrow(block.columns), narrow(block.depth), 1.0F, a.data, narrow(a.leading),
+             b.data, narrow(b.leading), beta, block.y, narrow(block.y_stride));
 }
 
-}  // namespace
-
-const Sgemm& onednn() {
-  static const Sgemm sgemm{dnnl_library().sgemm != nullptr ? call_onednn : nullptr, join(onednn_files())};
+const Sgemm& dnnl() {
+  static const Sgemm sgemm{onednn::library().is_loaded() ? call_onednn : nullptr,
+                           onednn::library().looked_for()};
   return sgemm;
 }
 
 const Sgemm& cblas() {
-  static const Sgemm sgemm{cblas_library().sgemm != nullptr ? call_cblas : nullptr, join(cblas_files())};
+  const SharedLibrary& library = cblas_library().library;
+  static const Sgemm sgemm{library.is_loaded() ? call_cblas : nullptr, library.looked_for()};
   return sgemm;
 }
 

@@ -13,7 +13,10 @@ struct Sgemm {
   std::string looked_for;
 };
 
-const Sgemm& onednn();
+const Sgemm& dnnl();
 const Sgemm& cblas();
+
+// The CBLAS's product on that many of its own threads. A single row goes to sgemv.
+void cblas_product(const cpu::MatmulBlock& block, int threads);
 
 }  // namespace temper::blas

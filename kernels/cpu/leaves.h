@@ -176,6 +176,23 @@ struct ResizeBlock {
   float* y;
 };
 
+// Cache lines to read or write.
+struct SweepStream {
+  const float* at;
+  int64_t lines;
+  int64_t lines_a_round;
+};
+
+constexpr int max_sweep_streams = 16;
+
+struct SweepBlock {
+  SweepStream inputs[max_sweep_streams];
+  int64_t input_count;
+  SweepStream output;
+  int64_t prefetch;
+  bool bypass_cache;
+};
+
 // A library's table has null for what the library lacks.
 struct Leaves {
   int lanes;
@@ -188,6 +205,7 @@ struct Leaves {
   void (*resize)(const ResizeBlock&);
   // Runs nothing but multiply-adds, as fast as the core can, and gives the number of FLOPs done.
   double (*peak)(int64_t steps);
+  void (*sweep)(SweepBlock&);  // Uses the block up.
 };
 
 // The tables may be read on any processor. Their functions may be called only on one that can run them.
@@ -195,8 +213,8 @@ struct Leaves {
 namespace portable { extern const Leaves leaves; }
 namespace avx2 { extern const Leaves leaves; }
 namespace avx512 { extern const Leaves leaves; }
-namespace eigen_avx2 { extern const Leaves leaves; }
-namespace eigen_avx512 { extern const Leaves leaves; }
+namespace eigen_avx2 { extern const Leaves leaves, plain_leaves; }
+namespace eigen_avx512 { extern const Leaves leaves, plain_leaves; }
 // clang-format on
 
 }  // namespace temper::cpu

@@ -180,7 +180,91 @@ LineLeaves reduce(Combine combine) {
   return combine == Combine::sum ? LineLeaves{sum_rows, sum_columns} : LineLeaves{};
 }
 
+// What follows is Eigen as it is usually written, with no care for special values or long sums.
+
+using Rows =
+    Map<const Eigen::Array<float, Dynamic, Dynamic, Eigen::RowMajor>, Eigen::Unaligned, OuterStride<>>;
+
+template <class Apply>
+void for_lines(const LineBlock& block, Apply apply) {
+  for (Index row = 0; row < block.lines; ++row) {
+    Map<Row> y(block.y + row * block.y_stride, block.length);
+    apply(Map<const Row>(block.x + row * block.stride, block.length), y);
+  }
+}
+
+void plain_softmax(const LineBlock& block) {
+  for_lines(block, [](const auto& x, auto& y) {
+    y = (x - x.maxCoeff()).exp();
+    y *= 1 / y.sum();
+  });
+}
+
+void plain_layer_norm(const LineBlock& block) {
+  for_lines(block, [&](const auto& x, auto& y) {
+    const float mean = x.mean();
+    y = (x - mean) * (1 / __builtin_sqrtf((x - mean).square().mean() + block.epsilon));
+  });
+}
+
+template <bool Sum>
+void plain_rows(const LineBlock& block) {
+  const Rows x(block.x, block.lines, block.length, block.stride);
+  Map<Eigen::ArrayXf> y(block.y, block.lines);
+  if constexpr (Sum) {
+    y = x.rowwise().sum() * static_cast<float>(1 / block.divisor);
+  } else {
+    y = x.rowwise().maxCoeff();
+  }
+}
+
+// Row by row, since colwise() walks down each column in turn, which is slower.
+template <bool Sum>
+void plain_columns(const LineBlock& block) {
+  const Rows x(block.x, block.length, block.lines, block.stride);
+  Map<Row> y(block.y, block.lines);
+  y = x.row(0);
+  for (Index row = 1; row < block.length; ++row) Sum ? y += x.row(row) : y = y.max(x.row(row));
+  if (block.divisor != 1) y *= static_cast<float>(1 / block.divisor);
+}
+
+ElementwiseLeaf plain_elementwise(Function function) {
+  using Block = const ElementwiseBlock&;
+  switch (function) {
+    case Function::tanh:
+      return [](Block block) { unary(block, [](const auto& x) { return x.tanh(); }); };
+    case Function::exp:
+      return [](Block block) { unary(block, [](const auto& x) { return x.exp(); }); };
+    case Function::sigmoid:
+      return [](Block block) { unary(block, [](const auto& x) { return x.logistic(); }); };
+    case Function::gelu:
+      return [](Block block) {
+        unary(block, [](const auto& x) { return 0.5F * x * (1.0F + (x * 0.70710678F).erf()); });
+      };
+    case Function::gelu_tanh:
+      return [](Block block) {
+        unary(block, [](const auto& x) {
+          return 0.5F * x * (1.0F + (x * (0.79788456F + 0.035677408F * x.square())).tanh());
+        });
+      };
+    default:
+      return elementwise(function);
+  }
+}
+
+LineLeaves plain_lines(LineOp op) {
+  return op == LineOp::softmax ? LineLeaves{plain_softmax, softmax_columns} : LineLeaves{plain_layer_norm};
+}
+
+LineLeaves plain_reduce(Combine combine) {
+  return combine == Combine::sum ? LineLeaves{plain_rows<true>, plain_columns<true>}
+                                 : LineLeaves{plain_rows<false>, plain_columns<false>};
+}
+
 }  // namespace
+
+constinit const Leaves plain_leaves{
+    .lines = plain_lines, .reduce = plain_reduce, .elementwise = plain_elementwise};
 
 constinit const Leaves leaves{
     .matmul = {.whole = matmul}, .lines = lines, .reduce = reduce, .elementwise = elementwise};

@@ -16,6 +16,14 @@ constexpr double least_ns_a_task = 20000;
 // About what a core reads from its L2 and L3 caches.
 constexpr double bytes_a_ns = 60;
 
+Knob task_counts() {
+  return {"tasks", {1, 2, 4, 8, 16}, "pieces of work for each thread", /*shares_work=*/true};
+}
+
+bool is_serial(const Knobs& knobs) { return knobs.integer(threads_knob) == 1; }
+
+}  // namespace
+
 // Every count up to 8; above that the powers of two, a half (the cores, with SMT), and all.
 Knob thread_counts(const Target& target) {
   Knob knob{.name = threads_knob, .help = "threads to use, up to --threads", .shares_work = true};
@@ -27,14 +35,6 @@ Knob thread_counts(const Target& target) {
   }
   return knob;
 }
-
-Knob task_counts() {
-  return {"tasks", {1, 2, 4, 8, 16}, "pieces of work for each thread", /*shares_work=*/true};
-}
-
-bool is_serial(const Knobs& knobs) { return knobs.integer(threads_knob) == 1; }
-
-}  // namespace
 
 Space shared_space(const Target& target, std::vector<Knob> knobs) {
   Space space{

@@ -7,6 +7,8 @@
 
 namespace temper {
 
+Knob thread_counts(const Target& target);
+
 // `threads` and `tasks`, followed by `knobs`.
 Space shared_space(const Target& target, std::vector<Knob> knobs = {});
 

@@ -33,6 +33,14 @@ const cpu::Leaves& with_eigen() {
   return leaves;
 }
 
+template <const cpu::Leaves& Avx2, const cpu::Leaves& Avx512>
+Flavour flavour_of_eigen() {
+  return {.name = "eigen", .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
+            return is_avx512(target) ? with_eigen<cpu::avx512::leaves, Avx512>()
+                                     : with_eigen<cpu::avx2::leaves, Avx2>();
+          }};
+}
+
 template <const cpu::Leaves& Own, const blas::Sgemm& (*Library)()>
 const cpu::Leaves& with_sgemm() {
   static const cpu::Leaves leaves = [] {
@@ -59,17 +67,23 @@ Flavour x86_flavour() {
           }};
 }
 
-Flavour eigen_flavour() {
-  return {.name = "eigen", .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
-            return is_avx512(target) ? with_eigen<cpu::avx512::leaves, cpu::eigen_avx512::leaves>()
-                                     : with_eigen<cpu::avx2::leaves, cpu::eigen_avx2::leaves>();
-          }};
+Flavour eigen_flavour() { return flavour_of_eigen<cpu::eigen_avx2::leaves, cpu::eigen_avx512::leaves>(); }
+
+Flavour plain_eigen_flavour() {
+  return flavour_of_eigen<cpu::eigen_avx2::plain_leaves, cpu::eigen_avx512::plain_leaves>();
 }
 
-Flavour onednn_flavour() { return sgemm_flavour<blas::onednn>("onednn"); }
+Flavour onednn_flavour() { return sgemm_flavour<blas::dnnl>("onednn"); }
 
 Flavour cblas_flavour() { return sgemm_flavour<blas::cblas>("cblas"); }
 
 #endif
+
+const cpu::Leaves& own_leaves(const Target& target) {
+#if TEMPER_X86
+  if (target.kind == "x86") return x86_flavour().leaves(target);
+#endif
+  return generic_flavour().leaves(target);
+}
 
 }  // namespace temper

@@ -21,8 +21,11 @@ struct Flavour {
 Flavour generic_flavour();
 Flavour x86_flavour();
 Flavour eigen_flavour();
+Flavour plain_eigen_flavour();  // Only for a peer.
 Flavour onednn_flavour();
 Flavour cblas_flavour();
+
+const cpu::Leaves& own_leaves(const Target& target);
 
 Implementation packed_matmul(const Flavour& flavour);
 Implementation streaming_matmul(const Flavour& flavour);

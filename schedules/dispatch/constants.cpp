@@ -23,6 +23,14 @@ int64_t Constants::packed_bytes() const {
   return bytes;
 }
 
+std::vector<std::span<const std::byte>> Constants::forms_in_use() const {
+  std::vector<std::span<const std::byte>> forms;
+  for (const auto& [layout, memory] : *packed_) {
+    if (memory.use_count() > 1) forms.emplace_back(memory->data(), memory->bytes());
+  }
+  return forms;
+}
+
 void Constants::release_unused() {
   std::erase_if(*packed_, [](const auto& form) { return form.second.use_count() == 1; });
 }

@@ -28,6 +28,9 @@ class Constants {
 
   int64_t packed_bytes() const;
 
+  // Those that some plan uses.
+  std::vector<std::span<const std::byte>> forms_in_use() const;
+
   // Frees the forms that no plan uses.
   void release_unused();
 

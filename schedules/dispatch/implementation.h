@@ -25,6 +25,7 @@ struct Call {
 struct Plan {
   int64_t workspace_bytes = 0;
   std::function<void(const Call&)> call;
+  std::string_view thread_pool;  // The library whose threads it runs on, unless they are oneTBB's.
 };
 
 // One way to compute a family of ops. Its functions are given a workload that is one pass

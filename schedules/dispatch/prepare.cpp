@@ -51,34 +51,46 @@ void run_links(const std::vector<Link>& links, int64_t results_bytes, const Call
   }
 }
 
-}  // namespace
-
-Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
-             const Candidate& candidate, Constants& constants) {
-  const std::vector<Pass> passes = split_into_passes(workload);
-  if (passes.size() == 1) return prepare_pass(registry, workload, target, candidate, constants);
-
+// Every pass but the main one runs as it would with no table, and so does that if there is no candidate.
+Plan prepare_passes(const Registry& registry, const std::vector<Pass>& passes, const Target& target,
+                    const Candidate* candidate, Constants& constants) {
+  std::string_view thread_pool;
   std::vector<Link> links;
   std::span<const void* const> unused = constants.inputs();
   int64_t results_bytes = 0;
   int64_t scratch_bytes = 0;
   for (const Pass& pass : passes) {
-    const bool is_main = links.size() == main_pass(passes);
+    const bool is_main = candidate != nullptr && links.size() == main_pass(passes);
     const Candidate chosen =
-        is_main ? candidate : select(registry, pass.work, target, {.no_extern = true}, {}, {}).chosen;
+        is_main ? *candidate : select(registry, pass.work, target, {.no_extern = true}, {}, {}).chosen;
     Link& link = links.emplace_back(Link{.given_inputs = pass.work.inputs().size() - (pass.previous ? 1 : 0),
                                          .previous = pass.previous,
                                          .result_offset = results_bytes});
     InputList list;
     Constants own = constants.sharing_with(gather_inputs(link, unused, nullptr, list));
     link.plan = prepare_pass(registry, pass.work, target, chosen, own);
+    if (is_main) thread_pool = link.plan.thread_pool;
     if (&pass != &passes.back()) results_bytes += round_up(pass.work.output().bytes(), workspace_alignment);
     scratch_bytes = std::max(scratch_bytes, link.plan.workspace_bytes);
   }
   return {.workspace_bytes = results_bytes + scratch_bytes,
-          .call = [links = std::move(links), results_bytes](const Call& call) {
-            run_links(links, results_bytes, call);
-          }};
+          .call = [links = std::move(links),
+                   results_bytes](const Call& call) { run_links(links, results_bytes, call); },
+          .thread_pool = thread_pool};
+}
+
+}  // namespace
+
+Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
+             const Candidate& candidate, Constants& constants) {
+  const std::vector<Pass> passes = split_into_passes(workload);
+  return passes.size() == 1 ? prepare_pass(registry, workload, target, candidate, constants)
+                            : prepare_passes(registry, passes, target, &candidate, constants);
+}
+
+Plan prepare_apart(const Registry& registry, const Workload& workload, const Target& target,
+                   Constants& constants) {
+  return prepare_passes(registry, split_into_passes(workload, false), target, nullptr, constants);
 }
 
 }  // namespace temper

@@ -10,4 +10,8 @@ namespace temper {
 Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
              const Candidate& candidate, Constants& constants);
 
+// With no fusion: each stage is a pass of its own, which runs as it would with no table and no externs.
+Plan prepare_apart(const Registry& registry, const Workload& workload, const Target& target,
+                   Constants& constants);
+
 }  // namespace temper

@@ -76,6 +76,11 @@ Selection select(const Registry& registry, const Workload& workload, const Targe
     }
   }
 
+  Conditions other = conditions;
+  other.cache = name_of(conditions.cache == name_of(Cache::warm) ? Cache::cold : Cache::warm);
+  if (filter.knobs.empty() && !table.matches(other, workload.key()).empty())
+    selection.passed_over.push_back(fmt::format("entry for --cache {}", other.cache));
+
   const auto first =
       std::ranges::find_if(selection.contenders, [](const Contender& c) { return !c.obstacle; });
   selection.chosen = {first->name(), first->default_knobs};

@@ -80,11 +80,11 @@ bool is_integer_stage(const Stage& stage) {
          (stage.output.dtype == DType::boolean && !stage.attributes.has("to"));
 }
 
-std::vector<Pass> split_into_passes(const Workload& workload) {
+std::vector<Pass> split_into_passes(const Workload& workload, bool fuses) {
   std::vector<Pass> passes;
   for (Stage stage : workload.stages) {
-    const auto obstacle =
-        passes.empty() ? std::optional<std::string>("") : fusion_obstacle(passes.back().work, stage);
+    const auto obstacle = passes.empty() || !fuses ? std::optional<std::string>("")
+                                                   : fusion_obstacle(passes.back().work, stage);
     if (obstacle) {
       if (stage.previous) {
         TensorType& handed = passes.back().work.stages.back().output;

@@ -18,7 +18,7 @@ struct Pass {
   std::string reason;              // Why it is not fused with the pass before.
 };
 
-std::vector<Pass> split_into_passes(const Workload& workload);
+std::vector<Pass> split_into_passes(const Workload& workload, bool fuses = true);
 
 // The pass that should take the longest. It is the one that is tuned.
 size_t main_pass(std::span<const Pass> passes);

@@ -76,7 +76,7 @@ void reject_misspelt_settings(const Names& tokens) {
   for (const std::string& token : tokens) {
     const std::string name = token.substr(0, token.find('='));
     if (name.size() == token.size() || name.size() < 3) continue;
-    if (const auto meant = nearest_name(name, {"name", "count"}))
+    if (const auto meant = nearest_name(name, {"name", "count", "cache"}))
       reject("{}", unknown_name("setting", name, {*meant}));
   }
 }
@@ -85,12 +85,14 @@ SuiteItem parse_item(const OpTable& ops, const std::string& text) {
   Names tokens = tokenize(text);
   const auto label = take_setting(tokens, "name");
   const std::string count = take_setting(tokens, "count").value_or("1");
+  const auto cache = take_setting(tokens, "cache");
   reject_misspelt_settings(tokens);
 
   SuiteItem item{.workload = parse_workload(ops, tokens), .count = to_integer(count).value_or(0)};
   if (item.count < 1 || item.count > max_count) {
     reject("count is {}, but must be a whole number from 1 to {}", quote(count), max_count);
   }
+  if (cache) item.cache = parse_cache(*cache);
   item.label = label ? *label : item.workload.text();
   std::ranges::replace_if(item.label, [](unsigned char c) { return c == '/' || std::iscntrl(c) != 0; }, '_');
   return item;
@@ -131,7 +133,8 @@ Suite merge_duplicates(Suite suite) {
   Suite merged;
   std::unordered_map<std::string, size_t> positions;
   for (SuiteItem& item : suite) {
-    const auto [position, is_new] = positions.try_emplace(item.workload.key(), merged.size());
+    const auto [position, is_new] =
+        positions.try_emplace(item.workload.key() + std::string(name_of(item.cache)), merged.size());
     if (is_new) {
       merged.push_back(std::move(item));
     } else {

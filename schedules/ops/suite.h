@@ -1,6 +1,7 @@
 // A suite: lines of workloads with labels, call counts, comments, and sizes that expand.
 #pragma once
 
+#include "core/target.h"
 #include "schedules/ops/op_table.h"
 #include "schedules/ops/workload.h"
 
@@ -14,6 +15,7 @@ struct SuiteItem {
   Workload workload;
   std::string label;  // Unique, and free of `/`.
   int64_t count = 1;  // Calls in one run of the model.
+  Cache cache = Cache::warm;
 };
 
 using Suite = std::vector<SuiteItem>;
@@ -26,7 +28,7 @@ struct SuiteText {
 // Reads the texts as one suite.
 Suite parse_suite(const OpTable& ops, std::span<const SuiteText> texts);
 
-// One item for each look-up key, with the first label and the sum of the counts.
+// One item for each look-up key and cache mode, with the first label and the sum of the counts.
 Suite merge_duplicates(Suite suite);
 
 }  // namespace temper

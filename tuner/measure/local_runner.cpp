@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "core/gpu/driver.h"
+#include "core/host.h"
+#include "tuner/budget.h"
 #include "tuner/measure/statistics.h"
 
 namespace temper {
@@ -89,6 +91,18 @@ Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
   }
 }
 
+// A pool's threads spin for up to some tens of milliseconds after their work, and would take cores from the
+// next.
+void LocalRunner::make_way_for(Runnable& runnable) {
+  if (std::exchange(thread_pool_, runnable.thread_pool()) == runnable.thread_pool()) return;
+  constexpr double longest_spin_seconds = 0.25;
+  const double start = steady_seconds();
+  while (host::has_other_running_thread() && steady_seconds() - start < longest_spin_seconds) {
+  }
+  // Cores that went to sleep meanwhile are slow at first.
+  for (const double woken = steady_seconds(); steady_seconds() - woken < slice_ / 4;) runnable.time(1);
+}
+
 Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
                              const MeasureOptions& options) {
   Fixture& fixture = open(problem, true);
@@ -97,6 +111,7 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
     const std::unique_ptr<Runnable> runnable = fixture.build(candidate);
     blame = Status::crashed;
     if (auto mistake = runnable->check()) return {.status = Status::wrong, .detail = *mistake};
+    if (options.timed) make_way_for(*runnable);
     const double seconds = options.timed ? screen(*runnable, slice_, options.hopeless_seconds) : 0;
     // A kernel that keeps state can be right at first, and do less in the calls that are timed.
     if (seconds <= options.hopeless_seconds) {
@@ -122,6 +137,7 @@ Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candid
     std::vector<Pace> paces(candidates.size());
     for (const size_t i : order) {
       runnables[i] = fixture.build(candidates[i]);
+      make_way_for(*runnables[i]);
       const double first_call = runnables[i]->time(1);
       paces[i] = first_call > 2 * slice_seconds ? Pace{1, first_call} : find_pace(*runnables[i], slice_);
     }
@@ -129,6 +145,7 @@ Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candid
     // Before a slice, one call refills the caches and wakes the threads that the previous candidate let go.
     size_t previous = candidates.size();
     const auto slice = [&](size_t i) {
+      make_way_for(*runnables[i]);
       if (std::exchange(previous, i) != i && paces[i].calls > 1) runnables[i]->time(1);
       return runnables[i]->time(paces[i].calls);
     };

@@ -28,6 +28,9 @@ class LocalRunner final : public Runner {
     std::unique_ptr<Fixture> fixture;
   };
 
+  void make_way_for(Runnable& runnable);
+
+  std::string_view thread_pool_;  // That ran last.
   Device& device_;
   uint64_t seed_;
   std::mt19937_64 order_;

@@ -5,8 +5,11 @@
 
 #include "core/arithmetic.h"
 #include "core/gpu/gpu.h"
+#include "core/host.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/ops/builtin_ops.h"
+#include "schedules/peers/peers.h"
+#include "tuner/measure/ceilings.h"
 #include "tuner/measure/expectation.h"
 #include "tuner/measure/replicas.h"
 #include "tuner/measure/test_inputs.h"
@@ -35,13 +38,10 @@ class BoundPlan {
         plan_(std::move(plan)),
         workspace_(device.allocate(plan_.workspace_bytes, Placement::aligned)) {}
 
-  // On the replicas, if there are any.
-  double time(int64_t calls, Replicas* replicas) {
-    if (replicas != nullptr) {
-      return replicas->time(calls, [&](const Replicas::Tensors& tensors, Stream stream) {
-        plan_.call({tensors.inputs, {&tensors.output, 1}, workspace_->address(), stream});
-      });
-    }
+  const Plan& plan() const { return plan_; }
+  void* workspace() const { return workspace_->address(); }
+
+  double time(int64_t calls) {
     void* const output = set_.buffers.output().address();
     const Call call{set_.buffers.input_addresses(), {&output, 1}, workspace_->address()};
     return device_.run(calls, [&](Stream) { plan_.call(call); }, Cache::warm);
@@ -70,6 +70,13 @@ class BoundPlan {
   std::unique_ptr<Buffer> workspace_;
 };
 
+// A plan for each of the replicas, if it packs weights, since those must go cold too. Otherwise there are
+// none.
+struct ReplicaPlans {
+  std::vector<Plan> plans;
+  std::vector<std::vector<Bytes>> packed;
+};
+
 class OpFixture final : public Fixture {
  public:
   OpFixture(const Registry& registry, Workload workload, const Target& target, Device& device, uint64_t seed)
@@ -96,13 +103,30 @@ class OpFixture final : public Fixture {
 
   bool move_tensors() override {
     if (target_.gpu) replicas_ = make_replicas();  // While the old ones still hold their addresses.
-    return replicas_ != nullptr;
+    return target_.gpu != nullptr;
   }
 
-  // Null on a CPU.
+  // Null where the checked tensors will do.
   Replicas* replicas() {
-    if (!replicas_) move_tensors();
+    const bool rotates = Replicas::count(workload_.cost().bytes, static_cast<double>(device_.cache_bytes()),
+                                         target_.cache) > 1;
+    if (!replicas_ && (target_.gpu || rotates)) replicas_ = make_replicas();
     return replicas_.get();
+  }
+
+  ReplicaPlans prepare_for_replicas(const Candidate& candidate) {
+    ReplicaPlans result;
+    if (target_.gpu) return result;
+    const auto sets = replicas()->sets();
+    for (size_t i = replica_constants_.size(); i < sets.size(); ++i)
+      replica_constants_.emplace_back(sets[i].inputs);
+    for (Constants& constants : replica_constants_) {
+      result.plans.push_back(prepare_any(candidate, constants));
+      if (constants.packed_bytes() * std::ssize(sets) > 3 * max_kept_packed_bytes) constants.release_unused();
+      result.packed.push_back(constants.forms_in_use());
+      if (result.packed.back().empty()) return {};
+    }
+    return result;
   }
 
   BoundPlan bind_to_integers(const Candidate& candidate) {
@@ -112,7 +136,7 @@ class OpFixture final : public Fixture {
 
  private:
   std::unique_ptr<Replicas> make_replicas() const {
-    std::vector<std::span<const std::byte>> inputs;
+    std::vector<Bytes> inputs;
     for (const TensorType& type : workload_.inputs())
       inputs.emplace_back(static_cast<const std::byte*>(random_.buffers.input_addresses()[inputs.size()]),
                           type.bytes());
@@ -126,8 +150,16 @@ class OpFixture final : public Fixture {
         choose_checked(shape, workload_.cost().flops, scramble(seed_) + (integers ? 1 : 0)), target_.threads);
   }
 
+  Plan prepare_any(const Candidate& candidate, Constants& constants) {
+    if (!is_peer_name(candidate.impl)) return prepare(registry_, workload_, target_, candidate, constants);
+    if (peers_.empty()) peers_ = find_peers(registry_, workload_, target_);
+    const auto peer = std::ranges::find(peers_, candidate.impl, &Peer::name);
+    ensure(peer != peers_.end(), "a worker finds the peers that its parent did");
+    return peer->prepare(candidate.knobs, constants);
+  }
+
   BoundPlan bind(const Candidate& candidate, InputSet& set) {
-    Plan plan = prepare(registry_, workload_, target_, candidate, set.constants);
+    Plan plan = prepare_any(candidate, set.constants);
     if (set.constants.packed_bytes() > max_kept_packed_bytes) set.constants.release_unused();
     return {device_, set, std::move(plan)};
   }
@@ -140,6 +172,8 @@ class OpFixture final : public Fixture {
   InputSet random_;
   std::unique_ptr<InputSet> integers_;
   std::unique_ptr<Replicas> replicas_;
+  std::vector<Constants> replica_constants_;
+  Peers peers_;
 };
 
 class OpRunnable final : public Runnable {
@@ -158,18 +192,31 @@ class OpRunnable final : public Runnable {
     return std::nullopt;
   }
 
-  double time(int64_t calls) override { return on_random_.time(calls, fixture_.replicas()); }
+  double time(int64_t calls) override {
+    Replicas* const replicas = fixture_.replicas();
+    if (replicas == nullptr) return on_random_.time(calls);
+    if (!on_replicas_) on_replicas_ = fixture_.prepare_for_replicas(candidate_);
+    const std::vector<Plan>& plans = on_replicas_->plans;
+    const auto call = [&, workspace = on_random_.workspace()](const Replicas::Tensors& tensors,
+                                                              Stream stream) {
+      const Plan& plan = plans.empty() ? on_random_.plan() : plans[tensors.number];
+      plan.call({tensors.inputs, {&tensors.output, 1}, workspace, stream});
+    };
+    return replicas->time(calls, call, on_replicas_->packed);
+  }
+
+  std::string_view thread_pool() const override { return on_random_.plan().thread_pool; }
 
  private:
   OpFixture& fixture_;
   Candidate candidate_;
   BoundPlan on_random_;
+  std::optional<ReplicaPlans> on_replicas_;
   bool checked_integers_ = false;
 };
 
 std::unique_ptr<Runnable> OpFixture::build(const Candidate& candidate) {
-  if (target_.gpu && candidate.impl == copy_peer)
-    return device_copy(device_, static_cast<int64_t>(workload_.cost().bytes / 2), target_.cache);
+  if (auto ceiling = build_ceiling(candidate.impl, workload_.cost(), device_, target_)) return ceiling;
   return std::make_unique<OpRunnable>(*this, candidate, bind(candidate, random_));
 }
 
@@ -178,9 +225,24 @@ std::unique_ptr<Runnable> OpFixture::build(const Candidate& candidate) {
 OpProblem::OpProblem(const Registry& registry, Workload workload, const Target& target, const Filter& filter)
     : registry_(registry), workload_(std::move(workload)), target_(target), filter_(filter) {}
 
+// For a GPU, whose cache isn't known here, it is a bound.
+double OpProblem::replica_count() const {
+  constexpr double largest_gpu_cache_bytes = 256 << 20;
+  const double cache_bytes =
+      target_.gpu ? largest_gpu_cache_bytes : 1024.0 * static_cast<double>(host::cache_kib(3));
+  const int64_t count = Replicas::count(cost().bytes, cache_bytes, target_.cache);
+  return target_.gpu || count > 1 ? static_cast<double>(count) : 0;
+}
+
 // A GPU is far faster than a core, but the host still makes the inputs and compares the outputs.
 Guess OpProblem::guess() const {
-  if (!target_.gpu) return Problem::guess();
+  if (!target_.gpu) {
+    Guess guess = Problem::guess();
+    const double rotated_bytes = replica_count() * cost().bytes;
+    guess.trial_seconds += rotated_bytes / 4e9;
+    guess.fresh_seconds += rotated_bytes / 1e9;
+    return guess;
+  }
   const auto [flops, bytes] = cost();
   const double call_seconds = 2e-6 + flops / 3e13 + bytes / 2e12;
   return {call_seconds, 0.02 + bytes / 3e9 + 20 * call_seconds, 0.004 + bytes / 1e11};
@@ -205,7 +267,7 @@ double OpProblem::memory_bytes() const {
     if (stage.previous && !stage.op->steps)
       between += 2 * 12 * static_cast<double>(stage.inputs[*stage.previous].elements());
   }
-  const double replicas = target_.gpu ? 2 * Replicas::memory_bytes(cost().bytes, target_.cache) : 0;
+  const double replicas = replica_count() * ((target_.gpu ? 2 : 1) * cost().bytes + 5 * weights);
   return 2 * cost().bytes + replicas + between + static_cast<double>(workload_.output().bytes()) +
          3 * weights + 2 * std::min<double>(3 * weights, max_kept_packed_bytes);
 }

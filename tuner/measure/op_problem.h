@@ -5,10 +5,6 @@
 
 namespace temper {
 
-// On a GPU, a fixture builds this too, for timing only: the driver's copy of half the workload's bytes, which
-// reads and writes as much as the workload must.
-constexpr const char* copy_peer = "copy";
-
 // A workload of registered ops, as a problem. The registry, target and filter must outlive it.
 class OpProblem final : public Problem {
  public:
@@ -24,6 +20,8 @@ class OpProblem final : public Problem {
   std::unique_ptr<Fixture> set_up(Device& device, uint64_t seed) const override;
 
  private:
+  double replica_count() const;
+
   const Registry& registry_;
   Workload workload_;
   const Target& target_;

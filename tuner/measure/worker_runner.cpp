@@ -6,7 +6,8 @@ namespace temper {
 namespace {
 
 constexpr double start_timeout_seconds = 30;
-constexpr double gpu_timeout_seconds = 15;  // A GPU's BLAS loads hundreds of megabytes on first use.
+constexpr double gpu_timeout_seconds = 15;   // A GPU's BLAS loads hundreds of megabytes on first use.
+constexpr double cold_timeout_seconds = 10;  // Weights are packed for every replica.
 constexpr double emulator_slowness = 300;
 
 // Scalar code on one slow core. Anything slower than this could not win anyway.
@@ -31,7 +32,7 @@ void WorkerRunner::announce(const Problem& problem, const Candidate& candidate) 
 
 Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
                               const MeasureOptions& options) {
-  double least_seconds = 1;
+  double least_seconds = setup_.cache == Cache::cold ? cold_timeout_seconds : 1;
   if (pool_) {
     const Built built = pool_->build(problem, candidate, seconds_left);
     if (!built.outcome.ok()) return built.outcome;
@@ -60,11 +61,13 @@ Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candi
                         .recipe = problem.recipe(),
                         .candidates = {candidates.begin(), candidates.end()},
                         .race = {.rounds = options.rounds, .fresh = options.fresh && pool_}};
-  const double slices = static_cast<double>(candidates.size()) * (2 * options.rounds + 3);
+  const auto count = static_cast<double>(candidates.size());
+  const double slices = count * (2 * options.rounds + 3);
+  const double cold_seconds = setup_.cache == Cache::cold ? count * cold_timeout_seconds + slices / 10 : 0;
   std::unique_ptr<WorkerProcess> fresh;
-  return run(
-      options.fresh && !pool_ ? fresh : worker_, problem, request,
-      (pool_ ? gpu_timeout_seconds : 3) + slices * (10 * slice_seconds + 2 * slow_call_seconds(problem)));
+  return run(options.fresh && !pool_ ? fresh : worker_, problem, request,
+             (pool_ ? gpu_timeout_seconds : 3) + cold_seconds +
+                 slices * (30 * slice_seconds + 2 * slow_call_seconds(problem)));
 }
 
 Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,

@@ -36,5 +36,6 @@ void narrow(DType dtype, const float* from, int64_t count, void* to);
 void copy_past_cache(const float* from, int64_t count, float* to);
 void resize(const ResizeBlock& given);
 double peak(int64_t steps);
+void sweep(SweepBlock& block);
 
 }  // namespace temper::cpu::TEMPER_ISA

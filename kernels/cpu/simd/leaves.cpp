@@ -26,6 +26,7 @@ extern constinit const Leaves leaves{
     .elementwise = elementwise_leaf,
     .convert = {widen, narrow, copy_past_cache, finish_stores_past_cache},
     .resize = resize,
-    .peak = peak};
+    .peak = peak,
+    .sweep = sweep};
 
 }  // namespace temper::cpu::TEMPER_ISA

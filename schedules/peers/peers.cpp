@@ -1,0 +1,91 @@
+#include "schedules/peers/peers.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/sweep.h"
+#include "schedules/cpu/common.h"
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper {
+namespace {
+
+Peer memory_peer(const Workload& workload, const Target& target) {
+  std::vector<Knobs> shots;
+  for (const int64_t streams : {1, 4}) {
+    for (const int64_t prefetch : {0, 1024}) shots.push_back({{"streams", streams}, {"prefetch", prefetch}});
+  }
+  if (8 * static_cast<double>(workload.output().bytes()) > workload.cost().bytes)
+    shots.push_back({{"streams", 1}, {"prefetch", 1024}, {"store", "bypass"}});
+  return {memory_ceiling, Role::ceiling, on_one_and_all(target, shots), [&](const Knobs& knobs, Constants&) {
+            Shape bytes;
+            for (const TensorType& input : workload.inputs())
+              bytes.push_back(input.elements() * size_of(input.dtype));
+            return plan_of(cpu::Sweep(bytes, workload.output().bytes(),
+                                      {.threads = knobs.integer(threads_knob),
+                                       .streams = knobs.integer("streams"),
+                                       .prefetch_bytes = knobs.integer("prefetch"),
+                                       .bypass_cache = knobs.has("store")},
+                                      own_leaves(target)));
+          }};
+}
+
+#if TEMPER_X86
+
+// The `eigen` extern spends some instructions on NaN, infinities and long sums. This doesn't.
+void add_eigen_peer(Peers& peers, const Workload& workload, const Target& target) {
+  const Stage& anchor = workload.anchor();
+  const std::map<std::string, Implementation (*)(const Flavour&)> schedules{
+      {"softmax", cpu_lines},          {"layer_normalization", cpu_lines},
+      {"reduce_sum", cpu_reduce},      {"reduce_mean", cpu_reduce},
+      {"reduce_max", cpu_reduce},      {"global_average_pool", cpu_reduce},
+      {"global_max_pool", cpu_reduce}, {"tanh", cpu_injective},
+      {"gelu", cpu_injective},         {"exp", cpu_injective},
+      {"sigmoid", cpu_injective}};
+  const auto found = schedules.find(anchor.op->name);
+  if (found == schedules.end()) return;
+  peers.push_back({"eigen:plain", Role::library, on_one_and_all(target, {{{"tasks", 1}}}),
+                   [&, schedule = found->second](const Knobs& knobs, Constants& constants) {
+                     return schedule(plain_eigen_flavour()).prepare(workload, target, knobs, constants);
+                   }});
+}
+
+#endif
+
+}  // namespace
+
+std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& shots) {
+  std::vector<Knobs> all;
+  for (Knobs shot : shots) {
+    shot.set(threads_knob, target.threads);
+    all.push_back(shot);
+    shot.set(threads_knob, 1);
+    if (target.threads > 1) all.push_back(shot);
+  }
+  return all;
+}
+
+bool suits_libraries(const Workload& workload) {
+  const auto is_plain = [](const TensorType& type) {
+    return type.dtype == DType::f32 && type.elements() > 0;
+  };
+  return split_into_passes(workload).size() == 1 && &workload.anchor() == &workload.stages.front() &&
+         is_plain(workload.output()) && std::ranges::all_of(workload.inputs(), is_plain) &&
+         std::ranges::none_of(workload.stages, [](const Stage& stage) { return stage.op->view != nullptr; });
+}
+
+Peers find_peers(const Registry& registry, const Workload& workload, const Target& target) {
+  if (target.gpu) return {};
+  Peers peers;
+  if (suits_libraries(workload)) {
+    add_onednn_peers(peers, workload, target);
+    add_cblas_peers(peers, workload, target);
+#if TEMPER_X86
+    if (target.kind == "x86") add_eigen_peer(peers, workload, target);
+#endif
+  }
+  add_baselines(peers, registry, workload, target);
+  peers.push_back(memory_peer(workload, target));
+  return peers;
+}
+
+}  // namespace temper

@@ -1,0 +1,46 @@
+// What temper's kernels are compared with on a CPU, besides the externs.
+//
+// A peer is called as its users would call it for speed: on its own threads, with its weights packed and its
+// post-ops fused. It is held to temper's checks, but need not treat NaN and infinities as ONNX does, so
+// select never chooses one.
+#pragma once
+
+#include "schedules/dispatch/registry.h"
+
+namespace temper {
+
+enum class Role : uint8_t {
+  own,
+  library,
+  baseline,  // What the workload would cost without what temper does for it: fusion, narrow weights, vectors.
+  ceiling    // It does none of the work, but as much arithmetic or memory traffic.
+};
+
+struct Peer {
+  std::string name;  // With a colon, which no implementation's has.
+  Role role;
+  std::vector<Knobs> shots;  // The fastest of them counts.
+  std::function<Plan(const Knobs&, Constants&)> prepare;
+};
+
+using Peers = std::vector<Peer>;
+
+inline bool is_peer_name(std::string_view name) { return name.find(':') != std::string_view::npos; }
+
+// They refer to the arguments.
+Peers find_peers(const Registry& registry, const Workload& workload, const Target& target);
+
+// The parts of that.
+void add_onednn_peers(Peers& peers, const Workload& workload, const Target& target);
+void add_cblas_peers(Peers& peers, const Workload& workload, const Target& target);
+void add_baselines(Peers& peers, const Registry& registry, const Workload& workload, const Target& target);
+
+constexpr const char* memory_ceiling = "ceiling:memory";
+
+// Each of the shots, on one thread and on all.
+std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& shots = {{}});
+
+// Whether it is one pass over f32 tensors that are not empty, with nothing before its anchor.
+bool suits_libraries(const Workload& workload);
+
+}  // namespace temper
