@@ -4,13 +4,28 @@
 
 namespace temper {
 
-constexpr int64_t ceil_div(int64_t count, int64_t step) { return (count + step - 1) / step; }
+struct Division {
+  int64_t quotient;
+  int64_t remainder;
+};
+
+// Before Ice Lake, Intel's cores take 40 to 90 cycles to divide in 64 bits, and 10 to 26 in 32. A small
+// kernel would spend more time finding its place than working.
+constexpr Division divide(int64_t count, int64_t step) {
+  if (step == 1) return {count, 0};
+  if ((count | step) >> 32 != 0) return {count / step, count % step};
+  if (count < step) return {0, count};
+  const int64_t quotient = static_cast<uint32_t>(count) / static_cast<uint32_t>(step);
+  return {quotient, count - quotient * step};
+}
+
+constexpr int64_t ceil_div(int64_t count, int64_t step) { return divide(count + step - 1, step).quotient; }
 constexpr int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
 
 // Where part `index` starts when `count` items are cut into `parts` whose sizes differ by at most one.
 constexpr int64_t part_start(int64_t count, int64_t parts, int64_t index) {
-  const int64_t longer = count % parts;
-  return index * (count / parts) + (index < longer ? index : longer);
+  const auto [shorter, longer] = divide(count, parts);
+  return index * shorter + (index < longer ? index : longer);
 }
 
 // The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection whose output bits look independent.

@@ -97,6 +97,17 @@ bool has_other_running_thread() {
   return running > 1;
 }
 
+// On the Xeons from Skylake to Cooper Lake, such a store holds one of a core's few fill buffers all the way
+// to memory.
+bool gains_by_bypass() {
+#if TEMPER_X86
+  return !__builtin_cpu_is("skylake-avx512") && !__builtin_cpu_is("cascadelake") &&
+         !__builtin_cpu_is("cooperlake");
+#else
+  return false;
+#endif
+}
+
 int usable_cpus() {
   const int allowed = tbb::info::default_concurrency();
   const auto quota = cgroup_limits().cpus;

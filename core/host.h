@@ -21,6 +21,10 @@ bool supports(std::string_view isa);
 // The size of the level 2 or level 3 cache, or a typical size where the system doesn't say.
 int64_t cache_kib(int level);
 
+// Whether a core writes to memory faster with stores that go past the caches than with prefetched ordinary
+// ones.
+bool gains_by_bypass();
+
 // The CPUs in the affinity mask, limited by the cgroup's quota.
 int usable_cpus();
 

@@ -16,6 +16,11 @@ Option cache_option(int level) {
           .least = 1};
 }
 
+Option bypass_option() {
+  return flag("bypass", host::gains_by_bypass(),
+              "whether outputs larger than the caches go past them by default");
+}
+
 Option isa_option() {
   Option isa = choice("isa", {"avx2", "avx512"}, "instruction set");
   if (host::supports("avx512")) isa.fallback.emplace(isa.choices.back());
@@ -59,8 +64,10 @@ std::vector<TargetKind> target_kinds() {
   return {{.name = "x86",
            .summary = "x86-64 with AVX2 or AVX-512",
            .keys = {"x86", "cpu"},
-           .options = {isa_option(), cache_option(2), cache_option(3)}},
-          {.name = "generic", .summary = "any processor", .options = {cache_option(2), cache_option(3)}},
+           .options = {isa_option(), cache_option(2), cache_option(3), bypass_option()}},
+          {.name = "generic",
+           .summary = "any processor",
+           .options = {cache_option(2), cache_option(3), bypass_option()}},
           {.name = "cuda",
            .summary = "NVIDIA GPUs",
            .device = DeviceKind::cuda,

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 
+#include "core/arithmetic.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -107,8 +108,9 @@ Shape broadcast_strides(const Shape& from, const Shape& to) {
 int64_t offset_of(int64_t index, std::span<const int64_t> shape, std::span<const int64_t> strides) {
   int64_t offset = 0;
   for (size_t axis = shape.size(); axis-- > 0 && index != 0;) {
-    offset += index % shape[axis] * strides[axis];
-    index /= shape[axis];
+    const Division place = divide(index, shape[axis]);
+    offset += place.remainder * strides[axis];
+    index = place.quotient;
   }
   return offset;
 }

@@ -32,12 +32,19 @@ function(temper_leaves target)
 endfunction()
 
 function(temper_simd_leaves target isa lanes registers)
-  set(sources ceilings.cpp convert.cpp elementwise.cpp index.cpp leaves.cpp matmul_pack.cpp matmul_stream.cpp matmul_tile.cpp
-              matmul_word_tile.cpp normalization.cpp pool.cpp reduce.cpp resize.cpp softmax.cpp)
+  set(sources ceilings.cpp convert.cpp elementwise.cpp index.cpp leaves.cpp light_steps.cpp lrn.cpp matmul_pack.cpp
+              matmul_stream.cpp matmul_tile.cpp matmul_word_tile.cpp normalization.cpp pool_channels.cpp
+              pool_planes.cpp pool_small_windows.cpp reduce.cpp resize.cpp softmax.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/)
   temper_leaves(${target} ISA ${isa} SOURCES ${sources}
                 FLAGS -DTEMPER_LANES=${lanes} -DTEMPER_REGISTERS=${registers} ${ARGN})
 endfunction()
+
+# These work on several vectors at once. g++ interleaves their instructions on x86 only if it is asked to.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(cpu/simd/elementwise.cpp cpu/simd/lrn.cpp cpu/simd/softmax.cpp
+                              PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
 
 temper_simd_leaves(temper_simd_portable portable 4 16)
 target_sources(temper_kernels PRIVATE $<TARGET_OBJECTS:temper_simd_portable>)

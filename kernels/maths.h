@@ -68,6 +68,8 @@ TEMPER_MATHS Real polynomial(Real x, float first, Floats... rest) {
 
 constexpr float ln2_high = 0x1.62e4p-1F;  // Short enough that its product with an exponent is exact.
 constexpr float ln2_low = 0x1.7f7d1cp-20F;
+constexpr float log2_e = 0x1.715476p0F;
+constexpr float rounder = 0x1.8p23F + 127;
 
 // e^x as 2^n e^r, with |r| <= ln(2) / 2.
 struct Power {
@@ -76,8 +78,6 @@ struct Power {
 };
 
 TEMPER_MATHS Power split_power(Real x) {
-  constexpr float rounder = 0x1.8p23F + 127;
-  constexpr float log2_e = 0x1.715476p0F;
   const Real rounded = fma(x, splat(log2_e), splat(rounder));
   const Real n = rounded - rounder;
   const Real r = fma(n, splat(-ln2_low), fma(n, splat(-ln2_high), x));
@@ -98,11 +98,16 @@ TEMPER_MATHS Real exponential(Real x) {
   return power.fraction * from_bits(both >> 1 << 23) * from_bits((both - (both >> 1)) << 23);
 }
 
-// For x <= 0.
+// For x up to 88. It is 2^n (e^r - 1) + (2^n - 1), which does not cancel, and keeps the sign of a zero.
 TEMPER_MATHS Real exp_minus_one(Real x) {
-  const Real series =
-      polynomial(x, 1.0F / 40320, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F);
-  return x > -0.5F ? fma(x * x, series, x) : quick_exponential(x) - 1;
+  const Real bounded = max(splat(-20), x);
+  const Real rounded = fma(bounded, splat(log2_e), splat(rounder));
+  const Real r = fma(rounded - rounder, splat(-ln2_high - ln2_low), bounded);
+  const Real power = from_bits(to_bits(rounded) << 23);
+  return fma(
+      power * r,
+      polynomial(r, 0.00138888755F, 0.00836906956F, 0.0416671362F, 0.166665062F, 0.499999981F, 1.00000001F),
+      -(1 - power));
 }
 
 // log(1 + f) for f from -0.3 to 1, by the series of 2 atanh(s) with s = f / (2 + f), where 2s is f - sf.
@@ -128,8 +133,8 @@ TEMPER_MATHS Real logarithm(Real x) {
 }
 
 TEMPER_MATHS Real hyperbolic_tangent(Real x) {
-  const Real e = exp_minus_one(-2 * magnitude(x));
-  return with_sign_of(magnitude(loose_quotient(e, 2 + e)), x);
+  const Real e = exp_minus_one(min(splat(20), x + x));
+  return quotient(e, 2 + e);
 }
 
 TEMPER_MATHS Real logistic(Real x) {

@@ -35,6 +35,7 @@ def show_fit(title: str, points: Array, values: Array, weights: Array, degrees: 
 def main() -> None:
     r = np.linspace(-math.log(2) / 2, math.log(2) / 2, 4000)
     show_fit("(exp(r) - 1) / r", r, np.expm1(r) / r, np.abs(r) / np.exp(r), (4, 0))
+    show_fit("(exp(r) - 1) / r, relative to itself", r, np.expm1(r) / r, r / np.expm1(r), (5, 0))
     x = np.linspace(1e-3, 5.5, 4000)
     above_half = np.array([math.erf(value / math.sqrt(2)) / 2 for value in x])
     show_fit("(P(Z < x) - 1/2) / x, in x^2", x * x, above_half / x, x, (5, 5))

@@ -36,6 +36,7 @@ class Cblas {
       "cblas_sgemm"};
   const Symbol<CblasSgemm> sgemm{library, "cblas_sgemm"};
   const Symbol<CblasSgemv> sgemv{library, "cblas_sgemv"};
+  const Symbol<void(int, float, float*, int)> sscal{library, "cblas_sscal"};
 
   // Hold the result during a call. OpenBLAS built without threads shares its buffers among callers, and gives
   // wrong results if two call at once.
@@ -101,6 +102,10 @@ void cblas_product(const cpu::MatmulBlock& block, int threads) {
   blas.sgemm(row_major, a.depth_last ? plain : transposed, b.depth_last ? transposed : plain,
              narrow(block.rows), narrow(block.columns), narrow(block.depth), 1.0F, a.data, narrow(a.leading),
              b.data, narrow(b.leading), beta, block.y, narrow(block.y_stride));
+}
+
+void cblas_scale(float* values, int64_t count, float factor) {
+  cblas_library().sscal(static_cast<int>(count), factor, values, 1);
 }
 
 const Sgemm& dnnl() {

@@ -18,5 +18,6 @@ const Sgemm& cblas();
 
 // The CBLAS's product on that many of its own threads. A single row goes to sgemv.
 void cblas_product(const cpu::MatmulBlock& block, int threads);
+void cblas_scale(float* values, int64_t count, float factor);
 
 }  // namespace temper::blas

@@ -4,19 +4,35 @@
 #include <array>
 #include <limits>
 
+#include "core/arithmetic.h"
 #include "core/memory.h"
 #include "kernels/cpu/strided_copy.h"
 
 namespace temper::cpu {
 
+namespace {
+
+bool is_light(Function function) {
+#define TEMPER_LIGHT(name) Function::name,
+  return std::ranges::count(std::array{TEMPER_LIGHT_FUNCTIONS(TEMPER_LIGHT)}, function) != 0;
+}
+
+}  // namespace
+
+struct Chain::Chunk {
+  // One for each input of a group, and the last for results.
+  alignas(cache_line_bytes) std::array<std::array<float, max_chunk>, max_light_steps + 2> scratch;
+  Inputs inputs;
+  Patch patch;
+  const float* running;
+};
+
 Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
     : leaves_(&leaves), knobs_(knobs), output_(program.output) {
   bool all_f32 = output_ == DType::f32 && program.views.empty();  // And read where they lie.
   for (const Step& step : program.steps) {
-    Compiled& compiled = steps_.emplace_back(
-        Compiled{step.function == Function::identity, leaves.elementwise(step.function), step.arguments,
-                 static_cast<float>(step.alpha), static_cast<float>(step.beta)});
-    for (int& argument : compiled.arguments) {
+    Compiled& compiled = steps_.emplace_back(Compiled{step, step.function == Function::identity});
+    for (int& argument : compiled.step.arguments) {
       if (argument == running_value) continue;
       const TensorType& type = program.inputs[argument];
       all_f32 = all_f32 && type.dtype == DType::f32;
@@ -24,18 +40,40 @@ Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
         compiled.only_copies = false;
         sources_.push_back({argument, type.dtype, view->second.strides, view->second.offset, true});
       } else {
-        compiled.only_copies = compiled.only_copies && type.elements() == product(program.shape);
+        const bool is_whole = type.elements() == product(program.shape);
+        compiled.only_copies = compiled.only_copies && is_whole;
+        if (is_whole && type.dtype == DType::f32 && prefetched_inputs_.size() + 1 < max_ahead_streams)
+          prefetched_inputs_.push_back(argument);
         sources_.push_back({argument, type.dtype, broadcast_strides(type.shape, program.shape)});
       }
       argument = static_cast<int>(sources_.size()) - 1;
     }
   }
+  group_steps();
   merge_axes(program.shape);
   is_plain_ = all_f32 && sources_.size() <= 1 && std::ranges::all_of(steps_, &Compiled::only_copies);
   knobs_.bypass_cache = knobs.bypass_cache && output_ == DType::f32;
-  // A single step on f32 goes straight from the inputs to the output.
-  if (all_f32 && steps_.size() == 1 && !knobs_.bypass_cache)
+  // A single group on f32 goes straight from the inputs to the output.
+  if (all_f32 && groups_.size() == 1 && !knobs_.bypass_cache)
     knobs_.chunk = std::numeric_limits<int64_t>::max();
+}
+
+// The last group with arithmetic to spare does the prefetching.
+void Chain::group_steps() {
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = steps_[i].step;
+    const bool light = leaves_->light != nullptr && is_light(step.function);
+    if (light && !groups_.empty() && groups_.back().leaf == nullptr &&
+        i - groups_.back().first < max_light_steps && step.arguments.front() == running_value &&
+        std::ranges::count(step.arguments, running_value) == 1) {
+      ++groups_.back().end;
+      continue;
+    }
+    const bool is_heavy = !light && !steps_[i].only_copies;
+    if (is_heavy || (light && !groups_.empty() && steps_[groups_[prefetching_group_].first].only_copies))
+      prefetching_group_ = groups_.size();
+    groups_.push_back({i, i + 1, light ? nullptr : leaves_->elementwise(step.function)});
+  }
 }
 
 void Chain::merge_axes(const Shape& shape) {
@@ -62,20 +100,30 @@ void Chain::run(Inputs inputs, const float* start, int64_t at, int64_t count, vo
   const int64_t columns = shape_.back();
   const int64_t row_count = shape_[shape_.size() - 2];
   const int64_t size = size_of(output_);
+  Chunk chunk;
+  chunk.inputs = inputs;
   for (int64_t done = 0; done < count;) {
     // Whole rows up to the end of their axis, or else a piece of one row.
     const int64_t most = std::min(count - done, knobs_.chunk);
-    const int64_t length = std::min(columns - (at + done) % columns, most);
+    const auto [row, column] = divide(at + done, columns);
+    const int64_t length = std::min(columns - column, most);
     const int64_t rows =
-        length == columns ? std::min(row_count - (at + done) / columns % row_count, most / columns) : 1;
-    run_chunk(inputs, start != nullptr ? start + done : nullptr, {at + done, rows, length, length},
-              static_cast<std::byte*>(to) + done * size);
+        length == most || length < columns
+            ? 1
+            : std::min(row_count - divide(row, row_count).remainder, divide(most, columns).quotient);
+    chunk.patch = {at + done, rows, length, length};
+    chunk.running = start != nullptr ? start + done : nullptr;
+    run_chunk(chunk, static_cast<std::byte*>(to) + done * size);
     done += rows * length;
   }
   if (knobs_.bypass_cache) leaves_->convert.finish_bypass();
 }
 
-ElementwiseInput Chain::fetch(const Source& source, Inputs inputs, Patch patch, float* scratch) const {
+ElementwiseInput Chain::fetch(int argument, const Chunk& chunk, float* scratch) const {
+  const Patch& patch = chunk.patch;
+  if (argument == running_value) return {chunk.running, patch.columns, false};
+  const Source& source = sources_[argument];
+  const Inputs inputs = chunk.inputs;
   const int64_t offset = source.offset + offset_of(patch.at, shape_, source.strides);
   const int64_t row_stride = source.strides[shape_.size() - 2];
   const bool repeats = source.strides.back() == 0;
@@ -97,37 +145,69 @@ ElementwiseInput Chain::fetch(const Source& source, Inputs inputs, Patch patch, 
   return {scratch, row_stride == 0 ? 0 : width, repeats};
 }
 
-void Chain::run_chunk(Inputs inputs, const float* start, Patch patch, std::byte* to) const {
-  alignas(cache_line_bytes) std::array<std::array<float, max_chunk>, 4> scratch;
-  const int64_t count = patch.rows * patch.columns;
-  const bool ends_in_place = output_ == DType::f32 && !knobs_.bypass_cache;
-  const float* running = start;
-  for (const Compiled& step : steps_) {
-    float* const result =
-        ends_in_place && &step == &steps_.back() ? reinterpret_cast<float*>(to) : scratch.back().data();
-    ElementwiseBlock block{
-        .y = result, .rows = patch.rows, .columns = patch.columns, .alpha = step.alpha, .beta = step.beta};
-    for (size_t i = 0; i < std::size(block.inputs); ++i) {
-      if (i >= step.arguments.size()) {
-        block.inputs[i] = block.inputs[0];
-      } else if (step.arguments[i] == running_value) {
-        block.inputs[i] = {running, patch.columns, false};
-      } else {
-        block.inputs[i] =
-            fetch(sources_[step.arguments[i]], inputs, patch, step.only_copies ? result : scratch[i].data());
-      }
-    }
-    // A copy is skipped unless it is what puts the values in the output.
-    const bool is_skipped =
-        step.only_copies && (block.inputs[0].data == result || result == scratch.back().data());
-    if (!is_skipped) step.leaf(block);
-    running = is_skipped ? block.inputs[0].data : result;
+void Chain::run_light(const Group& group, Chunk& chunk, float* result, const Ahead& ahead,
+                      bool bypass_cache) const {
+  const ElementwiseInput start =
+      fetch(steps_[group.first].step.arguments.front(), chunk, chunk.scratch[0].data());
+  std::array<LightStep, max_light_steps> light;
+  const size_t count = group.end - group.first;
+  for (size_t i = 0; i < count; ++i) {
+    const Step& step = steps_[group.first + i].step;
+    light[i] = {
+        step.function,
+        step.arguments.size() > 1 ? fetch(step.arguments[1], chunk, chunk.scratch[i + 1].data()) : start,
+        static_cast<float>(step.alpha), static_cast<float>(step.beta)};
   }
-  if (knobs_.bypass_cache) {
-    leaves_->convert.copy_past_cache(running, count, reinterpret_cast<float*>(to));
-  } else if (static_cast<const void*>(running) != to) {
-    leaves_->convert.narrow(output_, running, count, to);
+  leaves_->light({start, light.data(), static_cast<int64_t>(count), result, chunk.patch.rows,
+                  chunk.patch.columns, ahead, bypass_cache});
+  chunk.running = result;
+}
+
+void Chain::run_single(const Group& group, Chunk& chunk, float* result, const Ahead& ahead) const {
+  const auto& [step, only_copies] = steps_[group.first];
+  const ElementwiseInput x = fetch(step.arguments[0], chunk, only_copies ? result : chunk.scratch[0].data());
+  const auto other = [&](size_t i) {
+    const std::vector<int>& arguments = steps_[group.first].step.arguments;
+    return i < arguments.size() ? fetch(arguments[i], chunk, chunk.scratch[i].data()) : x;
+  };
+  // A copy is skipped unless it is what puts the values in the output.
+  const bool is_skipped = only_copies && (x.data == result || result == chunk.scratch.back().data());
+  if (!is_skipped) {
+    group.leaf({{x, other(1), other(2)},
+                result,
+                chunk.patch.rows,
+                chunk.patch.columns,
+                static_cast<float>(step.alpha),
+                static_cast<float>(step.beta),
+                ahead});
   }
+  chunk.running = is_skipped ? x.data : result;
+}
+
+void Chain::run_chunk(Chunk& chunk, std::byte* to) const {
+  auto* const floats = reinterpret_cast<float*>(to);
+  Ahead ahead{.distance = knobs_.prefetch};
+  if (knobs_.prefetch != 0) {
+    for (const int input : prefetched_inputs_)
+      ahead.streams[ahead.count++] = static_cast<const float*>(chunk.inputs[input]) + chunk.patch.at;
+    if (output_ == DType::f32 && !knobs_.bypass_cache) ahead.streams[ahead.count++] = floats;
+  }
+  const bool leaf_bypasses =
+      knobs_.bypass_cache && !groups_.empty() && groups_.back().leaf == nullptr &&
+      (reinterpret_cast<uintptr_t>(to) | chunk.patch.columns * sizeof(float)) % cache_line_bytes == 0;
+  const bool ends_in_place = output_ == DType::f32 && (!knobs_.bypass_cache || leaf_bypasses);
+  static constexpr Ahead nothing{};
+  for (const Group& group : groups_) {
+    const bool is_last = &group == &groups_.back();
+    float* const result = ends_in_place && is_last ? floats : chunk.scratch.back().data();
+    const Ahead& own = &group == &groups_[prefetching_group_] ? ahead : nothing;
+    group.leaf == nullptr ? run_light(group, chunk, result, own, leaf_bypasses && is_last)
+                          : run_single(group, chunk, result, own);
+  }
+  if (static_cast<const void*>(chunk.running) == to) return;
+  const int64_t count = chunk.patch.rows * chunk.patch.columns;
+  knobs_.bypass_cache ? leaves_->convert.copy_past_cache(chunk.running, count, floats)
+                      : leaves_->convert.narrow(output_, chunk.running, count, to);
 }
 
 Rows<const float> Chain::read(Inputs inputs, Patch patch, float* scratch) const {

@@ -32,6 +32,7 @@ constexpr int64_t max_chunk = 2048;
 struct ChainKnobs {
   int64_t chunk = 1024;
   bool bypass_cache = false;  // Non-temporal stores, which save reading the output's old contents.
+  int64_t prefetch = 0;       // How many elements ahead; 0 for none.
 };
 
 class Chain {
@@ -61,16 +62,24 @@ class Chain {
     bool is_view = false;
   };
   struct Compiled {
+    Step step;  // Its arguments are positions in `sources_`, or the running value.
     bool only_copies;
-    ElementwiseLeaf leaf;
-    std::vector<int> arguments;  // Positions in `sources_`, or the running value.
-    float alpha;
-    float beta;
   };
+  // The steps that one call of a leaf does: a single one, or light ones.
+  struct Group {
+    size_t first;
+    size_t end;
+    ElementwiseLeaf leaf;  // Null for light steps.
+  };
+  struct Chunk;
 
+  void group_steps();
   void merge_axes(const Shape& shape);
-  ElementwiseInput fetch(const Source& source, Inputs inputs, Patch patch, float* scratch) const;
-  void run_chunk(Inputs inputs, const float* start, Patch patch, std::byte* to) const;
+  ElementwiseInput fetch(int argument, const Chunk& chunk, float* scratch) const;
+  void run_light(const Group& group, Chunk& chunk, float* result, const Ahead& ahead,
+                 bool bypass_cache) const;
+  void run_single(const Group& group, Chunk& chunk, float* result, const Ahead& ahead) const;
+  void run_chunk(Chunk& chunk, std::byte* to) const;
 
   const Leaves* leaves_;
   ChainKnobs knobs_;
@@ -78,6 +87,9 @@ class Chain {
   Shape shape_;  // Merged, with at least two axes.
   std::vector<Source> sources_;
   std::vector<Compiled> steps_;
+  std::vector<Group> groups_;
+  size_t prefetching_group_ = 0;
+  std::vector<int> prefetched_inputs_;
   bool is_plain_;
 };
 

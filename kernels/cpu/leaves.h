@@ -37,6 +37,37 @@ struct MatmulBlock {
 
 using MatmulLeaf = void (*)(const MatmulBlock&);
 
+// A tile takes this many steps of K in a round of its loop.
+constexpr int64_t tile_round = 4;
+
+// What tiles fetch for later ones as they work. In each round they prefetch from `at`, and move it on.
+struct TileAhead {
+  const float* at;
+  int64_t round_step;
+  int64_t tile_step;
+};
+
+// Equal tiles, side by side or one under another.
+struct TileRun {
+  const float* a;  // Contiguous along K.
+  int64_t a_stride;
+  const float* b;  // A panel made by `pack`, as wide as the tile's vectors.
+  const float* bias;
+  float* y;
+  int64_t y_stride;
+  int64_t columns;  // Of a tile.
+  int64_t depth;
+  bool accumulate;
+  bool rectify;  // Ends with a relu. Only floats do.
+  int64_t count;
+  int64_t row_step;  // From a tile to the next.
+  int64_t column_step;
+  int64_t b_step;
+  TileAhead ahead;
+};
+
+using TileLeaf = void (*)(const TileRun&);
+
 constexpr int max_tile_vectors = 4;
 constexpr int max_streaming_rows = 4;
 constexpr int max_streams = 8;
@@ -44,15 +75,15 @@ constexpr int max_streams = 8;
 struct MatmulTiles {
   // By the tile's width in vectors: the most rows whose sums fit in registers, or 0 if there is no such tile.
   int max_rows[max_tile_vectors + 1];
-  // Computes one tile. B is a panel made by `pack`, `vectors` wide.
-  MatmulLeaf (*tile)(int rows, int vectors, bool prefetch);
+  // `round_step` is at most what the tile itself reads of B in a round.
+  TileLeaf (*tiles)(int64_t rows, int64_t vectors, int64_t round_step);
 };
 
 struct MatmulLeaves {
   MatmulTiles tiles[3];  // By Product.
   // Copies lines into a panel [depth][width], with zeros in place of the lines that are missing.
   void (*pack)(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
-  // Computes a few rows, reading B where it lies, as `streams` sequential streams.
+  // Computes up to max_streaming_rows rows, reading B where it lies, as `streams` sequential streams.
   void (*stream)(const MatmulBlock&, DType b_dtype, int streams);
   // A library's own product, of any size but K = 0, and with no bias.
   MatmulLeaf whole;
@@ -76,11 +107,15 @@ struct LineBlock {
   float alpha;
   float beta;
   bool last_of_equals;
+  const float* scale;  // For each element of a line, where the leaves are `affine`. Null for none; a shift
+                       // needs a scale.
+  const float* shift;
+  int64_t prefetch;  // Knob: how many elements ahead, at least; 0 for none.
 };
 
 using LineLeaf = void (*)(const LineBlock&);
 
-constexpr int max_softmax_rows = 16;
+constexpr int max_line_rows = 16;
 constexpr int max_sum_columns = 2048;
 constexpr int max_line_columns = 64;
 
@@ -88,6 +123,7 @@ constexpr int max_line_columns = 64;
 struct LineLeaves {
   LineLeaf rows;
   LineLeaf columns;
+  bool affine;
 };
 
 // The part of a pooling window, along one axis, that lies inside the input.
@@ -123,6 +159,7 @@ struct PoolBlock {
   int64_t pitch;
   int64_t rows;
   int64_t unroll;
+  int64_t prefetch;
 };
 
 constexpr int max_pool_rows = 16;
@@ -138,6 +175,15 @@ struct ElementwiseInput {
   bool repeats;  // One value serves the whole row.
 };
 
+constexpr int max_ahead_streams = 3;
+
+// Tensors of the output's shape that a leaf prefetches as it goes, so that waiting overlaps arithmetic.
+struct Ahead {
+  const float* streams[max_ahead_streams];
+  int64_t count;
+  int64_t distance;  // In elements.
+};
+
 // Contiguous rows of the output. It may be the same memory as an input of the same shape.
 struct ElementwiseBlock {
   ElementwiseInput inputs[3];  // Those that the function doesn't take repeat the first.
@@ -146,9 +192,35 @@ struct ElementwiseBlock {
   int64_t columns;
   float alpha;
   float beta;
+  Ahead ahead;
 };
 
 using ElementwiseLeaf = void (*)(const ElementwiseBlock&);
+
+// These cost less than a load and a store, so several in a row are applied to values that stay in registers.
+#define TEMPER_LIGHT_FUNCTIONS(F) \
+  F(add) F(sub) F(mul) F(div) F(max) F(min) F(relu) F(clip) F(scale) F(add_scaled) F(square) F(leaky_relu)
+
+constexpr int max_light_steps = 4;
+
+// Its first argument is the running value.
+struct LightStep {
+  Function function;
+  ElementwiseInput second;
+  float alpha;
+  float beta;
+};
+
+struct LightBlock {
+  ElementwiseInput start;
+  const LightStep* steps;
+  int64_t step_count;
+  float* y;
+  int64_t rows;
+  int64_t columns;
+  Ahead ahead;
+  bool bypass_cache;  // Only for rows of whole cache lines.
+};
 
 // To and from f32, by the rules of core/element.h.
 struct ConvertLeaves {
@@ -201,6 +273,7 @@ struct Leaves {
   LineLeaves (*reduce)(Combine);
   PoolLeaves pool;
   ElementwiseLeaf (*elementwise)(Function);
+  void (*light)(const LightBlock&);
   ConvertLeaves convert;
   void (*resize)(const ResizeBlock&);
   // Runs nothing but multiply-adds, as fast as the core can, and gives the number of FLOPs done.

@@ -4,14 +4,29 @@
 
 namespace temper::cpu {
 
+namespace {
+
+// lrn keeps only a window's rows in L1, so its strips can be long enough for memory to stream.
+int64_t strip_width(const LineShape& shape, Sharing sharing, bool is_staged) {
+  constexpr int64_t most_lrn_columns = 768;
+  const AxisShape& axis = shape.axis;
+  const int64_t inner = std::max<int64_t>(axis.inner, 1);
+  if (shape.op != LineOp::lrn || is_staged) return std::min<int64_t>(inner, max_line_columns);
+  const int64_t strips =
+      round_up(ceil_div(inner, most_lrn_columns), axis.outer < 4 * sharing.threads ? sharing.threads : 1);
+  return std::min(inner, round_up(ceil_div(inner, strips), max_line_columns));
+}
+
+}  // namespace
+
 Lines::Lines(const LineShape& shape, const Fusion& fusion, const LineKnobs& knobs, const Leaves& leaves)
     : shape_(shape),
       knobs_(knobs),
       by_rows_(shape.axis.inner == 1 && leaves.lines(shape.op).rows != nullptr),
       leaf_(by_rows_ ? leaves.lines(shape.op).rows : leaves.lines(shape.op).columns),
       before_(fusion.before, leaves),
-      after_(fusion.after, leaves),
-
+      after_(by_rows_ && leaves.lines(shape.op).affine ? without_affine_steps(fusion.after) : fusion.after,
+             leaves),
       output_length_(shape.axis.length) {
   const bool is_arg = shape.op == LineOp::arg_max || shape.op == LineOp::arg_min;
   if (is_arg || shape.op == LineOp::binarize) {
@@ -25,12 +40,33 @@ Lines::Lines(const LineShape& shape, const Fusion& fusion, const LineKnobs& knob
     block_lines_ = stages_y || !before_.is_plain() ? std::max<int64_t>(fitting, 1)
                                                    : std::max<int64_t>(shape.axis.outer, 1);
   } else {
-    block_lines_ = std::clamp<int64_t>(shape.axis.inner, 1, max_line_columns);
+    block_lines_ = strip_width(shape, knobs.sharing, stages_y || !before_.is_plain());
   }
   if (shape.axis.outer * shape.axis.inner == 0) return;
   const int64_t block_floats = block_lines_ * shape.axis.length;
   staged_x_ = workspace_.add(before_.is_plain() ? 0 : block_floats, knobs.sharing.threads);
   staged_y_ = workspace_.add(stages_y ? block_floats : 0, knobs.sharing.threads);
+}
+
+Program Lines::without_affine_steps(Program after) {
+  const auto take = [&](Function function) -> std::optional<int> {
+    if (after.steps.empty()) return std::nullopt;
+    const Step& step = after.steps.front();
+    const int input = step.arguments.back();
+    if (step.function != function || step.arguments.front() != running_value || input == running_value)
+      return std::nullopt;
+    const TensorType& type = after.inputs[input];
+    const auto sizes =
+        std::span(std::ranges::find_if(type.shape, [](int64_t size) { return size != 1; }), type.shape.end());
+    const bool is_one_line = type.elements() == shape_.axis.length &&
+                             std::ranges::equal(sizes, std::span(after.shape).last(sizes.size()));
+    if (!is_one_line || type.dtype != DType::f32) return std::nullopt;
+    after.steps.erase(after.steps.begin());
+    return input;
+  };
+  scale_ = take(Function::mul);
+  if (scale_) shift_ = take(Function::add);
+  return after;
 }
 
 void Lines::operator()(const Tensors& tensors) const {
@@ -39,8 +75,9 @@ void Lines::operator()(const Tensors& tensors) const {
   const int64_t strips = by_rows_ ? 1 : ceil_div(axis.inner, block_lines_);
   parallel_for(knobs_.sharing, axis.outer * strips, [&](Range range) {
     for (int64_t item = range.begin; item < range.end; item += by_rows_ ? block_lines_ : 1) {
-      const int64_t column = item % strips * block_lines_;
-      run_block(tensors, item / strips, column,
+      const auto [outer, strip] = divide(item, strips);
+      const int64_t column = strip * block_lines_;
+      run_block(tensors, outer, column,
                 std::min(block_lines_, by_rows_ ? range.end - item : axis.inner - column), range.slot);
     }
   });
@@ -66,7 +103,10 @@ void Lines::run_block(const Tensors& tensors, int64_t outer, int64_t column, int
                   .window = shape_.window,
                   .alpha = static_cast<float>(shape_.alpha),
                   .beta = static_cast<float>(shape_.beta),
-                  .last_of_equals = shape_.last_of_equals};
+                  .last_of_equals = shape_.last_of_equals,
+                  .scale = scale_ ? static_cast<const float*>(tensors.inputs[*scale_]) : nullptr,
+                  .shift = shift_ ? static_cast<const float*>(tensors.inputs[*shift_]) : nullptr,
+                  .prefetch = knobs_.prefetch};
   if (integer_bytes_ != 0) {
     block.integers = static_cast<std::byte*>(tensors.y) + output.at * integer_bytes_;
     leaf_(block);

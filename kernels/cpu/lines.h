@@ -2,6 +2,8 @@
 // binarize.
 #pragma once
 
+#include <optional>
+
 #include "kernels/cpu/tensors.h"
 #include "kernels/shapes.h"
 
@@ -11,6 +13,7 @@ struct LineKnobs {
   int64_t rows;  // Along the last axis: rows that go through each pass together.
   int64_t unroll;
   Sharing sharing;
+  int64_t prefetch = 0;
 };
 
 class Lines {
@@ -21,12 +24,16 @@ class Lines {
   void operator()(const Tensors& tensors) const;
 
  private:
+  // Takes the scale and shift that the leaves can apply themselves out of the program.
+  Program without_affine_steps(Program after);
   void run_block(const Tensors& tensors, int64_t outer, int64_t column, int64_t lines, int64_t slot) const;
 
   LineShape shape_;
   LineKnobs knobs_;
   bool by_rows_;  // Otherwise a block is neighbouring columns.
   LineLeaf leaf_;
+  std::optional<int> scale_;  // Inputs.
+  std::optional<int> shift_;
   Chain before_;
   Chain after_;
   int64_t integer_bytes_ = 0;  // Of an output element that the leaves write themselves; 0 for floats.

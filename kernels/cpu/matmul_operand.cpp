@@ -9,7 +9,12 @@ namespace {
 
 // An odd K is filled out with a zero.
 void widen_to_pairs(const int8_t* from, int64_t stride, int64_t depth, float* to) {
-  for (int64_t k = 0; k < depth; k += 2) {
+  const int64_t contiguous = stride == 1 ? depth - depth % 2 : 0;
+  for (int64_t k = 0; k < contiguous; ++k) {
+    const int16_t wide = from[k];  // NOLINT(bugprone-signed-char-misuse): it is a number.
+    std::memcpy(reinterpret_cast<std::byte*>(to) + k * sizeof wide, &wide, sizeof wide);
+  }
+  for (int64_t k = contiguous; k < depth; k += 2) {
     const std::array<int16_t, 2> pair{from[k * stride], k + 1 < depth ? from[(k + 1) * stride] : int8_t{0}};
     std::memcpy(to + k / 2, pair.data(), sizeof pair);
   }
@@ -21,44 +26,27 @@ int64_t depth_in_words(const MatmulShape& shape) {
   return shape.product == Product::integers ? ceil_div(shape.k, 2) : shape.k;
 }
 
-WideOperand::WideOperand(const MatmulShape& shape, const MatmulOperand& stored, int64_t lines)
-    : stored_(stored),
-      wide_(stored),
-      batch_(shape.batch),
-      lines_(lines),
-      depth_(shape.k),
-      in_pairs_(shape.product == Product::integers) {
-  if (size_of(stored.dtype) == sizeof(float)) return;
-  for (size_t axis = 0; axis < batch_.size(); ++axis) {
-    if (stored.batch_strides[axis] == 0) batch_[axis] = std::min<int64_t>(batch_[axis], 1);
-  }
-  // Floats keep their orientation, so that they are converted a stored row at a time.
-  const int64_t depth = depth_in_words(shape);
-  const bool depth_last = in_pairs_ || stored.depth_stride == 1;
-  wide_ = {depth_last ? depth : 1, depth_last ? 1 : lines, broadcast_strides(batch_, shape.batch)};
-  for (int64_t& stride : wide_.batch_strides) stride *= lines * depth;
-  words_ = product(batch_) * lines * depth;
+StridedMatrix stored_lines(const MatmulShape& shape, const MatmulOperand& operand, const void* data,
+                           int64_t matrix, int64_t line) {
+  const int64_t offset = offset_of(matrix, shape.batch, operand.batch_strides) + line * operand.line_stride;
+  return {shape.k == 0 ? data : static_cast<const std::byte*>(data) + offset * size_of(operand.dtype),
+          operand.line_stride, operand.depth_stride};
 }
 
-const void* WideOperand::widen(const void* from, float* to, Sharing sharing, const Leaves& leaves) const {
-  if (words_ == 0) return from;
-  constexpr int64_t least_shared_words = 1 << 16;
-  const bool by_lines = in_pairs_ || stored_.depth_stride == 1;
-  const int64_t rows = by_lines ? lines_ : depth_;
-  const int64_t row_words = words_ / product(batch_) / rows;
-  parallel_for(words_ < least_shared_words ? Sharing{} : sharing, product(batch_) * rows, [&](Range range) {
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      const int64_t offset = offset_of(row / rows, batch_, stored_.batch_strides) +
-                             row % rows * (by_lines ? stored_.line_stride : stored_.depth_stride);
-      const auto* const start = static_cast<const int8_t*>(from) + offset * size_of(stored_.dtype);
-      if (in_pairs_) {
-        widen_to_pairs(start, stored_.depth_stride, depth_, to + row * row_words);
-      } else {
-        leaves.convert.widen(stored_.dtype, start, row_words, to + row * row_words);
-      }
-    }
-  });
-  return to;
+// Floats keep their orientation, so that they are converted a stored row at a time.
+StridedMatrix as_words(const MatmulShape& shape, const MatmulOperand& operand, StridedMatrix stored,
+                       int64_t lines, float* to, const Leaves& leaves) {
+  if (!is_narrow(operand) || shape.k == 0) return stored;
+  const bool in_pairs = shape.product == Product::integers;
+  const bool by_lines = in_pairs || stored.depth_stride == 1;
+  const int64_t row_words = by_lines ? depth_in_words(shape) : lines;
+  const int64_t row_bytes = (by_lines ? stored.line_stride : stored.depth_stride) * size_of(operand.dtype);
+  for (int64_t row = 0; row < (by_lines ? lines : shape.k); ++row) {
+    const auto* const start = static_cast<const int8_t*>(stored.data) + row * row_bytes;
+    in_pairs ? widen_to_pairs(start, stored.depth_stride, shape.k, to + row * row_words)
+             : leaves.convert.widen(operand.dtype, start, row_words, to + row * row_words);
+  }
+  return by_lines ? StridedMatrix{to, row_words, 1} : StridedMatrix{to, 1, row_words};
 }
 
 }  // namespace temper::cpu

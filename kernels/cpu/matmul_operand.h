@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/cpu/leaves.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/shapes.h"
 
 namespace temper::cpu {
@@ -10,25 +9,15 @@ namespace temper::cpu {
 // K, in words.
 int64_t depth_in_words(const MatmulShape& shape);
 
-class WideOperand {
- public:
-  WideOperand(const MatmulShape& shape, const MatmulOperand& stored, int64_t lines);
+// Otherwise it is words already, and is used where it lies.
+inline bool is_narrow(const MatmulOperand& operand) { return size_of(operand.dtype) != sizeof(float); }
 
-  // 0 if the stored operand is words already, and is used where it lies.
-  int64_t words() const { return words_; }
-  const MatmulOperand& layout() const { return wide_; }
+// The stored matrix of the batch, from that line on.
+StridedMatrix stored_lines(const MatmulShape& shape, const MatmulOperand& operand, const void* data,
+                           int64_t matrix, int64_t line);
 
-  // Gives the operand in `layout`, which is `to` if there are any words to fill.
-  const void* widen(const void* from, float* to, Sharing sharing, const Leaves& leaves) const;
-
- private:
-  MatmulOperand stored_;
-  MatmulOperand wide_;
-  Shape batch_;  // Without the axes that are broadcast.
-  int64_t lines_;
-  int64_t depth_;
-  bool in_pairs_;
-  int64_t words_ = 0;
-};
+// Gives that many stored lines as words. Narrow ones are put in `to`.
+StridedMatrix as_words(const MatmulShape& shape, const MatmulOperand& operand, StridedMatrix stored,
+                       int64_t lines, float* to, const Leaves& leaves);
 
 }  // namespace temper::cpu

@@ -3,7 +3,10 @@
 // B is laid out in panels [K][nr], which a tile reads straight through. Constant weights are packed once, in
 // a layout that depends on nr alone, so plans with other cache blocks can share them; any other B is packed a
 // cache block at a time. A tile only broadcasts from A, so A can be read where it lies, and packing it is a
-// knob.
+// knob: that only copies its rows to a pitch at which they share L1 well.
+//
+// Packed weights never wait to be asked for. While the tiles work on one piece of them, they share the job of
+// prefetching the next.
 #pragma once
 
 #include "kernels/cpu/matmul_partition.h"
@@ -18,7 +21,7 @@ struct PackedMatmulKnobs {
   int64_t kc;
   bool rows_outside;  // A tile's rows stay while the panels pass, instead of the reverse.
   bool pack_a;
-  int64_t prefetch;  // In steps of K; 0 for none.
+  int64_t prefetch;  // 0 for none. Where a panel serves only one tile, how many steps of K ahead.
 };
 
 class PackedMatmul {
@@ -36,20 +39,26 @@ class PackedMatmul {
   // The panels of one cache block. They start `panel_depth` steps of K apart, and are entered at
   // `first_step`.
   struct Panels {
-    const float* data;
+    const float* data;  // Null for none.
     int64_t panel_depth;
     int64_t first_step;
   };
+  class CacheBlock;
+
+  PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b, const Leaves& leaves);
 
   void pack_panels(StridedMatrix b, int64_t columns, int64_t depth, float* panels) const;
-  void run_task(const MatmulBlock& task, const float* packed_b, float* b_scratch, float* a_scratch) const;
-  void run_cache_block(const MatmulBlock& block, Panels panels, float* packed_a) const;
+  Panels packed_after(const float* packed_b, int64_t column, int64_t columns, int64_t step) const;
+  void run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
+                const float* packed_b) const;
 
   MatmulPartition partition_;
   PackedMatmulKnobs knobs_;
   const Leaves* leaves_;
   const MatmulTiles* tiles_;
   Sharing sharing_;
+  bool rectifies_;
+  int64_t a_pitch_ = 0;
   Workspace::Part a_scratch_;
   Workspace::Part b_scratch_;
 };

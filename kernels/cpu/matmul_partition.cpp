@@ -10,37 +10,51 @@ namespace temper::cpu {
 int64_t MatmulPartition::Cut::steps() const { return std::max<int64_t>(1, ceil_div(size, step)); }
 
 int64_t MatmulPartition::Cut::start(int64_t part) const {
+  if (part == 0 || part == parts) return part == 0 ? 0 : size;
   return std::min(size, part_start(steps(), parts, part) * step);
 }
 
 MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Leaves& leaves)
     : matmul_(matmul),
       leaves_(&leaves),
-      a_(matmul.shape, matmul.shape.a, matmul.shape.m),
-      b_(matmul.shape, matmul.shape.b, matmul.shape.n),
-      widens_b_(needs.wide_b),
+      widens_b_(needs.wide_b && is_narrow(matmul.shape.b)),
       after_(matmul.after, leaves),
       is_staged_(matmul.shape.product == Product::integers ? !matmul.after.steps.empty()
                                                            : !after_.is_plain()),
+      matrices_(product(matmul.shape.batch)),
       rows_{.size = matmul.shape.m, .step = needs.row_step, .block = matmul.shape.m},
       columns_{.size = matmul.shape.n, .step = needs.column_step, .block = matmul.shape.n} {
   cut_into_tasks();
-  if (is_staged_) {
-    // A block that waits for the chain takes about a quarter of an L2 cache.
-    constexpr int64_t side = 192;
-    rows_.block = std::clamp<int64_t>(rows_.size, 1, side);
-    columns_.block = std::min(round_up(side * side / rows_.block, columns_.step), columns_.size);
-    staged_y_ = workspace.add(rows_.block * columns_.block, matmul.sharing.threads);
-  }
-  wide_a_part_ = workspace.add(a_.words());
-  wide_b_part_ = workspace.add(widens_b_ ? b_.words() : 0);
+  cut_into_blocks();
+  const int64_t threads = matmul.sharing.threads;
+  const int64_t depth = depth_in_words(shape());
+  staged_y_ = workspace.add(is_staged_ ? rows_.block * columns_.block : 0, threads);
+  wide_a_part_ = workspace.add(is_narrow(shape().a) ? rows_.block * depth : 0, threads);
+  wide_b_part_ = workspace.add(widens_b_ ? columns_.block * depth : 0, threads);
+}
+
+void MatmulPartition::cut_into_blocks() {
+  const auto limit = [](Cut& cut, int64_t most) {
+    cut.block = std::min(cut.block, std::max(cut.step, most - most % cut.step));
+  };
+  const int64_t depth = std::max<int64_t>(depth_in_words(shape()), 1);
+  constexpr int64_t most_widened_words = 1 << 18;
+  if (is_narrow(shape().a)) limit(rows_, 2 * most_widened_words / depth);
+  if (widens_b_) limit(columns_, most_widened_words / depth);
+  if (!is_staged_) return;
+  // A block that waits for the chain takes about a quarter of an L2 cache. A chain is fastest on whole rows,
+  // which a block gets if B is small enough to be read again for every few of them.
+  constexpr int64_t side = 192;
+  const bool has_whole_rows = columns_.size * std::max(depth, 2 * rows_.step) <= 2 * side * side;
+  limit(rows_, has_whole_rows ? side * side / std::max<int64_t>(columns_.size, 1) : side);
+  if (!has_whole_rows) limit(columns_, side * side / std::max<int64_t>(rows_.block, 1));
 }
 
 void MatmulPartition::cut_into_tasks() {
   const Sharing& sharing = matmul_.sharing;
   const Split split = matmul_.split;
   // A small batch is cut so that every thread gets the same number of blocks.
-  const int64_t matrices = std::max<int64_t>(1, product(shape().batch));
+  const int64_t matrices = std::max<int64_t>(1, matrices_);
   int64_t parts = ceil_div(sharing.total_tasks(), matrices);
   if (matrices < 4 * sharing.threads) {
     parts = round_up(parts, sharing.threads / std::gcd(sharing.threads, matrices));
@@ -58,53 +72,40 @@ void MatmulPartition::cut_into_tasks() {
 }
 
 void MatmulPartition::run(const Tensors& tensors, FunctionRef<void(const MatmulBlock&, Place)> body) const {
-  const MatmulShape& s = shape();
-  if (s.m == 0 || s.n == 0) return;
-  const void* const a = a_.widen(tensors.inputs[0], wide_a_part_.in(tensors), matmul_.sharing, *leaves_);
-  const void* const b = widens_b_
-                            ? b_.widen(tensors.inputs[1], wide_b_part_.in(tensors), matmul_.sharing, *leaves_)
-                            : tensors.inputs[1];
-
-  const auto run_block = [&](int64_t matrix, int64_t row, int64_t rows, int64_t column, int64_t columns,
-                             int64_t slot) {
-    const auto operand = [&](const void* data, const MatmulOperand& layout, int64_t line) {
-      const int64_t offset = offset_of(matrix, s.batch, layout.batch_strides) + line * layout.line_stride;
-      const void* start =
-          s.k == 0 ? data : static_cast<const std::byte*>(data) + offset * size_of(layout.dtype);
-      return StridedMatrix{start, layout.line_stride, layout.depth_stride};
-    };
-    const Patch output{(matrix * s.m + row) * s.n + column, rows, columns, s.n};
-    const Rows<float> y = is_staged_ ? Rows<float>{staged_y_.in(tensors, slot), columns}
-                                     : Rows<float>{static_cast<float*>(tensors.y) + output.at, s.n};
-    body({.a = operand(a, a_.layout(), row),
-          .b = operand(b, widens_b_ ? b_.layout() : s.b, column),
-          .bias = matmul_.bias ? static_cast<const float*>(tensors.inputs[*matmul_.bias]) + column : nullptr,
-          .y = y.data,
-          .y_stride = y.stride,
-          .rows = rows,
-          .columns = columns,
-          .depth = depth_in_words(s)},
-         {.first_column = column, .slot = slot});
-    if (!is_staged_) return;
-    if (s.product == Product::integers) leaves_->convert.widen(DType::i32, y.data, rows * columns, y.data);
-    after_.write(tensors.inputs, y.data, output, tensors.y);
-  };
-
-  const int64_t parts = rows_.parts * columns_.parts;
-  parallel_for(matmul_.sharing, product(s.batch) * parts, [&](Range range) {
-    for (int64_t item = range.begin; item < range.end; ++item) {
-      const int64_t row_part = item % rows_.parts;
-      const int64_t column_part = item % parts / rows_.parts;
-      const int64_t end_row = rows_.start(row_part + 1);
-      const int64_t end_column = columns_.start(column_part + 1);
-      for (int64_t row = rows_.start(row_part); row < end_row; row += rows_.block) {
-        for (int64_t column = columns_.start(column_part); column < end_column; column += columns_.block) {
-          run_block(item / parts, row, std::min(rows_.block, end_row - row), column,
-                    std::min(columns_.block, end_column - column), range.slot);
-        }
-      }
-    }
+  if (shape().m == 0 || shape().n == 0) return;
+  parallel_for(matmul_.sharing, matrices_ * rows_.parts * columns_.parts, [&](Range range) {
+    for (int64_t item = range.begin; item < range.end; ++item) run_item(tensors, item, range.slot, body);
   });
+}
+
+void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slot,
+                               FunctionRef<void(const MatmulBlock&, Place)> body) const {
+  const MatmulShape& s = shape();
+  const auto [matrix, part] = divide(item, rows_.parts * columns_.parts);
+  const auto [column_part, row_part] = divide(part, rows_.parts);
+  const int64_t end_row = rows_.start(row_part + 1);
+  const int64_t end_column = columns_.start(column_part + 1);
+  MatmulBlock block{.depth = depth_in_words(s)};
+  for (int64_t row = rows_.start(row_part); row < end_row; row += rows_.block) {
+    block.rows = std::min(rows_.block, end_row - row);
+    block.a = as_words(s, s.a, stored_lines(s, s.a, tensors.inputs[0], matrix, row), block.rows,
+                       wide_a_part_.in(tensors, slot), *leaves_);
+    for (int64_t column = columns_.start(column_part); column < end_column; column += columns_.block) {
+      block.columns = std::min(columns_.block, end_column - column);
+      block.b = stored_lines(s, s.b, tensors.inputs[1], matrix, column);
+      if (widens_b_)
+        block.b = as_words(s, s.b, block.b, block.columns, wide_b_part_.in(tensors, slot), *leaves_);
+      if (matmul_.bias) block.bias = static_cast<const float*>(tensors.inputs[*matmul_.bias]) + column;
+      const Patch output{(matrix * s.m + row) * s.n + column, block.rows, block.columns, s.n};
+      block.y = is_staged_ ? staged_y_.in(tensors, slot) : static_cast<float*>(tensors.y) + output.at;
+      block.y_stride = is_staged_ ? block.columns : s.n;
+      body(block, {.first_column = column, .slot = slot});
+      if (!is_staged_) continue;
+      if (s.product == Product::integers)
+        leaves_->convert.widen(DType::i32, block.y, block.rows * block.columns, block.y);
+      after_.write(tensors.inputs, block.y, output, tensors.y);
+    }
+  }
 }
 
 }  // namespace temper::cpu

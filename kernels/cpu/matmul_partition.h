@@ -1,4 +1,4 @@
-// What all the matmul kernels share: it widens the operands, cuts the batch into blocks for threads, and
+// What all the matmul kernels share: it cuts the batch into blocks for threads, widens their operands, and
 // takes each finished block through the output's chain while it is still in cache.
 #pragma once
 
@@ -19,6 +19,7 @@ struct Matmul {
   Program after;
   Sharing sharing;
   Split split = Split::columns;
+  bool rectify = false;  // The kernel's own leaves apply a relu before `after`.
 };
 
 class MatmulPartition {
@@ -39,7 +40,6 @@ class MatmulPartition {
   void run(const Tensors& tensors, FunctionRef<void(const MatmulBlock&, Place)> body) const;
 
   const MatmulShape& shape() const { return matmul_.shape; }
-  const WideOperand& wide_b() const { return b_; }
 
   // A kernel adds its own parts.
   Workspace workspace;
@@ -49,21 +49,24 @@ class MatmulPartition {
     int64_t size;
     int64_t step;
     int64_t parts = 1;
-    int64_t block = 0;  // The most that is computed before the chain runs.
+    int64_t block = 0;  // The most that is widened at once, or computed before the chain runs.
 
     int64_t steps() const;
     int64_t start(int64_t part) const;
   };
 
   void cut_into_tasks();
+  void cut_into_blocks();
+  void run_item(const Tensors& tensors, int64_t item, int64_t slot,
+                FunctionRef<void(const MatmulBlock&, Place)> body) const;
 
   Matmul matmul_;
   const Leaves* leaves_;
-  WideOperand a_;
-  WideOperand b_;
+
   bool widens_b_;
   Chain after_;
   bool is_staged_;
+  int64_t matrices_;
   Cut rows_;
   Cut columns_;
   Workspace::Part wide_a_part_;

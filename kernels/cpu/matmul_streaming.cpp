@@ -25,7 +25,13 @@ void StreamingMatmul::operator()(const Tensors& tensors) const {
   const DType dtype = partition_.shape().b.dtype;
   partition_.run(tensors, [&](MatmulBlock block, MatmulPartition::Place /*place*/) {
     block.prefetch = knobs_.prefetch_bytes / size_of(dtype);
-    leaves_->matmul.stream(block, dtype, static_cast<int>(knobs_.streams));
+    for (int64_t left = block.rows; left > 0; left -= max_streaming_rows) {
+      block.rows = std::min<int64_t>(left, max_streaming_rows);
+      leaves_->matmul.stream(block, dtype, static_cast<int>(knobs_.streams));
+      if (left <= max_streaming_rows) break;
+      block.a.data = static_cast<const float*>(block.a.data) + max_streaming_rows * block.a.line_stride;
+      block.y += max_streaming_rows * block.y_stride;
+    }
   });
 }
 

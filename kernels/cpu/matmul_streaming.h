@@ -1,5 +1,6 @@
 // The matrix product for a few rows. Each element of B is used only that many times, so memory sets the pace
-// and packing could not pay: B is read once, where it lies.
+// and packing could not pay: B is read once, where it lies. It serves a few columns too, which would leave a
+// tile's lanes idle.
 #pragma once
 
 #include "kernels/cpu/matmul_partition.h"
@@ -13,7 +14,7 @@ struct StreamingMatmulKnobs {
 
 class StreamingMatmul {
  public:
-  // Needs m <= max_streaming_rows, and A contiguous along K. So must B be, unless it is f32.
+  // Needs A contiguous along K. So must B be, unless it is f32.
   StreamingMatmul(const Matmul& matmul, const StreamingMatmulKnobs& knobs, const Leaves& leaves);
 
   int64_t workspace_bytes() const { return partition_.workspace.bytes(); }

@@ -120,7 +120,8 @@ void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, 
         .scratch = padded_rows_.in(tensors, slot),
         .pitch = pitch_,
         .rows = knobs_.rows,
-        .unroll = knobs_.unroll});
+        .unroll = knobs_.unroll,
+        .prefetch = knobs_.prefetch});
   after_.write(tensors.inputs, y, output, tensors.y);
 }
 

@@ -11,6 +11,7 @@ struct PoolKnobs {
   int64_t rows;    // With one channel: output rows that go through each pass together.
   int64_t unroll;  // With several: vectors of channels worked on together.
   Sharing sharing;
+  int64_t prefetch;
 };
 
 class Pool {

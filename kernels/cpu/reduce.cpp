@@ -85,9 +85,9 @@ void Reduce::run(const Pass& pass, const Tensors& tensors) const {
   const int64_t items_a_part = shape.outer * strips;
   parallel_for(pass.sharing, pass.parts * items_a_part, [&](Range range) {
     for (int64_t item = range.begin; item < range.end;) {
-      const int64_t part = item / items_a_part;
-      const int64_t outer = item % items_a_part / strips;
-      const int64_t column = item % strips * pass.lines;
+      const auto [part, within] = divide(item, items_a_part);
+      const auto [outer, strip] = divide(within, strips);
+      const int64_t column = strip * pass.lines;
       const int64_t start = part_start(shape.length, pass.parts, part);
       const int64_t length = part_start(shape.length, pass.parts, part + 1) - start;
       const int64_t lines = std::min(

@@ -78,6 +78,20 @@ cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {
 
 Knob unroll_knob() { return {"unroll", {1, 2, 4}, "vectors worked on together"}; }
 
+bool stays_in_l2(const Workload& workload, const Target& target) {
+  const auto l2_bytes = static_cast<double>(target.options.integer("l2-kib")) * 1024;
+  return target.cache == Cache::warm && workload.cost().bytes <= 0.6 * l2_bytes * target.threads;
+}
+
+KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, int64_t usual_bytes) {
+  return {{"prefetch", {0, 256, 512, 1024, 2048, 4096}, "bytes to prefetch ahead; 0 for none"},
+          stays_in_l2(workload, target) ? 0 : usual_bytes};
+}
+
+int64_t prefetched_floats(const Knobs& knobs) {
+  return knobs.has("prefetch") ? knobs.integer("prefetch") / float_bytes : 0;
+}
+
 Implementation implement(const Flavour& flavour, const PlainSchedule& schedule) {
   const auto own_knobs = [=](const Workload& workload, const Target& target) {
     return flavour.is_extern ? OwnKnobs() : schedule.own_knobs(workload, target);

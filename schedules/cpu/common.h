@@ -40,6 +40,13 @@ struct KnobWithDefault {
 
 using OwnKnobs = std::vector<KnobWithDefault>;
 
+// Whether a thread's share of the tensors is still in its L2 cache at the next call.
+bool stays_in_l2(const Workload& workload, const Target& target);
+
+// Prefetches cost a little where the data is near already.
+KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, int64_t usual_bytes = 2048);
+int64_t prefetched_floats(const Knobs& knobs);
+
 // A schedule with no constants to pack, and no rules between its knobs.
 struct PlainSchedule {
   std::string summary;

@@ -24,6 +24,7 @@ const cpu::Leaves& with_eigen() {
     mixed.matmul.whole = Eigen.matmul.whole;
     mixed.lines = Eigen.lines;
     mixed.reduce = Eigen.reduce;
+    mixed.light = nullptr;
     mixed.elementwise = [](Function function) {
       const cpu::ElementwiseLeaf leaf = Eigen.elementwise(function);
       return leaf != nullptr ? leaf : Own.elementwise(function);

@@ -10,9 +10,11 @@ namespace {
 OwnKnobs injective_knobs(const Workload& workload, const Target& target) {
   if (!is_one_program(workload) || is_integer_stage(workload.anchor())) return {};
   OwnKnobs knobs{
-      {{"chunk", {256, 512, 1024, cpu::max_chunk}, "elements that go through each step together"}, 512}};
+      {{"chunk", {256, 512, 1024, cpu::max_chunk}, "elements that go through each step together"}, 512},
+      prefetch_knob(workload, target)};
   if (workload.output().dtype == DType::f32) {
     const bool past_cache =
+        target.options.flag("bypass") &&
         workload.cost().bytes > static_cast<double>(target.options.integer("l3-kib")) * 1024;
     knobs.push_back({{"store", {"cached", "bypass"}, "bypass writes the output straight to memory"},
                      past_cache ? "bypass" : "cached"});
@@ -28,7 +30,8 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
   if (!is_one_program(workload))
     return plan_of(cpu::Movement(movement_shape(anchor), fusion.after, sharing, leaves));
   if (fusion.after.on_integers) return plan_of(cpu::IntegerElementwise(fusion.after, sharing));
-  cpu::ChainKnobs chain{.bypass_cache = knobs.has("store") && knobs.word("store") == "bypass"};
+  cpu::ChainKnobs chain{.bypass_cache = knobs.has("store") && knobs.word("store") == "bypass",
+                        .prefetch = prefetched_floats(knobs)};
   if (knobs.has("chunk")) chain.chunk = knobs.integer("chunk");
   return plan_of(cpu::Elementwise(fusion.after, chain, sharing, leaves));
 }

@@ -17,10 +17,12 @@ constexpr int64_t sums_in_flight = 8;
 // Where B is packed in every call, its block is scratch memory, and is held to this.
 constexpr int64_t max_scratch_bytes = int64_t{4} << 20;
 
-Knob mr_knob() { return {"mr", {1, 2, 3, 4, 5, 6, 8, 12}, "rows in a register tile"}; }
+Knob mr_knob() { return {"mr", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12}, "rows in a register tile"}; }
 Knob mc_knob() { return {"mc", {0, 24, 48, 96, 192}, "rows in a cache block; 0 for all"}; }
 Knob nc_knob() { return {"nc", {0, 48, 96, 192, 384, 768}, "columns in a cache block; 0 for all"}; }
-Knob kc_knob() { return {"kc", {0, 128, 256, 512, 1024}, "steps of K in a cache block; 0 for all"}; }
+Knob kc_knob() {
+  return {"kc", {0, 64, 128, 192, 256, 384, 512, 768, 1024}, "steps of K in a cache block; 0 for all"};
+}
 
 const cpu::MatmulTiles& tiles_for(const MatmulShape& shape, const cpu::Leaves& leaves) {
   return leaves.matmul.tiles[static_cast<int>(shape.product)];
@@ -114,7 +116,6 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
 // large that reading it again for every such block would cost more.
 Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
   const MatmulShape shape = matmul_shape(workload.anchor());
-  const bool constant_b = has_constant_weights(workload.anchor());
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
     return whole <= limit ? 0 : value_at_most(knob, std::max(limit, std::get<int64_t>(knob.values[1])));
   };
@@ -133,7 +134,7 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
                                  {"kc", kc},
                                  {"order", hold_a || shape.m <= mr ? "nm" : "mn"},
                                  {"pack_a", pack_a ? 1 : 0},
-                                 {"prefetch", constant_b ? 64 : 0}});
+                                 {"prefetch", 64}});
   knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 4 * shape.n ? "rows" : "columns");
   return knobs;
 }

@@ -12,12 +12,14 @@ Knob streams_knob() {
 }
 
 // With weights narrower than f32, the number of streams is fixed.
-OwnKnobs streaming_knobs(const Workload& workload, const Target& /*target*/) {
+OwnKnobs streaming_knobs(const Workload& workload, const Target& target) {
   const MatmulShape shape = matmul_shape(workload.anchor());
-  OwnKnobs knobs{{{"prefetch", {0, 256, 512, 1024, 2048}, "bytes to prefetch ahead; 0 for none"}, 512}};
+  OwnKnobs knobs{prefetch_knob(workload, target, 1024)};
   // Four streams keep memory busy, if that leaves a register for each of their sums.
   constexpr int64_t max_sums = 12;
-  const int64_t streams = std::min<int64_t>(4, max_sums / std::max<int64_t>(shape.m, 1));
+  const int64_t rows = std::clamp<int64_t>(shape.m, 1, cpu::max_streaming_rows);
+  const int64_t streams =
+      std::min({rows == 1 ? int64_t{8} : 4, max_sums / rows, shape.b.depth_stride == 1 ? shape.n : shape.k});
   if (shape.b.dtype == DType::f32) knobs.push_back({streams_knob(), value_at_most(streams_knob(), streams)});
   return knobs;
 }
@@ -32,7 +34,10 @@ Plan prepare_streaming(const Workload& workload, const Knobs& knobs, const cpu::
 
 std::optional<std::string> has_few_rows(const Workload& workload, const Target& /*target*/) {
   const MatmulShape shape = matmul_shape(workload.anchor());
-  if (shape.m > cpu::max_streaming_rows) {
+  constexpr int64_t least_dot_depth = 16;
+  const bool has_few_columns =
+      shape.n <= cpu::max_streaming_rows && shape.b.depth_stride == 1 && shape.k >= least_dot_depth;
+  if (shape.m > cpu::max_streaming_rows && !has_few_columns) {
     return fmt::format("needs at most {} rows, but M is {}", cpu::max_streaming_rows, shape.m);
   }
   if (shape.a.depth_stride != 1) return "needs transpose_a=false";

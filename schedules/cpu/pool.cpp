@@ -6,15 +6,18 @@
 namespace temper {
 namespace {
 
-OwnKnobs pool_knobs(const Workload& workload, const Target& /*target*/) {
-  if (pool_shape(workload.anchor()).channels != 1) return {{unroll_knob(), 4}};
-  return {{{"rows", {1, 2, 4, 8, cpu::max_pool_rows}, "output rows that go through each pass together"}, 8}};
+OwnKnobs pool_knobs(const Workload& workload, const Target& target) {
+  if (pool_shape(workload.anchor()).channels != 1)
+    return {{unroll_knob(), 4}, prefetch_knob(workload, target)};
+  return {{{"rows", {1, 2, 4, 8, cpu::max_pool_rows}, "output rows that go through each pass together"}, 8},
+          prefetch_knob(workload, target)};
 }
 
 Plan prepare_pool(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
-  return plan_of(cpu::Pool(pool_shape(workload.anchor()), fusion_of(workload),
-                           {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)},
-                           leaves));
+  return plan_of(cpu::Pool(
+      pool_shape(workload.anchor()), fusion_of(workload),
+      {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs), prefetched_floats(knobs)},
+      leaves));
 }
 
 }  // namespace

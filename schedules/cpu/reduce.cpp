@@ -13,15 +13,12 @@ bool is_arg(const Workload& workload) { return workload.anchor().attributes.has(
 OwnKnobs reduce_knobs(const Workload& workload, const Target& /*target*/) {
   if (is_arg(workload)) return {};
   const ReduceShape shape = reduce_shape(workload.anchor());
-  if (shape.combine != Combine::sum) return {};
-  const AxisShape first = cpu::reduce_passes(shape).front();
-  if (first.inner != 1) {
-    return {{{"rows", {4, 8, 16, 32, 64}, "rows summed in one sweep across the columns"}, 8},
-            {unroll_knob(), 4}};
-  }
-  const bool short_rows = first.length < 256 && first.outer >= 4;
-  return {{{"rows", {1, 2, 4}, "rows summed side by side"}, short_rows ? 4 : 1},
-          {unroll_knob(), short_rows ? 1 : 4}};
+  if (shape.combine == Combine::log_sum_exp) return {};
+  if (cpu::reduce_passes(shape).front().inner == 1)
+    return {{{"rows", {1, 2, 4, 8}, "long rows read side by side"}, 4}};
+  OwnKnobs knobs{{{"rows", {4, 8, 16, 32, 64}, "rows taken in one sweep across the columns"}, 8}};
+  if (shape.combine == Combine::sum) knobs.push_back({unroll_knob(), 4});
+  return knobs;
 }
 
 Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {

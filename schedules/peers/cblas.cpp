@@ -39,8 +39,8 @@ Plan whole_product(const Stage& stage, int threads) {
 
 // A sum along one axis is a product with a row of ones.
 Plan sum_by_product(const AxisShape& axis, bool mean, int threads) {
-  const std::vector<float> ones(axis.length, mean ? 1 / static_cast<float>(axis.length) : 1);
-  const auto call = [axis, ones, threads](const Call& given) {
+  const std::vector<float> ones(axis.length, 1);
+  const auto call = [axis, ones, mean, threads](const Call& given) {
     const bool by_rows = axis.inner == 1;
     const int64_t lines = by_rows ? axis.outer : axis.inner;
     for (int64_t outer = 0; outer < (by_rows ? 1 : axis.outer); ++outer) {
@@ -54,6 +54,9 @@ Plan sum_by_product(const AxisShape& axis, bool mean, int threads) {
                            .depth = axis.length},
                           threads);
     }
+    if (mean)
+      blas::cblas_scale(static_cast<float*>(given.outputs.front()), axis.outer * axis.inner,
+                        1 / static_cast<float>(axis.length));
   };
   return {.call = call, .thread_pool = cblas_pool};
 }

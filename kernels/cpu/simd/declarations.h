@@ -7,7 +7,7 @@
 namespace temper::cpu::TEMPER_ISA {
 
 // A tile needs a register for each sum. It holds either a row of B or a column of A, and passes the other
-// through one more register. Past 12 rows, the addresses of A's rows no longer fit in general registers.
+// through one more register. Past 12 rows, A's rows evict each other from L1.
 constexpr int max_tile_rows(int vectors) {
   const int holding_b = (registers - 1 - vectors) / vectors;
   const int holding_a = (registers - 1) / (vectors + 1);
@@ -19,18 +19,21 @@ constexpr int max_tile_rows(int vectors) {
 constexpr int word_tile_rows = 4;
 constexpr int word_tile_vectors = 2;
 
-MatmulLeaf matmul_tile(int rows, int vectors, bool prefetch);
-MatmulLeaf integer_tile(int rows, int vectors, bool prefetch);
-MatmulLeaf bit_tile(int rows, int vectors, bool prefetch);
+TileLeaf float_tiles(int64_t rows, int64_t vectors, int64_t round_step);
+TileLeaf integer_tiles(int64_t rows, int64_t vectors, int64_t round_step);
+TileLeaf bit_tiles(int64_t rows, int64_t vectors, int64_t round_step);
 void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
 void matmul_stream(const MatmulBlock& block, DType b_dtype, int streams);
 LineLeaves softmax_leaves(bool logarithm);
-LineLeaves normalization_leaves(LineOp op);
+LineLeaves normalization_leaves(bool centred);
+void lrn_columns(const LineBlock& given);
 LineLeaves index_leaves(LineOp op);
 LineLeaves reduce_leaves(Combine combine);
 void pool_planes(const PoolBlock& block);
+bool pool_small_windows(const PoolBlock& block);  // False if it has no code for that window.
 void pool_channels(const PoolBlock& block);
 ElementwiseLeaf elementwise_leaf(Function function);
+void light_steps(const LightBlock& block);
 void widen(DType dtype, const void* from, int64_t count, float* to);
 void narrow(DType dtype, const float* from, int64_t count, void* to);
 void copy_past_cache(const float* from, int64_t count, float* to);

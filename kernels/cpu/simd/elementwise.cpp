@@ -1,9 +1,14 @@
+// One function over a block.
 #include "kernels/cpu/simd/declarations.h"
-#include "kernels/cpu/simd/functions.h"
+#include "kernels/cpu/simd/evaluate.h"
 #include "kernels/cpu/simd/loops.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
+
+// An approximation is a long chain of dependent steps. A core overlaps too few of them by itself, so those of
+// several vectors are interleaved.
+constexpr int ways = 4;
 
 // One input along one row. One that repeats is read from a vector of its value, with a step of 0, so that a
 // single loop serves every way of broadcasting.
@@ -26,8 +31,9 @@ struct Cursor {
   }
 };
 
-template <class Apply>
-TEMPER_INLINE inline void apply_to_rows(const ElementwiseBlock block, const Apply& apply) {
+template <Function Kind>
+void apply(const ElementwiseBlock& given) {
+  const ElementwiseBlock block = given;
   const Vec alpha = splat(block.alpha);
   const Vec beta = splat(block.beta);
   float repeated[3][lanes];
@@ -35,23 +41,27 @@ TEMPER_INLINE inline void apply_to_rows(const ElementwiseBlock block, const Appl
     Cursor x(block.inputs[0], row, repeated[0]);
     Cursor y(block.inputs[1], row, repeated[1]);
     Cursor z(block.inputs[2], row, repeated[2]);
-    float* const to = block.y + row * block.columns;
-    for_vectors<1>(block.columns, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
-      piece.store(to + at, apply(x.next(piece), y.next(piece), z.next(piece), alpha, beta));
-    });
+    const auto next = [&](auto piece) TEMPER_INLINE {
+      return evaluate<Kind>(x.next(piece), y.next(piece), z.next(piece), alpha, beta);
+    };
+    int64_t at = row * block.columns;
+    const int64_t end = at + block.columns;
+    for (; at + ways * lanes <= end; at += ways * lanes) {
+      look_ahead<ways>(given.ahead, at);
+      Vec values[ways];
+      TEMPER_UNROLL for (Vec& value : values) value = next(Full{});
+      TEMPER_UNROLL for (int way = 0; way < ways; ++way) store(block.y + at + way * lanes, values[way]);
+    }
+#pragma GCC unroll 1
+    for (; at < end; at += lanes) {
+      const Some piece{smaller(lanes, end - at)};
+      piece.store(block.y + at, next(piece));
+    }
   }
 }
 
-#define TEMPER_LEAF(name, ...)                                                                          \
-  void apply_##name(const ElementwiseBlock& block) {                                                    \
-    apply_to_rows(block,                                                                                \
-                  [](Vec x, [[maybe_unused]] Vec y, [[maybe_unused]] Vec z, [[maybe_unused]] Vec alpha, \
-                     [[maybe_unused]] Vec beta) TEMPER_INLINE { return Vec{__VA_ARGS__}; });            \
-  }
-TEMPER_FUNCTIONS(TEMPER_LEAF)  // NOLINT(misc-redundant-expression)
-
-#define TEMPER_LEAF_NAME(name, ...) apply_##name,
-constexpr ElementwiseLeaf function_leaves[] = {TEMPER_FUNCTIONS(TEMPER_LEAF_NAME)};
+#define TEMPER_LEAF(name, ...) apply<Function::name>,
+constexpr ElementwiseLeaf function_leaves[] = {TEMPER_FUNCTIONS(TEMPER_LEAF)};
 
 }  // namespace
 

@@ -5,8 +5,9 @@ namespace {
 
 LineLeaves line_leaves(LineOp op) {
   if (op == LineOp::softmax || op == LineOp::log_softmax) return softmax_leaves(op == LineOp::log_softmax);
-  if (op == LineOp::layer_norm || op == LineOp::rms_norm || op == LineOp::lrn)
-    return normalization_leaves(op);
+  if (op == LineOp::layer_norm || op == LineOp::rms_norm)
+    return normalization_leaves(op == LineOp::layer_norm);
+  if (op == LineOp::lrn) return {.columns = lrn_columns};
   return index_leaves(op);
 }
 
@@ -15,15 +16,16 @@ LineLeaves line_leaves(LineOp op) {
 extern constinit const Leaves leaves{
     .lanes = lanes,
     .matmul = {.tiles = {{{0, max_tile_rows(1), max_tile_rows(2), max_tile_rows(3), max_tile_rows(4)},
-                          matmul_tile},
-                         {{0, word_tile_rows, word_tile_rows}, integer_tile},
-                         {{0, word_tile_rows, word_tile_rows}, bit_tile}},
+                          float_tiles},
+                         {{0, word_tile_rows, word_tile_rows}, integer_tiles},
+                         {{0, word_tile_rows, word_tile_rows}, bit_tiles}},
                .pack = matmul_pack,
                .stream = matmul_stream},
     .lines = line_leaves,
     .reduce = reduce_leaves,
     .pool = {pool_planes, pool_channels},
     .elementwise = elementwise_leaf,
+    .light = light_steps,
     .convert = {widen, narrow, copy_past_cache, finish_stores_past_cache},
     .resize = resize,
     .peak = peak,

@@ -22,6 +22,16 @@ struct Partial {
   void store(float* to, Vec value) const { store_first(to, count, value); }
 };
 
+// Either, as it turns out. It saves compiling a long body twice.
+struct Some {
+  int64_t count;
+
+  Vec load(const float* from) const { return count == lanes ? Full::load(from) : load_first(from, count); }
+  void store(float* to, Vec value) const {
+    count == lanes ? Full::store(to, value) : store_first(to, count, value);
+  }
+};
+
 template <int N>
 struct Constant {
   static constexpr int value = N;
@@ -65,6 +75,34 @@ TEMPER_INLINE inline double long_sum(int64_t count, const Term& term) {
     total += sum_lanes(sums[0]);
   }
   return total;
+}
+
+// Sums up to `lanes` lines, as long_sum does, and divides. add(line, offset, Constant<vectors>, Full or
+// Partial, sums) adds the terms of a group of vectors to the first of the sums.
+template <int Unroll, class Add>
+TEMPER_INLINE inline Vec sum_each_line(int64_t lines, int64_t length, double divisor, const Add& add) {
+  constexpr int64_t stretch = terms_a_lane * lanes * Unroll;
+  const bool folds_together = length <= stretch && 2 * lines >= lanes;
+  Vec unfolded[lanes];
+  Vec results{};
+  for (int64_t line = 0; line < lines; ++line) {
+    double total = 0;
+    for (int64_t start = 0; start == 0 || start < length; start += stretch) {
+      Vec sums[Unroll] = {};
+      for_vector_groups<Unroll>(smaller(stretch, length - start),
+                                [&](int64_t at, auto vectors, auto piece)
+                                    TEMPER_INLINE { add(line, start + at, vectors, piece, sums); });
+      TEMPER_UNROLL for (int way = 1; way < Unroll; ++way) sums[0] += sums[way];
+      unfolded[line] = sums[0];
+      if (!folds_together) total += sum_lanes(sums[0]);
+    }
+    if (!folds_together)
+      results =
+          lane_numbers() == static_cast<int32_t>(line) ? splat(static_cast<float>(total / divisor)) : results;
+  }
+  if (!folds_together) return results;
+  for (int64_t line = lines; line < lanes; ++line) unfolded[line] = Vec{};
+  return fold_each(unfolded, [](Vec a, Vec b) { return a + b; }) / static_cast<float>(divisor);
 }
 
 // Turns a knob into a template argument: calls body(Constant<N>) for the N that equals `value`, or the last.

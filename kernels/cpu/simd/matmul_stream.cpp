@@ -7,13 +7,13 @@ namespace {
 
 // Calls body(offset, Full or Partial) for each vector of the streams, and prefetches once a cache line.
 template <int Streams, class Stored, class Body>
-TEMPER_INLINE inline void walk(const Stored* b, int64_t stride, int64_t length, int64_t ahead,
-                               const Body& body) {
+TEMPER_INLINE inline void walk(const Stored* b, int64_t stride, int64_t next_row, int64_t length,
+                               int64_t ahead, const Body& body) {
   constexpr int64_t line = line_floats * sizeof(float) / sizeof(Stored);
   int64_t at = 0;
   for (; ahead != 0 && at + line <= length; at += line) {
     // Near the end of its row, a stream looks ahead into the row that it will read next.
-    const int64_t distance = at + ahead < length ? ahead : ahead + Streams * stride - length;
+    const int64_t distance = at + ahead < length ? ahead : ahead + next_row - length;
     TEMPER_UNROLL for (int s = 0; s < Streams; ++s) prefetch(b + s * stride + at, distance);
 
 #pragma GCC unroll 2
@@ -23,27 +23,31 @@ TEMPER_INLINE inline void walk(const Stored* b, int64_t stride, int64_t length, 
   if (at < length) body(at, Partial{length - at});
 }
 
-// B is stored as [N][K]: each stream is one column's dot products.
+// B is stored as [N][K]: each stream is one column's dot products, and then the next column's. The streams
+// are `apart` columns from each other, so each is one long run through memory, which prefetchers follow best.
 template <int Rows, int Streams, class Stored = float>
-void dot_products(const MatmulBlock& block, int64_t first_column, int64_t end_column) {
+void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_column) {
+  const MatmulBlock block = given;
   const auto* const a = static_cast<const float*>(block.a.data);
   const int64_t a_stride = block.a.line_stride;
-  const int64_t stride = block.b.line_stride;
-  for (int64_t column = first_column; column < end_column; column += Streams) {
-    const Stored* const b = static_cast<const Stored*>(block.b.data) + column * stride;
+  const int64_t apart = (end_column - first_column) / Streams;
+  const int64_t stride = apart * block.b.line_stride;
+  for (int64_t column = first_column; column < first_column + apart; ++column) {
+    const Stored* const b = static_cast<const Stored*>(block.b.data) + column * block.b.line_stride;
     Vec sums[Rows][Streams] = {};
-    walk<Streams>(b, stride, block.depth, block.prefetch, [&](int64_t k, auto piece) TEMPER_INLINE {
-      TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-        const Vec b_values = load_widened(b + s * stride + k, piece);
-        TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-          sums[r][s] = fma(piece.load(a + r * a_stride + k), b_values, sums[r][s]);
-        }
-      }
-    });
+    walk<Streams>(b, stride, block.b.line_stride, block.depth, block.prefetch,
+                  [&](int64_t k, auto piece) TEMPER_INLINE {
+                    TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
+                      const Vec b_values = load_widened(b + s * stride + k, piece);
+                      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+                        sums[r][s] = fma(piece.load(a + r * a_stride + k), b_values, sums[r][s]);
+                      }
+                    }
+                  });
     TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-      const float bias = block.bias != nullptr ? block.bias[column + s] : 0;
+      const float bias = block.bias != nullptr ? block.bias[column + s * apart] : 0;
       TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-        block.y[r * block.y_stride + column + s] = sum_lanes(sums[r][s]) + bias;
+        block.y[r * block.y_stride + column + s * apart] = sum_lanes(sums[r][s]) + bias;
       }
     }
   }
@@ -63,15 +67,17 @@ void scaled_sums(const MatmulBlock& block, int64_t first_step, int64_t end_step)
         scales[r][s] = splat(static_cast<const float*>(block.a.data)[r * block.a.line_stride + k + s]);
       }
     }
-    walk<Streams>(b, stride, block.columns, block.prefetch, [&](int64_t column, auto piece) TEMPER_INLINE {
-      Vec sums[Rows];
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = piece.load(y + r * y_stride + column);
-      TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-        const Vec b_values = piece.load(b + s * stride + column);
-        TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = fma(scales[r][s], b_values, sums[r]);
-      }
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) piece.store(y + r * y_stride + column, sums[r]);
-    });
+    walk<Streams>(
+        b, stride, Streams * stride, block.columns, block.prefetch,
+        [&](int64_t column, auto piece) TEMPER_INLINE {
+          Vec sums[Rows];
+          TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = piece.load(y + r * y_stride + column);
+          TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
+            const Vec b_values = piece.load(b + s * stride + column);
+            TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = fma(scales[r][s], b_values, sums[r]);
+          }
+          TEMPER_UNROLL for (int r = 0; r < Rows; ++r) piece.store(y + r * y_stride + column, sums[r]);
+        });
   }
 }
 

@@ -68,23 +68,23 @@ struct BitProduct {
 };
 
 template <class Kind, int Rows, int Vectors>
-void word_tile(const MatmulBlock& given) {
-  const MatmulBlock block = given;
-  const auto* const a = static_cast<const float*>(block.a.data);
-  const auto* const b = static_cast<const float*>(block.b.data);
+TEMPER_INLINE inline void word_tile(const TileRun& block, int64_t tile) {
+  const float* const a = block.a + tile * block.row_step * block.a_stride;
+  const float* const b = block.b + tile * block.b_step;
+  const float* const bias = block.bias != nullptr ? block.bias + tile * block.column_step : nullptr;
   for (int64_t first = 0, steps = 0; first == 0 || first < block.depth; first += steps > 0 ? steps : 1) {
     steps = smaller(Kind::max_steps, block.depth - first);
     Bits sums[Rows][Vectors] = {};
     for (int64_t k = first; k < first + steps; ++k) {
       TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-        const Bits word = Bits{} + load<uint32_t>(a + r * block.a.line_stride + k * block.a.depth_stride);
+        const Bits word = Bits{} + load<uint32_t>(a + r * block.a_stride + k);
         TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] +=
             Kind::term(word, load<Bits>(b + (k * Vectors + v) * lanes));
       }
     }
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-      float* const y = block.y + r * block.y_stride;
-      const float* const start = block.accumulate || first > 0 ? y : block.bias;
+      float* const y = block.y + (tile * block.row_step + r) * block.y_stride + tile * block.column_step;
+      const float* const start = block.accumulate || first > 0 ? y : bias;
       TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
         const int64_t count = smaller(lanes, block.columns - v * lanes);
         const Vec sum =
@@ -95,19 +95,27 @@ void word_tile(const MatmulBlock& given) {
   }
 }
 
+template <class Kind, int Rows, int Vectors>
+void word_tiles(const TileRun& given) {
+  const TileRun run = given;
+  for (int64_t tile = 0; tile < run.count; ++tile) word_tile<Kind, Rows, Vectors>(run, tile);
+}
+
 template <class Kind>
-MatmulLeaf find_tile(int rows, int vectors) {
-  return with_constant<1, 2, 3, word_tile_rows>(rows, [&]<int Rows>(Constant<Rows>) -> MatmulLeaf {
-    return vectors == 1 ? word_tile<Kind, Rows, 1> : word_tile<Kind, Rows, word_tile_vectors>;
+TileLeaf find_tiles(int64_t rows, int64_t vectors) {
+  return with_constant<1, 2, 3, word_tile_rows>(rows, [&]<int Rows>(Constant<Rows>) -> TileLeaf {
+    return vectors == 1 ? word_tiles<Kind, Rows, 1> : word_tiles<Kind, Rows, word_tile_vectors>;
   });
 }
 
 }  // namespace
 
-MatmulLeaf integer_tile(int rows, int vectors, bool /*prefetch*/) {
-  return find_tile<IntegerProduct>(rows, vectors);
+TileLeaf integer_tiles(int64_t rows, int64_t vectors, int64_t /*round_step*/) {
+  return find_tiles<IntegerProduct>(rows, vectors);
 }
 
-MatmulLeaf bit_tile(int rows, int vectors, bool /*prefetch*/) { return find_tile<BitProduct>(rows, vectors); }
+TileLeaf bit_tiles(int64_t rows, int64_t vectors, int64_t /*round_step*/) {
+  return find_tiles<BitProduct>(rows, vectors);
+}
 
 }  // namespace temper::cpu::TEMPER_ISA

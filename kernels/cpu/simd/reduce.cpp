@@ -7,38 +7,99 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
-template <int Rows, int Unroll>
-TEMPER_INLINE inline void sum_stretch(const float* x, int64_t stride, int64_t length, float (&totals)[Rows]) {
-  Vec sums[Rows][Unroll] = {};
+template <Combine Kind>
+constexpr float identity = Kind == Combine::sum    ? 0
+                           : Kind == Combine::prod ? 1
+                           : Kind == Combine::min  ? infinity
+                                                   : -infinity;
+
+template <Combine Kind>
+TEMPER_INLINE inline Vec join(Vec so_far, Vec next) {
+  if constexpr (Kind == Combine::sum) return so_far + next;
+  if constexpr (Kind == Combine::prod) return so_far * next;
+  return extreme_or_nan < Kind == Combine::max > (so_far, next);
+}
+
+template <Combine Kind>
+TEMPER_INLINE inline float join_lanes(Vec value) {
+  return fold_lanes(value, [](auto a, auto b) {
+    if constexpr (Kind == Combine::sum) return a + b;
+    if constexpr (Kind == Combine::prod) return a * b;
+    // NOLINTNEXTLINE(misc-redundant-expression): it is false for NaN.
+    return a <= a ? ((Kind == Combine::min ? a < b : a > b) ? a : b) : a;
+  });
+}
+
+// Leaves a vector for each row, whose lanes are still to be joined.
+template <Combine Kind, int Rows, int Unroll>
+TEMPER_INLINE inline void join_vectors(const float* x, int64_t stride, int64_t length, Vec* results) {
+  Vec folds[Rows][Unroll];
+  TEMPER_UNROLL for (auto& row : folds) { TEMPER_UNROLL for (Vec& fold : row) fold = splat(identity<Kind>); }
   for_vectors<Unroll>(length, [&](int64_t at, int way, auto piece) TEMPER_INLINE {
-    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r][way] += piece.load(x + r * stride + at);
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+      const float* const from = x + r * stride + at;
+      folds[r][way] = join<Kind>(folds[r][way],
+                                 Kind == Combine::sum ? piece.load(from) : piece.load(from, identity<Kind>));
+    }
   });
   TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-    TEMPER_UNROLL for (int way = 1; way < Unroll; ++way) sums[r][0] += sums[r][way];
-    totals[r] = sum_lanes(sums[r][0]);
+    TEMPER_UNROLL for (int way = 1; way < Unroll; ++way) folds[r][0] = join<Kind>(folds[r][0], folds[r][way]);
+    results[r] = folds[r][0];
   }
 }
 
-template <int Rows, int Unroll>
-void row_groups(const LineBlock block, int64_t first, int64_t end) {
+// Joining the lanes is much of the work, so it is done for a vector of rows at once. Gives how many were
+// done.
+template <Combine Kind>
+int64_t short_rows(const LineBlock block) {
+  constexpr int side_by_side = 4;
+  const int64_t end = block.length <= terms_a_lane * lanes ? block.lines - block.lines % lanes : 0;
+  for (int64_t row = 0; row < end; row += lanes) {
+    Vec unfolded[lanes];
+#pragma GCC unroll 1
+    for (int64_t r = 0; r < lanes; r += side_by_side)
+      join_vectors<Kind, side_by_side, 1>(block.x + (row + r) * block.stride, block.stride, block.length,
+                                          unfolded + r);
+    const Vec folds = fold_each(unfolded, join<Kind>);
+    store(block.y + row, Kind == Combine::sum ? folds / static_cast<float>(block.divisor) : folds);
+  }
+  return end;
+}
+
+// The rows that go side by side are far apart, so that each is part of one long stream through memory.
+template <Combine Kind, int Rows, int Unroll>
+void long_rows(const LineBlock block, int64_t first, int64_t apart) {
   constexpr int64_t stretch = terms_a_lane * lanes * Unroll;
-  const auto divisor = static_cast<float>(block.divisor);
-  for (int64_t row = first; row < end; row += Rows) {
+  for (int64_t row = first; row < first + apart; ++row) {
     const float* const x = block.x + row * block.stride;
-    float sums[Rows];
-    if (block.length <= stretch) {
-      sum_stretch<Rows, Unroll>(x, block.stride, block.length, sums);
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) block.y[row + r] = sums[r] / divisor;
+    Vec unfolded[Rows];
+    if (Kind != Combine::sum || block.length <= stretch) {
+      join_vectors<Kind, Rows, Unroll>(x, apart * block.stride, block.length, unfolded);
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+        const float fold = join_lanes<Kind>(unfolded[r]);
+        block.y[row + r * apart] = Kind == Combine::sum ? fold / static_cast<float>(block.divisor) : fold;
+      }
       continue;
     }
     double totals[Rows] = {};
     for (int64_t start = 0; start < block.length; start += stretch) {
-      sum_stretch<Rows, Unroll>(x + start, block.stride, smaller(stretch, block.length - start), sums);
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) totals[r] += sums[r];
+      join_vectors<Kind, Rows, Unroll>(x + start, apart * block.stride,
+                                       smaller(stretch, block.length - start), unfolded);
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) totals[r] += sum_lanes(unfolded[r]);
     }
-    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) block.y[row + r] =
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) block.y[row + r * apart] =
         static_cast<float>(totals[r] / block.divisor);
   }
+}
+
+template <Combine Kind>
+void reduce_rows(const LineBlock& block) {
+  const int64_t first = short_rows<Kind>(block);
+  with_constant<1, 2, 4, 8>(block.rows, [&]<int Rows>(Constant<Rows>) {
+    const int64_t apart = (block.lines - first) / Rows;
+    long_rows<Kind, Rows, Rows <= 2 ? 4 : 8 / Rows>(block, first, apart);
+    long_rows<Kind, 1, 4>(block, first + Rows * apart, (block.lines - first) % Rows);
+  });
 }
 
 // Sweeps across the columns a few rows at a time, which keeps the reads sequential.
@@ -81,49 +142,8 @@ void columns(const LineBlock block) {
   });
 }
 
-void sum_rows(const LineBlock& block) {
-  with_unroll(block.unroll, [&]<int Unroll>(Constant<Unroll>) {
-    with_constant<1, 2, 4>(block.rows, [&]<int Rows>(Constant<Rows>) {
-      const int64_t grouped = block.lines - block.lines % Rows;
-      row_groups<Rows, Unroll>(block, 0, grouped);
-      row_groups<1, Unroll>(block, grouped, block.lines);
-    });
-  });
-}
-
 void sum_columns(const LineBlock& block) {
   with_unroll(block.unroll, [&]<int Unroll>(Constant<Unroll>) { columns<Unroll>(block); });
-}
-
-template <Combine Kind>
-constexpr float identity = Kind == Combine::prod ? 1 : (Kind == Combine::min ? infinity : -infinity);
-
-template <Combine Kind>
-TEMPER_INLINE inline Vec join(Vec so_far, Vec next) {
-  if constexpr (Kind == Combine::prod) return so_far * next;
-  return Kind == Combine::min ? least(next, so_far) : greatest(next, so_far);
-}
-
-template <Combine Kind>
-float fold_row(const float* x, int64_t length) {
-  constexpr int ways = 4;
-  Vec folds[ways];
-  TEMPER_UNROLL for (Vec& fold : folds) fold = splat(identity<Kind>);
-  for_vectors<ways>(length, [&](int64_t at, int way, auto piece) TEMPER_INLINE {
-    folds[way] = join<Kind>(folds[way], piece.load(x + at, identity<Kind>));
-  });
-  return fold_lanes(join<Kind>(join<Kind>(folds[0], folds[1]), join<Kind>(folds[2], folds[3])),
-                    [](auto a, auto b) {
-                      if constexpr (Kind == Combine::prod) return a * b;
-                      // NOLINTNEXTLINE(misc-redundant-expression): it is false for NaN.
-                      return a <= a ? ((Kind == Combine::min ? a < b : a > b) ? a : b) : a;
-                    });
-}
-
-template <Combine Kind>
-void fold_rows(const LineBlock& block) {
-  for (int64_t row = 0; row < block.lines; ++row)
-    block.y[row] = fold_row<Kind>(block.x + row * block.stride, block.length);
 }
 
 template <Combine Kind>
@@ -146,7 +166,9 @@ Vec add_log_of_sum(Vec top, Vec sum) { return magnitude(top) < infinity ? top + 
 void log_sum_exp_rows(const LineBlock& block) {
   for (int64_t row = 0; row < block.lines; ++row) {
     const float* const x = block.x + row * block.stride;
-    const Vec top = splat(fold_row<Combine::max>(x, block.length));
+    Vec top;
+    join_vectors<Combine::max, 1, 4>(x, 0, block.length, &top);
+    top = splat(join_lanes<Combine::max>(top));
     const double sum = long_sum(block.length, [&](int64_t at, auto piece) TEMPER_INLINE {
       return quick_exponential(piece.load(x + at, -infinity) - top);
     });
@@ -173,10 +195,10 @@ void log_sum_exp_columns(const LineBlock& block) {
 }  // namespace
 
 LineLeaves reduce_leaves(Combine combine) {
-  if (combine == Combine::sum) return {sum_rows, sum_columns};
-  if (combine == Combine::max) return {fold_rows<Combine::max>, fold_columns<Combine::max>};
-  if (combine == Combine::min) return {fold_rows<Combine::min>, fold_columns<Combine::min>};
-  if (combine == Combine::prod) return {fold_rows<Combine::prod>, fold_columns<Combine::prod>};
+  if (combine == Combine::sum) return {reduce_rows<Combine::sum>, sum_columns};
+  if (combine == Combine::max) return {reduce_rows<Combine::max>, fold_columns<Combine::max>};
+  if (combine == Combine::min) return {reduce_rows<Combine::min>, fold_columns<Combine::min>};
+  if (combine == Combine::prod) return {reduce_rows<Combine::prod>, fold_columns<Combine::prod>};
   return {log_sum_exp_rows, log_sum_exp_columns};
 }
 

@@ -8,39 +8,54 @@ namespace temper::cpu::TEMPER_ISA {
 namespace {
 
 template <int Unroll>
-TEMPER_INLINE inline float row_max(const float* x, int64_t length) {
+TEMPER_INLINE inline Vec unfolded_max(const float* x, int64_t length) {
   Vec tops[Unroll];
   TEMPER_UNROLL for (Vec& top : tops) top = splat(-infinity);
   for_vectors<Unroll>(length, [&](int64_t at, int way, auto piece) TEMPER_INLINE {
     tops[way] = max(piece.load(x + at, -infinity), tops[way]);
   });
   TEMPER_UNROLL for (int way = 1; way < Unroll; ++way) tops[0] = max(tops[0], tops[way]);
-  return max_lanes(tops[0]);
+  return tops[0];
 }
 
-template <int Unroll, bool Log>
-TEMPER_INLINE inline float store_exponentials(const float* x, float* y, int64_t length, float top) {
-  return static_cast<float>(long_sum<Unroll>(length, [&](int64_t at, auto piece) TEMPER_INLINE {
-    const Vec power = quick_exponential(piece.load(x + at, -infinity) - top);
-    if constexpr (!Log) piece.store(y + at, power);
-    return power;
-  }));
+template <int Unroll>
+TEMPER_INLINE inline void find_maxima(const float* x, int64_t stride, int64_t rows, int64_t length,
+                                      float* tops) {
+  Vec unfolded[lanes];
+  for (int64_t r = 0; r < rows; ++r) unfolded[r] = unfolded_max<Unroll>(x + r * stride, length);
+  if (rows == lanes) return store(tops, fold_each(unfolded, max));
+  for (int64_t r = 0; r < rows; ++r) tops[r] = max_lanes(unfolded[r]);
 }
 
 // Each pass ends in a chain of dependent steps. Taking several rows through a pass lets those chains overlap.
+// The second pass has time to spare for memory, so it fetches the next rows.
 template <int Unroll, bool Log>
 void softmax_rows(const LineBlock block) {
-  for (int64_t first = 0; first < block.lines; first += block.rows) {
-    const int64_t count = smaller(block.rows, block.lines - first);
+  const int64_t rows = smaller(block.rows, lanes);
+  const int64_t x_ahead = block.prefetch != 0 ? rows * block.stride : 0;
+  for (int64_t first = 0; first < block.lines; first += rows) {
+    const int64_t count = smaller(rows, block.lines - first);
     const auto x = [&](int64_t r) { return block.x + (first + r) * block.stride; };
     const auto y = [&](int64_t r) { return block.y + (first + r) * block.y_stride; };
-    float tops[max_softmax_rows];
-    float factors[max_softmax_rows];
-    for (int64_t r = 0; r < count; ++r) tops[r] = row_max<Unroll>(x(r), block.length);
-    for (int64_t r = 0; r < count; ++r) {
-      const float sum = store_exponentials<Unroll, Log>(x(r), y(r), block.length, tops[r]);
-      factors[r] = Log ? __builtin_logf(sum) : 1 / sum;
-    }
+    float tops[lanes];
+    find_maxima<Unroll>(x(0), block.stride, count, block.length, tops);
+    const Vec totals = sum_each_line<Unroll>(
+        count, block.length, 1,
+        [&]<int Vectors>(int64_t r, int64_t at, Constant<Vectors>, auto piece, Vec* sums) TEMPER_INLINE {
+          if (block.prefetch != 0) {
+            prefetch_vectors<Vectors>(x(r) + at, x_ahead);
+            prefetch_vectors<Vectors>(y(r) + at, block.prefetch);
+          }
+          Vec powers[Vectors];
+          TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) powers[v] =
+              quick_exponential(piece.load(x(r) + at + v * lanes, -infinity) - tops[r]);
+          TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
+            if constexpr (!Log) piece.store(y(r) + at + v * lanes, powers[v]);
+            sums[v] += powers[v];
+          }
+        });
+    float factors[lanes];
+    store(factors, Log ? logarithm(totals) : 1 / totals);
     for (int64_t r = 0; r < count; ++r) {
       const float* const from = Log ? x(r) : y(r);
       float* const to = y(r);

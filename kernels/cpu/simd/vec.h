@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #define TEMPER_AVX512 (TEMPER_LANES == 16 && __AVX512F__)
 #define TEMPER_AVX2 (TEMPER_LANES == 8 && __AVX2__)
@@ -124,6 +125,68 @@ TEMPER_INLINE inline void add_product(Vec& sum, Vec a, Vec b) {
 #endif
 }
 
+// The greater or the lesser, or a NaN if either is one.
+template <bool Greater>
+TEMPER_INLINE inline Vec extreme_or_nan(Vec so_far, Vec next) {
+#if TEMPER_AVX512
+  const __mmask16 numbers = _mm512_cmp_ps_mask(next, next, _CMP_ORD_Q);
+  return Greater ? _mm512_mask_max_ps(next, numbers, next, so_far)
+                 : _mm512_mask_min_ps(next, numbers, next, so_far);
+#else
+  const Mask extreme = __builtin_bit_cast(Mask, Greater ? max(next, so_far) : min(next, so_far));
+  return __builtin_bit_cast(Vec, extreme | (next != next));  // NOLINT(misc-redundant-expression)
+#endif
+}
+
+// About 1 / sqrt(x), to 11 bits or more, for a normal x.
+TEMPER_INLINE inline Vec rough_inverse_root(Vec x) {
+#if TEMPER_AVX512
+  return _mm512_maskz_rsqrt14_ps(first_lanes(lanes), x);
+#elif TEMPER_AVX2
+  return _mm256_rsqrt_ps(x);
+#else
+  for (int lane = 0; lane < lanes; ++lane) x[lane] = 1 / __builtin_sqrtf(x[lane]);
+  return x;
+#endif
+}
+
+// False if any lane is a NaN.
+TEMPER_INLINE inline bool all_below(Vec x, float bound) {
+#if TEMPER_AVX512
+  return _mm512_cmp_ps_mask(x, splat(bound), _CMP_NLT_UQ) == 0;
+#elif TEMPER_AVX2
+  return _mm256_movemask_ps(_mm256_cmp_ps(x, splat(bound), _CMP_NLT_UQ)) == 0;
+#else
+  bool all = true;
+  for (int lane = 0; lane < lanes; ++lane) all = all && x[lane] < bound;
+  return all;
+#endif
+}
+
+// Lane i of the result is lane Source(i) of `low` followed by `high`.
+template <auto Source>
+TEMPER_INLINE inline Vec shuffle(Vec low, Vec high) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) TEMPER_INLINE {
+    return __builtin_shufflevector(low, high, Source(Lane)...);
+  }(std::make_integer_sequence<int, lanes>());
+}
+
+// A quad from each of several rows. Inserting from memory leaves the shuffle unit free.
+TEMPER_INLINE inline Vec load_quads(const float* from, int64_t stride) {
+#if TEMPER_AVX512
+  Vec value = _mm512_maskz_broadcast_f32x4(first_lanes(lanes), load<Quad>(from));
+  value = _mm512_maskz_insertf32x4(first_lanes(lanes), value, load<Quad>(from + stride), 1);
+  value = _mm512_maskz_insertf32x4(first_lanes(lanes), value, load<Quad>(from + 2 * stride), 2);
+  return _mm512_maskz_insertf32x4(first_lanes(lanes), value, load<Quad>(from + 3 * stride), 3);
+#elif TEMPER_AVX2
+  return _mm256_loadu2_m128(from + stride, from);
+#else
+  Vec value;
+  for (int lane = 0; lane < lanes; ++lane) value[lane] = from[lane / 4 * stride + lane % 4];
+  return value;
+#endif
+}
+
 // Combines all the lanes, by halves.
 template <class Combine>
 TEMPER_INLINE inline float fold_lanes(Vec value, const Combine& combine) {
@@ -151,6 +214,31 @@ TEMPER_INLINE inline float max_lanes(Vec value) {
   return fold_lanes(value, [](auto a, auto b) { return a > b ? a : b; });
 }
 
+template <int Odd>
+constexpr int within_quad(int lane) {
+  return lane / 4 * 4 + lane % 2 * 2 + Odd + lane % 4 / 2 * static_cast<int>(lanes);
+}
+
+template <int Odd>
+constexpr int among_quads(int lane) {
+  return (lane / 4 * 2 + Odd) * 4 + lane % 4;
+}
+
+// Lane i of the result combines all the lanes of values[i], for under half the work of folding them one by
+// one.
+template <int Count = lanes, class Combine>
+TEMPER_INLINE inline Vec fold_each(const Vec* values, const Combine& combine) {
+  if constexpr (Count == 1) {
+    return *values;
+  } else {
+    const Vec low = fold_each<Count / 2>(values, combine);
+    const Vec high = fold_each<Count / 2>(values + Count / 2, combine);
+    if constexpr (Count <= 4)
+      return combine(shuffle<within_quad<0>>(low, high), shuffle<within_quad<1>>(low, high));
+    return combine(shuffle<among_quads<0>>(low, high), shuffle<among_quads<1>>(low, high));
+  }
+}
+
 // Lanes 0, 2, 4, ... of `low` and then of `high`, in an order that `in_order` puts right. With 8 lanes that
 // second step is the slow one, and can wait until several such vectors have been combined.
 TEMPER_INLINE inline Vec even_lanes(Vec low, Vec high) {
@@ -171,11 +259,27 @@ TEMPER_INLINE inline Vec in_order(Vec evens) {
 #endif
 }
 
-// Takes its address as a number, since it may lie past the end of the array.
+// An address to prefetch is a number, since it may lie past the end of the array.
+template <class Element>
+TEMPER_INLINE inline uintptr_t address_of(const Element* from, int64_t ahead) {
+  return reinterpret_cast<uintptr_t>(from) + ahead * sizeof(Element);
+}
+
 template <class Element>
 TEMPER_INLINE inline void prefetch(const Element* from, int64_t ahead) {
-  const uintptr_t address = reinterpret_cast<uintptr_t>(from) + ahead * sizeof(Element);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(address_of(from, ahead)));  // NOLINT(performance-no-int-to-ptr)
+}
+
+// Into L2.
+TEMPER_INLINE inline void prefetch_for_later(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// The lines of that many vectors.
+template <int Vectors>
+TEMPER_INLINE inline void prefetch_vectors(const float* from, int64_t ahead) {
+  TEMPER_UNROLL for (int64_t at = 0; at < Vectors * lanes; at += line_floats) prefetch(from, ahead + at);
 }
 
 }  // namespace temper::cpu::TEMPER_ISA
