@@ -10,7 +10,7 @@ if(TEMPER_WERROR)
 endif()
 
 # Moving a loop by 16 bytes can change its time by 40%; aligned, relinking changes it by under 1%.
-set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=64 -fno-math-errno)
+set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=32 -fno-math-errno)
 
 if(TEMPER_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")
@@ -27,6 +27,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 else()
   set(TEMPER_X86 OFF)
   message(STATUS "Not an x86-64 processor: the x86 and Eigen kernels are left out")
+endif()
+# Intel's cores from Skylake to Comet Lake decode a loop afresh in every round if a jump in it crosses 32 bytes.
+if(TEMPER_X86 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND TEMPER_KERNEL_FLAGS -Wa,-mbranches-within-32B-boundaries)
 endif()
 add_compile_definitions(TEMPER_X86=$<BOOL:${TEMPER_X86}>)
 

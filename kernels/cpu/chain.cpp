@@ -49,10 +49,10 @@ Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
       argument = static_cast<int>(sources_.size()) - 1;
     }
   }
-  group_steps();
   merge_axes(program.shape);
   is_plain_ = all_f32 && sources_.size() <= 1 && std::ranges::all_of(steps_, &Compiled::only_copies);
   knobs_.bypass_cache = knobs.bypass_cache && output_ == DType::f32;
+  group_steps();
   // A single group on f32 goes straight from the inputs to the output.
   if (all_f32 && groups_.size() == 1 && !knobs_.bypass_cache)
     knobs_.chunk = std::numeric_limits<int64_t>::max();
@@ -73,6 +73,11 @@ void Chain::group_steps() {
     if (is_heavy || (light && !groups_.empty() && steps_[groups_[prefetching_group_].first].only_copies))
       prefetching_group_ = groups_.size();
     groups_.push_back({i, i + 1, light ? nullptr : leaves_->elementwise(step.function)});
+  }
+  // A light step on its own gains nothing from being interpreted, unless it is to bypass the cache.
+  for (Group& group : groups_) {
+    if (group.end == group.first + 1 && !knobs_.bypass_cache)
+      group.leaf = leaves_->elementwise(steps_[group.first].step.function);
   }
 }
 

@@ -16,7 +16,8 @@ TEMPER_INLINE inline void read(const ElementwiseInput& input, int64_t row, int64
     const Vec value = splat(*line);
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) use(v, value);
   } else {
-    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) use(v, piece.load(line + at + v * lanes));
+    const float* const from = opaque(line + at);
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) use(v, piece.load(from + v * lanes));
   }
 }
 
@@ -39,7 +40,7 @@ TEMPER_INLINE inline void run_group(const LightBlock& block, int64_t row, int64_
         __builtin_unreachable();
     }
   }
-  float* const to = block.y + element;
+  float* const to = opaque(block.y + element);
   if (block.bypass_cache) {
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) store_past_cache(to + v * lanes, values[v]);
   } else {

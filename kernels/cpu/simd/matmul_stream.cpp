@@ -5,22 +5,31 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
-// Calls body(offset, Full or Partial) for each vector of the streams, and prefetches once a cache line.
+// Calls body(offset, the streams' addresses, offset from those, Full or Partial) for each vector of the
+// streams, and prefetches once a cache line.
 template <int Streams, class Stored, class Body>
 TEMPER_INLINE inline void walk(const Stored* b, int64_t stride, int64_t next_row, int64_t length,
                                int64_t ahead, const Body& body) {
   constexpr int64_t line = line_floats * sizeof(float) / sizeof(Stored);
+  constexpr int64_t round = line < 4 * lanes ? 4 * lanes : line;
+  const Stored* streams[Streams];
+  TEMPER_UNROLL for (int s = 0; s < Streams; ++s) streams[s] = b + s * stride;
+  const auto advance = [&](int64_t count) TEMPER_INLINE {
+    TEMPER_UNROLL for (const Stored*& stream : streams) stream = opaque(stream + count);
+  };
   int64_t at = 0;
-  for (; ahead != 0 && at + line <= length; at += line) {
-    // Near the end of its row, a stream looks ahead into the row that it will read next.
-    const int64_t distance = at + ahead < length ? ahead : ahead + next_row - length;
-    TEMPER_UNROLL for (int s = 0; s < Streams; ++s) prefetch(b + s * stride + at, distance);
-
-#pragma GCC unroll 2
-    for (int64_t part = 0; part < line; part += lanes) body(at + part, Full{});
+  for (; at + round <= length; at += round) {
+    if (ahead != 0) {
+      // Near the end of its row, a stream looks ahead into the row that it will read next.
+      const int64_t distance = at + ahead < length ? ahead : ahead + next_row - length;
+      TEMPER_UNROLL for (const Stored* stream : streams)
+          prefetch_vectors<round / line * line_floats / lanes>(stream, distance);
+    }
+    TEMPER_UNROLL for (int64_t part = 0; part < round; part += lanes) body(at + part, streams, part, Full{});
+    advance(round);
   }
-  for (; at + lanes <= length; at += lanes) body(at, Full{});
-  if (at < length) body(at, Partial{length - at});
+  for (; at + lanes <= length; at += lanes, advance(lanes)) body(at, streams, 0, Full{});
+  if (at < length) body(at, streams, 0, Partial{length - at});
 }
 
 // B is stored as [N][K]: each stream is one column's dot products, and then the next column's. The streams
@@ -36,9 +45,9 @@ void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_co
     const Stored* const b = static_cast<const Stored*>(block.b.data) + column * block.b.line_stride;
     Vec sums[Rows][Streams] = {};
     walk<Streams>(b, stride, block.b.line_stride, block.depth, block.prefetch,
-                  [&](int64_t k, auto piece) TEMPER_INLINE {
+                  [&](int64_t k, const Stored* const* streams, int64_t part, auto piece) TEMPER_INLINE {
                     TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-                      const Vec b_values = load_widened(b + s * stride + k, piece);
+                      const Vec b_values = load_widened(streams[s] + part, piece);
                       TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
                         sums[r][s] = fma(piece.load(a + r * a_stride + k), b_values, sums[r][s]);
                       }
@@ -69,11 +78,11 @@ void scaled_sums(const MatmulBlock& block, int64_t first_step, int64_t end_step)
     }
     walk<Streams>(
         b, stride, Streams * stride, block.columns, block.prefetch,
-        [&](int64_t column, auto piece) TEMPER_INLINE {
+        [&](int64_t column, const float* const* streams, int64_t part, auto piece) TEMPER_INLINE {
           Vec sums[Rows];
           TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = piece.load(y + r * y_stride + column);
           TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-            const Vec b_values = piece.load(b + s * stride + column);
+            const Vec b_values = piece.load(streams[s] + part);
             TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r] = fma(scales[r][s], b_values, sums[r]);
           }
           TEMPER_UNROLL for (int r = 0; r < Rows; ++r) piece.store(y + r * y_stride + column, sums[r]);

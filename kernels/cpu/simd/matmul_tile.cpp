@@ -61,8 +61,7 @@ TEMPER_INLINE inline void finish(Vec (&sums)[Rows][Vectors], const TileRun& run,
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
       TEMPER_UNROLL for (int v = 0; v + 1 < Vectors; ++v) body(sums[r][v], row + v * lanes, Full{});
       body(sums[r][Vectors - 1], row + (Vectors - 1) * lanes, last);
-      if (r + 1 < Rows) row += stride;
-      asm("" : "+r"(row));
+      if (r + 1 < Rows) row = opaque(row + stride);
     }
   };
   if (const float* const start = run.accumulate ? y : bias; start != nullptr) {
@@ -94,6 +93,10 @@ void tiles(const TileRun& run) {
       TEMPER_UNROLL for (int k = 0; k < tile_round; ++k) {
         TEMPER_UNROLL for (int line = k * Lines / tile_round; line < (k + 1) * Lines / tile_round; ++line)
             prefetch_for_later(ahead + line * line_floats * sizeof(float));
+
+#ifdef NEAR
+        TEMPER_UNROLL for (int64_t at = 0; at < width; at += line_floats) prefetch(b, k * width + at + NEAR);
+#endif
         add_outer_product(sums, a, k, b + k * width);
       }
       a.advance(tile_round);

@@ -38,7 +38,7 @@ TEMPER_INLINE inline void combine_pixels(const float* x, const TapList& taps, fl
   Vec values[Vectors];
   TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) values[v] = piece.load(x + v * lanes);
   for (int64_t i = 1; i < taps.count; ++i) {
-    const float* const pixel = x + taps.offsets[i];
+    const float* const pixel = opaque(x + taps.offsets[i]);
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) values[v] =
         Op::combine(values[v], piece.load(pixel + v * lanes));
   }
@@ -60,6 +60,56 @@ void combine_any_pixels(const InputRows rows, int64_t taps, int64_t step, int64_
   }
 }
 
+// With a width of 3 and a stride of 1, a column under the window serves three outputs. It is combined once.
+template <class Op, int Height, int Vectors, class Piece>
+void slide_along_row(const PoolBlock& block, const InputRows rows, Piece piece, float* y) {
+  const int64_t channels = block.channels;
+  const int64_t width = block.width.input;
+  const bool prefetches = block.prefetch != 0;
+  Vec pairs[Vectors];
+  Vec lasts[Vectors];
+  TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) pairs[v] = lasts[v] = splat(Op::identity);
+  const int64_t first_end = 2 - block.pad_before;  // The last column of the first window.
+  const int64_t end = block.width.output + first_end;
+  for (int64_t column = 0; column < end; ++column) {
+    Vec values[Vectors];
+    TEMPER_UNROLL for (Vec& value : values) value = splat(Op::identity);
+    if (column < width) [[likely]] {
+      const float* const x = rows.first + column * channels;
+      if (prefetches) prefetch_vectors<Vectors>(x, Height * rows.height_step);
+      const float* lines[Height];
+      TEMPER_UNROLL for (int h = 0; h < Height; ++h) lines[h] = opaque(x + h * rows.height_step);
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) values[v] = combine_taps<Op, Height>(
+          Height, [&](int64_t h) TEMPER_INLINE { return piece.load(lines[h] + v * lanes); });
+    }
+    if (column >= first_end) [[likely]] {
+      float* const to = opaque(y + (column - first_end) * channels);
+      if (prefetches) prefetch_vectors<Vectors>(to, block.width.output * channels);
+      const Vec divisor = splat(rows.divisor * block.width.divisors[column - first_end]);
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v)
+          piece.store(to + v * lanes, Op::finish(Op::combine(pairs[v], values[v]), divisor));
+    }
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
+      pairs[v] = Op::combine(lasts[v], values[v]);
+      lasts[v] = values[v];
+    }
+  }
+}
+
+template <class Op, int Unroll>
+bool try_sliding(const PoolBlock& block, const InputRows rows, float* y) {
+  if (block.kernel != 3 || block.stride != 1 || block.width.dilation != 1 || block.pad_before > 2 ||
+      rows.depth_taps != 1 || (rows.height_taps != 2 && rows.height_taps != 3))
+    return false;
+  for_vector_groups<Unroll>(block.channels, [&]<int Vectors>(int64_t at, Constant<Vectors>, auto piece) {
+    InputRows some = rows;
+    some.first += at;
+    rows.height_taps == 3 ? slide_along_row<Op, 3, Vectors>(block, some, piece, y + at)
+                          : slide_along_row<Op, 2, Vectors>(block, some, piece, y + at);
+  });
+  return true;
+}
+
 template <class Op, int Unroll>
 void channels(const PoolBlock block) {
   RowCursor cursor(block);
@@ -67,6 +117,10 @@ void channels(const PoolBlock block) {
   float* y = block.y;
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     const InputRows rows = cursor.next();
+    if (try_sliding<Op, Unroll>(block, rows, y)) {
+      y += block.width.output * block.channels;
+      continue;
+    }
     for (int64_t column = 0; column < block.width.output; ++column, y += block.channels) {
       const PoolWindow window = block.width.windows[column];
       const int64_t step = window.taps > 1 ? block.width.dilation * block.channels : 0;

@@ -31,83 +31,108 @@ TEMPER_INLINE inline Vec slide(const Columns<Stride> (&around)[3]) {
   if constexpr (Taps == 1) {
     return tap<Distance>(around);
   } else {
-    return Op::combine(tap<Distance>(around), slide<Op, Distance + 1, Taps - 1>(around));
+    return Op::combine(slide<Op, Distance + 1, Taps - 1>(around), tap<Distance>(around));
   }
 }
 
-template <class Op, int Stride, int Taps, int Pad, int Height>
-TEMPER_INLINE inline void pool_row(const PoolBlock& block, const InputRows rows, float* y,
+// `Vectors` is how many cover an input row. It is 0 for any number, and then the row stops at `y_end`.
+// Otherwise what runs over into the next rows is written again in their turn: a masked store is slow on AMD's
+// cores.
+template <class Op, int Stride, int Taps, int Pad, int Height, int Vectors>
+TEMPER_INLINE inline void pool_row(const PoolBlock& block, const InputRows rows, Partial last, float* y,
                                    const float* y_end) {
-  const int64_t width = block.width.input;
-  const Partial last{width % lanes};
-  const auto column = [&](int64_t at) TEMPER_INLINE {
-    if (at >= width) return splat(Op::identity);
+  const int64_t vectors = Vectors != 0 ? Vectors : (block.width.input + lanes - 1) / lanes;
+  const auto column = [&](int64_t v) TEMPER_INLINE {
+    if (v >= vectors) return splat(Op::identity);
     const auto down = [&](auto piece) TEMPER_INLINE {
       return combine_taps<Op, Height>(rows.height_taps, [&](int64_t h) TEMPER_INLINE {
-        const float* const from = rows.first + h * rows.height_step + at;
-        if (h + Stride >= Height) prefetch(from, block.prefetch);
+        const float* const from = rows.first + h * rows.height_step + v * lanes;
+        if (Height != 0 && h + Stride >= Height) prefetch(from, block.prefetch);
         return piece.load(from);
       });
     };
-    if (at + lanes <= width) return down(Full{});
-    return Op::rounds                                          ? down(last)
-           : lane_numbers() < static_cast<int32_t>(last.count) ? down(last)
-                                                               : splat(Op::identity);
+    if (v + 1 < vectors) return down(Full{});
+    const Vec part = down(last);
+    return Op::rounds ? part : lane_numbers() < static_cast<int32_t>(last.count) ? part : splat(Op::identity);
   };
-  const auto columns = [&](int64_t output) TEMPER_INLINE -> Columns<Stride> {
+  const auto columns = [&](int64_t v) TEMPER_INLINE -> Columns<Stride> {
     if constexpr (Stride == 1) {
-      return {column(output)};
+      return {column(v)};
     } else {
-      if (2 * output >= width) return {splat(Op::identity), splat(Op::identity)};
-      const Vec low = column(2 * output);
-      const Vec high = column(2 * output + lanes);
+      if (2 * v >= vectors) return {splat(Op::identity), splat(Op::identity)};
+      const Vec low = column(2 * v);
+      const Vec high = column(2 * v + 1);
       return {shuffle<every<0, 2>>(low, high), shuffle<every<1, 2>>(low, high)};
     }
   };
   constexpr bool looks_ahead = Taps - Pad > Stride;
   Columns<Stride> around[3];
-  around[1] = around[2] = columns(width);
+  around[1] = around[2] = columns(vectors);
   if (looks_ahead) around[2] = columns(0);
-  for (int64_t at = 0; at < block.width.output; at += lanes) {
+  const auto next = [&](int64_t v) TEMPER_INLINE {
     around[0] = around[1];
-    around[1] = looks_ahead ? around[2] : columns(at);
-    if (looks_ahead) around[2] = columns(at + lanes);
-    const Vec value =
-        Op::finish(slide<Op, -Pad, Taps>(around), load(block.width.divisors + at) * rows.divisor);
-    prefetch(y + at, block.prefetch);
-    // What runs over into the next rows is written again in their turn. A masked store is slow on AMD's
-    // cores.
-    y_end - y - at >= lanes ? store(y + at, value) : store_first(y + at, y_end - y - at, value);
+    around[1] = looks_ahead ? around[2] : columns(v);
+    if (looks_ahead) around[2] = columns(v + 1);
+    prefetch(y + v * lanes, block.prefetch);
+    return Op::finish(slide<Op, -Pad, Taps>(around), load(block.width.divisors + v * lanes) * rows.divisor);
+  };
+  if constexpr (Vectors != 0) {
+    TEMPER_UNROLL for (int v = 0; v < (Vectors + Stride - 1) / Stride; ++v) store(y + v * lanes, next(v));
+  } else {
+    for (int64_t v = 0; v * lanes < block.width.output; ++v)
+      Some{smaller(lanes, y_end - y - v * lanes)}.store(y + v * lanes, next(v));
   }
 }
 
-template <class Op, int Stride, int Taps, int Pad>
-void pool_rows(const PoolBlock block) {
+// Rows [first, end) of the block's own.
+template <class Op, int Stride, int Taps, int Pad, int Vectors>
+void pool_rows(const PoolBlock block, int64_t first, int64_t end) {
   const PoolAxisWindows& height = block.height;
+  const int64_t width = block.width.input;
+  const Partial last{(width - 1) % lanes + 1};
+  const int64_t step = (height.dilation < height.input ? height.dilation : 0) * width;
   const float* const y_end = block.y + (block.end_row - block.first_row) * block.width.output;
-  const int64_t step = (height.dilation < height.input ? height.dilation : 0) * block.width.input;
-  int64_t plane_at = block.first_row / height.output * height.input * block.width.input - block.x_origin;
-  int64_t row = block.first_row % height.output;
-  for (float* y = block.y; y != y_end; y += block.width.output) {
-    const PoolWindow window = height.windows[row];
-    const InputRows rows{.first = block.x + (plane_at + window.first * block.width.input),
-                         .height_taps = window.taps,
-                         .height_step = step,
-                         .divisor = height.divisors[row]};
-    with_constant<Taps, 0>(window.taps, [&]<int Height>(Constant<Height>) TEMPER_INLINE {
-      pool_row<Op, Stride, Taps, Pad, Height>(block, rows, y, y_end);
-    });
-    if (++row == height.output) {
-      row = 0;
-      plane_at += height.input * block.width.input;
+  float* y = block.y + (first - block.first_row) * block.width.output;
+  for (int64_t plane = first / height.output; plane * height.output < end; ++plane) {
+    const int64_t plane_at = plane * height.input * width - block.x_origin;
+    const int64_t top = plane * height.output;
+    const int64_t bottom = smaller(height.output, end - top);
+    for (int64_t row = first > top ? first - top : 0; row < bottom; ++row, y += block.width.output) {
+      const PoolWindow window = height.windows[row];
+      const InputRows rows{.first = block.x + (plane_at + window.first * width),
+                           .height_taps = window.taps,
+                           .height_step = step,
+                           .divisor = height.divisors[row]};
+      if (window.taps == Taps) [[likely]] {
+        pool_row<Op, Stride, Taps, Pad, Taps, Vectors>(block, rows, last, y, y_end);
+      } else {
+        pool_row<Op, Stride, Taps, Pad, 0, Vectors>(block, rows, last, y, y_end);
+      }
     }
   }
+}
+
+// Short rows are unrolled whole, but for the last few, which have no room to run over.
+template <class Op, int Stride, int Taps, int Pad>
+void pool_block(const PoolBlock& block) {
+  const int64_t vectors = (block.width.input + lanes - 1) / lanes;
+  const int64_t written = (vectors + Stride - 1) / Stride * lanes;
+  const int64_t output = block.width.output;
+  int64_t first = block.first_row;
+  const int64_t roomy_end = block.end_row - written / output;
+  if (vectors <= 4 && output <= written && output > written - lanes && roomy_end > first) {
+    with_constant<1, 2, 3, 4>(vectors, [&]<int Vectors>(Constant<Vectors>) {
+      pool_rows<Op, Stride, Taps, Pad, Vectors>(block, first, roomy_end);
+    });
+    first = roomy_end;
+  }
+  pool_rows<Op, Stride, Taps, Pad, 0>(block, first, block.end_row);
 }
 
 template <int Stride, int Taps, int Pad>
 bool try_window(const PoolBlock& block) {
   if (block.stride != Stride || block.kernel != Taps || block.pad_before != Pad) return false;
-  (block.average ? pool_rows<Average, Stride, Taps, Pad> : pool_rows<Max, Stride, Taps, Pad>)(block);
+  (block.average ? pool_block<Average, Stride, Taps, Pad> : pool_block<Max, Stride, Taps, Pad>)(block);
   return true;
 }
 
@@ -116,11 +141,10 @@ bool try_window(const PoolBlock& block) {
 bool pool_small_windows(const PoolBlock& block) {
   const PoolAxisWindows& depth = block.depth;
   if (depth.input != 1 || depth.output != 1 || depth.windows->taps != 1 || *depth.divisors != 1 ||
-      block.width.dilation != 1)
+      block.width.dilation != 1 || block.width.input == 0)
     return false;
   return try_window<2, 2, 0>(block) || try_window<2, 3, 0>(block) || try_window<2, 3, 1>(block) ||
-         try_window<1, 2, 0>(block) || try_window<1, 3, 0>(block) || try_window<1, 3, 1>(block) ||
-         try_window<1, 5, 2>(block);
+         try_window<1, 3, 1>(block) || try_window<1, 5, 2>(block);
 }
 
 }  // namespace temper::cpu::TEMPER_ISA

@@ -1,4 +1,5 @@
 // Three passes: the maximum, the exponentials with their sum, and the scaling.
+// The first is left out for rows whose exponentials are safe as they stand.
 // The maximum need not keep a NaN: it reaches the sum through its exponential, and from there the whole line.
 #include "kernels/cpu/simd/declarations.h"
 #include "kernels/cpu/simd/functions.h"
@@ -6,6 +7,12 @@
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
+
+// With a sum of e^-5 or more, the exponentials that are flushed to 0 stand for results below 2^-118.
+constexpr float least_unshifted_top = -5;
+constexpr float most_unshifted_sum = 0x1p100F;
+
+constexpr int64_t most_l1_floats = 4096;
 
 template <int Unroll>
 TEMPER_INLINE inline Vec unfolded_max(const float* x, int64_t length) {
@@ -27,44 +34,82 @@ TEMPER_INLINE inline void find_maxima(const float* x, int64_t stride, int64_t ro
   for (int64_t r = 0; r < rows; ++r) tops[r] = max_lanes(unfolded[r]);
 }
 
-// Each pass ends in a chain of dependent steps. Taking several rows through a pass lets those chains overlap.
-// The second pass has time to spare for memory, so it fetches the next rows.
+// Rows that go through each pass together. A pass ends in a chain of dependent steps, and this lets them
+// overlap.
 template <int Unroll, bool Log>
-void softmax_rows(const LineBlock block) {
-  const int64_t rows = smaller(block.rows, lanes);
-  const int64_t x_ahead = block.prefetch != 0 ? rows * block.stride : 0;
-  for (int64_t first = 0; first < block.lines; first += rows) {
-    const int64_t count = smaller(rows, block.lines - first);
-    const auto x = [&](int64_t r) { return block.x + (first + r) * block.stride; };
-    const auto y = [&](int64_t r) { return block.y + (first + r) * block.y_stride; };
-    float tops[lanes];
-    find_maxima<Unroll>(x(0), block.stride, count, block.length, tops);
-    const Vec totals = sum_each_line<Unroll>(
+struct RowGroup {
+  const LineBlock& block;
+  const float* x;
+  float* y;
+  int64_t count;
+
+  // This pass has time to spare for memory, so it fetches the next rows. Gives the sums.
+  template <class Exponent>
+  TEMPER_INLINE Vec exponentials(const Exponent& exponent) const {
+    const int64_t x_ahead = block.length < most_l1_floats ? count * block.stride : block.prefetch;
+    return sum_each_line<Unroll>(
         count, block.length, 1,
         [&]<int Vectors>(int64_t r, int64_t at, Constant<Vectors>, auto piece, Vec* sums) TEMPER_INLINE {
+          const float* const from = x + r * block.stride + at;
+          float* const to = y + r * block.y_stride + at;
           if (block.prefetch != 0) {
-            prefetch_vectors<Vectors>(x(r) + at, x_ahead);
-            prefetch_vectors<Vectors>(y(r) + at, block.prefetch);
+            prefetch_vectors<Vectors>(from, x_ahead);
+            prefetch_vectors<Vectors>(to, block.prefetch);
           }
           Vec powers[Vectors];
           TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) powers[v] =
-              quick_exponential(piece.load(x(r) + at + v * lanes, -infinity) - tops[r]);
+              quick_exponential(exponent(r, piece.load(from + v * lanes, -infinity)));
           TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
-            if constexpr (!Log) piece.store(y(r) + at + v * lanes, powers[v]);
+            if constexpr (!Log) piece.store(to + v * lanes, powers[v]);
             sums[v] += powers[v];
           }
         });
+  }
+
+  TEMPER_INLINE void finish(Vec totals, const float* tops) const {
     float factors[lanes];
     store(factors, Log ? logarithm(totals) : 1 / totals);
     for (int64_t r = 0; r < count; ++r) {
-      const float* const from = Log ? x(r) : y(r);
-      float* const to = y(r);
-      const Vec top = splat(tops[r]);
+      const float* const from = Log ? x + r * block.stride : y + r * block.y_stride;
+      float* const to = y + r * block.y_stride;
+      const Vec top = splat(Log ? tops[r] : 0);
       const Vec factor = splat(factors[r]);
       for_vectors<Unroll>(block.length, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
         piece.store(to + at, Log ? piece.load(from + at) - top - factor : piece.load(from + at) * factor);
       });
     }
+  }
+
+  // False, with Y spoilt, if a sum might be too small or is too large.
+  TEMPER_INLINE bool try_unshifted() const {
+    const Partial first{smaller(block.length, lanes)};
+    for (int64_t r = 0; r < count; ++r) {
+      if (all_below(first.load(x + r * block.stride, -infinity), least_unshifted_top)) return false;
+    }
+    const Vec totals =
+        exponentials([](int64_t /*r*/, Vec value) TEMPER_INLINE { return min(splat(88), value); });
+    if (!all_below(totals, most_unshifted_sum)) return false;
+    finish(totals, nullptr);
+    return true;
+  }
+
+  TEMPER_INLINE void run_shifted() const {
+    float tops[lanes];
+    find_maxima<Unroll>(x, block.stride, count, block.length, tops);
+    finish(exponentials([&](int64_t r, Vec value) TEMPER_INLINE { return value - tops[r]; }), tops);
+  }
+};
+
+// Once rows have needed their maximum, the rest are taken to need it too, so at most one pass is wasted.
+template <int Unroll, bool Log>
+void softmax_rows(const LineBlock block) {
+  const int64_t rows = smaller(block.rows, lanes);
+  bool unshifted = block.x != block.y;
+  for (int64_t first = 0; first < block.lines; first += rows) {
+    const RowGroup<Unroll, Log> group{block, block.x + first * block.stride, block.y + first * block.y_stride,
+                                      smaller(rows, block.lines - first)};
+    unshifted = !Log && unshifted && group.try_unshifted();
+    if (!unshifted) group.run_shifted();
   }
 }
 

@@ -259,16 +259,27 @@ TEMPER_INLINE inline Vec in_order(Vec evens) {
 #endif
 }
 
+// Hides where an address came from. What lies near it is then reached by constant offsets, where g++ would
+// keep a register, and an addition in every round, for each.
+template <class Address>
+TEMPER_INLINE inline Address opaque(Address address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 // An address to prefetch is a number, since it may lie past the end of the array.
 template <class Element>
 TEMPER_INLINE inline uintptr_t address_of(const Element* from, int64_t ahead) {
   return reinterpret_cast<uintptr_t>(from) + ahead * sizeof(Element);
 }
 
+TEMPER_INLINE inline void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
 template <class Element>
 TEMPER_INLINE inline void prefetch(const Element* from, int64_t ahead) {
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(address_of(from, ahead)));  // NOLINT(performance-no-int-to-ptr)
+  prefetch(address_of(from, ahead));
 }
 
 // Into L2.
@@ -276,10 +287,12 @@ TEMPER_INLINE inline void prefetch_for_later(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// The lines of that many vectors.
-template <int Vectors>
-TEMPER_INLINE inline void prefetch_vectors(const float* from, int64_t ahead) {
-  TEMPER_UNROLL for (int64_t at = 0; at < Vectors * lanes; at += line_floats) prefetch(from, ahead + at);
+// The lines that so many vectors of floats would fill.
+template <int Vectors, class Element>
+TEMPER_INLINE inline void prefetch_vectors(const Element* from, int64_t ahead) {
+  const uintptr_t first = opaque(address_of(from, ahead));
+  TEMPER_UNROLL for (int64_t at = 0; at < Vectors * lanes; at += line_floats)
+      prefetch(first + at * sizeof(float));
 }
 
 }  // namespace temper::cpu::TEMPER_ISA
