@@ -12,7 +12,8 @@ set_target_properties(temper_callers PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNIT
 
 temper_layer(kernels
   $<TARGET_OBJECTS:temper_callers>
-  cpu/chain.cpp cpu/elementwise.cpp cpu/elementwise_integer.cpp cpu/lines.cpp cpu/matmul_library.cpp
+  cpu/chain.cpp cpu/elementwise.cpp cpu/elementwise_integer.cpp cpu/lines.cpp cpu/matmul_cache_block.cpp
+  cpu/matmul_library.cpp
   cpu/matmul_operand.cpp cpu/matmul_packed.cpp cpu/matmul_partition.cpp cpu/matmul_streaming.cpp cpu/movement.cpp
   cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resize.cpp cpu/scalar_popcount.cpp cpu/strided_copy.cpp
   cpu/sweep.cpp

@@ -1,7 +1,6 @@
 #include "kernels/cpu/matmul_packed.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/arithmetic.h"
 #include "core/memory.h"
@@ -21,6 +20,23 @@ StridedMatrix moved(StridedMatrix matrix, int64_t lines, int64_t depth) {
   return matrix;
 }
 
+// The operands of a batch's next matrix are fetched if they have no gaps, and would take a small part of L2.
+Upcoming plan_upcoming(const MatmulShape& shape, const PackedMatmulKnobs& knobs) {
+  constexpr int64_t most_floats = 1 << 16;
+  const auto floats = [&](const MatmulOperand& operand, int64_t lines) {
+    const bool is_dense =
+        (lines - 1) * operand.line_stride + (shape.k - 1) * operand.depth_stride < lines * shape.k;
+    const bool moves = !operand.batch_strides.empty() && operand.batch_strides.back() != 0;
+    return !is_narrow(operand) && is_dense && moves && lines * shape.k <= most_floats ? lines * shape.k : 0;
+  };
+  const int64_t rounds = ceil_div(shape.m, knobs.mr) * ceil_div(shape.n, knobs.nr) * (shape.k / tile_round);
+  if (rounds == 0) return {};
+  const int64_t b = floats(shape.b, shape.n);
+  const int64_t a = floats(shape.a, shape.m);
+  // Somewhat faster than evenly, since a tile serves only one of the two.
+  return {.floats = {b, a}, .round_step = std::min(ceil_div(5 * (a + b), 4 * rounds), tile_round * knobs.nr)};
+}
+
 Matmul with_relu_in_tiles(Matmul matmul) {
   std::vector<Step>& steps = matmul.after.steps;
   matmul.rectify =
@@ -31,99 +47,6 @@ Matmul with_relu_in_tiles(Matmul matmul) {
 
 }  // namespace
 
-// Rows are shared evenly among the tiles: a last tile of one or two rows could not keep the FMA units busy.
-class PackedMatmul::CacheBlock {
- public:
-  // `next` is what the following block will read, if that is other weights.
-  CacheBlock(const PackedMatmul& owner, const MatmulBlock& block, Panels panels, Panels next, bool rectify)
-      : owner_(owner),
-        block_(block),
-        panels_(panels),
-        next_(next),
-        rectify_(rectify),
-        nr_(owner.knobs_.nr),
-        row_tiles_(ceil_div(block.rows, owner.knobs_.mr)),
-        rows_(divide(block.rows, row_tiles_)),
-        columns_(divide(block.columns, nr_)),
-        share_(ceil_div(tile_round * nr_, row_tiles_)) {}
-
-  void run() const {
-    const auto [full_panels, last_columns] = columns_;
-    if (owner_.knobs_.rows_outside || row_tiles_ == 1) {
-      for (int64_t tile = 0; tile < row_tiles_; ++tile) {
-        run_tiles(tile, 0, full_panels, false);
-        run_tiles(tile, full_panels, last_columns != 0 ? 1 : 0, false);
-      }
-      return;
-    }
-    for (int64_t panel = 0; panel * nr_ < block_.columns; ++panel) {
-      run_tiles(0, panel, rows_.remainder, true);
-      run_tiles(rows_.remainder, panel, row_tiles_ - rows_.remainder, true);
-    }
-  }
-
- private:
-  const float* start_of(Panels panels, int64_t panel, int64_t width) const {
-    return panels.data + panel * nr_ * panels.panel_depth + panels.first_step * width;
-  }
-
-  // Each tile of a panel fetches its own share of the panel that takes that one's place.
-  TileAhead ahead_of(const TileRun& run, int64_t tile, int64_t panel, int64_t rows, int64_t width) const {
-    const int64_t distance = owner_.knobs_.prefetch;
-    const int64_t rounds = block_.depth / tile_round;
-    const bool down = run.row_step != 0;
-    if (distance == 0) return {run.b};
-    if (row_tiles_ == 1)
-      return {run.b + std::min(distance, block_.depth) * width, tile_round * width, run.b_step};
-    if (down && owner_.b_scratch_.slot_floats == 0 && (panel + 2) * nr_ <= block_.columns)
-      return {start_of(panels_, panel + 1, nr_) + tile * rounds * share_, share_, rounds * share_};
-    if (next_.data != nullptr)
-      return {start_of(next_, down ? 0 : panel, nr_) + tile * rounds * share_, share_,
-              down ? rounds * share_ : nr_ * next_.panel_depth};
-    // With no weights to fetch, they fetch the next rows of A.
-    if (run.a_stride != block_.depth || tile + 1 == row_tiles_) return {run.b};
-    const int64_t step = down ? tile_round * rows : ceil_div(tile_round * rows, run.count);
-    return {run.a + rows * run.a_stride, step, rounds * step};
-  }
-
-  void run_tiles(int64_t tile, int64_t panel, int64_t count, bool down) const {
-    if (count == 0) return;
-    const int64_t row = tile * rows_.quotient + std::min(tile, rows_.remainder);
-    const int64_t rows = rows_.quotient + (tile < rows_.remainder ? 1 : 0);
-    const int64_t column = panel * nr_;
-    const int64_t columns = std::min(nr_, block_.columns - column);
-    const int lane_bits = std::countr_zero<unsigned>(owner_.leaves_->lanes);
-    const int64_t vectors = ((columns - 1) >> lane_bits) + 1;
-    TileRun run{.a = static_cast<const float*>(block_.a.data) + row * block_.a.line_stride,
-                .a_stride = block_.a.line_stride,
-                .b = start_of(panels_, panel, vectors << lane_bits),
-                .bias = block_.bias != nullptr ? block_.bias + column : nullptr,
-                .y = block_.y + row * block_.y_stride + column,
-                .y_stride = block_.y_stride,
-                .columns = columns,
-                .depth = block_.depth,
-                .accumulate = block_.accumulate,
-                .rectify = rectify_,
-                .count = count,
-                .row_step = down ? rows : 0,
-                .column_step = down ? 0 : nr_,
-                .b_step = down ? 0 : nr_ * panels_.panel_depth};
-    run.ahead = ahead_of(run, tile, panel, rows, vectors << lane_bits);
-    owner_.tiles_->tiles(rows, vectors, run.ahead.round_step)(run);
-  }
-
-  const PackedMatmul& owner_;
-  const MatmulBlock& block_;
-  Panels panels_;
-  Panels next_;
-  bool rectify_;
-  int64_t nr_;
-  int64_t row_tiles_;
-  Division rows_;  // The short tiles' height, and the number of tall ones.
-  Division columns_;
-  int64_t share_;  // What a tile prefetches in a round.
-};
-
 PackedMatmul::PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
                            const Leaves& leaves)
     : PackedMatmul(knobs, with_relu_in_tiles(matmul), constant_b, leaves) {}
@@ -133,7 +56,12 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
     : partition_(matmul, {.row_step = knobs.mr, .column_step = knobs.nr, .wide_b = !constant_b}, leaves),
       knobs_(knobs),
       leaves_(&leaves),
-      tiles_(&leaves.matmul.tiles[static_cast<int>(matmul.shape.product)]),
+      tiling_{&leaves.matmul.tiles[static_cast<int>(matmul.shape.product)],
+              leaves.lanes,
+              knobs.mr,
+              knobs.nr,
+              knobs.rows_outside,
+              knobs.prefetch},
       sharing_(matmul.sharing),
       rectifies_(matmul.rectify) {
   knobs_.mc = block_size(knobs.mc, matmul.shape.m, knobs.mr);
@@ -145,6 +73,7 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
     a_pitch_ = (ceil_div(knobs_.kc, line_floats) | 1) * line_floats;
   a_scratch_ = partition_.workspace.add(knobs_.mc * a_pitch_, sharing_.threads);
   b_scratch_ = partition_.workspace.add(constant_b ? 0 : knobs_.nc * knobs_.kc, sharing_.threads);
+  if (!constant_b && knobs.prefetch != 0) upcoming_ = plan_upcoming(matmul.shape, knobs);
 }
 
 int64_t PackedMatmul::packed_b_bytes() const {
@@ -182,12 +111,22 @@ void PackedMatmul::operator()(const Tensors& tensors, const float* packed_b) con
 }
 
 // The next block along K, or else the first of the next columns, even if they are another task's.
-PackedMatmul::Panels PackedMatmul::packed_after(const float* packed_b, int64_t column, int64_t columns,
-                                                int64_t step) const {
+Panels PackedMatmul::packed_after(const float* packed_b, int64_t column, int64_t columns,
+                                  int64_t step) const {
   const int64_t depth = depth_in_words(partition_.shape());
   if (step + knobs_.kc < depth) return {packed_b + column * depth, depth, step + knobs_.kc};
   if (column + columns + knobs_.nr > partition_.shape().n) return {};
   return {packed_b + (column + columns) * depth, depth, 0};
+}
+
+Upcoming PackedMatmul::upcoming_matrix(const Tensors& tensors, int64_t matrix) const {
+  if (matrix == 0 || upcoming_.round_step == 0) return {};
+  const MatmulShape& shape = partition_.shape();
+  Upcoming upcoming = upcoming_;
+  upcoming.starts = {
+      static_cast<const float*>(stored_lines(shape, shape.b, tensors.inputs[1], matrix, 0).data),
+      static_cast<const float*>(stored_lines(shape, shape.a, tensors.inputs[0], matrix, 0).data)};
+  return upcoming;
 }
 
 void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
@@ -195,6 +134,7 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
   float* const b_scratch = b_scratch_.in(tensors, place.slot);
   float* const a_scratch = a_scratch_.in(tensors, place.slot);
   const bool a_is_one_block = task.rows <= knobs_.mc && task.depth <= knobs_.kc;
+  Upcoming upcoming = upcoming_matrix(tensors, place.next_matrix);
   MatmulBlock block = task;
   for (int64_t column = 0; column < task.columns; column += knobs_.nc) {
     block.columns = std::min(knobs_.nc, task.columns - column);
@@ -222,9 +162,12 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
           block.a = {a_scratch, a_pitch_, 1};
         }
         const bool is_last_rows = row + block.rows == task.rows;
-        CacheBlock(*this, block, panels, is_last_rows ? next : Panels{},
-                   rectifies_ && step + block.depth == task.depth)
-            .run();
+        run_cache_block({.block = block,
+                         .panels = panels,
+                         .is_resident = packed_b == nullptr || (row > 0 && !is_last_rows),
+                         .next = is_last_rows ? next : Panels{},
+                         .rectify = rectifies_ && step + block.depth == task.depth},
+                        tiling_, upcoming);
       }
     }
   }

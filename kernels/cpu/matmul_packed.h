@@ -4,11 +4,9 @@
 // a layout that depends on nr alone, so plans with other cache blocks can share them; any other B is packed a
 // cache block at a time. A tile only broadcasts from A, so A can be read where it lies, and packing it is a
 // knob: that only copies its rows to a pitch at which they share L1 well.
-//
-// Packed weights never wait to be asked for. While the tiles work on one piece of them, they share the job of
-// prefetching the next.
 #pragma once
 
+#include "kernels/cpu/matmul_cache_block.h"
 #include "kernels/cpu/matmul_partition.h"
 
 namespace temper::cpu {
@@ -36,29 +34,22 @@ class PackedMatmul {
   void operator()(const Tensors& tensors, const float* packed_b) const;
 
  private:
-  // The panels of one cache block. They start `panel_depth` steps of K apart, and are entered at
-  // `first_step`.
-  struct Panels {
-    const float* data;  // Null for none.
-    int64_t panel_depth;
-    int64_t first_step;
-  };
-  class CacheBlock;
-
   PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b, const Leaves& leaves);
 
   void pack_panels(StridedMatrix b, int64_t columns, int64_t depth, float* panels) const;
   Panels packed_after(const float* packed_b, int64_t column, int64_t columns, int64_t step) const;
+  Upcoming upcoming_matrix(const Tensors& tensors, int64_t matrix) const;
   void run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
                 const float* packed_b) const;
 
   MatmulPartition partition_;
   PackedMatmulKnobs knobs_;
   const Leaves* leaves_;
-  const MatmulTiles* tiles_;
+  Tiling tiling_;
   Sharing sharing_;
   bool rectifies_;
   int64_t a_pitch_ = 0;
+  Upcoming upcoming_;  // With no addresses.
   Workspace::Part a_scratch_;
   Workspace::Part b_scratch_;
 };

@@ -83,6 +83,7 @@ void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slo
   const MatmulShape& s = shape();
   const auto [matrix, part] = divide(item, rows_.parts * columns_.parts);
   const auto [column_part, row_part] = divide(part, rows_.parts);
+
   const int64_t end_row = rows_.start(row_part + 1);
   const int64_t end_column = columns_.start(column_part + 1);
   MatmulBlock block{.depth = depth_in_words(s)};
@@ -99,7 +100,8 @@ void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slo
       const Patch output{(matrix * s.m + row) * s.n + column, block.rows, block.columns, s.n};
       block.y = is_staged_ ? staged_y_.in(tensors, slot) : static_cast<float*>(tensors.y) + output.at;
       block.y_stride = is_staged_ ? block.columns : s.n;
-      body(block, {.first_column = column, .slot = slot});
+      const bool goes_on = block.rows == s.m && block.columns == s.n && matrix + 1 < matrices_;
+      body(block, {.first_column = column, .slot = slot, .next_matrix = goes_on ? matrix + 1 : 0});
       if (!is_staged_) continue;
       if (s.product == Product::integers)
         leaves_->convert.widen(DType::i32, block.y, block.rows * block.columns, block.y);

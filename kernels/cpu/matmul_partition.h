@@ -35,6 +35,7 @@ class MatmulPartition {
   struct Place {
     int64_t first_column;
     int64_t slot;
+    int64_t next_matrix;  // Of the batch, if blocks are whole matrices and there is another; or else 0.
   };
 
   void run(const Tensors& tensors, FunctionRef<void(const MatmulBlock&, Place)> body) const;

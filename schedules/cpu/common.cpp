@@ -83,9 +83,13 @@ bool stays_in_l2(const Workload& workload, const Target& target) {
   return target.cache == Cache::warm && workload.cost().bytes <= 0.6 * l2_bytes * target.threads;
 }
 
-KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, int64_t usual_bytes) {
+KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, Pace pace) {
+  const auto l3_bytes = static_cast<double>(target.options.integer("l3-kib")) * 1024;
+  const bool is_near = pace == Pace::computes
+                           ? stays_in_l2(workload, target)
+                           : target.cache == Cache::warm && workload.cost().bytes <= l3_bytes / 6;
   return {{"prefetch", {0, 256, 512, 1024, 2048, 4096}, "bytes to prefetch ahead; 0 for none"},
-          stays_in_l2(workload, target) ? 0 : usual_bytes};
+          is_near ? 0 : 2048};
 }
 
 int64_t prefetched_floats(const Knobs& knobs) {

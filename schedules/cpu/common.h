@@ -43,8 +43,11 @@ using OwnKnobs = std::vector<KnobWithDefault>;
 // Whether a thread's share of the tensors is still in its L2 cache at the next call.
 bool stays_in_l2(const Workload& workload, const Target& target);
 
-// Prefetches cost a little where the data is near already.
-KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, int64_t usual_bytes = 2048);
+// Prefetches cost a little where the data is near already. A kernel with arithmetic to overlap gains from
+// them once it has left L2. One that only streams gains only in memory, since the processor's own prefetchers
+// keep up with L3.
+enum class Pace : uint8_t { streams, computes };
+KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, Pace pace = Pace::computes);
 int64_t prefetched_floats(const Knobs& knobs);
 
 // A schedule with no constants to pack, and no rules between its knobs.

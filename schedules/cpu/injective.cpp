@@ -9,9 +9,10 @@ namespace {
 
 OwnKnobs injective_knobs(const Workload& workload, const Target& target) {
   if (!is_one_program(workload) || is_integer_stage(workload.anchor())) return {};
+  const bool only_streams = workload.cost().flops <= static_cast<double>(workload.output().elements());
   OwnKnobs knobs{
       {{"chunk", {256, 512, 1024, cpu::max_chunk}, "elements that go through each step together"}, 512},
-      prefetch_knob(workload, target)};
+      prefetch_knob(workload, target, only_streams ? Pace::streams : Pace::computes)};
   if (workload.output().dtype == DType::f32) {
     const bool past_cache =
         target.options.flag("bypass") &&

@@ -18,8 +18,8 @@ constexpr int64_t sums_in_flight = 8;
 constexpr int64_t max_scratch_bytes = int64_t{4} << 20;
 
 Knob mr_knob() { return {"mr", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12}, "rows in a register tile"}; }
-Knob mc_knob() { return {"mc", {0, 24, 48, 96, 192}, "rows in a cache block; 0 for all"}; }
-Knob nc_knob() { return {"nc", {0, 48, 96, 192, 384, 768}, "columns in a cache block; 0 for all"}; }
+Knob mc_knob() { return {"mc", {0, 24, 48, 96, 192, 384}, "rows in a cache block; 0 for all"}; }
+Knob nc_knob() { return {"nc", {0, 48, 96, 192, 384, 768, 1536}, "columns in a cache block; 0 for all"}; }
 Knob kc_knob() {
   return {"kc", {0, 64, 128, 192, 256, 384, 512, 768, 1024}, "steps of K in a cache block; 0 for all"};
 }
@@ -78,7 +78,8 @@ Space packed_space(const Workload& workload, const Target& target, const cpu::Le
                                  knobs.integer("pack_a") * block_extent(knobs, "mc", shape.m);
     return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
            packed_lines * block_extent(knobs, "kc", shape.k) * float_bytes > max_scratch_bytes ||
-           (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn");
+           (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn") ||
+           (shape.a.depth_stride != 1 && knobs.integer("pack_a") == 0);
   });
   return space;
 }
@@ -100,7 +101,7 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
       const auto width = static_cast<double>(count);
       return count == 0 ? 0
                         : std::max({height * width, double{sums_in_flight}, height + width}) +
-                              (height / 4 + width) / 16;
+                              (height + 2 * width) / 10;
     };
     const int64_t panels = all_vectors / vectors;
     const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
@@ -112,29 +113,41 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
   return best;
 }
 
-// Half of L2 holds a block of one matrix while the other passes over it. That is a block of B, unless A is so
-// large that reading it again for every such block would cost more.
+// A B that is small stays in L2 while A and Y stream past it, once and in order. A larger one passes once
+// itself, a panel at a time, over a block of A that stays. With few rows, a panel's piece is short enough to
+// stay in L1.
 Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
     return whole <= limit ? 0 : value_at_most(knob, std::max(limit, std::get<int64_t>(knob.values[1])));
   };
-  const bool pack_a = shape.a.depth_stride != 1 && shape.product == Product::floats;
+  constexpr int64_t l1_floats = 6144;
+  constexpr int64_t few_rows = 64;
   const auto [mr, nr] = default_tile(shape, leaves);
-  const int64_t half_l2_floats = target.options.integer("l2-kib") * 1024 / float_bytes / 2;
-  const int64_t kc = block(kc_knob(), 1024, shape.k);
-  const int64_t lines_in_l2 = half_l2_floats / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
-  const bool hold_a = pack_a || shape.m > 16 * lines_in_l2;
+  const int64_t quarter_l2 = target.options.integer("l2-kib") * 1024 / float_bytes / 4;
+  const bool constant_b = has_constant_weights(workload.anchor());
+  const bool is_one_tile = shape.m <= mr;
+  const bool holds_b = shape.n * shape.k <= quarter_l2 && shape.k <= 1024;
+  int64_t kc = block(kc_knob(), shape.m <= few_rows ? l1_floats / nr : 512, shape.k);
+  if (holds_b || (is_one_tile && constant_b && shape.a.depth_stride == 1)) kc = 0;
+  const int64_t lines = quarter_l2 / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
+  const int64_t mc = holds_b ? 0 : block(mc_knob(), 2 * lines, shape.m);
+  // Sums wait in L2 for the next block of K; B waits there for the next block of rows, or after being packed.
+  int64_t columns = kc != 0 && mc == 0 ? 2 * quarter_l2 / std::max<int64_t>(shape.m, 1) : shape.n;
+  if (mc != 0 || !constant_b) columns = std::min(columns, lines);
+  // Rows that are a multiple of 2 KiB apart fall in too few of L1's sets.
+  const bool pack_a = !holds_b && shape.m <= few_rows && !is_one_tile && shape.a.line_stride % 512 == 0;
 
-  Knobs knobs = shared_defaults(workload, target, 10.0 * leaves.lanes,
-                                {{"mr", mr},
-                                 {"nr", nr},
-                                 {"mc", hold_a ? block(mc_knob(), lines_in_l2, shape.m) : 0},
-                                 {"nc", block(nc_knob(), hold_a ? 768 : lines_in_l2, shape.n)},
-                                 {"kc", kc},
-                                 {"order", hold_a || shape.m <= mr ? "nm" : "mn"},
-                                 {"pack_a", pack_a ? 1 : 0},
-                                 {"prefetch", 64}});
+  Knobs knobs =
+      shared_defaults(workload, target, 10.0 * leaves.lanes,
+                      {{"mr", mr},
+                       {"nr", nr},
+                       {"mc", shape.a.depth_stride != 1 ? block(mc_knob(), 2 * lines, shape.m) : mc},
+                       {"nc", block(nc_knob(), columns, shape.n)},
+                       {"kc", kc},
+                       {"order", holds_b && !is_one_tile && shape.m > few_rows / 2 ? "mn" : "nm"},
+                       {"pack_a", pack_a || shape.a.depth_stride != 1 ? 1 : 0},
+                       {"prefetch", stays_in_l2(workload, target) ? 0 : 64}});
   knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 4 * shape.n ? "rows" : "columns");
   return knobs;
 }

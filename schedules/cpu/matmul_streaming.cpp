@@ -14,12 +14,13 @@ Knob streams_knob() {
 // With weights narrower than f32, the number of streams is fixed.
 OwnKnobs streaming_knobs(const Workload& workload, const Target& target) {
   const MatmulShape shape = matmul_shape(workload.anchor());
-  OwnKnobs knobs{prefetch_knob(workload, target, 1024)};
+  // Several streams share the buffers that prefetches take, so each looks less far ahead.
+  OwnKnobs knobs{{prefetch_knob(workload, target).knob, stays_in_l2(workload, target) ? 0 : 512}};
   // Four streams keep memory busy, if that leaves a register for each of their sums.
-  constexpr int64_t max_sums = 12;
+  constexpr int64_t max_sums = 8;
   const int64_t rows = std::clamp<int64_t>(shape.m, 1, cpu::max_streaming_rows);
   const int64_t streams =
-      std::min({rows == 1 ? int64_t{8} : 4, max_sums / rows, shape.b.depth_stride == 1 ? shape.n : shape.k});
+      std::min({int64_t{4}, max_sums / rows, shape.b.depth_stride == 1 ? shape.n : shape.k});
   if (shape.b.dtype == DType::f32) knobs.push_back({streams_knob(), value_at_most(streams_knob(), streams)});
   return knobs;
 }

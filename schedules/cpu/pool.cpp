@@ -8,7 +8,7 @@ namespace {
 
 OwnKnobs pool_knobs(const Workload& workload, const Target& target) {
   if (pool_shape(workload.anchor()).channels != 1)
-    return {{unroll_knob(), 4}, prefetch_knob(workload, target)};
+    return {{unroll_knob(), 4}, prefetch_knob(workload, target, Pace::streams)};
   return {{{"rows", {1, 2, 4, 8, cpu::max_pool_rows}, "output rows that go through each pass together"}, 8},
           prefetch_knob(workload, target)};
 }

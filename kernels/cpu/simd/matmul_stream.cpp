@@ -53,10 +53,14 @@ void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_co
                       }
                     }
                   });
-    TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
-      const float bias = block.bias != nullptr ? block.bias[column + s * apart] : 0;
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-        block.y[r * block.y_stride + column + s * apart] = sum_lanes(sums[r][s]) + bias;
+    constexpr int together = Streams < lanes ? Streams : lanes;
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+      TEMPER_UNROLL for (int first = 0; first < Streams; first += together) {
+        const Vec totals = fold_each<together>(sums[r] + first, [](Vec x, Vec y) { return x + y; });
+        TEMPER_UNROLL for (int s = 0; s < together; ++s) {
+          const int64_t at = column + (first + s) * apart;
+          block.y[r * block.y_stride + at] = totals[s] + (block.bias != nullptr ? block.bias[at] : 0);
+        }
       }
     }
   }

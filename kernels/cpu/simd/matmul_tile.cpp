@@ -94,9 +94,6 @@ void tiles(const TileRun& run) {
         TEMPER_UNROLL for (int line = k * Lines / tile_round; line < (k + 1) * Lines / tile_round; ++line)
             prefetch_for_later(ahead + line * line_floats * sizeof(float));
 
-#ifdef NEAR
-        TEMPER_UNROLL for (int64_t at = 0; at < width; at += line_floats) prefetch(b, k * width + at + NEAR);
-#endif
         add_outer_product(sums, a, k, b + k * width);
       }
       a.advance(tile_round);

@@ -226,13 +226,16 @@ constexpr int among_quads(int lane) {
 
 // Lane i of the result combines all the lanes of values[i], for under half the work of folding them one by
 // one.
-template <int Count = lanes, class Combine>
+// Only the first `Used` values are read.
+template <int Used = lanes, int Count = lanes, class Combine>
 TEMPER_INLINE inline Vec fold_each(const Vec* values, const Combine& combine) {
   if constexpr (Count == 1) {
     return *values;
   } else {
-    const Vec low = fold_each<Count / 2>(values, combine);
-    const Vec high = fold_each<Count / 2>(values + Count / 2, combine);
+    const Vec low = fold_each<Used, Count / 2>(values, combine);
+    Vec high = low;
+    if constexpr (Used > Count / 2)
+      high = fold_each<Used - Count / 2, Count / 2>(values + Count / 2, combine);
     if constexpr (Count <= 4)
       return combine(shuffle<within_quad<0>>(low, high), shuffle<within_quad<1>>(low, high));
     return combine(shuffle<among_quads<0>>(low, high), shuffle<among_quads<1>>(low, high));
