@@ -148,6 +148,10 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
       if (packed_b != nullptr) {
         panels = {packed_b + (place.first_column + column) * task.depth, task.depth, step};
         next = packed_after(packed_b, place.first_column + column, block.columns, step);
+      } else if (task.b.line_stride == 1 && task.b.depth_stride == block.columns &&
+                 block.columns == knobs_.nr) {
+        panels.data =
+            static_cast<const float*>(moved(task.b, column, step).data);  // It is a panel as it lies.
       } else {
         pack_panels(moved(task.b, column, step), block.columns, block.depth, b_scratch);
       }

@@ -127,7 +127,8 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
   const int64_t quarter_l2 = target.options.integer("l2-kib") * 1024 / float_bytes / 4;
   const bool constant_b = has_constant_weights(workload.anchor());
   const bool is_one_tile = shape.m <= mr;
-  const bool holds_b = shape.n * shape.k <= quarter_l2 && shape.k <= 1024;
+  const bool holds_b =
+      shape.n * shape.k <= (stays_in_l2(workload, target) ? 2 : 1) * quarter_l2 && shape.k <= 1024;
   int64_t kc = block(kc_knob(), shape.m <= few_rows ? l1_floats / nr : 512, shape.k);
   if (holds_b || (is_one_tile && constant_b && shape.a.depth_stride == 1)) kc = 0;
   const int64_t lines = quarter_l2 / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
@@ -138,16 +139,16 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
   // Rows that are a multiple of 2 KiB apart fall in too few of L1's sets.
   const bool pack_a = !holds_b && shape.m <= few_rows && !is_one_tile && shape.a.line_stride % 512 == 0;
 
-  Knobs knobs =
-      shared_defaults(workload, target, 10.0 * leaves.lanes,
-                      {{"mr", mr},
-                       {"nr", nr},
-                       {"mc", shape.a.depth_stride != 1 ? block(mc_knob(), 2 * lines, shape.m) : mc},
-                       {"nc", block(nc_knob(), columns, shape.n)},
-                       {"kc", kc},
-                       {"order", holds_b && !is_one_tile && shape.m > few_rows / 2 ? "mn" : "nm"},
-                       {"pack_a", pack_a || shape.a.depth_stride != 1 ? 1 : 0},
-                       {"prefetch", stays_in_l2(workload, target) ? 0 : 64}});
+  Knobs knobs = shared_defaults(
+      workload, target, 10.0 * leaves.lanes,
+      {{"mr", mr},
+       {"nr", nr},
+       {"mc", shape.a.depth_stride != 1 ? block(mc_knob(), 2 * lines, shape.m) : mc},
+       {"nc", block(nc_knob(), columns, shape.n)},
+       {"kc", kc},
+       {"order", holds_b && !is_one_tile && shape.m * (shape.k + shape.n) > quarter_l2 ? "mn" : "nm"},
+       {"pack_a", pack_a || shape.a.depth_stride != 1 ? 1 : 0},
+       {"prefetch", stays_in_l2(workload, target) ? 0 : 64}});
   knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 4 * shape.n ? "rows" : "columns");
   return knobs;
 }

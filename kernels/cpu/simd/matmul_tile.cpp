@@ -79,10 +79,6 @@ template <int Rows, int Vectors, int Lines>
 void tiles(const TileRun& run) {
   constexpr int64_t width = Vectors * lanes;
   for (int64_t tile = 0; tile < run.count; ++tile) {
-    float* const y = run.y + tile * (run.row_step * run.y_stride + run.column_step);
-#pragma GCC unroll 1
-    for (int64_t r = 0; r < Rows; ++r) prefetch_vectors<Vectors>(y, r * run.y_stride);
-
     Vec sums[Rows][Vectors] = {};
     RowsOfA<Rows> a(run.a + tile * run.row_step * run.a_stride, run.a_stride);
     const float* b = run.b + tile * run.b_step;
@@ -105,6 +101,7 @@ void tiles(const TileRun& run) {
       a.advance(1);
     }
 
+    float* const y = run.y + tile * (run.row_step * run.y_stride + run.column_step);
     const float* const bias = run.bias != nullptr ? run.bias + tile * run.column_step : nullptr;
     run.columns == width ? finish(sums, run, bias, y, Full{})
                          : finish(sums, run, bias, y, Partial{run.columns - (width - lanes)});

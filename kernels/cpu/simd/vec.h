@@ -114,11 +114,12 @@ inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 #endif
 
 // sum += a * b, with the sum kept in its register. Left to choose among the three forms of the instruction,
-// g++ shuffles the sums of an unrolled loop from register to register.
+// g++ shuffles the sums of an unrolled loop from register to register. Being volatile keeps prefetches spread
+// among them.
 TEMPER_INLINE inline void add_product(Vec& sum, Vec a, Vec b) {
 #if TEMPER_AVX512 || TEMPER_AVX2
   Vec held = sum;
-  asm("vfmadd231ps %2, %1, %0" : "+v"(held) : "v"(a), "v"(b));
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(held) : "v"(a), "v"(b));
   sum = held;
 #else
   sum = fma(a, b, sum);
