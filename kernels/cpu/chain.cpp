@@ -10,14 +10,10 @@
 
 namespace temper::cpu {
 
-namespace {
-
 bool is_light(Function function) {
 #define TEMPER_LIGHT(name) Function::name,
   return std::ranges::count(std::array{TEMPER_LIGHT_FUNCTIONS(TEMPER_LIGHT)}, function) != 0;
 }
-
-}  // namespace
 
 struct Chain::Chunk {
   // One for each input of a group, and the last for results.
@@ -51,10 +47,10 @@ Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
   }
   merge_axes(program.shape);
   is_plain_ = all_f32 && sources_.size() <= 1 && std::ranges::all_of(steps_, &Compiled::only_copies);
-  knobs_.bypass_cache = knobs.bypass_cache && output_ == DType::f32;
+  if (output_ != DType::f32) knobs_.store = Store::cached;
   group_steps();
   // A single group on f32 goes straight from the inputs to the output.
-  if (all_f32 && groups_.size() == 1 && !knobs_.bypass_cache)
+  if (all_f32 && groups_.size() == 1 && knobs_.store != Store::bypass)
     knobs_.chunk = std::numeric_limits<int64_t>::max();
 }
 
@@ -76,7 +72,7 @@ void Chain::group_steps() {
   }
   // A light step on its own gains nothing from being interpreted, unless it is to bypass the cache.
   for (Group& group : groups_) {
-    if (group.end == group.first + 1 && !knobs_.bypass_cache)
+    if (group.end == group.first + 1 && knobs_.store == Store::cached)
       group.leaf = leaves_->elementwise(steps_[group.first].step.function);
   }
 }
@@ -121,7 +117,7 @@ void Chain::run(Inputs inputs, const float* start, int64_t at, int64_t count, vo
     run_chunk(chunk, static_cast<std::byte*>(to) + done * size);
     done += rows * length;
   }
-  if (knobs_.bypass_cache) leaves_->convert.finish_bypass();
+  if (knobs_.store != Store::cached) leaves_->convert.finish_bypass();
 }
 
 ElementwiseInput Chain::fetch(int argument, const Chunk& chunk, float* scratch) const {
@@ -151,7 +147,7 @@ ElementwiseInput Chain::fetch(int argument, const Chunk& chunk, float* scratch) 
 }
 
 void Chain::run_light(const Group& group, Chunk& chunk, float* result, const Ahead& ahead,
-                      bool bypass_cache) const {
+                      Store store) const {
   const ElementwiseInput start =
       fetch(steps_[group.first].step.arguments.front(), chunk, chunk.scratch[0].data());
   std::array<LightStep, max_light_steps> light;
@@ -164,7 +160,7 @@ void Chain::run_light(const Group& group, Chunk& chunk, float* result, const Ahe
         static_cast<float>(step.alpha), static_cast<float>(step.beta)};
   }
   leaves_->light({start, light.data(), static_cast<int64_t>(count), result, chunk.patch.rows,
-                  chunk.patch.columns, ahead, bypass_cache});
+                  chunk.patch.columns, ahead, store});
   chunk.running = result;
 }
 
@@ -191,28 +187,30 @@ void Chain::run_single(const Group& group, Chunk& chunk, float* result, const Ah
 
 void Chain::run_chunk(Chunk& chunk, std::byte* to) const {
   auto* const floats = reinterpret_cast<float*>(to);
+  const bool all_bypass = knobs_.store == Store::bypass;
   Ahead ahead{.distance = knobs_.prefetch};
   if (knobs_.prefetch != 0) {
     for (const int input : prefetched_inputs_)
       ahead.streams[ahead.count++] = static_cast<const float*>(chunk.inputs[input]) + chunk.patch.at;
-    if (output_ == DType::f32 && !knobs_.bypass_cache) ahead.streams[ahead.count++] = floats;
+    if (output_ == DType::f32 && !all_bypass) ahead.streams[ahead.count++] = floats;
   }
   const bool leaf_bypasses =
-      knobs_.bypass_cache && !groups_.empty() && groups_.back().leaf == nullptr &&
+      knobs_.store != Store::cached && !groups_.empty() && groups_.back().leaf == nullptr &&
       (reinterpret_cast<uintptr_t>(to) | chunk.patch.columns * sizeof(float)) % cache_line_bytes == 0;
-  const bool ends_in_place = output_ == DType::f32 && (!knobs_.bypass_cache || leaf_bypasses);
+  const bool ends_in_place = output_ == DType::f32 && (!all_bypass || leaf_bypasses);
   static constexpr Ahead nothing{};
   for (const Group& group : groups_) {
     const bool is_last = &group == &groups_.back();
     float* const result = ends_in_place && is_last ? floats : chunk.scratch.back().data();
     const Ahead& own = &group == &groups_[prefetching_group_] ? ahead : nothing;
-    group.leaf == nullptr ? run_light(group, chunk, result, own, leaf_bypasses && is_last)
-                          : run_single(group, chunk, result, own);
+    group.leaf == nullptr
+        ? run_light(group, chunk, result, own, leaf_bypasses && is_last ? knobs_.store : Store::cached)
+        : run_single(group, chunk, result, own);
   }
   if (static_cast<const void*>(chunk.running) == to) return;
   const int64_t count = chunk.patch.rows * chunk.patch.columns;
-  knobs_.bypass_cache ? leaves_->convert.copy_past_cache(chunk.running, count, floats)
-                      : leaves_->convert.narrow(output_, chunk.running, count, to);
+  all_bypass ? leaves_->convert.copy_past_cache(chunk.running, count, floats)
+             : leaves_->convert.narrow(output_, chunk.running, count, to);
 }
 
 Rows<const float> Chain::read(Inputs inputs, Patch patch, float* scratch) const {

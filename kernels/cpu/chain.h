@@ -29,10 +29,12 @@ struct Rows {
 
 constexpr int64_t max_chunk = 2048;
 
+bool is_light(Function function);
+
 struct ChainKnobs {
   int64_t chunk = 1024;
-  bool bypass_cache = false;  // Non-temporal stores, which save reading the output's old contents.
-  int64_t prefetch = 0;       // How many elements ahead; 0 for none.
+  Store store = Store::cached;  // Only a chain that ends in light steps can mix them.
+  int64_t prefetch = 0;         // How many elements ahead; 0 for none.
 };
 
 class Chain {
@@ -76,8 +78,7 @@ class Chain {
   void group_steps();
   void merge_axes(const Shape& shape);
   ElementwiseInput fetch(int argument, const Chunk& chunk, float* scratch) const;
-  void run_light(const Group& group, Chunk& chunk, float* result, const Ahead& ahead,
-                 bool bypass_cache) const;
+  void run_light(const Group& group, Chunk& chunk, float* result, const Ahead& ahead, Store store) const;
   void run_single(const Group& group, Chunk& chunk, float* result, const Ahead& ahead) const;
   void run_chunk(Chunk& chunk, std::byte* to) const;
 

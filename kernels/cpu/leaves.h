@@ -211,6 +211,10 @@ struct LightStep {
   float beta;
 };
 
+// Where an output goes. Stores that bypass the cache save reading its old contents, and ordinary ones can be
+// prefetched. They wait in different queues, so on some cores half of each is fastest.
+enum class Store : uint8_t { cached, bypass, mixed };
+
 struct LightBlock {
   ElementwiseInput start;
   const LightStep* steps;
@@ -219,7 +223,7 @@ struct LightBlock {
   int64_t rows;
   int64_t columns;
   Ahead ahead;
-  bool bypass_cache;  // Only for rows of whole cache lines.
+  Store store;  // Cached, unless rows are whole cache lines. If it is mixed, Y is the last stream of `ahead`.
 };
 
 // To and from f32, by the rules of core/element.h.

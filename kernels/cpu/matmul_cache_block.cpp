@@ -31,37 +31,16 @@ class Tiler {
         run_tiles(rows_.remainder, panel, row_tiles_ - rows_.remainder);
       }
     } else {
-      const bool fetches_rows = tiling_.prefetch != 0 && upcoming_.round_step == 0 &&
-                                work_.next.data == nullptr && row_tiles_ > 1 && rounds_ > 0;
       for (int64_t tile = 0; tile < row_tiles_; ++tile) {
-        if (fetches_rows) upcoming_ = rows_after(tile, full_panels + last_panels);
         run_tiles(tile, 0, full_panels);
         run_tiles(tile, full_panels, last_panels);
       }
-      if (fetches_rows) upcoming_ = {};
     }
   }
 
  private:
   const float* start_of(Panels panels, int64_t panel, int64_t width) const {
     return panels.data + panel * tiling_.nr * panels.panel_depth + panels.first_step * width;
-  }
-
-  int64_t first_row(int64_t tile) const { return tile * rows_.quotient + std::min(tile, rows_.remainder); }
-
-  // The next tiles' rows of A and of Y, where they have no gaps. A tile serves only one stretch, so with one
-  // panel that is the longer.
-  Upcoming rows_after(int64_t tile, int64_t panels) const {
-    if (tile + 1 == row_tiles_) return {};
-    const int64_t row = first_row(tile + 1);
-    const int64_t rows = first_row(tile + 2) - row;
-    int64_t a = block_.a.line_stride == block_.depth ? rows * block_.depth : 0;
-    int64_t y = block_.y_stride == block_.columns ? rows * block_.columns : 0;
-    if (panels == 1 || 8 * std::min(a, y) < std::max(a, y)) (a < y ? a : y) = 0;
-    return {{static_cast<const float*>(block_.a.data) + row * block_.a.line_stride,
-             block_.y + row * block_.y_stride},
-            {a, y},
-            std::min(ceil_div(a + y, panels * rounds_), tile_round * tiling_.nr)};
   }
 
   // It cuts the run short where a stretch ends.
@@ -93,14 +72,15 @@ class Tiler {
       if (goes_down_) return {start_of(next, 0, nr) + tile * slice, share_, slice};
       return {start_of(next, panel, nr) + tile * slice, share_, nr * next.panel_depth};
     }
-    if (!goes_down_ || panel > 0 || run.a_stride != block_.depth || tile + 1 == row_tiles_) return {run.b};
-    return {run.a + rows * run.a_stride, tile_round * rows, rounds_ * tile_round * rows};
+    if (run.a_stride != block_.depth || tile + 1 == row_tiles_ || (goes_down_ && panel > 0)) return {run.b};
+    const int64_t step = goes_down_ ? tile_round * rows : ceil_div(tile_round * rows, run.count);
+    return {run.a + rows * run.a_stride, step, rounds_ * step};
   }
 
   void run_tiles(int64_t tile, int64_t panel, int64_t count) {
     const int lane_bits = std::countr_zero<unsigned>(tiling_.lanes);
     while (count > 0) {
-      const int64_t row = first_row(tile);
+      const int64_t row = tile * rows_.quotient + std::min(tile, rows_.remainder);
       const int64_t rows = rows_.quotient + (tile < rows_.remainder ? 1 : 0);
       const int64_t column = panel * tiling_.nr;
       const int64_t columns = std::min(tiling_.nr, block_.columns - column);

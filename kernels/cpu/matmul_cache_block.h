@@ -1,7 +1,7 @@
 // Covers one cache block of a matrix product with register tiles.
 //
 // Data does not wait to be asked for. While the tiles work on one piece, they share the job of prefetching
-// the next: the weights' next panel, or the batch's next matrix, or else the next rows of A and Y.
+// the next: the weights' next panel, or the batch's next matrix, or else the next rows of A.
 #pragma once
 
 #include <array>

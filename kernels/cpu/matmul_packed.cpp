@@ -34,7 +34,8 @@ Upcoming plan_upcoming(const MatmulShape& shape, const PackedMatmulKnobs& knobs)
   const int64_t b = floats(shape.b, shape.n);
   const int64_t a = floats(shape.a, shape.m);
   // Somewhat faster than evenly, since a tile serves only one of the two.
-  return {.floats = {b, a}, .round_step = std::min(ceil_div(5 * (a + b), 4 * rounds), tile_round * knobs.nr)};
+  return {.floats = {b, a},
+          .round_step = std::min(ceil_div(5 * (a + b), 4 * rounds), tile_round * knobs.nr / 2)};
 }
 
 Matmul with_relu_in_tiles(Matmul matmul) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/movement.h"
 #include "kernels/cpu/resize.h"
@@ -9,17 +11,24 @@ namespace {
 
 OwnKnobs injective_knobs(const Workload& workload, const Target& target) {
   if (!is_one_program(workload) || is_integer_stage(workload.anchor())) return {};
-  const bool only_streams = workload.cost().flops <= static_cast<double>(workload.output().elements());
+
+  const bool is_light = std::ranges::all_of(fusion_of(workload).after.steps,
+                                            [](const Step& step) { return cpu::is_light(step.function); });
   OwnKnobs knobs{
       {{"chunk", {256, 512, 1024, cpu::max_chunk}, "elements that go through each step together"}, 512},
-      prefetch_knob(workload, target, only_streams ? Pace::streams : Pace::computes)};
+      prefetch_knob(workload, target,
+                    is_light && workload.stages.size() == 1 ? Pace::streams : Pace::computes)};
   if (workload.output().dtype == DType::f32) {
     const bool past_cache =
-        target.options.flag("bypass") &&
+
         workload.cost().bytes > static_cast<double>(target.options.integer("l3-kib")) * 1024;
-    knobs.push_back({{"store", {"cached", "bypass"}, "bypass writes the output straight to memory"},
-                     past_cache ? "bypass" : "cached"});
+    const char* const far = target.options.flag("bypass") ? "bypass" : is_light ? "mixed" : "cached";
+    knobs.push_back({{"store",
+                      {"cached", "bypass", "mixed"},
+                      "bypass writes the output straight to memory, and mixed writes half of it so"},
+                     past_cache ? far : "cached"});
   }
+
   return knobs;
 }
 
@@ -31,8 +40,9 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
   if (!is_one_program(workload))
     return plan_of(cpu::Movement(movement_shape(anchor), fusion.after, sharing, leaves));
   if (fusion.after.on_integers) return plan_of(cpu::IntegerElementwise(fusion.after, sharing));
-  cpu::ChainKnobs chain{.bypass_cache = knobs.has("store") && knobs.word("store") == "bypass",
-                        .prefetch = prefetched_floats(knobs)};
+  cpu::ChainKnobs chain{.prefetch = prefetched_floats(knobs)};
+  if (knobs.has("store") && knobs.word("store") != "cached")
+    chain.store = knobs.word("store") == "bypass" ? cpu::Store::bypass : cpu::Store::mixed;
   if (knobs.has("chunk")) chain.chunk = knobs.integer("chunk");
   return plan_of(cpu::Elementwise(fusion.after, chain, sharing, leaves));
 }

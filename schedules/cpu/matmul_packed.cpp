@@ -113,9 +113,9 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
   return best;
 }
 
-// A B that is small stays in L2 while A and Y stream past it, once and in order. A larger one passes once
-// itself, a panel at a time, over a block of A that stays. With few rows, a panel's piece is short enough to
-// stay in L1.
+// A panel at a time passes over a block of A that stays in L2. If B is small enough to stay there too, the
+// blocks of A are short, so that Y is written nearly in order. Otherwise, with few rows, a panel's piece is
+// short enough for L1.
 Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
@@ -132,24 +132,24 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
   int64_t kc = block(kc_knob(), shape.m <= few_rows ? l1_floats / nr : 512, shape.k);
   if (holds_b || (is_one_tile && constant_b && shape.a.depth_stride == 1)) kc = 0;
   const int64_t lines = quarter_l2 / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
-  const int64_t mc = holds_b ? 0 : block(mc_knob(), 2 * lines, shape.m);
+  const int64_t mc =
+      block(mc_knob(), holds_b && shape.m > 256 ? std::min<int64_t>(96, 2 * lines) : 2 * lines, shape.m);
   // Sums wait in L2 for the next block of K; B waits there for the next block of rows, or after being packed.
   int64_t columns = kc != 0 && mc == 0 ? 2 * quarter_l2 / std::max<int64_t>(shape.m, 1) : shape.n;
-  if (mc != 0 || !constant_b) columns = std::min(columns, lines);
-  // Rows that are a multiple of 2 KiB apart fall in too few of L1's sets.
-  const bool pack_a = !holds_b && shape.m <= few_rows && !is_one_tile && shape.a.line_stride % 512 == 0;
+  if (!holds_b && (mc != 0 || !constant_b)) columns = std::min(columns, lines);
 
-  Knobs knobs = shared_defaults(
-      workload, target, 10.0 * leaves.lanes,
-      {{"mr", mr},
-       {"nr", nr},
-       {"mc", shape.a.depth_stride != 1 ? block(mc_knob(), 2 * lines, shape.m) : mc},
-       {"nc", block(nc_knob(), columns, shape.n)},
-       {"kc", kc},
-       {"order", holds_b && !is_one_tile && shape.m * (shape.k + shape.n) > quarter_l2 ? "mn" : "nm"},
-       {"pack_a", pack_a || shape.a.depth_stride != 1 ? 1 : 0},
-       {"prefetch", stays_in_l2(workload, target) ? 0 : 64}});
-  knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 4 * shape.n ? "rows" : "columns");
+  Knobs knobs = shared_defaults(workload, target, 10.0 * leaves.lanes,
+                                {{"mr", mr},
+                                 {"nr", nr},
+                                 {"mc", mc},
+                                 {"nc", block(nc_knob(), columns, shape.n)},
+                                 {"kc", kc},
+                                 {"order", "nm"},
+                                 {"pack_a", shape.a.depth_stride != 1 ? 1 : 0},
+                                 {"prefetch", stays_in_l2(workload, target) ? 0 : 64}});
+  // Each task of one matrix reads all of A, or all of B, again.
+  if (product(shape.batch) == 1) knobs.set("tasks", std::min<int64_t>(knobs.integer("tasks"), 4));
+  knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 2 * shape.n ? "rows" : "columns");
   return knobs;
 }
 

@@ -50,7 +50,10 @@ void sweep(SweepBlock& block) {
     }
     block.bypass_cache
         ? advance(block.output, write_with([](float* to, Vec value) { store_past_cache(to, value); }))
-        : advance(block.output, write_with([](float* to, Vec value) { store(to, value); }));
+        : advance(block.output, write_with([ahead](float* to, Vec value) {
+                    if (ahead != 0) prefetch(to, ahead);
+                    store(to, value);
+                  }));
   }
   if (block.bypass_cache) finish_stores_past_cache();
 }

@@ -74,7 +74,7 @@ TEMPER_INLINE inline void finish(Vec (&sums)[Rows][Vectors], const TileRun& run,
   for_sums(y, run.y_stride, [](Vec sum, float* to, auto piece) TEMPER_INLINE { piece.store(to, sum); });
 }
 
-// It prefetches `Lines` cache lines in a round.
+// It prefetches `Lines` cache lines in a round. If that keeps pace with its own reading, they are its own.
 template <int Rows, int Vectors, int Lines>
 void tiles(const TileRun& run) {
   constexpr int64_t width = Vectors * lanes;
@@ -87,8 +87,10 @@ void tiles(const TileRun& run) {
     const uintptr_t ahead_step = run.ahead.round_step * sizeof(float);
     for (const float* const stop = end - run.depth % tile_round * width; b != stop; b += tile_round * width) {
       TEMPER_UNROLL for (int k = 0; k < tile_round; ++k) {
-        TEMPER_UNROLL for (int line = k * Lines / tile_round; line < (k + 1) * Lines / tile_round; ++line)
-            prefetch_for_later(ahead + line * line_floats * sizeof(float));
+        TEMPER_UNROLL for (int line = k * Lines / tile_round; line < (k + 1) * Lines / tile_round; ++line) {
+          const uintptr_t address = ahead + line * line_floats * sizeof(float);
+          Lines* line_floats >= tile_round* width ? prefetch(address) : prefetch_for_later(address);
+        }
 
         add_outer_product(sums, a, k, b + k * width);
       }
@@ -109,11 +111,11 @@ void tiles(const TileRun& run) {
 }
 
 // A panel that few tiles share has to come in at their own pace. One that many share comes a line a round.
-constexpr int paces = 3;
+constexpr int paces = 4;
 
 constexpr int lines_at(int pace, int64_t vectors) {
   const auto all = static_cast<int>(tile_round * vectors * lanes / line_floats);
-  return pace == 0 ? 1 : pace == 1 ? (all + 2) / 3 : all;
+  return pace == 0 ? 1 : ((all << pace) + 7) / 8;
 }
 
 struct TileTable {
@@ -124,6 +126,7 @@ struct TileTable {
     leaves[Vectors][Rows][0] = tiles<Rows, Vectors, lines_at(0, Vectors)>;
     leaves[Vectors][Rows][1] = tiles<Rows, Vectors, lines_at(1, Vectors)>;
     leaves[Vectors][Rows][2] = tiles<Rows, Vectors, lines_at(2, Vectors)>;
+    leaves[Vectors][Rows][3] = tiles<Rows, Vectors, lines_at(3, Vectors)>;
     if constexpr (Rows < max_tile_rows(Vectors)) {
       fill<Rows + 1, Vectors>();
     } else if constexpr (Vectors < max_tile_vectors) {

@@ -60,7 +60,7 @@ void combine_any_pixels(const InputRows rows, int64_t taps, int64_t step, int64_
   }
 }
 
-// With a width of 3 and a stride of 1, a column under the window serves three outputs. It is combined once.
+// Windows that are 3 wide overlap if their stride is 1 or 2. Each column under them is combined only once.
 template <class Op, int Height, int Vectors, class Piece>
 void slide_along_row(const PoolBlock& block, const InputRows rows, Piece piece, float* y) {
   const int64_t channels = block.channels;
@@ -70,35 +70,40 @@ void slide_along_row(const PoolBlock& block, const InputRows rows, Piece piece, 
   Vec lasts[Vectors];
   TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) pairs[v] = lasts[v] = splat(Op::identity);
   const int64_t first_end = 2 - block.pad_before;  // The last column of the first window.
-  const int64_t end = block.width.output + first_end;
+  const int64_t end = (block.width.output - 1) * block.stride + first_end + 1;
+  int64_t output = 0;
+  int64_t window_end = first_end;
   for (int64_t column = 0; column < end; ++column) {
     Vec values[Vectors];
     TEMPER_UNROLL for (Vec& value : values) value = splat(Op::identity);
     if (column < width) [[likely]] {
       const float* const x = rows.first + column * channels;
-      if (prefetches) prefetch_vectors<Vectors>(x, Height * rows.height_step);
+      for (int64_t h = 0; prefetches && h < block.stride; ++h)
+        prefetch_vectors<Vectors>(x, (Height + h) * rows.height_step);
       const float* lines[Height];
       TEMPER_UNROLL for (int h = 0; h < Height; ++h) lines[h] = opaque(x + h * rows.height_step);
       TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) values[v] = combine_taps<Op, Height>(
           Height, [&](int64_t h) TEMPER_INLINE { return piece.load(lines[h] + v * lanes); });
     }
-    if (column >= first_end) [[likely]] {
-      float* const to = opaque(y + (column - first_end) * channels);
+    if (column == window_end) {
+      float* const to = opaque(y + output * channels);
       if (prefetches) prefetch_vectors<Vectors>(to, block.width.output * channels);
-      const Vec divisor = splat(rows.divisor * block.width.divisors[column - first_end]);
+      const Vec divisor = splat(rows.divisor * block.width.divisors[output]);
+      ++output;
+      window_end += block.stride;
       TEMPER_UNROLL for (int v = 0; v < Vectors; ++v)
           piece.store(to + v * lanes, Op::finish(Op::combine(pairs[v], values[v]), divisor));
     }
-    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
-      pairs[v] = Op::combine(lasts[v], values[v]);
-      lasts[v] = values[v];
+    if (column + 1 == window_end) {
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) pairs[v] = Op::combine(lasts[v], values[v]);
     }
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) lasts[v] = values[v];
   }
 }
 
 template <class Op, int Unroll>
 bool try_sliding(const PoolBlock& block, const InputRows rows, float* y) {
-  if (block.kernel != 3 || block.stride != 1 || block.width.dilation != 1 || block.pad_before > 2 ||
+  if (block.kernel != 3 || block.stride > 2 || block.width.dilation != 1 || block.pad_before > 2 ||
       rows.depth_taps != 1 || (rows.height_taps != 2 && rows.height_taps != 3))
     return false;
   for_vector_groups<Unroll>(block.channels, [&]<int Vectors>(int64_t at, Constant<Vectors>, auto piece) {
