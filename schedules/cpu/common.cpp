@@ -89,7 +89,9 @@ KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, Pa
                            ? stays_in_l2(workload, target)
                            : target.cache == Cache::warm && workload.cost().bytes <= l3_bytes / 6;
   return {{"prefetch", {0, 256, 512, 1024, 2048, 4096}, "bytes to prefetch ahead; 0 for none"},
-          is_near ? 0 : 2048};
+          is_near                  ? 0
+          : pace == Pace::computes ? 2048
+                                   : 1024};
 }
 
 int64_t prefetched_floats(const Knobs& knobs) {

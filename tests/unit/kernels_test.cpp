@@ -38,6 +38,28 @@ TEST_P(Kernels, BatchMatmul) {
         4);
 }
 
+// Each line reaches a way of its own: relu in the tiles, few columns, a B that is a panel already, operands
+// that are widened in several blocks, and outputs that wait for a chain in whole rows or in squares.
+TEST_P(Kernels, ProductsByTheBlock) {
+  check(R"(dense {1,19}x{k=0,3,150} {n=5,70}x{k} {n} then relu
+           dense 19x150 70x150 then relu then add 70
+           dense {5,11}x{k=16,83} {n=1,3,4}x{k} {n}
+           batch_matmul 3x{9,30}x{k=5,140} 3x{k}x{8,16,32,64} transpose_b=false
+           dense 500x5 100x5 then tanh
+           dense 210x400 200x400 then add 200)",
+        6);
+  if (!target_named(GetParam(), 1).gpu) check("dense 30x20001:bf16 70x20001:f16 weights=dynamic", 1);
+}
+
+TEST_P(Kernels, Normalisations) {
+  check(R"(layer_normalization {1,9,35}x{c=1,7,96,2100} {c} {c}
+           layer_normalization 5x{c=3,40} {c}
+           layer_normalization 6x6 6x1 6x1
+           layer_normalization 4x3x20 {20,3x20,3x1} axis=1
+           layer_normalization 4x20 20 then add 4x20
+           lrn {1,2}x{1,7}x{1,9,31}x29 size={1,4,5} beta={0.75,0.5} alpha=0.3)");
+}
+
 TEST_P(Kernels, Softmax) {
   check(R"(softmax {0,1,19}x{0,1,2,7,8,9,15,16,17,63,65,197}
            softmax {1,3}x{1,5,70}x{2,15,17,131} axis=1
@@ -51,6 +73,7 @@ TEST_P(Kernels, Reduce) {
            reduce_mean 3x4x5x6x7 axes=0,2,{3,4}
            reduce_sum scalar
            global_average_pool {1,2}x{1,19}x{1,7}x7
+           reduce_{max,min,sum} {16,37}x{3,49,600} axes=1
            global_average_pool 2x5x7x{1,3,70} layout=NHWC)");
   check(
       "reduce_sum {1,2}x70001 axes=1\n reduce_mean 4500x{3,37} axes=0\n reduce_sum 2x9x2101 axes=1\n "
@@ -70,6 +93,28 @@ TEST_P(Kernels, Pool) {
                       "OP", op),
           1);
   }
+}
+
+// The windows that slide in registers, at every width from one vector to more than are unrolled.
+TEST_P(Kernels, PoolWithSmallWindows) {
+  for (const char* op : {"max_pool", "average_pool"}) {
+    check(replace_all(
+              R"(OP 1x3x9x{4,8,15,16,17,32,33,49,64,70} kernel_shape={k=2,3},{k} strides=2,2 ceil_mode={0,1}
+      OP 1x3x9x{1,7,16,17,32,47,64,65} kernel_shape=3,3 strides={s=1,2},{s} pads=1,1,1,1
+      OP 1x2x9x{2,13,20,40} kernel_shape=5,5 pads=2,2,2,2
+      OP 1x2x8x{14,33} kernel_shape={1,4},3 pads=0,1,0,{0,2} dilations=2,1
+      OP 2x5x{3,4,9}x{5,70} kernel_shape=3,3 strides={s=1,2},{s} pads=1,{0,1,2},1,{0,2} ceil_mode=1 layout=NHWC)",
+              "OP", op),
+          1);
+  }
+}
+
+TEST_P(Kernels, LightSteps) {
+  check(R"(mul {r=1,2,7}x{c=5,48,197,1024} {c} then add {r}x1 then relu
+           add 9x640 9x640 then sub 640 _ then mul scalar then max 9x640 then clip min=-1 max=2 then add 640 then relu
+           add 3x300:f16 300:f16 then mul 3x1:f16 then tanh then mul 300:f16 then relu
+           relu 9000)",
+        8);
 }
 
 TEST_P(Kernels, Injective) {
