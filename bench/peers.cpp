@@ -107,7 +107,8 @@ void fill_rows(const Lanes& lanes) {
       {over_default, fastest(lanes, [](const Lane& lane) { return lane.entry->is_default; })},
       {over_copy, named(copy_peer)},
       {of_fma_peak, fma},
-      {of_roofline, fma != nullptr && fma->seconds() > memory->seconds() ? fma : memory}};
+      {of_roofline,
+       fma != nullptr && memory != nullptr && fma->seconds() > memory->seconds() ? fma : memory}};
   for (const Lane& lane : lanes) {
     BenchRow& row = lane.entry->row;
     row.candidate = lane.candidate;

@@ -8,6 +8,7 @@
 #include "cli/progress.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
+#include "schedules/cpu/flavour.h"
 #include "tuner/measure/op_problem.h"
 #include "tuner/measure/statistics.h"
 #include "tuner/measure/worker_runner.h"
@@ -158,12 +159,17 @@ int bench(const Registry& registry, const BenchFlags& given) {
   const Suite suite = load_sources(scope, given.sources);
   if (!given.out.empty()) check_writable(given.out);
   open_device(scope.target);
+  if (given.peers && !scope.target.gpu &&
+      own_leaves(scope.target).lanes < own_leaves(parse_target("", 1)).lanes)
+    fmt::print(
+        stderr,
+        "note: oneDNN and the CBLAS use this processor's widest instruction set, whatever --target says\n");
   Bench run(scope, suite, given);
   const std::string json = given.peers ? run.race_with_peers() : run.check_and_time();
   if (given.scope.json) {
     fmt::print("{}", json);
   } else {
-    given.peers ? print_fields(run.fields) : print_bench_rows(run.rows, suite);
+    given.peers ? print_fields(run.fields, suite) : print_bench_rows(run.rows, suite);
   }
   if (!given.out.empty()) replace_file(given.out, {json});
   int status = exit_fine;

@@ -35,9 +35,9 @@ std::string ratio_text(std::string_view counter, double value) {
 
 std::string workload_of(const BenchRow& row) { return row.label.substr(0, row.label.find('/')); }
 
-Names cells_of(const Entry& entry, const Ratios& shown) {
+Names cells_of(const Entry& entry, Cache cache, const Ratios& shown) {
   const BenchRow& row = entry.row;
-  Names cells{workload_of(row), row.candidate.impl, row.source};
+  Names cells{workload_of(row), row.candidate.impl, row.source, std::string(name_of(cache))};
   if (!row.failure.empty()) {
     cells.emplace_back("FAILED");
     return cells;
@@ -113,15 +113,15 @@ void print_means(std::span<const Field> fields, const Ratios& shown) {
 
 }  // namespace
 
-void print_fields(std::span<const Field> fields) {
+void print_fields(std::span<const Field> fields, const Suite& suite) {
   const Ratios shown = ratios_in(fields);
-  Columns columns("lllrr" + std::string(shown.size(), 'r') + "l");
-  Names headings{"workload", "implementation", "source", "median", "rate"};
+  Columns columns("llllrr" + std::string(shown.size(), 'r') + "l");
+  Names headings{"workload", "implementation", "source", "cache", "median", "rate"};
   for (const Ratio& ratio : shown) headings.emplace_back(ratio.heading);
   headings.emplace_back("knobs");
   columns.add(headings);
-  for (const Field& field : fields) {
-    for (const Entry& entry : field) columns.add(cells_of(entry, shown));
+  for (size_t i = 0; i < fields.size(); ++i) {
+    for (const Entry& entry : fields[i]) columns.add(cells_of(entry, suite[i].cache, shown));
   }
   columns.print();
   print_ceilings(fields);

@@ -29,11 +29,13 @@ constexpr std::byte canary{0xff};
 constexpr int64_t fence_bytes = int64_t{16} << 20;
 
 // fence | canaries | data | canaries | fence. The canaries fill out the first and last pages.
+// An aligned buffer ends a line short of the fence: a masked vector that overhangs a fence is very slow.
 class CpuBuffer final : public Buffer {
  public:
   CpuBuffer(int64_t bytes, Placement placement)
       : bytes_(bytes),
-        padded_bytes_(placement == Placement::aligned ? round_up(bytes, cache_line_bytes) : bytes),
+        padded_bytes_(placement == Placement::aligned ? round_up(bytes, cache_line_bytes) + cache_line_bytes
+                                                      : bytes),
         open_bytes_(round_up(padded_bytes_ + cache_line_bytes, sysconf(_SC_PAGESIZE))),
         mapped_bytes_(open_bytes_ + 2 * fence_bytes),
         mapping_(mmap(nullptr, mapped_bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {

@@ -53,7 +53,7 @@
   F(swish, x * logistic(alpha * x))                                 \
   F(softplus, soft_ramp(x))                                         \
   F(softsign, x / (1 + magnitude(x)))                               \
-  F(mish, x * hyperbolic_tangent(soft_ramp(x)))                     \
+  F(mish, x * tanh_of_soft_ramp(x))                                                      \
   F(gelu, x * normal_probability(x))                                \
   F(gelu_tanh, loose_quotient(x, gelu_tanh_divisor(x)))             \
   F(leaky_relu, x < 0 ? alpha * x : x)                              \

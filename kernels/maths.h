@@ -98,16 +98,19 @@ TEMPER_MATHS Real exponential(Real x) {
   return power.fraction * from_bits(both >> 1 << 23) * from_bits((both - (both >> 1)) << 23);
 }
 
-// For x up to 88. It is 2^n (e^r - 1) + (2^n - 1), which does not cancel, and keeps the sign of a zero.
-TEMPER_MATHS Real exp_minus_one(Real x) {
+// e^(scale x) - 1, for x <= 0 and a scale of 1 or 2, which goes into the constants.
+// It is 2^n (e^r - 1) + (2^n - 1), which does not cancel.
+TEMPER_MATHS Real exp_minus_one(Real x, float scale = 1) {
   const Real bounded = max(splat(-20), x);
-  const Real rounded = fma(bounded, splat(log2_e), splat(rounder));
-  const Real r = fma(rounded - rounder, splat(-ln2_high - ln2_low), bounded);
+  const Real rounded = fma(bounded, splat(scale * log2_e), splat(rounder));
+  const Real r = fma(rounded - rounder, splat((-ln2_high - ln2_low) / scale), bounded);
   const Real power = from_bits(to_bits(rounded) << 23);
-  return fma(
-      power * r,
-      polynomial(r, 0.00138888755F, 0.00836906956F, 0.0416671362F, 0.166665062F, 0.499999981F, 1.00000001F),
-      -(1 - power));
+  const float square = scale * scale;
+  const float cube = square * scale;
+  const Real slope = polynomial(r, 0.00138888755F * cube * cube, 0.00836906956F * cube * square,
+                                0.0416671362F * cube * scale, 0.166665062F * cube, 0.499999981F * square,
+                                1.00000001F * scale);
+  return fma(power * r, slope, power - 1);
 }
 
 // log(1 + f) for f from -0.3 to 1, by the series of 2 atanh(s) with s = f / (2 + f), where 2s is f - sf.
@@ -133,8 +136,8 @@ TEMPER_MATHS Real logarithm(Real x) {
 }
 
 TEMPER_MATHS Real hyperbolic_tangent(Real x) {
-  const Real e = exp_minus_one(min(splat(20), x + x));
-  return quotient(e, 2 + e);
+  const Real e = exp_minus_one(from_bits(to_bits(x) | 0x80000000U), 2);
+  return with_sign_of(magnitude(loose_quotient(e, 2 + e)), x);
 }
 
 TEMPER_MATHS Real logistic(Real x) {
@@ -145,6 +148,13 @@ TEMPER_MATHS Real logistic(Real x) {
 // log(1 + e^x)
 TEMPER_MATHS Real soft_ramp(Real x) {
   return max(splat(0), x) + log_one_plus(quick_exponential(-magnitude(x)));
+}
+
+// With e = e^x, it is ((1 + e)^2 - 1) / ((1 + e)^2 + 1).
+TEMPER_MATHS Real tanh_of_soft_ramp(Real x) {
+  const Real e = quick_exponential(min(splat(20), x));
+  const Real above = fma(e, e, e + e);
+  return quotient(above, above + 2);
 }
 
 // Past this, P(Z < x) is within 2e-8 of 0 or 1, and is taken as that.

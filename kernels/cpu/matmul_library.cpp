@@ -6,7 +6,7 @@ namespace temper::cpu {
 
 // Blocks are whole multiples of the usual tile, 4 rows by 3 vectors.
 LibraryMatmul::LibraryMatmul(const Matmul& matmul, const Leaves& leaves)
-    : partition_(matmul, {.row_step = 4, .column_step = int64_t{3} * leaves.lanes, .wide_b = true}, leaves),
+    : partition_(matmul, {.row_step = 4, .column_step = int64_t{3} * leaves.lanes, .wide_a = true}, leaves),
       whole_(leaves.matmul.whole) {}
 
 void LibraryMatmul::operator()(const Tensors& tensors) const {

@@ -1,5 +1,6 @@
 #include "kernels/cpu/matmul_operand.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/arithmetic.h"
@@ -34,17 +35,24 @@ StridedMatrix stored_lines(const MatmulShape& shape, const MatmulOperand& operan
 }
 
 // Floats keep their orientation, so that they are converted a stored row at a time.
-StridedMatrix as_words(const MatmulShape& shape, const MatmulOperand& operand, StridedMatrix stored,
-                       int64_t lines, float* to, const Leaves& leaves) {
-  if (!is_narrow(operand) || shape.k == 0) return stored;
+StridedMatrix as_words(const MatmulShape& shape, DType dtype, StridedMatrix stored, MatmulPiece piece,
+                       float* to, const Leaves& leaves) {
+  if (piece.depth == 0) return stored;
+  const int64_t size = size_of(dtype);
   const bool in_pairs = shape.product == Product::integers;
+  const int64_t first = in_pairs ? 2 * piece.step : piece.step;
+  const auto* const start = static_cast<const int8_t*>(stored.data) +
+                            (piece.line * stored.line_stride + first * stored.depth_stride) * size;
+  if (size == sizeof(float)) return {start, stored.line_stride, stored.depth_stride};
+
   const bool by_lines = in_pairs || stored.depth_stride == 1;
-  const int64_t row_words = by_lines ? depth_in_words(shape) : lines;
-  const int64_t row_bytes = (by_lines ? stored.line_stride : stored.depth_stride) * size_of(operand.dtype);
-  for (int64_t row = 0; row < (by_lines ? lines : shape.k); ++row) {
-    const auto* const start = static_cast<const int8_t*>(stored.data) + row * row_bytes;
-    in_pairs ? widen_to_pairs(start, stored.depth_stride, shape.k, to + row * row_words)
-             : leaves.convert.widen(operand.dtype, start, row_words, to + row * row_words);
+  const int64_t row_words = by_lines ? piece.depth : piece.lines;
+  const int64_t row_bytes = (by_lines ? stored.line_stride : stored.depth_stride) * size;
+  for (int64_t row = 0; row < (by_lines ? piece.lines : piece.depth); ++row) {
+    const int8_t* const from = start + row * row_bytes;
+    in_pairs ? widen_to_pairs(from, stored.depth_stride, std::min(2 * piece.depth, shape.k - first),
+                              to + row * row_words)
+             : leaves.convert.widen(dtype, from, row_words, to + row * row_words);
   }
   return by_lines ? StridedMatrix{to, row_words, 1} : StridedMatrix{to, 1, row_words};
 }

@@ -16,8 +16,16 @@ inline bool is_narrow(const MatmulOperand& operand) { return size_of(operand.dty
 StridedMatrix stored_lines(const MatmulShape& shape, const MatmulOperand& operand, const void* data,
                            int64_t matrix, int64_t line);
 
-// Gives that many stored lines as words. Narrow ones are put in `to`.
-StridedMatrix as_words(const MatmulShape& shape, const MatmulOperand& operand, StridedMatrix stored,
-                       int64_t lines, float* to, const Leaves& leaves);
+// Some lines, and some steps of K, which count words.
+struct MatmulPiece {
+  int64_t line;
+  int64_t lines;
+  int64_t step;
+  int64_t depth;
+};
+
+// Gives a piece of a stored matrix as words. A narrow one is put in `to`.
+StridedMatrix as_words(const MatmulShape& shape, DType dtype, StridedMatrix stored, MatmulPiece piece,
+                       float* to, const Leaves& leaves);
 
 }  // namespace temper::cpu

@@ -14,12 +14,6 @@ int64_t block_size(int64_t knob, int64_t extent, int64_t step) {
   return round_up(ceil_div(size, knob == 0 ? 1 : ceil_div(size, knob)), step);
 }
 
-StridedMatrix moved(StridedMatrix matrix, int64_t lines, int64_t depth) {
-  matrix.data =
-      static_cast<const float*>(matrix.data) + lines * matrix.line_stride + depth * matrix.depth_stride;
-  return matrix;
-}
-
 // The operands of a batch's next matrix are fetched if they have no gaps, and would take a small part of L2.
 Upcoming plan_upcoming(const MatmulShape& shape, const PackedMatmulKnobs& knobs) {
   constexpr int64_t most_floats = 1 << 16;
@@ -54,7 +48,7 @@ PackedMatmul::PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs,
 
 PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
                            const Leaves& leaves)
-    : partition_(matmul, {.row_step = knobs.mr, .column_step = knobs.nr, .wide_b = !constant_b}, leaves),
+    : partition_(matmul, {.row_step = knobs.mr, .column_step = knobs.nr, .wide_a = false}, leaves),
       knobs_(knobs),
       leaves_(&leaves),
       tiling_{&leaves.matmul.tiles[static_cast<int>(matmul.shape.product)],
@@ -74,6 +68,9 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
     a_pitch_ = (ceil_div(knobs_.kc, line_floats) | 1) * line_floats;
   a_scratch_ = partition_.workspace.add(knobs_.mc * a_pitch_, sharing_.threads);
   b_scratch_ = partition_.workspace.add(constant_b ? 0 : knobs_.nc * knobs_.kc, sharing_.threads);
+  wide_a_ = partition_.workspace.add(is_narrow(matmul.shape.a) ? knobs_.mc * knobs_.kc : 0, sharing_.threads);
+  wide_b_ = partition_.workspace.add(!constant_b && is_narrow(matmul.shape.b) ? knobs_.nr * knobs_.kc : 0,
+                                     sharing_.threads);
   if (!constant_b && knobs.prefetch != 0) upcoming_ = plan_upcoming(matmul.shape, knobs);
 }
 
@@ -87,22 +84,43 @@ void PackedMatmul::pack_b(const void* b, float* packed) const {
   if (depth == 0) return;
   parallel_for(sharing_, ceil_div(shape.n, knobs_.nr), [&](Range panels) {
     const HostMemory words(is_narrow(shape.b) ? std::min(shape.n, knobs_.nr) * depth * float_bytes : 0);
-    for (int64_t first = panels.begin * knobs_.nr; first < panels.end * knobs_.nr; first += knobs_.nr) {
-      const int64_t columns = std::min(shape.n - first, knobs_.nr);
-      pack_panels(as_words(shape, shape.b, stored_lines(shape, shape.b, b, 0, first), columns,
-                           reinterpret_cast<float*>(words.data()), *leaves_),
-                  columns, depth, packed + first * depth);
-    }
+    const int64_t first = panels.begin * knobs_.nr;
+    pack_panels(stored_lines(shape, shape.b, b, 0, 0),
+                {first, std::min(shape.n, panels.end * knobs_.nr) - first, 0, depth},
+                reinterpret_cast<float*>(words.data()), packed + first * depth);
   });
 }
 
 // The last panel is only as wide as its columns need.
-void PackedMatmul::pack_panels(StridedMatrix b, int64_t columns, int64_t depth, float* panels) const {
-  for (int64_t column = 0; column < columns; column += knobs_.nr) {
-    const int64_t lines = std::min(knobs_.nr, columns - column);
-    leaves_->matmul.pack(moved(b, column, 0), lines, depth, round_up(lines, leaves_->lanes),
-                         panels + column * depth);
+void PackedMatmul::pack_panels(StridedMatrix b, MatmulPiece piece, float* wide, float* panels) const {
+  const MatmulShape& shape = partition_.shape();
+  for (int64_t column = 0; column < piece.lines; column += knobs_.nr) {
+    const int64_t lines = std::min(knobs_.nr, piece.lines - column);
+    leaves_->matmul.pack(as_words(shape, shape.b.dtype, b,
+                                  {piece.line + column, lines, piece.step, piece.depth}, wide, *leaves_),
+                         lines, piece.depth, round_up(lines, leaves_->lanes), panels + column * piece.depth);
   }
+}
+
+// A matrix that is stored as wide as a panel is one already.
+const float* PackedMatmul::as_panels(StridedMatrix b, MatmulPiece piece, const Tensors& tensors,
+                                     int64_t slot) const {
+  const MatmulShape& shape = partition_.shape();
+  if (!is_narrow(shape.b) && b.line_stride == 1 && b.depth_stride == knobs_.nr && piece.lines == knobs_.nr)
+    return static_cast<const float*>(as_words(shape, shape.b.dtype, b, piece, nullptr, *leaves_).data);
+  pack_panels(b, piece, wide_b_.in(tensors, slot), b_scratch_.in(tensors, slot));
+  return b_scratch_.in(tensors, slot);
+}
+
+StridedMatrix PackedMatmul::as_rows(StridedMatrix a, MatmulPiece piece, const Tensors& tensors,
+                                    int64_t slot) const {
+  const MatmulShape& shape = partition_.shape();
+  const StridedMatrix words = as_words(shape, shape.a.dtype, a, piece, wide_a_.in(tensors, slot), *leaves_);
+  if (a_pitch_ == 0) return words;
+  float* const rows = a_scratch_.in(tensors, slot);
+  leaves_->matmul.pack({words.data, words.depth_stride, words.line_stride}, piece.depth, piece.lines,
+                       a_pitch_, rows);
+  return {rows, a_pitch_, 1};
 }
 
 void PackedMatmul::operator()(const Tensors& tensors, const float* packed_b) const {
@@ -132,8 +150,6 @@ Upcoming PackedMatmul::upcoming_matrix(const Tensors& tensors, int64_t matrix) c
 
 void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
                             const float* packed_b) const {
-  float* const b_scratch = b_scratch_.in(tensors, place.slot);
-  float* const a_scratch = a_scratch_.in(tensors, place.slot);
   const bool a_is_one_block = task.rows <= knobs_.mc && task.depth <= knobs_.kc;
   Upcoming upcoming = upcoming_matrix(tensors, place.next_matrix);
   MatmulBlock block = task;
@@ -144,28 +160,20 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
     for (int64_t step = 0; step == 0 || step < task.depth; step += knobs_.kc) {
       block.depth = std::min(knobs_.kc, task.depth - step);
       block.accumulate = step > 0;
-      Panels panels{b_scratch, block.depth, 0};
+      Panels panels{};
       Panels next{};
       if (packed_b != nullptr) {
         panels = {packed_b + (place.first_column + column) * task.depth, task.depth, step};
         next = packed_after(packed_b, place.first_column + column, block.columns, step);
-      } else if (task.b.line_stride == 1 && task.b.depth_stride == block.columns &&
-                 block.columns == knobs_.nr) {
-        panels.data =
-            static_cast<const float*>(moved(task.b, column, step).data);  // It is a panel as it lies.
       } else {
-        pack_panels(moved(task.b, column, step), block.columns, block.depth, b_scratch);
+        panels = {as_panels(task.b, {column, block.columns, step, block.depth}, tensors, place.slot),
+                  block.depth, 0};
       }
       for (int64_t row = 0; row < task.rows; row += knobs_.mc) {
         block.rows = std::min(knobs_.mc, task.rows - row);
-        block.a = moved(task.a, row, step);
         block.y = task.y + row * task.y_stride + column;
-        if (a_pitch_ != 0) {
-          if (column == 0 || !a_is_one_block)
-            leaves_->matmul.pack({block.a.data, block.a.depth_stride, block.a.line_stride}, block.depth,
-                                 block.rows, a_pitch_, a_scratch);
-          block.a = {a_scratch, a_pitch_, 1};
-        }
+        if (column == 0 || !a_is_one_block)
+          block.a = as_rows(task.a, {row, block.rows, step, block.depth}, tensors, place.slot);
         const bool is_last_rows = row + block.rows == task.rows;
         run_cache_block({.block = block,
                          .panels = panels,

@@ -36,7 +36,9 @@ class PackedMatmul {
  private:
   PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b, const Leaves& leaves);
 
-  void pack_panels(StridedMatrix b, int64_t columns, int64_t depth, float* panels) const;
+  void pack_panels(StridedMatrix b, MatmulPiece piece, float* wide, float* panels) const;
+  const float* as_panels(StridedMatrix b, MatmulPiece piece, const Tensors& tensors, int64_t slot) const;
+  StridedMatrix as_rows(StridedMatrix a, MatmulPiece piece, const Tensors& tensors, int64_t slot) const;
   Panels packed_after(const float* packed_b, int64_t column, int64_t columns, int64_t step) const;
   Upcoming upcoming_matrix(const Tensors& tensors, int64_t matrix) const;
   void run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
@@ -52,6 +54,8 @@ class PackedMatmul {
   Upcoming upcoming_;  // With no addresses.
   Workspace::Part a_scratch_;
   Workspace::Part b_scratch_;
+  Workspace::Part wide_a_;
+  Workspace::Part wide_b_;
 };
 
 }  // namespace temper::cpu

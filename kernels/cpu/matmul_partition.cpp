@@ -17,7 +17,7 @@ int64_t MatmulPartition::Cut::start(int64_t part) const {
 MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Leaves& leaves)
     : matmul_(matmul),
       leaves_(&leaves),
-      widens_b_(needs.wide_b && is_narrow(matmul.shape.b)),
+      widens_a_(needs.wide_a && is_narrow(matmul.shape.a)),
       after_(matmul.after, leaves),
       is_staged_(matmul.shape.product == Product::integers ? !matmul.after.steps.empty()
                                                            : !after_.is_plain()),
@@ -29,8 +29,7 @@ MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Leaves
   const int64_t threads = matmul.sharing.threads;
   const int64_t depth = depth_in_words(shape());
   staged_y_ = workspace.add(is_staged_ ? rows_.block * columns_.block : 0, threads);
-  wide_a_part_ = workspace.add(is_narrow(shape().a) ? rows_.block * depth : 0, threads);
-  wide_b_part_ = workspace.add(widens_b_ ? columns_.block * depth : 0, threads);
+  wide_a_part_ = workspace.add(widens_a_ ? rows_.block * depth : 0, threads);
 }
 
 void MatmulPartition::cut_into_blocks() {
@@ -38,9 +37,8 @@ void MatmulPartition::cut_into_blocks() {
     cut.block = std::min(cut.block, std::max(cut.step, most - most % cut.step));
   };
   const int64_t depth = std::max<int64_t>(depth_in_words(shape()), 1);
-  constexpr int64_t most_widened_words = 1 << 18;
-  if (is_narrow(shape().a)) limit(rows_, 2 * most_widened_words / depth);
-  if (widens_b_) limit(columns_, most_widened_words / depth);
+  constexpr int64_t most_widened_words = 1 << 19;
+  if (widens_a_) limit(rows_, most_widened_words / depth);
   if (!is_staged_) return;
   // A block that waits for the chain takes about a quarter of an L2 cache. A chain is fastest on whole rows,
   // which a block gets if B is small enough to be read again for every few of them.
@@ -89,13 +87,13 @@ void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slo
   MatmulBlock block{.depth = depth_in_words(s)};
   for (int64_t row = rows_.start(row_part); row < end_row; row += rows_.block) {
     block.rows = std::min(rows_.block, end_row - row);
-    block.a = as_words(s, s.a, stored_lines(s, s.a, tensors.inputs[0], matrix, row), block.rows,
-                       wide_a_part_.in(tensors, slot), *leaves_);
+    block.a = stored_lines(s, s.a, tensors.inputs[0], matrix, row);
+    if (widens_a_)
+      block.a = as_words(s, s.a.dtype, block.a, {0, block.rows, 0, block.depth},
+                         wide_a_part_.in(tensors, slot), *leaves_);
     for (int64_t column = columns_.start(column_part); column < end_column; column += columns_.block) {
       block.columns = std::min(columns_.block, end_column - column);
       block.b = stored_lines(s, s.b, tensors.inputs[1], matrix, column);
-      if (widens_b_)
-        block.b = as_words(s, s.b, block.b, block.columns, wide_b_part_.in(tensors, slot), *leaves_);
       if (matmul_.bias) block.bias = static_cast<const float*>(tensors.inputs[*matmul_.bias]) + column;
       const Patch output{(matrix * s.m + row) * s.n + column, block.rows, block.columns, s.n};
       block.y = is_staged_ ? staged_y_.in(tensors, slot) : static_cast<float*>(tensors.y) + output.at;

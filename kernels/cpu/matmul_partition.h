@@ -1,4 +1,4 @@
-// What all the matmul kernels share: it cuts the batch into blocks for threads, widens their operands, and
+// What all the matmul kernels share: it cuts the batch into blocks for threads, and
 // takes each finished block through the output's chain while it is still in cache.
 #pragma once
 
@@ -27,7 +27,7 @@ class MatmulPartition {
   struct Needs {
     int64_t row_step;  // Blocks start at multiples of these.
     int64_t column_step;
-    bool wide_b;  // Otherwise the kernel reads B as it is stored, or not at all.
+    bool wide_a;  // Otherwise the kernel gets A as it is stored, as it always does B.
   };
 
   MatmulPartition(const Matmul& matmul, Needs needs, const Leaves& leaves);
@@ -64,14 +64,14 @@ class MatmulPartition {
   Matmul matmul_;
   const Leaves* leaves_;
 
-  bool widens_b_;
+  bool widens_a_;
   Chain after_;
   bool is_staged_;
   int64_t matrices_;
   Cut rows_;
   Cut columns_;
   Workspace::Part wide_a_part_;
-  Workspace::Part wide_b_part_;
+
   Workspace::Part staged_y_;
 };
 

@@ -16,7 +16,7 @@ int64_t column_step(const StreamingMatmulKnobs& knobs) {
 
 StreamingMatmul::StreamingMatmul(const Matmul& matmul, const StreamingMatmulKnobs& knobs,
                                  const Leaves& leaves)
-    : partition_(matmul, {.row_step = max_streaming_rows, .column_step = column_step(knobs), .wide_b = false},
+    : partition_(matmul, {.row_step = max_streaming_rows, .column_step = column_step(knobs), .wide_a = true},
                  leaves),
       knobs_(knobs),
       leaves_(&leaves) {}

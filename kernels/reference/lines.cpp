@@ -15,6 +15,9 @@ struct Summary {
   double size = 0;    // The mean magnitude.
 };
 
+// Squares are summed in f32. Where finite ones overflow it, no result is promised.
+bool overflows(double squares) { return std::isfinite(squares) && std::isinf(round_to(DType::f32, squares)); }
+
 class LineReference {
  public:
   LineReference(const LineShape& shape, Input x) : shape_(shape), axis_(shape.axis), x_(std::move(x)) {
@@ -41,6 +44,7 @@ class LineReference {
       const double value = std::exp(offset) / summary.sum;
       return {value, std::max(value == 0 ? 0 : value * (1 - offset / 16), 0x1p-126)};
     }
+    if (overflows(summary.sum)) return {0, HUGE_VAL};
     // The mean is rounded in proportion to the inputs, however little they differ from it.
     const double deviation =
         std::sqrt(summary.sum / static_cast<double>(axis_.length) + round_to(DType::f32, shape_.epsilon));
@@ -115,6 +119,7 @@ class LineReference {
     const int64_t last = std::min(axis_.length - 1, channel + shape_.window / 2);
     for (int64_t c = std::max<int64_t>(0, channel - (shape_.window - 1) / 2); c <= last; ++c)
       sum += at(line, c) * at(line, c);
+    if (overflows(sum)) return {0, HUGE_VAL};
     const double base = shape_.epsilon + shape_.alpha / static_cast<double>(shape_.window) * sum;
     const double value = at(line, channel) / std::pow(base, shape_.beta);
     return {value, std::abs(value) * (1 + std::abs(shape_.beta) * (1 + std::abs(std::log(base)) / 4))};

@@ -14,7 +14,7 @@ namespace {
 // Two FMA units with four cycles of latency need this many sums in flight.
 constexpr int64_t sums_in_flight = 8;
 
-// Where B is packed in every call, its block is scratch memory, and is held to this.
+// What is packed or widened in every call takes scratch memory, which is held to this.
 constexpr int64_t max_scratch_bytes = int64_t{4} << 20;
 
 Knob mr_knob() { return {"mr", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12}, "rows in a register tile"}; }
@@ -74,8 +74,11 @@ Space packed_space(const Workload& workload, const Target& target, const cpu::Le
     const auto covers = [&](const char* name, int64_t whole) {
       return knobs.integer(name) >= std::max<int64_t>(whole, 1);
     };
-    const int64_t packed_lines = (constant_b ? 0 : block_extent(knobs, "nc", shape.n)) +
-                                 knobs.integer("pack_a") * block_extent(knobs, "mc", shape.m);
+    const int64_t packed_lines =
+        (constant_b
+             ? 0
+             : block_extent(knobs, "nc", shape.n) + (cpu::is_narrow(shape.b) ? knobs.integer("nr") : 0)) +
+        (knobs.integer("pack_a") + (cpu::is_narrow(shape.a) ? 1 : 0)) * block_extent(knobs, "mc", shape.m);
     return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
            packed_lines * block_extent(knobs, "kc", shape.k) * float_bytes > max_scratch_bytes ||
            (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn") ||
@@ -88,7 +91,7 @@ Space packed_space(const Workload& workload, const Target& target, const cpu::Le
 std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Leaves& leaves) {
   const int64_t rows = std::max<int64_t>(shape.m, 1);
   const int64_t all_vectors = std::max<int64_t>(ceil_div(shape.n, leaves.lanes), 1);
-  std::pair<int64_t, int64_t> best;
+  std::pair<int64_t, int64_t> best{1, leaves.lanes};
   double least = HUGE_VAL;
   for (int64_t vectors = 1; vectors <= useful_vectors(shape, leaves); ++vectors) {
     int64_t mr = value_at_most(mr_knob(), tiles_for(shape, leaves).max_rows[vectors]);
@@ -105,7 +108,7 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
     };
     const int64_t panels = all_vectors / vectors;
     const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
-    if (cycles < least) {
+    if (cycles < least && !is_poor_tile({{"mr", mr}, {"nr", vectors * leaves.lanes}}, shape, leaves)) {
       least = cycles;
       best = {mr, vectors * leaves.lanes};
     }
@@ -119,7 +122,8 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Le
 Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Leaves& leaves) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
-    return whole <= limit ? 0 : value_at_most(knob, std::max(limit, std::get<int64_t>(knob.values[1])));
+    const int64_t least = std::get<int64_t>(knob.values[1]);
+    return whole <= std::max(limit, least) ? 0 : value_at_most(knob, std::max(limit, least));
   };
   constexpr int64_t l1_floats = 6144;
   constexpr int64_t few_rows = 64;
@@ -130,7 +134,9 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
   const bool holds_b =
       shape.n * shape.k <= (stays_in_l2(workload, target) ? 2 : 1) * quarter_l2 && shape.k <= 1024;
   int64_t kc = block(kc_knob(), shape.m <= few_rows ? l1_floats / nr : 512, shape.k);
-  if (holds_b || (is_one_tile && constant_b && shape.a.depth_stride == 1)) kc = 0;
+  if (holds_b || (is_one_tile && constant_b && shape.a.depth_stride == 1 &&
+                  !(cpu::is_narrow(shape.a) && shape.m * shape.k > quarter_l2)))
+    kc = 0;
   const int64_t lines = quarter_l2 / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
   const int64_t mc =
       block(mc_knob(), holds_b && shape.m > 256 ? std::min<int64_t>(96, 2 * lines) : 2 * lines, shape.m);

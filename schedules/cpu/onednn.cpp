@@ -113,7 +113,14 @@ Names onednn_product_kinds(const Workload& workload) {
   const Stage& stage = workload.anchor();
   const MatmulShape shape = matmul_shape(stage);
   if (!shape.batch.empty() || shape.a.depth_stride != 1 || shape.a.line_stride != shape.k) return {"matmul"};
-  if (!has_constant_weights(stage)) return {"matmul", "inner_product"};
+  // oneDNN 2.6's convolution takes a post-op's operand that has a value for each pixel, and misreads it.
+  const Program after = fusion_of(workload).after;
+  const bool scales_rows = std::ranges::any_of(after.steps, [&](const Step& step) {
+    const int input = step.arguments.back();
+    return input != running_value && shape.n > 1 && after.inputs[input].elements() > 1 &&
+           shape_in(after, input).back() == 1;
+  });
+  if (scales_rows || !has_constant_weights(stage)) return {"matmul", "inner_product"};
   return {"conv", "matmul", "inner_product"};
 }
 

@@ -83,7 +83,12 @@ Oracle elementwise_oracle(Oracle before, const Stage& stage, std::vector<referen
     };
     const double below = moved_to(x.value - x.error);
     const double above = moved_to(x.value + x.error);
+    // A function may have a kink or a spike at 0, or where two of its arguments meet.
+
     moved_to(std::clamp(0.0, x.value - x.error, x.value + x.error));
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (previous != i && std::abs(values[i] - x.value) < x.error) moved_to(values[i]);
+    }
     // The ends bound a function only where it is monotonic. It isn't if it turns, blows up, or goes round.
     const bool is_between = result.value + result.error >= std::min(below, above) &&
                             result.value - result.error <= std::max(below, above);

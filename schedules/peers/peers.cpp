@@ -9,6 +9,15 @@
 namespace temper {
 namespace {
 
+// A sweep of the tensors is no ceiling for an op that picks from one, or has nothing to do.
+bool reads_everything(const Workload& workload) {
+  const auto picks = [](const Stage& stage) {
+    return stage.op->name == "slice" || stage.op->name == "gather" || stage.op->name == "resize";
+  };
+  return workload.output().elements() > 0 && workload.inputs().front().elements() > 0 &&
+         std::ranges::none_of(workload.stages, picks);
+}
+
 Peer memory_peer(const Workload& workload, const Target& target) {
   std::vector<Knobs> shots;
   for (const int64_t streams : {1, 4}) {
@@ -84,7 +93,7 @@ Peers find_peers(const Registry& registry, const Workload& workload, const Targe
 #endif
   }
   add_baselines(peers, registry, workload, target);
-  peers.push_back(memory_peer(workload, target));
+  if (reads_everything(workload)) peers.push_back(memory_peer(workload, target));
   return peers;
 }
 

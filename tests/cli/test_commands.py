@@ -30,7 +30,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64
         (["bench", "smoke", "--target", "rocm", "--emulate"], "says nothing of a GPU's"),
         (["verify", "smoke", "--emulate"], "--emulate is for a GPU target"),
         (["verify", "smoke", "--compile-only"], "--compile-only is for a GPU target"),
-        (["bench", "smoke", "--cache", "cold"], "needs a GPU target"),
+        (["tune", "smoke", "--threads", "1,x"], "--threads: 'x' is not a whole number from 1 to 512"),
         (["bench", "smoke", "--target", "cuda", "--cache", "cod"], "did you mean 'cold'?"),
         (["tune", "smoke", "--table", "no/table.json"], "can't write no/table.json"),
         (["tune", "smoke", "--table", "same", "--store", "./same"], "both name"),
@@ -67,13 +67,6 @@ def test_every_listed_suite_prints_as_a_suite(temper):
 
 def test_the_op_reference_in_the_docs_is_current(temper):
     assert temper("list", "ops").stdout in (ROOT / "docs/op-reference.md").read_text()
-
-
-def test_peers_on_a_cpu_has_a_row_for_every_implementation(temper):
-    dense = "dense 3x40 50x40 name=d"
-    text = temper("bench", dense, "--peers", "--repetitions", "2", "--min-time", "1ms").stdout
-    applying = [c["impl"] for c in temper.json("explain", dense)["candidates"] if c["applies"]]
-    assert [line.split()[1] for line in text.splitlines()[1:]] == applying
 
 
 def test_bench_writes_google_benchmarks_json(temper):

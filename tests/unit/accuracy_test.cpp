@@ -53,7 +53,7 @@ struct Approximation {
 constexpr std::array<Approximation, 11> approximations{
     {{"exp", Function::exp, 3},
      {"log", Function::log, 1},
-     {"tanh", Function::tanh, 5},
+     {"tanh", Function::tanh, 4},
      {"erf", Function::erf, 8},
      {"sigmoid", Function::sigmoid, 4},
      {"swish", Function::swish, 5},

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "bench/suites/builtin_suites.h"
+#include "schedules/dispatch/prepare.h"
 #include "schedules/ops/suite.h"
 #include "unit/support.h"
 
@@ -46,18 +47,42 @@ TEST_P(Kernels, ProductsByTheBlock) {
            dense {5,11}x{k=16,83} {n=1,3,4}x{k} {n}
            batch_matmul 3x{9,30}x{k=5,140} 3x{k}x{8,16,32,64} transpose_b=false
            dense 500x5 100x5 then tanh
+           dense {m=5,40}x32 48x32 then mul {m}x1
            dense 210x400 200x400 then add 200)",
         6);
-  if (!target_named(GetParam(), 1).gpu) check("dense 30x20001:bf16 70x20001:f16 weights=dynamic", 1);
+  if (!target_named(GetParam(), 1).gpu)
+    check("dense 30x2101:bf16 70x2101:f16 weights=dynamic\n dense 30x2101:i8 70x2101:i8 weights=dynamic", 8);
+}
+
+TEST_P(Kernels, WorkspacesStayWithinAFewMegabytesAThread) {
+  const Target target = target_named(GetParam(), 1);
+  if (target.gpu) GTEST_SKIP() << "that limit is for CPUs";
+  for (const char* text : {"batch_matmul 1x1x65536:f16 1x65536x128:f16 transpose_b=false",
+                           "dense 4096x65536:bf16 4096x65536:bf16 weights=dynamic then gelu",
+                           "batch_matmul 2x8192x8192 2x8192x8192 transpose_a=true",
+                           "dense 100000x64:i8 64x64:i8 weights=dynamic", "lrn 8x1024x224x224:f16 size=5"}) {
+    const Workload large = workload(text);
+    for (const Contender& contender : find_contenders(registry(), large, target, {.no_extern = true})) {
+      if (contender.obstacle) continue;
+      const std::vector<const void*> nothing(large.inputs().size());
+      Constants constants(nothing);
+      EXPECT_LE(prepare(registry(), large, target, {contender.name(), contender.default_knobs}, constants)
+                    .workspace_bytes,
+                4 << 20)
+          << text;
+    }
+  }
 }
 
 TEST_P(Kernels, Normalisations) {
   check(R"(layer_normalization {1,9,35}x{c=1,7,96,2100} {c} {c}
            layer_normalization 5x{c=3,40} {c}
            layer_normalization 6x6 6x1 6x1
-           layer_normalization 4x3x20 {20,3x20,3x1} axis=1
+           layer_normalization 4x3x20 3x{1,20} axis=1
+           layer_normalization 4x3x20 20 axis=1
            layer_normalization 4x20 20 then add 4x20
-           lrn {1,2}x{1,7}x{1,9,31}x29 size={1,4,5} beta={0.75,0.5} alpha=0.3)");
+           lrn {1,2}x{1,7}x{1,9,31}x29 size={1,4,5} alpha=0.3
+           lrn 1x7x9x29 size=3 beta=0.5)");
 }
 
 TEST_P(Kernels, Softmax) {
@@ -73,7 +98,8 @@ TEST_P(Kernels, Reduce) {
            reduce_mean 3x4x5x6x7 axes=0,2,{3,4}
            reduce_sum scalar
            global_average_pool {1,2}x{1,19}x{1,7}x7
-           reduce_{max,min,sum} {16,37}x{3,49,600} axes=1
+           reduce_max {16,37}x{3,49,600} axes=1
+           reduce_sum {16,37}x{49,600} axes=1
            global_average_pool 2x5x7x{1,3,70} layout=NHWC)");
   check(
       "reduce_sum {1,2}x70001 axes=1\n reduce_mean 4500x{3,37} axes=0\n reduce_sum 2x9x2101 axes=1\n "

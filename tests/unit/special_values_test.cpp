@@ -92,6 +92,51 @@ TEST_P(SpecialValues, NanSurvivesAtEveryPosition) {
   }
 }
 
+TEST_P(SpecialValues, NanSurvivesWhereWorkIsShared) {
+  constexpr size_t side = 18;
+  for (const size_t at : {0, 17, 100, 323}) {
+    const Floats x = with(Floats(side * side, 0), at, nan);
+    Floats windows(x.size(), 0);
+    for (size_t i = 0; i < x.size(); ++i) {
+      const auto near = [](size_t a, size_t b) { return a + 1 >= b && b + 1 >= a; };
+      if (near(i / side, at / side) && near(i % side, at % side)) windows[i] = nan;
+    }
+    expect("max_pool 1x1x18x18 kernel_shape=3,3 pads=1,1,1,1", {x}, windows);
+    expect("max_pool 1x9x18x2 kernel_shape=3,3 pads=1,1,1,1 layout=NHWC then reduce_max", {x}, {nan});
+    expect("reduce_max 18x18 axes=1", {x}, with(Floats(side, 0), at / side, nan));
+    expect("add 324 scalar then mul scalar then relu", {x, {0}, {2}}, x);
+    expect("lrn 1x1x18x18 size=1", {x}, x);
+  }
+  expect("dense 5x1 1x1 then relu", {{1, nan, -1, inf, -inf}, {2}}, {2, nan, 0, inf, 0});
+}
+
+// Rows that could skip their maximum, and then rows that can't, in the same block.
+TEST_P(SpecialValues, SoftmaxAtAnyOffset) {
+  for (const float offset : {-200.0F, -90.0F, -4.0F, 0.0F, 68.0F, 87.5F, 89.0F, 1e6F}) {
+    Floats x(80, 0);
+    for (size_t i = 60; i < x.size(); ++i) x[i] = offset;
+    expect("softmax 20x4", {x}, Floats(80, 0.25), 1e-7);
+  }
+
+  expect("softmax 2 then greater scalar", {{-4, -88}, {0}}, {1, 1});
+}
+
+TEST_P(SpecialValues, TheOnlyUnmaskedElementIsExactlyOne) {
+  Floats x(200, -inf);
+  Floats y(200, 0);
+  for (size_t row = 0; row < 100; ++row) {
+    x[2 * row] = 0.07F * static_cast<float>(row);
+    y[2 * row] = 1;
+  }
+  expect("softmax 100x2", {x}, y);
+}
+
+TEST_P(SpecialValues, TanhIsOdd) {
+  Floats x(100);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = (i % 2 == 0 ? 0.03F : -0.03F) * static_cast<float>(i - i % 2);
+  expect("tanh 50x2 then reduce_sum axes=1", {x}, Floats(50, 0));
+}
+
 TEST_P(SpecialValues, HugeArgumentsSaturate) {
   Floats x;
   Floats y;
@@ -162,6 +207,11 @@ TEST_P(SpecialValues, TiesInArgMax) {
 // With size 2, a channel's sum has itself and the next.
 TEST_P(SpecialValues, LrnWithAnEvenSize) {
   expect("lrn 1x3x1x1 size=2 alpha=2 beta=1 bias=0", {{1, 2, 4}}, {0.2, 0.1, 0.25}, 1e-7);
+}
+
+TEST_P(SpecialValues, LrnWithAnExtremeBase) {
+  expect("lrn 1x1x1x2 size=1 alpha=1 bias=0", {{0, 4}}, {nan, 0.5}, 1e-6);
+  expect("lrn 1x1x1x2 size=1 alpha=1 bias=1 then mul 2", {{0, 1e18}, {1, 1e9}}, {0, 1}, 1e-6);
 }
 
 TEST_P(SpecialValues, RoundingDoesNotMoveAnExactAnswer) {

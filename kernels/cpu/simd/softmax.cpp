@@ -8,8 +8,9 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
-// With a sum of e^-5 or more, the exponentials that are flushed to 0 stand for results below 2^-118.
-constexpr float least_unshifted_top = -5;
+// With this sum or more, the exponentials that are flushed to 0 stand for subnormal results, or very nearly.
+constexpr float least_unshifted_sum = 0.5F;
+constexpr float hopeless_top = -5;  // Of a row's first vector.
 constexpr float most_unshifted_sum = 0x1p100F;
 
 constexpr int64_t most_l1_floats = 4096;
@@ -68,27 +69,41 @@ struct RowGroup {
 
   TEMPER_INLINE void finish(Vec totals, const float* tops) const {
     float factors[lanes];
-    store(factors, Log ? logarithm(totals) : 1 / totals);
+    const Vec all = Log ? logarithm(totals) : 1 / totals;
+    store(factors, all);
+    // An element that is its row's whole sum must become exactly 1. About one sum in seven, times its rounded
+    // inverse, does not, and those rows divide their own way: by the inverse and what it lacks.
+    float lacks[lanes];
+    store(lacks, totals * all < 1 ? all * fma(-totals, all, splat(1)) : Vec{});
     for (int64_t r = 0; r < count; ++r) {
       const float* const from = Log ? x + r * block.stride : y + r * block.y_stride;
       float* const to = y + r * block.y_stride;
       const Vec top = splat(Log ? tops[r] : 0);
       const Vec factor = splat(factors[r]);
+      if (has_fma && !Log && lacks[r] != 0) {
+        const Vec lack = splat(lacks[r]);
+        for_vectors<Unroll>(block.length, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
+          const Vec power = piece.load(to + at);
+          piece.store(to + at, fma(power, factor, power * lack));
+        });
+        continue;
+      }
       for_vectors<Unroll>(block.length, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
         piece.store(to + at, Log ? piece.load(from + at) - top - factor : piece.load(from + at) * factor);
       });
     }
   }
 
-  // False, with Y spoilt, if a sum might be too small or is too large.
+  // False, with Y spoilt, if a sum is too small or too large.
   TEMPER_INLINE bool try_unshifted() const {
     const Partial first{smaller(block.length, lanes)};
     for (int64_t r = 0; r < count; ++r) {
-      if (all_below(first.load(x + r * block.stride, -infinity), least_unshifted_top)) return false;
+      if (all_below(first.load(x + r * block.stride, -infinity), hopeless_top)) return false;
     }
     const Vec totals =
         exponentials([](int64_t /*r*/, Vec value) TEMPER_INLINE { return min(splat(88), value); });
-    if (!all_below(totals, most_unshifted_sum)) return false;
+    const Vec used = lane_numbers() < static_cast<int32_t>(count) ? totals : splat(1);
+    if (!all_below(used, most_unshifted_sum) || !all_below(-used, -least_unshifted_sum)) return false;
     finish(totals, nullptr);
     return true;
   }
@@ -104,7 +119,7 @@ struct RowGroup {
 template <int Unroll, bool Log>
 void softmax_rows(const LineBlock block) {
   const int64_t rows = smaller(block.rows, lanes);
-  bool unshifted = block.x != block.y;
+  bool unshifted = has_fma && block.x != block.y;
   for (int64_t first = 0; first < block.lines; first += rows) {
     const RowGroup<Unroll, Log> group{block, block.x + first * block.stride, block.y + first * block.y_stride,
                                       smaller(rows, block.lines - first)};

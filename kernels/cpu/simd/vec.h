@@ -23,6 +23,7 @@ namespace temper::cpu::TEMPER_ISA {
 
 constexpr int64_t lanes = TEMPER_LANES;
 constexpr int registers = TEMPER_REGISTERS;
+
 constexpr int64_t line_floats = 16;
 constexpr float infinity = __builtin_inff();
 
@@ -59,6 +60,8 @@ TEMPER_INLINE inline void store(void* to, Vector value) {
 
 #if TEMPER_AVX512
 
+constexpr bool has_fma = true;
+
 inline __mmask16 first_lanes(int64_t count) { return static_cast<__mmask16>((1U << count) - 1); }
 inline Vec load_first(const float* from, int64_t count) {
   return _mm512_maskz_loadu_ps(first_lanes(count), from);
@@ -73,6 +76,8 @@ inline Vec max(Vec a, Vec b) { return _mm512_maskz_max_ps(first_lanes(lanes), a,
 inline Vec min(Vec a, Vec b) { return _mm512_maskz_min_ps(first_lanes(lanes), a, b); }
 
 #elif TEMPER_AVX2
+
+constexpr bool has_fma = true;
 
 inline __m256i first_lanes(int64_t count) {
   return __builtin_bit_cast(__m256i, lane_numbers() < static_cast<int32_t>(count));
@@ -90,6 +95,8 @@ inline Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
 inline Vec min(Vec a, Vec b) { return _mm256_min_ps(a, b); }
 
 #else
+
+constexpr bool has_fma = false;  // So `fma` may round twice.
 
 // Touches only the first `count` floats, from 0 to all the lanes. The other lanes load as zero.
 inline Vec load_first(const float* from, int64_t count) {
