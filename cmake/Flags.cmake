@@ -9,7 +9,8 @@ if(TEMPER_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# Moving a loop by 16 bytes can change its time by 40%; aligned, relinking changes it by under 1%.
+# Moving a loop by 16 bytes can change its time by 40%; with functions aligned, relinking moves none in its cache line.
+# Padding loops to 64 bytes as well would cost short inner loops several instructions each time they start.
 set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=32 -fno-math-errno)
 
 if(TEMPER_SANITIZE)
@@ -28,9 +29,11 @@ else()
   set(TEMPER_X86 OFF)
   message(STATUS "Not an x86-64 processor: the x86 and Eigen kernels are left out")
 endif()
-# Intel's cores from Skylake to Comet Lake decode a loop afresh in every round if a jump in it crosses 32 bytes.
 if(TEMPER_X86 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Intel's cores from Skylake to Comet Lake decode a loop afresh in every round if a jump in it crosses 32 bytes.
   list(APPEND TEMPER_KERNEL_FLAGS -Wa,-mbranches-within-32B-boundaries)
+  # Otherwise g++ clears a leaf's arguments with `rep stos`, which takes longer to start than a small leaf to run.
+  list(APPEND TEMPER_KERNEL_FLAGS -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
 endif()
 add_compile_definitions(TEMPER_X86=$<BOOL:${TEMPER_X86}>)
 

@@ -21,7 +21,8 @@ temper_layer(kernels
   reference/reduce.cpp)
 set_source_files_properties(cpu/elementwise_integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
 target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb)
-target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS})
+# Reading as a vector what was just written as integers stalls, and that is how drivers would pass their structs.
+target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS} -fno-tree-slp-vectorize)
 
 # Compiles leaves for one instruction set, into the namespace ISA. See cpu/leaves.h.
 function(temper_leaves target)

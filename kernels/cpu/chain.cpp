@@ -50,8 +50,11 @@ Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
   if (output_ != DType::f32) knobs_.store = Store::cached;
   group_steps();
   // A single group on f32 goes straight from the inputs to the output.
-  if (all_f32 && groups_.size() == 1 && knobs_.store != Store::bypass)
+  if (all_f32 && groups_.size() == 1 && knobs_.store != Store::bypass) {
     knobs_.chunk = std::numeric_limits<int64_t>::max();
+    is_direct_ = groups_.front().leaf != nullptr && shape_.size() == 2 && shape_.front() == 1 &&
+                 knobs_.prefetch == 0 && knobs_.store == Store::cached;
+  }
 }
 
 // The last group with arithmetic to spare does the prefetching.
@@ -97,7 +100,25 @@ void Chain::merge_axes(const Shape& shape) {
   }
 }
 
+void Chain::run_direct(Inputs inputs, const float* start, int64_t at, int64_t count, float* to) const {
+  const Step& step = steps_.front().step;
+  const auto input = [&](size_t i) -> ElementwiseInput {
+    const int argument = step.arguments[i < step.arguments.size() ? i : 0];
+    if (argument == running_value) return {start, 0, false};
+    const int64_t stride = sources_[argument].strides.back();
+    return {static_cast<const float*>(inputs[sources_[argument].input]) + at * stride, 0, stride == 0};
+  };
+  groups_.front().leaf({{input(0), input(1), input(2)},
+                        to,
+                        1,
+                        count,
+                        static_cast<float>(step.alpha),
+                        static_cast<float>(step.beta),
+                        {}});
+}
+
 void Chain::run(Inputs inputs, const float* start, int64_t at, int64_t count, void* to) const {
+  if (is_direct_ && count > 0) return run_direct(inputs, start, at, count, static_cast<float*>(to));
   const int64_t columns = shape_.back();
   const int64_t row_count = shape_[shape_.size() - 2];
   const int64_t size = size_of(output_);

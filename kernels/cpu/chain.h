@@ -81,6 +81,7 @@ class Chain {
   void run_light(const Group& group, Chunk& chunk, float* result, const Ahead& ahead, Store store) const;
   void run_single(const Group& group, Chunk& chunk, float* result, const Ahead& ahead) const;
   void run_chunk(Chunk& chunk, std::byte* to) const;
+  void run_direct(Inputs inputs, const float* start, int64_t at, int64_t count, float* to) const;
 
   const Leaves* leaves_;
   ChainKnobs knobs_;
@@ -92,6 +93,7 @@ class Chain {
   size_t prefetching_group_ = 0;
   std::vector<int> prefetched_inputs_;
   bool is_plain_;
+  bool is_direct_ = false;  // One call of one leaf does any part of it, with nothing to work out.
 };
 
 }  // namespace temper::cpu

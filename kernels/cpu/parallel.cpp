@@ -14,12 +14,8 @@ namespace temper::cpu {
 
 // Each slot first does its own run of tasks, so that from call to call a core meets the data that is in its
 // cache. Then it takes what the others have not started, so that a slow or sleeping thread holds nobody up.
-void parallel_for(Sharing sharing, int64_t count, FunctionRef<void(Range)> body) {
+void run_tasks(Sharing sharing, int64_t count, FunctionRef<void(Range)> body) {
   const int64_t tasks = std::min(sharing.total_tasks(), count);
-  if (tasks <= 1) {
-    if (count > 0) body({0, count, 0});
-    return;
-  }
 
   struct alignas(cache_line_bytes) Queue {
     int64_t next;

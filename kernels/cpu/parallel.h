@@ -22,7 +22,14 @@ struct Range {
   int64_t slot;
 };
 
+// For two tasks or more.
+void run_tasks(Sharing sharing, int64_t count, FunctionRef<void(Range)> body);
+
 // Cuts [0, count) into tasks and runs them in the caller's oneTBB arena. One thread means a plain call.
-void parallel_for(Sharing sharing, int64_t count, FunctionRef<void(Range)> body);
+template <class Body>
+void parallel_for(Sharing sharing, int64_t count, const Body& body) {
+  if (sharing.total_tasks() > 1 && count > 1) return run_tasks(sharing, count, body);
+  if (count > 0) body(Range{0, count, 0});
+}
 
 }  // namespace temper::cpu

@@ -31,7 +31,7 @@ class DeviceCopy final : public Ceiling {
   Replicas replicas_;
 };
 
-// The calls are one loop, so that starting threads is no part of the ceiling.
+// The calls are one long loop, so that starting threads is no part of the ceiling.
 class FmaLoop final : public Ceiling {
  public:
   FmaLoop(Device& device, const Target& target, double flops)
@@ -42,12 +42,14 @@ class FmaLoop final : public Ceiling {
 
   double time(int64_t calls) override {
     constexpr int64_t tasks = 32;
-    const auto steps = static_cast<int64_t>(std::ceil(steps_ * static_cast<double>(calls)));
+    constexpr double least_steps_a_thread = 1e5;
+    const double steps =
+        std::ceil(std::max(steps_ * static_cast<double>(calls), least_steps_a_thread * threads_));
     const auto loop = [&](Stream) {
-      cpu::parallel_for({threads_, tasks}, steps,
+      cpu::parallel_for({threads_, tasks}, static_cast<int64_t>(steps),
                         [&](cpu::Range range) { leaves_.peak(range.end - range.begin); });
     };
-    return device_.run(1, loop, Cache::warm) / static_cast<double>(calls);
+    return device_.run(1, loop, Cache::warm) * steps_ / steps;
   }
 
  private:
