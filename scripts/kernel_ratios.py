@@ -50,7 +50,9 @@ def figures(label: str, field: dict[str, list[dict[str, Any]]]) -> Row:
     row["microseconds"] = f"{median(run['real_time'] for run in chosen):.4g}"
     row |= {name: f"{chosen[0][name]:.3f}" for name in COUNTERS if name in chosen[0]}
     speeds = {
-        name: runs[0]["over_library"] for name, runs in field.items() if runs[0]["label"].endswith("(library)")
+        name: runs[0]["over_library"]
+        for name, runs in field.items()
+        if runs[0]["label"].endswith("(library)")
     }
     if speeds:
         row["best_peer"] = max(speeds, key=lambda name: speeds[name])
@@ -94,12 +96,19 @@ def print_tables(paths: list[Path]) -> None:
     print_row("Over all workloads", *names)
     print("|---" * (1 + len(runs)) + "|")
     for bound in (0.95, 1):
-        behind = [[r["workload"] for r in rows if float(r["over_library_high"] or 1) < bound] for rows in runs]
-        print_row(f"Interval wholly below {bound} of the best peer", *(", ".join(b) or "none" for b in behind))
+        behind = [
+            [r["workload"] for r in rows if float(r["over_library_high"] or 1) < bound] for rows in runs
+        ]
+        print_row(
+            f"Interval wholly below {bound} of the best peer", *(", ".join(b) or "none" for b in behind)
+        )
     print_row("Defaults' share of tuned speed", *(f"{1 / mean_of(r, '', 'over_default'):.0%}" for r in runs))
     worst = [max(rows, key=lambda row: float(row["over_default"])) for rows in runs]
     print_row("The same, at worst", *(f"{1 / float(r['over_default']):.0%}, {r['workload']}" for r in worst))
-    print_row("Share of the FMA peak, dense with M > 16", *(f"{mean_of(r, 'dense.', 'of_fma_peak'):.0%}" for r in runs))
+    print_row(
+        "Share of the FMA peak, dense with M > 16",
+        *(f"{mean_of(r, 'dense.', 'of_fma_peak'):.0%}" for r in runs),
+    )
 
 
 def main() -> None:

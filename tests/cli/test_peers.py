@@ -65,13 +65,25 @@ def test_an_op_that_reads_part_of_its_input_has_no_roofline(temper):
 def test_the_text_says_each_rows_cache_mode_and_the_means_by_family(temper):
     Path("s").write_text("relu 100 name=f.a\nrelu 200 name=f.b cache=cold\n")
     lines = [line.split() for line in temper("bench", "s", "--peers", *QUICK).stdout.splitlines()]
-    assert {(line[0], line[3]) for line in lines if line[2:3] == ["plevel"]} == {("f.a", "warm"), ("f.b", "cold")}
+    assert {(line[0], line[3]) for line in lines if line[2:3] == ["plevel"]} == {
+        ("f.a", "warm"),
+        ("f.b", "cold"),
+    }
     assert lines[-1][:2] == ["f", "2"]
 
 
 def test_tune_fills_an_entry_for_each_thread_count_and_cache_mode(temper):
     Path("s").write_text("relu 100\nrelu 200 cache=cold\n")
-    temper("tune", "s", "--threads", "1,2", "--impl", "generic", "--knobs", "chunk=512,prefetch=0,store=cached,tasks=1")
+    temper(
+        "tune",
+        "s",
+        "--threads",
+        "1,2",
+        "--impl",
+        "generic",
+        "--knobs",
+        "chunk=512,prefetch=0,store=cached,tasks=1",
+    )
     keys = {(entry["workload"], entry["threads"], entry["cache"]) for entry in temper.entries()}
     assert keys == {(w, n, c) for w, c in [("relu 100", "warm"), ("relu 200", "cold")] for n in (1, 2)}
     assert temper.json("explain", "relu 200", "--threads", "1")["source"] == "plevel"
@@ -87,6 +99,8 @@ def test_the_ratios_in_the_docs_are_those_of_the_results():
     for folder in (ROOT / "results").iterdir():
         tables = subprocess.run(
             [ROOT / "scripts/kernel_ratios.py", *sorted(folder.glob("kernels-*.csv"))],
-            capture_output=True, text=True, check=True,
+            capture_output=True,
+            text=True,
+            check=True,
         ).stdout
         assert tables in (ROOT / "docs/performance.md").read_text()
