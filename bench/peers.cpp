@@ -85,9 +85,8 @@ Lanes run_heat(Lanes lanes, Runner& runner, int repetitions) {
 
 // The other's time over this one's, for each repetition.
 std::vector<double> paired(const Lane& other, const Lane& lane) {
-  std::vector<double> result;
-  for (size_t i = 0; i < lane.timings.size(); ++i)
-    result.push_back(median(ratios(other.timings[i], lane.timings[i])));
+  std::vector<double> result(lane.timings.size());
+  for (size_t i = 0; i < result.size(); ++i) result[i] = median(ratios(other.timings[i], lane.timings[i]));
   return result;
 }
 

@@ -134,9 +134,9 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
   const bool holds_b =
       shape.n * shape.k <= (stays_in_l2(workload, target) ? 2 : 1) * quarter_l2 && shape.k <= 1024;
   int64_t kc = block(kc_knob(), shape.m <= few_rows ? l1_floats / nr : 512, shape.k);
-  if (holds_b || (is_one_tile && constant_b && shape.a.depth_stride == 1 &&
-                  !(cpu::is_narrow(shape.a) && shape.m * shape.k > quarter_l2)))
-    kc = 0;
+  const bool needs_little_scratch =
+      shape.a.depth_stride == 1 && (!cpu::is_narrow(shape.a) || shape.m * shape.k <= quarter_l2);
+  if (holds_b || (is_one_tile && constant_b && needs_little_scratch)) kc = 0;
   const int64_t lines = quarter_l2 / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
   const int64_t mc =
       block(mc_knob(), holds_b && shape.m > 256 ? std::min<int64_t>(96, 2 * lines) : 2 * lines, shape.m);

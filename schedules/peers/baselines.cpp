@@ -55,6 +55,7 @@ Peer f32_peer(const Registry& registry, const Workload& workload, const Target& 
       find_contenders(registry, with_f32_weights(workload), target, {.no_extern = true});
   std::erase_if(contenders, [](const Contender& contender) { return contender.obstacle.has_value(); });
   std::vector<Knobs> shots;
+  shots.reserve(contenders.size());
   for (const Contender& contender : contenders) shots.push_back({{"impl", contender.name()}});
   return {"temper:f32", Role::baseline, shots, [&, contenders](const Knobs& knobs, Constants& constants) {
             return prepare_f32(workload, *std::ranges::find(contenders, knobs.word("impl"), &Contender::name),

@@ -13,6 +13,8 @@ using onednn::Layout;
 using onednn::Place;
 using onednn::Sequence;
 
+constexpr auto as_stored = [](const Shape& sizes) { return Layout::plain(sizes); };
+
 // Adds primitives to the sequence, for one shot.
 using Builder = std::function<void(Sequence&, const Knobs&)>;
 
@@ -66,7 +68,7 @@ class OnednnPeers {
       : peers_(peers), workload_(workload), stage_(workload.anchor()), target_(target) {}
 
   void add_products() const {
-    if (!OnednnTail::of(fusion_of(workload_).after, 0, &Layout::plain)) return;
+    if (!OnednnTail::of(fusion_of(workload_).after, 0, as_stored)) return;
     for (const std::string& kind : onednn_product_kinds(workload_)) {
       peers_.push_back({"onednn:" + kind, Role::library, on_one_and_all(target_),
                         [kind, &workload = workload_](const Knobs& knobs, Constants& constants) {
@@ -80,7 +82,7 @@ class OnednnPeers {
   void add_elementwise() const {
     const Program program = fusion_of(workload_).after;
     Step first = program.steps.front();
-    const auto tail = OnednnTail::of(program, 1, &Layout::plain);
+    const auto tail = OnednnTail::of(program, 1, as_stored);
     const bool is_binary = onednn::has_binary(first.function);
     const auto is_whole = [&](int input) {
       return program.inputs[input].elements() == product(program.shape);
