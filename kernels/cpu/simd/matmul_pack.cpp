@@ -67,7 +67,9 @@ void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width
     }
   } else if (lines >= 4) {
     done = depth - depth % 4;
-    (lines >= lanes ? transpose<lanes> : transpose<4>)(from, lines, done, width, panel);
+    with_constant<lanes, 4>(smaller(lines, lanes), [&]<int Lines>(Constant<Lines>) {
+      transpose<Lines>(from, lines, done, width, panel);
+    });
   }
   for (int64_t k = done; k < depth; ++k) {
     for (int64_t line = 0; line < lines; ++line) {
