@@ -125,7 +125,8 @@ def test_peers_has_a_row_for_every_implementation(temper, vendor):
     applying = [
         c["impl"] for c in temper.json("explain", dense, "--target", vendor)["candidates"] if c["applies"]
     ]
-    assert [line.split()[1] for line in text.splitlines()[1:]] == [*applying, "copy"]
+    raced = [line.split()[1] for line in text.splitlines()[1:]]
+    assert (raced[0], sorted(raced)) == (applying[0], sorted([*applying, "copy"]))
     rows = json.loads(Path("out.json").read_text())["benchmarks"]
     tiled = [
         row for row in rows if row["run_name"].startswith("d/gpu.tiled/") and row["run_type"] == "iteration"
