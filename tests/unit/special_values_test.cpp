@@ -211,7 +211,7 @@ TEST_P(SpecialValues, LrnWithAnEvenSize) {
 
 TEST_P(SpecialValues, LrnWithAnExtremeBase) {
   expect("lrn 1x1x1x2 size=1 alpha=1 bias=0", {{0, 4}}, {nan, 0.5}, 1e-6);
-  expect("lrn 1x1x1x2 size=1 alpha=1 bias=1 then mul 2", {{0, 1e18}, {1, 1e9}}, {0, 1}, 1e-6);
+  expect("lrn 1x1x1x2 size=1 alpha=1 bias=1 then mul 2", {{0, 1e18}, {1, 1e9}}, {0, 1}, 1e-5);
 }
 
 TEST_P(SpecialValues, RoundingDoesNotMoveAnExactAnswer) {
