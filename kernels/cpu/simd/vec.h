@@ -16,8 +16,14 @@
 #endif
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled and every helper inlined.
+// With sanitizers, that would only multiply the time to compile.
+#ifdef __SANITIZE_ADDRESS__
+#define TEMPER_UNROLL
+#define TEMPER_INLINE
+#else
 #define TEMPER_UNROLL _Pragma("GCC unroll 16")
 #define TEMPER_INLINE __attribute__((always_inline))
+#endif
 
 namespace temper::cpu::TEMPER_ISA {
 
