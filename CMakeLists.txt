@@ -3,6 +3,7 @@ project(temper VERSION 0.1.0 LANGUAGES CXX)
 
 option(TEMPER_TESTS "Build the tests" OFF)
 option(TEMPER_UNITY "Compile files in batches, which halves the time of a clean build" ON)
+option(TEMPER_X86 "Build the x86 and Eigen kernels, on a processor that has them" ON)
 option(TEMPER_WERROR "Treat warnings as errors" OFF)
 option(TEMPER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 

@@ -23,10 +23,10 @@ class FieldMaker {
     return field.emplace_back(Entry{{label, chosen_.problem, candidate, source}});
   }
 
-  void add_own(const Selection& selection) {
-    const std::optional<Timed> own = selection.entry != nullptr ? selection.entry->ranking.own : std::nullopt;
+  void add_own(const Selection& selection, const std::vector<Contender>& contenders) {
+    const std::optional<Timed> own = selection.is_miss() ? std::nullopt : selection.entry->ranking.own;
     bool is_first = true;
-    for (const Contender& contender : selection.contenders) {
+    for (const Contender& contender : contenders) {
       if (contender.obstacle) continue;
       const bool is_default = std::exchange(is_first, false);
       if (contender.implementation->is_extern) continue;
@@ -69,10 +69,10 @@ class FieldMaker {
 }  // namespace
 
 Field field_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
-               const Workload& workload, const Target& target) {
+               const Workload& workload, const Target& target, const Filter& filter) {
   FieldMaker maker(chosen);
   maker.add(chosen.candidate, chosen.source);
-  maker.add_own(selection);
+  maker.add_own(selection, find_contenders(registry, workload, target, filter));
   maker.add_externs(find_contenders(registry, workload, target, {}), target);
   for (const Peer& peer : find_peers(registry, workload, target)) maker.add_peer(peer);
   if (target.gpu) {

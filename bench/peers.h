@@ -32,7 +32,7 @@ using Field = std::vector<Entry>;
 // First what select chose. Then, if a library won, the table's best own kernel; each implementation with its
 // defaults; the libraries, whatever the filter says of them; the baselines; and the ceilings.
 Field field_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
-               const Workload& workload, const Target& target);
+               const Workload& workload, const Target& target, const Filter& filter);
 
 // Checks them, and fills in the times and counters of those that pass.
 void race_field(Field& field, Runner& runner, const BenchOptions& options);

@@ -3,6 +3,7 @@
 
 #include "bench/benchmark_runner.h"
 #include "bench/peers.h"
+#include "cli/chooser.h"
 #include "cli/output.h"
 #include "cli/peers_report.h"
 #include "cli/progress.h"
@@ -24,7 +25,7 @@ struct BenchFlags {
   int64_t seed = 0;
   bool peers = false;
   ScopeFlags scope;
-  TableFlag table;
+  ChooserFlags chooser;
 };
 
 void show_row(ProgressLine& progress, std::string_view doing, std::span<const BenchRow> rows,
@@ -38,18 +39,18 @@ void show_row(ProgressLine& progress, std::string_view doing, std::span<const Be
 class Bench {
  public:
   Bench(const Scope& scope, const Suite& suite, const BenchFlags& given)
-      : scopes_{scope.with(Cache::warm), scope.with(Cache::cold)},
-        suite_(suite),
-        given_(given),
-        table_(given.table.read(scope.registry.ops())) {
+      : scopes_{scope.with(Cache::warm), scope.with(Cache::cold)}, suite_(suite), given_(given) {
+    Chooser chooser(scope.registry, given.chooser);
     for (const SuiteItem& item : suite) {
       const Scope& own = scope_of(item);
-      const Selection selection = own.select(item.workload, table_);
+      const Selection selection = chooser.choose(own, item);
       const OpProblem& problem = problems_.emplace_back(own.registry, item.workload, own.target, own.filter);
       rows.push_back({item.label, &problem, selection.chosen, std::string(selection.source())});
       if (given.peers)
-        fields.push_back(field_of(rows.back(), selection, own.registry, item.workload, own.target));
+        fields.push_back(
+            field_of(rows.back(), selection, own.registry, item.workload, own.target, own.filter));
     }
+    chooser.account_for_misses();
   }
 
   // A wrong result is never fast, so each choice is checked first, in a worker that is gone before any
@@ -126,7 +127,7 @@ class Bench {
   std::array<Scope, 2> scopes_;  // By Cache.
   const Suite& suite_;
   const BenchFlags& given_;
-  Table table_;
+
   std::deque<OpProblem> problems_;
 };
 
@@ -193,7 +194,7 @@ void add_bench(Flags& parent, const Registry& registry) {
   flags.text("--out", "FILE", given->out, "Also write Google Benchmark's JSON here");
   flags.number("--repetitions", given->repetitions, 1, 10'000, "Timings of each workload; default: 5");
   flags.duration("--min-time", given->min_seconds, "The length of each; default: 100ms");
-  given->table.declare(flags);
+  given->chooser.declare(flags);
   declare_seed(flags, given->seed);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return bench(registry, *given); });

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cli/chooser.h"
 #include "cli/output.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
@@ -12,16 +13,34 @@ namespace {
 struct ExplainFlags {
   Names workload;
   ScopeFlags scope;
-  TableFlag table;
+  ChooserFlags chooser;
 };
 
-std::string reason_for(const Contender& contender, const Selection& selection) {
+struct Explanation {
+  const Workload& workload;
+  const Scope& scope;
+  Selection selection;
+  std::vector<Contender> contenders;
+  Names stale;
+
+  std::string match() const { return describe_match(selection.entry->conditions, scope.conditions); }
+  Names passed_over() const {
+    Names all = selection.passed_over;
+    all.insert(all.end(), selection.not_borrowed.begin(), selection.not_borrowed.end());
+    return all;
+  }
+};
+
+std::string reason_for(const Contender& contender, const Explanation& explanation) {
+  const Selection& selection = explanation.selection;
   if (contender.obstacle) return *contender.obstacle;
   const bool chosen = contender.name() == selection.chosen.impl;
-  if (selection.entry != nullptr)
-    return chosen ? "chosen by the table" : "the table chose " + selection.chosen.impl;
+  if (selection.entry != nullptr) {
+    const std::string judge = selection.is_borrowed ? "a near shape's entry" : "the table";
+    return chosen ? "chosen by " + judge : judge + " chose " + selection.chosen.impl;
+  }
   if (chosen) return "the highest plevel that applies";
-  const int top = std::ranges::find(selection.contenders, selection.chosen.impl, &Contender::name)->plevel;
+  const int top = std::ranges::find(explanation.contenders, selection.chosen.impl, &Contender::name)->plevel;
   return contender.plevel == top ? selection.chosen.impl + " has the same plevel, and was registered first"
                                  : selection.chosen.impl + " has a higher plevel";
 }
@@ -51,13 +70,15 @@ void add_passes(Columns& facts, const Workload& workload) {
   }
 }
 
-Json explanation_json(const Workload& workload, const Scope& scope, const Selection& selection) {
+Json explanation_json(const Explanation& explanation) {
+  const auto& [workload, scope, selection, contenders, stale] = explanation;
+
   Json candidates = Json::array();
-  for (const Contender& contender : selection.contenders) {
+  for (const Contender& contender : contenders) {
     candidates.push_back({{"impl", contender.name()},
                           {"plevel", contender.plevel},
                           {"applies", !contender.obstacle},
-                          {"reason", reason_for(contender, selection)}});
+                          {"reason", reason_for(contender, explanation)}});
   }
   return {{"workload", workload.text()},
           {"source", selection.source()},
@@ -66,36 +87,40 @@ Json explanation_json(const Workload& workload, const Scope& scope, const Select
           {"passes", passes_json(workload)},
           {"target", scope.target.text()},
           {"threads", scope.target.threads},
-          {"match", selection.entry != nullptr ? Json(selection.match) : Json()},
-          {"passed_over", selection.passed_over}};
+          {"match", selection.entry != nullptr ? Json(explanation.match()) : Json()},
+          {"entry", selection.entry != nullptr ? Json(selection.entry->workload) : Json()},
+          {"stale", stale},
+          {"passed_over", explanation.passed_over()}};
 }
 
-void print_explanation(const Workload& workload, const Scope& scope, const Selection& selection,
-                       const Path& table) {
+void print_explanation(const Explanation& explanation, const Path& table) {
+  const auto& [workload, scope, selection, contenders, stale] = explanation;
+
   Columns facts("ll");
   facts.add({"workload", workload.text() + " -> " + workload.output().text()});
   facts.add({"target", fmt::format("{}, {}", scope.target.text(), counted(scope.target.threads, "thread"))});
   facts.add({"chosen", selection.chosen.text()});
   if (selection.entry != nullptr) {
     const Ranking& ranking = selection.entry->ranking;
-    const Timed& used =
-        ranking.own && ranking.winner.candidate.impl != selection.chosen.impl ? *ranking.own : ranking.winner;
-    facts.add({"source", fmt::format("table {} ({}): {}, against {} for {}", table.string(), selection.match,
-                                     format_seconds(used.seconds.estimate),
+    const std::string whose =
+        selection.is_borrowed ? fmt::format("nearest, {}, in ", selection.entry->workload) : "";
+    facts.add({"source", fmt::format("{}table {} ({}): {}, against {} for {}", whose, table.string(),
+                                     explanation.match(), format_seconds(selection.timed().seconds.estimate),
                                      format_seconds(ranking.baseline.seconds.estimate),
                                      ranking.baseline.candidate.text())});
   } else {
     facts.add({"source", scope.filter.knobs.empty() ? "plevel, with default knobs" : "plevel, with --knobs"});
   }
-  for (const std::string& note : selection.passed_over) facts.add({"passed over", note});
+  for (const std::string& reason : stale) facts.add({"stale", reason});
+  for (const std::string& note : explanation.passed_over()) facts.add({"passed over", note});
   if (workload.stages.size() > 1) add_passes(facts, workload);
   facts.print();
 
   Columns candidates("lrll");
   candidates.add({"implementation", "plevel", "applies", "reason"});
-  for (const Contender& contender : selection.contenders) {
+  for (const Contender& contender : contenders) {
     candidates.add({contender.name(), std::to_string(contender.plevel), contender.obstacle ? "no" : "yes",
-                    reason_for(contender, selection)});
+                    reason_for(contender, explanation)});
   }
   fmt::print("\n");
   candidates.print();
@@ -106,13 +131,17 @@ int explain(const Registry& registry, const ExplainFlags& given) {
   const SuiteItem item = load_workload(registry.ops(), given.workload);
   const Workload& workload = item.workload;
   const Scope scope = given_scope.with(item.cache);
-  const Table table = given.table.read(registry.ops());
-  const Selection selection = select(registry, workload, scope.target, scope.filter, table, scope.conditions);
+  Chooser chooser(registry, given.chooser);
+  Explanation explanation{workload, scope, chooser.choose(scope, item),
+                          find_contenders(registry, workload, scope.target, scope.filter)};
+  if (const TableEntry* entry = explanation.selection.entry)
+    explanation.stale = scope.staleness(*entry).reasons;
   if (given.scope.json) {
-    print_json(explanation_json(workload, scope, selection));
+    print_json(explanation_json(explanation));
   } else {
-    print_explanation(workload, scope, selection, given.table.path());
+    print_explanation(explanation, given.chooser.table.path());
   }
+  chooser.account_for_misses();
   return exit_fine;
 }
 
@@ -122,7 +151,7 @@ void add_explain(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("explain", "What would run a workload, and why each other candidate lost");
   const auto given = std::make_shared<ExplainFlags>();
   declare_workload(flags, given->workload);
-  given->table.declare(flags);
+  given->chooser.declare(flags);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return explain(registry, *given); });
 }

@@ -65,6 +65,11 @@ void Flags::texts(const std::string& name, const std::string& placeholder, Names
   app_->add_option(name, values, help)->type_name(placeholder);
 }
 
+void Flags::repeated(const std::string& name, const std::string& placeholder, Names& values,
+                     const std::string& help) {
+  app_->add_option(name, values, help)->type_name(placeholder)->allow_extra_args(false);
+}
+
 void Flags::names(const std::string& name, Names& values, const std::string& help) {
   app_->add_option(name, values, help)->type_name("NAME")->allow_extra_args(false)->delimiter(',');
 }

@@ -36,6 +36,10 @@ class Flags {
   // Takes every word up to the next option.
   void texts(const std::string& name, const std::string& placeholder, Names& values, const std::string& help);
 
+  // Takes one word each time that it is given.
+  void repeated(const std::string& name, const std::string& placeholder, Names& values,
+                const std::string& help);
+
   // May be repeated, or list several with commas.
   void names(const std::string& name, Names& values, const std::string& help);
 

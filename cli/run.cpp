@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/chooser.h"
 #include "cli/output.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
@@ -17,7 +18,7 @@ struct RunFlags {
   Names inputs;
   std::string output;
   ScopeFlags scope;
-  TableFlag table;
+  ChooserFlags chooser;
 };
 
 void check_files(const Workload& workload, const RunFlags& given) {
@@ -45,8 +46,9 @@ int run(const Registry& registry, const RunFlags& given) {
   const Scope scope = given_scope.with(item.cache);
   check_files(workload, given);
   const std::unique_ptr<Device> device = open_device(scope.target);
-  const Table table = given.table.read(registry.ops());
-  const Selection selection = scope.select(workload, table);
+  Chooser chooser(registry, given.chooser);
+  const Selection selection = chooser.choose(scope, item);
+  chooser.account_for_misses();
   if (const double bytes = workload.cost().bytes; bytes > device->free_bytes()) {
     fail("{} does not fit in memory: it needs {}, and {} is free", workload.text(), format_bytes(bytes),
          format_bytes(device->free_bytes()));
@@ -97,7 +99,7 @@ void add_run(Flags& parent, const Registry& registry) {
   declare_workload(flags, given->workload);
   flags.texts("--input", "FILE", given->inputs, "A .npy file for each input, in order");
   flags.text("--output", "FILE", given->output, "The .npy file to write");
-  given->table.declare(flags);
+  given->chooser.declare(flags);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return run(registry, *given); });
 }

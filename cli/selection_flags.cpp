@@ -71,12 +71,27 @@ std::string Scope::toolchain() const {
 }
 
 Selection Scope::select(const Workload& workload, const Table& table) const {
-  Selection selection = temper::select(registry, workload, target, filter, table, conditions);
-  if (selection.entry == nullptr && !selection.passed_over.empty()) {
-    fmt::print(stderr, "note: {}: passed over the table's {}\n", workload.text(),
-               selection.passed_over.front());
-  }
-  return selection;
+  return temper::select(registry, workload, target, filter, table, conditions);
+}
+
+std::optional<Scope> Scope::of_entry(const TableEntry& entry) const {
+  const Conditions& tuned = entry.conditions;
+  const bool is_cold = tuned.cache == name_of(Cache::cold);
+  if (tuned.device != conditions.device || tuned.threads > max_threads ||
+      !(is_cold || tuned.cache == name_of(Cache::warm)))
+    return std::nullopt;
+  Scope scope = *this;
+  scope.conditions = tuned;
+  scope.target.cache = is_cold ? Cache::cold : Cache::warm;
+  if (!target.gpu) scope.target.threads = tuned.threads;
+  return scope;
+}
+
+Staleness Scope::staleness(const TableEntry& entry) const {
+  const std::optional<Scope> own = of_entry(entry);
+  const bool is_present = own && (!target.gpu || gpu::find_device(target.device));
+  return staleness_of(entry, registry,
+                      is_present ? std::optional(Present{own->target, toolchain()}) : std::nullopt);
 }
 
 void ScopeFlags::declare(Flags& flags) {

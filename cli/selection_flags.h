@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "core/file.h"
 #include "schedules/dispatch/select.h"
+#include "schedules/dispatch/staleness.h"
 
 namespace temper::cli {
 
@@ -40,8 +41,11 @@ struct Scope {
   // What makes and runs the kernels. A GPU must be there.
   std::string toolchain() const;
 
-  // Warns on stderr of table entries that could not be used.
   Selection select(const Workload& workload, const Table& table) const;
+
+  // With an entry's threads and cache mode. Nothing if it is for another device.
+  std::optional<Scope> of_entry(const TableEntry& entry) const;
+  Staleness staleness(const TableEntry& entry) const;
 };
 
 struct ScopeFlags {

@@ -78,6 +78,7 @@ Progress totals_of(const TuneReport& report) {
     totals.trials += part.result.totals.trials;
     totals.failed += part.result.totals.failed;
     totals.resumed += part.result.totals.resumed;
+    totals.thinking_seconds += part.result.totals.thinking_seconds;
   }
   return totals;
 }
@@ -91,16 +92,19 @@ std::string TunePart::conditions_text() const {
 
 void print_tune_text(const TuneReport& report) {
   int64_t untuned = 0;
+  bool is_finished = !report.interrupted;
   for (const TunePart& part : report.parts) {
     if (report.parts.size() > 1)
       fmt::print("{}{}\n", &part == &report.parts.front() ? "" : "\n", part.conditions_text());
     print_rows(part);
     fmt::print("\n");
     for (size_t i = 0; i < part.tasks.size(); ++i) print_remarks(part.tasks[i], part.result.tasks[i]);
+    is_finished = is_finished && std::ranges::all_of(part.result.tasks, &TaskResult::is_finished);
     untuned += std::ranges::count_if(part.result.tasks, [](const TaskResult& result) {
       return result.kind == Kind::untuned && !result.too_slow;
     });
   }
+  if (is_finished) fmt::print("the search ended early, since more trials are unlikely to gain anything\n");
   if (untuned > 0) {
     fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
                counted(untuned, "workload"));
@@ -124,7 +128,8 @@ void print_tune_json(const TuneReport& report) {
                {"threads", part.scope.conditions.threads},
                {"cache", part.scope.conditions.cache},
                {"status", kind_name(result.kind)},
-               {"trials", result.trials}};
+               {"trials", result.trials},
+               {"finished", result.is_finished}};
       if (result.kind == Kind::failed) row["error"] = result.failure;
       if (result.failed_default) row["plevel_choice_error"] = result.failed_default->outcome.text();
       if (const auto& ranking = result.ranking) {
@@ -140,6 +145,7 @@ void print_tune_json(const TuneReport& report) {
   const Progress totals = totals_of(report);
   print_json({{"table", report.table.string()},
               {"seconds", report.elapsed_seconds},
+              {"thinking_seconds", totals.thinking_seconds},
               {"interrupted", report.interrupted},
               {"trials", totals.trials},
               {"failed_trials", totals.failed},

@@ -25,10 +25,10 @@ struct VerifyFlags {
 std::vector<Candidate> sample_candidates(Variant variant, int64_t samples, uint64_t seed) {
   variant.space.unpromising = nullptr;
   std::vector<Candidate> candidates;
-  const std::unique_ptr<Search> search = make_search("random", variant.space, seed);
-  search->observe(variant.default_knobs, std::nullopt);
+  const std::unique_ptr<Search> search = make_search(variant.space, {"random", seed});
+  search->observe({variant.default_knobs});
   for (std::optional knobs = variant.default_knobs; knobs;
-       knobs = std::ssize(candidates) <= samples ? search->propose() : std::nullopt) {
+       knobs = std::ssize(candidates) <= samples ? search->propose(Effort::full) : std::nullopt) {
     candidates.push_back({variant.name, *knobs});
   }
   return candidates;

@@ -20,6 +20,7 @@ class SharedLibrary {
 
   // The file that the links lead to, whose name has the exact version.
   const std::string& file() const { return file_; }
+  std::string file_name() const { return file_.substr(file_.rfind('/') + 1); }
 
   // Null if the library or the function is missing.
   template <class Signature>

@@ -76,6 +76,24 @@ bool is_utf8(std::string_view text) {
   return boost::locale::conv::utf_to_utf<char>(std::string(text)).size() == text.size();
 }
 
+void require_utf8(std::string_view line) {
+  if (line.find('\0') != std::string::npos || !is_utf8(line))
+    reject("this is not UTF-8 text; save the file as UTF-8");
+}
+
+std::vector<TextLine> filled_lines(std::string_view text, size_t most) {
+  std::vector<TextLine> lines;
+  if (text.starts_with("\ufeff")) text.remove_prefix(std::string_view("\ufeff").size());
+  for (int64_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
+    if (line.find_first_not_of(" \t") != std::string::npos) lines.push_back({number, line});
+    if (lines.size() > most) reject("it has more lines than the limit of {}", most);
+  }
+  return lines;
+}
+
 Names split(std::string_view text, std::string_view separators) {
   Names pieces;
   for (size_t start = 0; start <= text.size();) {

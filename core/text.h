@@ -17,6 +17,17 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 std::string join(const Names& parts, std::string_view separator = ", ");
 bool is_utf8(std::string_view text);
 
+// Rejects a line of a user's file that is in another encoding, or is not text.
+void require_utf8(std::string_view line);
+
+struct TextLine {
+  int64_t number;  // From 1.
+  std::string_view text;
+};
+
+// The lines that are not blank, however they end, without a byte order mark. Rejects more than `most`.
+std::vector<TextLine> filled_lines(std::string_view text, size_t most = SIZE_MAX);
+
 // The trimmed pieces between any of `separators`, empty ones too.
 Names split(std::string_view text, std::string_view separators);
 

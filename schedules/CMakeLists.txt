@@ -2,8 +2,9 @@ temper_layer(schedules
   builtin.cpp
   cpu/common.cpp cpu/flavour.cpp cpu/injective.cpp cpu/lines.cpp cpu/matmul_library.cpp cpu/matmul_packed.cpp
   cpu/matmul_streaming.cpp cpu/onednn.cpp cpu/pool.cpp cpu/reduce.cpp
-  dispatch/constants.cpp dispatch/contenders.cpp dispatch/prepare.cpp dispatch/ranking_json.cpp
-  dispatch/registry.cpp dispatch/select.cpp dispatch/space.cpp dispatch/table.cpp dispatch/table_file.cpp
+  dispatch/constants.cpp dispatch/contenders.cpp dispatch/miss_log.cpp dispatch/near_index.cpp dispatch/prepare.cpp
+  dispatch/ranking_json.cpp dispatch/registry.cpp dispatch/select.cpp dispatch/space.cpp dispatch/staleness.cpp
+  dispatch/table.cpp dispatch/table_changes.cpp dispatch/table_file.cpp
   gpu/injective.cpp gpu/lines.cpp gpu/matmul_library.cpp gpu/matmul_streaming.cpp gpu/matmul_tensor_cores.cpp
   gpu/matmul_tiled.cpp gpu/model.cpp gpu/pool.cpp gpu/products.cpp gpu/schedule.cpp gpu/strategies.cpp
   ops/builtin_ops.cpp ops/elementwise.cpp ops/expansion.cpp ops/fusion.cpp ops/lines.cpp ops/matmul.cpp
@@ -11,3 +12,4 @@ temper_layer(schedules
   ops/schema.cpp ops/suite.cpp ops/workload.cpp
   peers/baselines.cpp peers/cblas.cpp peers/onednn.cpp peers/peers.cpp)
 target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json)
+target_compile_definitions(temper_schedules PRIVATE TEMPER_EIGEN_VERSION="${Eigen3_VERSION}")

@@ -13,8 +13,10 @@ temper_layer(tuner
   measure/protocol.cpp measure/replicas.cpp
   measure/statistics.cpp measure/test_inputs.cpp measure/worker.cpp measure/worker_process.cpp
   measure/worker_runner.cpp
-  search/search.cpp
-  store/sqlite.cpp store/trial_store.cpp)
+  search/features.cpp search/gaussian_process.cpp search/grid.cpp search/model_search.cpp search/prior.cpp
+  search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp
+  store/precedents.cpp store/sqlite.cpp store/trial_store.cpp)
+set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES
   COMPILE_OPTIONS "${TEMPER_KERNEL_FLAGS}")
-target_link_libraries(temper_tuner PUBLIC temper_emulator temper_schedules PRIVATE SQLite::SQLite3)
+target_link_libraries(temper_tuner PUBLIC temper_emulator temper_schedules PRIVATE Eigen3::Eigen SQLite::SQLite3)

@@ -22,19 +22,20 @@ double Entrant::call_seconds() const {
   return guess.call_seconds;
 }
 
-double Entrant::trial_seconds() const {
-  if (job && !job->trials().empty()) return job->spent_seconds() / static_cast<double>(job->trials().size());
-  return guess.trial_seconds;
-}
-
-// The best of n random trials improves by about 1/n^2 with one more.
 double Entrant::gain_a_second() const {
-  const double trials = job ? static_cast<double>(std::ssize(job->trials()) + job->pending()) : 0;
-  return weight() / ((trials + 1) * (trials + 1) * (trial_seconds() + slice_seconds));
+  return weight() *
+         (job && !job->trials().empty() ? job->gain_a_second() : 1 / (guess.trial_seconds + slice_seconds));
 }
 
 bool Entrant::needs_finals() const {
-  return baseline() != nullptr && !(stored && stored->scope == job->scope() && can_stand(stored->ranking));
+  if (baseline() == nullptr) return false;
+  if (!stored || stored->scope != job->scope() || !can_stand(stored->ranking)) return true;
+  return defender()->winner.candidate != stored->ranking.winner.candidate;
+}
+
+const Ranking* Entrant::defender() const {
+  if (has_raced && can_stand(stored->ranking)) return &stored->ranking;
+  return task->incumbent && can_stand(*task->incumbent) ? &*task->incumbent : earlier();
 }
 
 bool Entrant::can_stand(const Ranking& ranking) const {
@@ -58,7 +59,7 @@ const Ranking* Entrant::earlier() const {
 }
 
 TaskResult Entrant::conclude() const {
-  TaskResult result{.failure = failure, .too_slow = too_slow};
+  TaskResult result{.failure = failure, .too_slow = too_slow, .is_finished = !searching};
   if (job) {
     result.trials = std::ssize(job->trials());
     result.incumbent_failed = task->incumbent && has_failed(*job, *task->incumbent);

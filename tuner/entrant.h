@@ -14,12 +14,13 @@ struct Entrant {
   std::optional<StoredFinals> stored;  // The latest finals that decided, in this run or an earlier one.
   std::optional<Ranking> undecided;
   std::string failure;
+  bool has_raced = false;  // The finals that are stored are this run's.
   bool searching = true;
   bool too_slow = false;  // Its first trial did not fit in the budget.
 
   // These are measured once there are trials, and guessed until then.
   double call_seconds() const;
-  double trial_seconds() const;
+
   double weight() const { return static_cast<double>(task->count) * call_seconds(); }
 
   // What one more trial may be expected to save in a run of the model, for each second that it takes.
@@ -27,7 +28,7 @@ struct Entrant {
 
   const Trial* baseline() const { return job && failure.empty() ? job->baseline(Pool::all) : nullptr; }
 
-  // Whether it has trials that no finals have seen.
+  // Whether it has trials, or an entry in the table, that no finals have seen.
   bool needs_finals() const;
 
   // Whether an earlier conclusion still holds: its candidates compete in this run and have not failed in it,
@@ -36,6 +37,9 @@ struct Entrant {
 
   // The conclusion of an earlier run that stands until this run's finals decide otherwise.
   const Ranking* earlier() const;
+
+  // What the finals must beat: the table's entry, until this run has decided on it.
+  const Ranking* defender() const;
 
   TaskResult conclude() const;
 };

@@ -52,15 +52,47 @@ struct Finalist {
   double score() const { return median(against_field); }
 };
 
+// Samples of several candidates against the one that they must beat, each from a new process.
+struct Duel {
+  std::vector<const Trial*> trials;            // The defender is first.
+  std::vector<std::vector<double>> speed_ups;  // Of each, over the defender.
+  std::vector<double> defender_seconds;
+
+  // Dividing by the paired speed-up keeps the machine's drift out of the ratio of any two times.
+  Timed timed_of(const Trial& trial) const {
+    const std::vector<double>& own = speed_ups[std::ranges::find(trials, &trial) - trials.begin()];
+    Timed result = timed(trial, ratios(defender_seconds, own));
+    Interval& seconds = result.seconds;
+    const double shift =
+        geometric_interval(defender_seconds).estimate / geometric_interval(own).estimate / seconds.estimate;
+    seconds = {seconds.estimate * shift, seconds.low * shift, seconds.high * shift};
+    return result;
+  }
+};
+
+const Trial* passed_incumbent(const FinalsSetting& setting, Pool pool) {
+  if (!setting.incumbent) return nullptr;
+  const Ranking& ranking = *setting.incumbent;
+  const Trial* trial =
+      setting.job.find((pool == Pool::own ? ranking.own.value_or(ranking.winner) : ranking.winner).candidate);
+  if (trial == nullptr || !trial->outcome.ok()) return nullptr;
+  return pool == Pool::own && setting.job.variant_of(trial->candidate).is_extern ? nullptr : trial;
+}
+
 // The finals among one pool of implementations.
 class Contest {
  public:
   Contest(const FinalsSetting& setting, Pool pool, const Trial& baseline)
-      : setting_(setting), pool_(pool), baseline_(baseline) {}
+      : setting_(setting), pool_(pool), baseline_(baseline), incumbent_(passed_incumbent(setting, pool)) {}
 
   Finals run() {
     const Trial& challenger = break_ties(halve(finalists()));
-    if (&challenger != &baseline_) return confirm(challenger);
+    std::vector<const Trial*> rivals;
+    for (const Trial* trial : {incumbent_, &baseline_, &challenger}) {
+      if (trial != nullptr && std::ranges::count(rivals, trial) == 0) rivals.push_back(trial);
+    }
+    if (rivals.size() > 1)
+      return confirm({.trials = rivals, .speed_ups = std::vector<std::vector<double>>(rivals.size())});
     const Timed alone = timed(
         baseline_, race({&baseline_}, {.rounds = 2 * rounds_a_sample(baseline_.outcome.seconds)}).front());
     return {{alone, alone}};
@@ -82,10 +114,9 @@ class Contest {
     throw Disqualified();
   }
 
-  // Who wins when timing can't tell: the baseline, then the incumbent, then the higher plevel.
+  // Who wins when timing can't tell: the incumbent, then the baseline, then the higher plevel.
   std::tuple<bool, bool, int> standing(const Trial& trial) const {
-    return {&trial == &baseline_, trial.candidate == setting_.incumbent,
-            setting_.job.variant_of(trial.candidate).plevel};
+    return {&trial == incumbent_, &trial == &baseline_, setting_.job.variant_of(trial.candidate).plevel};
   }
 
   std::vector<Finalist> finalists() const {
@@ -104,7 +135,7 @@ class Contest {
       });
       const bool is_leader =
           trial->outcome.seconds <= finalist_margin * best && (chosen.size() < width || !is_represented);
-      if (is_leader || trial->candidate == setting_.incumbent) chosen.push_back({trial});
+      if (is_leader || trial == incumbent_) chosen.push_back({trial});
     }
     return chosen;
   }
@@ -139,7 +170,8 @@ class Contest {
     const Trial* leader = finalists.front().trial;
     for (std::optional<std::tuple<bool, bool, int>> met; const Finalist& rival : finalists) {
       const auto rank = standing(*rival.trial);
-      if (rival.trial == &baseline_ || rank <= standing(*leader) || rank == met) continue;
+      if (rival.trial == &baseline_ || rival.trial == incumbent_ || rank <= standing(*leader) || rank == met)
+        continue;
       met = rank;
       const auto seconds = race({rival.trial, leader}, {.rounds = tie_break_rounds});
       if (geometric_interval(ratios(seconds[0], seconds[1])).low <= 1) leader = rival.trial;
@@ -147,34 +179,41 @@ class Contest {
     return *leader;
   }
 
-  Finals confirm(const Trial& challenger) const {
-    std::vector<double> baseline_seconds;
-    std::vector<double> speed_ups;
-    const RaceOptions sample{.rounds = rounds_a_sample(baseline_.outcome.seconds), .fresh = true};
-    const double cost = sample_cost(setting_.problem, baseline_.outcome.seconds, challenger.outcome.seconds);
+  void sample(Duel& duel) const {
+    const auto seconds =
+        race(duel.trials, {.rounds = rounds_a_sample(baseline_.outcome.seconds), .fresh = true});
+    duel.defender_seconds.push_back(median(seconds[0]));
+    for (size_t i = 0; i < seconds.size(); ++i)
+      duel.speed_ups[i].push_back(median(ratios(seconds[0], seconds[i])));
+  }
+
+  // The last is the challenger. Where an incumbent defends, the baseline is a challenger too, and the first
+  // of equals.
+  size_t leading_challenger(const Duel& duel) const {
+    const size_t last = duel.trials.size() - 1;
+    if (last == 1) return last;
+    const bool baseline_wins = geometric_interval(duel.speed_ups[1]).low > least_win;
+    const Interval over_baseline = geometric_interval(ratios(duel.speed_ups[last], duel.speed_ups[1]));
+    return (baseline_wins ? over_baseline.low > least_win : over_baseline.estimate > 1) ? last : 1;
+  }
+
+  Finals confirm(Duel duel) const {
+    const double cost =
+        sample_cost(setting_.problem, baseline_.outcome.seconds, duel.trials.back()->outcome.seconds);
     for (size_t look = first_look / 2;; look *= 2) {
-      while (speed_ups.size() < look) {
-        const auto seconds = race({&baseline_, &challenger}, sample);
-        baseline_seconds.push_back(median(seconds[0]));
-        speed_ups.push_back(median(ratios(seconds[0], seconds[1])));
-      }
-      const Interval speed_up = geometric_interval(speed_ups);
-      const Timed baseline = timed(baseline_, baseline_seconds);
+      while (duel.defender_seconds.size() < look) sample(duel);
+      const size_t challenger = leading_challenger(duel);
+      const Interval speed_up = geometric_interval(duel.speed_ups[challenger]);
       if (look >= first_look && speed_up.low > least_win) {
-        check_again(challenger);
-        // Dividing by the paired speed-up keeps the machine's drift out of the ratio of the two times.
-        Timed winner = timed(challenger, ratios(baseline_seconds, speed_ups));
-        const double shift = baseline.seconds.estimate / speed_up.estimate / winner.seconds.estimate;
-        winner.seconds = {winner.seconds.estimate * shift, winner.seconds.low * shift,
-                          winner.seconds.high * shift};
-        return {{winner, baseline}};
+        check_again(*duel.trials[challenger]);
+        return {{duel.timed_of(*duel.trials[challenger]), duel.timed_of(baseline_)}};
       }
       // Half a look can't prove a win, but it can show that none is coming.
-      const bool no_gain =
-          look >= first_look ? speed_up.high < least_worth_waiting_for : speed_up.high < least_win;
+      const bool no_gain = speed_up.high < (look >= first_look ? least_worth_waiting_for : least_win);
       if (no_gain || look == last_look ||
           (look >= first_look && setting_.allowance() < static_cast<double>(look) * cost)) {
-        return {{baseline, baseline}, no_gain || speed_up.estimate < least_win};
+        return {{duel.timed_of(*duel.trials.front()), duel.timed_of(baseline_)},
+                no_gain || speed_up.estimate < least_win};
       }
     }
   }
@@ -190,6 +229,7 @@ class Contest {
   const FinalsSetting& setting_;
   Pool pool_;
   const Trial& baseline_;
+  const Trial* incumbent_;
 };
 
 std::optional<Finals> run_contest(const FinalsSetting& setting, Pool pool) {
@@ -206,8 +246,8 @@ std::optional<Finals> run_contest(const FinalsSetting& setting, Pool pool) {
   return std::nullopt;
 }
 
-void add_own_default(const Job& job, Ranking& ranking) {
-  const Trial* own = job.baseline(Pool::own);
+void add_unraced_own(const Job& job, const Trial* incumbent, Ranking& ranking) {
+  const Trial* own = incumbent != nullptr ? incumbent : job.baseline(Pool::own);
   if (own != nullptr && job.variant_of(ranking.winner.candidate).is_extern) ranking.own = timed_once(*own);
 }
 
@@ -219,14 +259,14 @@ std::optional<Finals> run_finals(const FinalsSetting& setting) {
   try {
     if (const auto own = run_contest(setting, Pool::own)) finals->ranking.own = own->ranking.winner;
   } catch (const OutOfTime&) {
-    add_own_default(setting.job, finals->ranking);
+    add_unraced_own(setting.job, passed_incumbent(setting, Pool::own), finals->ranking);
   }
   return finals;
 }
 
 Ranking unraced_ranking(const Job& job, const Trial& baseline) {
   Ranking ranking{timed_once(baseline), timed_once(baseline)};
-  add_own_default(job, ranking);
+  add_unraced_own(job, nullptr, ranking);
   return ranking;
 }
 

@@ -2,7 +2,8 @@
 //
 // The fastest single timing of many is mostly the luckiest. So the leaders race in interleaved rounds, and
 // the slower half is dropped after each. The survivor has still been picked for looking fast, so it replaces
-// the baseline only if it wins again in samples that played no part in picking it, each from a new process.
+// the incumbent, or else the baseline, only if it wins again in samples that played no part in picking it,
+// each from a new process.
 #pragma once
 
 #include "tuner/job.h"
@@ -14,7 +15,7 @@ struct FinalsSetting {
   const Problem& problem;
   Job& job;
   Runner& runner;
-  std::optional<Candidate> incumbent;  // An earlier winner. It stays unless something is measurably faster.
+  std::optional<Ranking> incumbent;  // Its winners stay unless something is measurably faster.
   // What is left of this problem's share of the time. It decides how wide the race is and when sampling
   // stops; only the runner's deadline cuts a request short.
   std::function<double()> allowance;
@@ -24,8 +25,7 @@ struct FinalsSetting {
 
 struct Finals {
   Ranking ranking;
-  bool decided =
-      true;  // False if the challenger was neither confirmed nor ruled out, and the baseline stands.
+  bool decided = true;  // False if the challenger was neither confirmed nor ruled out.
 };
 
 // Nothing if no candidate is left standing. Throws OutOfTime.

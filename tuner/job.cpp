@@ -4,14 +4,21 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "tuner/measure/runner.h"
 
 namespace temper {
+namespace {
 
-Job::Job(std::vector<Variant> variants, std::string_view search, uint64_t seed) {
+// A search is over when 500 more trials like its next would not save 1%.
+constexpr double least_gain = 2e-5;
+
+}  // namespace
+
+Job::Job(std::vector<Variant> variants, FunctionRef<SearchOptions(const Variant&)> search_for) {
   ensure(!variants.empty(), "a problem has a variant");
   for (Variant& variant : variants) {
     Arm& arm = arms_.emplace_back(Arm{.variant = std::move(variant), .best_seconds = HUGE_VAL});
-    arm.search = make_search(search, arm.variant.space, seed);
+    arm.search = make_search(arm.variant.space, search_for(arm.variant));
     waiting_.push_back(arm.variant.default_candidate());
   }
 }
@@ -42,33 +49,39 @@ bool Job::is_surveying() {
   return !waiting_.empty();
 }
 
-std::optional<Candidate> Job::next() {
-  if (is_surveying()) return waiting_.front();
+// The best of n blind trials improves by about 1/n^2 with one more. A variant that is twice as slow as the
+// best has a sixteenth of the claim, and one that has only failed counts as three times as slow.
+double Job::gain(const Arm& arm) const {
+  const auto tried = static_cast<double>(arm.trials + arm.pending + 1);
+  const double closeness = std::isfinite(arm.best_seconds) ? best_seconds() / arm.best_seconds : 1.0 / 3;
+  return std::pow(closeness, 4) * arm.search->promise().value_or(1 / (tried * tried));
+}
 
-  // A variant that is twice as slow as the best gets an eighth of the time. One that has only failed counts
-  // as three times as slow.
-  const double best = best_seconds();
-  const double typical = spent_seconds() / static_cast<double>(trials_.size() + 1);
-  const auto claim = [&](const Arm& arm) {
-    if (arm.exhausted) return -1.0;
-    const double closeness = std::isfinite(arm.best_seconds) ? best / arm.best_seconds : 1.0 / 3;
-    return std::pow(closeness, 3) / (arm.spent_seconds + static_cast<double>(arm.pending) * typical + 1e-6);
-  };
+double Job::gain_a_second(const Arm& arm) const {
+  if (arm.exhausted) return -1;
+  return gain(arm) /
+         (arm.spent_seconds / static_cast<double>(std::max<int64_t>(arm.trials, 1)) + slice_seconds);
+}
+
+double Job::gain_a_second() const {
+  double most = 0;
+  for (const Arm& arm : arms_) most = std::max(most, gain_a_second(arm));
+  return most;
+}
+
+std::optional<Candidate> Job::next(Effort effort) {
+  if (is_surveying()) return waiting_.front();
   while (true) {
-    Arm& arm = *std::ranges::max_element(arms_, {}, claim);
+    Arm& arm = *std::ranges::max_element(arms_, {}, [&](const Arm& a) { return gain_a_second(a); });
     if (arm.exhausted) return std::nullopt;
-    if (auto knobs = arm.search->propose()) {
+    const bool is_settled = arm.search->promise() && gain(arm) < least_gain &&
+                            arm.trials > 2 * std::ssize(arm.variant.space.knobs);
+    if (auto knobs = is_settled ? std::nullopt : arm.search->propose(effort)) {
       ++arm.pending;
       return Candidate{arm.variant.name, std::move(*knobs)};
     }
     arm.exhausted = true;
   }
-}
-
-int64_t Job::pending() const {
-  int64_t count = 0;
-  for (const Arm& arm : arms_) count += arm.pending;
-  return count;
 }
 
 void Job::set_aside(const Candidate& candidate) {
@@ -90,8 +103,8 @@ void Job::record(const Trial& trial) {
   Arm& arm = arms_[*index];
   arm.spent_seconds += trial.elapsed_seconds;
   arm.pending = std::max<int64_t>(0, arm.pending - 1);
-  arm.search->observe(trial.candidate.knobs,
-                      trial.outcome.ok() ? std::optional(trial.outcome.seconds) : std::nullopt);
+  ++arm.trials;
+  arm.search->observe({trial.candidate.knobs, trial.outcome.time()});
   if (!is_new) arm.best_seconds = HUGE_VAL;
   for (size_t i = is_new ? position->second : 0; i < trials_.size(); ++i) {
     if (trials_[i].outcome.ok() && trials_[i].candidate.impl == arm.variant.name) {

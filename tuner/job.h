@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "core/function_ref.h"
 #include "tuner/problem.h"
 #include "tuner/search/search.h"
 #include "tuner/trial.h"
@@ -15,7 +16,7 @@ enum class Pool : uint8_t { all, own };
 
 class Job {
  public:
-  Job(std::vector<Variant> variants, std::string_view search, uint64_t seed);
+  Job(std::vector<Variant> variants, FunctionRef<SearchOptions(const Variant&)> search_for);
 
   // Whether the candidate is a valid point of a variant.
   bool admits(const Candidate& candidate) const;
@@ -24,13 +25,13 @@ class Job {
   // Has the candidate tried after the defaults and before any search, if it is admitted.
   void insist_on(const Candidate& candidate);
 
-  // Every variant's default first, so that no implementation goes unmeasured. Then the searches take turns,
-  // with more time for the variants that are closer to the best.
-  std::optional<Candidate> next();
+  // Every variant's default first, so that no implementation goes unmeasured. Then the search with the most
+  // to gain for a second. Nothing once each has tried everything, or expects too little.
+  std::optional<Candidate> next(Effort effort);
   bool is_surveying();
 
-  // Candidates of the searches that `next` has given, and that have not been recorded yet.
-  int64_t pending() const;
+  // The fraction of the best time that the next trial is expected to save, for each second that it takes.
+  double gain_a_second() const;
 
   // Gives up, for this run, on the implementation of a candidate that the budget could not wait for.
   void set_aside(const Candidate& candidate);
@@ -64,10 +65,13 @@ class Job {
     double spent_seconds = 0;
     double best_seconds;
     bool exhausted = false;
-    int64_t pending = 0;
+    int64_t trials = 0;
+    int64_t pending = 0;  // Given by `next`, and not recorded yet.
   };
 
   std::optional<size_t> arm_of(const Candidate& candidate) const;
+  double gain(const Arm& arm) const;
+  double gain_a_second(const Arm& arm) const;
 
   std::deque<Arm> arms_;  // A deque, since each search points at its variant's space.
   std::deque<Candidate> waiting_;

@@ -16,6 +16,7 @@ struct Outcome {
   std::string detail;  // What happened, if it isn't.
 
   bool ok() const { return status == Status::ok; }
+  std::optional<double> time() const { return ok() ? std::optional(seconds) : std::nullopt; }
 
   // "crashed: Segmentation fault"
   std::string text() const;

@@ -4,6 +4,7 @@
 
 #include "tuner/entrant.h"
 #include "tuner/finals.h"
+#include "tuner/store/precedents.h"
 
 namespace temper {
 namespace {
@@ -13,6 +14,7 @@ constexpr double most_finals_share = 0.4;   // What the finals may take when the
 constexpr double ample_finals_share = 0.2;  // What they get if they can use it.
 constexpr double most_trial_share = 0.3;    // What one trial may take while there is something else to try.
 constexpr double least_round_share = 0.1;   // If the finals leave this much, there is another round.
+constexpr double thinking_share = 0.07;     // Past this much of the time so far, searches are hurried.
 constexpr int max_rounds = 3;
 constexpr size_t max_surveys_announced = 1000;
 constexpr double turn_seconds = 0.2;  // A problem keeps the worker this long, and its data stays in cache.
@@ -21,7 +23,7 @@ class Run {
  public:
   Run(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
       const TuneOptions& options)
-      : runner_(runner), store_(store), budget_(budget), options_(options) {
+      : runner_(runner), store_(store), precedents_(store), budget_(budget), options_(options) {
     for (const Task& task : tasks) entrants_.push_back({&task, task.problem->key(), task.problem->guess()});
   }
   Run(const Run&) = delete;
@@ -36,17 +38,21 @@ class Run {
       if (budget_.interrupted() || budget_.left() < least_round_share * budget_.total()) break;
     }
     TuneResult result{.totals = progress_};
-    for (const Entrant& entrant : entrants_) result.tasks.push_back(entrant.conclude());
+    for (const Entrant& entrant : entrants_) {
+      TaskResult& task = result.tasks.emplace_back(entrant.conclude());
+      if (options_.keeps_trials && entrant.job)
+        task.kept_trials.assign(entrant.job->trials().begin(), entrant.job->trials().end());
+    }
     return result;
   }
 
  private:
   void admit() {
-    const auto known = options_.fresh ? std::unordered_set<std::string>() : store_.problems();
+    const auto known = store_.problems(store_.context().id);
     for (Entrant& entrant : entrants_) {
       guard(entrant, [&] {
         runner_.check_room(*entrant.task->problem);
-        if (known.contains(entrant.key) && budget_.left() > 0) reach(entrant, true);
+        if (!entrant.task->fresh && known.contains(entrant.key) && budget_.left() > 0) reach(entrant, true);
         queue_.push_back(&entrant);
       });
     }
@@ -65,7 +71,12 @@ class Run {
   }
 
   void reach(Entrant& entrant, bool resume) {
-    entrant.job = std::make_unique<Job>(entrant.task->problem->variants(), options_.search, options_.seed);
+    entrant.job = std::make_unique<Job>(entrant.task->problem->variants(), [&](const Variant& variant) {
+      return SearchOptions{options_.search, options_.seed, [this, &entrant, impl = variant.name] {
+                             return precedents_.records(entrant.key, impl);
+                           }};
+    });
+    precedents_.note(entrant.key);
     reached_.push_back(&entrant);
     if (resume) {
       for (const Trial& trial : store_.trials(entrant.key)) entrant.job->record(trial);
@@ -76,6 +87,16 @@ class Run {
       entrant.job->insist_on(incumbent->winner.candidate);
       if (incumbent->own) entrant.job->insist_on(incumbent->own->candidate);
     }
+    if (entrant.task->suggestion) entrant.job->insist_on(*entrant.task->suggestion);
+  }
+
+  std::optional<Candidate> next_candidate(Entrant& entrant) {
+    const double start = budget_.elapsed();
+    std::optional<Candidate> candidate = entrant.job->next(
+        progress_.thinking_seconds > thinking_share * start ? Effort::hurried : Effort::full);
+    progress_.thinking_seconds += budget_.elapsed() - start;
+    entrant.searching = candidate.has_value();
+    return candidate;
   }
 
   // A problem that can't be set up fails alone.
@@ -109,12 +130,13 @@ class Run {
 
   Entrant* choose_turn(double seconds_left) {
     std::erase_if(queue_, [&](Entrant* entrant) {
-      entrant->too_slow = entrant->too_slow || (!entrant->job && entrant->trial_seconds() > budget_.total());
+      entrant->too_slow =
+          entrant->too_slow || (!entrant->job && entrant->guess.trial_seconds > budget_.total());
       return !entrant->searching || entrant->too_slow;
     });
     Entrant* best = nullptr;
     for (Entrant* entrant : queue_) {
-      if (!entrant->job && entrant->trial_seconds() > seconds_left) continue;
+      if (!entrant->job && entrant->guess.trial_seconds > seconds_left) continue;
       if (budget_.elapsed() < survey_share * budget_.total() &&
           (!entrant->job || entrant->job->is_surveying()))
         return entrant;
@@ -130,8 +152,7 @@ class Run {
       Entrant* best = choose_turn(seconds_left);
       if (best == nullptr || runner_.lookahead() == 0 || !best->job || best->job->is_surveying()) return best;
       if (planned_.size() >= runner_.lookahead()) return nullptr;
-      const std::optional<Candidate> candidate = best->job->next();
-      best->searching = candidate.has_value();
+      const std::optional<Candidate> candidate = next_candidate(*best);
       if (candidate) runner_.announce(*best->task->problem, planned_.emplace_back(best, *candidate).second);
     }
   }
@@ -176,8 +197,7 @@ class Run {
     progress_.label = entrant.task->label;
     const double end = budget_.elapsed() + std::min(turn_seconds, budget_.total() / 100);
     do {
-      const std::optional<Candidate> candidate = job.next();
-      entrant.searching = candidate.has_value();
+      const std::optional<Candidate> candidate = next_candidate(entrant);
       if (candidate) try_within_share(entrant, *candidate);
     } while (entrant.searching && seconds_left() > 0 &&
              (survey ? job.is_surveying() : budget_.elapsed() < end));
@@ -256,12 +276,12 @@ class Run {
 
   void hold_finals(Entrant& entrant, double end) {
     progress_.label = entrant.task->label;
-    const Ranking* earlier = entrant.earlier();
+    const Ranking* defender = entrant.defender();
     const std::optional<Finals> finals =
         run_finals({.problem = *entrant.task->problem,
                     .job = *entrant.job,
                     .runner = runner_,
-                    .incumbent = earlier != nullptr ? std::optional(earlier->winner.candidate) : std::nullopt,
+                    .incumbent = defender != nullptr ? std::optional(*defender) : std::nullopt,
                     .allowance = [&] { return std::min(end - budget_.elapsed(), budget_.left()); },
                     .disqualify = [&](const Candidate& candidate,
                                       const Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
@@ -271,11 +291,13 @@ class Run {
       return;
     }
     entrant.stored = {entrant.job->scope(), finals->ranking};
+    entrant.has_raced = true;
     store_.add(entrant.key, *entrant.stored);
   }
 
   Runner& runner_;
   TrialStore& store_;
+  Precedents precedents_;
   Budget& budget_;
   const TuneOptions& options_;
   std::vector<Entrant> entrants_;

@@ -3,6 +3,7 @@
 
 #include "tuner/budget.h"
 #include "tuner/measure/runner.h"
+#include "tuner/search/search.h"
 #include "tuner/store/trial_store.h"
 
 namespace temper {
@@ -11,7 +12,9 @@ struct Task {
   std::unique_ptr<Problem> problem;
   std::string label;
   int64_t count = 1;
-  std::optional<Ranking> incumbent;  // What the table holds now.
+  std::optional<Ranking> incumbent;     // What the table holds now.
+  std::optional<Candidate> suggestion;  // Tried early, like the incumbent.
+  bool fresh = false;                   // Its trials in the store are measured again.
 };
 
 struct TaskResult {
@@ -27,9 +30,11 @@ struct TaskResult {
   std::optional<Ranking> ranking;
   std::string failure;
   bool too_slow = false;                // It is untuned because one trial would not fit in the budget.
+  bool is_finished = false;             // Its search ended before the budget did.
   bool incumbent_failed = false;        // It failed its check, so it must leave the table.
   std::optional<Trial> failed_default;  // The plevel choice, if it failed.
   int64_t trials = 0;                   // With those of earlier runs.
+  std::vector<Trial> kept_trials;
 };
 
 struct Progress {
@@ -38,12 +43,13 @@ struct Progress {
   int64_t trials = 0;  // Of this run.
   int64_t failed = 0;
   int64_t resumed = 0;
+  double thinking_seconds = 0;  // Spent in choosing candidates.
 };
 
 struct TuneOptions {
-  std::string search = "random";
+  std::string search = SearchOptions().name;
   uint64_t seed = 0;
-  bool fresh = false;  // Ignore what the store holds.
+  bool keeps_trials = false;  // In the results.
   std::function<void(const Progress&)> on_progress = [](const Progress&) {};
   std::function<void(const Task&, const Trial&)> on_failure = [](const Task&, const Trial&) {};
 };

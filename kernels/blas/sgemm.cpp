@@ -110,13 +110,14 @@ void cblas_scale(float* values, int64_t count, float factor) {
 
 const Sgemm& dnnl() {
   static const Sgemm sgemm{onednn::library().is_loaded() ? call_onednn : nullptr,
-                           onednn::library().looked_for()};
+                           onednn::library().looked_for(), onednn::library().file_name()};
   return sgemm;
 }
 
 const Sgemm& cblas() {
   const SharedLibrary& library = cblas_library().library;
-  static const Sgemm sgemm{library.is_loaded() ? call_cblas : nullptr, library.looked_for()};
+  static const Sgemm sgemm{library.is_loaded() ? call_cblas : nullptr, library.looked_for(),
+                           library.file_name()};
   return sgemm;
 }
 

@@ -11,6 +11,7 @@ namespace temper::blas {
 struct Sgemm {
   cpu::MatmulLeaf whole = nullptr;  // Null if the library is not installed.
   std::string looked_for;
+  std::string file_name;
 };
 
 const Sgemm& dnnl();

@@ -115,6 +115,7 @@ Implementation implement(const Flavour& flavour, const PlainSchedule& schedule) 
   return {.name = flavour.name,
           .summary = flavour.is_extern ? "the library's array expressions" : schedule.summary,
           .is_extern = flavour.is_extern,
+          .library = flavour.library,
           .space = space,
           .default_knobs = default_knobs,
           .prepare = [=](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {

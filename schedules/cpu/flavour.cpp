@@ -36,10 +36,13 @@ const cpu::Leaves& with_eigen() {
 
 template <const cpu::Leaves& Avx2, const cpu::Leaves& Avx512>
 Flavour flavour_of_eigen() {
-  return {.name = "eigen", .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
+  return {.name = "eigen",
+          .is_extern = true,
+          .leaves = [](const Target& target) -> const cpu::Leaves& {
             return is_avx512(target) ? with_eigen<cpu::avx512::leaves, Avx512>()
                                      : with_eigen<cpu::avx2::leaves, Avx2>();
-          }};
+          },
+          .library = [] { return "Eigen " TEMPER_EIGEN_VERSION; }};
 }
 
 template <const cpu::Leaves& Own, const blas::Sgemm& (*Library)()>
@@ -54,10 +57,13 @@ const cpu::Leaves& with_sgemm() {
 
 template <const blas::Sgemm& (*Library)()>
 Flavour sgemm_flavour(const char* name) {
-  return {.name = name, .is_extern = true, .leaves = [](const Target& target) -> const cpu::Leaves& {
+  return {.name = name,
+          .is_extern = true,
+          .leaves = [](const Target& target) -> const cpu::Leaves& {
             return is_avx512(target) ? with_sgemm<cpu::avx512::leaves, Library>()
                                      : with_sgemm<cpu::avx2::leaves, Library>();
-          }};
+          },
+          .library = [] { return Library().file_name; }};
 }
 
 }  // namespace

@@ -11,10 +11,11 @@ struct Flavour {
   std::string name;
   bool is_extern = false;
   const cpu::Leaves& (*leaves)(const Target&) = nullptr;
+  std::function<std::string()> library;
 
   // With a suffix where one flavour has several implementations in a strategy: "x86.packed".
   Flavour named(std::string_view suffix) const {
-    return {name + "." + std::string(suffix), is_extern, leaves};
+    return {name + "." + std::string(suffix), is_extern, leaves, library};
   }
 };
 

@@ -50,6 +50,7 @@ Implementation library_matmul(const Flavour& flavour) {
       .name = flavour.name,
       .summary = "the library's matrix product, on a block for each task",
       .is_extern = flavour.is_extern,
+      .library = flavour.library,
       .space = library_space,
       .default_knobs = library_defaults,
       .prepare = [flavour](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {

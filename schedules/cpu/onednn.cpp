@@ -170,6 +170,7 @@ Implementation onednn_primitive() {
   return {.name = onednn_primitive_name,
           .summary = "a primitive with prepacked weights, on oneDNN's own threads",
           .is_extern = true,
+          .library = [] { return onednn::library().file_name(); },
           .space = primitive_space,
           .default_knobs =
               [](const Workload& workload, const Target& target) {

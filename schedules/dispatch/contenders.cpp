@@ -36,7 +36,7 @@ std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Set
     contender.default_knobs.set(setting.name, number ? Value(*number) : Value(setting.value));
   }
   if (auto violation = contender.space.violation(contender.default_knobs)) return violation;
-  if (!fixed.empty()) contender.space.unpromising = nullptr;  // The best may be out of reach now.
+  contender.space.unpromising = nullptr;  // The best may be out of reach now.
   for (Knob& knob : contender.space.knobs) {
     if (std::ranges::count(fixed, knob.name, &Setting::name) != 0) {
       knob.values = {contender.default_knobs.at(knob.name)};
@@ -47,37 +47,71 @@ std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Set
 
 }  // namespace
 
-std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload,
-                                       const Target& target, const Filter& filter) {
-  const std::vector<Pass> passes = split_into_passes(workload);
-  const Workload& pass = passes[main_pass(passes)].work;
-  std::vector<Strategy::Member> members = registry.strategy(pass.anchor().op->family)(target).members();
-  std::ranges::stable_sort(members, std::greater<>(), &Strategy::Member::plevel);
+Roster::Roster(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter)
+    : workload_(workload), target_(target), filter_(filter) {
+  std::vector<Pass> passes = split_into_passes(workload);
+  pass_ = std::move(passes[main_pass(passes)].work);
+  members_ = registry.strategy(pass_.anchor().op->family)(target).members();
+  std::ranges::stable_sort(members_, std::greater<>(), &Strategy::Member::plevel);
+}
 
+const Implementation* Roster::implementation(std::string_view name) const {
+  for (const Strategy::Member& member : members_) {
+    if (member.implementation->name == name) return member.implementation.get();
+  }
+  return nullptr;
+}
+
+Contender Roster::look_into(const Strategy::Member& member) const {
+  Contender contender{member.implementation, member.plevel, find_obstacle(member, pass_, target_, filter_)};
+  if (contender.obstacle) return contender;
+  contender.space = member.implementation->space(pass_, target_);
+  contender.obstacle = missing_knob(contender.space, filter_.knobs);
+  if (contender.obstacle) return contender;
+  contender.default_knobs = default_knobs(*member.implementation);
+  if (!filter_.knobs.empty()) contender.obstacle = fix_knobs(contender, filter_.knobs);
+  return contender;
+}
+
+std::optional<Contender> Roster::contender(std::string_view name) const {
+  for (const Strategy::Member& member : members_) {
+    if (member.implementation->name == name) return look_into(member);
+  }
+  return std::nullopt;
+}
+
+Knobs Roster::default_knobs(const Implementation& implementation) const {
+  return implementation.default_knobs(pass_, target_);
+}
+
+const Implementation* Roster::leader() const {
+  for (const Strategy::Member& member : members_) {
+    if (!find_obstacle(member, pass_, target_, filter_)) return member.implementation.get();
+  }
+  return nullptr;
+}
+
+std::vector<Contender> Roster::all() const {
   std::vector<Contender> contenders;
   Names obstacles;
-  for (const Strategy::Member& member : members) {
-    Contender contender{member.implementation, member.plevel, find_obstacle(member, pass, target, filter)};
-    if (!contender.obstacle) {
-      contender.space = member.implementation->space(pass, target);
-      contender.obstacle = missing_knob(contender.space, filter.knobs);
-    }
-    if (!contender.obstacle) {
-      contender.default_knobs = member.implementation->default_knobs(pass, target);
-      contender.obstacle = fix_knobs(contender, filter.knobs);
-      // A bad value must not quietly hand the workload to a lesser implementation that happens to take it.
-      if (contender.obstacle && !filter.knobs.empty() && obstacles.size() == contenders.size()) {
-        reject("--knobs for {} on {}: {}", contender.name(), workload.text(), *contender.obstacle);
-      }
-    }
+  for (const Strategy::Member& member : members_) {
+    Contender contender = look_into(member);
+    // A bad value must not quietly hand the workload to a lesser implementation that happens to take it.
+    if (contender.obstacle && !contender.default_knobs.empty() && obstacles.size() == contenders.size())
+      reject("--knobs for {} on {}: {}", contender.name(), workload_.text(), *contender.obstacle);
     if (contender.obstacle) obstacles.push_back(contender.name() + ": " + *contender.obstacle);
     contenders.push_back(std::move(contender));
   }
   if (obstacles.size() == contenders.size()) {
-    throw NothingApplies(fmt::format("no implementation of {} applies on target {} ({})", workload.text(),
-                                     target.kind, join(obstacles, ". ")));
+    throw NothingApplies(fmt::format("no implementation of {} applies on target {} ({})", workload_.text(),
+                                     target_.kind, join(obstacles, ". ")));
   }
   return contenders;
+}
+
+std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload,
+                                       const Target& target, const Filter& filter) {
+  return Roster(registry, workload, target, filter).all();
 }
 
 }  // namespace temper

@@ -31,8 +31,35 @@ class NothingApplies : public InputError {
   using InputError::InputError;
 };
 
-// Every member of the strategy for the workload's main pass, by falling plevel and then as registered.
-// At least one applies, or it throws NothingApplies.
+// The members of the strategy for a workload's main pass, by falling plevel and then as registered. Each is
+// looked into only when it is asked for, since select has microseconds. The workload, target and filter must
+// outlive it.
+class Roster {
+ public:
+  Roster(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter);
+
+  // Null if the strategy has none of that name.
+  const Implementation* implementation(std::string_view name) const;
+  std::optional<Contender> contender(std::string_view name) const;
+  Knobs default_knobs(const Implementation& implementation) const;
+
+  // The first whose condition holds and that the filter leaves in, if any. It marks the workload's
+  // specialization.
+  const Implementation* leader() const;
+
+  // At least one applies, or it throws NothingApplies.
+  std::vector<Contender> all() const;
+
+ private:
+  Contender look_into(const Strategy::Member& member) const;
+
+  const Workload& workload_;
+  const Target& target_;
+  const Filter& filter_;
+  Workload pass_;
+  std::vector<Strategy::Member> members_;
+};
+
 std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload,
                                        const Target& target, const Filter& filter);
 

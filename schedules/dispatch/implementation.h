@@ -35,7 +35,8 @@ struct Implementation {
   int version = 1;  // Raise it when the same knobs come to mean another kernel.
   std::string summary;
   std::vector<DeviceKind> devices{DeviceKind::cpu};
-  bool is_extern = false;  // It calls a library.
+  bool is_extern = false;                // It calls a library.
+  std::function<std::string()> library;  // Names the installed version of that, if it can.
   std::function<Space(const Workload&, const Target&)> space;
   std::function<Knobs(const Workload&, const Target&)> default_knobs;
   std::function<Plan(const Workload&, const Target&, const Knobs&, Constants&)> prepare;

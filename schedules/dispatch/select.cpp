@@ -26,19 +26,122 @@ std::optional<std::string> fit_threads(Knobs& knobs, const Contender& contender,
   return std::nullopt;
 }
 
-// Completes `candidate` for this target, or says why it can't run here.
-std::optional<std::string> adapt(Candidate& candidate, const std::vector<Contender>& contenders,
-                                 int tuned_with, int threads) {
-  const auto contender = std::ranges::find(contenders, candidate.impl, &Contender::name);
-  if (contender == contenders.end()) return "this build has no such implementation";
-  if (contender->obstacle) return contender->obstacle;
+// A default is worked out for its own shape, and the tuned knobs say only where that rule went wrong. So a
+// shape takes the departures from a neighbour's defaults, and keeps its own defaults for the rest.
+Knobs departures(const Knobs& tuned, const Knobs& defaults) {
+  Knobs changed;
+  for (const auto& [name, value] : tuned) {
+    if (!defaults.has(name) || defaults.at(name) != value) changed.set(name, value);
+  }
+  return changed;
+}
 
-  // A knob that was added since the entry was written takes its default.
-  Knobs knobs = contender->default_knobs;
-  knobs.set_all(candidate.knobs);
-  auto problem = fit_threads(knobs, *contender, tuned_with, threads);
-  candidate.knobs = knobs;
-  return problem ? problem : contender->space.violation(knobs);
+class Selector {
+ public:
+  Selector(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter,
+           const Conditions& conditions)
+      : registry_(registry),
+        target_(target),
+        filter_(filter),
+        conditions_(conditions),
+        roster_(registry, workload, target, filter) {}
+
+  Selection choose(const Table& table, const std::string& key) && {
+    if (!filter_.knobs.empty() || !(take_entry(table, key) || borrow_entry(table, key))) take_default();
+    return std::move(selection_);
+  }
+
+ private:
+  bool take_entry(const Table& table, const std::string& key) {
+    for (const TableEntry* entry : table.matches(conditions_, key)) {
+      if (take(*entry, nullptr)) return true;
+    }
+    Conditions other = conditions_;
+    other.cache = name_of(conditions_.cache == name_of(Cache::warm) ? Cache::cold : Cache::warm);
+    if (!table.matches(other, key).empty())
+      selection_.passed_over.push_back(fmt::format("entry for --cache {}", other.cache));
+    return false;
+  }
+
+  bool borrow_entry(const Table& table, const std::string& key) {
+    for (const auto& [entry, distance] : table.neighbours(conditions_, key)) {
+      if (!entry->parsed) continue;
+      const Roster there(registry_, *entry->parsed, target_, filter_);
+      if (there.leader() != roster_.leader()) {
+        selection_.not_borrowed.push_back(
+            fmt::format("entry for {}: it is in another specialization", entry->workload));
+      } else if (take(*entry, &there)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // `there` is given for the entry of another shape.
+  bool take(const TableEntry& entry, const Roster* there) {
+    const Ranking& ranking = entry.ranking;
+    for (const Timed* option : {&ranking.winner, ranking.own ? &*ranking.own : nullptr}) {
+      if (option == nullptr) continue;
+      const Candidate& tuned = option->candidate;
+      const std::optional<std::string> problem = adapt(tuned, entry.conditions.threads, there);
+      if (!problem) {
+        selection_.entry = &entry;
+        selection_.is_borrowed = there != nullptr;
+        return true;
+      }
+      if (there != nullptr) {
+        selection_.not_borrowed.push_back(
+            fmt::format("{} (for {}): {}", quote(tuned.impl), entry.workload, *problem));
+      } else {
+        selection_.passed_over.push_back(fmt::format(
+            "{} ({}): {}", quote(tuned.impl), describe_match(entry.conditions, conditions_), *problem));
+      }
+    }
+    return false;
+  }
+
+  // Chooses the candidate, completed for this workload and target, or says why it can't run here.
+  std::optional<std::string> adapt(const Candidate& tuned, int tuned_with, const Roster* there) {
+    const std::optional<Contender> contender = roster_.contender(tuned.impl);
+    if (!contender) {
+      selection_.unknown.push_back(tuned.impl);
+      return "this build has no such implementation";
+    }
+    if (contender->obstacle) return contender->obstacle;
+
+    // A knob that was added since the entry was written takes its default.
+    Knobs knobs = contender->default_knobs;
+    knobs.set_all(there != nullptr ? departures(tuned.knobs, there->default_knobs(*contender->implementation))
+                                   : tuned.knobs);
+    if (auto problem = fit_threads(knobs, *contender, tuned_with, conditions_.threads)) return problem;
+    if (auto problem = contender->space.violation(knobs)) return problem;
+    selection_.chosen = {tuned.impl, std::move(knobs)};
+    return std::nullopt;
+  }
+
+  void take_default() {
+    if (const Implementation* leader = roster_.leader(); leader != nullptr && filter_.knobs.empty()) {
+      selection_.chosen = {leader->name, roster_.default_knobs(*leader)};
+      return;
+    }
+    const std::vector<Contender> contenders = roster_.all();
+    const auto first = std::ranges::find_if(contenders, [](const Contender& c) { return !c.obstacle; });
+    selection_.chosen = {first->name(), first->default_knobs};
+  }
+
+  const Registry& registry_;
+  const Target& target_;
+  const Filter& filter_;
+  const Conditions& conditions_;
+  Roster roster_;
+  Selection selection_;
+};
+
+}  // namespace
+
+const Timed& Selection::timed() const {
+  const Ranking& ranking = entry->ranking;
+  return ranking.own && ranking.winner.candidate.impl != chosen.impl ? *ranking.own : ranking.winner;
 }
 
 std::string describe_match(const Conditions& tuned, const Conditions& here) {
@@ -48,43 +151,9 @@ std::string describe_match(const Conditions& tuned, const Conditions& here) {
   return fmt::format("same instruction set, tuned on {}, {}", tuned.device.model, threads);
 }
 
-}  // namespace
-
 Selection select(const Registry& registry, const Workload& workload, const Target& target,
                  const Filter& filter, const Table& table, const Conditions& conditions) {
-  Selection selection{.contenders = find_contenders(registry, workload, target, filter)};
-
-  for (const TableEntry* entry : table.matches(conditions, workload.key())) {
-    if (!filter.knobs.empty()) break;
-    const std::string match = describe_match(entry->conditions, conditions);
-    std::vector<Timed> options{entry->ranking.winner};
-    if (entry->ranking.own) options.push_back(*entry->ranking.own);
-    for (auto& [option, version, seconds] : options) {
-      if (const auto problem =
-              adapt(option, selection.contenders, entry->conditions.threads, conditions.threads)) {
-        selection.passed_over.push_back(fmt::format("{} ({}): {}", quote(option.impl), match, *problem));
-        continue;
-      }
-      selection.chosen = option;
-      selection.entry = entry;
-      selection.match = match;
-      if (std::ranges::find(selection.contenders, option.impl, &Contender::name)->implementation->version !=
-          version) {
-        selection.match += fmt::format(", tuned on version {} of it", version);
-      }
-      return selection;
-    }
-  }
-
-  Conditions other = conditions;
-  other.cache = name_of(conditions.cache == name_of(Cache::warm) ? Cache::cold : Cache::warm);
-  if (filter.knobs.empty() && !table.matches(other, workload.key()).empty())
-    selection.passed_over.push_back(fmt::format("entry for --cache {}", other.cache));
-
-  const auto first =
-      std::ranges::find_if(selection.contenders, [](const Contender& c) { return !c.obstacle; });
-  selection.chosen = {first->name(), first->default_knobs};
-  return selection;
+  return Selector(registry, workload, target, filter, conditions).choose(table, workload.key());
 }
 
 }  // namespace temper

@@ -1,4 +1,5 @@
-// Chooses how to run a workload, with no timing: by the table if it can, and otherwise by plevel.
+// Chooses how to run a workload, with no timing: by its entry in the table, or else by that of a near shape,
+// or else by plevel.
 #pragma once
 
 #include "schedules/dispatch/contenders.h"
@@ -8,16 +9,24 @@ namespace temper {
 
 struct Selection {
   Candidate chosen;
-  std::vector<Contender> contenders;
   const TableEntry* entry = nullptr;  // The one that decided, if any did. It points into the table.
-  std::string match;                  // How that entry matched.
-  Names passed_over;                  // Why better-matching entries were not used.
+  bool is_borrowed = false;           // That entry is for another shape.
+  Names passed_over;                  // Why better-matching entries for this workload were not used.
+  Names not_borrowed;                 // The same, of nearer shapes.
+  Names unknown;                      // The implementations that those name, and that this build lacks.
 
-  std::string_view source() const { return entry != nullptr ? "table" : "plevel"; }
+  // What of the entry was used.
+  const Timed& timed() const;
+
+  bool is_miss() const { return entry == nullptr || is_borrowed; }
+  std::string_view source() const { return entry == nullptr ? "plevel" : is_borrowed ? "nearest" : "table"; }
 };
 
 // The table is not consulted when the filter fixes knobs.
 Selection select(const Registry& registry, const Workload& workload, const Target& target,
                  const Filter& filter, const Table& table, const Conditions& conditions);
+
+// "same model, tuned with 4 threads"
+std::string describe_match(const Conditions& tuned, const Conditions& here);
 
 }  // namespace temper

@@ -7,16 +7,24 @@
 namespace temper {
 
 uint64_t Space::size() const {
+  if (!listed.empty()) return listed.size() / knobs.size();
   uint64_t count = 1;
   for (const Knob& knob : knobs) count *= knob.values.size();
   return count;
 }
 
-Knobs Space::point(uint64_t index, Knobs result) const {
-  for (const Knob& knob : knobs) {
-    result.set(knob.name, knob.values[index % knob.values.size()]);
-    index /= knob.values.size();
+Places Space::places(uint64_t index) const {
+  Places result(knobs.size());
+  if (!listed.empty()) std::copy_n(&listed[index * knobs.size()], knobs.size(), result.begin());
+  for (size_t i = 0; listed.empty() && i < knobs.size(); ++i) {
+    result[i] = index % knobs[i].values.size();
+    index /= knobs[i].values.size();
   }
+  return result;
+}
+
+Knobs Space::point(const Places& places, Knobs result) const {
+  for (size_t i = 0; i < knobs.size(); ++i) result.set(knobs[i].name, knobs[i].values[places[i]]);
   return result;
 }
 

@@ -20,6 +20,9 @@ struct Knob {
   bool shares_work = false;  // Its best value depends on how many threads there are.
 };
 
+// A point, as the place of each knob's value in its list.
+using Places = std::vector<uint32_t>;
+
 struct Constraint {
   std::string rule;
   std::function<bool(const Knobs&)> holds;
@@ -32,12 +35,17 @@ struct Space {
   std::vector<std::function<bool(const Knobs&)>> pointless;
   // Likewise, but only by a guess that compares them with the best of the whole space. It may be empty.
   std::function<bool(const Knobs&)> unpromising;
+  // Where the valid points are known one by one: the place of each knob's value, point after point. Only
+  // these are then numbered, since they may be too few among the combinations to be found by chance.
+  std::vector<uint32_t> listed;
 
-  // Every combination of values, valid or not.
+  // Every combination of values, valid or not, unless they are listed.
   uint64_t size() const;
 
+  Places places(uint64_t index) const;
+
   // Giving back the previous point saves making a new one.
-  Knobs point(uint64_t index, Knobs result = {}) const;
+  Knobs point(const Places& places, Knobs result = {}) const;
 
   const Knob* find(std::string_view name) const;
 

@@ -5,45 +5,71 @@
 namespace temper {
 
 void Table::put(TableEntry entry) {
-  TableEntry& slot = by_workload_[entry.workload][entry.conditions];
-  slot = std::move(entry);
+  Section& section = sections_[entry.conditions];
+  const auto [slot, is_new] = section.entries.try_emplace(entry.workload);
+  if (is_new) section.index.add(entry.workload);
+  slot->second = std::move(entry);
 }
 
 void Table::erase(const Conditions& conditions, const std::string& workload) {
-  by_workload_[workload].erase(conditions);
+  sections_[conditions].entries.erase(workload);
 }
 
 const TableEntry* Table::find(const Conditions& conditions, const std::string& workload) const {
-  const std::vector<const TableEntry*> found = matches(conditions, workload);
-  return !found.empty() && found.front()->conditions == conditions ? found.front() : nullptr;
+  const auto section = sections_.find(conditions);
+  if (section == sections_.end()) return nullptr;
+  const auto entry = section->second.entries.find(workload);
+  return entry == section->second.entries.end() ? nullptr : &entry->second;
 }
 
-std::vector<const TableEntry*> Table::matches(const Conditions& conditions,
-                                              const std::string& workload) const {
-  std::vector<const TableEntry*> found;
-  const auto entries = by_workload_.find(workload);
-  if (entries == by_workload_.end()) return found;
-  for (const auto& [tuned, entry] : entries->second) {
+std::vector<const Table::Sections::value_type*> Table::sections_for(const Conditions& conditions) const {
+  std::vector<const Sections::value_type*> found;
+  for (const auto& section : sections_) {
+    const Conditions& tuned = section.first;
     if (tuned.device.kind == conditions.device.kind && tuned.device.arch == conditions.device.arch &&
         tuned.cache == conditions.cache) {
-      found.push_back(&entry);
+      found.push_back(&section);
     }
   }
   // More threads before fewer: capping an entry's threads loses less than guessing how to use spare ones.
-  std::ranges::stable_sort(found, {}, [&](const TableEntry* entry) {
-    const Conditions& tuned = entry->conditions;
+  std::ranges::stable_sort(found, {}, [&](const auto* section) {
+    const Conditions& tuned = section->first;
     return std::tuple(tuned.device.model != conditions.device.model, tuned.threads < conditions.threads,
                       std::abs(tuned.threads - conditions.threads));
   });
   return found;
 }
 
+std::vector<const TableEntry*> Table::matches(const Conditions& conditions,
+                                              const std::string& workload) const {
+  std::vector<const TableEntry*> found;
+  for (const auto* section : sections_for(conditions)) {
+    const auto& entries = section->second.entries;
+    if (const auto entry = entries.find(workload); entry != entries.end()) found.push_back(&entry->second);
+  }
+  return found;
+}
+
+std::vector<Neighbour> Table::neighbours(const Conditions& conditions, const std::string& workload) const {
+  constexpr size_t few = 4;
+  std::vector<Neighbour> found;
+  for (const auto* section : sections_for(conditions)) {
+    const auto& [entries, index] = section->second;
+    for (const Near& near : index.nearest(workload, few)) {
+      if (const auto entry = entries.find(near.key); entry != entries.end() && near.key != workload)
+        found.push_back({&entry->second, near.distance});
+    }
+  }
+  return found;
+}
+
 std::vector<const TableEntry*> Table::entries() const {
   std::vector<const TableEntry*> all;
-  for (const auto& [workload, entries] : by_workload_) {
-    for (const auto& [conditions, entry] : entries) all.push_back(&entry);
+  for (const auto& [conditions, section] : sections_) {
+    const ptrdiff_t first = std::ssize(all);
+    for (const auto& [workload, entry] : section.entries) all.push_back(&entry);
+    std::ranges::sort(all.begin() + first, all.end(), {}, &TableEntry::workload);
   }
-  std::ranges::stable_sort(all, {}, &TableEntry::conditions);
   return all;
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "core/device.h"
+#include "schedules/dispatch/near_index.h"
 #include "schedules/dispatch/ranking.h"
+#include "schedules/ops/workload.h"
 
 namespace temper {
 
@@ -20,8 +22,15 @@ struct TableEntry {
   std::string workload;  // Its look-up key.
   Ranking ranking;
   std::string toolchain;
-  std::string stored;  // The entry as it was read, to be written back whole even if it has fields from a
-                       // later temper.
+  std::string library;                     // With its version, if the winner calls one.
+  std::shared_ptr<const Workload> parsed;  // Null if this build can't read the key.
+  std::string
+      stored;  // The entry as it was read, to be written back whole, with any fields from a later temper.
+};
+
+struct Neighbour {
+  const TableEntry* entry;
+  float distance;
 };
 
 class Table {
@@ -36,11 +45,22 @@ class Table {
   // counts, then other models with the same instruction set.
   std::vector<const TableEntry*> matches(const Conditions& conditions, const std::string& workload) const;
 
+  // Entries for other shapes that are near, in the same order of conditions. Under each, the nearest few.
+  std::vector<Neighbour> neighbours(const Conditions& conditions, const std::string& workload) const;
+
   // Sorted by conditions and then workload.
   std::vector<const TableEntry*> entries() const;
 
  private:
-  std::map<std::string, std::map<Conditions, TableEntry>> by_workload_;
+  struct Section {
+    std::unordered_map<std::string, TableEntry> entries;
+    NearIndex index;  // It may still name entries that were erased.
+  };
+  using Sections = std::map<Conditions, Section>;
+
+  std::vector<const Sections::value_type*> sections_for(const Conditions& conditions) const;
+
+  Sections sections_;
 };
 
 }  // namespace temper

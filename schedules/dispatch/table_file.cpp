@@ -20,11 +20,11 @@ std::string cause(const Json::exception& error) {
 }
 
 // Parsing the key again keeps old tables matching, however the canonical text is spelt today.
-std::string current_key(const std::string& stored, const OpTable& ops) {
+std::shared_ptr<const Workload> parsed_key(const std::string& stored, const OpTable& ops) {
   try {
-    return parse_workload(ops, stored).key();
+    return std::make_shared<const Workload>(parse_workload(ops, stored));
   } catch (const InputError&) {
-    return stored;
+    return nullptr;
   }
 }
 
@@ -35,29 +35,21 @@ TableEntry read_entry(const Json& json, const OpTable& ops) {
     if (!threads.is_number_integer() || threads < 1 || threads > std::numeric_limits<int>::max()) {
       reject("threads is {}, but must be a whole number from 1 up", quote(threads.dump()));
     }
+    const std::string key = member(json, "workload", "string");
+    const auto parsed = parsed_key(key, ops);
     return {.conditions = {.device = {member(device, "kind", "string"), member(device, "model", "string"),
                                       member(device, "arch", "string")},
                            .threads = threads,
                            .cache = member(json, "cache", "string")},
-            .workload = current_key(member(json, "workload", "string"), ops),
+            .workload = parsed ? parsed->key() : key,
             .ranking = json.get<Ranking>(),
             .toolchain = member(json, "toolchain", "string"),
+            .library = json.contains("library") ? member(json, "library", "string") : "",
+            .parsed = parsed,
             .stored = json.dump()};
   } catch (const Json::exception& error) {
     reject("{}", cause(error));
   }
-}
-
-std::string entry_line(const TableEntry& entry) {
-  if (!entry.stored.empty()) return entry.stored;
-  const DeviceId& device = entry.conditions.device;
-  Json json{{"workload", entry.workload},
-            {"device", {{"kind", device.kind}, {"model", device.model}, {"arch", device.arch}}},
-            {"threads", entry.conditions.threads},
-            {"cache", entry.conditions.cache}};
-  to_json(json, entry.ranking);
-  json["toolchain"] = entry.toolchain;
-  return json.dump();
 }
 
 Json parse_document(const std::string& text) {
@@ -115,6 +107,19 @@ Table read_table_if_any(const Path& path, const OpTable& ops) {
   const bool blank =
       std::filesystem::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
   return blank ? Table() : read_table(path, ops);
+}
+
+std::string entry_line(const TableEntry& entry) {
+  if (!entry.stored.empty()) return entry.stored;
+  const DeviceId& device = entry.conditions.device;
+  Json json{{"workload", entry.workload},
+            {"device", {{"kind", device.kind}, {"model", device.model}, {"arch", device.arch}}},
+            {"threads", entry.conditions.threads},
+            {"cache", entry.conditions.cache}};
+  to_json(json, entry.ranking);
+  json["toolchain"] = entry.toolchain;
+  if (!entry.library.empty()) json["library"] = entry.library;
+  return json.dump();
 }
 
 std::string table_text(const Table& table) {

@@ -16,6 +16,7 @@ Table read_table(const Path& path, const OpTable& ops);
 // The same, but a file that is missing or has no bytes yet is an empty table.
 Table read_table_if_any(const Path& path, const OpTable& ops);
 
+std::string entry_line(const TableEntry& entry);
 std::string table_text(const Table& table);
 
 // Locks the file, reads it again, applies `change` and replaces it, so that no other writer's entries are

@@ -55,7 +55,7 @@ Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gp
           }};
 }
 
-Implementation gemm_implementation(const GemmLibrary& library) {
+Implementation gemm_implementation(const SharedLibrary& (*loaded)(), const GemmLibrary& library) {
   Space space;
   Knobs defaults;
   if (library.algorithms > 1) {
@@ -68,6 +68,7 @@ Implementation gemm_implementation(const GemmLibrary& library) {
           .summary = library.summary,
           .devices = {library.device},
           .is_extern = true,
+          .library = [loaded] { return loaded().file_name(); },
           .space = [space](const Workload&, const Target&) { return space; },
           .default_knobs = [defaults](const Workload&, const Target&) { return defaults; },
           .prepare =
@@ -93,20 +94,23 @@ Obstacle suits_gemm(const Workload& workload, const Target& target, const Shared
 }  // namespace
 
 Implementation cublas_matmul() {
-  return gemm_implementation({"cublas", "cublasGemmEx, with the algorithm that it chooses", DeviceKind::cuda,
+  return gemm_implementation(blas::cublas_library,
+                             {"cublas", "cublasGemmEx, with the algorithm that it chooses", DeviceKind::cuda,
                               blas::cublas_workspace_bytes, false, 1,
                               [](const blas::Gemm& gemm, int64_t) { return blas::cublas_gemm(gemm); }});
 }
 
 Implementation cublaslt_matmul() {
-  return gemm_implementation({"cublaslt", "cublasLtMatmul, which adds the bias too", DeviceKind::cuda,
+  return gemm_implementation(blas::cublaslt_library,
+                             {"cublaslt", "cublasLtMatmul, which adds the bias too", DeviceKind::cuda,
                               blas::cublas_workspace_bytes, true, 8, blas::cublaslt_gemm});
 }
 
 Implementation rocblas_matmul() {
-  return gemm_implementation({"rocblas", "rocblas_gemm_ex, with the algorithm that it chooses",
-                              DeviceKind::rocm, 0, false, 1,
-                              [](const blas::Gemm& gemm, int64_t) { return blas::rocblas_gemm(gemm); }});
+  return gemm_implementation(
+      blas::rocblas_library,
+      {"rocblas", "rocblas_gemm_ex, with the algorithm that it chooses", DeviceKind::rocm, 0, false, 1,
+       [](const blas::Gemm& gemm, int64_t) { return blas::rocblas_gemm(gemm); }});
 }
 
 Obstacle suits_cublas(const Workload& workload, const Target& target) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <cmath>
 
 #include "core/arithmetic.h"

@@ -10,9 +10,6 @@
 namespace temper {
 namespace {
 
-// Keeps sums of counts far from overflow.
-constexpr int64_t max_count = 1'000'000'000'000;
-
 struct Line {
   std::string place;
   Expansion expansion;
@@ -30,21 +27,13 @@ std::string_view without_comment(std::string_view line) {
 // Adds the lines that hold workloads, and keeps `total` up to date without expanding any.
 void read_lines(const SuiteText& source, std::vector<Line>& lines, int64_t& total) {
   const int64_t before = total;
-  std::string_view rest = source.text;
-  if (rest.starts_with("\ufeff")) rest.remove_prefix(std::string_view("\ufeff").size());
-  for (int64_t number = 1; !rest.empty(); ++number) {
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-    rest.remove_prefix(line.size());
-    rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
-
+  for (const auto& [number, line] : filled_lines(source.text)) {
     const std::string content = trim(replace_all(without_comment(line), "\u00a0", " "));
     if (content.empty()) continue;
     const std::string place =
         source.origin.empty() ? quote(content) : fmt::format("{}:{}", source.origin, number);
     rejecting_at(place, [&] {
-      if (content.find('\0') != std::string::npos || !is_utf8(content)) {
-        reject("this is not UTF-8 text; save the file as UTF-8");
-      }
+      require_utf8(content);
       if (content.size() > max_line_bytes)
         reject("the line is longer than the limit of {} bytes", max_line_bytes);
       lines.push_back({place, Expansion(content, max_suite_workloads)});

@@ -10,6 +10,7 @@ namespace temper {
 constexpr int64_t max_suite_workloads = 100'000;
 constexpr int64_t max_suite_bytes = 64'000'000;
 constexpr size_t max_line_bytes = 16'000;
+constexpr int64_t max_count = 1'000'000'000'000;  // Keeps sums of counts far from overflow.
 
 struct SuiteItem {
   Workload workload;

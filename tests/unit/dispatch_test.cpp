@@ -100,6 +100,17 @@ class Select : public ::testing::Test {
     return select(registry_, parse_workload(registry_.ops(), text), target_, filter, table_, on("here", 4));
   }
 
+  std::string match() { return describe_match(choose().entry->conditions, on("here", 4)); }
+
+  // Twice as fast as its default.
+  void put_shape(const std::string& key, const std::string& impl, Knobs knobs) {
+    table_.put(
+        {.conditions = on("here", 4),
+         .workload = key,
+         .ranking = {timed(impl, std::move(knobs), 1), timed("first", {{"threads", 4}, {"tile", 1}}, 2)},
+         .parsed = std::make_shared<const Workload>(workload(key))});
+  }
+
   Registry registry_;
   Target target_ = made_up_target({});
   Table table_;
@@ -110,7 +121,7 @@ TEST_F(Select, TakesTheHighestPlevelThatAppliesAndTheFirstOfEquals) {
   const Selection selection = choose();
   EXPECT_EQ(selection.chosen.text(), "first threads=4,tile=1");
   EXPECT_EQ(selection.source(), "plevel");
-  EXPECT_EQ(selection.contenders.front().obstacle, "is too long");
+  EXPECT_EQ(find_contenders(registry_, workload("relu 8"), target_, {}).front().obstacle, "is too long");
 }
 
 TEST_F(Select, HonoursTheFilter) {
@@ -140,12 +151,12 @@ TEST_F(Select, LooksUpByModelAndThreadsThenThreadsThenInstructionSet) {
   put(on("there", 4, "v2"), "low", {{"threads", 4}, {"tile", 2}});
   EXPECT_EQ(choose().source(), "plevel");
   put(on("there", 4), "low", {{"threads", 4}, {"tile", 2}});
-  EXPECT_EQ(choose().match, "same instruction set, tuned on there, same threads");
+  EXPECT_EQ(match(), "same instruction set, tuned on there, same threads");
   put(on("here", 16), "second", {{"threads", 16}, {"tile", 2}});
   EXPECT_EQ(choose().chosen.text(), "second threads=4,tile=2");
   put(on("here", 4), "library", {{"threads", 2}, {"tile", 2}});
   EXPECT_EQ(choose().chosen.text(), "library threads=2,tile=2");
-  EXPECT_EQ(choose().match, "same model, same threads");
+  EXPECT_EQ(match(), "same model, same threads");
 }
 
 TEST_F(Select, AnEntryTunedWithFewerThreadsDoesNotLeaveCoresIdle) {
@@ -172,6 +183,29 @@ TEST_F(Select, PassesOverAnEntryThatCannotRunHere) {
     EXPECT_EQ(selection.chosen.impl, "first");
     EXPECT_THAT(selection.passed_over, ElementsAre(HasSubstr(reason)));
   }
+}
+
+TEST_F(Select, BorrowsFromTheNearestShapeAndFallsBackToPlevelWhenNoneIsNear) {
+  put_shape("relu 64", "low", {{"threads", 2}, {"tile", 2}});
+  put_shape("relu 4096", "second", {{"threads", 4}, {"tile", 2}});
+  EXPECT_EQ(choose("relu 64").source(), "table");
+  EXPECT_EQ(choose("relu 80").source(), "nearest");
+  EXPECT_EQ(choose("relu 80").chosen.text(), "low threads=2,tile=2");
+  EXPECT_EQ(choose("relu 3000").chosen.text(), "second threads=4,tile=2");
+  for (const char* far : {"relu 512", "relu 100000", "gelu 64", "relu 64:f16", "relu 8x8"})
+    EXPECT_EQ(choose(far).source(), "plevel") << far;
+}
+
+TEST_F(Select, NeverBorrowsAcrossAConditionOrWhatIsNotValid) {
+  put_shape("relu 4", "low", {{"tile", 2}});
+  EXPECT_EQ(choose("relu 3").chosen.impl, "low");
+  EXPECT_EQ(choose("relu 5").source(), "plevel");
+  EXPECT_THAT(choose("relu 5").not_borrowed, ElementsAre(HasSubstr("another specialization")));
+  put_shape("relu 100", "low", {{"tile", 3}});
+  put_shape("relu 101", "gone", {});
+  put_shape("relu 120", "second", {{"tile", 2}});
+  EXPECT_EQ(choose("relu 99").chosen.text(), "second threads=4,tile=2");
+  EXPECT_THAT(choose("relu 99").unknown, ElementsAre("gone"));
 }
 
 TEST(Plans, ShareWeightsThatArePackedAlike) {

@@ -15,15 +15,15 @@ Space small_space() {
 
 Names proposals(Search& search, size_t most = 1000) {
   Names points;
-  for (std::optional<Knobs> point; points.size() < most && (point = search.propose());)
+  for (std::optional<Knobs> point; points.size() < most && (point = search.propose(Effort::full));)
     points.push_back(point->text());
   return points;
 }
 
 TEST(Search, ExhaustiveVisitsWhatIsWorthTryingAndUnseen) {
   const Space space = small_space();
-  const auto search = make_search("exhaustive", space, 0);
-  search->observe({{"a", 2}, {"b", 3}}, 1.0);
+  const auto search = make_search(space, {"exhaustive"});
+  search->observe({{{"a", 2}, {"b", 3}}, 1.0});
   EXPECT_THAT(proposals(*search), ElementsAre("a=1,b=1", "a=1,b=2", "a=2,b=2", "a=1,b=3", "a=3,b=3",
                                               "a=1,b=4", "a=2,b=4", "a=3,b=4"));
 }
@@ -31,7 +31,7 @@ TEST(Search, ExhaustiveVisitsWhatIsWorthTryingAndUnseen) {
 TEST(Search, RandomVisitsTheSamePointsInAnOrderThatTheSeedDecides) {
   const Space space = small_space();
   const auto order = [&](const char* name, uint64_t seed) {
-    return proposals(*make_search(name, space, seed));
+    return proposals(*make_search(space, {name, seed}));
   };
   EXPECT_THAT(order("random", 1), ::testing::UnorderedElementsAreArray(order("exhaustive", 0)));
   EXPECT_EQ(order("random", 1), order("random", 1));
@@ -41,15 +41,121 @@ TEST(Search, RandomVisitsTheSamePointsInAnOrderThatTheSeedDecides) {
 TEST(Search, RandomSpreadsOverASpaceTooLargeToList) {
   Space space;
   for (char name = 'a'; name < 'm'; ++name) space.knobs.push_back({{name}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9}});
-  const auto search = make_search("random", space, 0);
+  const auto search = make_search(space, {"random"});
   std::set<Value> seen;
-  for (int i = 0; i < 200; ++i) seen.insert(search->propose().value_or(Knobs()).at("l"));
+  for (int i = 0; i < 200; ++i) seen.insert(search->propose(Effort::full).value_or(Knobs()).at("l"));
   EXPECT_EQ(seen.size(), 10);
 }
 
 TEST(Search, ASpaceWithNoKnobsHasOnePoint) {
   const Space space;
-  EXPECT_THAT(proposals(*make_search("random", space, 0)), ElementsAre(""));
+  for (const std::string& name : search_names())
+    EXPECT_THAT(proposals(*make_search(space, {name})), ElementsAre(""));
+}
+
+using Landscape = std::function<std::optional<double>(const Knobs&)>;
+
+Space cube(int knobs) {
+  Space space;
+  for (int i = 0; i < knobs; ++i)
+    space.knobs.push_back({{static_cast<char>('a' + i)}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9}});
+  return space;
+}
+
+// 1 where the first three knobs are at `centre`. The others don't matter.
+Landscape bowl(std::array<int, 3> centre) {
+  return [centre](const Knobs& point) {
+    double seconds = 1;
+    for (int i = 0; i < 3; ++i)
+      seconds += std::pow(point.integer(std::string{static_cast<char>('a' + i)}) - centre.at(i), 2) / 20;
+    return seconds;
+  };
+}
+
+Record explore(Search& search, const Landscape& landscape, size_t trials, int hurried_of_four = 0) {
+  Record record;
+  while (record.size() < trials) {
+    const auto point =
+        search.propose(std::ssize(record) % 4 < hurried_of_four ? Effort::hurried : Effort::full);
+    if (!point) break;
+    search.observe(record.emplace_back(Observation{*point, landscape(*point)}));
+  }
+  return record;
+}
+
+double best_of(const Record& record) {
+  return *std::ranges::min(record, {}, [](const Observation& o) {
+            return o.seconds.value_or(HUGE_VAL);
+          }).seconds;
+}
+
+SearchOptions with_prior(const Space& space, const Landscape& elsewhere) {
+  return {.records = [record = explore(*make_search(space, {"random", 1}), elsewhere, 300)] {
+    return std::vector{record};
+  }};
+}
+
+TEST(ModelSearch, TriesEachPointThatIsWorthItOnceHoweverItIsAsked) {
+  const Space space = small_space();
+  const Names all = proposals(*make_search(space, {"exhaustive"}));
+  EXPECT_THAT(proposals(*make_search(space, {})), ::testing::UnorderedElementsAreArray(all));
+  for (const int hurried : {0, 3, 4}) {
+    Names tried;
+    for (const Observation& seen :
+         explore(*make_search(space, {}), [](const Knobs& k) { return 1 + k.integer("b"); }, 99, hurried))
+      tried.push_back(seen.point.text());
+    EXPECT_THAT(tried, ::testing::UnorderedElementsAreArray(all));
+  }
+}
+
+TEST(ModelSearch, FindsTheBottomOfASpaceThatItNeverLists) {
+  Space space = cube(8);
+  int64_t looks = 0;
+  space.constraints.push_back(
+      {"d <= e", [&](const Knobs& k) { return ++looks > 0 && k.integer("d") <= k.integer("e"); }});
+  const Record record = explore(*make_search(space, {}), bowl({2, 7, 4}), 60);
+  EXPECT_LT(looks, 100'000);
+  EXPECT_EQ(best_of(record), 1);
+  for (const Observation& seen : record) EXPECT_FALSE(space.violation(seen.point));
+}
+
+TEST(ModelSearch, LearnsToKeepOutOfAFailingRegion) {
+  const Space space = cube(4);
+  const Landscape half_fails = [](const Knobs& k) {
+    return k.integer("d") < 5 ? std::nullopt : bowl({2, 7, 4})(k);
+  };
+  const Record record = explore(*make_search(space, {}), half_fails, 60);
+  EXPECT_LE(std::count_if(record.begin() + 20, record.end(), [](const Observation& o) { return !o.seconds; }),
+            8);
+  EXPECT_EQ(best_of(record), 1);
+}
+
+TEST(ModelSearch, StartsFromAPriorAndRecoversFromOneThatMisleads) {
+  const Space space = cube(5);
+  EXPECT_LE(best_of(explore(*make_search(space, with_prior(space, bowl({2, 7, 4}))), bowl({2, 7, 4}), 2)),
+            1.1);
+  const Record misled = explore(*make_search(space, with_prior(space, bowl({9, 0, 9}))), bowl({2, 7, 4}), 50);
+  EXPECT_GT(misled.front().seconds, 4);
+  EXPECT_EQ(best_of(misled), 1);
+}
+
+TEST(ModelSearch, APriorMayHaveOtherKnobsAndValues) {
+  const Space space = cube(3);
+  Space wider = cube(4);
+  wider.knobs.front().values.emplace_back("word");
+  const Landscape elsewhere = [](const Knobs& k) {
+    return k.at("a") == Value("word") ? 0.5 : bowl({2, 7, 4})(k);
+  };
+  EXPECT_LE(best_of(explore(*make_search(space, with_prior(wider, elsewhere)), bowl({2, 7, 4}), 3)), 1.1);
+}
+
+TEST(ModelSearch, PromisesLessAsTrialsGainNothing) {
+  const Space space = cube(4);
+  const auto search = make_search(space, {});
+  explore(*search, bowl({2, 7, 4}), 5);
+  EXPECT_GT(search->promise(), 1e-2);
+  explore(*search, bowl({2, 7, 4}), 120, 3);
+  EXPECT_LT(search->promise(), 1e-3);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tuner/store/trial_store.h"
+#include "tuner/store/precedents.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -24,9 +24,30 @@ TEST(Store, KeepsTrialsByBuildAndConditions) {
             std::tuple(3, 0.5, 2.0));
   EXPECT_EQ(trials[1].outcome.text(), "timed out: slow");
   EXPECT_EQ(store.latest_finals(key).value_or(StoredFinals()).scope, "new");
-  EXPECT_THAT(store.problems(), ElementsAre(key));
+  EXPECT_THAT(store.problems(store.context().id), ElementsAre(key));
   EXPECT_TRUE(TrialStore(folder / "db", "b", with_threads(2)).trials(key).empty());
   EXPECT_TRUE(TrialStore(folder / "db", "a", with_threads(1)).trials(key).empty());
+}
+
+TEST(Store, GivesNearShapesAndOtherBuildsAndDevicesAsPriors) {
+  const TemporaryFolder folder;
+  const auto fill = [&](const char* build, const Conditions& conditions, const char* key, const char* impl,
+                        double seconds) {
+    TrialStore store(folder / "db", build, conditions);
+    for (int i = 0; i < 8; ++i) store.add(key, Trial{{impl, {{"tile", i}}}, 1, {.seconds = seconds}}, 0);
+  };
+  fill("now", with_threads(2), "relu 64", "x", 1);
+  fill("old", with_threads(2), "relu 64", "x", 2);
+  fill("now", with_threads(2), "relu 96", "x", 3);
+  fill("now", {{"x86", "another", "avx512"}, 2}, "relu 64", "x", 4);
+  fill("now", with_threads(2), "relu 65", "y", 5);
+  fill("now", with_threads(2), "relu 6400", "x", 6);
+  fill("now", with_threads(2), "gelu 64", "x", 7);
+  const TrialStore store(folder / "db", "now", with_threads(2));
+  std::vector<double> sources;
+  for (const Record& record : Precedents(store).records("relu 64", "x"))
+    sources.push_back(record.front().seconds.value_or(0));
+  EXPECT_THAT(sources, ElementsAre(2, 3, 4));
 }
 
 TEST(Store, ADamagedNewerOrForeignOneIsReportedAndLeftAlone) {

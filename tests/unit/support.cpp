@@ -97,7 +97,7 @@ std::string first_failure(const Workload& work, const std::string& target_name, 
       const Outcome outcome = runner.measure(problem, candidate, check_only);
       if (!outcome.ok()) return fmt::format("{}: {}: {}", work.text(), candidate.text(), outcome.text());
       do {
-        candidate.knobs = variant.space.point(random() % variant.space.size());
+        candidate.knobs = variant.space.point(variant.space.places(random() % variant.space.size()));
       } while (variant.space.violation(candidate.knobs));
     }
   }

@@ -104,7 +104,7 @@ class Tuner : public ::testing::Test {
     return tasks_.emplace_back(Task{std::make_unique<MadeUpProblem>(key, truth, points), key, count});
   }
 
-  std::vector<TaskResult> run(double seconds, const TuneOptions& options = {}) {
+  std::vector<TaskResult> run(double seconds, const TuneOptions& options = {.search = "random"}) {
     machine_.now = 0;
     Budget budget(
         seconds, [&] { return machine_.now >= interrupt_at_ ? 1 : 0; }, [&] { return machine_.now; });
@@ -212,7 +212,8 @@ TEST_F(Tuner, AnInterruptStillConfirmsTheBestAndTheNextRunRepeatsNothing) {
   machine_.races = 0;
   EXPECT_EQ(winner(run(60).front()), "middle");
   EXPECT_EQ(std::pair(machine_.measured.size(), machine_.races), std::pair(size_t{1002}, 0));
-  run(60, {.fresh = true});
+  tasks_.front().fresh = true;
+  run(60);
   EXPECT_EQ(machine_.measured.size(), 2004);
 }
 
@@ -232,6 +233,50 @@ TEST_F(Tuner, AnIncumbentIsTriedEarlyAndStaysUnlessItIsBeatenOrWrong) {
   EXPECT_EQ(winner(results[1]), "middle");
   EXPECT_EQ(winner(results[2]), "high k=0");
   EXPECT_TRUE(results[2].incumbent_failed);
+}
+
+TEST_F(Tuner, AnIncumbentThatOnlyTiesIsNotBeatenButOneThatIsSlowerThanTheDefaultIs) {
+  const Ranking incumbent{timed("high", {{"k", 7}}, 5e-4), timed("high", {{"k", 0}}, 1e-3)};
+  for (int i = 0; i < 20; ++i) add(std::to_string(i), times({}), 1, 10).incumbent = incumbent;
+  add("slower", times({{"high k=7", 1.2}}), 1, 10).incumbent = incumbent;
+  const std::vector<TaskResult> results = run(100);
+  EXPECT_EQ(std::ranges::count(results, "high k=7", winner), 20);
+  EXPECT_EQ(winner(results.back()), "high k=0");
+}
+
+TEST_F(Tuner, AnEntryFromElsewhereIsNotReplacedByAStoredWinnerThatOnlyTies) {
+  add("a", times({{"high k=3", 0.5}, {"high k=7", 0.5}}), 1, 10);
+  const int64_t other = winner(run(60).front()) == "high k=3" ? 7 : 3;
+  tasks_.front().incumbent = Ranking{timed("high", {{"k", other}}, 5e-4), timed("high", {{"k", 0}}, 1e-3)};
+  EXPECT_EQ(winner(run(60).front()), fmt::format("high k={}", other));
+}
+
+// Fastest at k=600, by that much.
+Truth valley(double depth) {
+  return [depth](const Candidate& c) {
+    const double off = c.impl == "high" ? static_cast<double>(c.knobs.integer("k") - 600) / 150 : 9;
+    return Outcome{.seconds = 1e-3 * (1 - depth * std::exp(-off * off))};
+  };
+}
+
+TEST_F(Tuner, TheModelEndsEarlyOnceNothingMoreIsLikely) {
+  machine_.trial_noise = 0.002;
+  add("a", valley(0.5), 1, 1000);
+  const TaskResult result = run(3600, {}).front();
+  EXPECT_NEAR(ranking(result).winner.candidate.knobs.integer("k"), 600, 25);
+  EXPECT_TRUE(result.is_finished);
+  EXPECT_LT(result.trials, 300);
+}
+
+TEST_F(Tuner, TheModelStartsFromANearShapesTrials) {
+  machine_.trial_noise = 0.002;
+  add("a 100", valley(0.5), 1, 1000);
+  run(1, {});
+  tasks_.clear();
+  machine_.measured.clear();
+  add("a 120", valley(0.4), 1, 1000);
+  run(0.1, {});
+  EXPECT_THAT(machine_.measured.at(3), ::testing::MatchesRegex("a 120 high k=(5[5-9]|6[0-4])[0-9]"));
 }
 
 TEST_F(Tuner, OneEndlessTrialDoesNotStarveTheRest) {

@@ -46,7 +46,7 @@ std::string build_fingerprint() {
 }
 
 TrialStore::TrialStore(const Path& path, const std::string& build, const Conditions& conditions)
-    : path_(path), database_(path) {
+    : path_(path), database_(path), context_{.conditions = conditions} {
   // SQLite takes a file of one byte for an empty database, and doesn't wait its turn to change journal mode.
   if (std::error_code ignored; std::filesystem::file_size(path, ignored) == 1) {
     reject("{}: the store is damaged: file is not a database", path.string());
@@ -65,7 +65,7 @@ TrialStore::TrialStore(const Path& path, const std::string& build, const Conditi
       "INSERT INTO contexts (build, kind, model, arch, threads, cache) VALUES (?, ?, ?, ?, ?, ?) "
       "ON CONFLICT DO UPDATE SET build = build RETURNING id",
       {build, device.kind, device.model, device.arch, conditions.threads, conditions.cache},
-      [&](const Database::Row& row) { context_ = row.integer(0); });
+      [&](const Database::Row& row) { context_.id = row.integer(0); });
 }
 
 void TrialStore::create_tables() const {
@@ -96,29 +96,51 @@ void TrialStore::add(const std::string& problem, const Trial& trial, uint64_t se
   database_.run(
       "INSERT INTO trials (context, workload, impl, impl_version, knobs, status, seconds, detail, "
       "elapsed_seconds, seed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {context_, problem, trial.candidate.impl, trial.version, Json(trial.candidate.knobs).dump(),
+      {context_.id, problem, trial.candidate.impl, trial.version, Json(trial.candidate.knobs).dump(),
        std::string(name_of(outcome.status)), outcome.ok() ? Database::Parameter(outcome.seconds) : nullptr,
        outcome.detail, trial.elapsed_seconds, std::to_string(seed)});
 }
 
 void TrialStore::add(const std::string& problem, const StoredFinals& finals) {
   database_.run("INSERT INTO finals (context, workload, scope, ranking) VALUES (?, ?, ?, ?)",
-                {context_, problem, finals.scope, Json(finals.ranking).dump()});
+                {context_.id, problem, finals.scope, Json(finals.ranking).dump()});
 }
 
-std::unordered_set<std::string> TrialStore::problems() const {
+std::vector<StoredContext> TrialStore::contexts() const {
+  std::vector<StoredContext> found;
+  database_.run(
+      "SELECT id, kind, model, arch, threads, cache FROM contexts", {}, [&](const Database::Row& row) {
+        found.push_back(
+            {row.integer(0),
+             {{row.text(1), row.text(2), row.text(3)}, static_cast<int>(row.integer(4)), row.text(5)}});
+      });
+  return found;
+}
+
+std::unordered_set<std::string> TrialStore::problems(int64_t context) const {
   std::unordered_set<std::string> keys;
-  database_.run("SELECT DISTINCT workload FROM trials WHERE context = ?", {context_},
+  database_.run("SELECT DISTINCT workload FROM trials WHERE context = ?", {context},
                 [&](const Database::Row& row) { keys.insert(row.text(0)); });
   return keys;
 }
 
 std::vector<Trial> TrialStore::trials(const std::string& problem) const {
+  return trials_where("context = ? AND workload = ? ORDER BY id", {context_.id, problem});
+}
+
+std::vector<Trial> TrialStore::fastest_trials(int64_t context, const std::string& problem,
+                                              const std::string& impl, int64_t most) const {
+  return trials_where("context = ? AND workload = ? AND impl = ? ORDER BY seconds NULLS LAST LIMIT ?",
+                      {context, problem, impl, most});
+}
+
+std::vector<Trial> TrialStore::trials_where(const std::string& clauses,
+                                            const std::vector<Database::Parameter>& parameters) const {
   std::vector<Trial> found;
   database_.run(
-      "SELECT impl, knobs, impl_version, status, seconds, detail, elapsed_seconds FROM trials "
-      "WHERE context = ? AND workload = ? ORDER BY id",
-      {context_, problem}, [&](const Database::Row& row) {
+      "SELECT impl, knobs, impl_version, status, seconds, detail, elapsed_seconds FROM trials WHERE " +
+          clauses,
+      parameters, [&](const Database::Row& row) {
         found.push_back(read_row(path_, [&] {
           const Outcome outcome{parse_status(row.text(3)), row.real(4), row.text(5)};
           if (outcome.ok() && outcome.seconds <= 0) reject("a trial that passed has no time");
@@ -135,7 +157,7 @@ std::optional<StoredFinals> TrialStore::latest_finals(const std::string& problem
   std::optional<StoredFinals> found;
   database_.run(
       "SELECT scope, ranking FROM finals WHERE context = ? AND workload = ? ORDER BY id DESC LIMIT 1",
-      {context_, problem}, [&](const Database::Row& row) {
+      {context_.id, problem}, [&](const Database::Row& row) {
         found = read_row(path_,
                          [&] { return StoredFinals{row.text(0), Json::parse(row.text(1)).get<Ranking>()}; });
       });

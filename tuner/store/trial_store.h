@@ -20,7 +20,13 @@ struct StoredFinals {
   Ranking ranking;
 };
 
-// The part of a store that belongs to one build and one set of conditions.
+// A build under some conditions.
+struct StoredContext {
+  int64_t id = 0;
+  Conditions conditions;
+};
+
+// It adds to the part of a store that belongs to one context, and resumes from that part alone.
 class TrialStore {
  public:
   // Rejects, without changing it, a file that is damaged, is of a newer format, or is some other database.
@@ -29,7 +35,13 @@ class TrialStore {
   void add(const std::string& problem, const Trial& trial, uint64_t seed);
   void add(const std::string& problem, const StoredFinals& finals);
 
-  std::unordered_set<std::string> problems() const;
+  const StoredContext& context() const { return context_; }
+  std::vector<StoredContext> contexts() const;
+  std::unordered_set<std::string> problems(int64_t context) const;
+
+  // Of any context. Failures come last.
+  std::vector<Trial> fastest_trials(int64_t context, const std::string& problem, const std::string& impl,
+                                    int64_t most) const;
 
   // Oldest first.
   std::vector<Trial> trials(const std::string& problem) const;
@@ -38,10 +50,12 @@ class TrialStore {
  private:
   void check_format() const;
   void create_tables() const;
+  std::vector<Trial> trials_where(const std::string& clauses,
+                                  const std::vector<Database::Parameter>& parameters) const;
 
   Path path_;
   Database database_;
-  int64_t context_ = 0;
+  StoredContext context_;
 };
 
 }  // namespace temper

@@ -16,8 +16,8 @@
 #endif
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled and every helper inlined.
-// With sanitizers, that would only multiply the time to compile.
-#ifdef __SANITIZE_ADDRESS__
+// In leaves that are only for tests, that would just multiply the time to compile.
+#if defined(__SANITIZE_ADDRESS__) || defined(TEMPER_TEST_LEAVES)
 #define TEMPER_UNROLL
 #define TEMPER_INLINE
 #else

@@ -1,0 +1,184 @@
+#include "cli/tuning.h"
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+
+#include "cli/progress.h"
+#include "cli/verbs.h"
+#include "core/host.h"
+#include "schedules/dispatch/table_changes.h"
+#include "schedules/dispatch/table_file.h"
+#include "tuner/measure/op_problem.h"
+#include "tuner/measure/worker_runner.h"
+
+namespace temper::cli {
+namespace {
+
+constexpr int max_failures_shown = 20;
+
+std::atomic<int> interrupts;
+std::atomic<int> interrupting_signal;
+
+// `timeout` and some job runners signal both the process and its group, so one stop can arrive twice.
+void count_interrupt(int signal) {
+  constexpr double echo_seconds = 0.1;
+  static std::atomic<double> latest = -HUGE_VAL;
+  if (const double now = steady_seconds(); now - latest.exchange(now) > echo_seconds) ++interrupts;
+  interrupting_signal = signal;
+}
+
+Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bool fresh) {
+  Task task{.problem = std::make_unique<OpProblem>(scope.registry, item.workload, scope.target, scope.filter),
+            .label = item.label,
+            .count = item.count,
+            .fresh = fresh};
+  const TableEntry* entry = table.find(scope.conditions, item.workload.key());
+  const Selection serving = scope.select(item.workload, table);
+  if (serving.entry != nullptr) task.suggestion = serving.chosen;
+  if (entry == nullptr) return task;
+  task.incumbent = entry->ranking;
+  // It defends as it would run, with any knobs that were added since.
+  if (serving.entry == entry && &serving.timed() == &entry->ranking.winner)
+    task.incumbent->winner.candidate = serving.chosen;
+  task.fresh = fresh || scope.staleness(*entry).library_changed;
+  return task;
+}
+
+TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
+                              const TuningFlags& given) {
+  ProgressLine line;
+  bool said_stopping = false;
+  int failures = 0;
+  const auto on_progress = [&](const Progress& progress) {
+    if (budget.interrupted() && !std::exchange(said_stopping, true)) {
+      line.note(
+          "interrupted: confirming the best so far, then writing the table; interrupt again to skip that");
+    }
+    if (!line.is_due()) return;
+    line.show(
+        budget.elapsed() / budget.total(),
+        fmt::format("{:.0f}/{:.0f} s, {}, {} failed, {}: {}", budget.elapsed(), budget.total(),
+                    counted(progress.trials, "trial"), progress.failed, progress.phase, progress.label));
+  };
+  const auto on_failure = [&](const Task& task, const Trial& trial) {
+    if (++failures <= max_failures_shown)
+      line.note(fmt::format("{}: {}: {}", task.label, trial.candidate.text(), trial.outcome.text()));
+    if (failures == max_failures_shown) line.note("further failed trials go only to the store");
+  };
+  return temper::tune(tasks, runner, store, budget,
+                      {.search = given.search,
+                       .seed = static_cast<uint64_t>(given.seed),
+                       .keeps_trials = given.keeps_trials,
+                       .on_progress = on_progress,
+                       .on_failure = on_failure});
+}
+
+// An entry that is current and has not been beaten keeps its line, times and all.
+void apply_results(Table& table, const TunePart& part) {
+  const Scope& scope = part.scope;
+  const std::string toolchain = scope.toolchain();
+  for (size_t i = 0; i < part.tasks.size(); ++i) {
+    const TaskResult& result = part.result.tasks[i];
+    const Workload& workload = part.suite[i].workload;
+    const std::string key = workload.key();
+    if (!result.ranking || result.kind == TaskResult::Kind::kept) {
+      if (result.incumbent_failed) table.erase(scope.conditions, key);
+      continue;
+    }
+    const TableEntry* old = table.find(scope.conditions, key);
+    if (old != nullptr && has_same_winners(old->ranking, *result.ranking) &&
+        scope.staleness(*old).reasons.empty())
+      continue;
+    table.put({scope.conditions, key, *result.ranking, toolchain,
+               library_of(scope.registry, workload, scope.target, result.ranking->winner.candidate.impl)});
+  }
+}
+
+// Whatever could stop the results from being saved is found before any time is spent.
+void check_before_tuning(const TuningFlags& given) {
+  make_search({}, {given.search});
+  for (const Path& path : {given.table.path(), Path(given.store)}) {
+    if (is_stream(path)) reject("{} is not a regular file", path.string());
+    check_writable(path);
+  }
+  if (resolved(given.table.path()) == resolved(given.store))
+    reject("--table and --store both name {}", given.store);
+}
+
+void warn_if_narrowed(const Scope& scope, const Suite& suite) {
+  if (!scope.filter.narrows()) return;
+  for (const SuiteItem& item : suite) {
+    const auto choice = [&](const Filter& filter) {
+      return select(scope.registry, item.workload, scope.target, filter, {}, {}).chosen;
+    };
+    if (choice(scope.filter) == choice({})) continue;
+    fmt::print(
+        stderr,
+        "note: the flags leave out the plevel choice for {}, so its entry may be slower than no table\n",
+        item.label);
+    return;
+  }
+}
+
+// It takes that share of what is left of the budget.
+void tune_part(TunePart& part, Budget& whole, double share, const TuningFlags& given) {
+  const Scope& scope = part.scope;
+  WorkerRunner runner(scope.target, given.seed);
+  const Table before = read_table_if_any(given.table.path(), scope.registry.ops());
+  for (const SuiteItem& item : part.suite) part.tasks.push_back(make_task(scope, item, before, given.fresh));
+  TrialStore store(given.store, build_fingerprint() + (scope.target.gpu ? ", " + scope.toolchain() : ""),
+                   scope.conditions);
+  for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
+  // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+
+  Budget budget(share * std::max(whole.left(), 0.0), [] { return interrupts.load(); });
+  fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(part.tasks), "workload"),
+             std::round(10 * budget.total()) / 10, scope.conditions.device.text(), part.conditions_text());
+  if (scope.target.threads > host::usable_cpus()) {
+    fmt::print(stderr, "note: this process may use only {}\n", counted(host::usable_cpus(), "CPU"));
+  }
+  warn_if_narrowed(scope, part.suite);
+  part.result = tune_with_progress(part.tasks, runner, store, budget, given);
+  update_table(given.table.path(), scope.registry.ops(), [&](Table& table) { apply_results(table, part); });
+}
+
+}  // namespace
+
+void TuningFlags::declare(Flags& flags) {
+  flags.duration("--budget", budget_seconds,
+                 "The most wall-clock time for the whole run, such as 30s or 5m; default: 60s");
+  table.declare(flags);
+  flags.text("--store", "FILE", store,
+             "The trial store, which a run resumes and learns from; default: temper.db");
+  flags.text("--search", join(search_names(), "|"), search, "How knobs are chosen; default: " + search);
+  declare_seed(flags, seed);
+  scope.declare(flags);
+}
+
+Budget start_budget(const TuningFlags& given) {
+  return Budget(given.budget_seconds, [] { return interrupts.load(); });
+}
+
+int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& given) {
+  check_before_tuning(given);
+  double workloads_left = 0;
+  for (const TunePart& part : parts) workloads_left += static_cast<double>(part.suite.size());
+  bool has_failed = false;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto workloads = static_cast<double>(parts[i].suite.size());
+    tune_part(parts[i], budget, workloads / workloads_left, given);
+    workloads_left -= workloads;
+    has_failed = has_failed ||
+                 std::ranges::count(parts[i].result.tasks, TaskResult::Kind::failed, &TaskResult::kind) != 0;
+    while (budget.interrupted() && parts.size() > i + 1) parts.pop_back();
+  }
+
+  const TuneReport report{parts, given.table.path(), budget.elapsed(), budget.interrupted()};
+  given.scope.json ? print_tune_json(report) : print_tune_text(report);
+  if (budget.interrupted()) return exit_by_signal + interrupting_signal;
+  return has_failed ? exit_failed : exit_fine;
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,133 @@
+"""Shapes that were never tuned, and tables over time."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+TABLE = Path("temper-table.json")
+ONE = ("--threads", "1")
+
+
+def save(entries, path=TABLE):
+    Path(path).write_text(json.dumps({"format": "temper-table", "version": 1, "entries": entries}))
+
+
+@pytest.fixture
+def entries(temper):
+    """Of relu 1000, 2000 and 4000."""
+    temper("tune", "relu {1000,2000,4000}", *ONE, "--no-extern", "--budget", "3s")
+    assert len(temper.entries()) == 3
+    return temper.entries()
+
+
+def test_a_near_shape_is_served_and_misses_are_logged_or_refused(temper, entries):
+    explained = temper.json("explain", "relu 1100", *ONE)
+    assert (explained["source"], explained["entry"]) == ("nearest", entries[0]["workload"])
+    assert "nearest, relu 1000" in temper("explain", "relu 1100", *ONE).stdout
+
+    Path("my.suite").write_text("relu 1000 count=7\nrelu 1100 count=3\ngelu 9 cache=cold\n")
+    bench = ("bench", "my.suite", *ONE, "--min-time", "1ms", "--log-misses", "misses.suite")
+    assert "nearest" in temper(*bench).stdout
+    Path("misses.suite").write_text(Path("misses.suite").read_text() + "# mine\ntanh 3")
+    assert "no usable entry for relu 1100, nor for 1 more" in temper(*bench, "--strict", status=1).stderr
+    logged = Path("misses.suite").read_text().splitlines()[1:]
+    assert logged == ["relu 1100 count=6", "gelu 9 cache=cold count=2", "# mine", "tanh 3"]
+    temper("explain", "relu 1000", *ONE, "--strict")
+    before = TABLE.read_text()
+    assert "must be a suite" in temper("explain", "gelu 1", "--log-misses", str(TABLE), status=2).stderr
+    assert TABLE.read_text() == before
+
+
+def test_coverage_is_a_share_of_time(temper, entries):
+    for entry in entries:
+        entry["time_ns"] = 1000
+    save(entries)
+    Path("my.suite").write_text("relu 1000 count=3\nrelu 2000\nrelu 1001\n")
+    shares = temper.json("table", "show", "--coverage", "my.suite", *ONE)["shares"]
+    assert shares == pytest.approx({"table": 0.8, "nearest": 0.2, "plevel": 0}, abs=0.001)
+    assert "100.0% is left to plevel" in temper("table", "show", "--coverage", "gelu 5", *ONE).stdout
+
+
+def test_stale_entries_serve_and_only_they_are_refreshed(temper, entries):
+    entries[0]["impl_version"] = 0
+    entries[1]["toolchain"] = "Old 1.0"
+    save(entries)
+    stale = [entry.get("stale", []) for entry in temper.json("table", "show")["entries"]]
+    assert "changed from version 0" in stale[0][0]
+    assert "compiler changed from 'Old 1.0'" in stale[1][0]
+    assert stale[2] == []
+    assert temper("table", "show").stdout.count("stale: ") == 2
+    explained = temper.json("explain", "relu 1000", *ONE)
+    assert (explained["source"], explained["stale"]) == ("table", stale[0])
+
+    before = len(temper.trials())
+    temper("table", "refresh", "--no-extern", "--budget", "20s")
+    again = temper.trials()[before:]
+    assert {workload for workload, _, _ in again} == {"relu 1000", "relu 2000"}
+    assert (entries[0]["impl"], entries[0]["knobs"]) in [(impl, json.loads(k)) for _, impl, k in again[:4]]
+    assert temper.entries()[2] == entries[2]
+    assert "stale" not in temper("table", "show").stdout
+    assert temper.json("table", "refresh")["trials"] == 0
+
+
+def test_knobs_that_are_no_longer_valid_and_unknown_implementations_do_not_serve(temper, entries):
+    entries[0]["knobs"]["chunk"] = 3
+    entries[1]["impl"] = entries[2]["impl"] = "gone"
+    save(entries)
+    result = temper("bench", "relu {1000,2000,4000}", *ONE, "--min-time", "1ms")
+    assert result.stdout.count("plevel") == 3
+    assert result.stderr.count("'gone'") == 1
+    assert "no longer valid: chunk is '3'" in temper("table", "show").stdout
+    assert "2 workloads with an op or implementation" in temper("table", "refresh").stderr
+    assert temper.entries()[1:] == entries[1:]
+    assert temper.json("explain", "relu 1000", *ONE)["source"] == "table"
+
+
+def test_a_changed_library_concerns_only_the_entries_that_call_it(temper):
+    if "eigen" not in temper("explain", "relu 9").stdout:
+        pytest.skip("needs x86")
+    temper("tune", "relu 9", "--impl", "eigen", *ONE)
+    temper("tune", "relu 10", "--no-extern", *ONE)
+    TABLE.write_text(TABLE.read_text().replace('"Eigen 3', '"Eigen 2'))
+    stale = {entry["workload"]: entry.get("stale") for entry in temper.json("table", "show")["entries"]}
+    assert stale["relu 10"] is None
+    assert "the library changed from 'Eigen 2" in stale["relu 9"][0]
+
+
+def test_an_unchanged_winner_keeps_its_line(temper):
+    command = ("tune", "relu 1000", *ONE, "--impl", "generic", "--knobs", "chunk=512,prefetch=0,store=cached")
+    temper(*command)
+    before = TABLE.read_bytes()
+    assert temper.json(*command, "--fresh")["trials"] > 0
+    assert TABLE.read_bytes() == before
+
+
+def test_diff_shows_winners_and_times(temper, entries):
+    save(entries[:2], "old.json")
+    was = entries[1]["knobs"]["chunk"]
+    entries[1]["knobs"]["chunk"] = 7
+    entries[1]["time_ns"] *= 1.5
+    save(entries[1:], "new.json")
+    changes = temper.json("table", "diff", "old.json", "new.json")["changes"]
+    assert [change["change"] for change in changes] == ["removed", "changed", "added"]
+    text = temper("table", "diff", "old.json", "new.json").stdout
+    assert f"chunk={was} -> 7" in text
+    assert "+50.0%" in text
+    assert temper("table", "diff", "old.json", "old.json").stdout == "no differences\n"
+
+
+def test_merge_prefers_current_and_then_faster_in_any_order_and_loses_nothing(temper, entries):
+    first, second, third = entries
+    faster = {**first, "time_ns": first["time_ns"] / 2, "later": [1]}
+    stale = {**second, "time_ns": second["time_ns"] / 2, "impl_version": 0}
+    elsewhere = {**third, "device": {"kind": "cuda", "model": "A", "arch": "sm_90"}}
+    save([first, second], "a.json")
+    save([faster, stale, elsewhere], "b.json")
+    save([third], "out.json")
+    result = temper("table", "merge", "a.json", "b.json")
+    assert json.loads(result.stdout)["entries"] == [elsewhere, faster, second]
+    assert result.stderr.count("conflict: ") == 2
+    assert temper("table", "merge", "b.json", "a.json").stdout == result.stdout
+    temper("table", "merge", "a.json", "b.json", "--out", "out.json")
+    assert json.loads(Path("out.json").read_text())["entries"] == [elsewhere, faster, second, third]

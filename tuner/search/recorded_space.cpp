@@ -1,0 +1,168 @@
+#include "tuner/search/recorded_space.h"
+
+#include <algorithm>
+#include <boost/tokenizer.hpp>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "core/error.h"
+
+namespace temper {
+namespace {
+
+constexpr const char* time_column = "time_ms";
+
+// Spreadsheets that write a decimal comma separate with semicolons.
+Names cells_of(const std::string& line, const std::string& separator) {
+  Names cells;
+  for (const std::string& cell :
+       boost::tokenizer(line, boost::escaped_list_separator<char>("", separator, "\"")))
+    cells.push_back(trim(cell));
+  return cells;
+}
+
+std::optional<double> to_real(const std::string& cell) {
+  const std::string text = replace_all(cell, ",", ".");
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() && std::isfinite(number)
+             ? std::optional(number)
+             : std::nullopt;
+}
+
+Value value_of_cell(const std::string& cell) {
+  if (const auto whole = to_integer(cell)) return *whole;
+  const std::optional<double> real = to_real(cell);
+  if (!real) return cell;
+  constexpr double exact_integers = 0x1p53;
+  return std::trunc(*real) == *real && std::abs(*real) < exact_integers ? Value(static_cast<int64_t>(*real))
+                                                                        : *real;
+}
+
+Names read_header(const std::string& line, const std::string& separator) {
+  Names columns = cells_of(line, separator);
+  for (std::string& column : columns) column = same_name(column, time_column) ? time_column : column;
+  if (std::ranges::count(columns, time_column) == 0)
+    reject("the header has no column {}; it is {}", time_column, quote(line));
+  if (columns.size() == 1) reject("the header names no knob, only {}", time_column);
+  if (columns.size() - 1 > max_recorded_knobs)
+    reject("it has more knobs than the limit of {}", max_recorded_knobs);
+  for (const std::string& column : columns) {
+    if (column.empty()) reject("a column of the header has no name");
+    if (std::ranges::count(columns, column) > 1) reject("the header has {} twice", quote(column));
+  }
+  return columns;
+}
+
+Observation read_observation(const Names& cells, const Names& columns) {
+  if (cells.size() != columns.size())
+    reject("it has {}, but the header has {}", counted(std::ssize(cells), "cell"), columns.size());
+  Observation row;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (columns[i] != time_column) {
+      row.point.set(columns[i], value_of_cell(cells[i]));
+    } else if (!cells[i].empty()) {
+      row.seconds = to_real(cells[i]).value_or(0) / 1e3;
+      if (row.seconds <= 0)
+        reject("{} is {}, but must be a number above 0, or empty for a failure", time_column,
+               quote(cells[i]));
+    }
+  }
+  return row;
+}
+
+// Numbers by size, whole or not, and then words.
+bool comes_before(const Value& left, const Value& right) {
+  const auto size = [](const Value& value) {
+    if (const auto* whole = std::get_if<int64_t>(&value)) return static_cast<double>(*whole);
+    return std::holds_alternative<double>(value) ? std::get<double>(value) : HUGE_VAL;
+  };
+  return size(left) != size(right) ? size(left) < size(right) : left < right;
+}
+
+std::string csv_line(Names cells) {
+  for (std::string& cell : cells) {
+    if (cell.find_first_of(",\"") != std::string::npos) cell = '"' + replace_all(cell, "\"", "\"\"") + '"';
+  }
+  return join(cells, ",") + "\n";
+}
+
+}  // namespace
+
+Record read_record(const Path& path) {
+  const std::string text = read_file(path, max_recorded_bytes);
+  const std::vector<TextLine> lines =
+      rejecting_at(path.string(), [&] { return filled_lines(text, max_recorded_rows + 1); });
+  Record record;
+  Names columns;
+  std::string separator;
+  for (const auto& [number, view] : lines) {
+    rejecting_at(fmt::format("{}:{}", path.string(), number), [&, line = std::string(view)] {
+      require_utf8(line);
+      if (columns.empty()) {
+        separator = line.substr(std::min(line.find_first_of(",;\t"), line.size()), 1);
+        columns = read_header(line, separator);
+      } else if (const Names cells = cells_of(line, separator); !join(cells, "").empty()) {
+        record.push_back(read_observation(cells, columns));
+      }
+    });
+  }
+  if (std::ranges::none_of(record, [](const Observation& row) { return row.seconds.has_value(); }))
+    reject("{}: it has no row with a time", path.string());
+  return record;
+}
+
+std::string record_text(const Record& record, const std::string& first) {
+  Names columns;
+  for (const Observation& row : record) {
+    for (const auto& [name, value] : row.point) {
+      if (std::ranges::count(columns, name) == 0)
+        columns.insert(name == first ? columns.begin() : columns.end(), name);
+    }
+  }
+  columns.emplace_back(time_column);
+  std::string text = csv_line(columns);
+  for (const auto& [point, seconds] : record) {
+    Names cells(columns.size());
+    std::ranges::transform(columns, cells.begin(), [&knobs = point](const std::string& name) {
+      return knobs.has(name) ? value_text(knobs.at(name)) : "";
+    });
+    if (seconds) cells.back() = fmt::format("{:.6g}", *seconds * 1e3);
+    text += csv_line(cells);
+  }
+  return text;
+}
+
+RecordedSpace::RecordedSpace(const Record& record) {
+  for (const auto& knob : record.front().point) {
+    std::set<Value, decltype(&comes_before)> values(comes_before);
+    for (const Observation& row : record) values.insert(row.point.at(knob.first));
+    space_.knobs.push_back({knob.first, {values.begin(), values.end()}});
+  }
+  for (size_t row = 0; row < record.size(); ++row) {
+    const auto [known, is_new] = rows_.emplace(places_of(record[row].point), row);
+    if (!is_new) reject("{} has two rows; keep one of them", quote(record[row].point.text()));
+    space_.listed.insert(space_.listed.end(), known->first.begin(), known->first.end());
+  }
+  space_.constraints.push_back(
+      {"it has a row", [this](const Knobs& point) { return row_of(point).has_value(); }});
+}
+
+// A point and the space both have the knobs in order of name.
+Places RecordedSpace::places_of(const Knobs& point) const {
+  Places places;
+  places.reserve(space_.knobs.size());
+  for (const auto& [name, value] : point) {
+    const std::vector<Value>& values = space_.knobs[places.size()].values;
+    places.push_back(std::ranges::lower_bound(values, value, comes_before) - values.begin());
+  }
+  return places;
+}
+
+std::optional<size_t> RecordedSpace::row_of(const Knobs& point) const {
+  const auto found = rows_.find(places_of(point));
+  return found == rows_.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace temper

@@ -1,0 +1,32 @@
+// What a store knows that is not about this very problem, build and device, but may still guide its search.
+#pragma once
+
+#include "schedules/dispatch/near_index.h"
+#include "tuner/search/search.h"
+#include "tuner/store/trial_store.h"
+
+namespace temper {
+
+class Precedents {
+ public:
+  explicit Precedents(const TrialStore& store) : store_(store) {}
+
+  // Says that the store now has trials of this problem, in its own context.
+  void note(const std::string& problem);
+
+  // One implementation's trials in the few most similar settings: near shapes, other builds and other
+  // devices.
+  std::vector<Record> records(const std::string& problem, const std::string& impl);
+
+ private:
+  void read_once();
+  void add(const std::string& problem, const StoredContext& context);
+
+  const TrialStore& store_;
+  bool is_read_ = false;
+  NearIndex index_;
+  std::unordered_map<std::string, std::map<int64_t, float>>
+      contexts_;  // Of each problem, with their distances.
+};
+
+}  // namespace temper
