@@ -27,6 +27,15 @@ double Entrant::gain_a_second() const {
          (job && !job->trials().empty() ? job->gain_a_second() : 1 / (guess.trial_seconds + slice_seconds));
 }
 
+// It is the baseline, unless timing that again would take too much from the trials.
+Yardstick Entrant::yardstick() const {
+  const Trial* trial = baseline();
+  if (trial == nullptr ||
+      trial->outcome.seconds > std::clamp(3 * call_seconds(), slice_seconds, 50 * slice_seconds))
+    return {};
+  return {trial->candidate, trial->outcome.seconds};
+}
+
 bool Entrant::needs_finals() const {
   if (baseline() == nullptr) return false;
   if (!stored || stored->scope != job->scope() || !can_stand(stored->ranking)) return true;

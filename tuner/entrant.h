@@ -28,6 +28,8 @@ struct Entrant {
 
   const Trial* baseline() const { return job && failure.empty() ? job->baseline(Pool::all) : nullptr; }
 
+  Yardstick yardstick() const;
+
   // Whether it has trials, or an entry in the table, that no finals have seen.
   bool needs_finals() const;
 

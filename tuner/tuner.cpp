@@ -224,9 +224,10 @@ class Run {
   void try_candidate(Entrant& entrant, const Candidate& candidate) {
     const Problem& problem = *entrant.task->problem;
     const double start = budget_.elapsed();
-    Outcome outcome = runner_.measure(
-        problem, candidate,
-        {.hopeless_seconds = 2 * entrant.job->best_seconds(), .prunes = !entrant.job->is_surveying()});
+    Outcome outcome = runner_.measure(problem, candidate,
+                                      {.hopeless_seconds = 2 * entrant.job->best_seconds(),
+                                       .prunes = !entrant.job->is_surveying(),
+                                       .yardstick = entrant.yardstick()});
     // If a stall of the machine put the plevel choice out, something slower than it could reach the table.
     if (outcome.status == Status::timed_out && candidate == entrant.job->plevel_choice()) {
       outcome = runner_.measure(problem, candidate, {.patience = 2});

@@ -16,8 +16,9 @@ constexpr double least_ns_a_task = 20000;
 // About what a core reads from its L2 and L3 caches.
 constexpr double bytes_a_ns = 60;
 
-Knob task_counts() {
-  return {"tasks", {1, 2, 4, 8, 16}, "pieces of work for each thread", /*shares_work=*/true};
+const Knob& task_counts() {
+  static const Knob knob{"tasks", {1, 2, 4, 8, 16}, "pieces of work for each thread", /*shares_work=*/true};
+  return knob;
 }
 
 bool is_serial(const Knobs& knobs) { return knobs.integer(threads_knob) == 1; }

@@ -17,11 +17,25 @@ constexpr int64_t sums_in_flight = 8;
 // What is packed or widened in every call takes scratch memory, which is held to this.
 constexpr int64_t max_scratch_bytes = int64_t{4} << 20;
 
-Knob mr_knob() { return {"mr", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12}, "rows in a register tile"}; }
-Knob mc_knob() { return {"mc", {0, 24, 48, 96, 192, 384}, "rows in a cache block; 0 for all"}; }
-Knob nc_knob() { return {"nc", {0, 48, 96, 192, 384, 768, 1536}, "columns in a cache block; 0 for all"}; }
-Knob kc_knob() {
-  return {"kc", {0, 64, 128, 192, 256, 384, 512, 768, 1024}, "steps of K in a cache block; 0 for all"};
+const Knob& mr_knob() {
+  static const Knob knob{"mr", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12}, "rows in a register tile"};
+  return knob;
+}
+
+const Knob& mc_knob() {
+  static const Knob knob{"mc", {0, 24, 48, 96, 192, 384}, "rows in a cache block; 0 for all"};
+  return knob;
+}
+
+const Knob& nc_knob() {
+  static const Knob knob{"nc", {0, 48, 96, 192, 384, 768, 1536}, "columns in a cache block; 0 for all"};
+  return knob;
+}
+
+const Knob& kc_knob() {
+  static const Knob knob{
+      "kc", {0, 64, 128, 192, 256, 384, 512, 768, 1024}, "steps of K in a cache block; 0 for all"};
+  return knob;
 }
 
 const cpu::MatmulTiles& tiles_for(const MatmulShape& shape, const cpu::Leaves& leaves) {

@@ -45,12 +45,19 @@ std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Set
   return std::nullopt;
 }
 
+Workload main_pass_of(const Workload& chain) {
+  std::vector<Pass> passes = split_into_passes(chain);
+  return std::move(passes[main_pass(passes)].work);
+}
+
 }  // namespace
 
 Roster::Roster(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter)
-    : workload_(workload), target_(target), filter_(filter) {
-  std::vector<Pass> passes = split_into_passes(workload);
-  pass_ = std::move(passes[main_pass(passes)].work);
+    : workload_(workload),
+      target_(target),
+      filter_(filter),
+      of_chain_(workload.stages.size() > 1 ? std::optional(main_pass_of(workload)) : std::nullopt),
+      pass_(of_chain_ ? *of_chain_ : workload) {
   members_ = registry.strategy(pass_.anchor().op->family)(target).members();
   std::ranges::stable_sort(members_, std::greater<>(), &Strategy::Member::plevel);
 }
@@ -67,9 +74,6 @@ Contender Roster::look_into(const Strategy::Member& member) const {
   if (contender.obstacle) return contender;
   contender.space = member.implementation->space(pass_, target_);
   contender.obstacle = missing_knob(contender.space, filter_.knobs);
-  if (contender.obstacle) return contender;
-  contender.default_knobs = default_knobs(*member.implementation);
-  if (!filter_.knobs.empty()) contender.obstacle = fix_knobs(contender, filter_.knobs);
   return contender;
 }
 
@@ -96,9 +100,13 @@ std::vector<Contender> Roster::all() const {
   Names obstacles;
   for (const Strategy::Member& member : members_) {
     Contender contender = look_into(member);
-    // A bad value must not quietly hand the workload to a lesser implementation that happens to take it.
-    if (contender.obstacle && !contender.default_knobs.empty() && obstacles.size() == contenders.size())
-      reject("--knobs for {} on {}: {}", contender.name(), workload_.text(), *contender.obstacle);
+    if (!contender.obstacle) contender.default_knobs = default_knobs(*member.implementation);
+    if (!contender.obstacle && !filter_.knobs.empty()) {
+      contender.obstacle = fix_knobs(contender, filter_.knobs);
+      // A bad value must not quietly hand the workload to a lesser implementation that happens to take it.
+      if (contender.obstacle && obstacles.size() == contenders.size())
+        reject("--knobs for {} on {}: {}", contender.name(), workload_.text(), *contender.obstacle);
+    }
     if (contender.obstacle) obstacles.push_back(contender.name() + ": " + *contender.obstacle);
     contenders.push_back(std::move(contender));
   }

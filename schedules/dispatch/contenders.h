@@ -38,9 +38,13 @@ class Roster {
  public:
   Roster(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter);
 
-  // Null if the strategy has none of that name.
+  Roster(const Roster&) = delete;
+  Roster& operator=(const Roster&) = delete;
+
+  // Null, or nothing, if the strategy has none of that name. The contender's defaults are left out.
   const Implementation* implementation(std::string_view name) const;
   std::optional<Contender> contender(std::string_view name) const;
+
   Knobs default_knobs(const Implementation& implementation) const;
 
   // The first whose condition holds and that the filter leaves in, if any. It marks the workload's
@@ -56,7 +60,8 @@ class Roster {
   const Workload& workload_;
   const Target& target_;
   const Filter& filter_;
-  Workload pass_;
+  std::optional<Workload> of_chain_;  // Its main pass.
+  const Workload& pass_;
   std::vector<Strategy::Member> members_;
 };
 

@@ -15,7 +15,7 @@ constexpr size_t leaf_items = 16;
 
 struct Outline {
   std::string pattern;  // The key without its sizes.
-  std::vector<float> sizes;
+  NearIndex::Sizes sizes;
 };
 
 // A size starts a word, or follows the x after another size.
@@ -57,7 +57,7 @@ void make_tree(std::span<Item> items) {
 }
 
 struct NearQuery {
-  std::vector<float> sizes;
+  NearIndex::Sizes sizes;
   size_t count;
   std::vector<std::pair<float, const Item*>> found;  // By squared distance.
 

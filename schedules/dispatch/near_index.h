@@ -26,8 +26,10 @@ class NearIndex {
   // Up to `count` keys within `near_distance`, nearest first. The key itself is among them if it was added.
   std::vector<Near> nearest(const std::string& key, size_t count) const;
 
+  using Sizes = std::vector<float>;
+
   struct Item {
-    std::vector<float> sizes;
+    Sizes sizes;
     std::string key;
     size_t axis = 0;
   };

@@ -83,7 +83,7 @@ class Selector {
     for (const Timed* option : {&ranking.winner, ranking.own ? &*ranking.own : nullptr}) {
       if (option == nullptr) continue;
       const Candidate& tuned = option->candidate;
-      const std::optional<std::string> problem = adapt(tuned, entry.conditions.threads, there);
+      const std::optional<std::string> problem = adapt(entry, tuned, there);
       if (!problem) {
         selection_.entry = &entry;
         selection_.is_borrowed = there != nullptr;
@@ -101,19 +101,31 @@ class Selector {
   }
 
   // Chooses the candidate, completed for this workload and target, or says why it can't run here.
-  std::optional<std::string> adapt(const Candidate& tuned, int tuned_with, const Roster* there) {
-    const std::optional<Contender> contender = roster_.contender(tuned.impl);
+  std::optional<std::string> adapt(const TableEntry& entry, const Candidate& tuned, const Roster* there) {
+    std::optional<Contender> contender = roster_.contender(tuned.impl);
     if (!contender) {
       selection_.unknown.push_back(tuned.impl);
       return "this build has no such implementation";
     }
     if (contender->obstacle) return contender->obstacle;
 
-    // A knob that was added since the entry was written takes its default.
-    Knobs knobs = contender->default_knobs;
-    knobs.set_all(there != nullptr ? departures(tuned.knobs, there->default_knobs(*contender->implementation))
-                                   : tuned.knobs);
-    if (auto problem = fit_threads(knobs, *contender, tuned_with, conditions_.threads)) return problem;
+    const Implementation& implementation = *contender->implementation;
+    const Candidate& baseline = entry.ranking.baseline.candidate;
+    Knobs knobs = there == nullptr || implementation.searches_defaults ? tuned.knobs
+                  : baseline.impl == tuned.impl
+                      ? departures(tuned.knobs, baseline.knobs)
+                      : departures(tuned.knobs, there->default_knobs(implementation));
+    // A knob that was added since the entry was written takes its default too.
+    if (entry.conditions.threads < conditions_.threads ||
+        !std::ranges::all_of(
+            contender->space.knobs, [&](const Knob& knob) { return knobs.has(knob.name); })) {
+      contender->default_knobs = roster_.default_knobs(implementation);
+      for (const auto& [name, value] : contender->default_knobs) {
+        if (!knobs.has(name)) knobs.set(name, value);
+      }
+    }
+    if (auto problem = fit_threads(knobs, *contender, entry.conditions.threads, conditions_.threads))
+      return problem;
     if (auto problem = contender->space.violation(knobs)) return problem;
     selection_.chosen = {tuned.impl, std::move(knobs)};
     return std::nullopt;

@@ -23,13 +23,14 @@ void compare_versions(const Ranking& ranking, const Roster& roster, Names& reaso
   }
 }
 
-void compare_winner(const TableEntry& entry, const Contender& contender, Staleness& staleness) {
+void compare_winner(const TableEntry& entry, const Roster& roster, Staleness& staleness) {
+  const Contender contender = *roster.contender(entry.ranking.winner.candidate.impl);
   if (contender.obstacle) {
     staleness.reasons.push_back(
-        fmt::format("{} no longer applies: it {}", contender.name(), *contender.obstacle));
+        fmt::format("{} no longer applies: {}", contender.name(), *contender.obstacle));
     return;
   }
-  Knobs knobs = contender.default_knobs;
+  Knobs knobs = roster.default_knobs(*contender.implementation);
   knobs.set_all(entry.ranking.winner.candidate.knobs);
   if (const auto violation = contender.space.violation(knobs))
     staleness.reasons.push_back("its knobs are no longer valid: " + *violation);
@@ -60,7 +61,7 @@ Staleness staleness_of(const TableEntry& entry, const Registry& registry,
                                             target->gpu ? "compiler or driver" : "compiler",
                                             quote(entry.toolchain), quote(present->toolchain)));
   }
-  compare_winner(entry, *roster.contender(winner), staleness);
+  compare_winner(entry, roster, staleness);
   return staleness;
 }
 

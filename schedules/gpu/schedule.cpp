@@ -83,6 +83,7 @@ Implementation implement_on_gpu(
   return {.name = "gpu." + std::move(name),
           .summary = std::move(summary),
           .devices = {DeviceKind::cuda, DeviceKind::rocm},
+          .searches_defaults = true,
           .space = space,
           .default_knobs = default_knobs,
           .prepare = prepare};

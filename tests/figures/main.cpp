@@ -1,7 +1,7 @@
 // Measures the figures of docs/performance.md that need temper's insides.
 //
 //   temper-figures race SUITE THREADS TABLE...   each table's choices over the first's, in paired rounds;
-//   `none` is no table temper-figures select                        the time of a select that borrows from a
+//   `none` is no table temper-figures select [TARGET]               the time of a select that borrows from a
 //   table of 10,000 entries
 #include <algorithm>
 #include <numeric>
@@ -105,7 +105,8 @@ void time_select(const Registry& registry, const std::string& target_text) {
   for (int entries = 0; entries < 10'000;) {
     const auto workload = draw();
     const Timed plain{select(registry, *workload, target, {}, {}, {}).chosen, 1, {1, 1, 1}};
-    const Timed faster{plain.candidate, 1, {0.5, 0.5, 0.5}};
+    Timed faster{plain.candidate, 1, {0.5, 0.5, 0.5}};
+    if (faster.candidate.knobs.has("tasks")) faster.candidate.knobs.set("tasks", 16);
     entries += table.find(conditions, workload->key()) == nullptr ? 1 : 0;
     table.put({.conditions = conditions,
                .workload = workload->key(),

@@ -149,6 +149,18 @@ TEST(ModelSearch, APriorMayHaveOtherKnobsAndValues) {
   EXPECT_LE(best_of(explore(*make_search(space, with_prior(wider, elsewhere)), bowl({2, 7, 4}), 3)), 1.1);
 }
 
+TEST(ModelSearch, FindsASingleStepFromAGoodDefaultEvenInAHurry) {
+  const Space space = cube(6);
+  const Knobs start = space.point({5, 5, 5, 5, 5, 5});
+  const Landscape spike = [](const Knobs& point) {
+    const auto moved = std::ranges::count_if(point, [](const auto& knob) { return knob.second != Value(5); });
+    return moved == 1 && point.integer("c") == 8 ? 0.9 : 1 + static_cast<double>(moved) / 4;
+  };
+  const auto search = make_search(space, {});
+  search->observe({start, 1.0});
+  EXPECT_EQ(best_of(explore(*search, spike, 90, 3)), 0.9);
+}
+
 TEST(ModelSearch, PromisesLessAsTrialsGainNothing) {
   const Space space = cube(4);
   const auto search = make_search(space, {});

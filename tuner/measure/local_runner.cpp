@@ -35,11 +35,11 @@ Pace find_pace(Runnable& runnable, double slice) {
 }
 
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
-double screen(Runnable& runnable, double slice, double hopeless_seconds) {
+double screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
   const Pace pace = find_pace(runnable, slice);
   std::vector<double> slices{pace.calls == 1 ? pace.seconds : runnable.time(pace.calls)};
   if (slices.front() > hopeless_seconds || slices.front() > 100 * slice_seconds) return slices.front();
-  const size_t count = slices.front() > 2 * slice_seconds ? 3 : 5;
+  const size_t count = slices.front() > 2 * slice_seconds ? 3 : most;
   while (slices.size() < count) slices.push_back(runnable.time(pace.calls));
   return median(slices);
 }
@@ -103,6 +103,15 @@ void LocalRunner::make_way_for(Runnable& runnable) {
   for (const double woken = steady_seconds(); steady_seconds() - woken < slice_ / 4;) runnable.time(1);
 }
 
+// How fast the machine is now, as a multiple of when the yardstick was timed.
+double LocalRunner::speed_against(const Yardstick& yardstick, Fixture& fixture) {
+  if (yardstick.seconds == 0) return 1;
+  const std::unique_ptr<Runnable> runnable = fixture.build(yardstick.candidate);
+  make_way_for(*runnable);
+  runnable->time(1);
+  return yardstick.seconds / screen(*runnable, slice_, HUGE_VAL, 3);
+}
+
 Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
                              const MeasureOptions& options) {
   Fixture& fixture = open(problem, true);
@@ -113,12 +122,13 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
     if (auto mistake = runnable->check()) return {.status = Status::wrong, .detail = *mistake};
     if (options.timed) make_way_for(*runnable);
     const double seconds = options.timed ? screen(*runnable, slice_, options.hopeless_seconds) : 0;
+    const double drift = seconds <= options.hopeless_seconds ? speed_against(options.yardstick, fixture) : 1;
     // A kernel that keeps state can be right at first, and do less in the calls that are timed.
     if (seconds <= options.hopeless_seconds) {
       if (auto mistake = runnable->check())
         return {.status = Status::wrong, .detail = "in a later call, " + *mistake};
     }
-    return {.seconds = seconds};
+    return {.seconds = seconds * drift};
   } catch (const std::exception&) {
     return failure(blame);
   }

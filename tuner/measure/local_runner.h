@@ -29,6 +29,7 @@ class LocalRunner final : public Runner {
   };
 
   void make_way_for(Runnable& runnable);
+  double speed_against(const Yardstick& yardstick, Fixture& fixture);
 
   std::string_view thread_pool_;  // That ran last.
   Device& device_;

@@ -41,17 +41,19 @@ std::string encode(const Request& request) {
   // JSON has no infinity.
   const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
   return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless,
-                      request.race.rounds, request.race.fresh})
+                      request.race.rounds, request.race.fresh, request.measure.yardstick.candidate,
+                      request.measure.yardstick.seconds})
       .dump();
 }
 
 Request decode_request(const std::string& line) {
   const Json json = Json::parse(line);
-  return {.verb = json.at(0),
-          .recipe = json.at(1),
-          .candidates = json.at(2),
-          .measure = {.timed = json.at(3), .hopeless_seconds = json.at(4)},
-          .race = {.rounds = json.at(5), .fresh = json.at(6)}};
+  return {
+      .verb = json.at(0),
+      .recipe = json.at(1),
+      .candidates = json.at(2),
+      .measure = {.timed = json.at(3), .hopeless_seconds = json.at(4), .yardstick = {json.at(7), json.at(8)}},
+      .race = {.rounds = json.at(5), .fresh = json.at(6)}};
 }
 
 std::string encode(const Reply& reply) {

@@ -13,14 +13,23 @@ namespace temper {
 // noise differ between neighbours, and much shorter ones measure the clock.
 constexpr double slice_seconds = 1e-3;
 
+// A candidate that has passed, with the time that it had then. A shared machine's speed drifts by more than
+// good candidates differ, so it is timed again beside each trial, and the trial's time is scaled by how much
+// it has changed.
+struct Yardstick {
+  Candidate candidate;
+  double seconds = 0;  // 0 if there is none.
+};
+
 struct MeasureOptions {
   bool timed = true;
   double hopeless_seconds = HUGE_VAL;  // A candidate slower than this gets only one slice.
   double patience = 1;                 // Multiplies the timeout.
   bool prunes = false;                 // A GPU candidate that spills registers is not run.
+  Yardstick yardstick;
 };
 
-constexpr MeasureOptions check_only{.timed = false, .patience = 3};
+inline const MeasureOptions check_only{.timed = false, .patience = 3};
 
 struct RaceOptions {
   // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.

@@ -43,10 +43,12 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
     }
     least_seconds = gpu_timeout_seconds;
   }
-  const Request request{.verb = Request::Verb::measure,
-                        .recipe = problem.recipe(),
-                        .candidates = {candidate},
-                        .measure = options};
+  Request request{.verb = Request::Verb::measure,
+                  .recipe = problem.recipe(),
+                  .candidates = {candidate},
+                  .measure = options};
+  // A GPU is steady, and a cold timing is slow to set up.
+  if (pool_ || setup_.cache == Cache::cold) request.measure.yardstick = {};
   // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
   const double work_seconds =
       std::min(6 * slow_call_seconds(problem), 60 * options.hopeless_seconds + problem.cost().bytes / 1e8);

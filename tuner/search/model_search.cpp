@@ -15,6 +15,7 @@ namespace {
 constexpr double sober = 1.95;
 constexpr double bold = 4.3;
 constexpr double boldness_with_priors = 0.8;
+constexpr double boldness_when_seeded = 0.5;
 constexpr size_t first_local_turn = 12;
 constexpr size_t turns_a_local = 4;
 constexpr size_t turns_a_rival = 11;
@@ -88,7 +89,7 @@ class ModelSearch final : public Search {
 
   std::optional<Knobs> propose(Effort effort) override {
     std::optional<Places> chosen = effort == Effort::full ? think() : std::nullopt;
-    for (std::vector<Places>* list : {&shortlist_, &pool_}) {
+    for (std::vector<Places>* list : {&next_up_, &pool_}) {
       for (; !chosen && !list->empty(); list->pop_back()) {
         if (!is_taken(list->back())) chosen = list->back();
       }
@@ -104,7 +105,11 @@ class ModelSearch final : public Search {
 
   void observe(const Observation& observation) override {
     Tried& tried = entry_of(grid_.locate(observation.point));
-    if (std::exchange(tried.is_pending, false)) --pending_;
+    if (std::exchange(tried.is_pending, false)) {
+      --pending_;
+    } else {
+      is_seeded_ = is_seeded_ || observation.seconds;
+    }
     tried.seconds = observation.seconds;
     const bool is_better = observation.seconds.value_or(HUGE_VAL) < 0.99 * best_seconds_;
     if (is_better) best_seconds_ = *observation.seconds;
@@ -132,21 +137,29 @@ class ModelSearch final : public Search {
     fill_pool();
     std::vector<Tried> ranked = tried_;
     std::ranges::stable_sort(ranked, {}, [](const Tried& tried) { return tried.seconds.value_or(HUGE_VAL); });
-    const size_t least = knowledge_->priors.empty() ? 3 : 1;
+    const size_t turn = turns_++;
+    const bool is_informed = is_seeded_ || !knowledge_->priors.empty();
+    const size_t least = is_informed ? 1 : 3;
     if (ranked.size() < least || !ranked.front().seconds || knowledge_->features.weights().empty())
       return opening();
 
-    const size_t turn = tried_.size();
     const Surrogate surrogate(*knowledge_, ranked);
     std::optional<Places> chosen;
     if (const Tried& rival = rival_among(ranked); stall_ >= stall_before_rival && turn % turns_a_rival == 1) {
       chosen = best_neighbour(surrogate, rival.places, score_of(*rival.seconds, *ranked.front().seconds));
-    } else if (turn >= first_local_turn && (turn + 1) % turns_a_local == 0) {
+    } else if (is_local(turn)) {
       chosen = best_neighbour(surrogate, ranked.front().places, surrogate.best());
     }
-    const double boldness =
-        (turn % 2 == 0 ? bold : sober) * (knowledge_->priors.empty() ? 1 : boldness_with_priors);
+    const double boldness = (turn % 2 == 0 ? bold : sober) * (is_seeded_    ? boldness_when_seeded
+                                                              : is_informed ? boldness_with_priors
+                                                                            : 1);
     return chosen ? chosen : best_anywhere(surrogate, ranked, boldness);
+  }
+
+  // A default is usually good already, so its neighbours come first. Priors get the first word.
+  bool is_local(size_t turn) const {
+    if (is_seeded_) return turn % 3 != (knowledge_->priors.empty() ? 2 : 0);
+    return turn >= first_local_turn && (turn + 1) % turns_a_local == 0;
   }
 
   // What was learnt of the space is kept, unless there are now other priors.
@@ -195,7 +208,19 @@ class ModelSearch final : public Search {
   std::optional<Places> best_neighbour(const Surrogate& surrogate, const Places& centre, double to_beat) {
     Leads leads = no_leads(surrogate, to_beat, sober);
     leads.weigh(grid_.neighbours(centre));
-    return leads.sorted.empty() ? std::nullopt : std::optional(leads.sorted.front().places);
+    return conclude(leads, to_beat);
+  }
+
+  // A hurried trial learns nothing from the one before it, so those are not bold.
+  std::optional<Places> conclude(const Leads& leads, double to_beat) {
+    if (leads.sorted.empty()) return std::nullopt;
+    std::vector<Lead> others = leads.sorted;
+    for (Lead& lead : others) lead.worth = expected_improvement(lead.prediction, to_beat, 1);
+    std::ranges::stable_sort(others, {}, &Lead::worth);
+    next_up_.clear();
+    for (Lead& lead : std::span(others).last(std::min(others.size(), shortlist_size)))
+      next_up_.push_back(std::move(lead.places));
+    return leads.sorted.front().places;
   }
 
   std::optional<Places> best_anywhere(const Surrogate& surrogate, const std::vector<Tried>& ranked,
@@ -215,7 +240,7 @@ class ModelSearch final : public Search {
       hope_ = std::max(
           hope_, expected_improvement(leads.sorted[i].prediction, surrogate.best(), 1) / score_exponent);
     }
-    return shortlist_.empty() ? std::nullopt : std::optional(shortlist_.back());
+    return conclude(leads, surrogate.best());
   }
 
   Grid grid_;
@@ -226,7 +251,10 @@ class ModelSearch final : public Search {
   std::vector<Tried> tried_;
   std::unordered_map<Places, size_t, PlacesHash> positions_;
   std::vector<Places> pool_;       // Random points that are worth trying.
-  std::vector<Places> shortlist_;  // What the latest turn liked, with the best last.
+  std::vector<Places> shortlist_;  // What the latest wide turn liked, to be weighed again.
+  std::vector<Places> next_up_;    // For a hurry, with the best last.
+  size_t turns_ = 0;
+  bool is_seeded_ = false;  // It was told of a point that runs, and that it had not proposed.
   uint64_t draws_ = 0;
   double best_seconds_ = HUGE_VAL;
   int64_t stall_ = 0;  // Trials since one gained 1%.
