@@ -21,8 +21,10 @@ void Chooser::warn_once(const std::string& topic, const std::string& text) {
 }
 
 Selection Chooser::choose(const Scope& scope, const SuiteItem& item) {
+  if (!scope.filter.knobs.empty() && (given_.strict || !given_.miss_log.empty()))
+    reject("--knobs leaves the table unread, so it can't go with --strict or --log-misses");
   Selection selection = scope.select(item.workload, table_);
-  if (selection.is_miss()) misses_.push_back(item);
+  if (selection.is_miss()) misses_.emplace_back(item).cache = scope.target.cache;
   for (const std::string& name : selection.unknown) {
     warn_once(
         quote(name),

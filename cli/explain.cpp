@@ -104,8 +104,9 @@ void print_explanation(const Explanation& explanation, const Path& table) {
     const Ranking& ranking = selection.entry->ranking;
     const std::string whose =
         selection.is_borrowed ? fmt::format("nearest, {}, in ", selection.entry->workload) : "";
-    facts.add({"source", fmt::format("{}table {} ({}): {}, against {} for {}", whose, table.string(),
-                                     explanation.match(), format_seconds(selection.timed().seconds.estimate),
+    facts.add({"source", fmt::format("{}table {} ({}): {}{}, against {} for {}", whose, table.string(),
+                                     explanation.match(), selection.is_borrowed ? "that shape took " : "",
+                                     format_seconds(selection.timed().seconds.estimate),
                                      format_seconds(ranking.baseline.seconds.estimate),
                                      ranking.baseline.candidate.text())});
   } else {

@@ -54,8 +54,19 @@ void TableFlag::declare(Flags& flags) {
   flags.text("--table", "FILE", named, "The schedule table; default: temper-table.json");
 }
 
+void TableFlag::declare_positional(Flags& flags) {
+  flags.text("FILE", "", positional, "The same as --table");
+}
+
+Path TableFlag::path() const {
+  if (positional.empty()) return named.empty() ? "temper-table.json" : named;
+  if (!named.empty() && named != positional)
+    reject("two tables are named: {}, and --table {}", positional, named);
+  return positional;
+}
+
 Table TableFlag::read(const OpTable& ops) const {
-  return named.empty() ? read_table_if_any(path(), ops) : read_table(path(), ops);
+  return named.empty() && positional.empty() ? read_table_if_any(path(), ops) : read_table(path(), ops);
 }
 
 Scope Scope::with(Cache cache) const {

@@ -19,9 +19,11 @@ struct TargetFlags {
 
 struct TableFlag {
   std::string named;
+  std::string positional;
 
   void declare(Flags& flags);
-  Path path() const { return named.empty() ? "temper-table.json" : named; }
+  void declare_positional(Flags& flags);
+  Path path() const;
 
   // A missing default is empty, and a missing named table is an error.
   Table read(const OpTable& ops) const;

@@ -12,6 +12,7 @@ struct Covered {
   std::string source;
   double seconds;  // Of all its calls.
   bool is_stale = false;
+  std::string passed_over;
 };
 
 double guessed_seconds(const Scope& scope, const Workload& workload) {
@@ -39,7 +40,8 @@ Covered cover(const Scope& scope, const Table& table, const SuiteItem& item, dou
                             : calibrated;
   return {std::string(selection.source()),
           static_cast<double>(item.count) * factor * guessed_seconds(scope, item.workload),
-          entry != nullptr && !scope.staleness(*entry).reasons.empty()};
+          entry != nullptr && !scope.staleness(*entry).reasons.empty(),
+          selection.is_miss() ? join(selection.passed_over, "; ") : ""};
 }
 
 }  // namespace
@@ -56,7 +58,7 @@ void print_coverage(const Scope& scope, const Table& table, const Suite& suite, 
   Columns columns("lrlrrl");
   columns.add({"workload", "count", "source", "time", "share"});
   for (size_t i = 0; i < rows.size(); ++i) {
-    const auto& [source, seconds, is_stale] = rows[i];
+    const auto& [source, seconds, is_stale, passed_over] = rows[i];
     shares[source] += seconds / total;
     workloads.push_back({{"name", suite[i].label},
                          {"workload", suite[i].workload.text()},
@@ -64,10 +66,14 @@ void print_coverage(const Scope& scope, const Table& table, const Suite& suite, 
                          {"source", source},
                          {"seconds", seconds},
                          {"share", seconds / total},
-                         {"stale", is_stale}});
+                         {"stale", is_stale},
+                         {"passed_over", passed_over}});
     columns.add({suite[i].label, std::to_string(suite[i].count), source,
                  (source == "table" ? "" : "~") + format_seconds(seconds),
-                 fmt::format("{:.1f}%", 100 * seconds / total), is_stale ? "stale" : ""});
+                 fmt::format("{:.1f}%", 100 * seconds / total),
+                 !passed_over.empty() ? "passed over " + passed_over
+                 : is_stale           ? "stale"
+                                      : ""});
   }
   if (json) return print_json({{"shares", shares}, {"seconds", total}, {"workloads", workloads}});
   columns.print();

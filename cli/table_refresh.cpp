@@ -35,11 +35,27 @@ std::deque<TunePart> stale_parts(const Scope& scope, const Table& table) {
   return parts;
 }
 
+int64_t count_stale(const std::deque<TunePart>& parts, const Table& table) {
+  int64_t count = 0;
+  for (const TunePart& part : parts) {
+    count += std::ranges::count_if(part.suite, [&](const SuiteItem& item) {
+      const TableEntry* entry = table.find(part.scope.conditions, item.workload.key());
+      return entry != nullptr && !part.scope.staleness(*entry).reasons.empty();
+    });
+  }
+  return count;
+}
+
 int refresh_table(const Registry& registry, const TuningFlags& given) {
   Budget budget = start_budget(given);
   const Scope scope = given.scope.resolve_for_timing(registry);
   std::deque<TunePart> parts = stale_parts(scope, given.table.read(registry.ops()));
-  if (!parts.empty()) return tune_parts(parts, budget, given);
+  if (!parts.empty()) {
+    const int status = tune_parts(parts, budget, given);
+    const int64_t left = count_stale(parts, given.table.read(registry.ops()));
+    if (left > 0) fmt::print(stderr, "{} still stale: give a longer --budget\n", counted(left, "workload"));
+    return status == exit_fine && left > 0 ? exit_inconclusive : status;
+  }
   if (given.scope.json) {
     print_tune_json({parts, given.table.path(), budget.elapsed(), false});
   } else {
@@ -53,7 +69,7 @@ int refresh_table(const Registry& registry, const TuningFlags& given) {
 void add_table_refresh(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("refresh", "Race this device's stale entries again, from their old winners");
   const auto given = std::make_shared<TuningFlags>(TuningFlags{.fresh = true});
-  flags.text("FILE", "", given->table.named, "The same as --table");
+  given->table.declare_positional(flags);
   given->declare(flags);
   flags.on_run([given, &registry] { return refresh_table(registry, *given); });
 }

@@ -57,7 +57,7 @@ std::string text_with_staleness(Table table, const Scope& scope) {
     const Names reasons = scope.staleness(*entry).reasons;
     TableEntry marked = *entry;
     Json json = Json::parse(entry_line(marked));
-    json.erase("stale");
+
     if (!reasons.empty()) json["stale"] = reasons;
     marked.stored = json.dump(-1, ' ', false, Json::error_handler_t::replace);
     table.put(std::move(marked));
@@ -85,7 +85,7 @@ int show_table(const Registry& registry, const ShowFlags& given) {
 void add_table_show(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("show", "Print a table's entries by device, and which are stale");
   const auto given = std::make_shared<ShowFlags>();
-  flags.text("FILE", "", given->table.named, "The same as --table");
+  given->table.declare_positional(flags);
   given->table.declare(flags);
   flags.repeated("--coverage", "SOURCE", given->coverage,
                  "Say instead what share of this suite's time the table covers");

@@ -28,6 +28,12 @@ void count_interrupt(int signal) {
   interrupting_signal = signal;
 }
 
+bool admits(const Problem& problem, const Candidate& candidate) {
+  return std::ranges::any_of(problem.variants(), [&](const Variant& variant) {
+    return variant.name == candidate.impl && !variant.space.violation(candidate.knobs);
+  });
+}
+
 Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bool fresh) {
   Task task{.problem = std::make_unique<OpProblem>(scope.registry, item.workload, scope.target, scope.filter),
             .label = item.label,
@@ -39,9 +45,12 @@ Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bo
   if (entry == nullptr) return task;
   task.incumbent = entry->ranking;
   // It defends as it would run, with any knobs that were added since.
-  if (serving.entry == entry && &serving.timed() == &entry->ranking.winner)
-    task.incumbent->winner.candidate = serving.chosen;
-  task.fresh = fresh || scope.staleness(*entry).library_changed;
+  const bool serves = serving.entry == entry && &serving.timed() == &entry->ranking.winner;
+  if (serves) task.incumbent->winner.candidate = serving.chosen;
+  const Staleness staleness = scope.staleness(*entry);
+  task.incumbent_is_left_out = !serves && !staleness.is_foreign && staleness.reasons.empty() &&
+                               !admits(*task.problem, entry->ranking.winner.candidate);
+  task.fresh = fresh || staleness.library_changed;
   return task;
 }
 
@@ -82,16 +91,19 @@ void apply_results(Table& table, const TunePart& part) {
     const TaskResult& result = part.result.tasks[i];
     const Workload& workload = part.suite[i].workload;
     const std::string key = workload.key();
-    if (!result.ranking || result.kind == TaskResult::Kind::kept) {
+    const std::optional<Ranking>& ranking =
+        result.kind == TaskResult::Kind::kept ? result.remeasured : result.ranking;
+    if (!ranking) {
       if (result.incumbent_failed) table.erase(scope.conditions, key);
       continue;
     }
     const TableEntry* old = table.find(scope.conditions, key);
-    if (old != nullptr && has_same_winners(old->ranking, *result.ranking) &&
+    if (old != nullptr &&
+        (result.kind == TaskResult::Kind::kept || has_same_winners(old->ranking, *ranking)) &&
         scope.staleness(*old).reasons.empty())
       continue;
-    table.put({scope.conditions, key, *result.ranking, toolchain,
-               library_of(scope.registry, workload, scope.target, result.ranking->winner.candidate.impl)});
+    table.put({scope.conditions, key, *ranking, toolchain,
+               library_of(scope.registry, workload, scope.target, ranking->winner.candidate.impl)});
   }
 }
 

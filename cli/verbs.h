@@ -8,6 +8,7 @@ namespace temper::cli {
 constexpr int exit_fine = 0;
 constexpr int exit_failed = 1;
 constexpr int exit_bad_input = 2;
+constexpr int exit_inconclusive = 3;
 constexpr int exit_by_signal = 128;  // Plus the signal's number, as shells have it.
 
 void add_list(Flags& parent, const Registry& registry);

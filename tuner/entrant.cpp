@@ -39,12 +39,7 @@ Yardstick Entrant::yardstick() const {
 bool Entrant::needs_finals() const {
   if (baseline() == nullptr) return false;
   if (!stored || stored->scope != job->scope() || !can_stand(stored->ranking)) return true;
-  return defender()->winner.candidate != stored->ranking.winner.candidate;
-}
-
-const Ranking* Entrant::defender() const {
-  if (has_raced && can_stand(stored->ranking)) return &stored->ranking;
-  return task->incumbent && can_stand(*task->incumbent) ? &*task->incumbent : earlier();
+  return earlier()->winner.candidate != stored->ranking.winner.candidate;
 }
 
 bool Entrant::can_stand(const Ranking& ranking) const {
@@ -55,16 +50,16 @@ bool Entrant::can_stand(const Ranking& ranking) const {
          (winner != nullptr && winner->outcome.seconds <= to_beat->outcome.seconds);
 }
 
-// A win in the store is the newer of the two if a run was killed before it wrote the table.
+// An earlier run's win in the store, as one that was killed leaves, has beaten the default but no other
+// entry.
 const Ranking* Entrant::earlier() const {
   const Ranking* in_table = task->incumbent && can_stand(*task->incumbent) ? &*task->incumbent : nullptr;
   if (!stored || !can_stand(stored->ranking)) return in_table;
-  const Candidate& winner = stored->ranking.winner.candidate;
-  if (in_table != nullptr &&
-      (winner == stored->ranking.baseline.candidate || winner == in_table->winner.candidate)) {
-    return in_table;
-  }
-  return &stored->ranking;
+  if (in_table == nullptr || has_raced) return &stored->ranking;
+  const auto& [winner, beaten, own] = stored->ranking;
+  return in_table->winner.candidate == beaten.candidate && winner.candidate != beaten.candidate
+             ? &stored->ranking
+             : in_table;
 }
 
 TaskResult Entrant::conclude() const {
@@ -89,16 +84,15 @@ TaskResult Entrant::conclude() const {
   } else if (const Ranking* standing = earlier(); standing != nullptr) {
     result.kind = stored && standing == &stored->ranking ? TaskResult::Kind::tuned : TaskResult::Kind::kept;
     result.ranking = *standing;
+    if (undecided && undecided->winner.candidate == standing->winner.candidate) result.remeasured = undecided;
   } else if (fallback != nullptr) {
     result.kind = TaskResult::Kind::unproven;
     result.ranking = undecided && can_stand(*undecided) ? *undecided : unraced_ranking(*job, *fallback);
   }
 
-  // A run that was narrowed to leave out the entry's baseline does not replace the entry with something
-  // slower.
+  // A run that was narrowed to leave out the entry's winner does not replace it with something slower.
   const std::optional<Ranking>& entry = task->incumbent;
-  if (result.ranking && entry && !result.incumbent_failed && !job->admits(entry->baseline.candidate) &&
-      !job->admits(entry->winner.candidate) &&
+  if (result.ranking && entry && task->incumbent_is_left_out && !result.incumbent_failed &&
       entry->winner.seconds.estimate < result.ranking->winner.seconds.estimate) {
     result.kind = TaskResult::Kind::kept;
     result.ranking = entry;

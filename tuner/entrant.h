@@ -40,9 +40,6 @@ struct Entrant {
   // The conclusion of an earlier run that stands until this run's finals decide otherwise.
   const Ranking* earlier() const;
 
-  // What the finals must beat: the table's entry, until this run has decided on it.
-  const Ranking* defender() const;
-
   TaskResult conclude() const;
 };
 

@@ -277,7 +277,7 @@ class Run {
 
   void hold_finals(Entrant& entrant, double end) {
     progress_.label = entrant.task->label;
-    const Ranking* defender = entrant.defender();
+    const Ranking* defender = entrant.earlier();
     const std::optional<Finals> finals =
         run_finals({.problem = *entrant.task->problem,
                     .job = *entrant.job,

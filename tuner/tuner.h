@@ -13,6 +13,7 @@ struct Task {
   std::string label;
   int64_t count = 1;
   std::optional<Ranking> incumbent;     // What the table holds now.
+  bool incumbent_is_left_out = false;   // It is current, but this run's variants were narrowed.
   std::optional<Candidate> suggestion;  // Tried early, like the incumbent.
   bool fresh = false;                   // Its trials in the store are measured again.
 };
@@ -28,6 +29,7 @@ struct TaskResult {
 
   Kind kind = Kind::untuned;
   std::optional<Ranking> ranking;
+  std::optional<Ranking> remeasured;  // A kept winner's new times, if it raced and was not beaten.
   std::string failure;
   bool too_slow = false;                // It is untuned because one trial would not fit in the budget.
   bool is_finished = false;             // Its search ended before the budget did.

@@ -5,6 +5,7 @@
 // of 1.
 #pragma once
 
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -26,17 +27,22 @@ class NearIndex {
   // Up to `count` keys within `near_distance`, nearest first. The key itself is among them if it was added.
   std::vector<Near> nearest(const std::string& key, size_t count) const;
 
-  using Sizes = std::vector<float>;
-
-  struct Item {
-    Sizes sizes;
-    std::string key;
-    size_t axis = 0;
-  };
-
  private:
-  // Each list is a row of k-d trees, one for each set bit of its length, so that adding stays cheap.
-  std::unordered_map<std::string, std::vector<Item>> by_pattern_;
+  // A row of k-d trees, one for each set bit of the count, so that adding stays cheap. In a tree, the middle
+  // item splits the others.
+  struct Forest {
+    size_t rank = 0;
+    std::vector<float>
+        sizes;  // `rank` for each item. They are together, since a search is bound by cache misses.
+    std::vector<size_t> axes;  // That each item splits along.
+    std::vector<std::string> keys;
+
+    void make_tree(std::span<size_t> order, size_t first);
+    void rebuild_last(size_t count);
+  };
+  struct Query;
+
+  std::unordered_map<std::string, Forest> by_pattern_;
 };
 
 }  // namespace temper

@@ -64,17 +64,14 @@ class Selector {
   }
 
   bool borrow_entry(const Table& table, const std::string& key) {
-    for (const auto& [entry, distance] : table.neighbours(conditions_, key)) {
-      if (!entry->parsed) continue;
-      const Roster there(registry_, *entry->parsed, target_, filter_);
-      if (there.leader() != roster_.leader()) {
-        selection_.not_borrowed.push_back(
-            fmt::format("entry for {}: it is in another specialization", entry->workload));
-      } else if (take(*entry, &there)) {
-        return true;
-      }
-    }
-    return false;
+    return table.offer_neighbours(conditions_, key, [&](const TableEntry& entry) {
+      if (!entry.parsed) return false;
+      const Roster there(registry_, *entry.parsed, target_, filter_);
+      if (there.leader() == roster_.leader()) return take(entry, &there);
+      selection_.not_borrowed.push_back(
+          fmt::format("entry for {}: it is in another specialization", entry.workload));
+      return false;
+    });
   }
 
   // `there` is given for the entry of another shape.

@@ -50,17 +50,17 @@ std::vector<const TableEntry*> Table::matches(const Conditions& conditions,
   return found;
 }
 
-std::vector<Neighbour> Table::neighbours(const Conditions& conditions, const std::string& workload) const {
-  constexpr size_t few = 4;
-  std::vector<Neighbour> found;
+bool Table::offer_neighbours(const Conditions& conditions, const std::string& workload,
+                             FunctionRef<bool(const TableEntry&)> take) const {
+  constexpr size_t few = 3;
   for (const auto* section : sections_for(conditions)) {
     const auto& [entries, index] = section->second;
     for (const Near& near : index.nearest(workload, few)) {
-      if (const auto entry = entries.find(near.key); entry != entries.end() && near.key != workload)
-        found.push_back({&entry->second, near.distance});
+      const auto entry = entries.find(near.key);
+      if (entry != entries.end() && near.key != workload && take(entry->second)) return true;
     }
   }
-  return found;
+  return false;
 }
 
 std::vector<const TableEntry*> Table::entries() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/device.h"
+#include "core/function_ref.h"
 #include "schedules/dispatch/near_index.h"
 #include "schedules/dispatch/ranking.h"
 #include "schedules/ops/workload.h"
@@ -28,11 +29,6 @@ struct TableEntry {
       stored;  // The entry as it was read, to be written back whole, with any fields from a later temper.
 };
 
-struct Neighbour {
-  const TableEntry* entry;
-  float distance;
-};
-
 class Table {
  public:
   // Replaces the entry with the same conditions and workload, if there is one.
@@ -45,8 +41,10 @@ class Table {
   // counts, then other models with the same instruction set.
   std::vector<const TableEntry*> matches(const Conditions& conditions, const std::string& workload) const;
 
-  // Entries for other shapes that are near, in the same order of conditions. Under each, the nearest few.
-  std::vector<Neighbour> neighbours(const Conditions& conditions, const std::string& workload) const;
+  // Offers the entries of near shapes until one is taken, and says whether one was. They come in the same
+  // order of conditions, and under each the nearest few.
+  bool offer_neighbours(const Conditions& conditions, const std::string& workload,
+                        FunctionRef<bool(const TableEntry&)> take) const;
 
   // Sorted by conditions and then workload.
   std::vector<const TableEntry*> entries() const;

@@ -82,7 +82,9 @@ Table parse_table(const std::string& text, const OpTable& ops) {
 
   Table table;
   int64_t number = 0;
-  for (const Json& json : document["entries"]) {
+  for (Json& json : document["entries"]) {
+    if (json.is_object())
+      json.erase("stale");  // What `table show --json` adds holds only for the build that printed it.
     rejecting_at(fmt::format("the table is damaged: entry {}", ++number), [&] {
       TableEntry entry = read_entry(json, ops);
       const TableEntry* twin = table.find(entry.conditions, entry.workload);

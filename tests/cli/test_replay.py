@@ -72,6 +72,7 @@ def test_a_spreadsheets_file_reads_the_same(temper):
         ("a,a,time_ms\n1,2,3\n", "has 'a' twice"),
         ("a,time_ms\n1,2\n2\n", "s.csv:3: it has 1 cell, but the header has 2"),
         ("a,time_ms\n1,fast\n", "s.csv:2: time_ms is 'fast'"),
+        ('a,time_ms\n1,"1,234"\n', "time_ms is '1,234'"),
         ("a,time_ms\n1,2\n1,3\n", "'a=1' has two rows"),
     ],
 )

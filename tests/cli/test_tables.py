@@ -34,6 +34,8 @@ def test_a_near_shape_is_served_and_misses_are_logged_or_refused(temper, entries
     logged = Path("misses.suite").read_text().splitlines()[1:]
     assert logged == ["relu 1100 count=6", "gelu 9 cache=cold count=2", "# mine", "tanh 3"]
     temper("explain", "relu 1000", *ONE, "--strict")
+    temper("explain", "relu 1000", *ONE, "--cache", "cold", "--log-misses", "misses.suite")
+    assert Path("misses.suite").read_text().endswith("relu 1000 cache=cold count=1\n")
     before = TABLE.read_text()
     assert "must be a suite" in temper("explain", "gelu 1", "--log-misses", str(TABLE), status=2).stderr
     assert TABLE.read_text() == before
@@ -61,6 +63,7 @@ def test_stale_entries_serve_and_only_they_are_refreshed(temper, entries):
     explained = temper.json("explain", "relu 1000", *ONE)
     assert (explained["source"], explained["stale"]) == ("table", stale[0])
 
+    assert "2 workloads still stale" in temper("table", "refresh", "--budget", "1ms", status=3).stderr
     before = len(temper.trials())
     temper("table", "refresh", "--no-extern", "--budget", "20s")
     again = temper.trials()[before:]
@@ -89,6 +92,10 @@ def test_a_changed_library_concerns_only_the_entries_that_call_it(temper):
         pytest.skip("needs x86")
     temper("tune", "relu 9", "--impl", "eigen", *ONE)
     temper("tune", "relu 10", "--no-extern", *ONE)
+    entries = [{**entry, "time_ns": 1} for entry in temper.entries()]
+    save(entries)
+    temper("tune", "relu 9", "--no-extern", *ONE)
+    assert temper.entries() == entries
     TABLE.write_text(TABLE.read_text().replace('"Eigen 3', '"Eigen 2'))
     stale = {entry["workload"]: entry.get("stale") for entry in temper.json("table", "show")["entries"]}
     assert stale["relu 10"] is None

@@ -90,9 +90,8 @@ double best_of(const Record& record) {
 }
 
 SearchOptions with_prior(const Space& space, const Landscape& elsewhere) {
-  return {.records = [record = explore(*make_search(space, {"random", 1}), elsewhere, 300)] {
-    return std::vector{record};
-  }};
+  const Record record = explore(*make_search(space, {"random", 1}), elsewhere, 300);
+  return {.records = [record] { return std::vector<Record>(1, record); }};
 }
 
 TEST(ModelSearch, TriesEachPointThatIsWorthItOnceHoweverItIsAsked) {

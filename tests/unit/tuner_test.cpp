@@ -248,7 +248,8 @@ TEST_F(Tuner, AnEntryFromElsewhereIsNotReplacedByAStoredWinnerThatOnlyTies) {
   add("a", times({{"high k=3", 0.5}, {"high k=7", 0.5}}), 1, 10);
   const int64_t other = winner(run(60).front()) == "high k=3" ? 7 : 3;
   tasks_.front().incumbent = Ranking{timed("high", {{"k", other}}, 5e-4), timed("high", {{"k", 0}}, 1e-3)};
-  EXPECT_EQ(winner(run(60).front()), fmt::format("high k={}", other));
+  for (const double seconds : {0.01, 60.0})
+    EXPECT_EQ(winner(run(seconds).front()), fmt::format("high k={}", other));
 }
 
 // Fastest at k=600, by that much.

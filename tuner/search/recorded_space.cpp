@@ -22,8 +22,8 @@ Names cells_of(const std::string& line, const std::string& separator) {
   return cells;
 }
 
-std::optional<double> to_real(const std::string& cell) {
-  const std::string text = replace_all(cell, ",", ".");
+std::optional<double> to_real(const std::string& cell, const std::string& separator) {
+  const std::string text = separator == "," ? cell : replace_all(cell, ",", ".");
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size() && std::isfinite(number)
@@ -31,9 +31,9 @@ std::optional<double> to_real(const std::string& cell) {
              : std::nullopt;
 }
 
-Value value_of_cell(const std::string& cell) {
+Value value_of_cell(const std::string& cell, const std::string& separator) {
   if (const auto whole = to_integer(cell)) return *whole;
-  const std::optional<double> real = to_real(cell);
+  const std::optional<double> real = to_real(cell, separator);
   if (!real) return cell;
   constexpr double exact_integers = 0x1p53;
   return std::trunc(*real) == *real && std::abs(*real) < exact_integers ? Value(static_cast<int64_t>(*real))
@@ -42,6 +42,7 @@ Value value_of_cell(const std::string& cell) {
 
 Names read_header(const std::string& line, const std::string& separator) {
   Names columns = cells_of(line, separator);
+  while (!columns.empty() && columns.back().empty()) columns.pop_back();
   for (std::string& column : columns) column = same_name(column, time_column) ? time_column : column;
   if (std::ranges::count(columns, time_column) == 0)
     reject("the header has no column {}; it is {}", time_column, quote(line));
@@ -55,15 +56,16 @@ Names read_header(const std::string& line, const std::string& separator) {
   return columns;
 }
 
-Observation read_observation(const Names& cells, const Names& columns) {
+Observation read_observation(Names cells, const Names& columns, const std::string& separator) {
+  while (cells.size() > columns.size() && cells.back().empty()) cells.pop_back();
   if (cells.size() != columns.size())
     reject("it has {}, but the header has {}", counted(std::ssize(cells), "cell"), columns.size());
   Observation row;
   for (size_t i = 0; i < cells.size(); ++i) {
     if (columns[i] != time_column) {
-      row.point.set(columns[i], value_of_cell(cells[i]));
+      row.point.set(columns[i], value_of_cell(cells[i], separator));
     } else if (!cells[i].empty()) {
-      row.seconds = to_real(cells[i]).value_or(0) / 1e3;
+      row.seconds = to_real(cells[i], separator).value_or(0) / 1e3;
       if (row.seconds <= 0)
         reject("{} is {}, but must be a number above 0, or empty for a failure", time_column,
                quote(cells[i]));
@@ -104,7 +106,7 @@ Record read_record(const Path& path) {
         separator = line.substr(std::min(line.find_first_of(",;\t"), line.size()), 1);
         columns = read_header(line, separator);
       } else if (const Names cells = cells_of(line, separator); !join(cells, "").empty()) {
-        record.push_back(read_observation(cells, columns));
+        record.push_back(read_observation(cells, columns, separator));
       }
     });
   }
@@ -142,7 +144,9 @@ RecordedSpace::RecordedSpace(const Record& record) {
   }
   for (size_t row = 0; row < record.size(); ++row) {
     const auto [known, is_new] = rows_.emplace(places_of(record[row].point), row);
-    if (!is_new) reject("{} has two rows; keep one of them", quote(record[row].point.text()));
+    if (!is_new)
+      reject("{} has two rows, numbers {} and {} from 0; keep one of them", quote(record[row].point.text()),
+             known->second, row);
     space_.listed.insert(space_.listed.end(), known->first.begin(), known->first.end());
   }
   space_.constraints.push_back(
