@@ -13,3 +13,7 @@ temper_layer(schedules
   peers/baselines.cpp peers/cblas.cpp peers/onednn.cpp peers/peers.cpp)
 target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json)
 target_compile_definitions(temper_schedules PRIVATE TEMPER_EIGEN_VERSION="${Eigen3_VERSION}")
+# Select has 50 us. Unlike a source's own options, this keeps the files in their batches.
+if(NOT TEMPER_SANITIZE)
+  target_compile_options(temper_schedules PRIVATE $<$<CONFIG:Release>:-O2>)
+endif()

@@ -16,7 +16,8 @@ temper_layer(tuner
   search/features.cpp search/gaussian_process.cpp search/grid.cpp search/model_search.cpp search/prior.cpp
   search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp
   store/precedents.cpp store/sqlite.cpp store/trial_store.cpp)
-set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# Eigen is a hundred times slower unoptimised, and slow to compile with sanitizers.
+set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined")
 set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES
   COMPILE_OPTIONS "${TEMPER_KERNEL_FLAGS}")
 target_link_libraries(temper_tuner PUBLIC temper_emulator temper_schedules PRIVATE Eigen3::Eigen SQLite::SQLite3)

@@ -63,7 +63,9 @@ const Ranking* Entrant::earlier() const {
 }
 
 TaskResult Entrant::conclude() const {
-  TaskResult result{.failure = failure, .too_slow = too_slow, .is_finished = !searching};
+  TaskResult result{.failure = failure,
+                    .too_slow = too_slow,
+                    .is_finished = !searching && failure.empty() && baseline() != nullptr};
   if (job) {
     result.trials = std::ssize(job->trials());
     result.incumbent_failed = task->incumbent && has_failed(*job, *task->incumbent);

@@ -41,7 +41,8 @@ Space shared_space(const Target& target, std::vector<Knob> knobs) {
   Space space{
       .knobs = {thread_counts(target), task_counts()},
       .pointless = {[](const Knobs& point) { return is_serial(point) && point.integer("tasks") != 1; }}};
-  std::ranges::move(knobs, std::back_inserter(space.knobs));
+  space.knobs.insert(space.knobs.end(), std::make_move_iterator(knobs.begin()),
+                     std::make_move_iterator(knobs.end()));
   return space;
 }
 
