@@ -1,0 +1,105 @@
+#include "bench/result_file.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "tuner/measure/statistics.h"
+
+namespace temper {
+namespace {
+
+using ResultJson = nlohmann::json;
+
+// Google Benchmark writes these words, which JSON lacks, as the last thing on a line.
+std::string without_non_numbers(std::string text) {
+  for (const std::string word : {": NaN", ": -NaN", ": Infinity", ": -Infinity"}) {
+    for (const std::string end : {",\n", "\n", ",\r", "\r"})
+      text = replace_all(text, word + end, ": null" + end);
+  }
+  return text;
+}
+
+double seconds_of(const ResultJson& run) {
+  static const std::map<std::string, double> units{{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
+  const std::string unit = run.value("time_unit", "ns");
+  if (!units.contains(unit)) reject("{} is not a unit of time", quote(unit));
+  const double time = run.at("real_time");
+  if (time < 0) reject("its time is negative");
+  // The library takes a loop that was optimised away to last no time at all.
+  return std::max(time * units.at(unit), 1e-18);
+}
+
+// The runs of one benchmark.
+struct RunGroup {
+  std::vector<const ResultJson*> repetitions;
+  const ResultJson* aggregate = nullptr;
+
+  void add(const ResultJson& run) {
+    const std::string name = run.value("aggregate_name", "");
+    if (name.empty()) repetitions.push_back(&run);
+    if (name == "median" || (name == "mean" && aggregate == nullptr)) aggregate = &run;
+  }
+};
+
+ResultRow row_of(const std::string& name, RunGroup group) {
+  static const std::set<std::string> not_counters{"family_index", "per_family_instance_index",
+                                                  "repetitions",  "repetition_index",
+                                                  "threads",      "iterations",
+                                                  "real_time",    "cpu_time"};
+  if (group.repetitions.empty() && group.aggregate != nullptr) group.repetitions = {group.aggregate};
+  ResultRow row{.name = name};
+  std::map<std::string, std::vector<double>> counters;
+  for (const ResultJson* run : group.repetitions) {
+    row.label = run->value("label", "");
+    if (run->value("error_occurred", false)) {
+      row.failure = run->value("error_message", "");
+      if (row.failure.empty()) row.failure = "an error occurred";
+    } else if (!run->value("skipped", false)) {
+      row.seconds.push_back(seconds_of(*run));
+      for (const auto& [key, value] : run->items()) {
+        if (value.is_number() && !not_counters.contains(key)) counters[key].push_back(value);
+      }
+    }
+  }
+  for (const auto& [key, values] : counters) row.counters[key] = median(values);
+  return row;
+}
+
+ResultFile results_of(const ResultJson& json) {
+  if (!json.contains("benchmarks") || !json.at("benchmarks").is_array())
+    reject("it has no list of \"benchmarks\", so it is not Google Benchmark's JSON");
+  ResultFile file;
+  const ResultJson context = json.value("context", ResultJson::object());
+  for (const auto& [key, value] : context.items())
+    file.context[key] = value.is_string() ? value.get<std::string>() : value.dump();
+
+  Names order;
+  std::map<std::string, RunGroup> groups;
+  for (const ResultJson& run : json.at("benchmarks")) {
+    const std::string name = run.at(run.contains("run_name") ? "run_name" : "name");
+    if (!groups.contains(name)) order.push_back(name);
+    groups[name].add(run);
+  }
+  for (const std::string& name : order) {
+    ResultRow row = rejecting_at(quote(name), [&] { return row_of(name, groups.at(name)); });
+    if (!row.seconds.empty() || !row.failure.empty()) file.rows.push_back(std::move(row));
+  }
+  return file;
+}
+
+}  // namespace
+
+ResultFile read_result_file(const Path& path) {
+  const std::string text = without_non_numbers(read_file(path, max_result_file_bytes));
+  return rejecting_at(path.string(), [&] {
+    try {
+      return results_of(ResultJson::parse(text));
+    } catch (const ResultJson::exception& error) {
+      reject("it is not Google Benchmark's JSON: {}", error.what());
+    }
+  });
+}
+
+}  // namespace temper
