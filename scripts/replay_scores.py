@@ -17,7 +17,10 @@ TRIALS = (10, 25, 50, 100)
 def scores(temper: Path, space: Path, options: list[str], repeats: int) -> list[float]:
     """Optimum over best found after each number of trials, worked out here from the rows that were tried."""
     command = [str(temper), "replay", str(space), f"--trials={TRIALS[-1]}", f"--repeats={repeats}", "--json"]
-    runs = json.loads(subprocess.run(command + options, stdout=subprocess.PIPE, check=True).stdout)["runs"]
+    replay = subprocess.run(command + options, capture_output=True, text=True, check=False)
+    if replay.returncode != 0:
+        raise SystemExit(replay.stderr)
+    runs = json.loads(replay.stdout)["runs"]
     with space.open(newline="") as file:
         times = [float(row["time_ms"] or math.inf) for row in csv.DictReader(file)]
     optimum = min(times)
@@ -34,7 +37,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--temper", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/temper")
+    parser.add_argument(
+        "--temper", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/temper"
+    )
     given = parser.parse_args()
     spaces = sorted(given.folder.glob("*.csv"))
     if not spaces:

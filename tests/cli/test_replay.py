@@ -44,7 +44,9 @@ def test_a_time_is_revealed_only_when_its_row_is_tried(temper):
 
 
 def test_more_trials_than_rows_try_each_once_and_a_prior_comes_first(temper):
-    [run] = temper.json("replay", write("s.csv", TIMES), "--trials", "9999", "--repeats", "1", "--prior", "s.csv")["runs"]
+    [run] = temper.json(
+        "replay", write("s.csv", TIMES), "--trials", "9999", "--repeats", "1", "--prior", "s.csv"
+    )["runs"]
     assert sorted(run) == list(range(len(POINTS)))
     assert POINTS[run[0]] == (13, "a", 1.5)
 
@@ -96,7 +98,14 @@ def test_the_public_spaces_score_far_above_random(temper):
     spaces = Path(os.environ.get("TEMPER_TEST_DATA", "missing")) / "spaces"
     if not spaces.is_dir():
         pytest.skip("needs TEMPER_TEST_DATA")
-    command = [sys.executable, ROOT / "scripts/replay_scores.py", spaces, "--repeats=2", "--temper", temper.binary]
+    command = [
+        sys.executable,
+        ROOT / "scripts/replay_scores.py",
+        spaces,
+        "--repeats=2",
+        "--temper",
+        temper.binary,
+    ]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     random, model, primed = ([float(cell) for cell in line.split("|")[2:-1]] for line in lines[2:])
     assert model[2] > random[2] + 0.08
