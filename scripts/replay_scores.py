@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the search's mean score on a folder of recorded spaces, named KERNEL__DEVICE.csv, as a Markdown table."""
+"""Prints the search's mean score on a folder of recorded spaces, named KERNEL__DEVICE.csv, in Markdown."""
 
 import argparse
 import csv

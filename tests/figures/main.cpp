@@ -1,8 +1,9 @@
 // Measures the figures of docs/performance.md that need temper's insides.
 //
-//   temper-figures race SUITE THREADS TABLE...   each table's choices over the first's, in paired rounds;
-//   `none` is no table temper-figures select [TARGET]               the time of a select that borrows from a
-//   table of 10,000 entries
+//   temper-figures race SUITE THREADS TABLE...
+//     Each table's choices over the first's, in paired rounds. `none` is no table.
+//   temper-figures select [TARGET]
+//     The time of a select that borrows from a table of 10,000 entries.
 #include <algorithm>
 #include <numeric>
 #include <random>
