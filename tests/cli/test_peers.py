@@ -86,7 +86,7 @@ def test_tune_fills_an_entry_for_each_thread_count_and_cache_mode(temper):
     )
     keys = {(entry["workload"], entry["threads"], entry["cache"]) for entry in temper.entries()}
     assert keys == {(w, n, c) for w, c in [("relu 100", "warm"), ("relu 200", "cold")] for n in (1, 2)}
-    assert temper.json("explain", "relu 200", "--threads", "1")["source"] == "plevel"
+    assert temper.json("explain", "relu 200", "--threads", "1")["entry"] == "relu 100"
     assert temper.json("explain", "relu 200", "--threads", "1", "--cache", "cold")["source"] == "table"
 
 

@@ -133,9 +133,13 @@ def test_a_narrowed_run_warns_and_does_not_replace_a_faster_entry(temper):
 
 def test_running_out_of_memory_is_not_held_against_a_kernel(temper):
     def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+        resource.setrlimit(resource.RLIMIT_AS, (500 << 20, 500 << 20))
 
-    command = ("tune", "dense 32x2048 2048x2048", "relu 100", "--threads", "1", "--budget", "3s")
+    # Each tensor takes 32 MB of address space for its fences.
+    many = "dense 32x2048 2048x2048 2048 then add 32x2048 then mul 32x2048"
+    command = ("tune", many, "relu 100", "--threads", "1", "--budget", "3s")
     output, _ = temper.start(*command, "--json", preexec_fn=limit).communicate()
     assert set(temper.trials("status")) <= {("ok",)}
-    assert "error" not in json.loads(output)["workloads"][1]
+    large, small = json.loads(output)["workloads"]
+    assert "out of memory" in large["error"]
+    assert "error" not in small
