@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/table_verbs.h"
 #include "cli/verbs.h"
 #include "schedules/dispatch/table_changes.h"

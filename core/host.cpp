@@ -89,12 +89,13 @@ int64_t cache_kib(int level) {
   return level == 2 ? 512 : 16384;
 }
 
-bool has_other_running_thread() {
+int running_threads(int64_t process) {
   std::error_code ignored;
   int running = 0;
-  for (const fs::directory_entry& thread : fs::directory_iterator("/proc/self/task", ignored))
-    running += field(thread.path() / "status", "State", ':').starts_with('R') ? 1 : 0;
-  return running > 1;
+  for (fs::directory_iterator thread(fmt::format("/proc/{}/task", process), ignored); thread != end(thread);
+       thread.increment(ignored))
+    running += field(thread->path() / "status", "State", ':').starts_with('R') ? 1 : 0;
+  return running;
 }
 
 // On the Xeons from Skylake to Cooper Lake, such a store holds one of a core's few fill buffers all the way

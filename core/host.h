@@ -31,8 +31,8 @@ int usable_cpus();
 // What can be allocated without swapping, or passing a cgroup's or the process's limit.
 double free_bytes();
 
-// Whether a thread of this process other than the caller is running, or waiting for a CPU.
-bool has_other_running_thread();
+// How many threads of that process are running, or waiting for a CPU.
+int running_threads(int64_t process);
 
 struct CgroupLimits {
   std::optional<double> cpus;

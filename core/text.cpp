@@ -143,13 +143,20 @@ double parse_seconds(std::string_view text) {
   return number * unit->size;
 }
 
-std::string quote(std::string_view text) {
-  std::string result = "'";
-  for (const char c : boost::locale::conv::utf_to_utf<char>(std::string(text.substr(0, longest_quote)))) {
-    const auto code = static_cast<unsigned char>(c);
-    result += std::iscntrl(code) != 0 ? fmt::format("\\x{:02x}", code) : std::string(1, c);
+std::string printable(std::string_view text) {
+  std::u32string result;
+  for (const char32_t code : boost::locale::conv::utf_to_utf<char32_t>(std::string(text))) {
+    if (code < 0x20 || (code >= 0x7f && code < 0xa0)) {
+      result += boost::locale::conv::utf_to_utf<char32_t>(fmt::format("\\x{:02x}", static_cast<int>(code)));
+    } else if (code != 0xfffe && code != 0xffff) {
+      result += code;
+    }
   }
-  return result + (text.size() > longest_quote ? "...'" : "'");
+  return boost::locale::conv::utf_to_utf<char>(result);
+}
+
+std::string quote(std::string_view text) {
+  return "'" + printable(text.substr(0, longest_quote)) + (text.size() > longest_quote ? "...'" : "'");
 }
 
 std::optional<std::string> nearest_name(std::string_view name, const Names& known) {

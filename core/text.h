@@ -43,6 +43,9 @@ std::optional<int64_t> to_integer(std::string_view text);
 // "30s", "1.5m", "2h", "500ms", or bare seconds. Rejects what is not a positive duration.
 double parse_seconds(std::string_view text);
 
+// Valid UTF-8 on one line: control characters are escaped, and what is not text is left out.
+std::string printable(std::string_view text);
+
 // A user's text, quoted for a message: shortened, with control characters escaped.
 std::string quote(std::string_view text);
 

@@ -11,7 +11,7 @@ temper_layer(tuner
   budget.cpp entrant.cpp finals.cpp job.cpp trial.cpp tuner.cpp
   measure/build_pool.cpp measure/ceilings.cpp measure/expectation.cpp measure/local_runner.cpp measure/op_problem.cpp
   measure/protocol.cpp measure/replicas.cpp
-  measure/statistics.cpp measure/test_inputs.cpp measure/worker.cpp measure/worker_process.cpp
+  measure/statistics.cpp measure/test_inputs.cpp measure/worker.cpp measure/child_process.cpp
   measure/worker_runner.cpp
   search/features.cpp search/gaussian_process.cpp search/grid.cpp search/model_search.cpp search/prior.cpp
   search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp

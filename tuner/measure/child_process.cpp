@@ -1,4 +1,4 @@
-#include "tuner/measure/worker_process.h"
+#include "tuner/measure/child_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -7,11 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
 
 #include "tuner/budget.h"
+#include "tuner/measure/protocol.h"
 
 namespace temper {
 namespace {
@@ -27,7 +29,7 @@ std::string describe_death(int status) {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess() {
+ChildProcess::ChildProcess(Launch launch) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail("can't start a worker: {}", system_error_text());
@@ -35,41 +37,45 @@ WorkerProcess::WorkerProcess() {
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
 
-  // Whatever a kernel prints must not mix with the results on stdout.
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, theirs.get(), worker_socket);
-  posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, launch.output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, launch.output, STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&files, theirs.get(), launch.socket);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   // In a process group of its own, it doesn't get the terminal's Ctrl-C.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 
-  std::string verb = worker_verb;
-  std::string parent = std::to_string(getpid());
-  const std::array<char*, 4> arguments{program_invocation_name, verb.data(), parent.data(), nullptr};
-  // This path names the running binary even after a rebuild has replaced its file.
-  const int error = posix_spawn(&pid_, "/proc/self/exe", &files, &attributes, arguments.data(), environ);
+  std::vector<char*> arguments(launch.arguments.size() + 1);
+  std::ranges::transform(launch.arguments, arguments.begin(), [](std::string& text) { return text.data(); });
+  const int error =
+      posix_spawn(&pid_, launch.program.c_str(), &files, &attributes, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&files);
   posix_spawnattr_destroy(&attributes);
-  if (error != 0) fail("can't start a worker: {}", std::generic_category().message(error));
+  if (error != 0)
+    fail("can't start {} as a worker: {}", launch.arguments.front(), std::generic_category().message(error));
 }
 
-WorkerProcess::~WorkerProcess() { stop(); }
+ChildProcess::~ChildProcess() { stop(); }
 
-int WorkerProcess::stop() {
+void ChildProcess::signal(int number) const {
+  if (pid_ > 0) kill(-pid_, number);
+}
+
+int ChildProcess::stop() {
   int status = 0;
   if (pid_ > 0) {
-    kill(-pid_, SIGKILL);
+    signal(SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
     pid_ = 0;
   }
   return status;
 }
 
-Reply WorkerProcess::ask(const std::string& line, double timeout_seconds,
-                         const std::function<double()>& seconds_left) {
+Heard ChildProcess::ask(const std::string& line, double timeout_seconds,
+                        const std::function<double()>& seconds_left) {
   const double start = steady_seconds();
   std::string reply;
   for (bool alive = send_line(socket_.get(), line); alive;) {
@@ -79,14 +85,14 @@ Reply WorkerProcess::ask(const std::string& line, double timeout_seconds,
     pollfd readable{.fd = socket_.get(), .events = POLLIN};
     if (poll(&readable, 1, static_cast<int>(std::ceil(wait_seconds * 1000))) > 0) {
       alive = receive_some(socket_.get(), reply);
-      if (reply.ends_with('\n')) return decode_reply(reply);
+      if (reply.ends_with('\n')) return {.line = reply};
     } else if (until_timeout <= 0) {
-      return {{{.status = Status::timed_out, .detail = "no result in " + format_seconds(timeout_seconds)}}};
+      return {{.status = Status::timed_out, .detail = "no result in " + format_seconds(timeout_seconds)}};
     } else if (until_deadline <= 0) {
       throw OutOfTime();
     }
   }
-  return {{{.status = Status::crashed, .detail = describe_death(stop())}}};
+  return {{.status = Status::crashed, .detail = describe_death(stop())}};
 }
 
 }  // namespace temper

@@ -1,11 +1,14 @@
 #include "tuner/measure/local_runner.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "core/gpu/driver.h"
 #include "core/host.h"
 #include "tuner/budget.h"
+#include "tuner/measure/pace.h"
 #include "tuner/measure/statistics.h"
 
 namespace temper {
@@ -17,22 +20,6 @@ constexpr size_t max_kept_fixtures = 256;
 
 // A GPU's timings are steady, and the host takes a few times as long as this to queue one.
 constexpr double device_slice_seconds = slice_seconds / 4;
-
-// How a runnable fills a slice.
-struct Pace {
-  int64_t calls;
-  double seconds;
-};
-
-Pace find_pace(Runnable& runnable, double slice) {
-  constexpr int64_t max_calls = 1 << 20;
-  for (int64_t calls = 1;; calls *= 4) {
-    const double seconds = runnable.time(calls);
-    if (seconds * static_cast<double>(calls) >= slice / 8 || calls >= max_calls) {
-      return {static_cast<int64_t>(std::min<double>(std::ceil(slice / seconds), max_calls)), seconds};
-    }
-  }
-}
 
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
 double screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
@@ -97,7 +84,7 @@ void LocalRunner::make_way_for(Runnable& runnable) {
   if (std::exchange(thread_pool_, runnable.thread_pool()) == runnable.thread_pool()) return;
   constexpr double longest_spin_seconds = 0.25;
   const double start = steady_seconds();
-  while (host::has_other_running_thread() && steady_seconds() - start < longest_spin_seconds) {
+  while (host::running_threads(getpid()) > 1 && steady_seconds() - start < longest_spin_seconds) {
   }
   // Cores that went to sleep meanwhile are slow at first.
   for (const double woken = steady_seconds(); steady_seconds() - woken < slice_ / 4;) runnable.time(1);

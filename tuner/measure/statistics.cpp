@@ -1,6 +1,7 @@
 #include "tuner/measure/statistics.h"
 
 #include <algorithm>
+#include <boost/math/distributions/normal.hpp>
 #include <cmath>
 
 #include "core/error.h"
@@ -8,16 +9,22 @@
 namespace temper {
 namespace {
 
-// The largest w with P(W <= w) <= 0.005 for the signed-rank sum W of `count` samples, or 0 if there is none.
-size_t critical_rank_sum(size_t count) {
-  std::vector<double> chance(count * (count + 1) / 2 + 1);
+// The largest w with P(W <= w) <= tail for the signed-rank sum W of `count` samples, or 0 if there is none.
+size_t critical_rank_sum(size_t count, double tail) {
+  // The exact count takes cubic time. The normal curve has the heavier tails, so it errs on the wide side.
+  if (constexpr size_t most_exact = 200; count > most_exact) {
+    const auto n = static_cast<double>(count);
+    const double deviation = std::sqrt(n * (n + 1) * (2 * n + 1) / 24);
+    return static_cast<size_t>(n * (n + 1) / 4 - 0.5 + deviation * quantile(boost::math::normal(), tail));
+  }
+  std::vector<double> chance(count * (count + 1) / 4 + 2);  // The lower half will do.
   chance[0] = 1;
   for (size_t rank = 1; rank <= count; ++rank) {
     for (size_t sum = chance.size(); sum-- > 0;)
       chance[sum] = (chance[sum] + (sum >= rank ? chance[sum - rank] : 0)) / 2;
   }
   size_t sum = 0;
-  for (double tail = chance[0]; tail + chance[sum + 1] <= 0.005;) tail += chance[++sum];
+  for (double below = chance[0]; below + chance[sum + 1] <= tail;) below += chance[++sum];
   return sum;
 }
 
@@ -29,21 +36,23 @@ double median(std::vector<double> samples) {
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
-Interval signed_rank_interval(std::span<const double> samples) {
+size_t samples_needed(double tail) { return static_cast<size_t>(std::ceil(-std::log2(tail))); }
+
+Interval signed_rank_interval(std::span<const double> samples, double tail) {
   std::vector<double> midpoints;
   for (size_t i = 0; i < samples.size(); ++i) {
     for (size_t j = i; j < samples.size(); ++j) midpoints.push_back((samples[i] + samples[j]) / 2);
   }
   std::ranges::sort(midpoints);
   const double estimate = median(midpoints);
-  const size_t outside = critical_rank_sum(samples.size());
+  const size_t outside = critical_rank_sum(samples.size(), tail);
   return {estimate, midpoints[outside], midpoints[midpoints.size() - 1 - outside]};
 }
 
-Interval geometric_interval(std::span<const double> samples) {
+Interval geometric_interval(std::span<const double> samples, double tail) {
   std::vector<double> logarithms;
   for (const double sample : samples) logarithms.push_back(std::log(sample));
-  const Interval interval = signed_rank_interval(logarithms);
+  const Interval interval = signed_rank_interval(logarithms, tail);
   return {std::exp(interval.estimate), std::exp(interval.low), std::exp(interval.high)};
 }
 

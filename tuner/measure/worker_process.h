@@ -1,32 +1,29 @@
 #pragma once
 
-#include "core/file.h"
+#include "tuner/measure/child_process.h"
 #include "tuner/measure/protocol.h"
 
 namespace temper {
 
-// The detail of a crash that may have nothing to do with the candidate.
-constexpr std::string_view killed_from_outside = "the worker was killed, perhaps for lack of memory";
+// Names the running binary, even after a rebuild has replaced its file.
+constexpr const char* this_binary = "/proc/self/exe";
 
-// This binary, started again as a worker. It is spawned, not forked, because neither oneTBB's threads nor a
-// GPU driver survive a fork. It is killed when this object goes.
+// This binary, started again as a worker.
 class WorkerProcess {
  public:
-  WorkerProcess();
-  WorkerProcess(const WorkerProcess&) = delete;
-  WorkerProcess& operator=(const WorkerProcess&) = delete;
-  ~WorkerProcess();
+  WorkerProcess()
+      : process_({.program = this_binary,
+                  .arguments = {program_invocation_name, worker_verb, std::to_string(getpid())},
+                  .socket = worker_socket}) {}
 
-  // Sends a line and waits for the reply. The worker's death or silence is a reply too. After a reply that is
-  // not ok, and after OutOfTime, the worker is of no further use.
-  Reply ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
+  // The worker's death or silence is a reply too.
+  Reply ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left) {
+    const Heard heard = process_.ask(line, timeout_seconds, seconds_left);
+    return heard.outcome.ok() ? decode_reply(heard.line) : Reply{{heard.outcome}};
+  }
 
  private:
-  // Kills it if it still runs, and gives its wait status.
-  int stop();
-
-  int pid_ = 0;
-  Descriptor socket_;
+  ChildProcess process_;
 };
 
 }  // namespace temper

@@ -1,0 +1,48 @@
+// A process that answers a line with a line, over a socket, and may crash or hang instead.
+#pragma once
+
+#include <unistd.h>
+
+#include "core/file.h"
+#include "tuner/trial.h"
+
+namespace temper {
+
+// The detail of a crash that may have nothing to do with what was asked.
+constexpr std::string_view killed_from_outside = "the worker was killed, perhaps for lack of memory";
+
+struct Launch {
+  Path program;
+  Names arguments;             // From the program's name on.
+  int socket;                  // The descriptor on which it expects the socket.
+  int output = STDERR_FILENO;  // For all that it prints, which must not mix with the results on stdout.
+};
+
+struct Heard {
+  Outcome outcome;  // Crashed or timed out, if there is no line.
+  std::string line;
+};
+
+// It is spawned, not forked, because neither oneTBB's threads nor a GPU driver survive a fork. It is killed,
+// with its own children, when this object goes.
+class ChildProcess {
+ public:
+  explicit ChildProcess(Launch launch);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  // After an outcome that is not ok, and after OutOfTime, the process is of no further use.
+  Heard ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
+
+  void signal(int number) const;
+
+ private:
+  // Kills it if it still runs, and gives its wait status.
+  int stop();
+
+  int pid_ = 0;
+  Descriptor socket_;
+};
+
+}  // namespace temper
