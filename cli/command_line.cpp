@@ -1,5 +1,7 @@
 #include "cli/command_line.h"
 
+#include "bench/check/worker/serve.h"
+#include "cli/check_worker.h"
 #include "cli/verbs.h"
 #include "schedules/ops/notation.h"
 #include "tuner/measure/op_problem.h"
@@ -20,11 +22,15 @@ int work(const Registry& registry, std::string_view parent) {
 int dispatch(const Registry& registry, std::span<char*> arguments) {
   if (arguments.size() == 3 && std::string_view(arguments[1]) == worker_verb)
     return work(registry, arguments[2]);
+  if (check::is_started_as_worker(static_cast<int>(arguments.size()), arguments.data())) {
+    serve_check(registry);
+    return exit_fine;
+  }
 
   Flags flags("temper", "Finds the fastest correct kernel for each tensor operation on this machine.",
               TEMPER_VERSION);
   for (const auto add :
-       {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_table, add_replay})
+       {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_check, add_table, add_replay})
     add(flags, registry);
   return flags.parse_and_run(arguments);
 }

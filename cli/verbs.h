@@ -16,6 +16,7 @@ void add_explain(Flags& parent, const Registry& registry);
 void add_run(Flags& parent, const Registry& registry);
 void add_verify(Flags& parent, const Registry& registry);
 void add_tune(Flags& parent, const Registry& registry);
+void add_check(Flags& parent, const Registry& registry);
 void add_bench(Flags& parent, const Registry& registry);
 void add_replay(Flags& parent, const Registry& registry);
 void add_table(Flags& parent, const Registry& registry);

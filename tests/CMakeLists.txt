@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 temper_simd_leaves(temper_simd_sixteen sixteen 16 32 -O1 -Wno-psabi -DTEMPER_TEST_LEAVES)
 
 add_subdirectory(doubles)
+add_subdirectory(gate)
 
 add_library(temper_planted STATIC planted/planted.cpp)
 target_include_directories(temper_planted PUBLIC .)
@@ -18,7 +19,7 @@ target_link_libraries(temper-figures PRIVATE temper_bench)
 
 add_executable(unit-tests
   unit/accuracy_test.cpp unit/emulator_test.cpp unit/fusion_test.cpp unit/gpu_test.cpp unit/huge_test.cpp
-  unit/property_test.cpp unit/near_index_test.cpp
+  unit/gate_test.cpp unit/property_test.cpp unit/near_index_test.cpp
   unit/checking_test.cpp unit/core_test.cpp unit/dispatch_test.cpp unit/kernels_test.cpp unit/notation_test.cpp
   unit/search_test.cpp unit/special_values_test.cpp unit/statistics_test.cpp unit/store_test.cpp
   unit/suite_test.cpp unit/support.cpp unit/table_test.cpp unit/tuner_test.cpp

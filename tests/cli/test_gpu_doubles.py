@@ -48,6 +48,16 @@ def statuses(temper):
     return {json.loads(knobs)["block"]: status for knobs, status in temper.trials("knobs, status")}
 
 
+def test_check_compares_two_tables_by_the_clock_of_the_gpu(temper, vendor, monkeypatch):
+    _, [fast, *_] = block_sizes(temper, vendor)
+    monkeypatch.setenv("DOUBLE_FAST", f"threads = {fast};")
+    temper("tune", RELU, *few_knobs(vendor), "--table", "tuned.json")
+    Path("empty.json").write_text('{"format":"temper-table","version":1,"entries":[]}')
+    sides = ("--base", "tuned.json", "--new", "empty.json")
+    [row] = temper.json("check", *sides, "--target", vendor, status=1)["benchmarks"]
+    assert (row["verdict"], row["ratio"]) == ("slower", pytest.approx(10, rel=1e-2))
+
+
 def test_tune_finds_the_fast_kernel_and_times_it_without_the_launch(temper, vendor, monkeypatch):
     _, [fast, *_] = block_sizes(temper, vendor)
     monkeypatch.setenv("DOUBLE_FAST", f"threads = {fast};")

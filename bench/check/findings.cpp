@@ -1,0 +1,63 @@
+#include "bench/check/findings.h"
+
+#include <algorithm>
+
+namespace temper::check {
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array names{"failed", "slower", "inconclusive", "faster", "unchanged", "added", "removed"};
+  return names.at(static_cast<size_t>(verdict));
+}
+
+std::string_view name_of(Result result) {
+  return std::array{"pass", "fail", "inconclusive"}.at(static_cast<size_t>(result));
+}
+
+// The third is a margin for what pairing can't cancel, such as where each binary's code happens to lie.
+Verdict judge(const Interval& ratio, double threshold) {
+  const double limit = 1 + threshold;
+  const double margin = 1 + threshold / 3;
+  if (ratio.estimate > limit && ratio.low > margin) return Verdict::slower;
+  if (ratio.estimate < 1 / limit && ratio.high < 1 / margin) return Verdict::faster;
+  return ratio.high < limit ? Verdict::unchanged : Verdict::inconclusive;
+}
+
+bool Finding::settle_presence(const Both<std::optional<std::string>>& failures) {
+  const auto& [of_base, of_new] = failures;
+  if (of_new) {
+    verdict = Verdict::failed;
+    note = *of_new + (of_base ? " (the base fails too)" : "");
+  } else if (seconds[new_side] == 0) {
+    verdict = Verdict::removed;
+  } else if (of_base) {
+    verdict = Verdict::inconclusive;
+    note = "the base failed: " + *of_base;
+  } else if (seconds[base_side] == 0) {
+    verdict = Verdict::added;
+  } else {
+    return true;
+  }
+  return false;
+}
+
+int64_t Findings::count(Verdict verdict) const {
+  return std::ranges::count(benchmarks, verdict, &Finding::verdict);
+}
+
+int64_t Findings::count_choices(size_t side, std::string_view source) const {
+  return std::ranges::count_if(benchmarks,
+                               [&](const Finding& one) { return one.choices[side].source == source; });
+}
+
+bool Findings::is_moot() const {
+  return compares_tables && std::ranges::all_of(benchmarks, [](const Finding& one) {
+           return one.choices[base_side] == one.choices[new_side];
+         });
+}
+
+Result Findings::result() const {
+  if (count(Verdict::failed) + count(Verdict::slower) > 0) return Result::fail;
+  return count(Verdict::inconclusive) > 0 || is_moot() ? Result::inconclusive : Result::pass;
+}
+
+}  // namespace temper::check

@@ -1,0 +1,59 @@
+// The gate's end of the protocol in worker/serve.h.
+#pragma once
+
+#include "bench/check/worker/serve.h"
+#include "core/error.h"
+#include "tuner/measure/child_process.h"
+
+namespace temper::check {
+
+// One side of a paired check.
+struct Program {
+  Path path;
+  std::string name;  // What the user called it.
+  Names flags;       // For a temper binary.
+};
+
+// The worker reported an error, crashed or hung. It is of no further use.
+class WorkerFailed : public RunError {
+ public:
+  WorkerFailed(size_t which, const std::string& what) : RunError(what), side(which) {}
+  size_t side;
+};
+
+class LiveWorker {
+ public:
+  // Rejects a program that is no worker, or that refuses its flags.
+  LiveWorker(const Program& program, size_t side, double timeout_seconds);
+
+  const std::string& kind() const { return kind_; }
+
+  // The fields after `ok`, or nothing if the worker lacks or skips the benchmark. Throws OutOfTime once
+  // `seconds_left` is not positive.
+  std::optional<Names> ask(const Message& request);
+
+  // Seconds a call, from a run about that long which starts on that CPU. A run of 0 is one call.
+  double time(double run_seconds, int cpu);
+
+  // Returns once it takes no CPU from the other side.
+  void stand_back();
+
+  std::function<double()> seconds_left;
+
+ private:
+  Heard exchange(const Message& request);
+  void greet(const Program& program);
+
+  // With the end of what it has printed since the request.
+  std::string explained(const std::string& failure) const;
+
+  size_t side_;
+  double timeout_seconds_;
+  Descriptor output_;
+  ChildProcess process_;
+  std::string kind_;
+  int64_t pid_ = 0;
+  bool is_stopped_ = false;
+};
+
+}  // namespace temper::check

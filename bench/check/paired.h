@@ -1,0 +1,31 @@
+// The gate on two live programs: it checks each benchmark on both sides, and then samples until it can
+// decide.
+#pragma once
+
+#include "bench/check/rules.h"
+#include "bench/check/worker_pair.h"
+#include "tuner/budget.h"
+
+namespace temper::check {
+
+struct Subject {
+  std::string name;
+  Message request;  // That opens it.
+  Both<bool> is_listed{true, true};
+};
+
+// The programs' own benchmarks, or nothing if they are temper binaries. Rejects one of each.
+std::optional<std::vector<Subject>> list_benchmarks(const PairOptions& options);
+
+struct PairedOptions {
+  PairOptions pair;
+  uint64_t seed = 0;
+  std::function<void(const std::string&)> on_progress;
+};
+
+// Adds a finding for each subject that either side has. The budget bounds the sampling, but never cuts the
+// checking short, or a wrong result could pass for an inconclusive one.
+void compare_paired(Findings& findings, std::span<const Subject> subjects, const Rules& rules,
+                    const PairedOptions& options, Budget& budget);
+
+}  // namespace temper::check

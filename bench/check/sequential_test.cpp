@@ -1,0 +1,80 @@
+#include "bench/check/sequential_test.h"
+
+#include "core/error.h"
+#include "tuner/measure/statistics.h"
+
+namespace temper::check {
+namespace {
+
+// That a benchmark right at its threshold passes. It is not divided among the suite: a run has many chances
+// to raise a false alarm, but only one to miss a given regression.
+constexpr double miss_chance = 0.025;
+
+// The last has 200 times the samples of the first, and an interval's cost grows with their square.
+constexpr int most_looks = 14;
+
+// No regression is at stake in telling faster from unchanged, so that gets only this many.
+constexpr int most_looks_for_a_gain = 3;
+
+}  // namespace
+
+SequentialTest::SequentialTest(double threshold, int64_t suite_size)
+    : threshold_(threshold), alarm_chance_(false_alarm_chance / static_cast<double>(suite_size)) {
+  start();
+}
+
+Interval SequentialTest::interval() const {
+  Interval ratio = geometric_interval(ratios_, share() * miss_chance);
+  ratio.low = geometric_interval(ratios_, share() * alarm_chance_).low;
+  return ratio;
+}
+
+// With too few samples for its level, an end of the interval is only the furthest sample.
+Verdict SequentialTest::verdict_on(const Interval& ratio) const {
+  const Verdict verdict = judge(ratio, threshold_);
+  const double chance = verdict == Verdict::slower ? alarm_chance_ : miss_chance;
+  return ratios_.size() >= samples_needed(share() * chance) ? verdict : Verdict::inconclusive;
+}
+
+void SequentialTest::start() {
+  ratios_.clear();
+  look_ = 1;
+  look_at_ = samples_needed(share() * miss_chance);
+}
+
+void SequentialTest::add(double ratio) {
+  ++samples_;
+  ratios_.push_back(ratio);
+  if (ratios_.size() < look_at_) return;
+
+  const Interval found = interval();
+  const Verdict verdict = verdict_on(found);
+  if (verdict == Verdict::slower && !suspicion_) {
+    suspicion_ = found;
+    return start();
+  }
+  const bool may_be_faster = verdict == Verdict::unchanged && found.estimate * (1 + threshold_) < 1;
+  const bool is_open = verdict == Verdict::inconclusive || (may_be_faster && look_ < most_looks_for_a_gain);
+  is_over_ = !is_open || look_ == most_looks;
+  if (is_over_) return;
+  ++look_;
+  look_at_ += (look_at_ + 1) / 2;
+}
+
+void SequentialTest::conclude(Finding& finding) const {
+  finding.samples = samples_;
+  finding.ratio = ratios_.empty() ? suspicion_ : interval();
+  finding.verdict = finding.ratio ? verdict_on(*finding.ratio) : Verdict::inconclusive;
+  const bool is_unconfirmed = finding.verdict == (suspicion_ ? Verdict::inconclusive : Verdict::slower);
+  if (is_unconfirmed) {
+    finding.verdict = Verdict::inconclusive;
+    finding.note = is_over_ ? "it looked slower, but that was not confirmed"
+                            : "it looks slower, but the budget ended before that was confirmed";
+  } else if (finding.verdict == Verdict::inconclusive) {
+    finding.note = is_over_ ? "too noisy for its threshold, or too near it" : "the budget ended";
+  } else if (suspicion_ && finding.verdict != Verdict::slower) {
+    finding.note = "it looked slower at first, but not on fresh workers";
+  }
+}
+
+}  // namespace temper::check

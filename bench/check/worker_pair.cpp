@@ -1,0 +1,97 @@
+#include "bench/check/worker_pair.h"
+
+#include <algorithm>
+
+#include "tuner/budget.h"
+#include "tuner/measure/statistics.h"
+
+namespace temper::check {
+namespace {
+
+// Short enough that most runs miss a neighbour's time slice, and long enough to drown the clock.
+constexpr double run_seconds = 3e-4;
+
+// A sample ends once its rounds agree this well, or it has had its time.
+constexpr double steady_enough = 0.007;
+constexpr size_t least_rounds = 3;
+constexpr double least_sample_seconds = 20e-3;
+
+// A call this long hardly notices cold caches or sleeping threads.
+constexpr double long_call_seconds = 20e-3;
+
+// Roughly the standard error of their median.
+double unsteadiness(const std::vector<double>& ratios) {
+  const double middle = median(ratios);
+  double distance = 0;
+  for (const double ratio : ratios) distance += std::abs(std::log(ratio / middle));
+  return 2 * distance / std::pow(ratios.size(), 1.5);
+}
+
+}  // namespace
+
+Confinement::Confinement(int64_t first, int count) {
+  if (sched_getaffinity(0, sizeof allowed_, &allowed_) != 0)
+    fail("can't find this process's CPUs: {}", system_error_text());
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed_)) cpus.push_back(cpu);
+  }
+  std::ranges::rotate(cpus, cpus.begin() + first % std::ssize(cpus));
+  cpus.resize(std::min<size_t>(cpus.size(), count));
+  first_cpu_ = cpus.front();
+  cpu_set_t chosen{};
+  for (const int cpu : cpus) CPU_SET(cpu, &chosen);
+  sched_setaffinity(0, sizeof chosen, &chosen);
+}
+
+Confinement::~Confinement() { sched_setaffinity(0, sizeof allowed_, &allowed_); }
+
+WorkerPair::WorkerPair(const PairOptions& options, int64_t number)
+    : cpus_(number / 2, options.threads), first_(number % 2), idle_since_(steady_seconds()) {
+  for (const size_t side : order())
+    workers_[side].emplace(options.programs[side], side, options.timeout_seconds);
+}
+
+double WorkerPair::glance(size_t side) { return (*this)[side].time(run_seconds, cpus_.first_cpu()); }
+
+Sample WorkerPair::sample(const Both<double>& call_seconds, std::mt19937_64& random) {
+  // Left to themselves, one side might fit one call in a run and the other two, of which the second is
+  // warmer.
+  const double shorter = std::ranges::min(call_seconds);
+  const double length = shorter > run_seconds / 3 ? 0 : run_seconds;
+  const bool is_long = shorter > long_call_seconds;
+  const int runs = is_long ? 1 : 2;
+
+  // The first run refills the caches and wakes the threads. Noise only ever adds time, so the best run
+  // counts.
+  const auto turn = [&](size_t side) {
+    LiveWorker& worker = (*this)[side];
+    if (!is_long) worker.time(length / 2, cpus_.first_cpu());
+    double best = HUGE_VAL;
+    for (int run = 0; run < runs; ++run) best = std::min(best, worker.time(length, cpus_.first_cpu()));
+    worker.stand_back();
+    return best;
+  };
+
+  // Every turn follows one of the other side's, so that all find the caches alike.
+  const Both<size_t> sides =
+      random() % 2 == 0 ? Both<size_t>{base_side, new_side} : Both<size_t>{new_side, base_side};
+  for (const size_t side : sides) {
+    (*this)[side].time(0, cpus_.first_cpu());  // The first call may set things up.
+    (*this)[side].stand_back();
+  }
+  // Where a new sample is dear, it pays to make more of this one.
+  const double preparation_seconds = steady_seconds() - idle_since_;
+  const double end = steady_seconds() + std::max(least_sample_seconds, preparation_seconds);
+  Both<std::vector<double>> seconds;
+  std::vector<double> rounds;
+  while (rounds.size() < (is_long ? 1 : least_rounds) ||
+         (steady_seconds() < end && unsteadiness(rounds) > steady_enough)) {
+    for (const size_t side : sides) seconds[side].push_back(turn(side));
+    rounds = ratios(seconds[new_side], seconds[base_side]);
+  }
+  idle_since_ = steady_seconds();
+  return {median(rounds), median(seconds[base_side])};
+}
+
+}  // namespace temper::check

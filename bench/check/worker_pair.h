@@ -1,0 +1,63 @@
+// Two live workers, base and new, that take turns on the same CPUs.
+//
+// Whatever else the machine does then falls on both alike. What is left is each process's own luck, such as
+// where its pages lie, which lasts as long as it does. So a pair gives one sample of a benchmark, and no
+// more.
+#pragma once
+
+#include <random>
+
+#include "bench/check/findings.h"
+#include "bench/check/live_worker.h"
+
+namespace temper::check {
+
+struct PairOptions {
+  Both<Program> programs;
+  int threads = 1;  // How many CPUs the workers may use.
+  double timeout_seconds = 60;
+};
+
+struct Sample {
+  double ratio;
+  double base_seconds;
+};
+
+// Keeps this thread, and the processes that it starts, to some of its CPUs.
+class Confinement {
+ public:
+  // They start at the CPU of that rank, and wrap round.
+  Confinement(int64_t first, int count);
+  Confinement(const Confinement&) = delete;
+  Confinement& operator=(const Confinement&) = delete;
+  ~Confinement();
+
+  int first_cpu() const { return first_cpu_; }
+
+ private:
+  cpu_set_t allowed_{};
+  int first_cpu_ = 0;
+};
+
+class WorkerPair {
+ public:
+  // Pairs with consecutive numbers take turns at which side goes first, and at the CPUs.
+  WorkerPair(const PairOptions& options, int64_t number);
+
+  LiveWorker& operator[](size_t side) { return *workers_.at(side); }
+  Both<size_t> order() const { return {first_, 1 - first_}; }
+
+  // Seconds a call of the benchmark that the side has open, roughly.
+  double glance(size_t side);
+
+  // Of the benchmark that both have open, whose calls take about that long.
+  Sample sample(const Both<double>& call_seconds, std::mt19937_64& random);
+
+ private:
+  Confinement cpus_;
+  size_t first_;
+  double idle_since_;  // Its start, or the end of its last sample.
+  Both<std::optional<LiveWorker>> workers_;
+};
+
+}  // namespace temper::check

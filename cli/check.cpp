@@ -1,0 +1,195 @@
+#include <algorithm>
+
+#include "bench/check/documents.h"
+#include "bench/check/stored.h"
+#include "cli/check_sides.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/sources.h"
+#include "cli/verbs.h"
+#include "tuner/measure/worker_process.h"
+
+namespace temper::cli {
+namespace {
+
+using check::base_side;
+using check::Both;
+using check::Findings;
+using check::new_side;
+
+struct CheckFlags {
+  Names sources;
+  Both<std::string> sides;
+  Names thresholds;
+  Names only;
+  Names skipped;
+  double budget_seconds = 120;
+  double timeout_seconds = check::PairOptions().timeout_seconds;
+  std::string inconclusive = "fail";
+  bool allows_different_machines = false;
+  std::string out;
+  std::string markdown;
+  std::string junit;
+  int64_t seed = 0;
+  ScopeFlags scope;
+  TableFlag table;
+};
+
+void refuse_workload_flags(const CheckFlags& given, std::string_view sides) {
+  if (!given.sources.empty())
+    reject("a SOURCE means nothing to {}; --filter picks among their benchmarks", sides);
+  if (const Names flags = flags_for_worker(given.scope, given.table); !flags.empty())
+    reject("{} means nothing to {}", flags.front().substr(0, flags.front().find('=')), sides);
+}
+
+void note_idle_patterns(Findings& findings, const check::Rules& rules, const Names& names) {
+  for (const std::string& pattern : rules.idle_patterns(names))
+    findings.notes.push_back(fmt::format("no benchmark matches {}", quote(pattern)));
+  if (!names.empty() &&
+      std::ranges::none_of(names, [&](const std::string& name) { return rules.includes(name); }))
+    reject("--filter and --skip leave none of the {}, such as {}", counted(std::ssize(names), "benchmark"),
+           quote(names.front()));
+}
+
+void check_stored(Findings& findings, const CheckFlags& given, const check::Rules& rules) {
+  refuse_workload_flags(given, "stored runs");
+  const Both<ResultFile> files{read_result_file(given.sides[base_side]),
+                               read_result_file(given.sides[new_side])};
+  if (const Names differences = check::machine_differences(files); !differences.empty()) {
+    const std::string text = "the runs are from different machines: " + join(differences, "; ");
+    if (!given.allows_different_machines) reject("{}. --allow-different-machines compares them anyway", text);
+    findings.notes.push_back(text);
+  }
+  Names names = names_of(files[new_side].rows);
+  std::ranges::copy(names_of(files[base_side].rows), std::back_inserter(names));
+  note_idle_patterns(findings, rules, names);
+  check::compare_stored(findings, files, rules);
+}
+
+check::PairOptions pair_options(const CheckFlags& given, int threads, bool compares_tables) {
+  if (compares_tables && !given.table.named.empty())
+    reject("--table means nothing where --base and --new are tables");
+  if (compares_tables && !given.scope.knobs.empty()) reject("--knobs would leave both tables unread");
+  check::PairOptions options{.threads = threads, .timeout_seconds = given.timeout_seconds};
+  for (const size_t side : {base_side, new_side}) {
+    const std::string& name = given.sides[side];
+    Names flags = flags_for_worker(given.scope, compares_tables ? TableFlag{name} : given.table);
+    flags.insert(flags.end(), {fmt::format("--threads={}", threads), fmt::format("--seed={}", given.seed)});
+    options.programs[side] = {compares_tables ? this_binary : name, name, flags};
+  }
+  return options;
+}
+
+void check_paired(Findings& findings, const Registry& registry, const CheckFlags& given,
+                  const check::Rules& rules, Budget& budget) {
+  const Scope scope = given.scope.resolve_for_timing(registry);
+  const check::PairOptions pair = pair_options(given, scope.target.threads, findings.compares_tables);
+  auto subjects = findings.compares_tables ? subjects_of(scope, given.sources, given.sides)
+                                           : check::list_benchmarks(pair);
+  if (!subjects) {
+    subjects = subjects_of(scope, given.sources, {});
+  } else if (!findings.compares_tables) {
+    refuse_workload_flags(given, "Google Benchmark programs");
+  }
+  note_idle_patterns(findings, rules, names_of(*subjects));
+  std::erase_if(*subjects, [&](const check::Subject& subject) { return !rules.includes(subject.name); });
+
+  ProgressLine progress;
+  const auto show = [&](const std::string& text) { progress.show(budget.elapsed() / budget.total(), text); };
+  check::compare_paired(findings, *subjects, rules, {pair, static_cast<uint64_t>(given.seed), show}, budget);
+  if (findings.is_moot()) {
+    findings.notes.push_back(fmt::format("entries were looked up for {} and {}",
+                                         scope.conditions.device.text(),
+                                         counted(scope.conditions.threads, "thread")));
+  }
+}
+
+void check_outputs(const CheckFlags& given) {
+  Names files{given.sides[base_side], given.sides[new_side], given.table.path()};
+  files.insert(files.end(), given.sources.begin(), given.sources.end());
+  for (const std::string& output : {given.out, given.markdown, given.junit}) {
+    if (output.empty() || is_stream(output)) continue;
+    check_writable(output);
+    for (const std::string& other : files) {
+      std::error_code ignored;
+      if (std::filesystem::weakly_canonical(std::filesystem::absolute(other, ignored), ignored) ==
+          resolved(output))
+        reject("{} is named twice, and writing it would lose the other", output);
+    }
+    files.push_back(output);
+  }
+}
+
+void print_findings(const Findings& findings) {
+  Columns columns("llrrrrrrl");
+  columns.add(check::finding_headings());
+  for (const check::Finding& finding : findings.benchmarks) columns.add(check::finding_cells(finding));
+  if (!findings.benchmarks.empty()) columns.print();
+  fmt::print("\n");
+  for (const std::string& remark : check::remarks_on(findings)) fmt::print("{}\n", remark);
+  fmt::print("{}{}\n", check::summary_of(findings),
+             findings.is_paired ? ", in " + format_seconds(findings.seconds) : "");
+}
+
+int run_check(const Registry& registry, const CheckFlags& given) {
+  Budget budget(given.budget_seconds);
+  if (given.sides[base_side].empty() || given.sides[new_side].empty())
+    reject(
+        "check needs --base and --new: two temper binaries, schedule tables, benchmark programs or stored "
+        "runs");
+  const bool inconclusive_passes = given.inconclusive == "pass";
+  if (!inconclusive_passes && given.inconclusive != "fail")
+    reject("--inconclusive: {}", unknown_name("value", given.inconclusive, {"fail", "pass"}));
+  const check::Rules rules(given.thresholds, given.only, given.skipped);
+  const SideKind kind = kind_of_sides(given.sides);
+  check_outputs(given);
+
+  Findings findings{.sides = given.sides, .compares_tables = kind == SideKind::table};
+  kind == SideKind::results ? check_stored(findings, given, rules)
+                            : check_paired(findings, registry, given, rules, budget);
+  findings.seconds = budget.elapsed();
+  const int64_t added = findings.count(check::Verdict::added);
+  const int64_t removed = findings.count(check::Verdict::removed);
+  if (added + removed == std::ssize(findings.benchmarks) && !findings.is_moot())
+    reject("the two sides have no benchmark in common: {} only in {}, and {} only in {}", removed,
+           given.sides[base_side], added, given.sides[new_side]);
+
+  given.scope.json ? fmt::print("{}", check::findings_json(findings)) : print_findings(findings);
+  (void)std::fflush(stdout);
+  if (!given.out.empty()) replace_file(given.out, {check::findings_json(findings)});
+  if (!given.markdown.empty()) replace_file(given.markdown, {check::findings_markdown(findings)});
+  if (!given.junit.empty()) replace_file(given.junit, {check::findings_junit(findings, inconclusive_passes)});
+  if (findings.result() == check::Result::fail) return exit_failed;
+  return findings.result() == check::Result::pass || inconclusive_passes ? exit_fine : exit_inconclusive;
+}
+
+}  // namespace
+
+void add_check(Flags& parent, const Registry& registry) {
+  Flags& flags = parent.verb("check", "Fail if the new side is slower than the base, or wrong");
+  const auto given = std::make_shared<CheckFlags>();
+  declare_sources(flags, given->sources);
+  flags.text("--base", "FILE", given->sides[base_side],
+             "A temper binary, a schedule table, a program linked with temper::benchmark_main, or Google "
+             "Benchmark's JSON");
+  flags.text("--new", "FILE", given->sides[new_side], "Another of the same kind");
+  flags.repeated("--threshold", "[PATTERN=]N%", given->thresholds,
+                 "How much slower a benchmark may get; default: 3%");
+  flags.repeated("--filter", "PATTERN", given->only, "Check only the benchmarks that match, with * and ?");
+  flags.repeated("--skip", "PATTERN", given->skipped, "Leave out those that match");
+  flags.duration("--budget", given->budget_seconds, "When to stop sampling; default: 2m");
+  flags.duration("--timeout", given->timeout_seconds, "When a silent worker counts as hung; default: 60s");
+  flags.text("--inconclusive", "fail|pass", given->inconclusive,
+             "Whether that exits with 3 or 0; default: fail");
+  flags.flag("--allow-different-machines", given->allows_different_machines,
+             "Compare stored runs wherever they are from");
+  flags.text("--out", "FILE", given->out, "Also write the JSON here");
+  flags.text("--markdown", "FILE", given->markdown, "Write a summary for a pull request here");
+  flags.text("--junit", "FILE", given->junit, "Write JUnit XML here");
+  given->table.declare(flags);
+  declare_seed(flags, given->seed);
+  given->scope.declare(flags);
+  flags.on_run([given, &registry] { return run_check(registry, *given); });
+}
+
+}  // namespace temper::cli

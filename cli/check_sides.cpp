@@ -1,0 +1,94 @@
+#include "cli/check_sides.h"
+
+#include <fstream>
+#include <set>
+
+#include "bench/result_file.h"
+#include "cli/sources.h"
+#include "schedules/dispatch/table_file.h"
+
+namespace temper::cli {
+namespace {
+
+constexpr const char* default_check_suite = "gate";
+
+std::string_view describe(SideKind kind) {
+  return std::array{"a program", "a schedule table", "a stored run"}.at(static_cast<size_t>(kind));
+}
+
+// A JSON file may have been made executable by a careless copy, so its first character decides.
+SideKind kind_of_side(const std::string& path) {
+  std::error_code ignored;
+  std::ifstream file(path);
+  if (!file) reject("can't read {}: {}", path, system_error_text());
+  if (!std::filesystem::is_regular_file(path, ignored)) reject("{} is not a plain file", path);
+  std::string start(256, ' ');
+  file.read(start.data(), std::ssize(start));
+  const std::vector<TextLine> lines = filled_lines(start);
+  if (!lines.empty() && trim(lines.front().text).starts_with('{')) {
+    const std::string text = read_file(path, max_result_file_bytes);
+    return text.find("\"temper-table\"") < text.find("\"benchmarks\"") ? SideKind::table : SideKind::results;
+  }
+  if (access(path.c_str(), X_OK) == 0) return SideKind::program;
+  if (start.starts_with("\x7f"
+                        "ELF") ||
+      start.starts_with("#!"))
+    reject("{} is not executable; chmod +x it", path);
+  reject("{} is neither a program, a schedule table nor Google Benchmark's JSON", path);
+}
+
+Suite workloads_in(const Scope& scope, std::span<const Table> tables) {
+  std::set<std::pair<std::string, Cache>> seen;
+  Suite suite;
+  for (const Table& table : tables) {
+    for (const TableEntry* entry : table.entries()) {
+      const std::optional<Scope> own = scope.of_entry(*entry);
+      if (!own || !entry->parsed) continue;
+      const Cache cache = scope.with(own->target.cache).target.cache;
+      const std::string label = entry->workload + (cache == Cache::cold ? " cache=cold" : "");
+      if (seen.emplace(entry->workload, cache).second) suite.push_back({*entry->parsed, label, 1, cache});
+    }
+  }
+  return suite;
+}
+
+}  // namespace
+
+SideKind kind_of_sides(const check::Both<std::string>& sides) {
+  const SideKind base = kind_of_side(sides[check::base_side]);
+  const SideKind next = kind_of_side(sides[check::new_side]);
+  if (base != next) {
+    reject("{} is {}, but {} is {}", sides[check::base_side], describe(base), sides[check::new_side],
+           describe(next));
+  }
+  return base;
+}
+
+Names flags_for_worker(const ScopeFlags& scope, const TableFlag& table) {
+  Names flags;
+  for (const auto& [name, value] : {std::pair{"--target", scope.target.target},
+                                    {"--impl", join(scope.only, ",")},
+                                    {"--exclude", join(scope.exclude, ",")},
+                                    {"--knobs", scope.knobs},
+                                    {"--cache", scope.cache},
+                                    {"--table", table.named}}) {
+    if (!value.empty()) flags.push_back(fmt::format("{}={}", name, value));
+  }
+  if (scope.no_extern) flags.emplace_back("--no-extern");
+  return flags;
+}
+
+std::vector<check::Subject> subjects_of(const Scope& scope, const Names& sources,
+                                        std::span<const std::string> tables) {
+  std::vector<Table> read;
+  for (const std::string& path : tables) read.push_back(read_table(path, scope.registry.ops()));
+  const Suite suite = !sources.empty() ? load_sources(scope, sources)
+                      : tables.empty() ? load_sources(scope, {default_check_suite})
+                                       : workloads_in(scope, read);
+  std::vector<check::Subject> subjects;
+  for (const SuiteItem& item : suite)
+    subjects.push_back({item.label, {"open", item.workload.text(), std::string(name_of(item.cache))}});
+  return subjects;
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,21 @@
+// What --base and --new name, and what a paired check runs for them.
+#pragma once
+
+#include "bench/check/paired.h"
+#include "cli/selection_flags.h"
+
+namespace temper::cli {
+
+enum class SideKind : uint8_t { program, table, results };
+
+// By the files' contents. Rejects two kinds.
+SideKind kind_of_sides(const check::Both<std::string>& sides);
+
+// The flags that were given, to be passed on to a temper binary. Another build has its own defaults.
+Names flags_for_worker(const ScopeFlags& scope, const TableFlag& table);
+
+// Of the sources or, with none, of the tables' entries for this device. Rejects a table that can't be read.
+std::vector<check::Subject> subjects_of(const Scope& scope, const Names& sources,
+                                        std::span<const std::string> tables);
+
+}  // namespace temper::cli

@@ -1,0 +1,119 @@
+#include "cli/check_worker.h"
+
+#include "bench/check/worker/serve.h"
+#include "cli/selection_flags.h"
+#include "schedules/ops/notation.h"
+#include "tuner/measure/local_runner.h"
+#include "tuner/measure/op_problem.h"
+#include "tuner/measure/pace.h"
+
+namespace temper::cli {
+namespace {
+
+using check::Message;
+
+// A workload, ready to be timed with what select chooses for it.
+class OpenWorkload {
+ public:
+  OpenWorkload(Scope scope, const Workload& workload, Candidate candidate, Device& device, uint64_t seed)
+      : scope_(std::move(scope)),
+        problem_(scope_.registry, workload, scope_.target, scope_.filter),
+        candidate_(std::move(candidate)),
+        runner_(device, seed, seed) {}
+
+  Message verify() {
+    runner_.check_room(problem_);
+    const Outcome outcome = runner_.measure(problem_, candidate_, {});
+    return outcome.ok() ? Message{"ok"} : Message{"error", outcome.text()};
+  }
+
+  Message time(double run_seconds) {
+    if (!runnable_) {
+      runnable_ = runner_.open(problem_, false).build(candidate_);
+      runnable_->time(1);
+    }
+    if (run_seconds > 0 && call_seconds_ == 0) call_seconds_ = find_pace(*runnable_, slice_seconds).seconds;
+    const auto calls = run_seconds > 0 ? static_cast<int64_t>(std::ceil(run_seconds / call_seconds_)) : 1;
+    return check::timing_reply(static_cast<double>(calls) * runnable_->time(calls), calls);
+  }
+
+ private:
+  Scope scope_;
+  OpProblem problem_;
+  Candidate candidate_;
+  LocalRunner runner_;
+  std::unique_ptr<Runnable> runnable_;
+  double call_seconds_ = 0;
+};
+
+class CheckWorker {
+ public:
+  explicit CheckWorker(const Registry& registry) : registry_(registry) {}
+
+  Message answer(const Message& request) {
+    if (request[0] == "flags") return take_flags(request);
+    if (request[0] == "open" && scope_) return open(request.at(1), parse_cache(request.at(2)));
+    if (request[0] == "verify" && open_) return open_->verify();
+    if (request[0] == "time" && open_)
+      return open_->time(1e-9 * static_cast<double>(to_integer(request.at(1)).value_or(0)));
+    return {"unknown"};
+  }
+
+ private:
+  Message take_flags(Message words) {
+    ScopeFlags scope;
+    TableFlag table;
+    Flags flags("temper", "", "");
+    scope.declare(flags);
+    table.declare(flags);
+    declare_seed(flags, seed_);
+    flags.on_run([] { return 0; });
+    std::vector<char*> arguments;
+    for (std::string& word : words) arguments.push_back(word.data());
+    flags.parse_and_run(arguments);
+
+    scope_.emplace(scope.resolve_for_timing(registry_));
+    table_ = table.read(registry_.ops());
+    device_ = open_device(scope_->target);
+    return {"ok"};
+  }
+
+  // The workload may be of an op, or an attribute, that came after this build.
+  Message open(const std::string& text, Cache cache) {
+    open_.reset();
+    const Scope scope = scope_->with(cache);
+    Workload workload;
+    Selection selection;
+    try {
+      workload = parse_workload(registry_.ops(), text);
+      selection = scope.select(workload, table_);
+    } catch (const InputError& error) {
+      return {"absent", error.what()};
+    }
+    open_.emplace(scope, workload, selection.chosen, *device_, seed_);
+    return {"ok", selection.chosen.text(), std::string(selection.source()),
+            selection.entry != nullptr ? selection.entry->workload : ""};
+  }
+
+  const Registry& registry_;
+  int64_t seed_ = 0;
+  std::optional<Scope> scope_;
+  Table table_;
+  std::unique_ptr<Device> device_;
+  std::optional<OpenWorkload> open_;
+};
+
+}  // namespace
+
+void serve_check(const Registry& registry) {
+  CheckWorker worker(registry);
+  check::serve(check::kind_workloads, [&](const Message& request) {
+    try {
+      return worker.answer(request);
+    } catch (const std::exception& error) {
+      return Message{"error", error.what()};
+    }
+  });
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,135 @@
+#!/usr/bin/env python3
+"""Counts the false alarms and misses of `temper check`, in Markdown. Run nothing else meanwhile.
+
+Runs take turns between two suites of 20: a Google Benchmark program, and temper's own `gate`. Each side is a
+file of its own. In a slowed run, the next benchmark in turn does 5% more work on the new side.
+"""
+
+import argparse
+import itertools
+import json
+import multiprocessing
+import os
+import random
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+BIN = Path(__file__).resolve().parents[1] / "build/bin"
+PROGRAMS = {"Google Benchmark": "gate-typical", "temper": "temper-slowed"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    threads: int
+    is_slowed: bool
+    has_neighbour: bool
+
+
+def be_a_neighbour(seed: int) -> None:
+    """Copies 64 MB over and over for 10 to 400 ms, rests as long on average, and starts again."""
+    chance = random.Random(seed)
+    source, copy = bytearray(os.urandom(1 << 20) * 64), bytearray(64 << 20)
+    while True:
+        end = time.monotonic() + chance.uniform(0.01, 0.4)
+        while time.monotonic() < end:
+            copy[:] = source
+        time.sleep(chance.uniform(0.01, 0.4))
+
+
+def output_of(*command: str | Path) -> list[str]:
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+
+
+def victims_in(suite: str) -> list[tuple[str, str]]:
+    """Each benchmark's name, and what SLOWED calls it."""
+    if suite != "temper":
+        return [(name, name) for name in output_of(BIN / PROGRAMS[suite], "--benchmark_list_tests")]
+    lines = [line.partition("name=") for line in output_of(BIN / "temper", "list", "gate")]
+    return [(name, workload.strip()) for workload, _, name in lines if name]
+
+
+def write_side(path: Path, suite: str, variables: dict[str, str]) -> None:
+    shutil.copy(BIN / PROGRAMS[suite], path.with_suffix(".bin"))
+    words = ["env", *(f"{name}={value}" for name, value in variables.items()), f"{path}.bin"]
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    path.chmod(0o755)
+
+
+def check(suite: str, setting: Setting, victim: tuple[str, str], seed: int) -> tuple[str, float]:
+    """What came of one run, and how long it took."""
+    with tempfile.TemporaryDirectory() as folder:
+        variables = {"THREADS": str(setting.threads)}
+        write_side(Path(folder, "old"), suite, variables)
+        write_side(
+            Path(folder, "new"), suite, variables | ({"SLOWED": victim[1]} if setting.is_slowed else {})
+        )
+        neighbour = multiprocessing.Process(target=be_a_neighbour, args=(seed,), daemon=True)
+        if setting.has_neighbour:
+            neighbour.start()
+        command = [str(BIN / "temper"), "check", "--base=old", "--new=new", "--json"]
+        command += [f"--threads={setting.threads}", f"--seed={seed}"]
+        start = time.monotonic()
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        seconds = time.monotonic() - start
+        if setting.has_neighbour:
+            neighbour.kill()
+            neighbour.join()
+    if not run.stdout:
+        raise SystemExit(run.stderr)
+    findings = json.loads(run.stdout)
+    odd = {row["name"]: row for row in findings["benchmarks"] if row["verdict"] != "unchanged"}
+    print(
+        f"{suite}, {setting}: {seconds:.1f} s",
+        [(name, row["verdict"], row["ratio"]) for name, row in odd.items()],
+        file=sys.stderr,
+    )
+    if not setting.is_slowed:
+        return findings["result"], seconds
+    verdict = odd.pop(victim[0], {"verdict": "unchanged"})["verdict"]
+    if any(row["verdict"] in ("slower", "failed") for row in odd.values()):
+        return "blamed another", seconds
+    return {"slower": "fail", "inconclusive": "inconclusive"}.get(verdict, "pass"), seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--share", type=float, default=1, help="of the full number of runs")
+    given = parser.parse_args()
+    # Threads, whether one is slowed, and the number of runs, of which half have a neighbour.
+    plan = [(1, False, 100), (1, True, 40), (2, False, 20), (2, True, 20)]
+    victims = {suite: itertools.cycle(victims_in(suite)) for suite in PROGRAMS}
+    seeds = itertools.count()
+
+    print("| Threads | New side | Neighbour | Runs ", end="")
+    print("| Failed | Inconclusive | Passed | Blamed another | Median | Longest |")
+    print("|---" * 10 + "|")
+    for (threads, is_slowed, count), has_neighbour in itertools.product(plan, (False, True)):
+        setting = Setting(threads, is_slowed, has_neighbour)
+        suites = itertools.islice(itertools.cycle(PROGRAMS), max(2, round(given.share * count / 2)))
+        runs = [
+            check(suite, setting, next(victims[suite]) if is_slowed else ("", ""), next(seeds))
+            for suite in suites
+        ]
+        counts = Counter(result for result, _ in runs)
+        seconds = [took for _, took in runs]
+        cells = [
+            threads,
+            "One is 5% slower" if is_slowed else "The same",
+            "Bursty" if has_neighbour else "None",
+            len(runs),
+        ]
+        cells += [counts[result] for result in ("fail", "inconclusive", "pass", "blamed another")]
+        cells += [f"{statistics.median(seconds):.1f} s", f"{max(seconds):.0f} s"]
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+#include <random>
+
+#include "bench/check/markup.h"
+#include "bench/check/rules.h"
+#include "bench/check/sequential_test.h"
+#include "bench/check/worker/serve.h"
+#include "tuner/measure/statistics.h"
+#include "unit/support.h"
+
+namespace temper::check {
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST(Gate, VerdictsFollowTheirDefinitions) {
+  const auto at_three_percent = [](double estimate, double low, double high) {
+    return judge({estimate, low, high}, 0.03);
+  };
+  EXPECT_EQ(at_three_percent(1.031, 1.011, 1.05), Verdict::slower);
+  EXPECT_EQ(at_three_percent(1.031, 1.009, 1.05), Verdict::inconclusive);
+  EXPECT_EQ(at_three_percent(1.029, 1.02, 1.04), Verdict::inconclusive);
+  EXPECT_EQ(at_three_percent(1.025, 1.02, 1.029), Verdict::unchanged);
+  EXPECT_EQ(at_three_percent(0.96, 0.9, 0.98), Verdict::faster);
+  EXPECT_EQ(at_three_percent(0.96, 0.9, 1), Verdict::unchanged);
+}
+
+Finding decide(const std::function<double()>& draw, int64_t suite_size = 20, int most_samples = 10'000) {
+  SequentialTest test(0.03, suite_size);
+  for (int i = 0; i < most_samples && test.wants_more(); ++i) test.add(draw());
+  Finding finding;
+  test.conclude(finding);
+  return finding;
+}
+
+TEST(Gate, UnchangedNeedsSevenSamplesInAnySuite) {
+  EXPECT_EQ(decide([] { return 1.0; }).samples, 7);
+  EXPECT_EQ(decide([] { return 1.0; }, 2000).samples, 7);
+  EXPECT_EQ(decide([] { return 1.0; }, 20, 6).verdict, Verdict::inconclusive);
+}
+
+// The looks come at 7, 11, 17 and 26 samples. 2^-17 is under 1% / 20 / 12, but not under 1% / 2000 / 12.
+TEST(Gate, SlowerNeedsMoreEvidenceInALargerSuite) {
+  EXPECT_EQ(decide([] { return 1.1; }).samples, 2 * 17);
+  EXPECT_EQ(decide([] { return 1.1; }, 2000).samples, 2 * 26);
+}
+
+TEST(Gate, ASuspectMustBeSlowerTwice) {
+  const Finding cleared = decide([drawn = 0]() mutable { return ++drawn <= 17 ? 1.1 : 1.0; });
+  EXPECT_EQ(cleared.verdict, Verdict::unchanged);
+  EXPECT_EQ(cleared.ratio->estimate, 1);
+
+  for (const int samples : {16, 17, 30}) {
+    const Finding cut_short = decide([] { return 1.1; }, 20, samples);
+    EXPECT_EQ(cut_short.verdict, Verdict::inconclusive);
+    EXPECT_THAT(cut_short.note, HasSubstr("looks slower"));
+    EXPECT_NEAR(cut_short.ratio->estimate, 1.1, 1e-9);
+  }
+}
+
+// Student's t with three degrees of freedom now and then gives a wild sample.
+TEST(Gate, HeavyNoiseCostsSamplesButNotVerdicts) {
+  std::mt19937_64 random(1);
+  std::student_t_distribution<double> noise(3);
+  for (const auto& [truth, verdict] :
+       {std::pair{1.0, Verdict::unchanged}, {1.05, Verdict::slower}, {0.9, Verdict::faster}}) {
+    for (int run = 0; run < 100; ++run)
+      ASSERT_EQ(decide([&, ratio = truth] { return ratio * std::exp(0.015 * noise(random)); }).verdict,
+                verdict)
+          << truth;
+  }
+}
+
+TEST(Gate, TheApproximateIntervalCarriesOnFromTheExactOne) {
+  const auto reach = [](int count) {
+    std::vector<double> samples(count);
+    for (int i = 0; i < count; ++i) samples[i] = std::pow(i - (count - 1) / 2.0, 3) / std::pow(count, 3);
+    return signed_rank_interval(samples, 1e-5).high;
+  };
+  EXPECT_GE(reach(201), 0.99 * reach(200));
+  EXPECT_LE(reach(201), 1.05 * reach(200));
+}
+
+TEST(Gate, TheLastMatchingPatternSetsTheThreshold) {
+  const Rules rules({"sort/*=10%", "5", "*/1024=0.5 %", "max axis=1=7%", "a[1]=8%"}, {}, {"*slow*"});
+  EXPECT_DOUBLE_EQ(rules.threshold_of("find/8"), 0.05);
+  EXPECT_DOUBLE_EQ(rules.threshold_of("sort/8"), 0.1);
+  EXPECT_DOUBLE_EQ(rules.threshold_of("sort/1024"), 0.005);
+  EXPECT_DOUBLE_EQ(rules.threshold_of("max axis=1"), 0.07);
+  EXPECT_DOUBLE_EQ(rules.threshold_of("a[1]"), 0.08);
+  EXPECT_FALSE(rules.includes("sort/slow/8"));
+  for (const char* bad : {"0.05", "0%", "-3%", "nan", "x=", "3%%", "1e9"})
+    EXPECT_THROW(Rules({bad}, {}, {}), InputError) << bad;
+}
+
+TEST(Gate, AnyFieldSurvivesTheWire) {
+  const Message message{"open", "", "a\tb\nc\\t\\", "\xff"};
+  EXPECT_EQ(line_of(message), "open\t\ta\\tb\\nc\\\\t\\\\\t\xff");
+  EXPECT_EQ(message_of(line_of(message) + "\n"), message);
+}
+
+TEST(Gate, TextStaysText) {
+  EXPECT_EQ(xml_text("a<b>&\"\x01\xff\uffffé"), "a&#60;b&#62;&#38;&#34;\\x01é");
+  EXPECT_EQ(markdown_code("@all *a*"), "`@all *a*`");
+  EXPECT_EQ(markdown_code("a|`<i>"), "<code>a&#124;&#96;&#60;i&#62;</code>");
+}
+
+}  // namespace
+}  // namespace temper::check
