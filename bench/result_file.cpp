@@ -77,8 +77,12 @@ ResultFile results_of(const ResultJson& json) {
 
   Names order;
   std::map<std::string, RunGroup> groups;
+  std::map<std::string, std::map<std::pair<int, int>, int>> occurrences;
   for (const ResultJson& run : json.at("benchmarks")) {
-    const std::string name = run.at(run.contains("run_name") ? "run_name" : "name");
+    const std::string given = run.at(run.contains("run_name") ? "run_name" : "name");
+    std::map<std::pair<int, int>, int>& known = occurrences[given];
+    const std::pair place{run.value("family_index", 0), run.value("per_family_instance_index", 0)};
+    const std::string name = numbered_name(given, known.emplace(place, known.size() + 1).first->second);
     if (!groups.contains(name)) order.push_back(name);
     groups[name].add(run);
   }
@@ -90,6 +94,10 @@ ResultFile results_of(const ResultJson& json) {
 }
 
 }  // namespace
+
+std::string numbered_name(const std::string& name, int occurrence) {
+  return occurrence > 1 ? fmt::format("{} #{}", name, occurrence) : name;
+}
 
 ResultFile read_result_file(const Path& path) {
   const std::string text = without_non_numbers(read_file(path, max_result_file_bytes));

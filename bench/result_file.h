@@ -25,6 +25,9 @@ struct ResultFile {
   std::vector<ResultRow> rows;                 // Each has a time or a failure.
 };
 
+// Google Benchmark lets several have one name. The second is called "NAME #2".
+std::string numbered_name(const std::string& name, int occurrence);
+
 ResultFile read_result_file(const Path& path);
 
 }  // namespace temper

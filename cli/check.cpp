@@ -160,7 +160,9 @@ int run_check(const Registry& registry, const CheckFlags& given) {
   if (!given.markdown.empty()) replace_file(given.markdown, {check::findings_markdown(findings)});
   if (!given.junit.empty()) replace_file(given.junit, {check::findings_junit(findings, inconclusive_passes)});
   if (findings.result() == check::Result::fail) return exit_failed;
-  return findings.result() == check::Result::pass || inconclusive_passes ? exit_fine : exit_inconclusive;
+  return findings.result() == check::Result::pass || (inconclusive_passes && !findings.has_suspect())
+             ? exit_fine
+             : exit_inconclusive;
 }
 
 }  // namespace

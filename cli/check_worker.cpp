@@ -92,7 +92,8 @@ class CheckWorker {
     }
     open_.emplace(scope, workload, selection.chosen, *device_, seed_);
     return {"ok", selection.chosen.text(), std::string(selection.source()),
-            selection.entry != nullptr ? selection.entry->workload : ""};
+            selection.entry != nullptr ? selection.entry->workload : "",
+            selection.is_miss() && !selection.passed_over.empty() ? selection.passed_over.front() : ""};
   }
 
   const Registry& registry_;

@@ -6,5 +6,6 @@ function(temper_add_benchmark_main folder)
   target_link_libraries(temper_benchmark_main PUBLIC benchmark::benchmark)
   set_target_properties(temper_benchmark_main PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Otherwise a change to any other code moves a loop in its cache line, which can change its time by 40%.
-  target_compile_options(temper_benchmark_main INTERFACE -falign-functions=64 -falign-loops=64)
+  target_compile_options(temper_benchmark_main INTERFACE
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-falign-functions=64;-falign-loops=64>")
 endfunction()

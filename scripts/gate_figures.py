@@ -2,7 +2,7 @@
 """Counts the false alarms and misses of `temper check`, in Markdown. Run nothing else meanwhile.
 
 Runs take turns between two suites of 20: a Google Benchmark program, and temper's own `gate`. Each side is a
-file of its own. In a slowed run, the next benchmark in turn does 5% more work on the new side.
+file of its own. In a slowed run, the next benchmark of a shuffled round does 5% more work on the new side.
 """
 
 import argparse
@@ -18,7 +18,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +30,14 @@ class Setting:
     threads: int
     is_slowed: bool
     has_neighbour: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    result: str  # Of the slowed benchmark, or with none of the suite.
+    misjudged: bool  # It called a benchmark that was not changed slower, faster or failed.
+    has_inconclusive: bool
+    seconds: float
 
 
 def be_a_neighbour(seed: int) -> None:
@@ -63,8 +70,7 @@ def write_side(path: Path, suite: str, variables: dict[str, str]) -> None:
     path.chmod(0o755)
 
 
-def check(suite: str, setting: Setting, victim: tuple[str, str], seed: int) -> tuple[str, float]:
-    """What came of one run, and how long it took."""
+def check(suite: str, setting: Setting, victim: tuple[str, str], seed: int) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         variables = {"THREADS": str(setting.threads)}
         write_side(Path(folder, "old"), suite, variables)
@@ -83,7 +89,8 @@ def check(suite: str, setting: Setting, victim: tuple[str, str], seed: int) -> t
             neighbour.kill()
             neighbour.join()
     if not run.stdout:
-        raise SystemExit(run.stderr)
+        print(run.stderr, file=sys.stderr)
+        return Run("error", True, False, seconds)
     findings = json.loads(run.stdout)
     odd = {row["name"]: row for row in findings["benchmarks"] if row["verdict"] != "unchanged"}
     print(
@@ -91,12 +98,11 @@ def check(suite: str, setting: Setting, victim: tuple[str, str], seed: int) -> t
         [(name, row["verdict"], row["ratio"]) for name, row in odd.items()],
         file=sys.stderr,
     )
-    if not setting.is_slowed:
-        return findings["result"], seconds
-    verdict = odd.pop(victim[0], {"verdict": "unchanged"})["verdict"]
-    if any(row["verdict"] in ("slower", "failed") for row in odd.values()):
-        return "blamed another", seconds
-    return {"slower": "fail", "inconclusive": "inconclusive"}.get(verdict, "pass"), seconds
+    result = findings["result"]
+    if setting.is_slowed:
+        result = "fail" if odd.pop(victim[0], {}).get("verdict") == "slower" else "missed"
+    misjudged = any(row["verdict"] != "inconclusive" for row in odd.values())
+    return Run(result, misjudged, findings["counts"]["inconclusive"] > 0, seconds)
 
 
 def main() -> None:
@@ -105,12 +111,12 @@ def main() -> None:
     given = parser.parse_args()
     # Threads, whether one is slowed, and the number of runs, of which half have a neighbour.
     plan = [(1, False, 100), (1, True, 40), (2, False, 20), (2, True, 20)]
-    victims = {suite: itertools.cycle(victims_in(suite)) for suite in PROGRAMS}
+    victims = {suite: itertools.cycle(random.Random(0).sample(victims_in(suite), 20)) for suite in PROGRAMS}
     seeds = itertools.count()
 
     print("| Threads | New side | Neighbour | Runs ", end="")
-    print("| Failed | Inconclusive | Passed | Blamed another | Median | Longest |")
-    print("|---" * 10 + "|")
+    print("| Failed | With one inconclusive | With one misjudged | Median | Longest |")
+    print("|---" * 9 + "|")
     for (threads, is_slowed, count), has_neighbour in itertools.product(plan, (False, True)):
         setting = Setting(threads, is_slowed, has_neighbour)
         suites = itertools.islice(itertools.cycle(PROGRAMS), max(2, round(given.share * count / 2)))
@@ -118,15 +124,15 @@ def main() -> None:
             check(suite, setting, next(victims[suite]) if is_slowed else ("", ""), next(seeds))
             for suite in suites
         ]
-        counts = Counter(result for result, _ in runs)
-        seconds = [took for _, took in runs]
+        seconds = [run.seconds for run in runs]
         cells = [
             threads,
             "One is 5% slower" if is_slowed else "The same",
             "Bursty" if has_neighbour else "None",
             len(runs),
         ]
-        cells += [counts[result] for result in ("fail", "inconclusive", "pass", "blamed another")]
+        cells += [sum(run.result == "fail" for run in runs), sum(run.has_inconclusive for run in runs)]
+        cells += [sum(run.misjudged for run in runs)]
         cells += [f"{statistics.median(seconds):.1f} s", f"{max(seconds):.0f} s"]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 

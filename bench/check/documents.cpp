@@ -30,16 +30,15 @@ Json json_of(const Finding& finding) {
             {"ratio", nullptr},
             {"interval", nullptr},
             {"samples", finding.samples}};
-  if (const auto& ratio = finding.ratio) {
-    json["ratio"] = ratio->estimate;
-    json["interval"] = {ratio->low, ratio->high};
-  }
+  if (finding.ratio) json["ratio"] = finding.ratio->estimate;
+  if (finding.has_interval) json["interval"] = {finding.ratio->low, finding.ratio->high};
   for (const size_t side : {base_side, new_side}) {
     Json& own = json[side_names[side]];
     own["time_ns"] = finding.seconds[side] > 0 ? Json(1e9 * finding.seconds[side]) : Json();
     if (const Choice& choice = finding.choices[side]; !choice.source.empty())
       own.update({{"chosen", choice.candidate}, {"source", choice.source}});
   }
+  json["suspect"] = finding.is_suspect;
   json["note"] = finding.note;
   return json;
 }
@@ -67,9 +66,9 @@ struct JunitCases {
   std::map<std::string, int> counts;  // By the element that a case holds.
   int total = 0;
 
-  void add(const std::string& name, Verdict verdict, const std::string& message) {
+  void add(const std::string& name, Verdict verdict, bool is_suspect, const std::string& message) {
     const bool is_skipped =
-        verdict >= Verdict::added || (verdict == Verdict::inconclusive && inconclusive_passes);
+        verdict >= Verdict::added || (verdict == Verdict::inconclusive && inconclusive_passes && !is_suspect);
     const std::string element = verdict <= Verdict::slower         ? "failure"
                                 : is_skipped                       ? "skipped"
                                 : verdict == Verdict::inconclusive ? "error"
@@ -98,8 +97,8 @@ Names finding_cells(const Finding& finding) {
           time(base_side),
           time(new_side),
           ratio ? fmt::format("{:.3f}", ratio->estimate) : "",
-          ratio ? fmt::format("{:.3f} to {:.3f}", ratio->low, ratio->high) : "",
-          fmt::format("{:g}%", 100 * finding.threshold),
+          finding.has_interval ? fmt::format("{:.3f} to {:.3f}", ratio->low, ratio->high) : "",
+          finding.threshold > 0 ? fmt::format("{:g}%", 100 * finding.threshold) : "",
           finding.samples > 0 ? std::to_string(finding.samples) : "",
           printable(note_of(finding))};
 }
@@ -127,6 +126,8 @@ Names remarks_on(const Findings& findings) {
                                   counted(count("table"), "hit"), findings.benchmarks.size(),
                                   count("nearest"), count("plevel")));
   }
+  if (findings.has_suspect())
+    remarks.emplace_back("what looks slower is not excused by `--inconclusive pass`");
   if (findings.is_moot()) remarks.emplace_back(moot_remark);
   for (const std::string& note : findings.notes) remarks.push_back(printable(note));
   return remarks;
@@ -177,13 +178,14 @@ std::string findings_markdown(const Findings& findings) {
 
 std::string findings_junit(const Findings& findings, bool inconclusive_passes) {
   JunitCases cases{inconclusive_passes};
-  if (findings.is_moot()) cases.add("the tables", Verdict::inconclusive, moot_remark);
+  if (findings.is_moot()) cases.add("the tables", Verdict::inconclusive, false, moot_remark);
   for (const Finding& finding : findings.benchmarks) {
     const Names cells = finding_cells(finding);
     std::string message = cells[1];
-    if (finding.ratio)
+    if (finding.has_interval)
       message += fmt::format(": {} to {}, a ratio of {} ({})", cells[2], cells[3], cells[4], cells[5]);
-    cases.add(finding.name, finding.verdict, cells.back().empty() ? message : message + "; " + cells.back());
+    cases.add(finding.name, finding.verdict, finding.is_suspect,
+              cells.back().empty() ? message : message + "; " + cells.back());
   }
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>

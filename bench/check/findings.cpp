@@ -51,9 +51,11 @@ int64_t Findings::count_choices(size_t side, std::string_view source) const {
 
 bool Findings::is_moot() const {
   return compares_tables && std::ranges::all_of(benchmarks, [](const Finding& one) {
-           return one.choices[base_side] == one.choices[new_side];
+           return one.choices[base_side].is_alike(one.choices[new_side]);
          });
 }
+
+bool Findings::has_suspect() const { return std::ranges::any_of(benchmarks, &Finding::is_suspect); }
 
 Result Findings::result() const {
   if (count(Verdict::failed) + count(Verdict::slower) > 0) return Result::fail;

@@ -35,7 +35,11 @@ struct Choice {
   std::string source;  // table, nearest or plevel.
   std::string entry;   // The key of the entry that decided, if any did.
 
-  bool operator==(const Choice&) const = default;
+  std::string passed_over;  // Why a better entry did not.
+
+  bool is_alike(const Choice& other) const {
+    return candidate == other.candidate && source == other.source && entry == other.entry;
+  }
 };
 
 struct Finding {
@@ -43,7 +47,9 @@ struct Finding {
   double threshold = 0;
   Verdict verdict = Verdict::inconclusive;
   std::optional<Interval> ratio;
-  Both<double> seconds{};  // Of one call, or 0.
+  bool has_interval = false;  // Otherwise the samples were too few, and only the estimate means anything.
+  bool is_suspect = false;    // Inconclusive, but too likely slower to be excused.
+  Both<double> seconds{};     // Of one call, or 0.
   int64_t samples = 0;
   std::string note;
   Both<Choice> choices;
@@ -72,6 +78,7 @@ struct Findings {
   bool is_moot() const;
 
   Result result() const;
+  bool has_suspect() const;
 };
 
 }  // namespace temper::check

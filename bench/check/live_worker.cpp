@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <fstream>
 #include <thread>
 
 #include "core/host.h"
@@ -85,9 +86,29 @@ std::optional<Names> LiveWorker::ask(const Message& request) {
   if (!heard.outcome.ok()) throw WorkerFailed(side_, explained(heard.outcome.text()));
   const Message reply = message_of(heard.line);
   if (reply[0] == "ok") return Names(reply.begin() + 1, reply.end());
-  if (reply[0] == "absent") return std::nullopt;
+  if (reply[0] == "absent") {
+    excuse_ = reply.size() > 1 ? reply[1] : "";
+    return std::nullopt;
+  }
   const bool is_error = reply[0] == "error" && reply.size() > 1;
   throw WorkerFailed(side_, is_error ? reply[1] : "the worker's reply was garbled: " + quote(heard.line));
+}
+
+std::optional<std::string> LiveWorker::finish() {
+  process_.signal(SIGCONT);
+  const Outcome outcome = process_.finish(timeout_seconds_);
+  return outcome.ok() ? std::nullopt : std::optional(explained(outcome.text()));
+}
+
+std::set<std::string> LiveWorker::own_libraries() const {
+  std::set<std::string> found;
+  std::ifstream maps(fmt::format("/proc/{}/maps", pid_));
+  for (std::string line; std::getline(maps, line);) {
+    const std::string path = line.substr(std::min(line.find('/'), line.size()));
+    const bool is_library = path.ends_with(".so") || path.find(".so.") != std::string::npos;
+    if (is_library && !path.starts_with("/usr/") && !path.starts_with("/lib")) found.insert(path);
+  }
+  return found;
 }
 
 double LiveWorker::time(double run_seconds, int cpu) {

@@ -1,6 +1,8 @@
 // The gate's end of the protocol in worker/serve.h.
 #pragma once
 
+#include <set>
+
 #include "bench/check/worker/serve.h"
 #include "core/error.h"
 #include "tuner/measure/child_process.h"
@@ -32,6 +34,14 @@ class LiveWorker {
   // `seconds_left` is not positive.
   std::optional<Names> ask(const Message& request);
 
+  const std::string& excuse() const { return excuse_; }  // For the latest lack or skip.
+
+  // Lets it exit, and says what went wrong if anything did.
+  std::optional<std::string> finish();
+
+  // The shared libraries that it has loaded, apart from the system's.
+  std::set<std::string> own_libraries() const;
+
   // Seconds a call, from a run about that long which starts on that CPU. A run of 0 is one call.
   double time(double run_seconds, int cpu);
 
@@ -52,6 +62,7 @@ class LiveWorker {
   Descriptor output_;
   ChildProcess process_;
   std::string kind_;
+  std::string excuse_;
   int64_t pid_ = 0;
   bool is_stopped_ = false;
 };

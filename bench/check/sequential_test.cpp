@@ -1,13 +1,13 @@
 #include "bench/check/sequential_test.h"
 
-#include "core/error.h"
+#include <cmath>
 #include "tuner/measure/statistics.h"
 
 namespace temper::check {
 namespace {
 
-// That a benchmark right at its threshold passes. It is not divided among the suite: a run has many chances
-// to raise a false alarm, but only one to miss a given regression.
+// That a set of samples passes a benchmark that is right at its threshold. It is not divided among the suite:
+// a run has many chances to raise a false alarm, but only one to miss a given regression.
 constexpr double miss_chance = 0.025;
 
 // The last has 200 times the samples of the first, and an interval's cost grows with their square.
@@ -18,8 +18,10 @@ constexpr int most_looks_for_a_gain = 3;
 
 }  // namespace
 
-SequentialTest::SequentialTest(double threshold, int64_t suite_size)
-    : threshold_(threshold), alarm_chance_(false_alarm_chance / static_cast<double>(suite_size)) {
+SequentialTest::SequentialTest(double threshold, int64_t suite_size, double first_ratio)
+    : threshold_(threshold),
+      alarm_chance_(false_alarm_chance / static_cast<double>(suite_size)),
+      least_ratio_(first_ratio) {
   start();
 }
 
@@ -36,6 +38,12 @@ Verdict SequentialTest::verdict_on(const Interval& ratio) const {
   return ratios_.size() >= samples_needed(share() * chance) ? verdict : Verdict::inconclusive;
 }
 
+// 4 times as slow will do with no sample, twice with one, and 13% with ten.
+bool SequentialTest::has_suspicion() const {
+  const double gross = std::pow(4, 1 / static_cast<double>(samples_ + 1));
+  return suspicion_ || least_ratio_ > gross * (1 + threshold_);
+}
+
 void SequentialTest::start() {
   ratios_.clear();
   look_ = 1;
@@ -43,7 +51,7 @@ void SequentialTest::start() {
 }
 
 void SequentialTest::add(double ratio) {
-  ++samples_;
+  least_ratio_ = samples_++ == 0 ? ratio : std::min(least_ratio_, ratio);
   ratios_.push_back(ratio);
   if (ratios_.size() < look_at_) return;
 
@@ -63,15 +71,16 @@ void SequentialTest::add(double ratio) {
 
 void SequentialTest::conclude(Finding& finding) const {
   finding.samples = samples_;
-  finding.ratio = ratios_.empty() ? suspicion_ : interval();
-  finding.verdict = finding.ratio ? verdict_on(*finding.ratio) : Verdict::inconclusive;
-  const bool is_unconfirmed = finding.verdict == (suspicion_ ? Verdict::inconclusive : Verdict::slower);
-  if (is_unconfirmed) {
+  const bool has_enough = ratios_.size() >= samples_needed(share() * miss_chance);
+  finding.ratio = ratios_.empty() || (suspicion_ && !has_enough) ? suspicion_ : interval();
+  finding.has_interval = has_enough || suspicion_;
+  finding.verdict = has_enough ? verdict_on(*finding.ratio) : Verdict::inconclusive;
+  const bool is_unconfirmed = finding.verdict == Verdict::slower && !suspicion_;
+  if (is_unconfirmed || finding.verdict == Verdict::inconclusive) {
     finding.verdict = Verdict::inconclusive;
-    finding.note = is_over_ ? "it looked slower, but that was not confirmed"
-                            : "it looks slower, but the budget ended before that was confirmed";
-  } else if (finding.verdict == Verdict::inconclusive) {
+    finding.is_suspect = is_unconfirmed || has_suspicion();
     finding.note = is_over_ ? "too noisy for its threshold, or too near it" : "the budget ended";
+    if (finding.is_suspect) finding.note = "it looks slower, but that is not confirmed: " + finding.note;
   } else if (suspicion_ && finding.verdict != Verdict::slower) {
     finding.note = "it looked slower at first, but not on fresh workers";
   }

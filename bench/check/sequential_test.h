@@ -11,9 +11,14 @@ namespace temper::check {
 
 class SequentialTest {
  public:
-  SequentialTest(double threshold, int64_t suite_size);
+  // `first_ratio` is of a single unpaired timing of each side.
+  SequentialTest(double threshold, int64_t suite_size, double first_ratio);
 
   bool wants_more() const { return !is_over_; }
+
+  // It has been slower once, or has been so much slower every time that noise is no likely cause. A gross
+  // slowdown can use up the budget before there are samples enough for an interval.
+  bool has_suspicion() const;
 
   // The new time over the base's, from a pair of workers that has given this test no other sample.
   void add(double ratio);
@@ -35,6 +40,7 @@ class SequentialTest {
   bool is_over_ = false;
   std::optional<Interval> suspicion_;
   int64_t samples_ = 0;
+  double least_ratio_;
 };
 
 }  // namespace temper::check

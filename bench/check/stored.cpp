@@ -54,11 +54,13 @@ void compare_rows(Finding& finding, const Both<const ResultRow*>& rows, double t
   const LogMean base(rows[base_side]->seconds);
   const LogMean next(rows[new_side]->seconds);
   finding.samples = static_cast<int64_t>(std::min(base.freedom, next.freedom)) + 1;
-  if (finding.samples < 2) {
-    finding.note = "one timing gives no interval; keep several, with --benchmark_repetitions";
+  finding.ratio = unpaired_interval(base, next, tail);
+  finding.has_interval = finding.samples > 1;
+  if (!finding.has_interval) {
+    finding.note =
+        "an interval needs each of several --benchmark_repetitions, not one timing or an aggregate";
     return;
   }
-  finding.ratio = unpaired_interval(base, next, tail);
   finding.verdict = judge(*finding.ratio, finding.threshold);
 }
 

@@ -52,14 +52,19 @@ WorkerPair::WorkerPair(const PairOptions& options, int64_t number)
     workers_[side].emplace(options.programs[side], side, options.timeout_seconds);
 }
 
-double WorkerPair::glance(size_t side) { return (*this)[side].time(run_seconds, cpus_.first_cpu()); }
+double WorkerPair::glance(size_t side) {
+  double best = (*this)[side].time(run_seconds, cpus_.first_cpu());
+  for (int again = 0; again < 2 && best < 10 * long_call_seconds; ++again)
+    best = std::min(best, (*this)[side].time(run_seconds, cpus_.first_cpu()));
+  return best;
+}
 
 Sample WorkerPair::sample(const Both<double>& call_seconds, std::mt19937_64& random) {
   // Left to themselves, one side might fit one call in a run and the other two, of which the second is
   // warmer.
-  const double shorter = std::ranges::min(call_seconds);
+  const auto [shorter, longer] = std::ranges::minmax(call_seconds);
   const double length = shorter > run_seconds / 3 ? 0 : run_seconds;
-  const bool is_long = shorter > long_call_seconds;
+  const bool is_long = longer > long_call_seconds;
   const int runs = is_long ? 1 : 2;
 
   // The first run refills the caches and wakes the threads. Noise only ever adds time, so the best run

@@ -1,7 +1,11 @@
 # For .github/workflows/. Copy install-temper and check-revisions to ci/, and name your program below.
 # The repository's variables TEMPER_REPOSITORY and TEMPER_REVISION say which temper to build.
 name: speed
-on: pull_request
+on:
+  pull_request:
+  # Only the caches of the main branch are shared by all pull requests.
+  push:
+    branches: [main]
 permissions:
   contents: read
 jobs:
@@ -14,7 +18,7 @@ jobs:
       CMAKE_PREFIX_PATH: ${{ github.workspace }}/.temper
       CCACHE_DIR: ${{ github.workspace }}/.ccache
     steps:
-      # This is the pull request's merge commit, whose first parent is the base.
+      # For a pull request this is its merge commit, whose first parent is the base.
       - uses: actions/checkout@v4
         with:
           fetch-depth: 2

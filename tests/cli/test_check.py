@@ -24,7 +24,7 @@ def program(name, *command):
 
 def scripted(old, new):
     for name, script in (("old", old), ("new", new)):
-        lines = "\n".join(f"{benchmark}\t{what}" for benchmark, what in script.items())
+        lines = "\n".join(f"{benchmark}\t{what}" for benchmark, what in script.items()).replace(" again", "")
         program(name, "env", f"SCRIPT={lines}", BUILD / "bin/gate-scripted")
 
 
@@ -109,6 +109,35 @@ def test_no_budget_is_inconclusive_but_still_finds_a_wrong_result(temper):
     assert len(ElementTree.parse("x.xml").findall(".//skipped")) == 2
     scripted({"a": 5, "b": 5}, {"a": 5, "b": "error"})
     temper(*SIDES, "--budget", "1ms", "--inconclusive", "pass", status=1)
+
+
+def test_a_gross_slowdown_is_not_excused_by_the_end_of_the_budget(temper):
+    scripted({"a": 5}, {"a": 500})
+    [row] = temper.json(*SIDES, "--budget", "1ms", "--inconclusive", "pass", status=3)["benchmarks"]
+    assert (row["verdict"], row["suspect"], row["interval"]) == ("inconclusive", True, None)
+
+
+def test_a_crash_on_exit_fails(temper):
+    scripted({"a": 1000}, {"a": "exit-crash"})
+    assert verdicts(temper.json(*SIDES, status=1)) == {"a": "unchanged", "(on exit)": "failed"}
+
+
+def test_benchmarks_that_share_a_name_are_told_apart(temper):
+    scripted({"a": 1, "a again": 100}, {"a": 1, "a again": 200})
+    expected = {"a": "unchanged", "a/manual_time #2": "slower"}
+    assert verdicts(temper.json(*SIDES, status=1)) == expected
+    for side in ("old", "new"):
+        flags = [f"--benchmark_out={side}.json", "--benchmark_repetitions=3", "--benchmark_min_time=0.001"]
+        subprocess.run([f"./{side}", *flags], capture_output=True, check=True)
+    assert verdicts(temper.json("check", "--base", "old.json", "--new", "new.json", status=1)) == expected
+
+
+def test_a_library_that_both_sides_load_is_named(temper):
+    subprocess.run(["c++", "-shared", "-x", "c++", "/dev/null", "-o", "libmine.so"], check=True)
+    for side in ("old", "new"):
+        program(side, "env", "SCRIPT=a\t5", "LD_PRELOAD=./libmine.so", BUILD / "bin/gate-scripted")
+    [note] = temper.json(*SIDES)["notes"]
+    assert note.endswith(f"is not seen: {Path.cwd()}/libmine.so")
 
 
 def test_a_worker_whose_threads_spin_is_stopped_between_its_turns(temper):
@@ -255,3 +284,9 @@ def test_two_tables_are_raced_where_they_differ(planted):
     Path("new").write_text(Path("new").read_text().replace("planted.slow", "planted.drop_term"))
     [row] = planted.json(*SIDES, "--threads", "1", status=1)["benchmarks"]
     assert row["note"].startswith("wrong: ")
+
+    Path("new").write_text(Path("new").read_text().replace('"variety": 0', '"variety": 7'))
+    assert (
+        "the new side passed over the table's 'planted.drop_term'"
+        in planted(*SIDES, "--threads", "1", status=3).stdout
+    )

@@ -1,5 +1,6 @@
 // Benchmarks that report the times, and have the faults, that SCRIPT gives them. Each line is a name, a tab,
-// and microseconds, or `error`, `crash`, `hang`, `late-crash` or `spin`. No test has to trust a clock.
+// and microseconds, or `error`, `crash`, `hang`, `late-crash`, `exit-crash` or `spin`. No test has to trust a
+// clock.
 #include <benchmark/benchmark.h>
 #include <unistd.h>
 
@@ -29,6 +30,7 @@ void follow(benchmark::State& state, const std::string& script) {
     std::cerr << " last words\n";
     std::abort();
   }
+  if (script == "exit-crash") (void)std::atexit(std::abort);
   if (script == "hang") pause();
   if (script == "spin") start_spinning();
   const double given = std::strtod(script.c_str(), nullptr);

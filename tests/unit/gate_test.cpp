@@ -25,7 +25,7 @@ TEST(Gate, VerdictsFollowTheirDefinitions) {
 }
 
 Finding decide(const std::function<double()>& draw, int64_t suite_size = 20, int most_samples = 10'000) {
-  SequentialTest test(0.03, suite_size);
+  SequentialTest test(0.03, suite_size, 1);
   for (int i = 0; i < most_samples && test.wants_more(); ++i) test.add(draw());
   Finding finding;
   test.conclude(finding);
@@ -49,12 +49,22 @@ TEST(Gate, ASuspectMustBeSlowerTwice) {
   EXPECT_EQ(cleared.verdict, Verdict::unchanged);
   EXPECT_EQ(cleared.ratio->estimate, 1);
 
-  for (const int samples : {16, 17, 30}) {
+  for (const int samples : {17, 18, 30}) {
     const Finding cut_short = decide([] { return 1.1; }, 20, samples);
     EXPECT_EQ(cut_short.verdict, Verdict::inconclusive);
+    EXPECT_TRUE(cut_short.is_suspect);
     EXPECT_THAT(cut_short.note, HasSubstr("looks slower"));
     EXPECT_NEAR(cut_short.ratio->estimate, 1.1, 1e-9);
   }
+}
+
+TEST(Gate, AGrossSlowdownIsASuspectFromItsFirstSamples) {
+  const Finding gross = decide([] { return 3.0; }, 20, 1);
+  EXPECT_TRUE(gross.is_suspect);
+  EXPECT_FALSE(gross.has_interval);
+  EXPECT_FALSE(decide([] { return 1.5; }, 20, 1).is_suspect);
+  EXPECT_TRUE(decide([] { return 1.5; }, 20, 3).is_suspect);
+  EXPECT_FALSE(decide([drawn = 0]() mutable { return ++drawn == 2 ? 1.0 : 3.0; }, 20, 3).is_suspect);
 }
 
 // Student's t with three degrees of freedom now and then gives a wild sample.

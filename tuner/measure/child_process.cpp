@@ -74,6 +74,18 @@ int ChildProcess::stop() {
   return status;
 }
 
+Outcome ChildProcess::finish(double timeout_seconds) {
+  shutdown(socket_.get(), SHUT_WR);
+  const double deadline = steady_seconds() + timeout_seconds;
+  for (siginfo_t end{}; waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0;
+       poll(nullptr, 0, 1)) {
+    if (steady_seconds() > deadline)
+      return {.status = Status::timed_out, .detail = "no exit in " + format_seconds(timeout_seconds)};
+  }
+  const int status = stop();
+  return status == 0 ? Outcome{} : Outcome{.status = Status::crashed, .detail = describe_death(status)};
+}
+
 Heard ChildProcess::ask(const std::string& line, double timeout_seconds,
                         const std::function<double()>& seconds_left) {
   const double start = steady_seconds();

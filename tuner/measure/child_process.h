@@ -35,6 +35,9 @@ class ChildProcess {
   // After an outcome that is not ok, and after OutOfTime, the process is of no further use.
   Heard ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
 
+  // Tells it that no more will come, and waits for it to exit with status 0.
+  Outcome finish(double timeout_seconds);
+
   void signal(int number) const;
 
  private:

@@ -4,6 +4,7 @@
 // may bring its own.
 #include <benchmark/benchmark.h>
 
+#include <set>
 #include <sstream>
 #include <type_traits>
 
@@ -38,9 +39,10 @@ Message excuse_of(const AnyRun& run) {
 }
 
 // Adds up the runs of one benchmark, which may have asked for repetitions, or for only their aggregates.
+// Where several have the name, it is that occurrence, from 1.
 class Total final : public benchmark::BenchmarkReporter {
  public:
-  Total() {
+  explicit Total(size_t occurrence) : occurrence_(occurrence) {
     SetOutputStream(&printed);
     SetErrorStream(&printed);
   }
@@ -49,6 +51,8 @@ class Total final : public benchmark::BenchmarkReporter {
 
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
+      seen_.emplace(run.family_index, run.per_family_instance_index);
+      if (seen_.size() != occurrence_) continue;
       if (excuse_.empty()) excuse_ = excuse_of(run);
       if (run.run_type == Run::RT_Iteration || (calls_ == 0 && run.aggregate_name == "mean")) {
         seconds_ += run.real_accumulated_time;
@@ -65,6 +69,8 @@ class Total final : public benchmark::BenchmarkReporter {
   std::ostringstream printed;
 
  private:
+  size_t occurrence_;
+  std::set<std::pair<int64_t, int64_t>> seen_;
   Message excuse_;
   double seconds_ = 0;
   int64_t calls_ = 0;
@@ -88,15 +94,17 @@ class Worker {
     if (request[0] == "list") return list();
     if (request[0] == "verify") return time("0");
     if (request[0] == "time" && request.size() > 1) return time(request[1]);
-    if (request[0] != "open" || request.size() < 2) return {"unknown"};
+    if (request[0] != "open" || request.size() < 3) return {"unknown"};
     pattern_ = pattern_for(request[1]);
+    occurrence_ = std::strtoul(request[2].c_str(), nullptr, 10);
     return {"ok"};
   }
 
  private:
-  // These two flags could be set in the environment.
+  // These flags could be set in the environment.
   void run(Total& total, std::vector<std::string> flags) {
-    flags.insert(flags.end(), {"--benchmark_repetitions=1", "--benchmark_out="});
+    flags.insert(flags.end(), {"--benchmark_repetitions=1",
+                               "--benchmark_out=", "--benchmark_enable_random_interleaving=false"});
     std::vector<char*> arguments(flags.size() + 2);
     arguments[0] = program_;
     for (size_t i = 0; i < flags.size(); ++i) arguments[i + 1] = flags[i].data();
@@ -106,7 +114,7 @@ class Worker {
   }
 
   Message list() {
-    Total total;
+    Total total(occurrence_);
     std::ostringstream names;
     total.SetOutputStream(&names);
     run(total, {"--benchmark_list_tests=true", "--benchmark_filter=all"});
@@ -119,7 +127,7 @@ class Worker {
   // The library raises the count of iterations from 1 until a run is that long, and reports the last.
   Message time(const std::string& nanoseconds) {
     const std::string seconds = nanoseconds == "0" ? "1e-12" : nanoseconds + "e-9";
-    Total total;
+    Total total(occurrence_);
     run(total, {"--benchmark_list_tests=false", "--benchmark_filter=" + pattern_,
                 "--benchmark_min_time=" + seconds + (is_before_1_8<Run> ? "" : "s")});
     return total.reply();
@@ -127,6 +135,7 @@ class Worker {
 
   char* program_;
   std::string pattern_;
+  size_t occurrence_ = 1;
 };
 
 }  // namespace
