@@ -1,13 +1,15 @@
 #include "tuner/store/sqlite.h"
 
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace temper {
 namespace {
 
-// How long to wait for another process's write, which is one row.
+// How long to wait for another process's write, which is one trial or one run of `bench`.
 constexpr int busy_milliseconds = 10'000;
 
 int bind_parameter(sqlite3_stmt* statement, int position, const Database::Parameter& parameter) {
@@ -22,6 +24,15 @@ int bind_parameter(sqlite3_stmt* statement, int position, const Database::Parame
   return sqlite3_bind_null(statement, position);
 }
 
+// Even a reader needs a write-ahead log and its index beside the file. It joins those that are there. Others
+// it has to make, and only a connection that may write removes them again. Where nobody can make them, there
+// is no writer to watch for.
+const char* reading_mode(const Path& file) {
+  if (access((file.string() + "-wal").c_str(), F_OK) == 0) return "mode=ro";
+  return access(file.c_str(), W_OK) == 0 && access(file.parent_path().c_str(), W_OK) == 0 ? "mode=rw"
+                                                                                          : "immutable=1";
+}
+
 }  // namespace
 
 int64_t Database::Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
@@ -33,13 +44,25 @@ std::string Database::Row::text(int column) const {
   return text != nullptr ? text : "";
 }
 
-Database::Database(const Path& path) : path_(path), connection_(nullptr, sqlite3_close) {
+Database::Database(const Path& path, Access access) : path_(path), connection_(nullptr, sqlite3_close) {
+  const Path file = resolved(path);
+  const std::string uri =
+      fmt::format("file://{}?{}",
+                  replace_all(replace_all(replace_all(file.string(), "%", "%25"), "?", "%3f"), "#", "%23"),
+                  access == Access::read ? reading_mode(file) : "mode=rwc");
   sqlite3* connection = nullptr;
-  // An absolute path is never taken for a URI, or for ":memory:".
-  const int result = sqlite3_open(std::filesystem::absolute(path).c_str(), &connection);
+  const int result = sqlite3_open_v2(uri.c_str(), &connection,
+                                     SQLITE_OPEN_URI | SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
   connection_.reset(connection);
   if (result != SQLITE_OK) report_error();
   sqlite3_busy_timeout(connection, busy_milliseconds);
+  if (access == Access::read) run("PRAGMA query_only = ON");
+}
+
+bool Database::has_table(const std::string& name) const {
+  bool found = false;
+  run("SELECT 1 FROM sqlite_master WHERE name = ?", {name}, [&](const Row&) { found = true; });
+  return found;
 }
 
 void Database::run(const std::string& sql, const std::vector<Parameter>& parameters,

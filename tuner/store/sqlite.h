@@ -28,8 +28,13 @@ class Database {
     sqlite3_stmt* statement_;
   };
 
-  // Creates the file if it is missing.
-  explicit Database(const Path& path);
+  // Writing creates the file if it is missing. Reading changes nothing, and leaves no file behind.
+  enum class Access : uint8_t { write, read };
+
+  explicit Database(const Path& path, Access access = Access::write);
+
+  const Path& path() const { return path_; }
+  bool has_table(const std::string& name) const;
 
   // Runs one statement. A file that is damaged or can't be opened is an InputError; a full disk is a
   // RunError.

@@ -1,41 +1,60 @@
 #include "tuner/store/trial_store.h"
 
-#include <nlohmann/json.hpp>
-
-#include "core/error.h"
 #include "schedules/dispatch/ranking_json.h"
+#include "tuner/store/store_file.h"
 
 namespace temper {
 namespace {
 
-// "TMPR", in the header field that SQLite keeps for the purpose.
-constexpr int application_id = 0x544d5052;
-
-constexpr std::array store_schema{
-    R"(CREATE TABLE contexts (
+constexpr std::array trial_schema{
+    R"(CREATE TABLE IF NOT EXISTS contexts (
   id INTEGER PRIMARY KEY, build TEXT NOT NULL, kind TEXT NOT NULL, model TEXT NOT NULL, arch TEXT NOT NULL,
   threads INTEGER NOT NULL, cache TEXT NOT NULL, UNIQUE (build, kind, model, arch, threads, cache)))",
-    R"(CREATE TABLE trials (
+    R"(CREATE TABLE IF NOT EXISTS trials (
   id INTEGER PRIMARY KEY, context INTEGER NOT NULL REFERENCES contexts, workload TEXT NOT NULL,
   impl TEXT NOT NULL, impl_version INTEGER NOT NULL, knobs TEXT NOT NULL, status TEXT NOT NULL, seconds REAL,
   detail TEXT NOT NULL, elapsed_seconds REAL NOT NULL, seed TEXT NOT NULL,
   created TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))))",
-    R"(CREATE TABLE finals (
+    R"(CREATE TABLE IF NOT EXISTS finals (
   id INTEGER PRIMARY KEY, context INTEGER NOT NULL REFERENCES contexts, workload TEXT NOT NULL,
   scope TEXT NOT NULL, ranking TEXT NOT NULL, created TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))))",
-    "CREATE INDEX trials_by_workload ON trials (context, workload)",
-    "CREATE INDEX finals_by_workload ON finals (context, workload)"};
+    "CREATE INDEX IF NOT EXISTS trials_by_workload ON trials (context, workload)",
+    "CREATE INDEX IF NOT EXISTS finals_by_workload ON finals (context, workload)"};
 
-// Reads a row's values, any of which may have been edited by hand.
-template <class Read>
-auto read_row(const Path& path, Read read) {
-  return rejecting_at(path.string() + ": the store is damaged", [&] {
-    try {
-      return read();
-    } catch (const Json::exception& error) {
-      reject("{}", error.what());
-    }
-  });
+constexpr const char* trials_in_order = "context = ? AND workload = ? ORDER BY id";
+
+// From the first five columns: kind, model, arch, threads and cache.
+Conditions stored_conditions(const Database::Row& row) {
+  return {{row.text(0), row.text(1), row.text(2)}, static_cast<int>(row.integer(3)), row.text(4)};
+}
+
+std::vector<Trial> trials_where(const Database& store, const std::string& clauses,
+                                const std::vector<Database::Parameter>& parameters) {
+  std::vector<Trial> found;
+  store.run("SELECT impl, knobs, impl_version, status, seconds, detail, elapsed_seconds FROM trials WHERE " +
+                clauses,
+            parameters, [&](const Database::Row& row) {
+              found.push_back(read_stored(store, [&] {
+                const Outcome outcome{parse_status(row.text(3)), row.real(4), row.text(5)};
+                if (outcome.ok() && outcome.seconds <= 0) reject("a trial that passed has no time");
+                return Trial{.candidate = {row.text(0), Json::parse(row.text(1)).get<Knobs>()},
+                             .version = static_cast<int>(row.integer(2)),
+                             .outcome = outcome,
+                             .elapsed_seconds = row.real(6)};
+              }));
+            });
+  return found;
+}
+
+std::optional<StoredFinals> latest_finals_of(const Database& store, int64_t context,
+                                             const std::string& problem) {
+  std::optional<StoredFinals> found;
+  store.run("SELECT scope, ranking FROM finals WHERE context = ? AND workload = ? ORDER BY id DESC LIMIT 1",
+            {context, problem}, [&](const Database::Row& row) {
+              found = read_stored(
+                  store, [&] { return StoredFinals{row.text(0), Json::parse(row.text(1)).get<Ranking>()}; });
+            });
+  return found;
 }
 
 }  // namespace
@@ -46,49 +65,13 @@ std::string build_fingerprint() {
 }
 
 TrialStore::TrialStore(const Path& path, const std::string& build, const Conditions& conditions)
-    : path_(path), database_(path), context_{.conditions = conditions} {
-  // SQLite takes a file of one byte for an empty database, and doesn't wait its turn to change journal mode.
-  if (std::error_code ignored; std::filesystem::file_size(path, ignored) == 1) {
-    reject("{}: the store is damaged: file is not a database", path.string());
-  }
-  const FileLock lock(path);
-  if (database_.value("PRAGMA user_version") == "0" &&
-      database_.value("SELECT count(*) FROM sqlite_master") == "0") {
-    create_tables();
-  }
-  check_format();
-  // With a write-ahead log, a commit survives the process without waiting for the disk.
-  database_.run("PRAGMA journal_mode = WAL");
-  database_.run("PRAGMA synchronous = NORMAL");
+    : database_(open_store(path, trial_schema)), context_{.conditions = conditions} {
   const DeviceId& device = conditions.device;
   database_.run(
       "INSERT INTO contexts (build, kind, model, arch, threads, cache) VALUES (?, ?, ?, ?, ?, ?) "
       "ON CONFLICT DO UPDATE SET build = build RETURNING id",
       {build, device.kind, device.model, device.arch, conditions.threads, conditions.cache},
       [&](const Database::Row& row) { context_.id = row.integer(0); });
-}
-
-void TrialStore::create_tables() const {
-  database_.run("BEGIN IMMEDIATE");
-  for (const char* statement : store_schema) database_.run(statement);
-  database_.run(fmt::format("PRAGMA application_id = {}", application_id));
-  database_.run(fmt::format("PRAGMA user_version = {}", store_format_version));
-  database_.run("COMMIT");
-}
-
-void TrialStore::check_format() const {
-  if (database_.value("PRAGMA application_id") != std::to_string(application_id)) {
-    reject("{}: this database is not a trial store", path_.string());
-  }
-  const int64_t version = to_integer(database_.value("PRAGMA user_version")).value_or(0);
-  if (version != store_format_version) {
-    reject("{}: the store has format version {}{}; this one reads version {}", path_.string(), version,
-           version > store_format_version ? ", from a newer temper" : ", which no temper has written",
-           store_format_version);
-  }
-  if (const std::string verdict = database_.value("PRAGMA quick_check(1)"); verdict != "ok") {
-    reject("{}: the store is damaged: {}", path_.string(), join(words(verdict), " "));
-  }
 }
 
 void TrialStore::add(const std::string& problem, const Trial& trial, uint64_t seed) {
@@ -108,12 +91,8 @@ void TrialStore::add(const std::string& problem, const StoredFinals& finals) {
 
 std::vector<StoredContext> TrialStore::contexts() const {
   std::vector<StoredContext> found;
-  database_.run(
-      "SELECT id, kind, model, arch, threads, cache FROM contexts", {}, [&](const Database::Row& row) {
-        found.push_back(
-            {row.integer(0),
-             {{row.text(1), row.text(2), row.text(3)}, static_cast<int>(row.integer(4)), row.text(5)}});
-      });
+  database_.run("SELECT kind, model, arch, threads, cache, id FROM contexts", {},
+                [&](const Database::Row& row) { found.push_back({row.integer(5), stored_conditions(row)}); });
   return found;
 }
 
@@ -125,43 +104,33 @@ std::unordered_set<std::string> TrialStore::problems(int64_t context) const {
 }
 
 std::vector<Trial> TrialStore::trials(const std::string& problem) const {
-  return trials_where("context = ? AND workload = ? ORDER BY id", {context_.id, problem});
+  return trials_where(database_, trials_in_order, {context_.id, problem});
 }
 
 std::vector<Trial> TrialStore::fastest_trials(int64_t context, const std::string& problem,
                                               const std::string& impl, int64_t most) const {
-  return trials_where("context = ? AND workload = ? AND impl = ? ORDER BY seconds NULLS LAST LIMIT ?",
+  return trials_where(database_,
+                      "context = ? AND workload = ? AND impl = ? ORDER BY seconds NULLS LAST LIMIT ?",
                       {context, problem, impl, most});
 }
 
-std::vector<Trial> TrialStore::trials_where(const std::string& clauses,
-                                            const std::vector<Database::Parameter>& parameters) const {
-  std::vector<Trial> found;
-  database_.run(
-      "SELECT impl, knobs, impl_version, status, seconds, detail, elapsed_seconds FROM trials WHERE " +
-          clauses,
-      parameters, [&](const Database::Row& row) {
-        found.push_back(read_row(path_, [&] {
-          const Outcome outcome{parse_status(row.text(3)), row.real(4), row.text(5)};
-          if (outcome.ok() && outcome.seconds <= 0) reject("a trial that passed has no time");
-          return Trial{.candidate = {row.text(0), Json::parse(row.text(1)).get<Knobs>()},
-                       .version = static_cast<int>(row.integer(2)),
-                       .outcome = outcome,
-                       .elapsed_seconds = row.real(6)};
-        }));
-      });
-  return found;
+std::optional<StoredFinals> TrialStore::latest_finals(const std::string& problem) const {
+  return latest_finals_of(database_, context_.id, problem);
 }
 
-std::optional<StoredFinals> TrialStore::latest_finals(const std::string& problem) const {
-  std::optional<StoredFinals> found;
-  database_.run(
-      "SELECT scope, ranking FROM finals WHERE context = ? AND workload = ? ORDER BY id DESC LIMIT 1",
-      {context_.id, problem}, [&](const Database::Row& row) {
-        found = read_row(path_,
-                         [&] { return StoredFinals{row.text(0), Json::parse(row.text(1)).get<Ranking>()}; });
+void for_each_latest_search(const Database& store, FunctionRef<void(const StoredSearch&)> visit) {
+  if (!store.has_table("trials")) return;
+  // Beside max(), SQLite gives the other columns of the row that has the maximum.
+  store.run(
+      "SELECT kind, model, arch, threads, cache, context, workload, max(last) FROM "
+      "(SELECT context, workload, max(id) AS last FROM trials GROUP BY context, workload) "
+      "JOIN contexts ON id = context GROUP BY kind, model, arch, threads, cache, workload",
+      {}, [&](const Database::Row& row) {
+        const int64_t context = row.integer(5);
+        const std::string problem = row.text(6);
+        visit({stored_conditions(row), problem, trials_where(store, trials_in_order, {context, problem}),
+               latest_finals_of(store, context, problem)});
       });
-  return found;
 }
 
 }  // namespace temper

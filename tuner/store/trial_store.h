@@ -9,8 +9,6 @@
 
 namespace temper {
 
-constexpr int store_format_version = 1;
-
 // A hash of the running binary. Trials of any other build are kept, but not trusted.
 std::string build_fingerprint();
 
@@ -48,14 +46,18 @@ class TrialStore {
   std::optional<StoredFinals> latest_finals(const std::string& problem) const;
 
  private:
-  void check_format() const;
-  void create_tables() const;
-  std::vector<Trial> trials_where(const std::string& clauses,
-                                  const std::vector<Database::Parameter>& parameters) const;
-
-  Path path_;
   Database database_;
   StoredContext context_;
 };
+
+// One problem under some conditions, as the build that last tried it left it.
+struct StoredSearch {
+  Conditions conditions;
+  std::string problem;
+  std::vector<Trial> trials;  // Oldest first.
+  std::optional<StoredFinals> finals;
+};
+
+void for_each_latest_search(const Database& store, FunctionRef<void(const StoredSearch&)> visit);
 
 }  // namespace temper
