@@ -6,6 +6,6 @@ endfunction()
 temper_embed_suites(model_suites.inc bert-base vit-b16 gpt2-decode llama-7b-decode resnet50 mobilenet-v2 dlrm)
 temper_embed_suites(other_suites.inc bnn kernels gpu-bandwidth gpu-products gpu-edges smoke)
 
-temper_layer(bench benchmark_runner.cpp field.cpp peers.cpp result_file.cpp suites/builtin_suites.cpp)
+temper_layer(bench bench_file.cpp benchmark_runner.cpp field.cpp peers.cpp result_file.cpp suites/builtin_suites.cpp)
 target_include_directories(temper_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE benchmark::benchmark)

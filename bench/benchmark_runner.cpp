@@ -3,7 +3,6 @@
 #include <benchmark/benchmark.h>
 
 #include <array>
-#include <cerrno>
 #include <cmath>
 #include <sstream>
 
@@ -55,12 +54,16 @@ class CollectingReporter final : public benchmark::JSONReporter {
 
   void ReportRuns(const std::vector<Run>& runs) override {
     std::vector<Run> reported = runs;
+    // Bencher would take these for times, and raise alerts on them.
+    std::erase_if(reported, [](const Run& run) {
+      return run.aggregate_name == "stddev" || run.aggregate_name == "cv";
+    });
     for (Run& run : reported) {
       BenchRow& row = rows_[run.family_index];
       if (run.run_type == Run::RT_Iteration && row.failure.empty()) {
         row.seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
       }
-      // A counter that is always 0 has no coefficient of variation, and JSON has no NaN.
+      // JSON has no NaN or infinity.
       std::erase_if(run.counters, [](const auto& counter) { return !std::isfinite(counter.second.value); });
     }
     JSONReporter::ReportRuns(reported);
@@ -76,19 +79,19 @@ std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, cons
   // As flags, these stay out of the benchmarks' names, so runs with different settings can be compared.
   std::string min_time = fmt::format("--benchmark_min_time={}", options.min_seconds);
   std::string repetitions = fmt::format("--benchmark_repetitions={}", options.repetitions);
-  std::array arguments{program_invocation_short_name, min_time.data(), repetitions.data()};
+  std::string program = "temper";
+  std::array arguments{program.data(), min_time.data(), repetitions.data()};
   int count = arguments.size();
   benchmark::Initialize(&count, arguments.data());
-  for (const auto& [name, value] : options.context) benchmark::AddCustomContext(name, value);
 
+  // The library escapes text only in part, and passes over names that start with DISABLED_.
   for (BenchRow& row : rows) {
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
     benchmark::RegisterBenchmark(
-        row.label.c_str(),
+        "row",
         [&time, &row](benchmark::State& state) {
-          state.SetLabel(fmt::format("{} ({})", row.candidate.text(), row.source));
           if (row.failure.empty()) time(row, state);
-          if (!row.failure.empty()) return state.SkipWithError(row.failure.c_str());
+          if (!row.failure.empty()) return state.SkipWithError("failed");
           const Cost cost = row.problem->cost();
           state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
           state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
@@ -104,10 +107,6 @@ std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, cons
   benchmark::RunSpecifiedBenchmarks(&reporter, "all");
   benchmark::ClearRegisteredBenchmarks();
   benchmark::Shutdown();
-  for (BenchRow& row : rows) {
-    if (row.seconds.empty() && row.failure.empty())
-      row.failure = "Google Benchmark passed over it; give it another name=";
-  }
   return json.str();
 }
 

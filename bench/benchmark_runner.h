@@ -21,12 +21,11 @@ struct BenchOptions {
   int repetitions = 5;
   double min_seconds = 0.1;  // Of each repetition.
   uint64_t seed = 0;
-  std::map<std::string, std::string> context;
   std::function<void(const BenchRow&)> on_row;  // Before it is timed.
 };
 
-// Each gives Google Benchmark's JSON. Call one of them, once in a process. The first fills in the rows'
-// times, and the second takes rows that have theirs.
+// Each gives the library's JSON, with no text of the rows in it: `bench_file_text` adds that. Call one of
+// them, once in a process. The first fills in the rows' times, and the second takes rows that have theirs.
 std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options);
 std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& options);
 

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <deque>
 
-#include "bench/benchmark_runner.h"
+#include "bench/bench_file.h"
 #include "bench/peers.h"
+#include "cli/bench_record.h"
 #include "cli/chooser.h"
 #include "cli/output.h"
 #include "cli/peers_report.h"
@@ -19,13 +20,13 @@ namespace {
 
 struct BenchFlags {
   Names sources;
-  std::string out;
   int64_t repetitions = BenchOptions().repetitions;
   double min_seconds = BenchOptions().min_seconds;
   int64_t seed = 0;
   bool peers = false;
   ScopeFlags scope;
   ChooserFlags chooser;
+  RecordFlags record;
 };
 
 void show_row(ProgressLine& progress, std::string_view doing, std::span<const BenchRow> rows,
@@ -83,6 +84,31 @@ class Bench {
     return report_benchmarks(rows, racing);
   }
 
+  // Adds the conditions, and a result for each row.
+  void describe(BenchRun& run) const {
+    const Scope& scope = scope_of(suite_.front());
+    const bool is_mixed =
+        std::ranges::count(suite_, scope.target.cache, &SuiteItem::cache) != std::ssize(suite_);
+    run.device = scope.conditions.device.text();
+    run.threads = scope.conditions.threads;
+    run.conditions = {
+        {"version", TEMPER_VERSION},
+        {"target", scope.target.text()},
+        {"toolchain", scope.toolchain()},
+        {"cache", is_mixed ? "mixed" : scope.conditions.cache},
+        {"timing", fmt::format("{} of {}{}", counted(given_.repetitions, "repetition"),
+                               format_seconds(given_.min_seconds), given_.peers ? ", with peers" : "")}};
+    auto row = rows.begin();
+    for (size_t i = 0; i < suite_.size(); ++i) {
+      const SuiteItem& item = suite_[i];
+      for (; row != rows.end() && row->problem == &problems_[i]; ++row) {
+        run.results.push_back({item.label, item.workload.key(), scope_of(item).conditions.cache, item.count,
+                               item.workload.cost(), row->candidate.text(), row->source, row->failure,
+                               row->failure.empty() ? row->seconds : std::vector<double>(), row->counters});
+      }
+    }
+  }
+
   std::vector<BenchRow> rows;
   std::vector<Field> fields;
 
@@ -110,18 +136,9 @@ class Bench {
   }
 
   BenchOptions options() const {
-    const Scope& scope = scope_of(suite_.front());
-    const bool is_mixed =
-        std::ranges::count(suite_, scope.target.cache, &SuiteItem::cache) != std::ssize(suite_);
     return {.repetitions = static_cast<int>(given_.repetitions),
             .min_seconds = given_.min_seconds,
-            .seed = static_cast<uint64_t>(given_.seed),
-            .context = {{"temper_version", TEMPER_VERSION},
-                        {"temper_device", scope.conditions.device.text()},
-                        {"temper_target", scope.target.text()},
-                        {"temper_toolchain", scope.toolchain()},
-                        {"temper_threads", std::to_string(scope.conditions.threads)},
-                        {"temper_cache", is_mixed ? "mixed" : scope.conditions.cache}}};
+            .seed = static_cast<uint64_t>(given_.seed)};
   }
 
   std::array<Scope, 2> scopes_;  // By Cache.
@@ -158,7 +175,12 @@ void print_bench_rows(std::span<const BenchRow> rows, const Suite& suite) {
 int bench(const Registry& registry, const BenchFlags& given) {
   const Scope scope = given.scope.resolve_for_timing(registry);
   const Suite suite = load_sources(scope, given.sources);
-  if (!given.out.empty()) check_writable(given.out);
+  std::vector<Path> inputs{given.chooser.table.path()};
+  std::ranges::copy_if(given.sources, std::back_inserter(inputs), [](const Path& source) {
+    std::error_code ignored;
+    return is_regular_file(source, ignored);
+  });
+  given.record.check(inputs);
   open_device(scope.target);
   if (given.peers && !scope.target.gpu &&
       own_leaves(scope.target).lanes < own_leaves(parse_target("", 1)).lanes)
@@ -166,13 +188,15 @@ int bench(const Registry& registry, const BenchFlags& given) {
         stderr,
         "note: oneDNN and the CBLAS use this processor's widest instruction set, whatever --target says\n");
   Bench run(scope, suite, given);
-  const std::string json = given.peers ? run.race_with_peers() : run.check_and_time();
+  BenchRun record = given.record.start_run();
+  const std::string timings = given.peers ? run.race_with_peers() : run.check_and_time();
+  run.describe(record);
+  const std::string json = bench_file_text(timings, run.rows, record);
   if (given.scope.json) {
     fmt::print("{}", json);
   } else {
     given.peers ? print_fields(run.fields, suite) : print_bench_rows(run.rows, suite);
   }
-  if (!given.out.empty()) replace_file(given.out, {json});
   int status = exit_fine;
   for (const BenchRow& row : run.rows) {
     if (row.failure.empty()) continue;
@@ -180,6 +204,7 @@ int bench(const Registry& registry, const BenchFlags& given) {
     // What a peer gets wrong or can't do is no fault of temper's.
     if (!is_peer_name(row.candidate.impl)) status = exit_failed;
   }
+  given.record.save(record, json);
   return status;
 }
 
@@ -191,7 +216,7 @@ void add_bench(Flags& parent, const Registry& registry) {
   declare_sources(flags, given->sources);
   flags.flag("--peers", given->peers,
              "Race it against the libraries and the machine's ceilings, in interleaved rounds");
-  flags.text("--out", "FILE", given->out, "Also write Google Benchmark's JSON here");
+  given->record.declare(flags);
   flags.number("--repetitions", given->repetitions, 1, 10'000, "Timings of each workload; default: 5");
   flags.duration("--min-time", given->min_seconds, "The length of each; default: 100ms");
   given->chooser.declare(flags);

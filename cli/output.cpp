@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/error.h"
+
 namespace temper::cli {
 namespace {
 
@@ -34,6 +36,14 @@ void Columns::print() const {
 
 void print_json(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void check_not_among(std::string_view flag, const Path& written, std::span<const Path> others) {
+  if (is_stream(written)) return;
+  for (const Path& other : others) {
+    if (!is_stream(other) && resolved(other) == resolved(written))
+      reject("{} names {}, which this command also uses; name another file", flag, other.string());
+  }
 }
 
 std::string format_rate(const Cost& cost, double seconds) {

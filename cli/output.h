@@ -1,6 +1,7 @@
 // Printing results.
 #pragma once
 
+#include "core/file.h"
 #include "schedules/dispatch/ranking_json.h"
 #include "schedules/ops/workload.h"
 
@@ -22,6 +23,9 @@ class Columns {
 };
 
 void print_json(const Json& json);
+
+// Rejects a file to be written that is one of the others that the command uses.
+void check_not_among(std::string_view flag, const Path& written, std::span<const Path> others);
 
 // In GFLOP/s if arithmetic sets the pace, and otherwise in GB/s.
 std::string format_rate(const Cost& cost, double seconds);

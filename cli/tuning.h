@@ -2,12 +2,13 @@
 #pragma once
 
 #include "cli/tune_report.h"
+#include "tuner/store/store_file.h"
 
 namespace temper::cli {
 
 struct TuningFlags {
   double budget_seconds = 60;
-  std::string store = "temper.db";
+  std::string store = default_store;
   std::string search = SearchOptions().name;
   bool fresh = false;
   bool keeps_trials = false;

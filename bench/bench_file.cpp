@@ -1,0 +1,126 @@
+#include "bench/bench_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "bench/result_file.h"
+#include "core/error.h"
+#include "schedules/dispatch/ranking_json.h"
+#include "schedules/ops/suite.h"
+
+namespace temper {
+namespace {
+
+constexpr std::string_view own_prefix = "temper_";
+
+// Bencher refuses a whole file for one longer name.
+constexpr size_t longest_bencher_name = 1024;
+
+// compare.py and Bencher go by `name`, and take no notice of `error_occurred`. Under its usual name, a
+// failure would pass for a time of 0.
+std::string published_name(const std::string& run_name, const Json& entry) {
+  std::string suffix = entry.value("error_occurred", false) ? "failed" : entry.value("aggregate_name", "");
+  if (!suffix.empty()) suffix.insert(0, "_");
+  if (run_name.size() + suffix.size() <= longest_bencher_name) return run_name + suffix;
+  return fmt::format("{}...{:016x}{}", run_name.substr(0, longest_bencher_name / 2),
+                     std::hash<std::string>()(run_name), suffix);
+}
+
+void add_run_context(Json& context, const BenchRun& run) {
+  for (const auto& [name, value] : run.conditions) context[std::string(own_prefix) + name] = value;
+  context["temper_device"] = run.device;
+  context["temper_threads"] = std::to_string(run.threads);
+  context["temper_created"] = run.created;
+  context["temper_commit"] = run.commit;
+  context["temper_dirty"] = run.is_dirty ? "true" : "false";
+  Json& workloads = context["temper_workloads"] = Json::array();
+  for (const BenchResult& result : run.results) {
+    if (!workloads.empty() && workloads.back()["label"] == result.label) continue;
+    workloads.push_back({{"label", result.label},
+                         {"workload", result.workload},
+                         {"cache", result.cache},
+                         {"count", result.count},
+                         {"flops", result.cost.flops},
+                         {"bytes", result.cost.bytes}});
+  }
+}
+
+// By label, with only what a workload's results have in common.
+std::map<std::string, BenchResult> described_workloads(const std::string& text) {
+  std::map<std::string, BenchResult> found;
+  const Json list = Json::parse(text.empty() ? "[]" : text, nullptr, false);
+  if (!list.is_array()) reject("it is not a list");
+  for (const Json& item : list) {
+    const double count = member(item, "count", "number");
+    if (count < 1 || count > max_count) reject("a count is {}, but must be from 1 to {}", count, max_count);
+    found[member(item, "label", "string")] = {
+        .workload = member(item, "workload", "string"),
+        .cache = member(item, "cache", "string"),
+        .count = static_cast<int64_t>(count),
+        .cost = {member(item, "flops", "number"), member(item, "bytes", "number")}};
+  }
+  return found;
+}
+
+BenchResult result_of_row(const ResultRow& row, bool is_own,
+                          const std::map<std::string, BenchResult>& described) {
+  std::string label = is_own ? row.name.substr(0, row.name.find('/')) : row.name;
+  // These say only which clock was used.
+  for (const std::string_view clock : {"/manual_time", "/real_time"}) {
+    if (label.ends_with(clock)) label.resize(label.size() - clock.size());
+  }
+  BenchResult result = described.contains(label) ? described.at(label) : BenchResult();
+  result.label = label;
+  result.candidate = row.label;
+  if (const size_t open = row.label.rfind(" ("); is_own && open != std::string::npos) {
+    result.candidate.resize(open);
+    result.source = row.label.substr(open + 2, row.label.size() - open - 3);
+  }
+  result.failure = row.failure;
+  if (row.failure.empty()) result.seconds = row.seconds;
+  result.counters = row.counters;
+  return result;
+}
+
+}  // namespace
+
+std::string bench_file_text(const std::string& library_json, std::span<const BenchRow> rows,
+                            const BenchRun& run) {
+  Json file = Json::parse(library_json);
+  add_run_context(file["context"], run);
+  for (Json& entry : file["benchmarks"]) {
+    const size_t index = entry["family_index"];
+    const BenchResult& result = run.results.at(index);
+    const std::string run_name = rows[index].label + "/manual_time";
+    entry["name"] = published_name(run_name, entry);
+    entry["run_name"] = run_name;
+    entry["label"] = fmt::format("{} ({})", result.candidate, result.source);
+    if (entry.contains("error_message")) entry["error_message"] = result.failure;
+    // The library's figure is for the thread that waits, and counts the work between timings.
+    entry["cpu_time"] = entry["real_time"];
+  }
+  return file.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+BenchRun read_bench_file(const Path& path) {
+  ResultFile file = read_result_file(path);
+  const auto take = [&](const char* name) {
+    const auto node = file.context.extract(name);
+    return node ? node.mapped() : "";
+  };
+  BenchRun run{.created = take("temper_created"),
+               .commit = take("temper_commit"),
+               .is_dirty = take("temper_dirty") == "true",
+               .device = take("temper_device"),
+               .threads = static_cast<int>(to_integer(take("temper_threads")).value_or(1))};
+  if (const std::string date = take("date"); run.created.empty()) run.created = date;
+  const auto described = rejecting_at(path.string() + ": temper_workloads",
+                                      [&] { return described_workloads(take("temper_workloads")); });
+  for (const auto& [name, value] : file.context)
+    run.conditions[name.substr(name.starts_with(own_prefix) ? own_prefix.size() : 0)] = value;
+  for (const ResultRow& row : file.rows)
+    run.results.push_back(result_of_row(row, !run.device.empty(), described));
+  if (run.results.empty()) reject("{} holds no benchmark", path.string());
+  return run;
+}
+
+}  // namespace temper

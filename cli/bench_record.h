@@ -1,0 +1,26 @@
+// Where a run of `bench` is kept: in the store, and in the file that --out names.
+#pragma once
+
+#include "cli/flags.h"
+#include "tuner/store/bench_store.h"
+
+namespace temper::cli {
+
+struct RecordFlags {
+  std::string out;
+  std::string store;
+  std::string commit;
+
+  void declare(Flags& flags);
+
+  // Rejects an --out that can't be written, and either file if it would take the place of another.
+  void check(std::vector<Path> inputs) const;
+
+  // With only its time and commit.
+  BenchRun start_run() const;
+
+  // Tries both, whatever becomes of the other, and then throws if one failed.
+  void save(const BenchRun& run, const std::string& json) const;
+};
+
+}  // namespace temper::cli
