@@ -24,7 +24,7 @@ int dispatch(const Registry& registry, std::span<char*> arguments) {
   Flags flags("temper", "Finds the fastest correct kernel for each tensor operation on this machine.",
               TEMPER_VERSION);
   for (const auto add :
-       {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_table, add_replay})
+       {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_report, add_table, add_replay})
     add(flags, registry);
   return flags.parse_and_run(arguments);
 }

@@ -1,0 +1,89 @@
+#include "bench/report/evidence.h"
+
+#include "core/error.h"
+#include "schedules/ops/notation.h"
+
+namespace temper {
+namespace {
+
+SearchSummary summarise_search(const std::vector<Trial>& trials) {
+  SearchSummary summary;
+  double best_seconds = HUGE_VAL;
+  std::map<std::string, const Trial*> latest;
+  for (const Trial& trial : trials) {
+    summary.seconds.push_back(trial.outcome.time());
+    latest[trial.candidate.text()] = &trial;
+    if (trial.outcome.ok() && trial.outcome.seconds < best_seconds) {
+      best_seconds = trial.outcome.seconds;
+      summary.best = trial.candidate;
+    }
+  }
+  std::map<std::string, std::vector<const Trial*>> passed;
+  for (const auto& [text, trial] : latest) {
+    if (trial->outcome.ok()) {
+      passed[trial->candidate.impl].push_back(trial);
+    } else {
+      summary.failures.push_back(*trial);
+    }
+  }
+  for (const auto& [impl, own] : passed) summary.effects[impl] = knob_effects(own);
+  return summary;
+}
+
+void keep_if_later(StampedField& kept, const RunStamp& run, ResultField field) {
+  if (kept.run == nullptr || *kept.run < run) kept = {&run, {field.begin(), field.end()}};
+}
+
+}  // namespace
+
+Json WorkloadEvidence::heading() const { return {{"label", label()}, {"workload", key}, {"cache", cache}}; }
+
+WorkloadEvidence& MachineEvidence::at(const std::string& key, const std::string& cache, int appearance) {
+  WorkloadEvidence& workload = workloads[{key, cache, appearance}];
+  workload.key = key;
+  workload.cache = cache;
+  return workload;
+}
+
+WorkloadEvidence& Evidence::tuned(const Conditions& conditions, const std::string& key) {
+  WorkloadEvidence& workload =
+      machines[{conditions.device.text(), conditions.threads}].at(key, conditions.cache);
+  try {
+    if (!workload.cost) workload.cost = parse_workload(ops_, key).cost();
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): an op that this build lacks has no rates.
+  }
+  return workload;
+}
+
+void Evidence::add(const TableEntry& entry) {
+  WorkloadEvidence& workload = tuned(entry.conditions, entry.workload);
+  workload.ranking = entry.ranking;
+  workload.is_in_table = true;
+}
+
+void Evidence::add(const StoredSearch& search) {
+  WorkloadEvidence& workload = tuned(search.conditions, search.problem);
+  workload.search = summarise_search(search.trials);
+  if (search.finals && !workload.is_in_table) workload.ranking = search.finals->ranking;
+}
+
+void Evidence::add(const BenchRun& run) {
+  if (run.device.empty()) return;
+  MachineEvidence& machine = machines[{run.device, run.threads}];
+  const auto [stamp, is_new] = machine.runs.insert({run.created, run.commit, run.is_dirty});
+  if (!is_new) return;
+  std::map<std::pair<std::string, std::string>, int> appearances;
+  for (const ResultField field : fields_of(run)) {
+    const BenchResult& chosen = field.front();
+    const std::string& key = chosen.workload.empty() ? chosen.label : chosen.workload;
+    WorkloadEvidence& workload = machine.at(key, chosen.cache, appearances[{key, chosen.cache}]++);
+    if (!chosen.workload.empty()) workload.cost = chosen.cost;
+    keep_if_later(workload.latest, *stamp, field);
+    if (!chosen.failure.empty()) continue;
+    if (field.size() > 1) keep_if_later(workload.latest_race, *stamp, field);
+    workload.history.push_back({&*stamp, summarise_repetitions(chosen.seconds),
+                                &*machine.candidates.insert(chosen.candidate).first});
+  }
+}
+
+}  // namespace temper

@@ -1,0 +1,45 @@
+#include "bench/report/figures.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "tuner/measure/statistics.h"
+
+namespace temper {
+
+Json figure(std::optional<double> value) {
+  if (!value || !std::isfinite(*value)) return nullptr;
+  return std::strtod(fmt::format("{:.4g}", *value).c_str(), nullptr);
+}
+
+void GeometricMean::add(std::optional<double> value, double weight) {
+  if (!value || *value <= 0) return;
+  logarithms_ += weight * std::log(*value);
+  weights_ += weight;
+  ++count_;
+}
+
+std::optional<double> GeometricMean::value() const {
+  return count_ == 0 ? std::nullopt : std::optional(std::exp(logarithms_ / weights_));
+}
+
+std::vector<ResultField> fields_of(const BenchRun& run) {
+  std::vector<ResultField> fields;
+  for (const BenchResult& result : run.results) {
+    if (fields.empty() || fields.back().front().label != result.label) fields.emplace_back(&result, 0);
+    fields.back() = {fields.back().data(), fields.back().size() + 1};
+  }
+  return fields;
+}
+
+std::optional<double> median_seconds(const BenchResult& result) {
+  return result.seconds.empty() ? std::nullopt : std::optional(median(result.seconds));
+}
+
+std::optional<double> counter_of(const BenchResult& result, const char* name) {
+  const auto found = result.counters.find(name);
+  return found == result.counters.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace temper

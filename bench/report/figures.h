@@ -1,0 +1,36 @@
+// What the parts of the report share in working out their figures.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "schedules/dispatch/ranking_json.h"
+#include "tuner/store/bench_store.h"
+
+namespace temper {
+
+// To four significant digits, which keeps the page small. Null for what is missing or not finite.
+Json figure(std::optional<double> value);
+
+class GeometricMean {
+ public:
+  void add(std::optional<double> value, double weight = 1);
+  std::optional<double> value() const;
+  int64_t count() const { return count_; }
+
+ private:
+  double logarithms_ = 0;
+  double weights_ = 0;
+  int64_t count_ = 0;
+};
+
+// What select chose for a workload, and then its peers.
+using ResultField = std::span<const BenchResult>;
+
+std::vector<ResultField> fields_of(const BenchRun& run);
+
+// Nothing if it failed.
+std::optional<double> median_seconds(const BenchResult& result);
+
+std::optional<double> counter_of(const BenchResult& result, const char* name);
+
+}  // namespace temper

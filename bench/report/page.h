@@ -1,0 +1,11 @@
+// The report as one HTML file that needs nothing else.
+#pragma once
+
+#include "bench/report/sections.h"
+
+namespace temper {
+
+// `sources` names what was read.
+std::string report_page(const Evidence& evidence, std::span<const NamedRun> files, const Names& sources);
+
+}  // namespace temper

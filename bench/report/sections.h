@@ -1,0 +1,22 @@
+// The data of the page's sections. The scripts in page/ draw it, and work out nothing but positions.
+#pragma once
+
+#include "bench/report/evidence.h"
+
+namespace temper {
+
+// Each adds its members to the machine's object.
+void add_speeds(Json& json, const MachineEvidence& machine);     // speeds, means, ceilings
+void add_searches(Json& json, const MachineEvidence& machine);   // searches, progress, knobs
+void add_failures(Json& json, const MachineEvidence& machine);   // failures
+void add_histories(Json& json, const MachineEvidence& machine);  // runs, histories
+
+struct NamedRun {
+  std::string name;
+  BenchRun run;
+};
+
+// Each run against the first.
+Json compare_runs(std::span<const NamedRun> runs);
+
+}  // namespace temper

@@ -1,0 +1,87 @@
+#include "bench/bench_file.h"
+#include "bench/report/page.h"
+#include "cli/output.h"
+#include "cli/selection_flags.h"
+#include "cli/verbs.h"
+#include "tuner/store/store_file.h"
+
+namespace temper::cli {
+namespace {
+
+struct ReportFlags {
+  Names files;
+  std::string out = "report.html";
+  std::string store;
+  TableFlag table;
+
+  Path store_path() const { return store.empty() ? default_store : store; }
+};
+
+// A file goes by its name, unless another has the same.
+std::vector<NamedRun> read_named_runs(const Names& files) {
+  std::vector<NamedRun> runs;
+  for (const std::string& file : files) {
+    const Path name = Path(file).filename();
+    const bool is_shared =
+        std::ranges::count(files, name, [](const Path& path) { return path.filename(); }) > 1;
+    runs.push_back({is_shared ? file : name.string(), read_bench_file(file)});
+  }
+  return runs;
+}
+
+// Says whether it held anything. A missing default is empty.
+bool gather_store(const ReportFlags& given, Evidence& evidence) {
+  if (std::error_code ignored; given.store.empty() && !exists(given.store_path(), ignored)) return false;
+  const Database store = open_store_to_read(given.store_path());
+  bool has_any = false;
+  const auto add = [&](const auto& item) {
+    evidence.add(item);
+    has_any = true;
+  };
+  for_each_latest_search(store, add);
+  for_each_bench_run(store, add);
+  return has_any;
+}
+
+int write_report(const Registry& registry, const ReportFlags& given) {
+  std::vector<Path> inputs{given.store_path(), given.table.path()};
+  inputs.insert(inputs.end(), given.files.begin(), given.files.end());
+  check_not_among("--out", given.out, inputs);
+  check_writable(given.out);
+
+  Evidence evidence(registry.ops());
+  Names sources;
+  if (gather_store(given, evidence)) sources.push_back(given.store_path().filename());
+  const Table table = given.table.read(registry.ops());
+  for (const TableEntry* entry : table.entries()) evidence.add(*entry);
+  if (!table.entries().empty()) sources.push_back(given.table.path().filename());
+  const std::vector<NamedRun> runs = read_named_runs(given.files);
+  for (const NamedRun& named : runs) {
+    evidence.add(named.run);
+    sources.push_back(named.name);
+  }
+  if (sources.empty()) {
+    reject(
+        "there is nothing to report in {} or {}; run tune or bench first, or name the files of bench --out",
+        given.store_path().string(), given.table.path().string());
+  }
+  replace_file(given.out, {report_page(evidence, runs, sources)});
+  fmt::print(stderr, "wrote {}, from {}\n", given.out, join(sources));
+  return exit_fine;
+}
+
+}  // namespace
+
+void add_report(Flags& parent, const Registry& registry) {
+  Flags& flags =
+      parent.verb("report", "Write one HTML page from the store, the table and any files of bench");
+  const auto given = std::make_shared<ReportFlags>();
+  flags.texts("FILE", "", given->files,
+              "Google Benchmark's JSON, as from bench --out; each is compared with the first");
+  flags.text("--out", "FILE", given->out, "The page; default: " + given->out);
+  flags.text("--store", "FILE", given->store, "The store of trials and bench results; default: temper.db");
+  given->table.declare(flags);
+  flags.on_run([given, &registry] { return write_report(registry, *given); });
+}
+
+}  // namespace temper::cli
