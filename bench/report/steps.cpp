@@ -43,12 +43,12 @@ std::vector<double> without_strays(LogTimes times) {
 // ones hardly shows in the first split, so nothing is judged yet.
 void propose_edges(LogTimes times, size_t offset, std::vector<size_t>& edges) {
   const auto [lowest, highest] = std::ranges::minmax(times);
-  if (times.size() < 2 * least_level_runs || highest - lowest < least_step) return;
+  if (highest - lowest < least_step) return;
   const double total = std::reduce(times.begin(), times.end());
   const auto count = static_cast<double>(times.size());
-  double before = std::reduce(times.begin(), times.begin() + least_level_runs - 1);
+  double before = 0;
   std::pair<double, size_t> best{-1, 0};
-  for (size_t split = least_level_runs; split + least_level_runs <= times.size(); ++split) {
+  for (size_t split = 1; split < times.size(); ++split) {
     before += times[split - 1];
     const auto left = static_cast<double>(split);
     best = std::max(best, {std::pow(before - total * left / count, 2) / (left * (count - left)), split});
@@ -58,10 +58,12 @@ void propose_edges(LogTimes times, size_t offset, std::vector<size_t>& edges) {
   propose_edges(times.subspan(best.second), offset + best.second, edges);
 }
 
-// Whether four in five are nearer to their own level than to the other, which a few slow runs are not.
+// Whether they are enough, and four in five are nearer to their own level than to the other. A few slow runs
+// among others are not.
 bool keeps_to_level(LogTimes times, double own, double other) {
   const auto nearer = [&](double time) { return std::abs(time - own) < std::abs(time - other); };
-  return 5 * std::ranges::count_if(times, nearer) >= 4 * std::ssize(times);
+  return times.size() >= least_level_runs &&
+         5 * std::ranges::count_if(times, nearer) >= 4 * std::ssize(times);
 }
 
 struct EdgeVerdict {
