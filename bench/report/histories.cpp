@@ -6,7 +6,7 @@
 namespace temper {
 namespace {
 
-// The latest of a benchmark. With 2,000 benchmarks, these are already some 6 MB of the page.
+// The latest of a benchmark. More would crowd its chart, and swell the page.
 constexpr size_t most_history_points = 200;
 
 using RunNumbers = std::map<const RunStamp*, size_t>;

@@ -1,17 +1,17 @@
 """`temper report`, with its page opened in headless Chromium."""
 
 import json
-import math
 import random
 import re
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from statistics import geometric_mean
 
 import pytest
 from browser import Browser
-from conftest import require
+from conftest import ROOT, require
 
 QUICK = ("--min-time", "1ms", "--repetitions", "2", "--threads", "1")
 PAGE = Path("report.html")
@@ -85,7 +85,8 @@ def make_up_store(temper, workloads, trials, runs):
             ((run, f"2025-01-01T00:00:00.{run:03}Z", f"c{run}", device) for run in range(runs)),
         )
         store.executemany(
-            "INSERT INTO bench_results VALUES (NULL, ?, ?, ?, 'warm', 1, ?, ?, 'made.up', 'table', '', ?, '{}', 0)",
+            "INSERT INTO bench_results "
+            "VALUES (NULL, ?, ?, ?, 'warm', 1, ?, ?, 'made.up', 'table', '', ?, '{}', 0)",
             (result(run, number) for run in range(runs) for number in range(workloads)),
         )
 
@@ -126,7 +127,7 @@ def test_two_thousand_workloads_are_analysed_sorted_and_filtered(temper, page):
     assert page.run("document.querySelectorAll('*').length") < 6000
     assert len(page.each("#roofline circle")) == 2000
     assert "No ceiling is drawn" in page.text("#roofline")
-    assert "200 steps, 200 of them slower" in page.text("#summary")
+    assert "200 steps slower, 0 faster" in page.text("#summary")
     assert "between c7 and c8" in page.text("#history .detail")
     assert len(page.each("#history .detail path.step")) == 1
     assert column(page, "knobs-table", 1)[0] == "tile"
@@ -165,9 +166,9 @@ def test_files_are_compared_by_workload_and_weighted_by_count(temper, page):
     temper("report", "a.json", "b.json")
     page.open(PAGE)
     a, b = medians
-    expected = math.pow((a["x"] / b["x"]) ** 3 * a["y"] / b["renamed"], 1 / 4)
+    expected = geometric_mean([a["x"] / b["x"]] * 3 + [a["y"] / b["renamed"]])
     assert float(page.each("#comparison .tile b")[1].rstrip(TIMES)) == pytest.approx(expected, 0.01, 0.01)
-    assert "2 workloads of 3" in page.text("#comparison p")
+    assert "every file timed: 2 of 3" in page.text("#comparison p")
     assert {"commit", "timing"} <= set(page.each("#conditions-table b"))
     assert not Path("temper.db").exists()
 
@@ -185,6 +186,23 @@ def test_another_programs_files_compare_and_empty_sections_name_their_command(te
     assert page.each("section:not(#comparison)", "node.querySelector('code').innerText.split(' ')[1]") == [
         *("bench", "tune", "tune", "tune", "tune", "bench")
     ]
+
+
+def test_a_table_alone_is_shown_by_machine(temper, page):
+    source = ROOT / "results/xeon-skylake/table.json"
+    temper("report", "--table", source, "--out", PAGE)
+    page.open(PAGE)
+    entries = json.loads(source.read_text())["entries"]
+    names = page.each(".machine option")
+    assert len(names) == len({entry["threads"] for entry in entries}) > 1
+    for index, name in enumerate(names):
+        page.each(
+            ".machine select", f"(node.selectedIndex = {index}, node.dispatchEvent(new Event('change')))"
+        )
+        own = [entry for entry in entries if f", {entry['threads']} thread" in name]
+        expected = geometric_mean(entry["default"]["time_ns"] / entry["time_ns"] for entry in own)
+        assert page.text("#summary b") == f"{expected:.2f}{TIMES}"
+        assert f"of {len(own)} workloads" in page.text("#summary")
 
 
 def test_a_users_text_stays_text(temper, page):

@@ -76,10 +76,10 @@ function notesThatFit(notes, frame) {
   const taken = [];
   return notes.map(([x, y, text, tone]) => {
     const width = 6.4 * text.length;
-    const start = x + 7 + width > frame.right ? x - 7 - width : x + 7;
+    const start = Math.min(x + 7, frame.right - width);
     const collides = taken.some(([from, to, at]) => start < to && start + width > from && Math.abs(y - at) < 13);
     if (collides || start < frame.left) return null;
     taken.push([start, start + width, y]);
-    return start > x ? caption(start, y, "start", `note ${tone}`, text) : caption(x - 7, y, "end", `note ${tone}`, text);
+    return caption(start, y, "start", `note ${tone}`, text);
   });
 }

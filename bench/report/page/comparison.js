@@ -49,7 +49,9 @@ function comparisonSection({ runs, common, rows }, matching) {
   if (runs.length === 0) return prose("`temper report a.json b.json` compares the files of `temper bench SOURCE --out FILE`.");
   const intro = runs.length === 1 ? "Name more files to compare them with this one."
     : common === 0 ? "No workload has a time in every file, so there is no mean."
-    : `Speed is against the first file, so above 1\u00d7 is faster. Each mean is geometric, weighted by calls, over the ${counted(common, "workload")} of ${whole(rows.length)} that every file timed. A speed is grey where the two ranges of repetitions overlap.`;
+    : `Speed is against the first file, so above 1\u00d7 is faster. Each mean is geometric, weighted by calls, ` +
+      `over the workloads that every file timed: ${whole(common)} of ${whole(rows.length)}. ` +
+      "A speed is grey where the two ranges of repetitions overlap.";
   const runTile = (run, i) => tile(run.name, times(run.speed),
     [run.total != null && `${time(run.total)} in total, by calls`, run.conditions.device && el("div", {}, run.conditions.device)],
     i > 0 && run.speed != null && toneOf(run.speed));

@@ -28,10 +28,12 @@ const time = (seconds, write) => withUnit([[1e-9, "ns"], [1e-6, "\u00b5s"], [1e-
 const rate = (value, unit) => withUnit([[1e6, `M${unit}/s`], [1e9, `G${unit}/s`], [1e12, `T${unit}/s`]], value);
 const times = (ratio) => (ratio == null ? NONE : `${ratio >= 10 ? digits(ratio) : ratio.toFixed(2)}\u00d7`);
 const percent = (share) => (share == null ? NONE : `${(100 * share).toFixed(0)}%`);
-const change = (share) => (share == null ? NONE : `${share < 0 ? "\u2212" : "+"}${Math.abs(100 * share).toFixed(1)}%`);
+const signed = new Intl.NumberFormat("en", { style: "percent", signDisplay: "exceptZero", minimumFractionDigits: 1 });
+const change = (share) => (share == null ? NONE : signed.format(share).replace("-", "\u2212"));
 const whole = (number) => number.toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const implOf = (candidate) => candidate.split(" ")[0];
+const spaced = (knobs) => knobs.replaceAll(",", ", ");
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 
 // Ratios within 3% of 1 get no colour.
@@ -44,10 +46,10 @@ function gauge(from, to, classes) {
   return el("span", { class: `gauge ${classes}` }, bar);
 }
 
-// A figure, and a bar that goes right for faster and left for slower, up to 4 times on a log scale.
+// A figure, and a bar that goes right for faster and left for slower, up to 3 times on a log scale.
 function speedGauge(speed, prefix = "", tone = toneOf(speed)) {
   if (speed == null) return NONE;
-  const end = 0.5 + Math.max(-2, Math.min(2, Math.log2(speed))) / 4;
+  const end = 0.5 + Math.max(-1, Math.min(1, Math.log(speed) / Math.log(3))) / 2;
   return el("span", { class: tone }, prefix + times(speed), gauge(0.5, end, "centred"));
 }
 

@@ -31,6 +31,7 @@ function summaryTiles(machine) {
     return value != null && tile(name, format(value), `weighted mean of ${counted(of, "workload")}`, hasTone && toneOf(value));
   };
   const steps = machine.histories.flatMap(stepsOf);
+  const slower = steps.filter(({ step }) => step > 0).length;
   const failed = sum(machine.failures.filter((cause) => cause.status !== "in bench"), (cause) => cause.count);
   return [
     mean("Speed over default", "over_default", times, true),
@@ -38,7 +39,7 @@ function summaryTiles(machine) {
     mean("Of the ceiling", "of_roofline", percent, false),
     machine.trials > 0 && tile("Trials", whole(machine.trials), `${counted(failed, "candidate")} failed`),
     machine.runs.length > 0 && tile("Bench runs", whole(machine.runs.length),
-      `${counted(steps.length, "step")}, ${whole(steps.filter(({ step }) => step > 0).length)} of them slower`),
+      `${counted(slower, "step")} slower, ${whole(steps.length - slower)} faster`),
   ];
 }
 

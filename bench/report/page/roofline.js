@@ -25,8 +25,9 @@ function roofPoints(bandwidth, peak, [left, right], [bottom, top]) {
 function roofMarks({ flops, bytes }, across, up, x, y) {
   const roof = (bandwidth) => roofPoints(bandwidth, flops, across, up).map(([i, f]) => [x(i), y(f)]);
   const [slowest, fastest] = (bytes ?? [Infinity, Infinity]).map(roof);
+  const corner = [fastest[0][0], slowest[0][1]];
   return [
-    bytes && [trace([...slowest, ...fastest.toReversed()], "c6 band"), trace(slowest, "c6 dashed")],
+    bytes && [trace([corner, ...slowest, ...fastest.toReversed()], "c6 band"), trace(slowest, "c6 dashed")],
     (bytes || flops) && trace(fastest, "soft"),
   ];
 }
@@ -51,7 +52,7 @@ function rooflineChart(rows, ceilings, colours) {
       roofMarks(ceilings, across, up, x, y),
       rows.map((row) => dot(x(row.intensity), y(row.flops), rows.length > 200 ? 2.5 : 4.5,
         colours.get(opOf(row)) ?? "c6", () => pointLines(row))),
-      notesThatFit(heaviest.map((row) => [x(row.intensity), y(row.flops) + 13, row.label, "soft"]), frame),
+      notesThatFit(heaviest.map((row) => [x(row.intensity), y(row.flops) + 16, row.label, "soft"]), frame),
     ],
   });
 }

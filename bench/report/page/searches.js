@@ -32,7 +32,7 @@ function searchDetail(row) {
     text: [percent(share), el("small", {}, `up to ${times(factor)}; best at ${best}`)],
   }));
   return el("div", { class: "pair" }, plot, el("div", {},
-    el("h3", {}, "Fastest trial", el("small", {}, row.candidate)),
+    el("h3", {}, "Fastest trial", el("small", {}, spaced(row.candidate))),
     el("h3", {}, "Knobs that mattered here"),
     effects.length > 0 ? bars(effects) : el("small", {}, "None stands out from chance in these trials.")));
 }
@@ -85,7 +85,7 @@ function knobsSection(machine) {
 function failureDetail(cause) {
   const columns = [
     workloadColumn,
-    textColumn("Candidate", (row) => row.candidate, { cell: (row) => el("div", { class: "wrap" }, row.candidate) }),
+    textColumn("Candidate", (row) => row.candidate, { cell: (row) => el("div", { class: "wrap" }, spaced(row.candidate)) }),
     textColumn("Message", (row) => row.detail, { cell: (row) => el("div", { class: "wrap" }, row.detail) }),
   ];
   return [

@@ -1,6 +1,8 @@
 // Tuned against default against peers.
 
 const BASES = { race: "bench --peers", tune: "tune's finals", bench: "bench", failed: "bench" };
+const SOURCE_NOTES = new Map([["ceiling", ""], ["default", " (default knobs)"]]);
+const PAIRED = { help: "The chosen time, times the ratio that paired rounds found" };
 const SOURCE_TONES = new Map([["library", "c1"], ["baseline", "c3"], ["ceiling", "c6"], ["driver", "c6"]]);
 
 const otherSeconds = (row, ratio) => (ratio == null ? null : row.seconds * ratio);
@@ -13,10 +15,11 @@ function speedDetail(row) {
     ...(row.over_default == null ? [] : [item("default", otherSeconds(row, row.over_default), "c2")]),
   ];
   const raced = row.peers.map((peer, i) => item(
-    peer.source === "ceiling" ? peer.impl : `${peer.impl} (${own.length + i === 0 ? "chosen" : peer.source})`,
+    peer.impl + (own.length + i === 0 ? " (chosen)" : SOURCE_NOTES.get(peer.source) ?? ` (${peer.source})`),
     peer.seconds, own.length + i === 0 ? "c0" : SOURCE_TONES.get(peer.source) ?? "c2"));
+  const knobs = row.candidate.slice(implOf(row.candidate).length + 1);
   return [
-    el("h3", {}, row.candidate, el("small", {}, `Timed by ${BASES[row.basis]}. Shorter is faster.`)),
+    el("h3", {}, `${implOf(row.candidate)}, timed by ${BASES[row.basis]}`, el("small", {}, spaced(knobs))),
     bars(sortedRows([...own, ...raced], numberColumn("", (bar) => bar.value), false)),
   ];
 }
@@ -32,9 +35,10 @@ function speedsSection(machine, matching) {
     numberColumn("Total", totalSeconds, (seconds) => time(seconds), { help: "Calls times the chosen time" }),
     numberColumn("Chosen", (row) => row.seconds, (seconds, row) =>
       seconds == null ? el("span", { class: "bad" }, "failed") : timeAnd(seconds, implOf(row.candidate))),
-    numberColumn("Default", (row) => otherSeconds(row, row.over_default), (seconds) => time(seconds)),
+    numberColumn("Default", (row) => otherSeconds(row, row.over_default), (seconds) => time(seconds), PAIRED),
     numberColumn("Over default", (row) => row.over_default, (speed) => speedGauge(speed)),
-    numberColumn("Best library", (row) => otherSeconds(row, row.over_library), (seconds, row) => timeAnd(seconds, row.library)),
+    numberColumn("Best library", (row) => otherSeconds(row, row.over_library),
+      (seconds, row) => timeAnd(seconds, row.library), PAIRED),
     numberColumn("Over library", (row) => row.over_library, (speed, row) => speedGauge(speed, unpaired(row))),
     numberColumn("Of ceiling", (row) => row.of_roofline, (share, row) => (share == null ? NONE : unpaired(row) + percent(share)),
       { help: "The time of its own measured ceiling, over the chosen time" }),

@@ -49,7 +49,7 @@ class SortableTable {
       this.view.pageSize = Number(target.value);
       this.show(0);
     };
-    const sizes = PAGE_SIZES.map((size) =>
+    const sizes = [...new Set([this.view.pageSize, ...PAGE_SIZES])].sort((a, b) => a - b).map((size) =>
       el("option", { value: size, selected: size === this.view.pageSize }, `${size} rows`));
     return el("div", { class: "pager" }, this.range, this.turners,
       el("select", { "aria-label": "Rows a page", change: resize }, sizes));
