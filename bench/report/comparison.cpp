@@ -18,8 +18,9 @@ std::vector<const BenchResult*> choices_of(const BenchRun& run) {
 // Workloads are matched by what they compute, whatever their labels, so long as every file says what that is.
 // Equal labels pair off first, and then equal cache modes, for a suite that lists a workload more than once.
 std::vector<MatchedLine> match_results(std::span<const NamedRun> runs) {
-  const bool by_workload = std::ranges::none_of(
-      runs, [](const NamedRun& named) { return named.run.results.front().workload.empty(); });
+  const bool by_workload = std::ranges::none_of(runs, [](const NamedRun& named) {
+    return std::ranges::count(named.run.results, "", &BenchResult::workload) > 0;
+  });
   std::vector<MatchedLine> lines;
   std::vector<const BenchResult*> firsts;
   for (size_t column = 0; column < runs.size(); ++column) {

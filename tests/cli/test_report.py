@@ -202,7 +202,7 @@ def test_a_table_alone_is_shown_by_machine(temper, page):
         own = [entry for entry in entries if f", {entry['threads']} thread" in name]
         expected = geometric_mean(entry["default"]["time_ns"] / entry["time_ns"] for entry in own)
         assert page.text("#summary b") == f"{expected:.2f}{TIMES}"
-        assert f"of {len(own)} workloads" in page.text("#summary")
+        assert f"{len(own)} workloads, weighted" in page.text("#summary")
 
 
 def test_a_users_text_stays_text(temper, page):

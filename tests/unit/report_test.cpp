@@ -150,6 +150,12 @@ TEST(Comparison, PairsAWorkloadThatIsListedTwiceByItsCacheMode) {
   EXPECT_EQ(compare_runs(runs)["rows"][1]["cells"][1]["speed"], 2);
 }
 
+TEST(Comparison, GoesByLabelIfAnyResultLacksItsWorkload) {
+  const std::vector<NamedRun> runs{{"a", {.results = {benched("p", "relu 1", 1), benched("q", "", 1)}}},
+                                   {"b", {.results = {benched("p", "relu 1", 1), benched("r", "", 1)}}}};
+  EXPECT_EQ(compare_runs(runs)["common"], 1);
+}
+
 TEST(Speeds, UseARaceOnlyWhileItsChoiceStands) {
   BenchRun run{.device = "m, x86 avx2", .results = {benched("x", "relu 8", 2), benched("x", "relu 8", 3)}};
   run.results[0].counters = {{"over_default", 1.25}, {"over_library", 1.4}};

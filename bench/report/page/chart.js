@@ -27,15 +27,19 @@ function logTicks(low, high, most) {
 // An axis has a domain, a title and a format. It is logarithmic, unless it counts things.
 function scaleOf({ domain: [low, high], isCount }, from, to, tickRoom) {
   const spread = isCount ? (value) => value : Math.log;
-  const scale = (value) => from + ((to - from) * (spread(value) - spread(low))) / (spread(high) - spread(low));
+  const scale = (value) =>
+    from + ((to - from) * (spread(value) - spread(low))) / (spread(high) - spread(low));
   const most = Math.max(2, Math.abs(to - from) / tickRoom);
   return Object.assign(scale, { ticks: isCount ? evenTicks(low, high, most, 1) : logTicks(low, high, most) });
 }
 
 const trace = (points, classes) =>
-  svg("path", { class: classes, d: `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}` });
-const dot = (x, y, radius, classes, lines) => svg("circle", { cx: x, cy: y, r: radius, class: classes, ...tip(lines) });
-const caption = (x, y, anchor, classes, text) => svg("text", { x, y, "text-anchor": anchor, class: classes }, text);
+  svg("path", { class: classes,
+    d: `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}` });
+const dot = (x, y, radius, classes, lines) =>
+  svg("circle", { cx: x, cy: y, r: radius, class: classes, ...tip(lines) });
+const caption = (x, y, anchor, classes, text) =>
+  svg("text", { x, y, "text-anchor": anchor, class: classes }, text);
 
 // Each value holds until the next, and the last until `end`.
 const staircase = (points, end) => points.flatMap(([x, y], i) => [[x, y], [points[i + 1]?.[0] ?? end, y]]);
@@ -71,13 +75,15 @@ function chart(plan) {
 const timeAxis = (values, margin) =>
   ({ domain: widened(extent(values), margin), title: "time of a call", format: (tick) => time(tick, short) });
 
-// Gives those of the notes that fit inside the frame and clear of the ones before them. Each is [x, y, text, tone].
+// Gives those of the notes that fit inside the frame and clear of the ones before them.
+// Each is [x, y, text, tone].
 function notesThatFit(notes, frame) {
   const taken = [];
   return notes.map(([x, y, text, tone]) => {
     const width = 6.4 * text.length;
     const start = Math.min(x + 7, frame.right - width);
-    const collides = taken.some(([from, to, at]) => start < to && start + width > from && Math.abs(y - at) < 13);
+    const collides =
+      taken.some(([from, to, at]) => start < to && start + width > from && Math.abs(y - at) < 13);
     if (collides || start < frame.left) return null;
     taken.push([start, start + width, y]);
     return caption(start, y, "start", `note ${tone}`, text);

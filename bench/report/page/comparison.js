@@ -19,7 +19,8 @@ function comparisonColumns(runs) {
 // Caches come as JSON, and every other value as it should be shown.
 function conditionText(name, value) {
   try {
-    if (name === "caches") return JSON.parse(value).map((c) => `L${c.level} ${c.type} ${c.size / 1024} KiB`).join(", ");
+    if (name === "caches")
+      return JSON.parse(value).map((c) => `L${c.level} ${c.type} ${c.size / 1024} KiB`).join(", ");
     if (name === "load_avg") return JSON.parse(value).map((load) => load.toFixed(2)).join(", ");
   } catch {
     // Then it is some other program's idea of that name.
@@ -34,7 +35,8 @@ function conditionsTable(runs) {
     return { name, values, differs: new Set(values).size > 1 };
   });
   const columns = [
-    textColumn("Condition", (row) => row.name, { cell: (row) => el(row.differs ? "b" : "span", {}, row.name.replaceAll("_", " ")) }),
+    textColumn("Condition", (row) => row.name,
+      { cell: (row) => el(row.differs ? "b" : "span", {}, row.name.replaceAll("_", " ")) }),
     ...runs.map(({ name }, i) => textColumn(clipped(name), (row) => row.values[i], {
       cell: (row) => el("div", { class: row.differs ? "wrap" : "wrap soft" }, row.values[i] ?? NONE),
     })),
@@ -46,16 +48,20 @@ function conditionsTable(runs) {
 }
 
 function comparisonSection({ runs, common, rows }, matching) {
-  if (runs.length === 0) return prose("`temper report a.json b.json` compares the files of `temper bench SOURCE --out FILE`.");
+  if (runs.length === 0)
+    return prose("`temper report a.json b.json` compares the files of `temper bench SOURCE --out FILE`.");
   const intro = runs.length === 1 ? "Name more files to compare them with this one."
     : common === 0 ? "No workload has a time in every file, so there is no mean."
-    : `Speed is against the first file, so above 1\u00d7 is faster. Each mean is geometric, weighted by calls, ` +
+    : "Speed is against the first file, so above 1\u00d7 is faster. " +
+      "Each mean is geometric, weighted by calls, " +
       `over the workloads that every file timed: ${whole(common)} of ${whole(rows.length)}. ` +
       "A speed is grey where the two ranges of repetitions overlap.";
   const runTile = (run, i) => tile(run.name, times(run.speed),
-    [run.total != null && `${time(run.total)} in total, by calls`, run.conditions.device && el("div", {}, run.conditions.device)],
+    [run.total != null && `${time(run.total)} in total, by calls`,
+      run.conditions.device && el("div", {}, run.conditions.device)],
     i > 0 && run.speed != null && toneOf(run.speed));
-  const columns = [workloadColumn, numberColumn("Calls", (row) => row.count, whole), ...comparisonColumns(runs)];
+  const columns =
+    [workloadColumn, numberColumn("Calls", (row) => row.count, whole), ...comparisonColumns(runs)];
   return [
     prose(intro),
     runs.length > 1 && el("div", { class: "tiles" }, runs.map(runTile)),

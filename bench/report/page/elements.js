@@ -24,11 +24,14 @@ function withUnit(units, value, write = digits) {
 }
 
 const short = (number) => String(Number(number.toPrecision(4)));
-const time = (seconds, write) => withUnit([[1e-9, "ns"], [1e-6, "\u00b5s"], [1e-3, "ms"], [1, "s"]], seconds, write);
-const rate = (value, unit) => withUnit([[1e6, `M${unit}/s`], [1e9, `G${unit}/s`], [1e12, `T${unit}/s`]], value);
+const time = (seconds, write) =>
+  withUnit([[1e-9, "ns"], [1e-6, "\u00b5s"], [1e-3, "ms"], [1, "s"]], seconds, write);
+const rate = (value, unit) =>
+  withUnit([[1e6, `M${unit}/s`], [1e9, `G${unit}/s`], [1e12, `T${unit}/s`]], value);
 const times = (ratio) => (ratio == null ? NONE : `${ratio >= 10 ? digits(ratio) : ratio.toFixed(2)}\u00d7`);
 const percent = (share) => (share == null ? NONE : `${(100 * share).toFixed(0)}%`);
-const signed = new Intl.NumberFormat("en", { style: "percent", signDisplay: "exceptZero", minimumFractionDigits: 1 });
+const signed =
+  new Intl.NumberFormat("en", { style: "percent", signDisplay: "exceptZero", minimumFractionDigits: 1 });
 const change = (share) => (share == null ? NONE : signed.format(share).replace("-", "\u2212"));
 const whole = (number) => number.toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;

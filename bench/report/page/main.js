@@ -28,7 +28,8 @@ function matchingRows(rows) {
 function summaryTiles(machine) {
   const mean = (name, counter, format, hasTone) => {
     const { value, of } = machine.means[counter] ?? {};
-    return value != null && tile(name, format(value), `weighted mean of ${counted(of, "workload")}`, hasTone && toneOf(value));
+    return value != null &&
+      tile(name, format(value), `${counted(of, "workload")}, weighted`, hasTone && toneOf(value));
   };
   const steps = machine.histories.flatMap(stepsOf);
   const slower = steps.filter(({ step }) => step > 0).length;
@@ -44,12 +45,17 @@ function summaryTiles(machine) {
 }
 
 function layOut() {
-  const picker = el("select", { "aria-label": "Machine" }, report.machines.map((machine) => el("option", {}, machineName(machine))));
+  const picker =
+    el("select", { "aria-label": "Machine" },
+      report.machines.map((machine) => el("option", {}, machineName(machine))));
   const machine = () => report.machines[picker.selectedIndex] ?? NO_MACHINE;
   const tiles = el("div", { class: "tiles", id: "summary" });
   const part = (id, link, title, draw) => ({ id, link, title, draw, node: el("section", { id }) });
-  const own = SECTIONS.map(([id, link, title, draw]) => part(id, link, title, () => draw(machine(), matchingRows)));
-  const comparison = part("comparison", "Compare", "Runs side by side", () => comparisonSection(report.comparison, matchingRows));
+  const own = SECTIONS.map(([id, link, title, draw]) =>
+    part(id, link, title, () => draw(machine(), matchingRows)));
+  const comparison =
+    part("comparison", "Compare", "Runs side by side", () =>
+      comparisonSection(report.comparison, matchingRows));
   const leads = report.comparison.runs.length > 1 || report.machines.length === 0;
   const parts = leads ? [comparison, ...own] : [...own, comparison];
 

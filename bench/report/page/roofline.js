@@ -39,7 +39,8 @@ const pointLines = (row) => [
 ];
 
 function rooflineChart(rows, ceilings, colours) {
-  const ridges = ceilings.flops && ceilings.bytes ? ceilings.bytes.map((bytes) => ceilings.flops / bytes) : [];
+  const ridges = ceilings.flops && ceilings.bytes ? ceilings.bytes.map((bytes) => ceilings.flops / bytes)
+    : [];
   const across = widened(extent([...rows.map((row) => row.intensity), ...ridges]), 1.8);
   const up = widened(extent([...rows.map((row) => row.flops), ceilings.flops]), 1.6);
   const heaviest = rows.toSorted((a, b) => totalSeconds(b) - totalSeconds(a)).slice(0, NAMED_POINTS);
@@ -60,21 +61,26 @@ function rooflineChart(rows, ceilings, colours) {
 function rooflineSection(machine, matching) {
   const timed = machine.speeds.filter((row) => row.flops != null);
   const placed = timed.filter((row) => row.flops > 0);
-  if (placed.length === 0) return prose("No workload that does arithmetic has a time yet. `temper bench SOURCE --peers` fills this in.");
+  if (placed.length === 0)
+    return prose("No workload that does arithmetic has a time yet. `temper bench SOURCE --peers` fills " +
+      "this in.");
   const { flops, bytes } = machine.ceilings;
   const measured = [
     flops && `${rate(flops, "FLOP")} of multiply-adds`,
-    bytes && `${[...new Set(bytes.map((value) => rate(value, "B")))].join(" to ")} of memory, by the size of the tensors`,
+    bytes && `${[...new Set(bytes.map((value) => rate(value, "B")))].join(" to ")} of memory, ` +
+      "by the size of the tensors",
   ].filter(Boolean);
   const unplaced = timed.length - placed.length;
   const colours = opColours(placed);
-  const legend = [...colours, ...(placed.some((row) => !colours.has(opOf(row))) ? [["other ops", "c6"]] : [])];
+  const legend =
+    [...colours, ...(placed.some((row) => !colours.has(opOf(row))) ? [["other ops", "c6"]] : [])];
   const shown = matching(placed);
   return [
     prose((measured.length > 0 ? `Measured ceilings: ${measured.join(", and ")}.`
       : "No ceiling is drawn, since none was measured. `temper bench SOURCE --peers` measures them.") +
       (unplaced > 0 ? ` Not drawn: ${counted(unplaced, "workload")} with no arithmetic.` : "")),
     shown.length > 0 && rooflineChart(shown, machine.ceilings, colours),
-    el("div", { class: "legend" }, legend.map(([op, colour]) => el("span", {}, el("i", { class: colour }), op))),
+    el("div", { class: "legend" },
+      legend.map(([op, colour]) => el("span", {}, el("i", { class: colour }), op))),
   ];
 }

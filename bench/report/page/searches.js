@@ -8,7 +8,8 @@ function bestSoFar(best, trials, x, y, describe) {
   return [
     trace(staircase(best.map(([number, value]) => [x(number), y(value)]), x(trials)), "c0"),
     best.map(([number, value]) =>
-      dot(x(number), y(value), best.length > 60 ? 1 : 3, "c0", () => [`Trial ${whole(number)}`, describe(value)])),
+      dot(x(number), y(value), best.length > 60 ? 1 : 3, "c0", () =>
+        [`Trial ${whole(number)}`, describe(value)])),
   ];
 }
 
@@ -49,7 +50,8 @@ function searchesSection(machine, matching) {
     numberColumn("Best over first", (row) => row.gain, (gain) => speedGauge(gain)),
   ];
   return [
-    prose("These are single trials, so the best of them is flattered by noise. The finals decide what reaches the table."),
+    prose("These are single trials, so the best of them is flattered by noise. The finals decide what " +
+      "reaches the table."),
     machine.searches.length > 1 && chart({
       name: "Best time against trials, over all workloads",
       height: 190,
@@ -59,7 +61,8 @@ function searchesSection(machine, matching) {
         title: `best over first time, mean of ${counted(machine.searches.length, "workload")}`,
         format: (share) => `${short(100 * share)}%`,
       },
-      marks: (x, y) => bestSoFar(machine.progress, longest, x, y, (share) => `${percent(share)} of the first time`),
+      marks: (x, y) =>
+        bestSoFar(machine.progress, longest, x, y, (share) => `${percent(share)} of the first time`),
     }),
     table("searches-table", columns, matching(machine.searches), { sortBy: 5, detail: searchDetail }),
   ];
@@ -67,17 +70,21 @@ function searchesSection(machine, matching) {
 
 function knobsSection(machine) {
   if (machine.trials === 0) return prose(NEEDS_TUNE);
-  if (machine.knobs.length === 0) return prose("There are too few trials to tell. `temper tune SOURCE --budget 5m` adds more.");
+  if (machine.knobs.length === 0)
+    return prose("There are too few trials to tell. `temper tune SOURCE --budget 5m` adds more.");
   const columns = [
     textColumn("Knob", (row) => row.knob),
     textColumn("Implementation", (row) => row.impl),
     numberColumn("Share of variance", (row) => row.share, (share) => [percent(share), gauge(0, share, "c0")]),
-    numberColumn("Mattered in", (row) => row.mattered, (count, row) => `${whole(count)} of ${counted(row.varied, "workload")}`),
-    numberColumn("Worst over best value", (row) => row.factor, times, { help: "The ratio of their times, where it mattered" }),
+    numberColumn("Mattered in", (row) => row.mattered, (count, row) =>
+      `${whole(count)} of ${counted(row.varied, "workload")}`),
+    numberColumn("Worst over best value", (row) => row.factor, times,
+      { help: "The ratio of their times, where it mattered" }),
     textColumn("Most often best", (row) => row.best),
   ];
   return [
-    prose("The share of the variance among a workload's trials that a knob accounts for beyond chance, averaged over the workloads where it varied."),
+    prose("The share of the variance among a workload's trials that a knob accounts for beyond chance, " +
+      "averaged over the workloads where it varied."),
     table("knobs-table", columns, machine.knobs, { sortBy: 2 }),
   ];
 }
@@ -85,11 +92,13 @@ function knobsSection(machine) {
 function failureDetail(cause) {
   const columns = [
     workloadColumn,
-    textColumn("Candidate", (row) => row.candidate, { cell: (row) => el("div", { class: "wrap" }, spaced(row.candidate)) }),
+    textColumn("Candidate", (row) => row.candidate,
+      { cell: (row) => el("div", { class: "wrap" }, spaced(row.candidate)) }),
     textColumn("Message", (row) => row.detail, { cell: (row) => el("div", { class: "wrap" }, row.detail) }),
   ];
   return [
-    cause.count > cause.examples.length && el("small", {}, `The first ${cause.examples.length}. The store has them all.`),
+    cause.count > cause.examples.length &&
+      el("small", {}, `The first ${cause.examples.length}. The store has them all.`),
     table(`failure-${cause.index}`, columns, cause.examples, { pageSize: 5 }),
   ];
 }
@@ -101,10 +110,13 @@ function failuresSection(machine) {
   const message = (cause) => cause.examples[0].detail;
   const columns = [
     textColumn("Outcome", (cause) => cause.status),
-    textColumn("Cause, by example", message, { cell: (cause) => el("div", { class: "wrap" }, message(cause)) }),
-    textColumn("Implementations", (cause) => cause.impls.join(", "), { cell: (cause) => clipped(cause.impls.join(", ")) }),
+    textColumn("Cause, by example", message,
+      { cell: (cause) => el("div", { class: "wrap" }, message(cause)) }),
+    textColumn("Implementations", (cause) => cause.impls.join(", "),
+      { cell: (cause) => clipped(cause.impls.join(", ")) }),
     numberColumn("Workloads", (cause) => cause.workloads, whole),
-    numberColumn("Candidates", (cause) => cause.count, (count) => [whole(count), gauge(0, count / most, "bad")]),
+    numberColumn("Candidates", (cause) => cause.count, (count) =>
+      [whole(count), gauge(0, count / most, "bad")]),
   ];
   const causes = machine.failures.map((cause, index) => ({ ...cause, index }));
   return [

@@ -9,7 +9,8 @@ const otherSeconds = (row, ratio) => (ratio == null ? null : row.seconds * ratio
 const unpaired = (row) => (row.basis === "race" ? "" : "\u2248");
 
 function speedDetail(row) {
-  const item = (name, seconds, tone) => ({ name, value: seconds, text: seconds == null ? "failed" : time(seconds), tone });
+  const item = (name, seconds, tone) =>
+    ({ name, value: seconds, text: seconds == null ? "failed" : time(seconds), tone });
   const own = row.basis === "race" ? [] : [
     item(`${implOf(row.candidate)} (chosen)`, row.seconds, "c0"),
     ...(row.over_default == null ? [] : [item("default", otherSeconds(row, row.over_default), "c2")]),
@@ -26,7 +27,8 @@ function speedDetail(row) {
 
 function speedsSection(machine, matching) {
   if (machine.speeds.length === 0)
-    return prose("Nothing has a time yet. `temper tune SOURCE` and `temper bench SOURCE --peers` fill this in.");
+    return prose("Nothing has a time yet. `temper tune SOURCE` and `temper bench SOURCE --peers` fill " +
+      "this in.");
   const has = (name) => machine.speeds.some((row) => row[name] != null);
   const timeAnd = (seconds, name) => [time(seconds), name && clipped(name, "small")];
   const columns = [
@@ -40,15 +42,18 @@ function speedsSection(machine, matching) {
     numberColumn("Best library", (row) => otherSeconds(row, row.over_library),
       (seconds, row) => timeAnd(seconds, row.library), PAIRED),
     numberColumn("Over library", (row) => row.over_library, (speed, row) => speedGauge(speed, unpaired(row))),
-    numberColumn("Of ceiling", (row) => row.of_roofline, (share, row) => (share == null ? NONE : unpaired(row) + percent(share)),
+    numberColumn("Of ceiling", (row) => row.of_roofline, (share, row) =>
+      (share == null ? NONE : unpaired(row) + percent(share)),
       { help: "The time of its own measured ceiling, over the chosen time" }),
   ];
   const isMixed = machine.speeds.some((row) => row.basis !== "race" && row.peers.length > 0);
   return [
     prose("Above 1\u00d7, the chosen kernel is the faster. Open a row to see all that raced." +
-      (isMixed ? " \u2248 marks a ratio to a peer that was timed in another run, beside another choice." : "") +
+      (isMixed ? " \u2248 marks a ratio to a peer that was timed in another run, beside another choice."
+        : "") +
       (has("over_default") ? "" : " `temper tune SOURCE` adds the defaults.") +
-      (machine.speeds.some((row) => row.peers.length > 0) ? "" : " `temper bench SOURCE --peers` adds the libraries.")),
+      (machine.speeds.some((row) => row.peers.length > 0) ? ""
+        : " `temper bench SOURCE --peers` adds the libraries.")),
     table("speeds-table", columns, matching(machine.speeds), { sortBy: 2, detail: speedDetail }),
   ];
 }

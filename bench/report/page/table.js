@@ -1,4 +1,4 @@
-// A sortable table. Only one page of its rows is ever in the document, which is what keeps a large report quick.
+// A sortable table. Only one page of its rows is ever in the document, so a large report stays quick.
 
 const PAGE_SIZES = [15, 100, 1000];
 const collator = new Intl.Collator("en", { numeric: true });
@@ -11,7 +11,8 @@ const numberColumn = (title, value, format, more) =>
 
 const workloadColumn = textColumn("Workload", (row) => row.label, {
   cell(row) {
-    const rest = [row.workload !== row.label && row.workload, row.cache === "cold" && "cold cache"].filter(Boolean);
+    const rest = [row.workload !== row.label && row.workload, row.cache === "cold" && "cold cache"]
+      .filter(Boolean);
     return [clipped(row.label), rest.length > 0 && clipped(rest.join(", "), "small")];
   },
 });
@@ -38,7 +39,8 @@ class SortableTable {
     this.turners = [["Previous", -1], ["Next", 1]].map(([name, by]) =>
       el("button", { click: () => this.show(this.page + by) }, name));
     this.node = el("div", { id },
-      el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, this.headings)), this.body)),
+      el("div", { class: "scroll" },
+        el("table", {}, el("thead", {}, el("tr", {}, this.headings)), this.body)),
       rows.length > pageSize && this.pager());
     this.sort();
     if (detail && rows.length > 0) this.body.firstChild.click();
@@ -56,7 +58,8 @@ class SortableTable {
   }
 
   sortBy(index) {
-    this.view.isDescending = this.view.sortBy === index ? !this.view.isDescending : !!this.columns[index].isNumber;
+    this.view.isDescending = this.view.sortBy === index ? !this.view.isDescending
+      : !!this.columns[index].isNumber;
     this.view.sortBy = index;
     this.sort();
   }
@@ -75,7 +78,8 @@ class SortableTable {
     const shown = this.sorted.slice(begin, begin + this.view.pageSize);
     this.body.replaceChildren(...shown.map((row) => this.line(row)));
     if (shown.length === 0) this.body.append(this.fullLine("soft", "No workload matches the filter."));
-    this.range.textContent = `${whole(begin + 1)} to ${whole(begin + shown.length)} of ${whole(this.rows.length)}`;
+    this.range.textContent =
+      `${whole(begin + 1)} to ${whole(begin + shown.length)} of ${whole(this.rows.length)}`;
     this.turners[0].disabled = page === 0;
     this.turners[1].disabled = begin + shown.length === this.rows.length;
   }
