@@ -33,9 +33,9 @@ double noise_between_runs(LogTimes times) {
 
 // A median of three removes stray runs, and leaves a step where it is.
 std::vector<double> without_strays(LogTimes times) {
-  std::vector<double> result;
+  std::vector<double> result(times.size());
   for (size_t i = 0; i < times.size(); ++i)
-    result.push_back(middle_of(times.subspan(std::clamp<size_t>(i, 1, times.size() - 2) - 1, 3)));
+    result[i] = middle_of(times.subspan(std::clamp<size_t>(i, 1, times.size() - 2) - 1, 3));
   return result;
 }
 

@@ -36,7 +36,7 @@ struct BenchRun {
 };
 
 // All of it or nothing.
-void add_bench_run(const Path& store, const BenchRun& run);
+void add_bench_run(const Path& path, const BenchRun& run);
 
 void for_each_bench_run(const Database& store, FunctionRef<void(const BenchRun&)> visit);
 
