@@ -15,8 +15,8 @@ using ResultJson = nlohmann::json;
 // Google Benchmark writes these words, which JSON lacks, as the last thing on a line.
 std::string without_non_numbers(std::string text) {
   for (const std::string word : {": NaN", ": -NaN", ": Infinity", ": -Infinity"}) {
-    for (const std::string end : {",\n", "\n", ",\r", "\r"})
-      text = replace_all(text, word + end, ": null" + end);
+    for (const char* end : {",\n", "\n", ",\r", "\r"})
+      text = replace_all(text, word + end, std::string(": null").append(end));
   }
   return text;
 }

@@ -105,18 +105,16 @@ void check_paired(Findings& findings, const Registry& registry, const CheckFlags
 }
 
 void check_outputs(const CheckFlags& given) {
-  Names files{given.sides[base_side], given.sides[new_side], given.table.path()};
-  files.insert(files.end(), given.sources.begin(), given.sources.end());
-  for (const std::string& output : {given.out, given.markdown, given.junit}) {
-    if (output.empty() || is_stream(output)) continue;
+  std::vector<Path> files{given.sides[base_side], given.sides[new_side], given.table.path()};
+  for (const std::string& source : given.sources) {
+    if (std::error_code ignored; std::filesystem::exists(source, ignored)) files.emplace_back(source);
+  }
+  for (const auto& [flag, output] :
+       {std::pair{"--out", given.out}, {"--markdown", given.markdown}, {"--junit", given.junit}}) {
+    if (output.empty()) continue;
     check_writable(output);
-    for (const std::string& other : files) {
-      std::error_code ignored;
-      if (std::filesystem::weakly_canonical(std::filesystem::absolute(other, ignored), ignored) ==
-          resolved(output))
-        reject("{} is named twice, and writing it would lose the other", output);
-    }
-    files.push_back(output);
+    check_not_among(flag, output, files);
+    files.emplace_back(output);
   }
 }
 

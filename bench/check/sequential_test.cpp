@@ -14,7 +14,7 @@ constexpr double miss_chance = 0.025;
 constexpr int most_looks = 14;
 
 // No regression is at stake in telling faster from unchanged, so that gets only this many.
-constexpr int most_looks_for_a_gain = 3;
+constexpr int most_looks_for_a_gain = 5;
 
 }  // namespace
 
@@ -25,17 +25,19 @@ SequentialTest::SequentialTest(double threshold, int64_t suite_size, double firs
   start();
 }
 
+// A claim of a gain is held to the suite's level too, since it has as many chances to be false.
 Interval SequentialTest::interval() const {
-  Interval ratio = geometric_interval(ratios_, share() * miss_chance);
-  ratio.low = geometric_interval(ratios_, share() * alarm_chance_).low;
+  Interval ratio = geometric_interval(ratios_, share() * alarm_chance_);
+  if (!is_gain(ratio)) ratio.high = geometric_interval(ratios_, share() * miss_chance).high;
   return ratio;
 }
 
 // With too few samples for its level, an end of the interval is only the furthest sample.
 Verdict SequentialTest::verdict_on(const Interval& ratio) const {
   const Verdict verdict = judge(ratio, threshold_);
-  const double chance = verdict == Verdict::slower ? alarm_chance_ : miss_chance;
-  return ratios_.size() >= samples_needed(share() * chance) ? verdict : Verdict::inconclusive;
+  if (ratios_.size() >= samples_needed(share() * alarm_chance_)) return verdict;
+  return verdict == Verdict::faster || verdict == Verdict::unchanged ? Verdict::unchanged
+                                                                     : Verdict::inconclusive;
 }
 
 // 4 times as slow will do with no sample, twice with one, and 13% with ten.
@@ -61,7 +63,7 @@ void SequentialTest::add(double ratio) {
     suspicion_ = found;
     return start();
   }
-  const bool may_be_faster = verdict == Verdict::unchanged && found.estimate * (1 + threshold_) < 1;
+  const bool may_be_faster = verdict == Verdict::unchanged && is_gain(found);
   const bool is_open = verdict == Verdict::inconclusive || (may_be_faster && look_ < most_looks_for_a_gain);
   is_over_ = !is_open || look_ == most_looks;
   if (is_over_) return;
@@ -83,6 +85,8 @@ void SequentialTest::conclude(Finding& finding) const {
     if (finding.is_suspect) finding.note = "it looks slower, but that is not confirmed: " + finding.note;
   } else if (suspicion_ && finding.verdict != Verdict::slower) {
     finding.note = "it looked slower at first, but not on fresh workers";
+  } else if (finding.verdict == Verdict::unchanged && is_gain(*finding.ratio)) {
+    finding.note = "it may be faster";
   }
 }
 

@@ -28,6 +28,7 @@ class SequentialTest {
 
  private:
   double share() const { return 1.0 / (look_ * (look_ + 1)); }
+  bool is_gain(const Interval& ratio) const { return ratio.estimate * (1 + threshold_) < 1; }
   Interval interval() const;
   Verdict verdict_on(const Interval& ratio) const;
   void start();

@@ -210,7 +210,7 @@ def test_names_stay_text_in_every_format(temper):
         ([*SIDES[1:], "--filter", "z*"], "leave none"),
         ([*SIDES[1:], "--threshold", "0.05"], "could mean 0.05% or 5%"),
         ([*SIDES[1:], "--inconclusive", "pas"], "did you mean 'pass'?"),
-        ([*SIDES[1:], "--out", "./new"], "named twice"),
+        ([*SIDES[1:], "--out", "./new"], "which this command also uses"),
         ([*SIDES[1:], "--junit", "no/x.xml"], "can't write no/x.xml"),
     ],
 )

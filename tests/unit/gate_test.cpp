@@ -44,6 +44,13 @@ TEST(Gate, SlowerNeedsMoreEvidenceInALargerSuite) {
   EXPECT_EQ(decide([] { return 1.1; }, 2000).samples, 2 * 26);
 }
 
+TEST(Gate, SevenLuckySamplesAreNoGain) {
+  EXPECT_EQ(decide([drawn = 0]() mutable { return ++drawn <= 7 ? 0.9 : 1.0; }).verdict, Verdict::unchanged);
+  const Finding gain = decide([] { return 0.9; });
+  EXPECT_EQ(gain.verdict, Verdict::faster);
+  EXPECT_EQ(gain.samples, 17);
+}
+
 TEST(Gate, ASuspectMustBeSlowerTwice) {
   const Finding cleared = decide([drawn = 0]() mutable { return ++drawn <= 17 ? 1.1 : 1.0; });
   EXPECT_EQ(cleared.verdict, Verdict::unchanged);

@@ -100,7 +100,8 @@ Record read_record(const Path& path) {
   Names columns;
   std::string separator;
   for (const auto& [number, view] : lines) {
-    rejecting_at(fmt::format("{}:{}", path.string(), number), [&, line = std::string(view)] {
+    const std::string line(view);
+    rejecting_at(fmt::format("{}:{}", path.string(), number), [&] {
       require_utf8(line);
       if (columns.empty()) {
         separator = line.substr(std::min(line.find_first_of(",;\t"), line.size()), 1);
