@@ -19,7 +19,7 @@ namespace temper::cli {
 namespace {
 
 struct BenchFlags {
-  Names sources;
+  Sources sources;
   int64_t repetitions = BenchOptions().repetitions;
   double min_seconds = BenchOptions().min_seconds;
   int64_t seed = 0;
@@ -176,7 +176,7 @@ int bench(const Registry& registry, const BenchFlags& given) {
   const Scope scope = given.scope.resolve_for_timing(registry);
   const Suite suite = load_sources(scope, given.sources);
   std::vector<Path> inputs{given.chooser.table.path()};
-  std::ranges::copy_if(given.sources, std::back_inserter(inputs), [](const Path& source) {
+  std::ranges::copy_if(given.sources.names, std::back_inserter(inputs), [](const Path& source) {
     std::error_code ignored;
     return is_regular_file(source, ignored);
   });

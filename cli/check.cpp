@@ -18,7 +18,7 @@ using check::Findings;
 using check::new_side;
 
 struct CheckFlags {
-  Names sources;
+  Sources sources;
   Both<std::string> sides;
   Names thresholds;
   Names only;
@@ -36,7 +36,8 @@ struct CheckFlags {
 };
 
 void refuse_workload_flags(const CheckFlags& given, std::string_view sides) {
-  if (!given.sources.empty())
+  if (!given.sources.dims.empty()) reject("--dim means nothing to {}", sides);
+  if (!given.sources.names.empty())
     reject("a SOURCE means nothing to {}; --filter picks among their benchmarks", sides);
   if (const Names flags = flags_for_worker(given.scope, given.table); !flags.empty())
     reject("{} means nothing to {}", flags.front().substr(0, flags.front().find('=')), sides);
@@ -106,7 +107,7 @@ void check_paired(Findings& findings, const Registry& registry, const CheckFlags
 
 void check_outputs(const CheckFlags& given) {
   std::vector<Path> files{given.sides[base_side], given.sides[new_side], given.table.path()};
-  for (const std::string& source : given.sources) {
+  for (const std::string& source : given.sources.names) {
     if (std::error_code ignored; std::filesystem::exists(source, ignored)) files.emplace_back(source);
   }
   for (const auto& [flag, output] :

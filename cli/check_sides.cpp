@@ -4,7 +4,6 @@
 #include <set>
 
 #include "bench/result_file.h"
-#include "cli/sources.h"
 #include "schedules/dispatch/table_file.h"
 
 namespace temper::cli {
@@ -78,12 +77,12 @@ Names flags_for_worker(const ScopeFlags& scope, const TableFlag& table) {
   return flags;
 }
 
-std::vector<check::Subject> subjects_of(const Scope& scope, const Names& sources,
+std::vector<check::Subject> subjects_of(const Scope& scope, const Sources& sources,
                                         std::span<const std::string> tables) {
   std::vector<Table> read;
   for (const std::string& path : tables) read.push_back(read_table(path, scope.registry.ops()));
   const Suite suite = !sources.empty() ? load_sources(scope, sources)
-                      : tables.empty() ? load_sources(scope, {default_check_suite})
+                      : tables.empty() ? load_sources(scope, {.names = {default_check_suite}})
                                        : workloads_in(scope, read);
   std::vector<check::Subject> subjects;
   for (const SuiteItem& item : suite)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/check/paired.h"
-#include "cli/selection_flags.h"
+#include "cli/sources.h"
 
 namespace temper::cli {
 
@@ -15,7 +15,7 @@ SideKind kind_of_sides(const check::Both<std::string>& sides);
 Names flags_for_worker(const ScopeFlags& scope, const TableFlag& table);
 
 // Of the sources or, with none, of the tables' entries for this device. Rejects a table that can't be read.
-std::vector<check::Subject> subjects_of(const Scope& scope, const Names& sources,
+std::vector<check::Subject> subjects_of(const Scope& scope, const Sources& sources,
                                         std::span<const std::string> tables);
 
 }  // namespace temper::cli

@@ -36,15 +36,22 @@ SuiteText resolve_source(const OpTable& ops, const std::string& source) {
 
 }  // namespace
 
-void declare_sources(Flags& flags, Names& sources) {
-  flags.texts("SOURCE", "", sources, "A built-in suite, a suite file, or one quoted workload");
+void declare_dims(Flags& flags, Names& dims) {
+  flags.repeated("--dim", "NAME=N", dims, "A size that a model leaves open; also N,M,... or A+B");
 }
 
-Suite load_sources(const Scope& scope, const Names& sources) {
-  if (sources.empty())
+void declare_sources(Flags& flags, Sources& sources) {
+  flags.texts("SOURCE", "", sources.names, "A built-in suite, a suite file, or one quoted workload");
+  declare_dims(flags, sources.dims);
+}
+
+Suite load_sources(const Scope& scope, const Sources& sources) {
+  if (sources.names.empty())
     reject("give a SOURCE: a built-in suite such as bert-base, a suite file, or a quoted workload");
+  if (!sources.dims.empty()) reject("--dim is for a model, and no SOURCE is one");
   std::vector<SuiteText> texts;
-  for (const std::string& source : sources) texts.push_back(resolve_source(scope.registry.ops(), source));
+  for (const std::string& source : sources.names)
+    texts.push_back(resolve_source(scope.registry.ops(), source));
   Suite suite = parse_suite(scope.registry.ops(), texts);
 
   for (SuiteItem& item : suite) item.cache = scope.with(item.cache).target.cache;

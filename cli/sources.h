@@ -6,10 +6,18 @@
 
 namespace temper::cli {
 
-void declare_sources(Flags& flags, Names& sources);
+struct Sources {
+  Names names;
+  Names dims;  // For the models among them, as typed.
+
+  bool empty() const { return names.empty() && dims.empty(); }
+};
+
+void declare_dims(Flags& flags, Names& dims);
+void declare_sources(Flags& flags, Sources& sources);
 
 // Workloads that the filter leaves no implementation for are dropped with a note, unless that is all of them.
-Suite load_sources(const Scope& scope, const Names& sources);
+Suite load_sources(const Scope& scope, const Sources& sources);
 
 void declare_workload(Flags& flags, Names& words);
 

@@ -11,7 +11,7 @@ namespace {
 
 struct ShowFlags {
   TableFlag table;
-  Names coverage;
+  Sources coverage;
   ScopeFlags scope;
 };
 
@@ -87,8 +87,9 @@ void add_table_show(Flags& parent, const Registry& registry) {
   const auto given = std::make_shared<ShowFlags>();
   given->table.declare_positional(flags);
   given->table.declare(flags);
-  flags.repeated("--coverage", "SOURCE", given->coverage,
+  flags.repeated("--coverage", "SOURCE", given->coverage.names,
                  "Say instead what share of this suite's time the table covers");
+  declare_dims(flags, given->coverage.dims);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return show_table(registry, *given); });
 }

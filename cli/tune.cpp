@@ -9,7 +9,7 @@ namespace temper::cli {
 namespace {
 
 struct TuneFlags : TuningFlags {
-  Names sources;
+  Sources sources;
   std::string record;
 };
 

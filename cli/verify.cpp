@@ -14,7 +14,7 @@ namespace temper::cli {
 namespace {
 
 struct VerifyFlags {
-  Names sources;
+  Sources sources;
   int64_t samples = 8;
   int64_t seed = 0;
   bool compile_only = false;
