@@ -54,6 +54,19 @@ OpSchema softmax_schema(std::string name, std::string summary) {
   return schema;
 }
 
+// Before opset 13, all the axes from `axis` on are one line. The stage is rewritten to a matrix of those
+// lines, so its text means the same in the newest version.
+OpSchema flattening_softmax_schema(OpSchema schema) {
+  schema.since_version = 1;
+  schema.attributes = {axis_attribute(1)};
+  schema.infer = [](Stage& stage) {
+    const AxisShape split = split_at(stage.inputs[0].shape, axis_of(stage));
+    stage.attributes.set("axis", int64_t{1});
+    return stage.inputs[0].shape = {split.outer, split.length * split.inner};
+  };
+  return schema;
+}
+
 OpSchema normalization_schema(std::string name, std::string summary, int since_version, bool has_bias) {
   OpSchema schema = line_schema(std::move(name), "normalization", std::move(summary),
                                 has_bias ? "128x768 768 768" : "128x768 768", 6);
@@ -134,8 +147,11 @@ OpSchema binarize_schema() {
 }  // namespace
 
 void add_line_ops(OpTable& ops) {
-  ops.add(softmax_schema("softmax", "exp(x) / sum(exp(x)) along one axis"));
-  ops.add(softmax_schema("log_softmax", "The logarithm of softmax"));
+  for (const OpSchema& schema : {softmax_schema("softmax", "exp(x) / sum(exp(x)) along one axis"),
+                                 softmax_schema("log_softmax", "The logarithm of softmax")}) {
+    ops.add(schema);
+    ops.add(flattening_softmax_schema(schema));
+  }
   ops.add(normalization_schema("layer_normalization", "(x - mean) / sqrt(variance + epsilon) * scale + bias",
                                17, true));
   ops.add(normalization_schema("rms_normalization", "x / sqrt(mean(x^2) + epsilon) * scale", 23, false));
