@@ -1,0 +1,72 @@
+#include "graph/calls.h"
+
+#include <set>
+
+#include "core/error.h"
+#include "graph/chains.h"
+#include "schedules/ops/suite.h"
+
+namespace temper {
+namespace {
+
+// Over all the combinations of the dimensions.
+constexpr int64_t max_traced_nodes = 5'000'000;
+
+class CallCounter {
+ public:
+  void add(const graph::Trace& trace) {
+    std::set<const graph::Operation*> firsts;
+    for (const graph::Chain& chain : graph::chains_of(trace)) {
+      firsts.insert(chain.first);
+      const auto [place, is_new] = calls_.try_emplace(chain.workload.key(), result_.calls.size());
+      if (is_new) result_.calls.push_back({chain.workload, chain.first->node.name, 0});
+      ++result_.calls[place->second].count;
+    }
+    if (std::ssize(result_.calls) > max_suite_workloads)
+      reject("the model gives more workloads than the limit of {}", max_suite_workloads);
+
+    NodeTally& nodes = result_.nodes;
+    for (const graph::Operation& operation : trace.operations) {
+      ++nodes.total;
+      if (operation.role == graph::Role::run) ++(firsts.contains(&operation) ? nodes.run : nodes.fused);
+      if (operation.role == graph::Role::view) ++nodes.views;
+      if (operation.role == graph::Role::folded) ++nodes.folded;
+      if (operation.role != graph::Role::left_out) continue;
+      const auto [place, is_new] =
+          left_out_.try_emplace({operation.node.op, operation.reason}, result_.left_out.size());
+      if (is_new) result_.left_out.push_back({operation.node.op, operation.reason, 0});
+      ++result_.left_out[place->second].count;
+    }
+  }
+
+  ModelCalls take() { return std::move(result_); }
+
+ private:
+  ModelCalls result_;
+  std::map<std::string, size_t> calls_;
+  std::map<std::pair<std::string, std::string>, size_t> left_out_;
+};
+
+}  // namespace
+
+ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& dims) {
+  const graph::Model read = graph::read_model(model);
+  const auto combinations =
+      rejecting_at(model.string(), [&] { return graph::bind_dimensions(read.graph, dims); });
+  const graph::Lowering lowering(ops);
+  CallCounter counter;
+  for (const graph::Dimensions& dimensions : combinations) {
+    rejecting_at(model.string() + (dimensions.empty() ? "" : ", at " + graph::dimensions_text(dimensions)),
+                 [&] {
+                   const graph::Trace trace(read, dimensions, lowering);
+                   if (std::ssize(trace.operations) * std::ssize(combinations) > max_traced_nodes) {
+                     reject("{} nodes at {} combinations of --dim are past the limit of {} in all",
+                            trace.operations.size(), combinations.size(), max_traced_nodes);
+                   }
+                   counter.add(trace);
+                 });
+  }
+  return counter.take();
+}
+
+}  // namespace temper

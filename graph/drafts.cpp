@@ -1,0 +1,153 @@
+#include "graph/drafts.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "graph/dimensions.h"
+#include "graph/rules.h"
+
+namespace temper::graph {
+namespace {
+
+std::string temper_name(const std::string& op) {
+  static const std::map<std::string, std::string> renamed{
+      {"CastLike", "cast"},
+      {"Gemm", "dense"},
+      {"MatMul", "batch_matmul"},
+      {"MatMulInteger", "batch_matmul"},
+      {"SimplifiedLayerNormalization", "rms_normalization"},
+      {"Split", "slice"},
+      {"Upsample", "resize"},
+      {"com.microsoft.Gelu", "gelu"}};
+  return renamed.contains(op) ? renamed.at(op) : op;
+}
+
+// The inputs after the first, if they are attributes to temper. One with no name is not needed.
+Names attribute_inputs(const Site& site, const std::string& op) {
+  if (op == "clip") return {"min", "max"};
+  if (op == "cast" || site.node->op == "Split") return {""};
+  if (op == "slice") return {"starts", "ends", "axes", "steps"};
+  if (op == "resize") return site.opset < 11 ? Names{"scales"} : Names{"", "scales", "sizes"};
+  return op.starts_with("reduce_") ? Names{"axes"} : Names{};
+}
+
+// The shortest text that gives the same f32, so that ONNX's 1e-5 is temper's default.
+std::string floats_text(const Reals& numbers) {
+  Names texts;
+  for (const double number : numbers) texts.push_back(fmt::format("{}", static_cast<float>(number)));
+  return join(texts, ",");
+}
+
+std::string attribute_text(const Value& value) {
+  if (const auto* number = std::get_if<double>(&value)) return floats_text({*number});
+  if (const auto* numbers = std::get_if<Reals>(&value)) return floats_text(*numbers);
+  return value_text(value);
+}
+
+Draft plain_draft(std::shared_ptr<const OpSchema> op, const Site& site) {
+  Draft draft{.op = std::move(op)};
+  for (const auto& [name, attribute] : site.node->attributes) {
+    if (attribute.value) draft.attributes[name] = attribute_text(*attribute.value);
+  }
+  const Names moved = attribute_inputs(site, draft.op->name);
+  for (size_t i = 0; i < std::max<size_t>(site.inputs.size(), 1); ++i) {
+    if (i > 0 && !site.has(i)) continue;
+    if (i == 0 || i > moved.size()) {
+      draft.inputs.push_back(&site.tensor(i));
+      draft.types.push_back(site.type(i));
+    } else if (!moved[i - 1].empty() && site.type(i).elements() > 0) {
+      draft.attributes[moved[i - 1]] =
+          is_float(site.dtype(i)) ? floats_text(site.numbers(i)) : value_text(site.integers(i));
+    }
+  }
+  std::erase_if(draft.attributes, [](const auto& attribute) { return attribute.second.empty(); });
+  return draft;
+}
+
+// A vector is a matrix of one row or column. With a constant matrix on the right, all the rows on the left
+// are one.
+void adapt_matmul(Draft& draft, const OpTable& ops, const Site& site) {
+  if (draft.inputs.size() > 2) throw Unknown("temper's products have no zero points");
+  draft.output = product_shape(site.shape(0), site.shape(1));
+  draft.attributes["transpose_b"] = "false";
+  Shape& a = draft.types[0].shape;
+  Shape& b = draft.types[1].shape;
+  if (a.size() == 1) a.insert(a.begin(), 1);
+  if (b.size() == 1) b.push_back(1);
+  if (!site.tensor(1).is_constant || product(std::span(b).first(b.size() - 2)) != 1) return;
+  draft.op = ops.find("dense");
+  a = {product(std::span(a).first(a.size() - 1)), a.back()};
+  b.erase(b.begin(), b.end() - 2);
+}
+
+void adapt_gemm(Draft& draft, const Site& site) {
+  for (const auto& [theirs, ours] :
+       {std::pair("transA", "transpose_a"), std::pair("transB", "transpose_b")}) {
+    draft.attributes.erase(theirs);
+    draft.attributes[ours] = value_text(site.get<int64_t>(theirs, 0) != 0);
+  }
+  if (!site.tensor(1).is_constant) draft.attributes["weights"] = "dynamic";
+  if (!site.has(2)) draft.attributes.erase("beta");
+  // A row is one value for each column.
+  if (site.has(2) && site.shape(2).size() == 2 && site.shape(2)[0] == 1)
+    draft.types.back().shape = {site.shape(2)[1]};
+}
+
+void adapt_cast(Draft& draft, const Site& site) {
+  const DType dtype =
+      site.has(1) ? site.dtype(1) : dtype_of_code(site.get<int64_t>("to")).value_or(lacking_dtype);
+  if (dtype == lacking_dtype) throw Unknown("it casts to a dtype that temper lacks");
+  draft.attributes["to"] = name_of(dtype);
+}
+
+void adapt_resize(Draft& draft, const Site& site) {
+  if (site.opset >= 11) return;
+  draft.attributes["coordinate_transformation_mode"] = "asymmetric";
+  if (site.get<std::string>("mode", "nearest") == "nearest") draft.attributes["nearest_mode"] = "floor";
+}
+
+std::vector<Draft> slices_of_split(const Draft& whole, const Site& site) {
+  const int64_t axis = site.axis(0);
+  const int64_t size = site.shape(0)[axis];
+  const int64_t parts = std::ssize(site.node->outputs);
+  Integers lengths = site.list("split", 1);
+  if (lengths.empty()) {
+    for (int64_t rest = size; std::ssize(lengths) < parts; rest -= lengths.back())
+      lengths.push_back(std::min(rest, ceil_div(size, parts)));
+  }
+  std::vector<Draft> slices;
+  int64_t start = 0;
+  for (const int64_t length : lengths) {
+    const int64_t end = size_sum(start, length);
+    slices.push_back(whole);
+    slices.back().attributes = {
+        {"starts", value_text(start)}, {"ends", value_text(end)}, {"axes", value_text(axis)}};
+    start = end;
+  }
+  if (start != size || std::ssize(lengths) != parts || parts == 0 || std::ranges::min(lengths) < 0)
+    reject("axis {} of {} can't be split into {} parts of {}", axis, site.type(0).text(), parts,
+           value_text(lengths));
+  return slices;
+}
+
+}  // namespace
+
+std::vector<Draft> drafts_of(const OpTable& ops, const Names& known, const Site& site) {
+  const std::string& op = site.node->op;
+  const std::string name = temper_name(op);
+  if (std::ranges::none_of(known, [&](const std::string& ours) { return same_name(ours, name); })) return {};
+  Draft draft = plain_draft(ops.find(name), site);
+  if (draft.op->family == "softmax") {
+    draft.op = ops.find(name, site.opset);
+    draft.output = site.shape(0);
+  }
+  if (op == "MatMul" || op == "MatMulInteger") adapt_matmul(draft, ops, site);
+  if (op == "Gemm") adapt_gemm(draft, site);
+  if (draft.op->name == "cast") adapt_cast(draft, site);
+  if (draft.op->name == "resize") adapt_resize(draft, site);
+  if (op == "Split") return slices_of_split(draft, site);
+  return {draft};
+}
+
+}  // namespace temper::graph

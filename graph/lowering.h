@@ -1,0 +1,21 @@
+// What one node comes to: by temper's own schemas where they can say, and otherwise by a rule.
+#pragma once
+
+#include "graph/site.h"
+#include "schedules/ops/op_table.h"
+
+namespace temper::graph {
+
+class Lowering {
+ public:
+  explicit Lowering(const OpTable& ops) : ops_(ops), names_(ops.names()) {}
+
+  // Rejects a node whose inputs don't fit it. Throws Unknown if its shapes can't be worked out.
+  Outcome outcome_of(const Site& site) const;
+
+ private:
+  const OpTable& ops_;
+  Names names_;
+};
+
+}  // namespace temper::graph
