@@ -1,30 +1,17 @@
 // A file is named by the digest of all that went into the binary. It holds the digest of the rest, so that a
 // damaged one is only compiled again, and then the resources and the image. Its text lies beside it, for
 // people to read.
-#include <boost/uuid/name_generator_sha1.hpp>
-#include <boost/uuid/uuid_io.hpp>
 #include <cstring>
 #include <fstream>
 
+#include "core/cache.h"
 #include "core/error.h"
-#include "core/file.h"
 #include "core/gpu/compiler.h"
 
 namespace temper::gpu {
 namespace {
 
 constexpr int64_t max_entry_bytes = 1 << 28;
-
-std::string digest(std::string_view bytes) {
-  return to_string(boost::uuids::name_generator_sha1({})(bytes.data(), bytes.size()));
-}
-
-Path cache_folder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && Path(cache).is_absolute()) return Path(cache) / "temper/kernels";
-  const char* home = std::getenv("HOME");
-  return Path(home != nullptr ? home : ".") / ".cache/temper/kernels";
-}
 
 std::optional<Binary> recall(const Path& path) {
   std::string entry;
@@ -57,7 +44,7 @@ void keep(const Path& path, const std::string& text, const Binary& binary) {
 }  // namespace
 
 Binary compile_or_recall(const Compiler& compiler, const std::string& text) {
-  const Path path = cache_folder() / digest(compiler.identity() + "\n" + text);
+  const Path path = cache_folder("kernels") / digest(compiler.identity() + "\n" + text);
   if (auto recalled = recall(path)) return std::move(*recalled);
   Binary binary = compiler.compile(text);
   keep(path, text, binary);

@@ -7,9 +7,8 @@
 #include <cstring>
 
 #include "core/host.h"
-
+#include "core/memory_file.h"
 #include "tuner/emulate/machine.h"
-#include "tuner/emulate/memory_file.h"
 
 namespace temper::emulate {
 namespace {

@@ -1,7 +1,7 @@
 #include <cstdio>
 
+#include "core/memory_file.h"
 #include "tuner/emulate/emulator.h"
-#include "tuner/emulate/memory_file.h"
 
 namespace temper::emulate {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "core/file.h"
 
-namespace temper::emulate {
+namespace temper {
 
 // A file that other programs can open by its path, and that nothing is left of however this process ends.
 class MemoryFile {
@@ -24,4 +24,4 @@ class MemoryFile {
   Descriptor file_;
 };
 
-}  // namespace temper::emulate
+}  // namespace temper
