@@ -122,7 +122,7 @@ class Bench {
         if (&scope_of(suite_[i]) == &scope) mine.push_back(i);
       }
       if (mine.empty()) continue;
-      WorkerRunner runner(scope.target, given_.seed);
+      WorkerRunner runner(scope.target, given_.seed, scope.registry.plugins());
       for (const size_t i : given_.peers ? mine : std::vector<size_t>()) {
         for (const Entry& entry : fields[i]) {
           if (entry.role != Role::ceiling) runner.announce(*entry.row.problem, entry.row.candidate);

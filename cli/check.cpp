@@ -2,6 +2,7 @@
 
 #include "bench/check/documents.h"
 #include "bench/check/stored.h"
+#include "cli/check_plugins.h"
 #include "cli/check_sides.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -35,11 +36,11 @@ struct CheckFlags {
   TableFlag table;
 };
 
-void refuse_workload_flags(const CheckFlags& given, std::string_view sides) {
+void refuse_workload_flags(const Registry& registry, const CheckFlags& given, std::string_view sides) {
   if (!given.sources.dims.empty()) reject("--dim means nothing to {}", sides);
   if (!given.sources.names.empty())
     reject("a SOURCE means nothing to {}; --filter picks among their benchmarks", sides);
-  if (const Names flags = flags_for_worker(given.scope, given.table); !flags.empty())
+  if (const Names flags = flags_for_worker(registry, given.scope, given.table); !flags.empty())
     reject("{} means nothing to {}", flags.front().substr(0, flags.front().find('=')), sides);
 }
 
@@ -52,8 +53,9 @@ void note_idle_patterns(Findings& findings, const check::Rules& rules, const Nam
            quote(names.front()));
 }
 
-void check_stored(Findings& findings, const CheckFlags& given, const check::Rules& rules) {
-  refuse_workload_flags(given, "stored runs");
+void check_stored(Findings& findings, const Registry& registry, const CheckFlags& given,
+                  const check::Rules& rules) {
+  refuse_workload_flags(registry, given, "stored runs");
   const Both<ResultFile> files{read_result_file(given.sides[base_side]),
                                read_result_file(given.sides[new_side])};
   if (const Names differences = check::machine_differences(files); !differences.empty()) {
@@ -67,37 +69,60 @@ void check_stored(Findings& findings, const CheckFlags& given, const check::Rule
   check::compare_stored(findings, files, rules);
 }
 
-check::PairOptions pair_options(const CheckFlags& given, int threads, bool compares_tables) {
+check::PairOptions pair_options(const Registry& registry, const CheckFlags& given, int threads,
+                                bool compares_tables) {
   if (compares_tables && !given.table.named.empty())
     reject("--table means nothing where --base and --new are tables");
   if (compares_tables && !given.scope.knobs.empty()) reject("--knobs would leave both tables unread");
   check::PairOptions options{.threads = threads, .timeout_seconds = given.timeout_seconds};
   for (const size_t side : {base_side, new_side}) {
     const std::string& name = given.sides[side];
-    Names flags = flags_for_worker(given.scope, compares_tables ? TableFlag{name} : given.table);
+    Names flags = flags_for_worker(registry, given.scope, compares_tables ? TableFlag{name} : given.table);
     flags.insert(flags.end(), {fmt::format("--threads={}", threads), fmt::format("--seed={}", given.seed)});
     options.programs[side] = {compares_tables ? this_binary : name, name, flags};
   }
   return options;
 }
 
+void compare_subjects(Findings& findings, std::vector<check::Subject> subjects,
+                      const check::PairOptions& pair, const CheckFlags& given, const check::Rules& rules,
+                      Budget& budget) {
+  note_idle_patterns(findings, rules, names_of(subjects));
+  std::erase_if(subjects, [&](const check::Subject& subject) { return !rules.includes(subject.name); });
+
+  ProgressLine progress;
+  const auto show = [&](const std::string& text) { progress.show(budget.elapsed() / budget.total(), text); };
+  check::compare_paired(findings, subjects, rules, {pair, static_cast<uint64_t>(given.seed), show}, budget);
+}
+
+// Each subject names its implementation, so the workers need no --impl or --exclude, whose names one side may
+// lack.
+void check_plugins(Findings& findings, const Registry& registry, CheckFlags given, const check::Rules& rules,
+                   Budget& budget) {
+  const PluginSides sides(given.sides);
+  const Filter names{std::exchange(given.scope.only, {}), std::exchange(given.scope.exclude, {})};
+  const Scope scope = given.scope.resolve_for_timing(registry);
+  check::PairOptions pair = pair_options(registry, given, scope.target.threads, false);
+  for (const size_t side : {base_side, new_side}) {
+    pair.programs[side].path = this_binary;
+    pair.programs[side].flags.push_back("--plugin=" + sides.plugin(side).path);
+  }
+  compare_subjects(findings, sides.subjects(scope, given.sources, names), pair, given, rules, budget);
+}
+
 void check_paired(Findings& findings, const Registry& registry, const CheckFlags& given,
                   const check::Rules& rules, Budget& budget) {
   const Scope scope = given.scope.resolve_for_timing(registry);
-  const check::PairOptions pair = pair_options(given, scope.target.threads, findings.compares_tables);
+  const check::PairOptions pair =
+      pair_options(registry, given, scope.target.threads, findings.compares_tables);
   auto subjects = findings.compares_tables ? subjects_of(scope, given.sources, given.sides)
                                            : check::list_benchmarks(pair);
   if (!subjects) {
     subjects = subjects_of(scope, given.sources, {});
   } else if (!findings.compares_tables) {
-    refuse_workload_flags(given, "Google Benchmark programs");
+    refuse_workload_flags(registry, given, "Google Benchmark programs");
   }
-  note_idle_patterns(findings, rules, names_of(*subjects));
-  std::erase_if(*subjects, [&](const check::Subject& subject) { return !rules.includes(subject.name); });
-
-  ProgressLine progress;
-  const auto show = [&](const std::string& text) { progress.show(budget.elapsed() / budget.total(), text); };
-  check::compare_paired(findings, *subjects, rules, {pair, static_cast<uint64_t>(given.seed), show}, budget);
+  compare_subjects(findings, std::move(*subjects), pair, given, rules, budget);
   if (findings.is_moot()) {
     findings.notes.push_back(fmt::format("entries were looked up for {} and {}",
                                          scope.conditions.device.text(),
@@ -134,7 +159,8 @@ int run_check(const Registry& registry, const CheckFlags& given) {
   Budget budget(given.budget_seconds);
   if (given.sides[base_side].empty() || given.sides[new_side].empty())
     reject(
-        "check needs --base and --new: two temper binaries, schedule tables, benchmark programs or stored "
+        "check needs --base and --new: two temper binaries, plugins, schedule tables, benchmark programs or "
+        "stored "
         "runs");
   const bool inconclusive_passes = given.inconclusive == "pass";
   if (!inconclusive_passes && given.inconclusive != "fail")
@@ -144,8 +170,13 @@ int run_check(const Registry& registry, const CheckFlags& given) {
   check_outputs(given);
 
   Findings findings{.sides = given.sides, .compares_tables = kind == SideKind::table};
-  kind == SideKind::results ? check_stored(findings, given, rules)
-                            : check_paired(findings, registry, given, rules, budget);
+  if (kind == SideKind::results) {
+    check_stored(findings, registry, given, rules);
+  } else if (kind == SideKind::plugin) {
+    check_plugins(findings, registry, given, rules, budget);
+  } else {
+    check_paired(findings, registry, given, rules, budget);
+  }
   findings.seconds = budget.elapsed();
   const int64_t added = findings.count(check::Verdict::added);
   const int64_t removed = findings.count(check::Verdict::removed);
@@ -170,9 +201,10 @@ void add_check(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("check", "Fail if the new side is slower than the base, or wrong");
   const auto given = std::make_shared<CheckFlags>();
   declare_sources(flags, given->sources);
-  flags.text("--base", "FILE", given->sides[base_side],
-             "A temper binary, a schedule table, a program linked with temper::benchmark_main, or Google "
-             "Benchmark's JSON");
+  flags.text(
+      "--base", "FILE", given->sides[base_side],
+      "A temper binary, a plugin, a schedule table, a program linked with temper::benchmark_main, or Google "
+      "Benchmark's JSON");
   flags.text("--new", "FILE", given->sides[new_side], "Another of the same kind");
   flags.repeated("--threshold", "[PATTERN=]N%", given->thresholds,
                  "How much slower a benchmark may get; default: 3%");

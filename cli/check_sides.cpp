@@ -4,6 +4,7 @@
 #include <set>
 
 #include "bench/result_file.h"
+#include "cli/plugins.h"
 #include "schedules/dispatch/table_file.h"
 
 namespace temper::cli {
@@ -12,7 +13,8 @@ namespace {
 constexpr const char* default_check_suite = "gate";
 
 std::string_view describe(SideKind kind) {
-  return std::array{"a program", "a schedule table", "a stored run"}.at(static_cast<size_t>(kind));
+  return std::array{"a program", "a schedule table", "a stored run", "a plugin"}.at(
+      static_cast<size_t>(kind));
 }
 
 // A JSON file may have been made executable by a careless copy, so its first character decides.
@@ -21,6 +23,7 @@ SideKind kind_of_side(const std::string& path) {
   std::ifstream file(path);
   if (!file) reject("can't read {}: {}", path, system_error_text());
   if (!std::filesystem::is_regular_file(path, ignored)) reject("{} is not a plain file", path);
+  if (is_plugin_file(path)) return SideKind::plugin;
   std::string start(256, ' ');
   file.read(start.data(), std::ssize(start));
   const std::vector<TextLine> lines = filled_lines(start);
@@ -63,7 +66,7 @@ SideKind kind_of_sides(const check::Both<std::string>& sides) {
   return base;
 }
 
-Names flags_for_worker(const ScopeFlags& scope, const TableFlag& table) {
+Names flags_for_worker(const Registry& registry, const ScopeFlags& scope, const TableFlag& table) {
   Names flags;
   for (const auto& [name, value] : {std::pair{"--target", scope.target.target},
                                     {"--impl", join(scope.only, ",")},
@@ -74,19 +77,26 @@ Names flags_for_worker(const ScopeFlags& scope, const TableFlag& table) {
     if (!value.empty()) flags.push_back(fmt::format("{}={}", name, value));
   }
   if (scope.no_extern) flags.emplace_back("--no-extern");
+  for (const Plugin& plugin : registry.plugins()) flags.push_back("--plugin=" + plugin.path);
   return flags;
+}
+
+Suite check_suite(const Scope& scope, const Sources& sources) {
+  return load_sources(scope, sources.empty() ? Sources{.names = {default_check_suite}} : sources);
+}
+
+check::Subject subject_of(const SuiteItem& item) {
+  return {item.label, {"open", item.workload.text(), std::string(name_of(item.cache))}};
 }
 
 std::vector<check::Subject> subjects_of(const Scope& scope, const Sources& sources,
                                         std::span<const std::string> tables) {
   std::vector<Table> read;
   for (const std::string& path : tables) read.push_back(read_table(path, scope.registry.ops()));
-  const Suite suite = !sources.empty() ? load_sources(scope, sources)
-                      : tables.empty() ? load_sources(scope, {.names = {default_check_suite}})
-                                       : workloads_in(scope, read);
+  const Suite suite =
+      sources.empty() && !tables.empty() ? workloads_in(scope, read) : check_suite(scope, sources);
   std::vector<check::Subject> subjects;
-  for (const SuiteItem& item : suite)
-    subjects.push_back({item.label, {"open", item.workload.text(), std::string(name_of(item.cache))}});
+  for (const SuiteItem& item : suite) subjects.push_back(subject_of(item));
   return subjects;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/check_worker.h"
 
 #include "bench/check/worker/serve.h"
+#include "cli/plugins.h"
 #include "cli/selection_flags.h"
 #include "schedules/ops/notation.h"
 #include "tuner/measure/local_runner.h"
@@ -48,11 +49,12 @@ class OpenWorkload {
 
 class CheckWorker {
  public:
-  explicit CheckWorker(const Registry& registry) : registry_(registry) {}
+  explicit CheckWorker(Registry& registry) : registry_(registry) {}
 
   Message answer(const Message& request) {
     if (request[0] == "flags") return take_flags(request);
-    if (request[0] == "open" && scope_) return open(request.at(1), parse_cache(request.at(2)));
+    if (request[0] == "open" && request.size() >= 3 && scope_)
+      return open(request.at(1), parse_cache(request.at(2)), {request.begin() + 3, request.end()});
     if (request[0] == "verify" && open_) return open_->verify();
     if (request[0] == "time" && open_)
       return open_->time(1e-9 * static_cast<double>(to_integer(request.at(1)).value_or(0)));
@@ -67,6 +69,7 @@ class CheckWorker {
     scope.declare(flags);
     table.declare(flags);
     declare_seed(flags, seed_);
+    declare_plugins(flags, registry_);
     flags.on_run([] { return 0; });
     std::vector<char*> arguments;
     for (std::string& word : words) arguments.push_back(word.data());
@@ -78,10 +81,12 @@ class CheckWorker {
     return {"ok"};
   }
 
-  // The workload may be of an op, or an attribute, that came after this build.
-  Message open(const std::string& text, Cache cache) {
+  // The workload may be of an op, or an attribute, that came after this build. With `only`, nothing
+  // else may run it.
+  Message open(const std::string& text, Cache cache, const Names& only) {
     open_.reset();
-    const Scope scope = scope_->with(cache);
+    Scope scope = scope_->with(cache);
+    if (!only.empty()) scope.filter.only = only;
     Workload workload;
     Selection selection;
     try {
@@ -96,7 +101,7 @@ class CheckWorker {
             selection.is_miss() && !selection.passed_over.empty() ? selection.passed_over.front() : ""};
   }
 
-  const Registry& registry_;
+  Registry& registry_;
   int64_t seed_ = 0;
   std::optional<Scope> scope_;
   Table table_;
@@ -106,7 +111,7 @@ class CheckWorker {
 
 }  // namespace
 
-void serve_check(const Registry& registry) {
+void serve_check(Registry& registry) {
   CheckWorker worker(registry);
   check::serve(check::kind_workloads, [&](const Message& request) {
     try {

@@ -2,6 +2,7 @@
 
 #include "bench/check/worker/serve.h"
 #include "cli/check_worker.h"
+#include "cli/plugins.h"
 #include "cli/verbs.h"
 #include "schedules/ops/notation.h"
 #include "tuner/measure/op_problem.h"
@@ -11,15 +12,16 @@
 namespace temper::cli {
 namespace {
 
-int work(const Registry& registry, std::string_view parent) {
+int work(Registry& registry, std::string_view parent) {
   const Filter no_filter;
-  serve_as_worker(to_integer(parent).value_or(0), [&](const std::string& recipe, const Target& target) {
+  const auto load = [&](std::span<const Plugin> plugins) { load_same_plugins(registry, plugins); };
+  serve_as_worker(to_integer(parent).value_or(0), load, [&](const std::string& recipe, const Target& target) {
     return std::make_unique<OpProblem>(registry, parse_workload(registry.ops(), recipe), target, no_filter);
   });
   return exit_fine;
 }
 
-int dispatch(const Registry& registry, std::span<char*> arguments) {
+int dispatch(Registry& registry, std::span<char*> arguments) {
   if (arguments.size() == 3 && std::string_view(arguments[1]) == worker_verb)
     return work(registry, arguments[2]);
   if (check::is_started_as_worker(static_cast<int>(arguments.size()), arguments.data())) {
@@ -29,9 +31,11 @@ int dispatch(const Registry& registry, std::span<char*> arguments) {
 
   Flags flags("temper", "Finds the fastest correct kernel for each tensor operation on this machine.",
               TEMPER_VERSION);
-  for (const auto add : {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_check,
-                         add_report, add_table, add_replay})
+  for (const auto add :
+       {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_check, add_table})
     add(flags, registry);
+  declare_plugins(flags, registry);
+  for (const auto add : {add_report, add_replay}) add(flags, registry);
   return flags.parse_and_run(arguments);
 }
 
@@ -42,7 +46,7 @@ int report(const std::exception& error, int status) {
 
 }  // namespace
 
-int run_command_line(const Registry& registry, int argc, char** argv) {
+int run_command_line(Registry& registry, int argc, char** argv) {
   try {
     const int status = dispatch(registry, {argv, static_cast<size_t>(argc)});
     if (std::fflush(stdout) != 0) fail("can't write the results: {}", system_error_text());

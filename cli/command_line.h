@@ -4,7 +4,8 @@
 
 namespace temper::cli {
 
-// All of `main`, for the ops and implementations in `registry`. Workers come back through here too.
-int run_command_line(const Registry& registry, int argc, char** argv);
+// All of `main`, for the ops and implementations in `registry`, to which plugins are added. Workers come back
+// through here too.
+int run_command_line(Registry& registry, int argc, char** argv);
 
 }  // namespace temper::cli

@@ -45,22 +45,34 @@ std::string reason_for(const Contender& contender, const Explanation& explanatio
                                  : selection.chosen.impl + " has a higher plevel";
 }
 
-Json passes_json(const Workload& workload) {
-  const std::vector<Pass> passes = split_into_passes(workload);
+// A plugin's kernel fuses nothing, so what the main pass has around it runs apart.
+Anchored passes_of(const Explanation& explanation) {
+  std::vector<Pass> passes = split_into_passes(explanation.workload);
+  const size_t main = main_pass(passes);
+  const auto chosen =
+      std::ranges::find(explanation.contenders, explanation.selection.chosen.impl, &Contender::name);
+  if (!chosen->implementation->is_from_plugin()) return {passes, main};
+  Anchored apart = split_around_anchor(passes[main].work);
+  apart.passes.front().reason = passes[main].reason;
+  passes.insert(passes.erase(passes.begin() + static_cast<ptrdiff_t>(main)), apart.passes.begin(),
+                apart.passes.end());
+  return {passes, main + apart.main};
+}
+
+Json passes_json(const Explanation& explanation) {
+  const auto [passes, main] = passes_of(explanation);
   Json list = Json::array();
   for (const Pass& pass : passes) {
     Names ops;
     for (const Stage& stage : pass.work.stages) ops.push_back(stage.op->name);
-    list.push_back({{"ops", ops},
-                    {"fused", ops.size() > 1},
-                    {"main", list.size() == main_pass(passes)},
-                    {"reason", pass.reason}});
+    list.push_back(
+        {{"ops", ops}, {"fused", ops.size() > 1}, {"main", list.size() == main}, {"reason", pass.reason}});
   }
   return list;
 }
 
-void add_passes(Columns& facts, const Workload& workload) {
-  const Json passes = passes_json(workload);
+void add_passes(Columns& facts, const Explanation& explanation) {
+  const Json passes = passes_json(explanation);
   for (size_t i = 0; i < passes.size(); ++i) {
     const Json& pass = passes[i];
     std::string text = join(pass["ops"].get<Names>()) + (pass["fused"] == true ? ", fused" : "");
@@ -84,7 +96,7 @@ Json explanation_json(const Explanation& explanation) {
           {"source", selection.source()},
           {"chosen", selection.chosen},
           {"candidates", candidates},
-          {"passes", passes_json(workload)},
+          {"passes", passes_json(explanation)},
           {"target", scope.target.text()},
           {"threads", scope.target.threads},
           {"match", selection.entry != nullptr ? Json(explanation.match()) : Json()},
@@ -114,7 +126,7 @@ void print_explanation(const Explanation& explanation, const Path& table) {
   }
   for (const std::string& reason : stale) facts.add({"stale", reason});
   for (const std::string& note : explanation.passed_over()) facts.add({"passed over", note});
-  if (workload.stages.size() > 1) add_passes(facts, workload);
+  if (workload.stages.size() > 1) add_passes(facts, explanation);
   facts.print();
 
   Columns candidates("lrll");

@@ -36,6 +36,15 @@ Flags& Flags::verb(const std::string& name, const std::string& summary) {
   return verbs_.emplace_back(app_->add_subcommand(name, summary));
 }
 
+std::vector<Flags*> Flags::commands() {
+  if (verbs_.empty()) return {this};
+  std::vector<Flags*> found;
+  for (Flags& verb : verbs_) {
+    for (Flags* command : verb.commands()) found.push_back(command);
+  }
+  return found;
+}
+
 void Flags::flag(const std::string& name, bool& value, const std::string& help) {
   app_->add_flag(name, value, help);
 }
@@ -100,6 +109,7 @@ int Flags::run_chosen() const {
     }
     reject("{}", unknown_name("option", extra.substr(0, extra.find('=')), options));
   }
+  if (before_run_) before_run_();
   for (const Flags& verb : verbs_) {
     if (verb.app_->parsed()) return verb.run_chosen();
   }

@@ -27,6 +27,12 @@ class Flags {
   Flags& verb(const std::string& name, const std::string& summary);
   void on_run(std::function<int()> run) { run_ = std::move(run); }
 
+  // Called once the arguments are parsed, before any verb below this one runs.
+  void before_run(std::function<void()> hook) { before_run_ = std::move(hook); }
+
+  // The verbs below this one that have none of their own, or else this one.
+  std::vector<Flags*> commands();
+
   void flag(const std::string& name, bool& value, const std::string& help);
   void text(const std::string& name, const std::string& placeholder, std::string& value,
             const std::string& help);
@@ -52,6 +58,7 @@ class Flags {
   std::unique_ptr<CLI::App> owned_;
   CLI::App* app_;
   std::list<Flags> verbs_;
+  std::function<void()> before_run_;
   std::function<int()> run_;
 };
 

@@ -31,6 +31,7 @@ Json describe_implementations(const Registry& registry, const OpSchema& op, cons
   for (const Strategy::Member& member : strategy.members()) {
     const Implementation& implementation = *member.implementation;
     if (std::ranges::count(implementation.devices, target.device) == 0) continue;
+    if (implementation.is_from_plugin() && implementation.only_op != op.name) continue;
     Json knobs = Json::array();
     for (const Knob& knob : implementation.space(example, target).knobs) {
       knobs.push_back({{"name", knob.name}, {"values", values_text(knob)}, {"help", knob.help}});

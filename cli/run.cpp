@@ -35,7 +35,7 @@ void check_files(const Workload& workload, const RunFlags& given) {
 // So that a compiler which crashes is reported, and does not take this process with it.
 void compile_in_worker(const Scope& scope, const Workload& workload, const Candidate& candidate) {
   const OpProblem problem(scope.registry, workload, scope.target, scope.filter);
-  const Outcome outcome = BuildPool(scope.target).build(problem, candidate).outcome;
+  const Outcome outcome = BuildPool(scope.target, scope.registry.plugins()).build(problem, candidate).outcome;
   if (!outcome.ok()) fail("{}: {}", candidate.text(), outcome.text());
 }
 

@@ -7,12 +7,10 @@
 #include "tuner/emulate/emulator.h"
 
 namespace temper::cli {
-namespace {
 
-Names implementations_named(const Registry& registry, const Names& typed) {
+Names known_implementations(const Names& typed, const Names& known) {
   Names found;
   for (const std::string& name : typed) {
-    const Names known = registry.implementation_names();
     const auto match =
         std::ranges::find_if(known, [&](const std::string& k) { return same_name(k, trim(name)); });
     if (match == known.end()) reject("{}", unknown_name("implementation", name, known));
@@ -20,8 +18,6 @@ Names implementations_named(const Registry& registry, const Names& typed) {
   }
   return found;
 }
-
-}  // namespace
 
 void TargetFlags::declare(Flags& flags) {
   flags.text("--target", "TARGET", target,
@@ -121,12 +117,14 @@ Scope ScopeFlags::resolve(const Registry& registry) const {
   Target resolved = target.resolve();
   if (!cache.empty()) resolved.cache = rejecting_at("--cache", [&] { return parse_cache(cache); });
   if (emulate) resolved = emulate::emulated(resolved);
+  const Names known = only.empty() && exclude.empty() ? Names() : registry.implementation_names();
   return {.registry = registry,
           .target = resolved,
-          .filter = {.only = implementations_named(registry, only),
-                     .exclude = implementations_named(registry, exclude),
+          .filter = {.only = known_implementations(only, known),
+                     .exclude = known_implementations(exclude, known),
                      .no_extern = no_extern,
-                     .knobs = rejecting_at("--knobs", [&] { return parse_knob_settings(knobs); })},
+                     .knobs = rejecting_at("--knobs", [&] { return parse_knob_settings(knobs); }),
+                     .keeps_plugins = true},
           .conditions = {.device = identify(resolved),
                          .threads = resolved.gpu ? 1 : resolved.threads,
                          .cache = std::string(name_of(resolved.cache))},

@@ -8,6 +8,9 @@
 
 namespace temper::cli {
 
+// The known names that the typed ones mean. Rejects any other.
+Names known_implementations(const Names& typed, const Names& known);
+
 struct TargetFlags {
   std::string target;
   std::string threads;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "cli/plugins.h"
 #include "cli/progress.h"
 #include "cli/verbs.h"
 #include "core/host.h"
@@ -136,10 +137,12 @@ void warn_if_narrowed(const Scope& scope, const Suite& suite) {
 // It takes that share of what is left of the budget.
 void tune_part(TunePart& part, Budget& whole, double share, const TuningFlags& given) {
   const Scope& scope = part.scope;
-  WorkerRunner runner(scope.target, given.seed);
+  WorkerRunner runner(scope.target, given.seed, scope.registry.plugins());
   const Table before = read_table_if_any(given.table.path(), scope.registry.ops());
   for (const SuiteItem& item : part.suite) part.tasks.push_back(make_task(scope, item, before, given.fresh));
-  TrialStore store(given.store, build_fingerprint() + (scope.target.gpu ? ", " + scope.toolchain() : ""),
+  TrialStore store(given.store,
+                   build_fingerprint() + plugin_fingerprint(scope.registry) +
+                       (scope.target.gpu ? ", " + scope.toolchain() : ""),
                    scope.conditions);
   for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
   // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.

@@ -37,11 +37,11 @@ std::vector<Candidate> sample_candidates(Variant variant, int64_t samples, uint6
 // Checks candidates, or only compiles them.
 class Checker {
  public:
-  Checker(const Target& target, const VerifyFlags& given) {
+  Checker(const Scope& scope, const VerifyFlags& given) {
     if (given.compile_only) {
-      pool_.emplace(target);
+      pool_.emplace(scope.target, scope.registry.plugins());
     } else {
-      runner_.emplace(target, given.seed);
+      runner_.emplace(scope.target, given.seed, scope.registry.plugins());
     }
   }
 
@@ -72,7 +72,7 @@ struct Sampled {
 };
 
 std::vector<Verdict> verify_suite(const Scope& scope, const Suite& suite, const VerifyFlags& given) {
-  Checker checker(scope.target, given);
+  Checker checker(scope, given);
   ProgressLine progress;
   std::vector<Verdict> verdicts;
   std::deque<Sampled> ahead;  // So that a GPU's kernels are compiled before their turn.

@@ -17,7 +17,9 @@ std::optional<std::string> find_obstacle(const Strategy::Member& member, const W
   if (!filter.only.empty() && std::ranges::count(filter.only, implementation.name) == 0)
     return "not named by --impl";
   if (std::ranges::count(filter.exclude, implementation.name) != 0) return "named by --exclude";
-  if (filter.no_extern && implementation.is_extern) return "is extern, and --no-extern is given";
+  if (filter.no_extern && implementation.is_extern &&
+      !(filter.keeps_plugins && implementation.is_from_plugin()))
+    return "is extern, and --no-extern is given";
   // This comes last, since a condition may have to load a library.
   return member.condition ? member.condition(workload, target) : std::nullopt;
 }

@@ -11,6 +11,7 @@ struct Filter {
   Names exclude;
   bool no_extern = false;
   std::vector<Setting> knobs;  // Fixed at these values.
+  bool keeps_plugins = false;  // Otherwise `no_extern` leaves them out too.
 
   // By more than leaving out the externs, which no workload depends on.
   bool narrows() const { return !only.empty() || !exclude.empty() || !knobs.empty(); }

@@ -35,12 +35,15 @@ struct Implementation {
   int version = 1;  // Raise it when the same knobs come to mean another kernel.
   std::string summary;
   std::vector<DeviceKind> devices{DeviceKind::cpu};
-  bool is_extern = false;                // It calls a library.
+  bool is_extern = false;                // It calls a library, or is a plugin's.
   std::function<std::string()> library;  // Names the installed version of that, if it can.
   bool searches_defaults = false;        // With a model of its time, which takes far longer than select may.
   std::function<Space(const Workload&, const Target&)> space;
   std::function<Knobs(const Workload&, const Target&)> default_knobs;
   std::function<Plan(const Workload&, const Target&, const Knobs&, Constants&)> prepare;
+  std::string only_op;  // A plugin's implementation takes this one op, and fuses nothing with it.
+
+  bool is_from_plugin() const { return !only_op.empty(); }
 };
 
 }  // namespace temper

@@ -5,7 +5,6 @@
 
 #include "core/arithmetic.h"
 #include "schedules/dispatch/select.h"
-#include "schedules/ops/fusion.h"
 
 namespace temper {
 namespace {
@@ -51,24 +50,30 @@ void run_links(const std::vector<Link>& links, int64_t results_bytes, const Call
   }
 }
 
-// Every pass but the main one runs as it would with no table, and so does that if there is no candidate.
-Plan prepare_passes(const Registry& registry, const std::vector<Pass>& passes, const Target& target,
-                    const Candidate* candidate, Constants& constants) {
+Plan prepare_untuned(const Registry& registry, const Workload& pass, const Target& target,
+                     Constants& constants) {
+  return prepare_pass(registry, pass, target,
+                      select(registry, pass, target, {.no_extern = true}, {}, {}).chosen, constants);
+}
+
+}  // namespace
+
+Plan prepare_around(const Registry& registry, const Anchored& anchored, const Target& target,
+                    Constants& constants, FunctionRef<Plan(const Workload&, Constants&)> prepare_main) {
+  const std::vector<Pass>& passes = anchored.passes;
   std::string_view thread_pool;
   std::vector<Link> links;
   std::span<const void* const> unused = constants.inputs();
   int64_t results_bytes = 0;
   int64_t scratch_bytes = 0;
   for (const Pass& pass : passes) {
-    const bool is_main = candidate != nullptr && links.size() == main_pass(passes);
-    const Candidate chosen =
-        is_main ? *candidate : select(registry, pass.work, target, {.no_extern = true}, {}, {}).chosen;
+    const bool is_main = links.size() == anchored.main;
     Link& link = links.emplace_back(Link{.given_inputs = pass.work.inputs().size() - (pass.previous ? 1 : 0),
                                          .previous = pass.previous,
                                          .result_offset = results_bytes});
     InputList list;
     Constants own = constants.sharing_with(gather_inputs(link, unused, nullptr, list));
-    link.plan = prepare_pass(registry, pass.work, target, chosen, own);
+    link.plan = is_main ? prepare_main(pass.work, own) : prepare_untuned(registry, pass.work, target, own);
     if (is_main) thread_pool = link.plan.thread_pool;
     if (&pass != &passes.back()) results_bytes += round_up(pass.work.output().bytes(), workspace_alignment);
     scratch_bytes = std::max(scratch_bytes, link.plan.workspace_bytes);
@@ -79,18 +84,22 @@ Plan prepare_passes(const Registry& registry, const std::vector<Pass>& passes, c
           .thread_pool = thread_pool};
 }
 
-}  // namespace
-
 Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
              const Candidate& candidate, Constants& constants) {
+  const auto prepare_main = [&](const Workload& pass, Constants& own) {
+    return prepare_pass(registry, pass, target, candidate, own);
+  };
   const std::vector<Pass> passes = split_into_passes(workload);
-  return passes.size() == 1 ? prepare_pass(registry, workload, target, candidate, constants)
-                            : prepare_passes(registry, passes, target, &candidate, constants);
+  return passes.size() == 1
+             ? prepare_main(workload, constants)
+             : prepare_around(registry, {passes, main_pass(passes)}, target, constants, prepare_main);
 }
 
 Plan prepare_apart(const Registry& registry, const Workload& workload, const Target& target,
                    Constants& constants) {
-  return prepare_passes(registry, split_into_passes(workload, false), target, nullptr, constants);
+  return prepare_around(
+      registry, {split_into_passes(workload, false)}, target, constants,
+      [&](const Workload& pass, Constants& own) { return prepare_untuned(registry, pass, target, own); });
 }
 
 }  // namespace temper

@@ -2,6 +2,7 @@
 
 #include "schedules/dispatch/ranking.h"
 #include "schedules/dispatch/registry.h"
+#include "schedules/ops/fusion.h"
 
 namespace temper {
 
@@ -9,6 +10,10 @@ namespace temper {
 // choice.
 Plan prepare(const Registry& registry, const Workload& workload, const Target& target,
              const Candidate& candidate, Constants& constants);
+
+// `prepare_main` is for the main pass. The others run as they would with no table and no externs.
+Plan prepare_around(const Registry& registry, const Anchored& anchored, const Target& target,
+                    Constants& constants, FunctionRef<Plan(const Workload&, Constants&)> prepare_main);
 
 // With no fusion: each stage is a pass of its own, which runs as it would with no table and no externs.
 Plan prepare_apart(const Registry& registry, const Workload& workload, const Target& target,

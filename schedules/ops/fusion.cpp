@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/function_ref.h"
 #include "schedules/ops/builtin_ops.h"
 
 namespace temper {
@@ -71,20 +72,14 @@ void append(Program& program, std::vector<Step> steps, const Stage& stage, int f
   }
 }
 
-}  // namespace
-
-bool is_integer_stage(const Stage& stage) {
-  // A cast from integers to floats, like an integer exponent, is only a matter of how they are loaded.
-  if (!stage.op->steps || !is_integer(stage.inputs.back().dtype)) return false;
-  return is_integer(stage.output.dtype) ||
-         (stage.output.dtype == DType::boolean && !stage.attributes.has("to"));
-}
-
-std::vector<Pass> split_into_passes(const Workload& workload, bool fuses) {
+// `cut_before` may give a reason of its own for the stage with that number to start a pass.
+std::vector<Pass> split_chain(const Workload& workload,
+                              FunctionRef<std::optional<std::string>(size_t)> cut_before) {
   std::vector<Pass> passes;
-  for (Stage stage : workload.stages) {
-    const auto obstacle = passes.empty() || !fuses ? std::optional<std::string>("")
-                                                   : fusion_obstacle(passes.back().work, stage);
+  for (size_t i = 0; i < workload.stages.size(); ++i) {
+    Stage stage = workload.stages[i];
+    auto obstacle = passes.empty() ? std::optional<std::string>("") : cut_before(i);
+    if (!obstacle) obstacle = fusion_obstacle(passes.back().work, stage);
     if (obstacle) {
       if (stage.previous) {
         TensorType& handed = passes.back().work.stages.back().output;
@@ -97,6 +92,30 @@ std::vector<Pass> split_into_passes(const Workload& workload, bool fuses) {
     passes.back().work.stages.push_back(std::move(stage));
   }
   return passes;
+}
+
+}  // namespace
+
+bool is_integer_stage(const Stage& stage) {
+  // A cast from integers to floats, like an integer exponent, is only a matter of how they are loaded.
+  if (!stage.op->steps || !is_integer(stage.inputs.back().dtype)) return false;
+  return is_integer(stage.output.dtype) ||
+         (stage.output.dtype == DType::boolean && !stage.attributes.has("to"));
+}
+
+std::vector<Pass> split_into_passes(const Workload& workload, bool fuses) {
+  return split_chain(workload, [&](size_t) { return fuses ? std::nullopt : std::optional<std::string>(""); });
+}
+
+Anchored split_around_anchor(const Workload& pass) {
+  const size_t anchor = &pass.anchor() - pass.stages.data();
+  Anchored result{split_chain(pass, [&](size_t stage) -> std::optional<std::string> {
+    if (stage != anchor && stage != anchor + 1) return std::nullopt;
+    return "the kernel of " + pass.anchor().op->name + " fuses nothing";
+  })};
+  for (size_t stages = 0; stages < anchor; ++result.main)
+    stages += result.passes[result.main].work.stages.size();
+  return result;
 }
 
 size_t main_pass(std::span<const Pass> passes) {

@@ -23,6 +23,14 @@ std::vector<Pass> split_into_passes(const Workload& workload, bool fuses = true)
 // The pass that should take the longest. It is the one that is tuned.
 size_t main_pass(std::span<const Pass> passes);
 
+struct Anchored {
+  std::vector<Pass> passes;
+  size_t main = 0;
+};
+
+// One pass as several, for a kernel that fuses nothing. The main one is the anchor alone.
+Anchored split_around_anchor(const Workload& pass);
+
 // Whether an elementwise stage computes on integers, and so not in f32.
 bool is_integer_stage(const Stage& stage);
 

@@ -10,7 +10,8 @@ constexpr double compile_timeout_seconds = 120;
 
 }  // namespace
 
-BuildPool::BuildPool(const Target& target) : setup_(setup_for(target, 0)) {
+BuildPool::BuildPool(const Target& target, const std::vector<Plugin>& plugins)
+    : setup_(setup_for(target, 0, plugins)) {
   target.gpu->compiler();
   setup_.only_compiles = true;
 }

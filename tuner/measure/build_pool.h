@@ -19,7 +19,7 @@ struct Built {
 class BuildPool {
  public:
   // Rejects if the target's compiler is not installed.
-  explicit BuildPool(const Target& target);
+  explicit BuildPool(const Target& target, const std::vector<Plugin>& plugins = {});
 
   // It will be compiled when a worker has nothing more urgent.
   void announce(const Problem& problem, const Candidate& candidate);

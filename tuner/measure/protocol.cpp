@@ -15,9 +15,10 @@ namespace gpu {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, registers, shared_bytes, spilled_bytes, stack_bytes)
 }
 
-WorkerSetup setup_for(const Target& target, uint64_t seed) {
-  return {target.text(), target.threads, seed,
-          seed,          target.cache,   target.gpu && target.gpu->parts().is_emulated};
+WorkerSetup setup_for(const Target& target, uint64_t seed, std::vector<Plugin> plugins) {
+  return {target.text(), target.threads,    seed,
+          seed,          target.cache,      target.gpu && target.gpu->parts().is_emulated,
+          false,         std::move(plugins)};
 }
 
 Target target_of(const WorkerSetup& setup) {
@@ -27,14 +28,23 @@ Target target_of(const WorkerSetup& setup) {
 }
 
 std::string encode(const WorkerSetup& setup) {
+  // A path need not be UTF-8, as a string in JSON must.
+  Json plugins = Json::array();
+  for (const Plugin& plugin : setup.plugins)
+    plugins.push_back(Json::array({std::vector<char>(plugin.path.begin(), plugin.path.end()), plugin.build}));
   return Json::array({setup.target, setup.threads, setup.seed, setup.order_seed, setup.cache, setup.emulates,
-                      setup.only_compiles})
+                      setup.only_compiles, plugins})
       .dump();
 }
 
 WorkerSetup decode_setup(const std::string& line) {
   const Json json = Json::parse(line);
-  return {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), json.at(5), json.at(6)};
+  WorkerSetup setup{json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), json.at(5), json.at(6)};
+  for (const Json& plugin : json.at(7)) {
+    const auto path = plugin.at(0).get<std::vector<char>>();
+    setup.plugins.push_back({std::string(path.begin(), path.end()), plugin.at(1)});
+  }
+  return setup;
 }
 
 std::string encode(const Request& request) {

@@ -2,6 +2,7 @@
 // Both ends are the same binary, so it has no version.
 #pragma once
 
+#include "schedules/dispatch/plugin.h"
 #include "tuner/measure/runner.h"
 
 namespace temper {
@@ -19,9 +20,10 @@ struct WorkerSetup {
   Cache cache = Cache::warm;
   bool emulates = false;
   bool only_compiles = false;  // It opens no device.
+  std::vector<Plugin> plugins;
 };
 
-WorkerSetup setup_for(const Target& target, uint64_t seed);
+WorkerSetup setup_for(const Target& target, uint64_t seed, std::vector<Plugin> plugins);
 Target target_of(const WorkerSetup& setup);
 
 struct Request {

@@ -56,13 +56,20 @@ Reply compile(const Problem& problem, const Candidate& candidate) {
 
 }  // namespace
 
-void serve_as_worker(int64_t parent, const ProblemReader& read_problem) {
+void serve_as_worker(int64_t parent, FunctionRef<void(std::span<const Plugin>)> load_plugins,
+                     const ProblemReader& read_problem) {
   become_worker();
   if (getppid() != parent) return;  // It ended before the line above could take effect.
   const auto first = next_line();
   if (!first) return;
 
   const WorkerSetup setup = decode_setup(*first);
+  try {
+    load_plugins(setup.plugins);
+  } catch (const std::exception& error) {
+    send_line(worker_socket, encode(Reply{{{.status = Status::crashed, .detail = error.what()}}}));
+    return;
+  }
   const Target target = target_of(setup);
   const std::unique_ptr<Device> device = setup.only_compiles ? nullptr : open_device(target);
   const auto runner = device ? std::make_unique<LocalRunner>(*device, setup.seed, setup.order_seed) : nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "schedules/dispatch/plugin.h"
 #include "tuner/problem.h"
 
 namespace temper {
@@ -9,6 +10,8 @@ using ProblemReader =
     std::function<std::unique_ptr<Problem>(const std::string& recipe, const Target& target)>;
 
 // The body of a worker process: answers the requests of the process `parent` for as long as it lives.
-void serve_as_worker(int64_t parent, const ProblemReader& read_problem);
+// It first has that process's plugins loaded.
+void serve_as_worker(int64_t parent, FunctionRef<void(std::span<const Plugin>)> load_plugins,
+                     const ProblemReader& read_problem);
 
 }  // namespace temper

@@ -18,10 +18,10 @@ double slow_call_seconds(const Problem& problem) {
 
 }  // namespace
 
-WorkerRunner::WorkerRunner(const Target& target, uint64_t seed)
-    : setup_(setup_for(target, seed)),
+WorkerRunner::WorkerRunner(const Target& target, uint64_t seed, const std::vector<Plugin>& plugins)
+    : setup_(setup_for(target, seed, plugins)),
       free_bytes_(open_device(target)->free_bytes()),
-      pool_(target.gpu ? std::make_unique<BuildPool>(target) : nullptr) {}
+      pool_(target.gpu ? std::make_unique<BuildPool>(target, plugins) : nullptr) {}
 
 // Enough that no worker runs dry while the first in line takes long.
 size_t WorkerRunner::lookahead() const { return pool_ ? 3 * setup_.threads : 0; }

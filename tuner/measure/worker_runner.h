@@ -7,8 +7,8 @@ namespace temper {
 // Runs candidates in a worker process, so that a crash, a hang or a stray write costs only that trial.
 class WorkerRunner final : public Runner {
  public:
-  // Rejects a target that can't run here.
-  WorkerRunner(const Target& target, uint64_t seed);
+  // Rejects a target that can't run here. The plugins are those that its problems need.
+  WorkerRunner(const Target& target, uint64_t seed, const std::vector<Plugin>& plugins = {});
 
   Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) override;
   Race race(const Problem& problem, std::span<const Candidate> candidates,

@@ -1,0 +1,78 @@
+#include "cli/check_plugins.h"
+
+#include <algorithm>
+
+#include "cli/plugins.h"
+#include "schedules/builtin.h"
+#include "schedules/ops/notation.h"
+
+namespace temper::cli {
+
+PluginSides::PluginSides(const check::Both<std::string>& paths) {
+  for (const size_t side : {check::base_side, check::new_side}) {
+    add_builtins(registries_[side]);
+    load_plugin(registries_[side], paths[side]);
+  }
+}
+
+Names PluginSides::implementations(const Filter& names) const {
+  Names all = plugin(check::new_side).implementations;
+  for (const std::string& name : plugin(check::base_side).implementations) {
+    if (std::ranges::count(all, name) == 0) all.push_back(name);
+  }
+  const Names only = known_implementations(names.only, all);
+  const Names exclude = known_implementations(names.exclude, all);
+  std::erase_if(all, [&](const std::string& name) {
+    return (!only.empty() && std::ranges::count(only, name) == 0) || std::ranges::count(exclude, name) != 0;
+  });
+  if (all.empty()) reject("--impl and --exclude leave none of the plugin's implementations");
+  return all;
+}
+
+std::optional<std::string> PluginSides::obstacle(const Scope& scope, const SuiteItem& item,
+                                                 const std::string& name) const {
+  const Target target = scope.with(item.cache).target;
+  std::string reason = "it is for another op or device";
+  for (const Registry& registry : registries_) {
+    const Workload workload = parse_workload(registry.ops(), item.workload.text());
+    const std::optional<Contender> contender =
+        Roster(registry, workload, target, scope.filter).contender(name);
+    if (!contender) continue;
+    if (!contender->obstacle) return std::nullopt;
+    reason = *contender->obstacle;
+  }
+  return reason;
+}
+
+std::vector<check::Subject> PluginSides::subjects(const Scope& scope, const Sources& sources,
+                                                  const Filter& names) const {
+  const Names all = implementations(names);
+  Scope unnarrowed = scope;  // Its registry has neither side, and so none of their knobs.
+  unnarrowed.filter = {};
+  std::vector<check::Subject> found;
+  Names left_out;
+  Names first_obstacles;
+  for (const SuiteItem& item : check_suite(unnarrowed, sources)) {
+    Names applying;
+    for (const std::string& name : all) {
+      const std::optional<std::string> reason = obstacle(scope, item, name);
+      if (!reason) applying.push_back(name);
+      if (reason && left_out.empty()) first_obstacles.push_back(name + ": " + *reason);
+    }
+    if (applying.empty()) left_out.push_back(item.label);
+    for (const std::string& name : applying) {
+      check::Subject& subject = found.emplace_back(subject_of(item));
+      if (applying.size() > 1) subject.name += "/" + name;
+      subject.request.push_back(name);
+    }
+  }
+  if (found.empty()) {
+    reject("neither build of the plugin applies to any of the workloads, such as {} ({})", left_out.front(),
+           join(first_obstacles, ". "));
+  }
+  if (!left_out.empty())
+    fmt::print(stderr, "note: left out, since neither build of the plugin applies: {}\n", join(left_out));
+  return found;
+}
+
+}  // namespace temper::cli

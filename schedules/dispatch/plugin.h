@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/text.h"
+
+namespace temper {
+
+// A file of the user's that has added implementations to a registry.
+struct Plugin {
+  std::string path;       // What another process loads to get the same. It is absolute.
+  std::string build;      // The digest of all that its code comes from.
+  Names implementations;  // The registry fills this in.
+};
+
+}  // namespace temper
