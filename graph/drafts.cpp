@@ -101,6 +101,13 @@ void adapt_cast(Draft& draft, const Site& site) {
   draft.attributes["to"] = name_of(dtype);
 }
 
+// Older runtimes let a scalar stand for a list of one, and some exported shapes rely on that.
+void adapt_concat(Draft& draft) {
+  for (TensorType& type : draft.types) {
+    if (type.shape.empty()) type.shape = {1};
+  }
+}
+
 void adapt_resize(Draft& draft, const Site& site) {
   if (site.opset >= 11) return;
   draft.attributes["coordinate_transformation_mode"] = "asymmetric";
@@ -144,6 +151,7 @@ std::vector<Draft> drafts_of(const OpTable& ops, const Names& known, const Site&
   }
   if (op == "MatMul" || op == "MatMulInteger") adapt_matmul(draft, ops, site);
   if (op == "Gemm") adapt_gemm(draft, site);
+  if (op == "Concat") adapt_concat(draft);
   if (draft.op->name == "cast") adapt_cast(draft, site);
   if (draft.op->name == "resize") adapt_resize(draft, site);
   if (op == "Split") return slices_of_split(draft, site);

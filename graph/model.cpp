@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include "graph/order.h"
 #include "graph/wire.h"
 
 namespace temper::graph {
@@ -148,6 +149,7 @@ class ModelReader {
       // sparse_initializer
       if (field.number == 15) graph.initializers.push_back(read_sparse_tensor(field.bytes()));
     });
+    sort_nodes(graph.nodes);
     std::set<std::string_view> held;
     for (const StoredTensor& tensor : graph.initializers) held.insert(tensor.name);
     std::erase_if(graph.inputs, [&](const Declaration& input) { return held.contains(input.name); });
@@ -165,6 +167,7 @@ class ModelReader {
       if (field.number == 11) add_attribute(function.defaults, field.bytes(), 0);        // attribute_proto
       if (field.number == 12) body.intermediates.push_back(declaration(field.bytes()));  // value_info
     });
+    sort_nodes(body.nodes);
     const auto text = [&](uint32_t number) { return std::string(part_of(message, number).value_or("")); };
     model.functions[{qualified_op(text(10), text(1)), text(13)}] =
         std::move(function);  // domain, name, overload

@@ -44,7 +44,7 @@ struct Declaration {
 };
 
 struct Graph {
-  std::vector<Node> nodes;
+  std::vector<Node> nodes;  // Each comes after those whose outputs it reads.
   std::vector<StoredTensor> initializers;
   std::vector<Declaration> inputs;  // Without those that have an initializer.
   std::vector<Declaration> outputs;

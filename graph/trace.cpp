@@ -26,7 +26,7 @@ struct Scope {
 
   const Tensor* at(const std::string& name) const {
     const auto found = find(name);
-    if (!found) reject("{} is read, but nothing before that defines it", quote(name));
+    if (!found) reject("{} is read, but nothing defines it", quote(name));
     return *found;
   }
 };
