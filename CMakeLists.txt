@@ -31,6 +31,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(TBB REQUIRED)
+find_package(ZLIB REQUIRED)
 
 temper_add_plugin_interface(${PROJECT_SOURCE_DIR}/include)
 add_subdirectory(core)

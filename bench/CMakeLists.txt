@@ -15,5 +15,6 @@ temper_layer(bench bench_file.cpp benchmark_runner.cpp field.cpp peers.cpp resul
   report/comparison.cpp report/evidence.cpp report/failures.cpp report/figures.cpp report/histories.cpp
   report/knob_effects.cpp report/page.cpp report/searches.cpp report/speeds.cpp report/steps.cpp)
 target_include_directories(temper_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE benchmark::benchmark)
+target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE temper_graph benchmark::benchmark ZLIB::ZLIB)
 add_subdirectory(check)
+add_subdirectory(import)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/import/import.h"
 #include "bench/suites/builtin_suites.h"
 
 namespace temper::cli {
@@ -10,19 +11,21 @@ namespace {
 // For a source that is not a file: whether it was meant as a workload, or as a file's name with spaces in it.
 bool looks_like_workload(const Names& parts, const std::string& source) {
   const std::string extension = Path(source).extension().string();
-  const bool has_extension = extension == ".suite" || extension == ".txt";
+  const bool has_extension =
+      std::ranges::count(words(".suite .txt .onnx .log .csv .json .gz"), extension) > 0;
   return parts.size() > 1 && parts.front().find('/') == std::string::npos && !has_extension;
 }
 
-SuiteText resolve_source(const OpTable& ops, const std::string& source) {
+// Nothing for a file.
+std::optional<SuiteText> named_or_typed(const OpTable& ops, const std::string& source) {
   const std::vector<BuiltinSuite> suites = builtin_suites();
   for (const BuiltinSuite& suite : suites) {
-    if (same_name(suite.name, source)) return {suite.name, suite.text};
+    if (same_name(suite.name, source)) return SuiteText{suite.name, suite.text};
   }
   const Names parts = words(source);
   std::error_code ignored;
   if (!std::filesystem::exists(source, ignored)) {
-    if (looks_like_workload(parts, source)) return {"", source};
+    if (looks_like_workload(parts, source)) return SuiteText{"", source};
     for (const std::string& op : ops.names()) {
       if (same_name(op, trim(source))) {
         reject(R"({} needs its inputs, in one quoted argument: "{} {}")", op, op, ops.find(op)->example);
@@ -31,7 +34,24 @@ SuiteText resolve_source(const OpTable& ops, const std::string& source) {
     if (source.find_first_of("/.") == std::string::npos)
       reject("{}", unknown_name("suite or file", source, names_of(suites)));
   }
-  return {source, read_file(source, max_suite_bytes)};
+  return std::nullopt;
+}
+
+std::vector<SuiteText> resolve_sources(const OpTable& ops, const Sources& sources) {
+  std::vector<SuiteText> texts;
+  bool has_model = false;
+  for (const std::string& source : sources.names) {
+    if (std::optional<SuiteText> text = named_or_typed(ops, source)) {
+      texts.push_back(std::move(*text));
+      continue;
+    }
+    const Imported imported = import_file(ops, source, sources.dims);
+    if (!imported.format.empty()) fmt::print(stderr, "{}: {}\n", source, imported.summary());
+    has_model |= imported.is_model;
+    texts.push_back({source, imported.suite_text()});
+  }
+  if (!sources.dims.empty() && !has_model) reject("--dim is for a model, and no SOURCE is one");
+  return texts;
 }
 
 }  // namespace
@@ -41,18 +61,17 @@ void declare_dims(Flags& flags, Names& dims) {
 }
 
 void declare_sources(Flags& flags, Sources& sources) {
-  flags.texts("SOURCE", "", sources.names, "A built-in suite, a suite file, or one quoted workload");
+  flags.texts("SOURCE", "", sources.names,
+              "A built-in suite, a suite file, a model, a log, or one quoted workload");
   declare_dims(flags, sources.dims);
 }
 
 Suite load_sources(const Scope& scope, const Sources& sources) {
   if (sources.names.empty())
-    reject("give a SOURCE: a built-in suite such as bert-base, a suite file, or a quoted workload");
-  if (!sources.dims.empty()) reject("--dim is for a model, and no SOURCE is one");
-  std::vector<SuiteText> texts;
-  for (const std::string& source : sources.names)
-    texts.push_back(resolve_source(scope.registry.ops(), source));
-  Suite suite = parse_suite(scope.registry.ops(), texts);
+    reject(
+        "give a SOURCE: a built-in suite such as bert-base, a suite file, a model, a log, or a quoted "
+        "workload");
+  Suite suite = parse_suite(scope.registry.ops(), resolve_sources(scope.registry.ops(), sources));
 
   for (SuiteItem& item : suite) item.cache = scope.with(item.cache).target.cache;
   if (!scope.filter.narrows()) return suite;

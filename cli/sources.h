@@ -1,4 +1,5 @@
-// A SOURCE is a built-in suite's name, a file, or one quoted workload.
+// A SOURCE is a built-in suite's name, a file (a suite, or anything that can be imported), or one quoted
+// workload.
 #pragma once
 
 #include "cli/selection_flags.h"

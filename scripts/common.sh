@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(cmake g++ libbenchmark-dev libboost-context-dev libboost-dev libcli11-dev libdlpack-dev libeigen3-dev
-  libfmt-dev libprotozero-dev libsqlite3-dev libtbb-dev ninja-build nlohmann-json3-dev)
+  libfmt-dev libprotozero-dev libsqlite3-dev libtbb-dev ninja-build nlohmann-json3-dev zlib1g-dev)
 
 # install_packages PACKAGE...: installs those of the Debian packages that are missing.
 install_packages() {

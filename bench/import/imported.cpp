@@ -1,0 +1,43 @@
+#include <algorithm>
+
+#include "bench/import/import.h"
+#include "core/error.h"
+
+namespace temper {
+
+std::string suite_label(std::string_view name) {
+  constexpr size_t longest = 200;
+  name.remove_prefix(std::min(name.find_first_not_of("/ "), name.size()));
+  std::string label = printable(name.substr(0, longest));
+  const auto is_special = [](unsigned char c) {
+    return c < 0x80 && std::isalnum(c) == 0 && std::string_view(".-:+").find(c) == std::string_view::npos;
+  };
+  std::ranges::replace_if(label, is_special, '_');
+  return replace_all(label, "\u00a0", "_");
+}
+
+std::string Imported::suite_text() const {
+  std::string text = suite;
+  for (const ImportedCall& call : calls) {
+    text += call.workload;
+    if (const std::string label = suite_label(call.name); !label.empty()) text += " name=" + label;
+    text += call.count > 1 ? fmt::format(" count={}\n", call.count) : "\n";
+  }
+  return text;
+}
+
+std::string Imported::summary() const {
+  int64_t taken = 0;
+  for (const ImportedCall& call : calls) taken += call.count;
+  Names lines{fmt::format("{}, with {} of {}", format, counted(taken, "call"),
+                          counted(std::ssize(calls), "workload"))};
+  for (const std::string& note : notes) lines.push_back("  " + note);
+
+  std::vector<LeftOutCalls> sorted = left_out;
+  std::ranges::stable_sort(sorted, std::greater<>(), &LeftOutCalls::count);
+  for (const auto& [op, reason, count] : sorted)
+    lines.push_back(fmt::format("  left out {} {}: {}", count, printable(op), printable(reason)));
+  return join(lines, "\n");
+}
+
+}  // namespace temper

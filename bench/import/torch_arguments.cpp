@@ -1,0 +1,97 @@
+#include "bench/import/torch_arguments.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/import/chain.h"
+#include "bench/import/tally.h"
+
+namespace temper::logs {
+namespace {
+
+nlohmann::json argument_list(const std::string& text) {
+  const nlohmann::json list = nlohmann::json::parse(text, nullptr, false);
+  return list.is_array() ? list : nlohmann::json::array();
+}
+
+std::optional<Shape> sizes_at(const nlohmann::json& list, size_t i) {
+  const auto is_size = [](const nlohmann::json& size) {
+    return size.is_number_unsigned() && size.get<int64_t>() >= 0;
+  };
+  if (i >= list.size() || !list[i].is_array() || !std::all_of(list[i].begin(), list[i].end(), is_size))
+    return std::nullopt;
+  return list[i].get<Shape>();
+}
+
+}  // namespace
+
+TorchArguments::TorchArguments(const TorchInputs& inputs)
+    : dims_(argument_list(inputs.dims)),
+      types_(argument_list(inputs.types)),
+      strides_(argument_list(inputs.strides)),
+      values_(argument_list(inputs.values)) {
+  if (dims_.empty() || types_.empty()) reject("its shapes are not recorded; profile with record_shapes=True");
+}
+
+std::string TorchArguments::type(size_t i) const {
+  return i < types_.size() && types_[i].is_string() ? types_[i].get<std::string>() : "";
+}
+
+bool TorchArguments::is_tensor(size_t i) const {
+  const std::string name = type(i);
+  return !name.empty() && name != "Scalar" && name != "Int" && !name.ends_with("List");
+}
+
+Shape TorchArguments::shape(size_t i) const {
+  const std::optional<Shape> sizes = sizes_at(dims_, i);
+  if (!sizes) reject("argument {} has no shape", i + 1);
+  check_size({*sizes});
+  return *sizes;
+}
+
+DType TorchArguments::dtype(size_t i) const {
+  // These are C++ types, as each compiler spells them.
+  static const std::map<std::string, std::string> spellings{
+      {"long int", "i64"}, {"long", "i64"},       {"long long", "i64"},   {"__int64", "i64"},
+      {"int", "i32"},      {"signed char", "i8"}, {"unsigned char", "u8"}};
+  if (!is_tensor(i)) reject("argument {} is not a tensor", i + 1);
+  const std::string name = replace_all(replace_all(type(i), "struct ", ""), "c10::", "");
+  return dtype_named(spellings.contains(name) ? spellings.at(name) : name);
+}
+
+TensorType TorchArguments::view(size_t i) const {
+  TensorType result = tensor(i);
+  result.strides = sizes_at(strides_, i).value_or(Shape{});
+  if (result.strides.size() != result.shape.size()) result.strides.clear();
+  return result;
+}
+
+std::vector<double> TorchArguments::numbers(size_t i) const {
+  if (is_none(i)) return {};
+  const std::string text = i < values_.size() && values_[i].is_string() ? values_[i].get<std::string>() : "";
+  if (text.empty())
+    reject("the trace has no Concrete Inputs for it, which older versions of PyTorch don't record");
+  std::vector<double> result;
+  for (const std::string& item : split(text, "[],")) {
+    if (!item.empty()) result.push_back(item == "True" ? 1 : (item == "False" ? 0 : read_real(item)));
+  }
+  return result;
+}
+
+Shape TorchArguments::integers(size_t i) const {
+  Shape result;
+  for (const double value : numbers(i)) {
+    if (value != std::trunc(value) || std::abs(value) > INT32_MAX)
+      reject("argument {} is not of integers", i + 1);
+    result.push_back(static_cast<int64_t>(value));
+  }
+  return result;
+}
+
+double TorchArguments::number(size_t i, double fallback) const {
+  if (i >= values_.size() || values_[i] == "") return fallback;
+  const std::vector<double> all = numbers(i);
+  return all.empty() ? fallback : all.front();
+}
+
+}  // namespace temper::logs
