@@ -5,6 +5,7 @@ temper_simd_leaves(temper_simd_sixteen sixteen 16 32 -O1 -Wno-psabi -DTEMPER_TES
 
 add_subdirectory(doubles)
 add_subdirectory(gate)
+add_subdirectory(plugin)
 
 add_library(temper_planted STATIC planted/planted.cpp)
 target_include_directories(temper_planted PUBLIC .)

@@ -385,7 +385,7 @@ class Exported {
              run,
              release,
              &given};
-    return &whole;
+    return &descriptions_.back().whole;
   }
 
   std::vector<Implementation> implementations_;

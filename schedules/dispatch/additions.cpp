@@ -58,8 +58,7 @@ Strategy::Member member_for(const Registry& registry, Addition addition) {
   };
   const auto condition = [&registry, op, own = addition.condition](
                              const Workload& pass, const Target& target) -> std::optional<std::string> {
-    if (pass.anchor().op != op)
-      return fmt::format("implements only {}, version {}", op->name, op->since_version);
+    if (pass.anchor().op->name != op->name) return "implements only " + op->name;
     const Workload alone = anchor_alone(pass);
     if (!stands_alone(registry.ops(), alone))
       return fmt::format("this chain keeps values in f32 that {} by itself would not", op->name);

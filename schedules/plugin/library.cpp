@@ -32,6 +32,15 @@ const Struct& checked_struct(const Struct* given, std::string_view name) {
   return *given;
 }
 
+// The loader crashes on a library that is cut short. Linkers put the table of sections last.
+void check_whole(const std::string& image) {
+  Elf64_Ehdr header{};
+  image.copy(reinterpret_cast<char*>(&header), sizeof(header));
+  const uint64_t end = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
+  if (header.e_ident[EI_CLASS] == ELFCLASS64 && end > image.size())
+    reject("it is cut short: it has {} bytes of {}", image.size(), end);
+}
+
 const TemperPlugin& open_plugin(const Path& library) {
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr)
@@ -69,7 +78,6 @@ Path compile_plugin(const Path& source) {
 #include "plugin_header.inc"
   };
   const Path headers = cached_header("temper/plugin.h", header[0].second);
-  cxx_name();
   try {
     return compile_library("",
                            {"-std=c++20", "-O3", "-march=native", "-falign-functions=64", "-falign-loops=64",
@@ -81,7 +89,9 @@ Path compile_plugin(const Path& source) {
 
 void add_plugin_library(Registry& registry, const Path& library) {
   const Path path = resolved(library);
-  const std::string build = digest(read_file(path, max_library_bytes));
+  const std::string image = read_file(path, max_library_bytes);
+  check_whole(image);
+  const std::string build = digest(image);
   if (registry.has_plugin(build)) return;
   const TemperPlugin& plugin = open_plugin(path);
   if (plugin.failure != nullptr) reject("it failed to start: {}", printable(plugin.failure));
