@@ -50,6 +50,9 @@ GpuSpace map_space(const Workload& workload, const gpu::Traits& traits) {
 }
 
 GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
+  GpuSpace space{
+      .knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")}};
+  if (turns_its_input(workload, {})) return space;  // `list` asks for the knobs on any op's example.
   const auto view = std::get<ViewShape>(movement_shape(workload.anchor()));
   const gpu::Turned axes = gpu::turned_axes(view).value();
   const int64_t rows = view.output[axes.rows];
@@ -67,7 +70,7 @@ GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
                                                   .instructions = static_cast<double>(40 + 10 * each),
                                                   .run_bytes = static_cast<double>(p[1] * size)});
   };
-  return {.knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")},
+  return {.knobs = std::move(space.knobs),
           .rules = {{"a thread has from 1 to 64 elements",
                      [](Point p) { return p[0] <= p[1] * p[1] && p[1] * p[1] <= 64 * p[0]; }},
                     fits_device(

@@ -353,4 +353,5 @@ def test_a_gpu_plugin_gets_device_memory_and_the_stream(temper, vendor):
     assert "can't be timed cold" in temper("bench", DENSE, *flags, "--cache", "cold", status=1).stderr
 
     assert reason(temper, DENSE, "plain", *plugin, "--target", vendor, "--emulate") == "needs a real GPU"
+    assert "plain (plevel 30" in temper("list", "dense", *plugin, "--target", vendor).stdout
     assert "plain" not in temper("explain", DENSE, *plugin).stdout
