@@ -8,6 +8,7 @@
 #include "tuner/measure/op_problem.h"
 #include "tuner/measure/protocol.h"
 #include "tuner/measure/worker.h"
+#include "tuner/t1/kernel_problem.h"
 
 namespace temper::cli {
 namespace {
@@ -15,9 +16,12 @@ namespace {
 int work(Registry& registry, std::string_view parent) {
   const Filter no_filter;
   const auto load = [&](std::span<const Plugin> plugins) { load_same_plugins(registry, plugins); };
-  serve_as_worker(to_integer(parent).value_or(0), load, [&](const std::string& recipe, const Target& target) {
-    return std::make_unique<OpProblem>(registry, parse_workload(registry.ops(), recipe), target, no_filter);
-  });
+  serve_as_worker(to_integer(parent).value_or(0), load,
+                  [&](const std::string& recipe, const Target& target) -> std::unique_ptr<Problem> {
+                    if (auto kernel = t1::KernelProblem::from_recipe(recipe, target)) return kernel;
+                    return std::make_unique<OpProblem>(registry, parse_workload(registry.ops(), recipe),
+                                                       target, no_filter);
+                  });
   return exit_fine;
 }
 

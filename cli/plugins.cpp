@@ -6,17 +6,25 @@
 
 #include "schedules/plugin/library.h"
 #include "tuner/measure/ceilings.h"
+#include "tuner/t1/claim.h"
 
 namespace temper::cli {
 
-bool is_plugin_file(const Path& path) { return is_shared_library(path) || is_cxx_source(path); }
+bool is_plugin_file(const Path& path) {
+  return is_shared_library(path) || is_cxx_source(path) || t1::is_kernel_file(path);
+}
 
 void load_plugin(Registry& registry, const Path& path) {
   if (path.empty()) reject("--plugin is empty");
   rejecting_at("plugin " + path.string(), [&] {
     if (access(path.c_str(), R_OK) != 0) reject("it can't be read: {}", system_error_text());
-    if (!is_plugin_file(path)) reject("it is neither a shared library nor a C++ source (.cpp, .cc or .cxx)");
-    add_plugin_library(registry, is_cxx_source(path) ? compile_plugin(path) : path);
+    if (!is_plugin_file(path))
+      reject("it is neither a shared library, a C++ source (.cpp, .cc or .cxx) nor a kernel file");
+    if (is_shared_library(path) || is_cxx_source(path)) {
+      add_plugin_library(registry, is_cxx_source(path) ? compile_plugin(path) : path);
+    } else {
+      t1::add_kernel_file(registry, t1::read_kernel_file(path));
+    }
     if (std::ranges::count(registry.implementation_names(), copy_peer) != 0)
       reject("the name {} is that of a peer of bench", quote(copy_peer));
   });
@@ -25,9 +33,9 @@ void load_plugin(Registry& registry, const Path& path) {
 void declare_plugins(Flags& flags, Registry& registry) {
   const auto paths = std::make_shared<Names>();
   for (Flags* command : flags.commands()) {
-    command->repeated(
-        "--plugin", "FILE", *paths,
-        "Add the implementations in this shared library or C++ file. It is code, and runs as you");
+    command->repeated("--plugin", "FILE", *paths,
+                      "Add the implementations in this shared library, C++ file or kernel file. It is code, "
+                      "and runs as you");
   }
   flags.before_run([paths, &registry] {
     for (const std::string& path : *paths) load_plugin(registry, path);

@@ -10,7 +10,8 @@ namespace temper::cli {
 // Whether the file is of a kind that `load_plugin` takes. This runs none of it.
 bool is_plugin_file(const Path& path);
 
-// Adds the implementations of a shared library, or of a C++ source. Workers load theirs through this too.
+// Adds the implementations of a shared library, a C++ source or a kernel file. Workers load theirs through
+// this too.
 void load_plugin(Registry& registry, const Path& path);
 
 // Gives --plugin to every command that `flags` has so far, and loads what it names before one runs.

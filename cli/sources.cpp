@@ -4,6 +4,7 @@
 
 #include "bench/import/import.h"
 #include "bench/suites/builtin_suites.h"
+#include "tuner/t1/kernel_file.h"
 
 namespace temper::cli {
 namespace {
@@ -45,6 +46,8 @@ std::vector<SuiteText> resolve_sources(const OpTable& ops, const Sources& source
       texts.push_back(std::move(*text));
       continue;
     }
+    if (t1::is_kernel_file(source))
+      reject("{} is a kernel file, which only tune and verify take as a SOURCE", source);
     const Imported imported = import_file(ops, source, sources.dims);
     if (!imported.format.empty()) fmt::print(stderr, "{}: {}\n", source, imported.summary());
     has_model |= imported.is_model;

@@ -57,7 +57,7 @@ int refresh_table(const Registry& registry, const TuningFlags& given) {
     return status == exit_fine && left > 0 ? exit_inconclusive : status;
   }
   if (given.scope.json) {
-    print_tune_json({parts, given.table.path(), budget.elapsed(), false});
+    print_tune_json({parts, {given.table.path()}, budget.elapsed(), false});
   } else {
     fmt::print("nothing in {} to refresh here\n", given.table.path().string());
   }

@@ -1,9 +1,8 @@
 #include <algorithm>
 
 #include "cli/sources.h"
-#include "cli/tuning.h"
+#include "cli/tune_kernel.h"
 #include "cli/verbs.h"
-#include "tuner/search/recorded_space.h"
 
 namespace temper::cli {
 namespace {
@@ -11,6 +10,8 @@ namespace {
 struct TuneFlags : TuningFlags {
   Sources sources;
   std::string record;
+  std::string out;
+  std::string header;
 };
 
 // A part for each thread count and cache mode, since table entries and trials are kept apart by those.
@@ -42,21 +43,11 @@ void check_record(const std::deque<TunePart>& parts, const TuneFlags& given) {
     reject("--record names {}, which is the table or the store", given.record);
 }
 
-// With several implementations, which one runs is one more knob.
-void write_record(const std::vector<Trial>& trials, const Path& path) {
-  if (trials.empty()) fail("no trial finished, so {} is not written", path.string());
-  const bool is_mixed = std::ranges::any_of(
-      trials, [&](const Trial& t) { return t.candidate.impl != trials.front().candidate.impl; });
-  Record record;
-  for (const Trial& trial : trials) {
-    record.push_back({trial.candidate.knobs, trial.outcome.time()});
-    if (is_mixed || trial.candidate.knobs.empty()) record.back().point.set("impl", trial.candidate.impl);
-  }
-  replace_file(path, {record_text(record, "impl")});
-  fmt::print(stderr, "wrote {} to {}\n", counted(std::ssize(record), "row"), path.string());
-}
-
 int tune(const Registry& registry, TuneFlags given) {
+  if (const auto file = kernel_file_among(given.sources, given.scope))
+    return tune_kernel(registry, file, given, {given.out, given.header, given.record});
+  if (!given.out.empty() || !given.header.empty())
+    reject("--out and --header are for a kernel file; workloads go into the --table");
   Budget budget = start_budget(given);
   std::deque<TunePart> parts = make_parts(registry, given);
   given.keeps_trials = !given.record.empty();
@@ -81,6 +72,9 @@ void add_tune(Flags& parent, const Registry& registry) {
   declare_sources(flags, given->sources);
   flags.flag("--fresh", given->fresh, "Measure everything again, whatever the store holds");
   flags.text("--record", "FILE", given->record, "Write one workload's trials as a CSV, for replay");
+  flags.text("--out", "FILE", given->out, "For a kernel file, its T4 results; default: NAME.results.json");
+  flags.text("--header", "FILE", given->header,
+             "For a kernel file, the winning defines; default: NAME.tuned.h");
   given->declare(flags);
   flags.on_run([given, &registry] { return tune(registry, *given); });
 }

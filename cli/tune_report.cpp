@@ -58,9 +58,16 @@ void print_rows(const TunePart& part) {
   columns.print();
 }
 
-void print_remarks(const Task& task, const TaskResult& result) {
+void print_remarks(const Task& task, const TaskResult& result, const std::string& standard) {
   if (result.kind == Kind::failed) fmt::print("{}: {}\n", task.label, result.failure);
   if (result.too_slow) fmt::print("{}: its first trial needs a longer --budget\n", task.label);
+  if (!standard.empty()) {
+    if (result.failed_default)
+      fmt::print("the default configuration failed: {}\n", result.failed_default->outcome.text());
+    if (result.ranking)
+      fmt::print("best: {}\nchecked against {}\n", result.ranking->winner.candidate.knobs.text(), standard);
+    return;
+  }
   if (const auto& trial = result.failed_default) {
     fmt::print("{}: the plevel choice, {}, is unsafe with no table: {}\n", task.label, trial->candidate.impl,
                trial->outcome.text());
@@ -93,18 +100,22 @@ std::string TunePart::conditions_text() const {
 void print_tune_text(const TuneReport& report) {
   int64_t untuned = 0;
   bool is_finished = !report.interrupted;
+  bool is_capped = false;
   for (const TunePart& part : report.parts) {
     if (report.parts.size() > 1)
       fmt::print("{}{}\n", &part == &report.parts.front() ? "" : "\n", part.conditions_text());
     print_rows(part);
     fmt::print("\n");
-    for (size_t i = 0; i < part.tasks.size(); ++i) print_remarks(part.tasks[i], part.result.tasks[i]);
+    for (size_t i = 0; i < part.tasks.size(); ++i)
+      print_remarks(part.tasks[i], part.result.tasks[i], report.standard);
     is_finished = is_finished && std::ranges::all_of(part.result.tasks, &TaskResult::is_finished);
+    is_capped = static_cast<double>(part.result.tasks.front().trials) >= part.tasks.front().most_trials;
     untuned += std::ranges::count_if(part.result.tasks, [](const TaskResult& result) {
       return result.kind == Kind::untuned && !result.too_slow;
     });
   }
-  if (is_finished) fmt::print("the search ended early, since more trials are unlikely to gain anything\n");
+  if (is_finished && !is_capped)
+    fmt::print("the search ended early, since more trials are unlikely to gain anything\n");
   if (untuned > 0) {
     fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
                counted(untuned, "workload"));
@@ -113,7 +124,7 @@ void print_tune_text(const TuneReport& report) {
   fmt::print("{} in {}, {} failed{}; wrote {}\n", counted(totals.trials, "trial"),
              format_seconds(report.elapsed_seconds), totals.failed,
              totals.resumed > 0 ? fmt::format(", resumed from {} earlier", totals.resumed) : "",
-             report.table.string());
+             report.written.empty() ? "nothing" : join(report.written, " and "));
 }
 
 void print_tune_json(const TuneReport& report) {
@@ -143,14 +154,17 @@ void print_tune_json(const TuneReport& report) {
     }
   }
   const Progress totals = totals_of(report);
-  print_json({{"table", report.table.string()},
-              {"seconds", report.elapsed_seconds},
-              {"thinking_seconds", totals.thinking_seconds},
-              {"interrupted", report.interrupted},
-              {"trials", totals.trials},
-              {"failed_trials", totals.failed},
-              {"resumed_trials", totals.resumed},
-              {"workloads", rows}});
+  Json json = report.standard.empty()
+                  ? Json{{"table", report.written.front()}}
+                  : Json{{"written", report.written}, {"checked_against", report.standard}};
+  json.update({{"seconds", report.elapsed_seconds},
+               {"thinking_seconds", totals.thinking_seconds},
+               {"interrupted", report.interrupted},
+               {"trials", totals.trials},
+               {"failed_trials", totals.failed},
+               {"resumed_trials", totals.resumed},
+               {"workloads", rows}});
+  print_json(json);
 }
 
 }  // namespace temper::cli

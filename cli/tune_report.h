@@ -21,9 +21,10 @@ struct TunePart {
 
 struct TuneReport {
   const std::deque<TunePart>& parts;
-  Path table;
+  Names written;  // The table, or a kernel file's outputs.
   double elapsed_seconds;
   bool interrupted;
+  std::string standard;  // What a kernel file's results were checked against. It is empty for workloads.
 };
 
 void print_tune_text(const TuneReport& report);

@@ -12,10 +12,12 @@
 #include "schedules/dispatch/table_file.h"
 #include "tuner/measure/op_problem.h"
 #include "tuner/measure/worker_runner.h"
+#include "tuner/search/recorded_space.h"
 
 namespace temper::cli {
 namespace {
 
+constexpr double usual_budget_seconds = 60;
 constexpr int max_failures_shown = 20;
 
 std::atomic<int> interrupts;
@@ -53,35 +55,6 @@ Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bo
                                !admits(*task.problem, entry->ranking.winner.candidate);
   task.fresh = fresh || staleness.library_changed;
   return task;
-}
-
-TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
-                              const TuningFlags& given) {
-  ProgressLine line;
-  bool said_stopping = false;
-  int failures = 0;
-  const auto on_progress = [&](const Progress& progress) {
-    if (budget.interrupted() && !std::exchange(said_stopping, true)) {
-      line.note(
-          "interrupted: confirming the best so far, then writing the table; interrupt again to skip that");
-    }
-    if (!line.is_due()) return;
-    line.show(
-        budget.elapsed() / budget.total(),
-        fmt::format("{:.0f}/{:.0f} s, {}, {} failed, {}: {}", budget.elapsed(), budget.total(),
-                    counted(progress.trials, "trial"), progress.failed, progress.phase, progress.label));
-  };
-  const auto on_failure = [&](const Task& task, const Trial& trial) {
-    if (++failures <= max_failures_shown)
-      line.note(fmt::format("{}: {}: {}", task.label, trial.candidate.text(), trial.outcome.text()));
-    if (failures == max_failures_shown) line.note("further failed trials go only to the store");
-  };
-  return temper::tune(tasks, runner, store, budget,
-                      {.search = given.search,
-                       .seed = static_cast<uint64_t>(given.seed),
-                       .keeps_trials = given.keeps_trials,
-                       .on_progress = on_progress,
-                       .on_failure = on_failure});
 }
 
 // An entry that is current and has not been beaten keeps its line, times and all.
@@ -144,10 +117,6 @@ void tune_part(TunePart& part, Budget& whole, double share, const TuningFlags& g
                    build_fingerprint() + plugin_fingerprint(scope.registry) +
                        (scope.target.gpu ? ", " + scope.toolchain() : ""),
                    scope.conditions);
-  for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
-  // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.
-  (void)std::signal(SIGPIPE, SIG_IGN);
-
   Budget budget(share * std::max(whole.left(), 0.0), [] { return interrupts.load(); });
   fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(part.tasks), "workload"),
              std::round(10 * budget.total()) / 10, scope.conditions.device.text(), part.conditions_text());
@@ -173,7 +142,61 @@ void TuningFlags::declare(Flags& flags) {
 }
 
 Budget start_budget(const TuningFlags& given) {
-  return Budget(given.budget_seconds, [] { return interrupts.load(); });
+  return Budget(given.budget_seconds > 0 ? given.budget_seconds : usual_budget_seconds,
+                [] { return interrupts.load(); });
+}
+
+TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
+                              const TuningFlags& given) {
+  for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
+  // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+
+  ProgressLine line;
+  bool said_stopping = false;
+  int failures = 0;
+  const auto on_progress = [&](const Progress& progress) {
+    if (budget.interrupted() && !std::exchange(said_stopping, true)) {
+      line.note(
+          "interrupted: confirming the best so far, then writing the results; interrupt again to skip that");
+    }
+    if (!line.is_due()) return;
+    line.show(
+        budget.elapsed() / budget.total(),
+        fmt::format("{:.0f}/{:.0f} s, {}, {} failed, {}: {}", budget.elapsed(), budget.total(),
+                    counted(progress.trials, "trial"), progress.failed, progress.phase, progress.label));
+  };
+  const auto on_failure = [&](const Task& task, const Trial& trial) {
+    if (++failures <= max_failures_shown)
+      line.note(fmt::format("{}: {}: {}", task.label, trial.candidate.text(), trial.outcome.text()));
+    if (failures == max_failures_shown) line.note("further failed trials go only to the store");
+  };
+  return temper::tune(tasks, runner, store, budget,
+                      {.search = given.search,
+                       .seed = static_cast<uint64_t>(given.seed),
+                       .keeps_trials = given.keeps_trials,
+                       .on_progress = on_progress,
+                       .on_failure = on_failure});
+}
+
+// With several implementations, which one runs is one more knob.
+void write_record(const std::vector<Trial>& trials, const Path& path) {
+  if (trials.empty()) fail("no trial finished, so {} is not written", path.string());
+  const bool is_mixed = std::ranges::any_of(
+      trials, [&](const Trial& t) { return t.candidate.impl != trials.front().candidate.impl; });
+  Record record;
+  for (const Trial& trial : trials) {
+    record.push_back({trial.candidate.knobs, trial.outcome.time()});
+    if (is_mixed || trial.candidate.knobs.empty()) record.back().point.set("impl", trial.candidate.impl);
+  }
+  replace_file(path, {record_text(record, "impl")});
+  fmt::print(stderr, "wrote {} to {}\n", counted(std::ssize(record), "row"), path.string());
+}
+
+int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_failed) {
+  given.scope.json ? print_tune_json(report) : print_tune_text(report);
+  if (report.interrupted) return exit_by_signal + interrupting_signal;
+  return has_failed ? exit_failed : exit_fine;
 }
 
 int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& given) {
@@ -190,10 +213,8 @@ int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& g
     while (budget.interrupted() && parts.size() > i + 1) parts.pop_back();
   }
 
-  const TuneReport report{parts, given.table.path(), budget.elapsed(), budget.interrupted()};
-  given.scope.json ? print_tune_json(report) : print_tune_text(report);
-  if (budget.interrupted()) return exit_by_signal + interrupting_signal;
-  return has_failed ? exit_failed : exit_fine;
+  return report_tuning({parts, {given.table.path()}, budget.elapsed(), budget.interrupted()}, given,
+                       has_failed);
 }
 
 }  // namespace temper::cli

@@ -7,7 +7,7 @@
 namespace temper::cli {
 
 struct TuningFlags {
-  double budget_seconds = 60;
+  double budget_seconds = 0;  // Unless it is given.
   std::string store = default_store;
   std::string search = SearchOptions().name;
   bool fresh = false;
@@ -21,6 +21,16 @@ struct TuningFlags {
 
 // It starts now, and Ctrl-C cuts it short once tuning is under way.
 Budget start_budget(const TuningFlags& given);
+
+// From here on, Ctrl-C cuts the budget short.
+TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
+                              const TuningFlags& given);
+
+// Prints it, and gives the exit status.
+int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_failed);
+
+// As a recorded space.
+void write_record(const std::vector<Trial>& trials, const Path& path);
 
 // Shares the budget among the parts, writes the table after each, and prints the report. Gives the exit
 // status.

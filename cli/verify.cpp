@@ -1,7 +1,7 @@
 #include <deque>
 
+#include "cli/kernel_source.h"
 #include "cli/progress.h"
-#include "cli/sources.h"
 #include "cli/verbs.h"
 #include "cli/verify_report.h"
 #include "core/arithmetic.h"
@@ -65,37 +65,37 @@ class Checker {
   std::optional<WorkerRunner> runner_;
 };
 
-// A workload's candidates, for each implementation.
+// A problem's candidates, for each implementation.
 struct Sampled {
-  OpProblem problem;
+  std::unique_ptr<Problem> problem;
+  Verdict blank;
   std::vector<std::vector<Candidate>> candidates;
 };
 
-std::vector<Verdict> verify_suite(const Scope& scope, const Suite& suite, const VerifyFlags& given) {
+std::vector<Verdict> verify_all(const Scope& scope, size_t count, FunctionRef<Sampled(size_t)> problem_at,
+                                const VerifyFlags& given) {
   Checker checker(scope, given);
   ProgressLine progress;
   std::vector<Verdict> verdicts;
-  std::deque<Sampled> ahead;  // So that a GPU's kernels are compiled before their turn.
-  for (size_t i = 0; i < suite.size(); ++i, ahead.pop_front()) {
-    for (size_t next = i + ahead.size(); next < std::min(suite.size(), i + 1 + scope.target.threads);
-         ++next) {
-      Sampled& sampled =
-          ahead.emplace_back(OpProblem(scope.registry, suite[next].workload, scope.target, scope.filter));
-      for (const Variant& variant : sampled.problem.variants()) {
+  std::deque<Sampled> ahead;  // So that kernels are compiled before their turn.
+  for (size_t i = 0; i < count; ++i, ahead.pop_front()) {
+    for (size_t next = i + ahead.size(); next < std::min(count, i + 1 + scope.target.threads); ++next) {
+      Sampled& sampled = ahead.emplace_back(problem_at(next));
+      for (const Variant& variant : sampled.problem->variants()) {
         sampled.candidates.push_back(
             sample_candidates(variant, given.samples, random_bits(given.seed, next)));
         for (const Candidate& candidate : sampled.candidates.back())
-          checker.announce(sampled.problem, candidate);
+          checker.announce(*sampled.problem, candidate);
       }
     }
-    progress.show(static_cast<double>(i) / static_cast<double>(suite.size()),
-                  fmt::format("verifying {} of {}: {}", i + 1, suite.size(), suite[i].label));
-    const Verdict blank{suite[i].label, suite[i].workload.text()};
+    const Verdict& blank = ahead.front().blank;
+    progress.show(static_cast<double>(i) / static_cast<double>(count),
+                  fmt::format("verifying {} of {}: {}", i + 1, count, blank.label));
     try {
       for (const std::vector<Candidate>& candidates : ahead.front().candidates) {
         Verdict verdict = blank;
         verdict.impl = candidates.front().impl;
-        checker.check(ahead.front().problem, candidates, verdict);
+        checker.check(*ahead.front().problem, candidates, verdict);
         verdicts.push_back(std::move(verdict));
       }
     } catch (const SetUpFailed& error) {
@@ -106,7 +106,28 @@ std::vector<Verdict> verify_suite(const Scope& scope, const Suite& suite, const 
   return verdicts;
 }
 
-int verify(const Registry& registry, const VerifyFlags& given) {
+std::vector<Verdict> verify_suite(const Scope& scope, const VerifyFlags& given) {
+  const Suite suite = merge_duplicates(load_sources(scope, given.sources));
+  const auto problem_at = [&](size_t i) -> Sampled {
+    return {std::make_unique<OpProblem>(scope.registry, suite[i].workload, scope.target, scope.filter),
+            {suite[i].label, suite[i].workload.text()}};
+  };
+  return verify_all(scope, suite.size(), problem_at, given);
+}
+
+std::vector<Verdict> verify_kernel(const Scope& scope, const std::shared_ptr<const t1::KernelFile>& file,
+                                   const VerifyFlags& given) {
+  const auto problem_at = [&](size_t) -> Sampled {
+    auto problem = std::make_unique<t1::KernelProblem>(file, scope.target, scope.filter.knobs);
+    if (!given.compile_only) fmt::print(stderr, "checking against {}\n", problem->standard());
+    Verdict blank{.label = file->path.filename(), .workload = problem->key(), .has_own_kernel = true};
+    return {std::move(problem), std::move(blank)};
+  };
+  return verify_all(scope, 1, problem_at, given);
+}
+
+int verify(const Registry& registry, VerifyFlags given) {
+  const auto file = kernel_file_among(given.sources, given.scope);
   Scope scope = given.scope.resolve(registry);
   if (given.compile_only) {
     if (!scope.target.gpu)
@@ -115,8 +136,8 @@ int verify(const Registry& registry, const VerifyFlags& given) {
       reject("--compile-only uses the vendor's compiler and runs nothing, so it can't go with --emulate");
     scope.target = gpu::without_device(scope.target);
   }
-  const Suite suite = merge_duplicates(load_sources(scope, given.sources));
-  return report_verdicts(verify_suite(scope, suite, given), given.scope.json) == 0 ? exit_fine : exit_failed;
+  const std::vector<Verdict> verdicts = file ? verify_kernel(scope, file, given) : verify_suite(scope, given);
+  return report_verdicts(verdicts, given.scope.json) == 0 ? exit_fine : exit_failed;
 }
 
 }  // namespace

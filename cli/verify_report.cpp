@@ -60,10 +60,12 @@ void print_kernels(const std::vector<Verdict>& verdicts) {
 void print_failures(const std::vector<Verdict>& verdicts) {
   for (const Verdict& verdict : verdicts) {
     for (const Trial& trial : verdict.failures) {
-      fmt::print("{}: {}\n", verdict.label,
-                 verdict.impl.empty() ? trial.outcome.detail
-                                      : fmt::format("--impl {} --knobs {}: {}", verdict.impl,
-                                                    trial.candidate.knobs.text(), trial.outcome.text()));
+      fmt::print(
+          "{}: {}\n", verdict.label,
+          verdict.impl.empty()
+              ? trial.outcome.detail
+              : fmt::format("{}--knobs {}: {}", verdict.has_own_kernel ? "" : "--impl " + verdict.impl + " ",
+                            trial.candidate.knobs.text(), trial.outcome.text()));
     }
   }
 }

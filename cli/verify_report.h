@@ -15,7 +15,8 @@ struct Verdict {
 
   std::string label;
   std::string workload;
-  std::string impl;  // Empty if the workload could not be set up.
+  std::string impl;             // Empty if the workload could not be set up.
+  bool has_own_kernel = false;  // It is a kernel file, which takes no --impl.
   int64_t checked = 0;
   std::vector<Trial> failures;
   std::vector<Compiled> kernels;  // With --compile-only.

@@ -1,4 +1,7 @@
 temper_embed(emulator_files.inc tuner/emulate/hooks.h tuner/emulate/prelude.cuh)
+temper_embed(foreign_files.inc
+  tuner/emulate/hooks.h tuner/emulate/unpack.h tuner/emulate/foreign_threads.cuh tuner/emulate/foreign_library.cuh)
+temper_embed(t1_files.inc tuner/emulate/unpack.h tuner/t1/signature.h)
 
 # A library of its own, since the tests' doubles of the drivers run on it too.
 add_library(temper_emulator STATIC
@@ -21,3 +24,11 @@ set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIO
 set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES
   COMPILE_OPTIONS "${TEMPER_KERNEL_FLAGS}")
 target_link_libraries(temper_tuner PUBLIC temper_emulator temper_schedules PRIVATE Eigen3::Eigen SQLite::SQLite3)
+
+add_library(temper_t1 STATIC
+  t1/claim.cpp t1/contents.cpp t1/datum.cpp t1/element_type.cpp t1/expression.cpp t1/expression_parser.cpp
+  t1/kernel_file.cpp t1/kernel_fixture.cpp t1/kernel_problem.cpp t1/points.cpp t1/program.cpp t1/read_arguments.cpp
+  t1/results.cpp t1/source_files.cpp)
+target_include_directories(temper_t1 PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(temper_t1 PUBLIC temper_tuner)
+set_target_properties(temper_t1 PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)

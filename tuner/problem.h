@@ -83,7 +83,13 @@ class Problem {
   // By falling plevel.
   virtual std::vector<Variant> variants() const = 0;
 
-  // Compiles a candidate's GPU kernels into the cache, with no device. Throws if it can't.
+  // For a trial, where the cost says too little of how long a call takes.
+  virtual std::optional<double> timeout_seconds() const { return std::nullopt; }
+
+  // Whether building it runs a compiler even on a CPU.
+  virtual bool compiles(const Candidate& /*candidate*/) const { return false; }
+
+  // Compiles a candidate's kernels into the cache, with no device. Throws if it can't.
   virtual std::vector<gpu::Resources> compile(const Candidate& /*candidate*/) const { return {}; }
 
   virtual std::unique_ptr<Fixture> set_up(Device& device, uint64_t seed) const = 0;

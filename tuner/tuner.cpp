@@ -91,6 +91,10 @@ class Run {
   }
 
   std::optional<Candidate> next_candidate(Entrant& entrant) {
+    const auto planned = std::ranges::count(planned_, &entrant, &std::pair<Entrant*, Candidate>::first);
+    entrant.searching =
+        static_cast<double>(std::ssize(entrant.job->trials()) + planned) < entrant.task->most_trials;
+    if (!entrant.searching) return std::nullopt;
     const double start = budget_.elapsed();
     std::optional<Candidate> candidate = entrant.job->next(
         progress_.thinking_seconds > thinking_share * start ? Effort::hurried : Effort::full);

@@ -16,6 +16,7 @@ struct Task {
   bool incumbent_is_left_out = false;   // It is current, but this run's variants were narrowed.
   std::optional<Candidate> suggestion;  // Tried early, like the incumbent.
   bool fresh = false;                   // Its trials in the store are measured again.
+  double most_trials = HUGE_VAL;        // With those of earlier runs.
 };
 
 struct TaskResult {

@@ -57,28 +57,28 @@ std::shared_ptr<void> enter_primary_context() {
   return context;
 }
 
-class CudaModule final : public Module {
+class CudaModule final : public VendorModule {
  public:
-  CudaModule(std::shared_ptr<void> function, const Launch& launch)
-      : function_(std::move(function)), launch_(launch) {
-    cuda_api().check(cuda_symbol<int(void*, int, int)>("cuFuncSetAttribute"), function_.get(),
+  CudaModule(const std::string& image, const Launch& launch)
+      : VendorModule(cuda_api(), image, launch.function), launch_(launch) {
+    cuda_api().check(cuda_symbol<int(void*, int, int)>("cuFuncSetAttribute"), function(),
                      function_max_dynamic_shared, static_cast<int>(launch.shared_bytes));
   }
 
   void launch(std::span<std::byte> arguments, Stream stream) const override {
     static constexpr LaunchAttribute overlap{launch_programmatic_serialization, {1}};
-    const LaunchConfig config{.grid = {static_cast<unsigned>(launch_.grid), 1, 1},
-                              .block = {static_cast<unsigned>(launch_.threads), 1, 1},
+    const LaunchConfig config{.grid = launch_.grid_sizes(),
+                              .block = launch_.block_sizes(),
                               .shared_bytes = static_cast<unsigned>(launch_.shared_bytes),
                               .stream = stream,
                               .attributes = &overlap,
                               .attribute_count = launch_.overlaps ? 1U : 0U};
-    void* parameter = arguments.data();
-    cuda_api().check(start_, &config, function_.get(), &parameter, nullptr);
+    std::array<void*, max_parameters> parameters;
+    for (size_t i = 0; i < launch_.offsets.size(); ++i) parameters.at(i) = &arguments[launch_.offsets[i]];
+    cuda_api().check(start_, &config, function(), parameters.data(), nullptr);
   }
 
  private:
-  std::shared_ptr<void> function_;
   Launch launch_;
   Symbol<int(const LaunchConfig*, void*, void**, void**)> start_{cuda_api().library(), "cuLaunchKernelEx"};
 };
@@ -92,7 +92,7 @@ class CudaDriver final : public VendorDriver {
   }
 
   std::unique_ptr<Module> load(const std::string& image, const Launch& launch) override {
-    return std::make_unique<CudaModule>(load_function(image), launch);
+    return std::make_unique<CudaModule>(image, launch);
   }
 
   void encode(const TileMap& map, const void* tensor, std::byte* to) const override {

@@ -29,8 +29,11 @@ class Module {
  public:
   virtual ~Module() = default;
 
-  // `arguments` are the bytes of its one parameter. They need not outlive the call.
+  // `arguments` are the bytes of its parameters. They need not outlive the call.
   virtual void launch(std::span<std::byte> arguments, Stream stream) const = 0;
+
+  // Where one of its variables lies on the device.
+  virtual std::span<std::byte> variable(const std::string& symbol) const = 0;
 };
 
 enum class Mark : uint8_t { start, end };

@@ -22,22 +22,23 @@ const VendorApi& hip_api() {
   return api;
 }
 
-class HipModule final : public Module {
+class HipModule final : public VendorModule {
  public:
-  HipModule(std::shared_ptr<void> function, const Launch& launch)
-      : function_(std::move(function)), launch_(launch) {}
+  HipModule(const std::string& image, const Launch& launch)
+      : VendorModule(hip_api(), image, launch.function), launch_(launch) {}
 
   // HIP 5 takes arguments only as a list of marked entries: 1 the bytes, 2 their size, 3 the end.
   void launch(std::span<std::byte> arguments, Stream stream) const override {
     size_t size = arguments.size();
     std::array<uintptr_t, 5> extra{1, reinterpret_cast<uintptr_t>(arguments.data()), 2,
                                    reinterpret_cast<uintptr_t>(&size), 3};
-    hip_api().check(start_, function_.get(), launch_.grid, 1U, 1U, launch_.threads, 1U, 1U,
+    const auto grid = launch_.grid_sizes();
+    const auto block = launch_.block_sizes();
+    hip_api().check(start_, function(), grid[0], grid[1], grid[2], block[0], block[1], block[2],
                     launch_.shared_bytes, stream, nullptr, extra.data());
   }
 
  private:
-  std::shared_ptr<void> function_;
   Launch launch_;
   Symbol<int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**,
              uintptr_t*)>
@@ -53,7 +54,7 @@ class HipDriver final : public VendorDriver {
   }
 
   std::unique_ptr<Module> load(const std::string& image, const Launch& launch) override {
-    return std::make_unique<HipModule>(load_function(image), launch);
+    return std::make_unique<HipModule>(image, launch);
   }
 
   void encode(const TileMap& /*map*/, const void* /*tensor*/, std::byte* /*to*/) const override {

@@ -1,6 +1,6 @@
 // A file is named by the digest of all that went into the binary. It holds the digest of the rest, so that a
-// damaged one is only compiled again, and then the resources and the image. Its text lies beside it, for
-// people to read.
+// damaged one is only compiled again, and then the resources, a line of symbols, and the image. Its text lies
+// beside it, for people to read.
 #include <cstring>
 #include <fstream>
 
@@ -23,14 +23,16 @@ std::optional<Binary> recall(const Path& path) {
   const size_t start = digest("").size();
   if (entry.size() < start + sizeof(Resources) || !entry.starts_with(digest(entry.substr(start))))
     return std::nullopt;
-  Binary binary{entry.substr(start + sizeof(Resources))};
+  const size_t symbols = start + sizeof(Resources);
+  const size_t image = entry.find('\n', symbols) + 1;
+  Binary binary{.image = entry.substr(image), .symbols = words(entry.substr(symbols, image - symbols))};
   std::memcpy(static_cast<void*>(&binary.resources), entry.data() + start, sizeof(Resources));
   return binary;
 }
 
 void keep(const Path& path, const std::string& text, const Binary& binary) {
-  const std::string rest =
-      std::string(reinterpret_cast<const char*>(&binary.resources), sizeof(Resources)) + binary.image;
+  const std::string rest = std::string(reinterpret_cast<const char*>(&binary.resources), sizeof(Resources)) +
+                           join(binary.symbols, " ") + "\n" + binary.image;
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   try {
@@ -43,10 +45,13 @@ void keep(const Path& path, const std::string& text, const Binary& binary) {
 
 }  // namespace
 
-Binary compile_or_recall(const Compiler& compiler, const std::string& text) {
-  const Path path = cache_folder("kernels") / digest(compiler.identity() + "\n" + text);
+Binary compile_or_recall(const Compiler& compiler, const std::string& text, const Foreign& foreign) {
+  const Path path =
+      cache_folder("kernels") /
+      digest(join({compiler.identity(), join(foreign.names, "\t"), join(foreign.options, "\t"), text}, "\n"));
   if (auto recalled = recall(path)) return std::move(*recalled);
-  Binary binary = compiler.compile(text);
+  Binary binary = compiler.compile(text, foreign);
+  binary.resources.is_foreign = foreign.names.empty() ? 0 : 1;
   keep(path, text, binary);
   return binary;
 }

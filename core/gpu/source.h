@@ -17,12 +17,25 @@ constexpr const char* kernel_name = "temper_kernel";
 constexpr int64_t tensor_alignment = 16;
 
 constexpr int64_t tile_map_bytes = 128;
+constexpr size_t max_parameters = 64;
 
 struct Launch {
   int64_t grid = 1;
   int64_t threads = 1;
   int64_t shared_bytes = 0;
   bool overlaps = false;  // It may start before the kernel ahead of it ends, and waits for that one itself.
+
+  // A user's kernel has its own name and parameters, and may have more axes. `grid` and `threads` count all.
+  std::string function = kernel_name;
+  std::vector<int> offsets{0};  // Of each parameter, among the bytes of the arguments.
+  std::array<unsigned, 2> grid_yz{1, 1};
+  std::array<unsigned, 2> block_yz{1, 1};
+
+  std::array<unsigned, 3> grid_sizes() const { return sizes_of(grid, grid_yz); }
+  std::array<unsigned, 3> block_sizes() const { return sizes_of(threads, block_yz); }
+  static std::array<unsigned, 3> sizes_of(int64_t all, std::array<unsigned, 2> yz) {
+    return {static_cast<unsigned>(all / yz[0] / yz[1]), yz[0], yz[1]};
+  }
 };
 
 // How Hopper's copy engine sees an input of 16-bit elements. The first axis is contiguous. A tile arrives

@@ -17,20 +17,26 @@ int64_t number_before(const std::string& log, const std::string& suffix) {
   return to_integer(words(log.substr(0, end)).back()).value_or(0);
 }
 
-Resources nvidia_resources(const std::string& log) {
+Resources nvidia_resources(std::string log, const std::string& function) {
+  const std::string heading = "Compiling entry function '";
+  if (const size_t start = log.find(heading + function + "'"); start != std::string::npos)
+    log = log.substr(start, log.find(heading, start + 1) - start);
   return {.registers = number_before(log, " registers"),
           .spilled_bytes = number_before(log, " bytes spill stores"),
           .stack_bytes = number_before(log, " bytes stack frame")};
 }
 
 // A code object has an ELF note of type 32, named AMDGPU, whose contents are MessagePack.
-Resources amd_resources(const std::string& image) {
+Resources amd_resources(const std::string& image, const std::string& function) {
   using namespace std::string_view_literals;
   constexpr std::string_view heading = "\x20\0\0\0AMDGPU\0\0"sv;
   const size_t at = image.find(heading);
   if (at == std::string::npos) fail("hiprtc's code object has no metadata");
-  const auto kernel =
-      nlohmann::json::from_msgpack(image.substr(at + heading.size()), false).at("amdhsa.kernels").at(0);
+  const auto kernels =
+      nlohmann::json::from_msgpack(image.substr(at + heading.size()), false).at("amdhsa.kernels");
+  const auto named =
+      std::ranges::find(kernels, function, [](const auto& each) { return each.value(".name", ""); });
+  const auto& kernel = named != kernels.end() ? *named : kernels.at(0);
   return {.registers = kernel.at(".vgpr_count"),
           .spilled_bytes = 4 * kernel.value(".vgpr_spill_count", 0),
           .stack_bytes = kernel.at(".private_segment_fixed_size")};
@@ -79,26 +85,52 @@ class VendorCompiler final : public Compiler {
                        join(options_, " "));
   }
 
-  Binary compile(const std::string& text) const override {
+  Binary compile(const std::string& text, const Foreign& foreign) const override {
     void* program = nullptr;
     if (function<int(void**, const char*, const char*, int, void*, void*)>("CreateProgram")(
             &program, text.c_str(), "kernel.cu", 0, nullptr, nullptr) != 0) {
       fail("{} can't start a compilation", name());
     }
     const std::shared_ptr<void*> cleanup(&program, function<int(void**)>("DestroyProgram"));
-    std::vector<const char*> options;
-    options.reserve(options_.size());
-    for (const std::string& option : options_) options.push_back(option.c_str());
+    Names expressions = foreign.names;
+    for (std::string& expression : expressions) {
+      if (&expression != expressions.data()) expression.insert(0, "&");
+      function<int(void*, const char*)>("AddNameExpression")(program, expression.c_str());
+    }
+    const Names all_options = options_with(foreign.options);
+    std::vector<const char*> options(all_options.size());
+    std::ranges::transform(all_options, options.begin(), &std::string::c_str);
     const int status = function<int(void*, int, const char**)>("CompileProgram")(
         program, static_cast<int>(options.size()), options.data());
     const std::string log = fetch(program, "GetProgramLog");
     if (status != 0) fail("{} failed with status {}: {}", name(), status, first_error(log));
-    std::string image = fetch(program, is_nvrtc_ ? "GetCUBIN" : "GetCode");
-    const Resources resources = is_nvrtc_ ? nvidia_resources(log) : amd_resources(image);
-    return {std::move(image), resources};
+    Binary binary{fetch(program, is_nvrtc_ ? "GetCUBIN" : "GetCode")};
+    for (const std::string& expression : expressions) {
+      const char* symbol = nullptr;
+      if (function<int(void*, const char*, const char**)>("GetLoweredName")(program, expression.c_str(),
+                                                                            &symbol) != 0)
+        fail("{} can't find {}", name(), expression);
+      binary.symbols.emplace_back(symbol);
+    }
+    const std::string kernel = binary.symbols.empty() ? kernel_name : binary.symbols.front();
+    binary.resources = is_nvrtc_ ? nvidia_resources(log, kernel) : amd_resources(binary.image, kernel);
+    return binary;
   }
 
  private:
+  // NVRTC always optimises, and refuses nvcc's options for that.
+  Names options_with(const Names& own) const {
+    Names all = options_;
+    for (const std::string& option : own) {
+      if (option.starts_with("-std") || option.starts_with("--std")) std::erase(all, "-std=c++17");
+      if (!is_nvrtc_ || !option.starts_with("-O") || option.size() != 3) all.push_back(option);
+    }
+    if (own.empty()) return all;
+    for (const std::string& folder : toolkit_folders(is_nvrtc_ ? DeviceKind::cuda : DeviceKind::rocm))
+      all.push_back("-I" + folder + "/../include");
+    return all;
+  }
+
   template <class Signature>
   Symbol<Signature> function(const std::string& suffix) const {
     return {library_, (is_nvrtc_ ? "nvrtc" : "hiprtc") + suffix};
@@ -126,9 +158,10 @@ std::unique_ptr<Compiler> vendor_compiler(const Traits& traits) {
 
 std::string first_error(const std::string& log) {
   const Names lines = split(log.substr(0, log.find('\0')), "\n");
-  const auto error = std::ranges::find_if(
-      lines, [](const std::string& line) { return line.find("error") != std::string::npos; });
-  return (error != lines.end() ? *error : lines.front()).substr(0, 400);
+  const auto error = std::ranges::find_if(lines, [](const std::string& line) {
+    return line.find("error") != std::string::npos || line.find("undefined reference") != std::string::npos;
+  });
+  return (error != lines.end() ? *error : join(lines, " ")).substr(0, 400);
 }
 
 }  // namespace temper::gpu

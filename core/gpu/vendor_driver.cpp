@@ -123,18 +123,25 @@ double VendorDriver::seconds_between_marks() {
   return milliseconds * 1e-3;
 }
 
-std::shared_ptr<void> VendorDriver::load_function(const std::string& image) const {
-  const SharedLibrary& library = api_.library();
+VendorModule::VendorModule(const VendorApi& api, const std::string& image, const std::string& function)
+    : api_(api) {
+  const SharedLibrary& library = api.library();
   void* loaded = nullptr;
-  api_.check(Symbol<int(void**, const void*)>(library, api_.pick("cuModuleLoadData", "hipModuleLoadData")),
-             &loaded, image.data());
-  const std::shared_ptr<void> module(
-      loaded, Symbol<int(void*)>(library, api_.pick("cuModuleUnload", "hipModuleUnload")));
-  void* function = nullptr;
-  api_.check(Symbol<int(void**, void*, const char*)>(
-                 library, api_.pick("cuModuleGetFunction", "hipModuleGetFunction")),
-             &function, loaded, kernel_name);
-  return {module, function};
+  api.check(Symbol<int(void**, const void*)>(library, api.pick("cuModuleLoadData", "hipModuleLoadData")),
+            &loaded, image.data());
+  module_ = {loaded, Symbol<int(void*)>(library, api.pick("cuModuleUnload", "hipModuleUnload"))};
+  api.check(Symbol<int(void**, void*, const char*)>(library,
+                                                    api.pick("cuModuleGetFunction", "hipModuleGetFunction")),
+            &function_, loaded, function.c_str());
+}
+
+std::span<std::byte> VendorModule::variable(const std::string& symbol) const {
+  std::byte* address = nullptr;
+  size_t bytes = 0;
+  api_.check(Symbol<int(std::byte**, size_t*, void*, const char*)>(
+                 api_.library(), api_.pick("cuModuleGetGlobal_v2", "hipModuleGetGlobal")),
+             &address, &bytes, module_.get(), symbol.c_str());
+  return {address, bytes};
 }
 
 }  // namespace temper::gpu

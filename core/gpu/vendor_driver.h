@@ -34,6 +34,21 @@ class VendorApi {
   SharedLibrary library_;
 };
 
+class VendorModule : public Module {
+ public:
+  VendorModule(const VendorApi& api, const std::string& image, const std::string& function);
+
+  std::span<std::byte> variable(const std::string& symbol) const override;
+
+ protected:
+  void* function() const { return function_; }
+
+ private:
+  const VendorApi& api_;
+  std::shared_ptr<void> module_;
+  void* function_ = nullptr;
+};
+
 class VendorDriver : public Driver {
  public:
   // The device must be current on this thread. `context` keeps it open.
@@ -50,10 +65,6 @@ class VendorDriver : public Driver {
   void mark(Mark mark) override;
   bool has_started() override;
   double seconds_between_marks() override;
-
- protected:
-  // The kernel in that image, which stays loaded while the pointer lives.
-  std::shared_ptr<void> load_function(const std::string& image) const;
 
  private:
   std::shared_ptr<void> create(const char* creator, unsigned flags, const char* destroyer) const;

@@ -24,25 +24,16 @@ std::optional<std::string> find_obstacle(const Strategy::Member& member, const W
   return member.condition ? member.condition(workload, target) : std::nullopt;
 }
 
-std::optional<std::string> missing_knob(const Space& space, const std::vector<Setting>& fixed) {
-  for (const Setting& setting : fixed) {
-    if (space.find(setting.name) == nullptr) return unknown_name("knob", setting.name, names_of(space.knobs));
-  }
-  return std::nullopt;
+// What is typed is in lower case, and a user's knobs need not be.
+template <class List>
+auto knob_typed_as(List& knobs, const std::string& name) {
+  return std::ranges::find(knobs, name, [](const Knob& knob) { return lower(knob.name); });
 }
 
-// Narrows the space and changes the defaults. Says why not, if the values aren't valid.
-std::optional<std::string> fix_knobs(Contender& contender, const std::vector<Setting>& fixed) {
+std::optional<std::string> missing_knob(const Space& space, const std::vector<Setting>& fixed) {
   for (const Setting& setting : fixed) {
-    const auto number = to_integer(setting.value);
-    contender.default_knobs.set(setting.name, number ? Value(*number) : Value(setting.value));
-  }
-  if (auto violation = contender.space.violation(contender.default_knobs)) return violation;
-  contender.space.unpromising = nullptr;  // The best may be out of reach now.
-  for (Knob& knob : contender.space.knobs) {
-    if (std::ranges::count(fixed, knob.name, &Setting::name) != 0) {
-      knob.values = {contender.default_knobs.at(knob.name)};
-    }
+    if (knob_typed_as(space.knobs, setting.name) == space.knobs.end())
+      return unknown_name("knob", setting.name, names_of(space.knobs));
   }
   return std::nullopt;
 }
@@ -53,6 +44,26 @@ Workload main_pass_of(const Workload& chain) {
 }
 
 }  // namespace
+
+std::optional<std::string> fix_knobs(Space& space, Knobs& defaults, const std::vector<Setting>& fixed) {
+  if (auto missing = missing_knob(space, fixed)) return missing;
+  for (const Setting& setting : fixed) {
+    const Knob& knob = *knob_typed_as(space.knobs, setting.name);
+    const auto known = std::ranges::find(knob.values, setting.value,
+                                         [](const Value& value) { return lower(value_text(value)); });
+    const auto number = to_integer(setting.value);
+    defaults.set(knob.name, known != knob.values.end() ? *known
+                            : number                   ? Value(*number)
+                                                       : Value(setting.value));
+  }
+  if (auto violation = space.violation(defaults)) return violation;
+  space.unpromising = nullptr;  // The best may be out of reach now.
+  for (const Setting& setting : fixed) {
+    Knob& knob = *knob_typed_as(space.knobs, setting.name);
+    knob.values = {defaults.at(knob.name)};
+  }
+  return std::nullopt;
+}
 
 Roster::Roster(const Registry& registry, const Workload& workload, const Target& target, const Filter& filter)
     : workload_(workload),
@@ -104,7 +115,7 @@ std::vector<Contender> Roster::all() const {
     Contender contender = look_into(member);
     if (!contender.obstacle) contender.default_knobs = default_knobs(*member.implementation);
     if (!contender.obstacle && !filter_.knobs.empty()) {
-      contender.obstacle = fix_knobs(contender, filter_.knobs);
+      contender.obstacle = fix_knobs(contender.space, contender.default_knobs, filter_.knobs);
       // A bad value must not quietly hand the workload to a lesser implementation that happens to take it.
       if (contender.obstacle && obstacles.size() == contenders.size())
         reject("--knobs for {} on {}: {}", contender.name(), workload_.text(), *contender.obstacle);

@@ -66,6 +66,9 @@ class Roster {
   std::vector<Strategy::Member> members_;
 };
 
+// Narrows the space and changes the defaults. Says why not, if the values aren't valid.
+std::optional<std::string> fix_knobs(Space& space, Knobs& defaults, const std::vector<Setting>& fixed);
+
 std::vector<Contender> find_contenders(const Registry& registry, const Workload& workload,
                                        const Target& target, const Filter& filter);
 

@@ -41,7 +41,8 @@ struct Implementation {
   std::function<Space(const Workload&, const Target&)> space;
   std::function<Knobs(const Workload&, const Target&)> default_knobs;
   std::function<Plan(const Workload&, const Target&, const Knobs&, Constants&)> prepare;
-  std::string only_op;  // A plugin's implementation takes this one op, and fuses nothing with it.
+  std::string only_op;    // A plugin's implementation takes this one op, and fuses nothing with it.
+  bool compiles = false;  // `prepare` may run a compiler, even on a CPU.
 
   bool is_from_plugin() const { return !only_op.empty(); }
 };

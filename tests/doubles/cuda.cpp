@@ -119,6 +119,11 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   return std::strcmp(name, "temper_kernel") == 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+  const std::span<std::byte> found = reinterpret_cast<FakeKernel*>(module)->variable(name);
+  return *address = reinterpret_cast<CUdeviceptr>(found.data()), *bytes = found.size(), CUDA_SUCCESS;
+}
+
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > 227 << 10)
     return CUDA_ERROR_INVALID_VALUE;
@@ -128,9 +133,12 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
                           void** extra) {
-  if (extra != nullptr || config->gridDimY * config->gridDimZ * config->blockDimY * config->blockDimZ != 1)
-    return CUDA_ERROR_INVALID_VALUE;
-  gpu::Launch launch{config->gridDimX, config->blockDimX, config->sharedMemBytes};
+  if (extra != nullptr) return CUDA_ERROR_INVALID_VALUE;
+  gpu::Launch launch{.grid = config->gridDimX * config->gridDimY * config->gridDimZ,
+                     .threads = config->blockDimX * config->blockDimY * config->blockDimZ,
+                     .shared_bytes = config->sharedMemBytes,
+                     .grid_yz = {config->gridDimY, config->gridDimZ},
+                     .block_yz = {config->blockDimY, config->blockDimZ}};
   for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     launch.overlaps = attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
                       attribute.value.programmaticStreamSerializationAllowed == 1;
@@ -167,9 +175,17 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const ch
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) { return delete &program_of(*program), NVRTC_SUCCESS; }
 
-nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int, const char* const*) {
+nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char* expression) {
+  return program_of(program).expressions.emplace_back(expression), NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char* expression, const char** symbol) {
+  return *symbol = program_of(program).symbol_of(expression), NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* const* options) {
   FakeProgram& program = program_of(handle);
-  if (!program.compile()) return NVRTC_ERROR_COMPILATION;
+  if (!program.compile({options, options + count})) return NVRTC_ERROR_COMPILATION;
   program.log = fmt::format(
       "    {0} bytes stack frame, {0} bytes spill stores, {0} bytes spill loads\n"
       "ptxas info    : Used 24 registers, used 0 barriers\n",

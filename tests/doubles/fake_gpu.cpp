@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
@@ -33,7 +34,11 @@ int64_t setting(const char* variable, int64_t fallback) {
   return value != nullptr ? to_integer(value).value() : fallback;
 }
 
-bool FakeProgram::compile() {
+const char* FakeProgram::symbol_of(const char* expression) const {
+  return symbols.at(std::ranges::find(expressions, expression) - expressions.begin()).c_str();
+}
+
+bool FakeProgram::compile(std::span<const char* const> options) {
   const bool is_hold = text.find("struct Hold") != std::string::npos;
   if (!is_hold) log_event("compile");
   if (is_hit("DOUBLE_ABORT", text)) std::abort();
@@ -43,7 +48,12 @@ bool FakeProgram::compile() {
   }
   spills = is_hit("DOUBLE_SPILL", text);
   static const auto compiler = emulate::host_compiler();
-  const std::string library = is_hold ? "" : gpu::compile_or_recall(*compiler, text).image;
+  gpu::Foreign foreign;
+  for (const std::string& expression : expressions) foreign.names.push_back(replace_all(expression, "&", ""));
+  if (!expressions.empty()) foreign.options.assign(options.begin(), options.end());
+  const gpu::Binary binary = is_hold ? gpu::Binary() : gpu::compile_or_recall(*compiler, text, foreign);
+  const std::string& library = binary.image;
+  symbols = binary.symbols;
   const FakeKernel::Header header{library.size(),
                                   is_hold,
                                   is_hit("DOUBLE_STICKY", text),
@@ -57,6 +67,12 @@ bool FakeProgram::compile() {
 FakeKernel::FakeKernel(const void* loaded) {
   std::memcpy(&header, loaded, sizeof(header));
   image.assign(static_cast<const char*>(loaded) + sizeof(header), header.image_bytes);
+}
+
+std::span<std::byte> FakeKernel::variable(const char* symbol) {
+  std::vector<std::byte>& held = variables[symbol];
+  held.resize(FakeGpu::current().emulator().load(image, {})->variable(symbol).size());
+  return held;
 }
 
 FakeGpu::FakeGpu(DeviceKind vendor)
@@ -116,6 +132,8 @@ int FakeGpu::launch(FakeKernel& kernel, const gpu::Launch& launch, void* argumen
     while (kernel.header.hangs) pause();
     if (kernel.header.is_sticky) throw gpu::DeviceError("planted illegal address");
     if (!kernel.module) kernel.module = emulator_->load(kernel.image, launch);
+    for (const auto& [symbol, held] : kernel.variables)
+      std::ranges::copy(held, kernel.module->variable(symbol).begin());
     if (!kernel.header.is_wrong) kernel.module->launch({static_cast<std::byte*>(arguments), 1}, nullptr);
   });
 }

@@ -30,8 +30,11 @@ struct FakeProgram {
   std::string image;
   std::string log;
   bool spills = false;
+  Names expressions;
+  Names symbols;
 
-  bool compile();
+  bool compile(std::span<const char* const> options);
+  const char* symbol_of(const char* expression) const;
 };
 
 // A module, and its one function.
@@ -43,10 +46,13 @@ struct FakeKernel {
 
   explicit FakeKernel(const void* loaded);
 
+  std::span<std::byte> variable(const char* symbol);
+
   Header header{};
   std::string image;
   int64_t shared_limit = 48 << 10;
   std::unique_ptr<gpu::Module> module;
+  std::map<std::string, std::vector<std::byte>> variables;  // Until the module is made, at the first launch.
 };
 
 struct FakeEvent {

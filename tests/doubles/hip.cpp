@@ -87,19 +87,29 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
   return *function = reinterpret_cast<hipFunction_t>(module), hipSuccess;
 }
 
+hipError_t hipModuleGetGlobal(hipDeviceptr_t* address, size_t* bytes, hipModule_t module, const char* name) {
+  const std::span<std::byte> found = reinterpret_cast<FakeKernel*>(module)->variable(name);
+  return *address = found.data(), *bytes = found.size(), hipSuccess;
+}
+
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                                  hipStream_t stream, void** parameters, void** extra) {
   if (parameters != nullptr || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
       extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != HIP_LAUNCH_PARAM_END ||
-      grid_y * grid_z * block_y * block_z != 1 || uint64_t{grid_x} * block_x >> 32 != 0) {
+      uint64_t{grid_x} * block_x >> 32 != 0) {
     return hipErrorInvalidValue;
   }
   // Only as many bytes as it was told of reach the kernel.
   alignas(128) std::array<char, 4096> arguments{};
   std::memcpy(arguments.data(), extra[1], *static_cast<size_t*>(extra[3]));
-  return error_of(device().launch(*reinterpret_cast<FakeKernel*>(function), {grid_x, block_x, shared_bytes},
-                                  arguments.data(), stream));
+  const gpu::Launch launch{.grid = grid_x * grid_y * grid_z,
+                           .threads = block_x * block_y * block_z,
+                           .shared_bytes = shared_bytes,
+                           .grid_yz = {grid_y, grid_z},
+                           .block_yz = {block_y, block_z}};
+  return error_of(
+      device().launch(*reinterpret_cast<FakeKernel*>(function), launch, arguments.data(), stream));
 }
 
 hiprtcResult hiprtcVersion(int* major, int* minor) { return *major = 9, *minor = 0, HIPRTC_SUCCESS; }
@@ -113,9 +123,17 @@ hiprtcResult hiprtcDestroyProgram(hiprtcProgram* program) {
   return delete &program_of(*program), HIPRTC_SUCCESS;
 }
 
-hiprtcResult hiprtcCompileProgram(hiprtcProgram handle, int, const char**) {
+hiprtcResult hiprtcAddNameExpression(hiprtcProgram program, const char* expression) {
+  return program_of(program).expressions.emplace_back(expression), HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcGetLoweredName(hiprtcProgram program, const char* expression, const char** symbol) {
+  return *symbol = program_of(program).symbol_of(expression), HIPRTC_SUCCESS;
+}
+
+hiprtcResult hiprtcCompileProgram(hiprtcProgram handle, int count, const char** options) {
   FakeProgram& program = program_of(handle);
-  if (!program.compile()) return HIPRTC_ERROR_COMPILATION;
+  if (!program.compile({options, options + count})) return HIPRTC_ERROR_COMPILATION;
   const int spilled = program.spills ? 24 : 0;
   const nlohmann::json kernel{
       {".vgpr_count", 24}, {".vgpr_spill_count", spilled}, {".private_segment_fixed_size", 4 * spilled}};

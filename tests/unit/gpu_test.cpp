@@ -55,7 +55,7 @@ class CountingCompiler final : public gpu::Compiler {
  public:
   std::string name() const override { return "counting"; }
   std::string identity() const override { return version; }
-  gpu::Binary compile(const std::string& text) const override {
+  gpu::Binary compile(const std::string& text, const gpu::Foreign& /*foreign*/) const override {
     return {text + version, {.registers = ++calls}};
   }
 
@@ -96,7 +96,7 @@ TEST(Emulated, TheKernelThatHoldsTheStreamCompiles) {
   for (const char* text : {"cuda -arch=sm_80", "rocm -arch=gfx90a"}) {
     const Target target = parse_target(text, 1);
     if (rejection([&] { target.gpu->compiler(); }) != "accepted") continue;
-    EXPECT_GT(target.gpu->compiler()->compile(std::string(gpu::hold_source)).resources.registers, 0);
+    EXPECT_GT(target.gpu->compiler()->compile(std::string(gpu::hold_source), {}).resources.registers, 0);
     ++compilers;
   }
   if (compilers == 0) GTEST_SKIP() << "neither NVRTC nor hiprtc is installed";

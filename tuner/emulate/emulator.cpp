@@ -34,6 +34,12 @@ class EmulatedModule final : public gpu::Module {
         .run(reinterpret_cast<Entry*>(dlsym(library_, "temper_entry")), arguments.data());
   }
 
+  std::span<std::byte> variable(const std::string& symbol) const override {
+    const auto* const found = static_cast<const Variable*>(dlsym(library_, symbol.c_str()));
+    if (found == nullptr) throw gpu::DeviceError("the kernel has no variable " + symbol);
+    return {static_cast<std::byte*>(const_cast<void*>(found->address)), found->bytes};
+  }
+
  private:
   GlobalMemory& memory_;
   gpu::Launch launch_;

@@ -40,6 +40,20 @@ struct Hooks {
   void (*multiply_tiles)(const TileProduct& product);
   void (*commit_products)();
   void (*wait_for_products)(int pending);
+
+  // For a user's kernel, whose barriers and shuffles foreign.cuh builds on these.
+  unsigned grid_sizes[3];
+  unsigned block_sizes[3];
+  unsigned shared_bytes;
+  unsigned warp;
+  void (*wait_for_change)(const __UINT64_TYPE__& counter, const char* what);
+  void (*fault)(const char* misdeed);
+};
+
+// What a user's kernel calls `temper_variable_N`, for each that is to be filled.
+struct Variable {
+  const void* address;
+  unsigned long bytes;
 };
 
 // The function `temper_entry` of a compiled kernel: one thread's whole run.

@@ -1,65 +1,92 @@
-#include <cstdio>
+#include <regex>
 
-#include "core/memory_file.h"
+#include "core/compile_library.h"
 #include "tuner/emulate/emulator.h"
 
 namespace temper::emulate {
 namespace {
 
-// Kernels read packs as words, and their integers wrap. They link with nothing, since temper has the C
-// library.
-constexpr const char* host_command =
-    "c++ -x c++ -std=c++17 -O1 -fno-strict-aliasing -fwrapv -fno-math-errno -fvisibility=hidden -fPIC "
-    "-shared "
-    "-nostdlib -pipe";
-
-constexpr const char* entry_text = R"(
-extern "C" __attribute__((visibility("default"))) void temper_entry(const temper::emulate::Hooks* hooks, const void* bytes) {
-  temper::start_thread(temper_kernel, hooks, bytes);
-}
-)";
-
 constexpr int64_t max_output_bytes = 1 << 28;
 
-struct CommandResult {
-  bool succeeded;
-  std::string output;
-};
+// Kernels read packs as words, and their integers wrap.
+Names emulator_flags() {
+  return words("-std=c++17 -O1 -fno-strict-aliasing -fwrapv -fno-math-errno -fvisibility=hidden");
+}
 
-// No text of a user's goes into a command.
-CommandResult run_command(const std::string& command) {
-  const MemoryFile log("");
-  const int status = std::system(fmt::format("{} >{} 2>&1", command, log.path()).c_str());
-  return {status == 0, read_file(log.path(), max_output_bytes)};
+std::string preludes(const std::vector<std::pair<const char*, const char*>>& files) {
+  std::string all;
+  for (const auto& [path, text] : files) all += fmt::format("#line 1 \"{}\"\n{}", path, text);
+  return all;
+}
+
+std::string exported(const std::string& definition) {
+  return "\nextern \"C\" __attribute__((visibility(\"default\"))) " + definition + "\n";
+}
+
+std::string entry_text(const std::string& starter, const std::string& kernel) {
+  return exported(fmt::format(
+      "void temper_entry(const temper::emulate::Hooks* temper_hooks, const void* temper_bytes) {{\n"
+      "  temper::{}(&{}, temper_hooks, temper_bytes);\n}}",
+      starter, kernel));
+}
+
+// No macro can turn an array of unknown size into a pointer.
+std::string with_shared_pointers(const std::string& text) {
+  static const std::regex declaration(R"(extern\s+__shared__([^;\[]{1,200}?)\b(\w+)\s*\[\s*\])");
+  return std::regex_replace(text, declaration, "static $1* const $2 = temper::SharedMemory()");
+}
+
+gpu::Binary compiled(const std::string& text, const Names& flags) {
+  try {
+    return {read_file(compile_library(text, flags), max_output_bytes)};
+  } catch (const RunError& error) {
+    fail("c++ failed: {}", gpu::first_error(error.what()));
+  }
 }
 
 class HostCompiler final : public gpu::Compiler {
  public:
-  HostCompiler() {
-    const CommandResult version = run_command("c++ --version");
-    if (!version.succeeded) reject("--emulate needs a C++ compiler, but `c++` can't be run; install g++");
-    name_ = split(version.output, "\n").front();
-    const std::vector<std::pair<const char*, const char*>> files{
-#include "emulator_files.inc"
-    };
-    for (const auto& [path, text] : files) prelude_ += fmt::format("#line 1 \"{}\"\n{}", path, text);
+  std::string name() const override { return name_; }
+  std::string identity() const override {
+    return name_ + join(emulator_flags()) + prelude_ + foreign_prelude_;
   }
 
-  std::string name() const override { return name_; }
-  std::string identity() const override { return name_ + host_command + prelude_ + entry_text; }
-
-  gpu::Binary compile(const std::string& text) const override {
-    const MemoryFile source(prelude_ + text + entry_text);
-    const MemoryFile library("");
-    const CommandResult result =
-        run_command(fmt::format("{} {} -o {}", host_command, source.path(), library.path()));
-    if (!result.succeeded) fail("c++ failed: {}", gpu::first_error(result.output));
-    return {read_file(library.path(), max_output_bytes)};
+  // temper's own kernels link with nothing, since temper has the C library.
+  gpu::Binary compile(const std::string& text, const gpu::Foreign& foreign) const override {
+    if (!foreign.names.empty()) return compile_foreign(text, foreign);
+    Names flags = emulator_flags();
+    flags.emplace_back("-nostdlib");
+    return compiled(prelude_ + text + entry_text("start_thread", gpu::kernel_name), flags);
   }
 
  private:
-  std::string name_;
-  std::string prelude_;
+  // Of a GPU compiler's options, only the preprocessor's mean the same here.
+  gpu::Binary compile_foreign(const std::string& text, const gpu::Foreign& foreign) const {
+    Names flags = emulator_flags();
+    flags.insert(flags.end(), {"-Wl,-z,defs", "-fno-gnu-unique"});
+    for (const std::string& option : foreign.options) {
+      if (option.starts_with("-D") || option.starts_with("-I") || option.starts_with("-U"))
+        flags.push_back(option);
+    }
+    std::string ending = entry_text("run_thread", foreign.names.front());
+    Names symbols{gpu::kernel_name};
+    for (const std::string& variable : std::span(foreign.names).subspan(1)) {
+      symbols.push_back(fmt::format("temper_variable_{}", symbols.size()));
+      ending += exported(
+          fmt::format("const temper::emulate::Variable {0}{{&{1}, sizeof {1}}};", symbols.back(), variable));
+    }
+    gpu::Binary binary = compiled(foreign_prelude_ + with_shared_pointers(text) + ending, flags);
+    binary.symbols = std::move(symbols);
+    return binary;
+  }
+
+  std::string name_ = cxx_name();
+  std::string prelude_ = preludes({
+#include "emulator_files.inc"
+  });
+  std::string foreign_prelude_ = preludes({
+#include "foreign_files.inc"
+  });
 };
 
 }  // namespace

@@ -200,7 +200,10 @@ Hooks make_hooks() {
       .multiply_tiles =
           [](const TileProduct& product) { machine().thread().products.open.push_back(product); },
       .commit_products = [] { machine().thread().products.commit(); },
-      .wait_for_products = wait_for_products};
+      .wait_for_products = wait_for_products,
+      .wait_for_change = [](const uint64_t& counter,
+                            const char* what) { machine().wait_for_change(counter, what); },
+      .fault = [](const char* misdeed) { machine().fault(misdeed); }};
 }
 
 }  // namespace temper::emulate

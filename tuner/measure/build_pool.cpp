@@ -1,6 +1,7 @@
 #include "tuner/measure/build_pool.h"
 
 #include "core/gpu/gpu.h"
+#include "core/host.h"
 
 namespace temper {
 namespace {
@@ -11,8 +12,11 @@ constexpr double compile_timeout_seconds = 120;
 }  // namespace
 
 BuildPool::BuildPool(const Target& target, const std::vector<Plugin>& plugins)
-    : setup_(setup_for(target, 0, plugins)) {
-  target.gpu->compiler();
+    : setup_(setup_for(target, 0, plugins)),
+      shares_the_clock_(!target.gpu),
+      most_threads_(target.gpu ? target.threads : host::usable_cpus()),
+      to_start_(target.gpu ? INT64_MAX : 0) {
+  if (target.gpu) target.gpu->compiler();
   setup_.only_compiles = true;
 }
 
@@ -20,7 +24,7 @@ void BuildPool::announce(const Problem& problem, const Candidate& candidate) {
   const std::lock_guard lock(mutex_);
   if (!builds_.try_emplace({problem.recipe(), candidate.text()}).second) return;
   waiting_.push_back({.verb = Request::Verb::compile, .recipe = problem.recipe(), .candidates = {candidate}});
-  if (std::ssize(waiting_) > idle_ && std::ssize(threads_) < setup_.threads) {
+  if (std::ssize(waiting_) > idle_ && std::ssize(threads_) < most_threads_) {
     ++idle_;
     threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
   }
@@ -36,21 +40,40 @@ Built BuildPool::build(const Problem& problem, const Candidate& candidate,
     return request.recipe == key.first && request.candidates.front() == candidate;
   });
   if (place != waiting_.end()) waiting_.splice(waiting_.begin(), waiting_, place);
-  while (
-      !changed_.wait_for(lock, std::chrono::milliseconds(20), [&] { return builds_.at(key).has_value(); })) {
-    if (seconds_left() <= 0) throw OutOfTime();
+  const auto wait_until = [&](const auto& holds) {
+    while (!changed_.wait_for(lock, std::chrono::milliseconds(20), holds)) {
+      if (seconds_left() <= 0) return false;
+    }
+    return true;
+  };
+  if (shares_the_clock_ && !builds_.at(key)) {
+    to_start_ = most_threads_;
+    changed_.notify_all();
   }
-  return *std::move(builds_.extract(key).mapped());
+  const bool is_built =
+      wait_until([&] { return builds_.at(key) && (!shares_the_clock_ || idle_ == std::ssize(threads_)); });
+  if (shares_the_clock_) to_start_ = 0;
+  if (is_built) return *std::move(builds_.extract(key).mapped());
+  if (shares_the_clock_) {
+    lock.unlock();
+    threads_.clear();
+    waiting_.clear();
+    builds_.clear();
+    idle_ = 0;
+  }
+  throw OutOfTime();
 }
 
 void BuildPool::serve(const std::stop_token& stop) {
   const auto until_stopped = [&] { return stop.stop_requested() ? 0 : HUGE_VAL; };
   std::unique_ptr<WorkerProcess> worker;
   std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
+  while (changed_.wait(lock, stop, [&] { return !waiting_.empty() && to_start_ > 0; }) &&
+         !stop.stop_requested()) {
     const Request request = std::move(waiting_.front());
     waiting_.pop_front();
     --idle_;
+    --to_start_;
     lock.unlock();
     Reply reply;
     try {

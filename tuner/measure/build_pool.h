@@ -1,6 +1,5 @@
-// Compiles GPU candidates into the kernel cache, in as many workers as the target has threads. A compiler
-// that crashes or hangs then costs one candidate. The workers open no device, and a CPU target has no pool,
-// so none of this runs beside a timing on the host's clock.
+// Compiles candidates into the cache, in several workers, which open no device. A compiler that crashes or
+// hangs then costs one candidate. For a CPU they work only within `build`, and so never beside a timing.
 #pragma once
 
 #include <condition_variable>
@@ -21,6 +20,8 @@ class BuildPool {
   // Rejects if the target's compiler is not installed.
   explicit BuildPool(const Target& target, const std::vector<Plugin>& plugins = {});
 
+  int threads() const { return most_threads_; }
+
   // It will be compiled when a worker has nothing more urgent.
   void announce(const Problem& problem, const Candidate& candidate);
 
@@ -38,6 +39,9 @@ class BuildPool {
   std::condition_variable_any changed_;
   std::list<Request> waiting_;
   std::map<Key, std::optional<Built>> builds_;  // Until each is asked for.
+  bool shares_the_clock_;
+  int most_threads_;
+  int64_t to_start_;  // How many more builds may begin.
   int idle_ = 0;
   std::vector<std::jthread> threads_;  // Each has a worker.
 };

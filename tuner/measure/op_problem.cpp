@@ -248,10 +248,18 @@ Guess OpProblem::guess() const {
   return {call_seconds, 0.02 + bytes / 3e9 + 20 * call_seconds, 0.004 + bytes / 1e11};
 }
 
+bool OpProblem::compiles(const Candidate& candidate) const {
+  const Roster roster(registry_, workload_, target_, filter_);
+  const Implementation* implementation = roster.implementation(candidate.impl);
+  return implementation != nullptr && implementation->compiles;
+}
+
 std::vector<gpu::Resources> OpProblem::compile(const Candidate& candidate) const {
   std::vector<gpu::Resources> kernels;
   const Target target =
-      gpu::without_device(target_, [&](const gpu::Resources& used) { kernels.push_back(used); });
+      !target_.gpu
+          ? target_
+          : gpu::without_device(target_, [&](const gpu::Resources& used) { kernels.push_back(used); });
   Constants none(std::vector<const void*>(workload_.inputs().size()));
   prepare(registry_, workload_, target, candidate, none);
   return kernels;

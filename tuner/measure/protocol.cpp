@@ -12,7 +12,7 @@
 namespace temper {
 
 namespace gpu {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, registers, shared_bytes, spilled_bytes, stack_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, registers, shared_bytes, spilled_bytes, stack_bytes, is_foreign)
 }
 
 WorkerSetup setup_for(const Target& target, uint64_t seed, std::vector<Plugin> plugins) {

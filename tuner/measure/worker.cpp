@@ -77,8 +77,14 @@ void serve_as_worker(int64_t parent, FunctionRef<void(std::span<const Plugin>)> 
     const auto line = next_line();
     if (!line) return;
     const Request request = decode_request(*line);
-    const std::unique_ptr<Problem> problem = read_problem(request.recipe, target);
-    reply = runner ? answer(*runner, *problem, request) : compile(*problem, request.candidates.at(0));
+    try {
+      const std::unique_ptr<Problem> problem = read_problem(request.recipe, target);
+      reply = runner ? answer(*runner, *problem, request) : compile(*problem, request.candidates.at(0));
+    } catch (const InputError& error) {
+      // Its files have changed. That is not a candidate's fault, so it is told only when the problem is
+      // opened.
+      reply = runner ? Reply{{{.status = Status::rejected, .detail = error.what()}}, true} : Reply();
+    }
   }
 }
 

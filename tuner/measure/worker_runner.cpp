@@ -13,7 +13,7 @@ constexpr double emulator_slowness = 300;
 // Scalar code on one slow core. Anything slower than this could not win anyway.
 double slow_call_seconds(const Problem& problem) {
   const Cost cost = problem.cost();
-  return cost.flops / 2e9 + cost.bytes / 5e8;
+  return problem.timeout_seconds().value_or(cost.flops / 2e9 + cost.bytes / 5e8);
 }
 
 }  // namespace
@@ -21,40 +21,43 @@ double slow_call_seconds(const Problem& problem) {
 WorkerRunner::WorkerRunner(const Target& target, uint64_t seed, const std::vector<Plugin>& plugins)
     : setup_(setup_for(target, seed, plugins)),
       free_bytes_(open_device(target)->free_bytes()),
-      pool_(target.gpu ? std::make_unique<BuildPool>(target, plugins) : nullptr) {}
+      is_gpu_(target.gpu),
+      looks_ahead_(is_gpu_),
+      pool_(target, plugins) {}
 
-// Enough that no worker runs dry while the first in line takes long.
-size_t WorkerRunner::lookahead() const { return pool_ ? 3 * setup_.threads : 0; }
+// Enough that no worker runs dry while the first in line takes long. A CPU's are built in batches.
+size_t WorkerRunner::lookahead() const { return looks_ahead_ ? (is_gpu_ ? 3 : 1) * pool_.threads() : 0; }
 
 void WorkerRunner::announce(const Problem& problem, const Candidate& candidate) {
-  if (pool_) pool_->announce(problem, candidate);
+  if (is_gpu_ || problem.compiles(candidate)) pool_.announce(problem, candidate);
 }
 
 Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
                               const MeasureOptions& options) {
   double least_seconds = setup_.cache == Cache::cold ? cold_timeout_seconds : 1;
-  if (pool_) {
-    const Built built = pool_->build(problem, candidate, seconds_left);
+  if (is_gpu_) least_seconds = gpu_timeout_seconds;
+  if (is_gpu_ || problem.compiles(candidate)) {
+    const Built built = pool_.build(problem, candidate, seconds_left);
     if (!built.outcome.ok()) return built.outcome;
     const auto spilling = std::ranges::find_if(built.kernels, &gpu::Resources::spills);
     if (options.prunes && spilling != built.kernels.end()) {
       return {.status = Status::pruned,
               .detail = fmt::format("each thread needs {} bytes of stack", spilling->stack_bytes)};
     }
-    least_seconds = gpu_timeout_seconds;
   }
   Request request{.verb = Request::Verb::measure,
                   .recipe = problem.recipe(),
                   .candidates = {candidate},
                   .measure = options};
   // A GPU is steady, and a cold timing is slow to set up.
-  if (pool_ || setup_.cache == Cache::cold) request.measure.yardstick = {};
+  if (is_gpu_ || setup_.cache == Cache::cold) request.measure.yardstick = {};
   // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
-  const double work_seconds =
-      std::min(6 * slow_call_seconds(problem), 60 * options.hopeless_seconds + problem.cost().bytes / 1e8);
-  return run(worker_, problem, request,
-             options.patience * (least_seconds + work_seconds * (setup_.emulates ? emulator_slowness : 1)))
-      .outcome;
+  const double enough_seconds = 60 * options.hopeless_seconds + problem.cost().bytes / 1e8;
+  const auto limit_for = [&](double work_seconds) {
+    return options.patience * (least_seconds + work_seconds * (setup_.emulates ? emulator_slowness : 1));
+  };
+  const double limit = problem.timeout_seconds().value_or(limit_for(6 * slow_call_seconds(problem)));
+  return run(worker_, problem, request, std::min(limit, limit_for(enough_seconds))).outcome;
 }
 
 Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
@@ -62,13 +65,13 @@ Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candi
   const Request request{.verb = Request::Verb::race,
                         .recipe = problem.recipe(),
                         .candidates = {candidates.begin(), candidates.end()},
-                        .race = {.rounds = options.rounds, .fresh = options.fresh && pool_}};
+                        .race = {.rounds = options.rounds, .fresh = options.fresh && is_gpu_}};
   const auto count = static_cast<double>(candidates.size());
   const double slices = count * (2 * options.rounds + 3);
   const double cold_seconds = setup_.cache == Cache::cold ? count * cold_timeout_seconds + slices / 10 : 0;
   std::unique_ptr<WorkerProcess> fresh;
-  return run(options.fresh && !pool_ ? fresh : worker_, problem, request,
-             (pool_ ? gpu_timeout_seconds : 3) + cold_seconds +
+  return run(options.fresh && !is_gpu_ ? fresh : worker_, problem, request,
+             (is_gpu_ ? gpu_timeout_seconds : 3) + cold_seconds +
                  slices * (30 * slice_seconds + 2 * slow_call_seconds(problem)));
 }
 
@@ -89,7 +92,10 @@ Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& pr
       const bool checks = request.verb == Request::Verb::measure;
       const Request open{.verb = checks ? Request::Verb::open_with_checks : Request::Verb::open,
                          .recipe = request.recipe};
-      reply = held->ask(encode(open), start_timeout_seconds + 100 * slow_call_seconds(problem), seconds_left);
+      reply = held->ask(
+          encode(open),
+          start_timeout_seconds + problem.timeout_seconds().value_or(100 * slow_call_seconds(problem)),
+          seconds_left);
     }
     const bool opened = reply.outcome.ok();
     if (opened) reply = held->ask(encode(request), timeout_seconds, seconds_left);

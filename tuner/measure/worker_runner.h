@@ -14,6 +14,7 @@ class WorkerRunner final : public Runner {
   Race race(const Problem& problem, std::span<const Candidate> candidates,
             const RaceOptions& options) override;
   double free_bytes() const override { return free_bytes_; }
+  void compile_ahead() { looks_ahead_ = true; }  // For a GPU it does so unasked.
   size_t lookahead() const override;
   void announce(const Problem& problem, const Candidate& candidate) override;
 
@@ -24,7 +25,9 @@ class WorkerRunner final : public Runner {
 
   WorkerSetup setup_;
   double free_bytes_;
-  std::unique_ptr<BuildPool> pool_;  // For a GPU.
+  bool is_gpu_;
+  bool looks_ahead_;
+  BuildPool pool_;
   std::unique_ptr<WorkerProcess> worker_;
 };
 

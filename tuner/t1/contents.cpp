@@ -1,0 +1,105 @@
+#include "tuner/t1/contents.h"
+
+#include <cmath>
+#include <cstring>
+#include <fstream>
+
+#include "core/arithmetic.h"
+
+namespace temper::t1 {
+namespace {
+
+constexpr int64_t max_vector_bytes = int64_t{1} << 40;
+constexpr int usual_integer_bound = 100;
+
+void check_file_size(const Filling& filling, int64_t bytes) {
+  if (filling.kind != Filling::Kind::file) return;
+  if (const auto size = static_cast<int64_t>(std::filesystem::file_size(filling.path)); size != bytes)
+    reject("it takes {} bytes, but {} has {}", bytes, filling.path.string(), size);
+}
+
+Number random_bound(const LaneType& type, const Filling& filling, Bindings& bindings) {
+  if (filling.value) return number_of((*filling.value)(bindings));
+  return type.is_real() ? 1 : type.name == std::string_view("bool") ? 2 : usual_integer_bound;
+}
+
+}  // namespace
+
+Bindings shared_bindings(const KernelFile& file) {
+  Bindings bindings = file.constants;
+  for (const Parameter& parameter : file.parameters)
+    bindings.push_back({parameter.name, Datum::of(parameter.values)});
+  return bindings;
+}
+
+int64_t bytes_of(const Argument& argument, Bindings bindings) {
+  return rejecting_at("argument " + printable(argument.name), [&] {
+    const int64_t each = argument.type.bytes();
+    int64_t size = argument.size.integer(bindings);
+    if (size == 0 && argument.filling.kind == Filling::Kind::file)
+      size = static_cast<int64_t>(std::filesystem::file_size(argument.filling.path)) / each;
+    if (size < 1 || size > max_vector_bytes / each)
+      reject("its Size is {}, but must be from 1 to {}", size, max_vector_bytes / each);
+    check_file_size(argument.filling, size * each);
+    if (argument.reference) check_file_size(*argument.reference, size * each);
+    return size * each;
+  });
+}
+
+void fill(std::span<std::byte> data, const LaneType& type, const Filling& filling, Bindings bindings,
+          uint64_t seed) {
+  const auto write_each = [&](const auto& number_at) {
+    for (int64_t i = 0; i < std::ssize(data) / type.bytes; ++i)
+      type.write(&data[i * type.bytes], number_at(i));
+  };
+  if (filling.kind == Filling::Kind::file) {
+    if (!std::ifstream(filling.path, std::ios::binary)
+             .read(reinterpret_cast<char*>(data.data()), std::ssize(data)))
+      reject("can't read {}", filling.path.string());
+  } else if (filling.kind == Filling::Kind::generator) {
+    bindings.push_back({"i"});
+    write_each([&](int64_t i) { return bindings.back().value = {i}, number_of((*filling.value)(bindings)); });
+  } else if (filling.kind == Filling::Kind::random) {
+    const Number step = random_bound(type, filling, bindings) * 0x1p-53;
+    seed = filling.seed.value_or(seed);
+    write_each([&](int64_t i) { return step * static_cast<int64_t>(random_bits(seed, i) >> 11); });
+  } else {
+    const Number constant = filling.value ? number_of((*filling.value)(bindings)) : 0;
+    write_each([&](int64_t) { return constant; });
+  }
+}
+
+Expected::Expected(const Argument& argument, std::vector<std::byte> data)
+    : argument_(argument), data_(std::move(data)) {
+  const LaneType& type = *argument.type.lane;
+  double count = 0;
+  for (size_t at = 0; at < data_.size(); at += type.bytes) {
+    const auto magnitude = static_cast<double>(std::abs(type.read(&data_[at])));
+    if (std::isfinite(magnitude)) scale_ += magnitude, ++count;
+  }
+  scale_ /= std::max(count, 1.0);
+}
+
+std::optional<std::string> Expected::find_mistake(const std::byte* got) const {
+  if (std::memcmp(got, data_.data(), data_.size()) == 0) return std::nullopt;
+  const LaneType& type = *argument_.type.lane;
+  const auto [method, threshold] = argument_.comparison;
+  Number sum = 0;
+  for (size_t at = 0; at < data_.size(); at += type.bytes) {
+    const Number right = type.read(&data_[at]);
+    const Number found = type.read(got + at);
+    if (found == right || (std::isnan(found) && std::isnan(right))) continue;
+    const Number difference = std::abs(found - right);
+    Number allowed = threshold;
+    if (method == Comparison::Method::scaled) allowed *= std::abs(right) + scale_;
+    if (method == Comparison::Method::relative) allowed *= std::abs(right);
+    if (method == Comparison::Method::summed) allowed -= std::exchange(sum, sum + difference);
+    if (std::isfinite(difference) && difference <= allowed) continue;
+    return fmt::format("{}[{}] is {:.9g}, but should be {:.9g} within {:.3g}", printable(argument_.name),
+                       at / type.bytes, static_cast<double>(found), static_cast<double>(right),
+                       static_cast<double>(allowed));
+  }
+  return std::nullopt;
+}
+
+}  // namespace temper::t1

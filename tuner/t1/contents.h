@@ -1,0 +1,31 @@
+// Makes what a kernel's arguments hold, and compares what they come to hold.
+#pragma once
+
+#include "tuner/t1/kernel_file.h"
+
+namespace temper::t1 {
+
+// Each parameter stands for the list of its values, since the data is the same for every candidate.
+Bindings shared_bindings(const KernelFile& file);
+
+// Rejects a size that makes no sense, and a file of data that is of another.
+int64_t bytes_of(const Argument& argument, Bindings bindings);
+
+void fill(std::span<std::byte> data, const LaneType& type, const Filling& filling, Bindings bindings,
+          uint64_t seed);
+
+// The results that an argument should hold.
+class Expected {
+ public:
+  Expected(const Argument& argument, std::vector<std::byte> data);
+
+  // Describes the first wrong element.
+  std::optional<std::string> find_mistake(const std::byte* got) const;
+
+ private:
+  const Argument& argument_;
+  std::vector<std::byte> data_;
+  double scale_ = 0;  // The mean magnitude of those that are finite.
+};
+
+}  // namespace temper::t1
