@@ -57,6 +57,13 @@ def test_each_benchmark_gets_a_verdict_a_ratio_and_an_interval(temper):
     assert (findings["result"], findings["paired"]) == ("fail", True)
 
 
+def test_a_worker_runs_from_its_own_copy_of_its_code(temper):
+    scripted({"a": "own-code"}, {"a": "own-code"})
+    assert verdicts(temper.json(*SIDES)) == {"a": "unchanged"}
+    alone = subprocess.run(["./new"], capture_output=True, text=True, check=False)
+    assert "its code is the file's" in alone.stdout
+
+
 def test_thresholds_and_filters_take_patterns(temper):
     scripted({"a/1": 100, "a/2": 100, "b": 100}, {"a/1": 108, "a/2": 108, "b": 104})
     output = temper(*SIDES, "--threshold", "a/*=10%", "--threshold", "5%", "--threshold", "typo=1%").stdout

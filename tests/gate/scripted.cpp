@@ -1,7 +1,8 @@
 // Benchmarks that report the times, and have the faults, that SCRIPT gives them. Each line is a name, a tab,
-// and microseconds, or `error`, `crash`, `hang`, `late-crash`, `exit-crash` or `spin`. No test has to trust a
-// clock.
+// and microseconds, or `error`, `crash`, `hang`, `late-crash`, `exit-crash`, `spin` or `own-code`. No test
+// has to trust a clock.
 #include <benchmark/benchmark.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -22,6 +23,16 @@ void start_spinning() {
   }).detach();
 }
 
+// The kernel's pagemap has a word for each page, in which bit 61 says that it is a file's.
+bool shares_its_code() {
+  const int map = open("/proc/self/pagemap", O_RDONLY);
+  const auto page = reinterpret_cast<intptr_t>(&shares_its_code) / sysconf(_SC_PAGESIZE);
+  uint64_t word = 0;
+  if (pread(map, &word, sizeof word, page * 8) != sizeof word) std::abort();
+  close(map);
+  return (word >> 61 & 1) != 0;
+}
+
 void follow(benchmark::State& state, const std::string& script) {
   static int late_entries = 0;
   std::cout << "chatter" << std::flush;
@@ -31,6 +42,7 @@ void follow(benchmark::State& state, const std::string& script) {
     std::abort();
   }
   if (script == "exit-crash") (void)std::atexit(std::abort);
+  if (script == "own-code" && shares_its_code()) return state.SkipWithError("its code is the file's");
   if (script == "hang") pause();
   if (script == "spin") start_spinning();
   const double given = std::strtod(script.c_str(), nullptr);

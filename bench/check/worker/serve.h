@@ -6,7 +6,9 @@
 #pragma once
 
 #include <fcntl.h>
+#include <link.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -77,12 +79,36 @@ inline void move_to_cpu(int cpu) {
   sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
+// Every process of one file runs from the same physical pages, so their luck would favour one side in every
+// sample. Writing to each page gives this process a copy of its own. Both sides share the system's libraries.
+inline int copy_code(dl_phdr_info* object, size_t /*size*/, void* /*data*/) {
+  const std::string_view name = object->dlpi_name;
+  if (name.rfind("/usr/", 0) == 0 || name.rfind("/lib", 0) == 0 || name.rfind("linux-", 0) == 0) return 0;
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  for (int i = 0; i < object->dlpi_phnum; ++i) {
+    const auto& segment = object->dlpi_phdr[i];
+    if (segment.p_type != PT_LOAD || segment.p_flags != (PF_R | PF_X)) continue;
+    const size_t skipped = segment.p_vaddr % page;
+    const size_t bytes = skipped + segment.p_memsz;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
+    char* const start = reinterpret_cast<char*>(object->dlpi_addr + segment.p_vaddr - skipped);
+    if (mprotect(start, bytes, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) continue;
+    for (size_t at = 0; at < bytes; at += page) {
+      volatile char* const byte = start + at;
+      *byte = *byte;
+    }
+    mprotect(start, bytes, PROT_READ | PROT_EXEC);
+  }
+  return 0;
+}
+
 // Answers requests until the other end goes. `answer` is given all but `hello`.
 inline void serve(const char* kind, const std::function<Message(const Message&)>& answer) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   fcntl(socket_descriptor, F_SETFD, FD_CLOEXEC);
+  dl_iterate_phdr(copy_code, nullptr);
 
   std::vector<char> chunk(4096);
   for (std::string line;; line.clear()) {
