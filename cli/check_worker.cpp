@@ -2,6 +2,7 @@
 
 #include "bench/check/worker/serve.h"
 #include "cli/selection_flags.h"
+#include "core/cpu_device.h"
 #include "schedules/ops/notation.h"
 #include "tuner/measure/local_runner.h"
 #include "tuner/measure/op_problem.h"
@@ -19,7 +20,10 @@ class OpenWorkload {
       : scope_(std::move(scope)),
         problem_(scope_.registry, workload, scope_.target, scope_.filter),
         candidate_(std::move(candidate)),
-        runner_(device, seed, seed) {}
+        runner_(device, seed, seed),
+        input_count_(workload.inputs().size()) {}
+
+  size_t input_count() const { return input_count_; }
 
   Message verify() {
     runner_.check_room(problem_);
@@ -42,6 +46,7 @@ class OpenWorkload {
   OpProblem problem_;
   Candidate candidate_;
   LocalRunner runner_;
+  size_t input_count_;
   std::unique_ptr<Runnable> runnable_;
   double call_seconds_ = 0;
 };
@@ -53,6 +58,7 @@ class CheckWorker {
   Message answer(const Message& request) {
     if (request[0] == "flags") return take_flags(request);
     if (request[0] == "open" && scope_) return open(request.at(1), parse_cache(request.at(2)));
+    if (request[0] == "share" && open_) return share(request.at(1));
     if (request[0] == "verify" && open_) return open_->verify();
     if (request[0] == "time" && open_)
       return open_->time(1e-9 * static_cast<double>(to_integer(request.at(1)).value_or(0)));
@@ -74,13 +80,22 @@ class CheckWorker {
 
     scope_.emplace(scope.resolve_for_timing(registry_));
     table_ = table.read(registry_.ops());
-    device_ = open_device(scope_->target);
+    device_ = open_device(scope_->target);  // This rejects an instruction set that is not here.
+    if (!scope_->target.gpu) device_ = open_cpu_device(scope_->target.threads, &shared_);
+    return {"ok"};
+  }
+
+  // For the inputs, the output and the workspace, which the first timing allocates in that order.
+  Message share(const std::string& path) {
+    shared_file_ = Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+    if (shared_file_.get() >= 0) shared_ = {shared_file_.get(), open_->input_count() + 2};
     return {"ok"};
   }
 
   // The workload may be of an op, or an attribute, that came after this build.
   Message open(const std::string& text, Cache cache) {
     open_.reset();
+    shared_ = {};
     const Scope scope = scope_->with(cache);
     Workload workload;
     Selection selection;
@@ -100,6 +115,8 @@ class CheckWorker {
   int64_t seed_ = 0;
   std::optional<Scope> scope_;
   Table table_;
+  Descriptor shared_file_;
+  SharedPages shared_;
   std::unique_ptr<Device> device_;
   std::optional<OpenWorkload> open_;
 };

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
@@ -32,14 +33,14 @@ constexpr int64_t fence_bytes = int64_t{16} << 20;
 // An aligned buffer ends a line short of the fence: a masked vector that overhangs a fence is very slow.
 class CpuBuffer final : public Buffer {
  public:
-  CpuBuffer(int64_t bytes, Placement placement)
+  CpuBuffer(int64_t bytes, Placement placement, SharedPages* shared)
       : bytes_(bytes),
         padded_bytes_(placement == Placement::aligned ? round_up(bytes, cache_line_bytes) + cache_line_bytes
                                                       : bytes),
         open_bytes_(round_up(padded_bytes_ + cache_line_bytes, sysconf(_SC_PAGESIZE))),
         mapped_bytes_(open_bytes_ + 2 * fence_bytes),
         mapping_(mmap(nullptr, mapped_bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-    if (mapping_ == MAP_FAILED || mprotect(open(), open_bytes_, PROT_READ | PROT_WRITE) != 0) {
+    if (mapping_ == MAP_FAILED || !open_pages(shared)) {
       if (mapping_ != MAP_FAILED) munmap(mapping_, mapped_bytes_);
       throw OutOfMemory(static_cast<double>(open_bytes_));
     }
@@ -74,6 +75,19 @@ class CpuBuffer final : public Buffer {
   }
 
  private:
+  bool open_pages(SharedPages* shared) const {
+    if (shared == nullptr || shared->buffers == 0)
+      return mprotect(open(), open_bytes_, PROT_READ | PROT_WRITE) == 0;
+    --shared->buffers;
+    // The worker protocol fixes this step, whatever the padding is.
+    const int64_t start =
+        std::exchange(shared->offset, shared->offset + round_up(bytes_, 1 << 20) + (1 << 20));
+    return (lseek(shared->file, 0, SEEK_END) >= shared->offset ||
+            ftruncate(shared->file, shared->offset) == 0) &&
+           mmap(open(), open_bytes_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
+                shared->file, start) != MAP_FAILED;
+  }
+
   std::byte* open() const {
     const auto start = reinterpret_cast<intptr_t>(mapping_);
     const int64_t skipped = round_up(start + fence_bytes - huge_page_bytes, huge_page_bytes) - start;
@@ -113,14 +127,15 @@ void flush_line([[maybe_unused]] const std::byte* line) {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : thread_limit_(tbb::global_control::max_allowed_parallelism, threads) {}
+  CpuDevice(int threads, SharedPages* shared)
+      : thread_limit_(tbb::global_control::max_allowed_parallelism, threads), shared_(shared) {}
 
   double free_bytes() const override { return host::free_bytes(); }
   int64_t cache_bytes() const override { return host::cache_kib(3) * 1024; }
   bool has_own_clock() const override { return false; }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, Placement placement) override {
-    return std::make_unique<CpuBuffer>(bytes, placement);
+    return std::make_unique<CpuBuffer>(bytes, placement, shared_);
   }
 
   void copy(void* to, const void* from, int64_t bytes) override { std::memcpy(to, from, bytes); }
@@ -142,10 +157,13 @@ class CpuDevice final : public Device {
 
  private:
   tbb::global_control thread_limit_;
+  SharedPages* shared_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(int threads) { return std::make_unique<CpuDevice>(threads); }
+std::unique_ptr<Device> open_cpu_device(int threads, SharedPages* shared) {
+  return std::make_unique<CpuDevice>(threads, shared);
+}
 
 }  // namespace temper

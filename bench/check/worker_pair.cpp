@@ -1,5 +1,7 @@
 #include "bench/check/worker_pair.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "tuner/budget.h"
@@ -47,7 +49,10 @@ Confinement::Confinement(int64_t first, int count) {
 Confinement::~Confinement() { sched_setaffinity(0, sizeof allowed_, &allowed_); }
 
 WorkerPair::WorkerPair(const PairOptions& options, int64_t number)
-    : cpus_(number / 2, options.threads), first_(number % 2), idle_since_(steady_seconds()) {
+    : cpus_(number / 2, options.threads),
+      first_(number % 2),
+      idle_since_(steady_seconds()),
+      tensors_(memfd_create("tensors", MFD_CLOEXEC)) {
   for (const size_t side : order())
     workers_[side].emplace(options.programs[side], side, options.timeout_seconds);
 }
@@ -82,6 +87,8 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, std::mt19937_64& ran
   const Both<size_t> sides =
       random() % 2 == 0 ? Both<size_t>{base_side, new_side} : Both<size_t>{new_side, base_side};
   for (const size_t side : sides) {
+    if ((*this)[side].kind() == kind_workloads)
+      (*this)[side].ask({"share", fmt::format("/proc/{}/fd/{}", getpid(), tensors_.get())});
     (*this)[side].time(0, cpus_.first_cpu());  // The first call may set things up.
     (*this)[side].stand_back();
   }

@@ -56,7 +56,8 @@ class WorkerPair {
  private:
   Confinement cpus_;
   size_t first_;
-  double idle_since_;  // Its start, or the end of its last sample.
+  double idle_since_;   // Its start, or the end of its last sample.
+  Descriptor tensors_;  // The memory that temper's own workers time their workloads in.
   Both<std::optional<LiveWorker>> workers_;
 };
 

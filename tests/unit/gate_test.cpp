@@ -1,9 +1,12 @@
+#include <sys/mman.h>
+
 #include <random>
 
 #include "bench/check/markup.h"
 #include "bench/check/rules.h"
 #include "bench/check/sequential_test.h"
 #include "bench/check/worker/serve.h"
+#include "core/cpu_device.h"
 #include "tuner/measure/statistics.h"
 #include "unit/support.h"
 
@@ -119,6 +122,18 @@ TEST(Gate, TextStaysText) {
   EXPECT_EQ(xml_text("a<b>&\"\x01\xff\uffffé"), "a&#60;b&#62;&#38;&#34;\\x01é");
   EXPECT_EQ(markdown_code("@all *a*"), "`@all *a*`");
   EXPECT_EQ(markdown_code("a|`<i>"), "<code>a&#124;&#96;&#60;i&#62;</code>");
+}
+
+TEST(SharedPages, GiveTwoDevicesTheSameMemoryForThatManyBuffers) {
+  const Descriptor file(memfd_create("tensors", MFD_CLOEXEC));
+  Both<SharedPages> pages{{{file.get(), 2}, {file.get(), 2}}};
+  const auto one = open_cpu_device(1, pages.data());
+  const auto other = open_cpu_device(1, &pages[1]);
+  std::vector<std::unique_ptr<Buffer>> written;
+  for (const uint16_t pattern : {0x0101, 0x0202, 0x0303})
+    written.emplace_back(one->allocate(3 << 20, Placement::aligned))->fill(pattern);
+  for (const int seen : {1, 2, 0})
+    EXPECT_EQ(other->allocate(3 << 20, Placement::aligned)->host()[1 << 20], static_cast<std::byte>(seen));
 }
 
 }  // namespace
