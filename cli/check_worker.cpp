@@ -91,8 +91,9 @@ class CheckWorker {
   // For the inputs, the output and the workspace, which the first timing allocates in that order.
   Message share(const std::string& path) {
     shared_file_ = Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC));
-    if (shared_file_.get() >= 0) shared_ = {shared_file_.get(), open_->input_count() + 2};
-    return {"ok"};
+    const bool is_open = shared_file_.get() >= 0;
+    shared_ = {shared_file_.get(), is_open ? open_->input_count() + 2 : 0};
+    return {is_open ? "ok" : "absent"};
   }
 
   // The workload may be of an op, or an attribute, that came after this build. With `only`, nothing

@@ -34,7 +34,8 @@ void settle_outputs(KernelOutputs& outputs, const t1::KernelFile& file, const Tu
   if (outputs.results.empty()) outputs.results = file.path.stem().string() + ".results.json";
   if (outputs.header.empty()) outputs.header = file.path.stem().string() + ".tuned.h";
   make_search({}, {given.search});
-  std::vector<Path> used{file.path, file.source_path};
+  std::vector<Path> used = file.included;
+  used.insert(used.end(), {file.path, file.source_path});
   for (const t1::Argument& argument : file.arguments) {
     for (const t1::Filling& filling : {argument.filling, argument.reference.value_or(t1::Filling())}) {
       if (!filling.path.empty()) used.push_back(filling.path);
@@ -105,7 +106,7 @@ int tune_kernel(const Registry& registry, const std::shared_ptr<const t1::Kernel
   const std::string standard = problem->standard();
   fmt::print(stderr, "tuning {} for {:g} s on {}, {}\nchecking against {}\n", file->name, budget.total(),
              scope.conditions.device.text(), part.conditions_text(), standard);
-  if (!file->has_references()) try_default(runner, *problem, budget);
+  if (file->needs_default()) try_default(runner, *problem, budget);
 
   const double most_trials = most_trials_of(*file, *problem);
   part.tasks.push_back(

@@ -57,6 +57,14 @@ WorkerPair::WorkerPair(const PairOptions& options, int64_t number)
     workers_[side].emplace(options.programs[side], side, options.timeout_seconds);
 }
 
+// Both or neither, since shared pages are small ones. A worker in a container may not reach the file.
+void WorkerPair::share_tensors() {
+  if ((*this)[base_side].kind() != kind_workloads) return;
+  const Message request{"share", fmt::format("/proc/{}/fd/{}", getpid(), tensors_.get())};
+  if ((*this)[base_side].ask(request) && !(*this)[new_side].ask(request))
+    (*this)[base_side].ask({"share", ""});
+}
+
 double WorkerPair::glance(size_t side) {
   double best = (*this)[side].time(run_seconds, cpus_.first_cpu());
   for (int again = 0; again < 2 && best < 10 * long_call_seconds; ++again)
@@ -86,9 +94,8 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, std::mt19937_64& ran
   // Every turn follows one of the other side's, so that all find the caches alike.
   const Both<size_t> sides =
       random() % 2 == 0 ? Both<size_t>{base_side, new_side} : Both<size_t>{new_side, base_side};
+  share_tensors();
   for (const size_t side : sides) {
-    if ((*this)[side].kind() == kind_workloads)
-      (*this)[side].ask({"share", fmt::format("/proc/{}/fd/{}", getpid(), tensors_.get())});
     (*this)[side].time(0, cpus_.first_cpu());  // The first call may set things up.
     (*this)[side].stand_back();
   }

@@ -54,6 +54,8 @@ class WorkerPair {
   Sample sample(const Both<double>& call_seconds, std::mt19937_64& random);
 
  private:
+  void share_tensors();
+
   Confinement cpus_;
   size_t first_;
   double idle_since_;   // Its start, or the end of its last sample.

@@ -39,7 +39,7 @@ def test_the_stencil_tunes_and_its_header_builds_it(temper):
     run = temper(
         "tune", EXAMPLES / "stencil.json", "--knobs", "LANES=4,vectors=2,strip=64,unroll=1,prefetch=0"
     )
-    assert "checked against the default configuration's out, since the file gives no reference" in run.stdout
+    assert "checked against the default configuration's out (LANES=4," in run.stdout
     rows = json.loads(Path("stencil.results.json").read_text())["results"]
     assert {row["configuration"]["ROWS"]: row["correctness"] for row in rows} == dict.fromkeys(
         [1, 2, 3, 4, 6, 8], 1
@@ -71,7 +71,7 @@ def test_bad_variants_are_results_and_the_fastest_right_one_wins(temper):
         if (MODE == 0) for (volatile int i = 0; i < 99999;) i = i + 1;
         if (MODE == 1) __builtin_trap();
         if (MODE == 2) for (volatile int i = 1; i;) {}
-        if (MODE == 3) y[63] *= 1.001f;
+        if (MODE == 3) y[63] += 0.001f;
         if (MODE == 4) y[64] = 1;
         if (MODE == 5) *(volatile float*)x = 1;
         static int calls;
@@ -104,6 +104,7 @@ def test_a_run_resumes_until_a_file_that_it_includes_changes(temper):
         Path("factor.h").write_text(f"#define FACTOR {text}\n")
         run = temper.json("tune", "k.json", *QUICK)
         counts.append((run["trials"], run["resumed_trials"], len(results()["results"])))
+    temper("tune", "k.json", "--header", "factor.h", status=2)
     assert counts == [(2, 0, 2), (0, 2, 2), (2, 0, 2)]
 
 
@@ -141,13 +142,42 @@ def test_a_reference_is_compared_as_the_file_says(temper, method, threshold, pas
 
 
 def test_the_file_may_set_a_tolerance_and_a_budget(temper):
-    twice("y[5] *= 1 + MODE * 1e-3f;", "[0, 1]")
+    twice("y[5] += MODE * 1e-3f;", "[0, 1]")
     assert "--knobs MODE=1: wrong: y[5]" in temper("verify", "k.json", status=1).stdout
     temper("verify", "k.json", "--knobs", "MODE=1", "--samples", "0", status=1)
     budget = [{"Type": "ConfigurationCount", "BudgetValue": 2}, {"Type": "TuningDuration", "BudgetValue": 99}]
-    twice("y[5] *= 1 + MODE * 1e-3f;", "range(9)", Tolerance=0.01, top={"Budget": budget})
+    twice("y[5] += MODE * 1e-3f;", "range(9)", Tolerance=0.01, top={"Budget": budget})
     assert "for 99 s" in temper("tune", "k.json", *QUICK).stderr
     assert invalidities() == {0: "correct", 1: "correct"}
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["y[0] = 3e38f; y[9] += MODE;", "for (int i = 0; !MODE && i < 64; ++i) y[i] = y[i] > 0 ? y[i] : 0;"],
+)
+def test_no_sentinel_hides_a_mistake_and_inputs_have_both_signs(temper, body):
+    twice(body, "[0, 1]")
+    assert temper.json("verify", "k.json", status=1)["passed"] == 1
+
+
+def test_an_output_without_a_reference_is_checked_beside_one_that_has_it(temper):
+    outputs = [vector(name, "WriteOnly", Size=1, Output=1) for name in "yz"]
+    source = "void kernel(float* y, float* z) { *y = 1, *z = 2 + MODE; }"
+    kernel_file(source, {"MODE": "[0, 1]"}, outputs, ReferenceArguments=[{"TargetName": "y", "FillValue": 1}])
+    assert "MODE=1: wrong: z[0] is 3" in temper("verify", "k.json", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("default", "warning"), [("[0]", "did you mean 'Tolerance'"), ("7", "not among its Values")]
+)
+def test_a_default_that_will_not_do_gives_way_and_typos_are_named(temper, default, warning):
+    twice(values="[0, 1]", conditions=["MODE"], Tolerence=1)
+    Path("k.json").write_text(
+        Path("k.json").read_text().replace('"Values"', f'"Default": {default}, "Values"')
+    )
+    said = temper("verify", "k.json").stderr
+    assert warning in said
+    assert "default configuration's y (MODE=1)" in said
 
 
 def test_parameters_of_every_type_reach_a_template(temper):
@@ -180,7 +210,10 @@ def test_parameters_of_every_type_reach_a_template(temper):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("void kernel(float*, const float*) {}", "a kernel that does nothing would pass"),
+        ("void kernel(float*, const float*) {}", "a kernel that computes nothing would pass"),
+        ('void kernel(float* y, const float*) { *y = __builtin_nanf(""); }', "computes nothing"),
+        ("void kernel(float* y, const float* x) { *y += *x; }", "read although it is WriteOnly"),
+        ("#define MODE 3\nvoid kernel(float*, const float*) {}", "the source defines MODE itself"),
         ("void kernel(float*, const float*) { __builtin_trap(); }", "Illegal instruction"),
         ("void kernel(float*, int) {}", "its parameters must be the Arguments: pointer, pointer"),
         ("void kernel(float*, const float*);", "undefined reference"),
@@ -197,7 +230,7 @@ def test_a_default_that_can_be_no_standard_ends_the_run(temper, source, cause):
     [
         ('"[0]"', "\"__import__('os').system('touch ran')\"", "parameter MODE: Values"),
         ('"[0]"', '"[]"', "parameter MODE: it has no values"),
-        ('"[0]"', '"[0]", "Default": 4', "its Default, '4', is not among its Values"),
+        ('"FillType"', '"DataSource"', "it has a DataSource, but no"),
         ('"MODE"', '"A; B"', "can't be the name of a define"),
         ('"Conditions": []', '"Conditions": [{"Expression": "MODEE > 0"}]', "did you mean 'MODE'"),
         ('"Conditions": []', '"Conditions": [{"Expression": "MODE > 0"}]', "it does not hold that MODE > 0"),
@@ -296,4 +329,6 @@ def test_files_of_kernel_tuner_and_ktt_are_read(temper, sample):
           *y = *x * d_filter[threadIdx.x];
         }"""
     )
-    assert temper.json("verify", "k.json", "--compile-only", "--samples", "2")["passed"] == 3
+    run = temper("verify", "k.json", "--compile-only", "--samples", "2")
+    assert "3 compiled" in run.stdout
+    assert "warning" not in run.stderr

@@ -93,6 +93,7 @@ def test_the_host_code_launches_it_through_the_driver(temper, language, monkeypa
         ("", "", {"SharedMemory": 64}, "wrote past its SharedMemory"),
         ("__syncthreads();", "__syncthreads(); y[-1] = 0;", {}, "before the start of y"),
         ("__syncthreads();", "__syncthreads(); *(float*)x = 9;", {}, "it wrote to x, which is ReadOnly"),
+        ("__syncthreads();", "\n#if __CUDA_ARCH__ != 900\n__syncthreads();\n#endif\n", {}, "wrong: y["),
         ("factors[2]", "factors[1]", {}, "factors has room for 4 bytes"),
     ],
 )

@@ -63,7 +63,7 @@ class HostCompiler final : public gpu::Compiler {
   // Of a GPU compiler's options, only the preprocessor's mean the same here.
   gpu::Binary compile_foreign(const std::string& text, const gpu::Foreign& foreign) const {
     Names flags = emulator_flags();
-    flags.insert(flags.end(), {"-Wl,-z,defs", "-fno-gnu-unique"});
+    flags.emplace_back("-Wl,-z,defs");
     for (const std::string& option : foreign.options) {
       if (option.starts_with("-D") || option.starts_with("-I") || option.starts_with("-U"))
         flags.push_back(option);

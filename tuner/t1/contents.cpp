@@ -1,5 +1,6 @@
 #include "tuner/t1/contents.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <fstream>
@@ -11,6 +12,7 @@ namespace {
 
 constexpr int64_t max_vector_bytes = int64_t{1} << 40;
 constexpr int usual_integer_bound = 100;
+constexpr uint64_t most_scale_samples = 10'000;
 
 void check_file_size(const Filling& filling, int64_t bytes) {
   if (filling.kind != Filling::Kind::file) return;
@@ -62,7 +64,11 @@ void fill(std::span<std::byte> data, const LaneType& type, const Filling& fillin
   } else if (filling.kind == Filling::Kind::random) {
     const Number step = random_bound(type, filling, bindings) * 0x1p-53;
     seed = filling.seed.value_or(seed);
-    write_each([&](int64_t i) { return step * static_cast<int64_t>(random_bits(seed, i) >> 11); });
+    const bool is_signed = filling.is_signed && type.is_real();
+    write_each([&](int64_t i) {
+      const uint64_t bits = random_bits(seed, i);
+      return step * (is_signed ? static_cast<int64_t>(bits) >> 10 : static_cast<int64_t>(bits >> 11));
+    });
   } else {
     const Number constant = filling.value ? number_of((*filling.value)(bindings)) : 0;
     write_each([&](int64_t) { return constant; });
@@ -72,12 +78,30 @@ void fill(std::span<std::byte> data, const LaneType& type, const Filling& fillin
 Expected::Expected(const Argument& argument, std::vector<std::byte> data)
     : argument_(argument), data_(std::move(data)) {
   const LaneType& type = *argument.type.lane;
-  double count = 0;
-  for (size_t at = 0; at < data_.size(); at += type.bytes) {
-    const auto magnitude = static_cast<double>(std::abs(type.read(&data_[at])));
-    if (std::isfinite(magnitude)) scale_ += magnitude, ++count;
+  const auto count = static_cast<uint64_t>(std::ssize(data_) / type.bytes);
+  std::vector<double> magnitudes;
+  for (uint64_t i = 0; i < std::min(count, most_scale_samples); ++i) {
+    const uint64_t index = count > most_scale_samples ? scramble(i) % count : i;
+    const auto magnitude = static_cast<double>(std::abs(type.read(&data_[index * type.bytes])));
+    if (std::isnormal(magnitude)) magnitudes.push_back(magnitude);
   }
-  scale_ /= std::max(count, 1.0);
+  std::ranges::sort(magnitudes);
+  if (!magnitudes.empty()) scale_ = magnitudes[(magnitudes.size() - 1) / 4];
+}
+
+bool Expected::is_telling(const std::byte* before) const {
+  const LaneType& type = *argument_.type.lane;
+  bool has_number = false;
+  for (size_t at = 0; at < data_.size() && !has_number; at += type.bytes)
+    has_number = std::isfinite(type.read(&data_[at])) && type.read(&data_[at]) != type.read(before + at);
+  return has_number && find_mistake(before);
+}
+
+void Expected::spoil(std::byte* before) const {
+  const int64_t bytes = argument_.type.lane->bytes;
+  for (size_t at = 0; at < data_.size(); at += bytes) {
+    if (std::memcmp(before + at, &data_[at], bytes) != 0) std::memset(before + at, 0xff, bytes);
+  }
 }
 
 std::optional<std::string> Expected::find_mistake(const std::byte* got) const {
@@ -95,6 +119,10 @@ std::optional<std::string> Expected::find_mistake(const std::byte* got) const {
     if (method == Comparison::Method::relative) allowed *= std::abs(right);
     if (method == Comparison::Method::summed) allowed -= std::exchange(sum, sum + difference);
     if (std::isfinite(difference) && difference <= allowed) continue;
+    if (std::isnan(found) && argument_.access == Argument::Access::write) {
+      return fmt::format("{}[{}] is NaN; it may never be written, or be read although it is WriteOnly",
+                         printable(argument_.name), at / type.bytes);
+    }
     return fmt::format("{}[{}] is {:.9g}, but should be {:.9g} within {:.3g}", printable(argument_.name),
                        at / type.bytes, static_cast<double>(found), static_cast<double>(right),
                        static_cast<double>(allowed));

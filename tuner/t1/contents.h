@@ -22,10 +22,16 @@ class Expected {
   // Describes the first wrong element.
   std::optional<std::string> find_mistake(const std::byte* got) const;
 
+  // Whether a kernel has to write some finite number for those contents to pass.
+  bool is_telling(const std::byte* before) const;
+
+  // Sets all the bits of each element that a kernel has to change, which makes a float NaN.
+  void spoil(std::byte* before) const;
+
  private:
   const Argument& argument_;
   std::vector<std::byte> data_;
-  double scale_ = 0;  // The mean magnitude of those that are finite.
+  double scale_ = 0;  // The lower quartile of the magnitudes above 0, which no mask or sentinel can raise.
 };
 
 }  // namespace temper::t1

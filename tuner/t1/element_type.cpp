@@ -39,9 +39,9 @@ constexpr std::array lane_types{
     lane_of<uint32_t>("uint32"),
     lane_of<int64_t>("int64"),
     lane_of<uint64_t>("uint64"),
-    lane_of<float>("float", 1e-5),
-    lane_of<double>("double", 1e-12),
-    LaneType{"half", 2, 5e-3,
+    lane_of<float>("float", 1e-4),
+    lane_of<double>("double", 1e-11),
+    LaneType{"half", 2, 1e-2,
              [](const std::byte* from) -> Number { return read_element(from, DType::f16, 0); },
              [](std::byte* to, Number x) { write_element(to, DType::f16, 0, static_cast<double>(x)); }}};
 

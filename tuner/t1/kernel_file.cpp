@@ -23,7 +23,7 @@ Datum typed(const Datum& value, const std::string& type) {
   return {value.text()};
 }
 
-Parameter read_parameter(const Json& json, const KernelFile& file, Parameter parameter) {
+Parameter read_parameter(const Json& json, KernelFile& file, Parameter parameter) {
   const Names types{"int", "uint", "float", "bool", "string"};
   const std::string& type = types[choice_at(json, "Type", types)];
   Bindings constants = file.constants;
@@ -36,12 +36,18 @@ Parameter read_parameter(const Json& json, const KernelFile& file, Parameter par
   if (parameter.values.empty()) reject("it has no values");
   if (!has(json, "Default")) return parameter;
 
+  // Kernel Tuner never reads it, so published files have lists and stray values there.
+  const Json& written =
+      json["Default"].is_array() && json["Default"].size() == 1 ? json["Default"][0] : json["Default"];
   const Datum given =
-      type == "string" ? Datum{text_of(json["Default"])} : expression_at(json, "Default", {})(constants);
+      type == "string" ? Datum{text_of(written)} : Expression("Default", text_of(written), {})(constants);
   const auto found = std::ranges::find(parameter.values, typed(given, type).text(), &Datum::text);
-  if (found == parameter.values.end())
-    reject("its Default, {}, is not among its Values", quote(given.text()));
-  parameter.default_place = found - parameter.values.begin();
+  if (found != parameter.values.end()) {
+    parameter.default_place = found - parameter.values.begin();
+  } else {
+    file.warnings.push_back(
+        fmt::format("the Default of {}, {}, is not among its Values", parameter.name, quote(given.text())));
+  }
   return parameter;
 }
 
@@ -52,7 +58,8 @@ void read_space(const Json& space, KernelFile& file) {
   for (const Json& json : parameters) {
     const std::string name = rejecting_at("a parameter", [&] { return word_at(json, "Name"); });
     if (!is_identifier(name)) reject("{} can't be the name of a define", quote(name));
-    if (std::ranges::count(names_in(file), lower(name), lower) != 0) reject("two things are named {}", name);
+    if (std::ranges::count(names_in(file), lower(name), lower) != 0)
+      reject("two things are named {}, apart from case", name);
     file.parameters.push_back(
         rejecting_at("parameter " + name, [&] { return read_parameter(json, file, {name}); }));
     combinations *= static_cast<double>(file.parameters.back().values.size());
@@ -69,7 +76,7 @@ std::string size_along(const Json& kernel, const char* name, size_t axis) {
 }
 
 // Kernel Tuner divides ProblemSize by the GridDivs, or by the block along an axis that has none.
-std::string grid_along(const Json& kernel, const KernelFile& file, size_t axis) {
+std::string grid_along(const Json& kernel, KernelFile& file, size_t axis) {
   const auto divided = [](const std::string& size, const std::string& step) {
     return fmt::format("-(-({}) // ({}))", size, step);
   };
@@ -77,7 +84,11 @@ std::string grid_along(const Json& kernel, const KernelFile& file, size_t axis) 
     return items_at(kernel, fmt::format("GridDiv{}", along).c_str());
   };
   const std::string block = size_along(kernel, "LocalSize", axis);
-  if (std::ranges::all_of(axis_names, &Json::empty, divisors)) {
+  if (std::ranges::all_of(axis_names, &Json::empty, divisors) &&
+      (file.constants.empty() || has(kernel, "GlobalSize"))) {
+    if (axis == 0 && !file.constants.empty())
+      file.warnings.emplace_back(
+          "with no GridDiv the grid is GlobalSize, where Kernel Tuner would divide ProblemSize by LocalSize");
     const bool counts_threads = has(kernel, "GlobalSizeType") &&
                                 choice_at(kernel, "GlobalSizeType", {"OpenCL", "CUDA", "Vulkan"}) == 0;
     const std::string size = size_along(kernel, "GlobalSize", axis);
@@ -139,6 +150,21 @@ void read_kernel(const Json& kernel, KernelFile& file) {
         rejecting_at("Implements", [&] { return read_claim(member(kernel, "Implements", "object"), file); });
 }
 
+// Writers add members of their own, so only one that is nearly a known name is remarked on.
+void note_typos(const Json& json, Names& warnings) {
+  static const Names known = words(
+      "AccessType Arguments Budget BudgetValue CompilerOptions Conditions DataSource Default FillType "
+      "FillValue "
+      "GlobalSizeType GridDivX GridDivY GridDivZ Implements MemType Output Plevel ProblemSize RandomSeed "
+      "ReferenceArguments SharedMemory Timeout Tolerance TypeSize ValidationMethod ValidationThreshold");
+  for (const auto& [name, value] : json.items()) {
+    const std::string near = json.is_object() ? nearest_name(name, known).value_or(name) : name;
+    if (near != name && near.size() <= name.size() + 1)
+      warnings.push_back(fmt::format("{} is ignored; did you mean {}?", quote(name), quote(near)));
+    if (value.is_structured()) note_typos(value, warnings);
+  }
+}
+
 Json parse_json(const std::string& text) {
   try {
     return Json::parse(
@@ -168,6 +194,11 @@ bool KernelFile::has_references() const {
                              [](const Argument& argument) { return argument.reference.has_value(); });
 }
 
+bool KernelFile::needs_default() const {
+  return std::ranges::any_of(arguments,
+                             [](const Argument& each) { return each.is_checked && !each.reference; });
+}
+
 bool is_kernel_file(const Path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
@@ -184,6 +215,7 @@ KernelFile read_kernel_file(const Path& path) {
     const Json json = parse_json(text);
     const Json& kernel = member(json, "KernelSpecification", "object");
     KernelFile file{.path = std::filesystem::absolute(path).lexically_normal()};
+    note_typos(json, file.warnings);
     read_kernel(kernel, file);
     read_space(member(json, "ConfigurationSpace", "object"), file);
     if (file.device != DeviceKind::cpu) read_geometry(kernel, file);

@@ -34,6 +34,7 @@ struct Filling {
   std::optional<Expression> value;  // A constant, the bound of random numbers, or a function of `i`.
   Path path;
   std::optional<int64_t> seed;
+  bool is_signed = false;  // Of random real numbers.
 };
 
 struct Comparison {
@@ -77,6 +78,7 @@ struct KernelFile {
   std::string name;  // Of the function. It may have template arguments, and those may be parameters.
   Path source_path;
   std::string source;
+  std::vector<Path> included;  // The user's own headers.
   Names options;
   std::string code_digest;  // Of the source, and the user's files that it includes.
   std::string digest;       // Of everything.
@@ -95,7 +97,10 @@ struct KernelFile {
   std::optional<double> timeout_seconds;
   std::optional<Claim> claim;
 
+  Names warnings;
+
   bool has_references() const;
+  bool needs_default() const;  // Whether an argument is checked against the default configuration.
 };
 
 // By its content. A file that is not valid JSON counts, if it names T1's sections.

@@ -20,6 +20,7 @@ struct Held {
   std::unique_ptr<Buffer> original;  // What it holds before a call.
   std::unique_ptr<Buffer> working;   // Null if the kernel only reads it.
   std::optional<Expected> expected;
+  std::vector<std::byte> spoilt;  // What a WriteOnly one holds before a check.
 
   Buffer& given() const { return working ? *working : *original; }
   bool has_changed() const {
@@ -51,7 +52,7 @@ class KernelFixture final : public Fixture {
 
   void prepare_checks() override {
     if (is_prepared_) return;
-    if (!file_->has_references()) run_standard();
+    if (file_->needs_default()) run_standard();
     for (Held& held : held_) {
       if (!held.argument.is_checked) continue;
       std::vector<std::byte> right(held.bytes);
@@ -62,13 +63,17 @@ class KernelFixture final : public Fixture {
         std::memcpy(right.data(), held.working->host(), right.size());
       }
       held.expected.emplace(held.argument, std::move(right));
+      if (held.argument.access != Argument::Access::write) continue;
+      held.spoilt.assign(held.original->host(), held.original->host() + held.bytes);
+      held.expected->spoil(held.spoilt.data());
     }
     const auto needs_work = [](const Held& held) {
-      return held.expected && held.expected->find_mistake(held.original->host());
+      return held.expected && held.expected->is_telling(held.original->host());
     };
     if (std::ranges::none_of(held_, needs_work))
       fail(
-          "the right results are what the arguments hold at first, so a kernel that does nothing would pass");
+          "the right results have no finite number that the arguments lack at first, so a kernel that "
+          "computes nothing would pass");
     is_prepared_ = true;
   }
 
@@ -88,7 +93,14 @@ class KernelFixture final : public Fixture {
   }
 
   void run(const Program& program) const {
-    for (const Held& held : held_) restore(held);
+    for (const Held& held : held_) {
+      if (held.spoilt.empty()) {
+        restore(held);
+      } else {
+        std::memcpy(held.working->host(), held.spoilt.data(), held.bytes);
+        held.working->upload();
+      }
+    }
     device_.run_once([&](Stream stream) { program.call(addresses_, stream); });
   }
 

@@ -64,12 +64,17 @@ std::unique_ptr<Fixture> KernelProblem::set_up(Device& device, uint64_t seed) co
 }
 
 std::string KernelProblem::standard() const {
-  Names names;
+  Names given;
+  Names others;
   for (const Argument& argument : file_->arguments) {
-    if (argument.is_checked) names.push_back(printable(argument.name));
+    if (argument.is_checked) (argument.reference ? given : others).push_back(printable(argument.name));
   }
-  if (file_->has_references()) return "the file's reference for " + join(names);
-  return fmt::format("the default configuration's {}, since the file gives no reference", join(names));
+  Names parts;
+  if (!given.empty()) parts.push_back("the file's reference for " + join(given));
+  if (!others.empty())
+    parts.push_back(fmt::format("the default configuration's {} ({}), since the file gives no reference",
+                                join(others), default_point_.text()));
+  return join(parts, ", and ");
 }
 
 }  // namespace temper::t1

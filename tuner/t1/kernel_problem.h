@@ -19,7 +19,7 @@ class KernelProblem final : public Problem {
   std::string recipe() const override;
   Cost cost() const override { return {.bytes = bytes_}; }
   Guess guess() const override;
-  double memory_bytes() const override { return 4 * bytes_; }
+  double memory_bytes() const override { return 6 * bytes_; }
   std::optional<double> timeout_seconds() const override;
   std::vector<Variant> variants() const override { return {variant_}; }
   bool compiles(const Candidate& /*candidate*/) const override { return true; }

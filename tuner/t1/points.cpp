@@ -108,15 +108,17 @@ Knobs default_point(const KernelFile& file, const Dimensions& dimensions) {
       reject("it does not hold that {}", printable(condition.text()));
   }
 
-  // The parameters that have a Default keep it, unless a workload's sizes may be what rules it out.
-  Space rest = space;
-  for (size_t i = 0; i < places.size() && !file.claim; ++i) {
-    if (file.parameters[i].default_place) rest.knobs[i].values = {space.knobs[i].values[places[i]]};
+  // The parameters that have a Default keep it, if they can.
+  Space narrowed = space;
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (file.parameters[i].default_place) narrowed.knobs[i].values = {space.knobs[i].values[places[i]]};
   }
-  const bool is_large = rest.size() > most_looks_for_a_default;
-  for (uint64_t look = 0; look < std::min(rest.size(), most_looks_for_a_default); ++look) {
-    Knobs point = rest.point(rest.places(is_large ? scramble(look) % rest.size() : look));
-    if (space.worth_trying(point)) return point;
+  for (const Space& rest : {narrowed, space}) {
+    const bool is_large = rest.size() > most_looks_for_a_default;
+    for (uint64_t look = 0; look < std::min(rest.size(), most_looks_for_a_default); ++look) {
+      Knobs point = rest.point(rest.places(is_large ? scramble(look) % rest.size() : look));
+      if (space.worth_trying(point)) return point;
+    }
   }
   reject("no valid default was found: with {}, {}", first.text(), *broken);
 }

@@ -85,6 +85,28 @@ std::string signature_check(const KernelFile& file, const std::string& function)
       function, join(kinds), join(described));
 }
 
+// Compilers only warn of it, and every variant would be the same.
+std::string redefinition_checks(const Knobs& point) {
+  std::string text;
+  for (const auto& [name, value] : point) {
+    if (!std::holds_alternative<int64_t>(value)) continue;
+    text += fmt::format(
+        "#if defined({0}) && {0} != {1}\n#error \"the source defines {0} itself; put that under "
+        "#ifndef\"\n#endif\n",
+        name, value_text(value));
+  }
+  return text;
+}
+
+// So that the emulator takes the branches that the vendor's compiler would.
+std::string emulated_defines(const gpu::Gpu& gpu) {
+  if (!gpu.parts().is_emulated) return "";
+  if (gpu.traits().vendor == DeviceKind::cuda)
+    return fmt::format("#define __CUDACC__ 1\n#define __CUDA_ARCH__ {}\n", 10 * gpu.traits().capability);
+  return fmt::format("#define __HIPCC__ 1\n#define __HIP_DEVICE_COMPILE__ 1\n#define __{}__ 1\n",
+                     gpu.traits().arch);
+}
+
 // What Kernel Tuner's kernels count on. Only its files have a ProblemSize.
 std::string kernel_tuner_defines(const KernelFile& file, const Knobs& point, const gpu::Launch& launch) {
   if (file.constants.empty()) return "";
@@ -119,7 +141,7 @@ std::string text_of_point(const KernelFile& file, const Knobs& point, const gpu:
     text += (file.device != DeviceKind::cpu && is_dropped(line, point) ? "" : line) + "\n";
     start = end + 1;
   }
-  return text + signature_check(file, function_name(file, point));
+  return text + "\n" + redefinition_checks(point) + signature_check(file, function_name(file, point));
 }
 
 Path host_library(const KernelFile& file, const Knobs& point) {
@@ -144,7 +166,8 @@ gpu::Binary gpu_binary(const KernelFile& file, const Knobs& point, const gpu::La
   for (const Argument& argument : file.arguments) {
     if (argument.fills_symbol) foreign.names.push_back(argument.name);
   }
-  gpu::Binary binary = compile_or_recall(*gpu.compiler(), text_of_point(file, point, launch), foreign);
+  gpu::Binary binary =
+      compile_or_recall(*gpu.compiler(), emulated_defines(gpu) + text_of_point(file, point, launch), foreign);
   binary.resources.shared_bytes = launch.shared_bytes;
   if (gpu.parts().on_compiled) gpu.parts().on_compiled(binary.resources);
   return binary;

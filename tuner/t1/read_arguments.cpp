@@ -12,6 +12,8 @@ Filling read_filling(const Json& json, const KernelFile& file, const Names& know
   if (has(json, "FillType"))
     filling.kind =
         choice_at<Filling::Kind>(json, "FillType", {"Constant", "Random", "Generator", "BinaryRaw"});
+  if (!has(json, "FillType") && has(json, "DataSource")) reject("it has a DataSource, but no \"FillType\"");
+  filling.is_signed = !has(json, "FillValue") || !file.constants.empty();
   if (const auto seed = number_at(json, "RandomSeed")) filling.seed = Datum{*seed}.integer();
   if (filling.kind == Filling::Kind::file) {
     filling.path = file.path.parent_path() / word_at(json, "DataSource");
@@ -72,13 +74,12 @@ void read_reference(const Json& json, KernelFile& file) {
       static_cast<Comparison::Method>(1 + choice_at(json, "ValidationMethod", methods));
 }
 
-// Those with a reference, or else those marked as output, or else all that may be written.
+// Those with a reference or marked as output, or else all that may be written.
 void choose_checked(KernelFile& file) {
-  const bool has_marks = std::ranges::any_of(file.arguments, &Argument::is_checked);
-  for (Argument& argument : file.arguments) {
-    const bool is_output = argument.access != Argument::Access::read && (argument.is_checked || !has_marks);
-    argument.is_checked = file.has_references() ? argument.reference.has_value() : is_output;
-  }
+  const bool is_told = file.has_references() || std::ranges::any_of(file.arguments, &Argument::is_checked);
+  for (Argument& argument : file.arguments)
+    argument.is_checked =
+        argument.access != Argument::Access::read && (argument.is_checked || argument.reference || !is_told);
   if (std::ranges::none_of(file.arguments, &Argument::is_checked))
     reject("no argument is a Vector that the kernel may write to, so no result could be checked");
 }

@@ -73,6 +73,7 @@ void read_source_files(KernelFile& file, const Path& source, const std::string& 
   std::set<Path> seen;
   const std::vector<Path> folders = settle_include_folders(file);
   file.code_digest = digest_with_includes(file.source_path, folders, seen);
+  file.included.assign(seen.begin(), seen.end());
   std::string all = file.code_digest + description;
   for (const Argument& argument : file.arguments)
     all += stamp_of(argument.filling) + stamp_of(argument.reference.value_or(Filling()));
