@@ -133,6 +133,7 @@ __attribute__((visibility("default"))) const TemperPlugin* temper_plugin(void);
 #include <functional>
 #include <list>
 #include <map>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -322,9 +323,9 @@ inline const char* defaults(const TemperCall* raw, int64_t* knobs) noexcept {
 inline const char* prepare(const TemperCall* raw, void** plan, int64_t* workspace_bytes) noexcept {
   const Call call(raw);
   return failure_of([&] {
-    auto* made = new Plan(call.implementation().prepare(call));
-    *plan = made;
+    auto made = std::make_unique<Plan>(call.implementation().prepare(call));
     *workspace_bytes = made->workspace_bytes;
+    *plan = made.release();
   });
 }
 
