@@ -54,17 +54,19 @@ ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& di
   const auto combinations =
       rejecting_at(model.string(), [&] { return graph::bind_dimensions(read.graph, dims); });
   const graph::Lowering lowering(ops);
+  // Most older ops mean the same, but an error may come from one that doesn't.
+  const std::string file =
+      model.string() + (read.opset < 9 ? fmt::format(" (opset {}, read as opset 9)", read.opset) : "");
   CallCounter counter;
   for (const graph::Dimensions& dimensions : combinations) {
-    rejecting_at(model.string() + (dimensions.empty() ? "" : ", at " + graph::dimensions_text(dimensions)),
-                 [&] {
-                   const graph::Trace trace(read, dimensions, lowering);
-                   if (std::ssize(trace.operations) * std::ssize(combinations) > max_traced_nodes) {
-                     reject("{} nodes at {} combinations of --dim are past the limit of {} in all",
-                            trace.operations.size(), combinations.size(), max_traced_nodes);
-                   }
-                   counter.add(trace);
-                 });
+    rejecting_at(file + (dimensions.empty() ? "" : ", at " + graph::dimensions_text(dimensions)), [&] {
+      const graph::Trace trace(read, dimensions, lowering);
+      if (std::ssize(trace.operations) * std::ssize(combinations) > max_traced_nodes) {
+        reject("{} nodes at {} combinations of --dim are past the limit of {} in all",
+               trace.operations.size(), combinations.size(), max_traced_nodes);
+      }
+      counter.add(trace);
+    });
   }
   return counter.take();
 }

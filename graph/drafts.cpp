@@ -65,6 +65,10 @@ Draft plain_draft(std::shared_ptr<const OpSchema> op, const Site& site) {
   return draft;
 }
 
+Shape as_rows(const Shape& shape) {
+  return {product(std::span(shape).first(shape.size() - 1)), shape.back()};
+}
+
 // A vector is a matrix of one row or column. With a constant matrix on the right, all the rows on the left
 // are one.
 void adapt_matmul(Draft& draft, const OpTable& ops, const Site& site) {
@@ -77,21 +81,32 @@ void adapt_matmul(Draft& draft, const OpTable& ops, const Site& site) {
   if (b.size() == 1) b.push_back(1);
   if (!site.tensor(1).is_constant || product(std::span(b).first(b.size() - 2)) != 1) return;
   draft.op = ops.find("dense");
-  a = {product(std::span(a).first(a.size() - 1)), a.back()};
+  a = as_rows(a);
   b.erase(b.begin(), b.end() - 2);
 }
 
-void adapt_gemm(Draft& draft, const Site& site) {
-  for (const auto& [theirs, ours] :
-       {std::pair("transA", "transpose_a"), std::pair("transB", "transpose_b")}) {
-    draft.attributes.erase(theirs);
-    draft.attributes[ours] = value_text(site.get<int64_t>(theirs, 0) != 0);
+// From opset 29, A may have any rank. Its leading axes are rows, unless transA or C tells them apart.
+void adapt_gemm(Draft& draft, const OpTable& ops, const Site& site) {
+  const Shape& a = site.shape(0, 1);
+  const bool transposes_a = site.get<int64_t>("transA", 0) != 0 && a.size() > 1;
+  const bool transposes_b = site.get<int64_t>("transB", 0) != 0;
+  for (const char* name : {"transA", "transB"}) draft.attributes.erase(name);
+  draft.attributes["transpose_a"] = value_text(transposes_a);
+  draft.attributes["transpose_b"] = value_text(transposes_b);
+  if (!site.has(2)) draft.attributes.erase("beta");
+
+  const Shape c = site.has(2) ? site.shape(2) : Shape{};
+  const bool is_c_one_row = c.empty() || c.back() == product(c);
+  if (is_c_one_row && c.size() > 1) draft.types.back().shape = {c.back()};
+  if (a.size() > 2 && (transposes_a || !is_c_one_row)) {
+    draft.op = ops.find("batch_matmul");
+    return;
   }
   if (!site.tensor(1).is_constant) draft.attributes["weights"] = "dynamic";
-  if (!site.has(2)) draft.attributes.erase("beta");
-  // A row is one value for each column.
-  if (site.has(2) && site.shape(2).size() == 2 && site.shape(2)[0] == 1)
-    draft.types.back().shape = {site.shape(2)[1]};
+  if (a.size() == 2) return;
+  draft.types[0].shape = as_rows(a);
+  draft.output = a;
+  draft.output->back() = site.shape(1, 2)[transposes_b ? 0 : 1];
 }
 
 void adapt_cast(Draft& draft, const Site& site) {
@@ -150,7 +165,7 @@ std::vector<Draft> drafts_of(const OpTable& ops, const Names& known, const Site&
     draft.output = site.shape(0);
   }
   if (op == "MatMul" || op == "MatMulInteger") adapt_matmul(draft, ops, site);
-  if (op == "Gemm") adapt_gemm(draft, site);
+  if (op == "Gemm") adapt_gemm(draft, ops, site);
   if (op == "Concat") adapt_concat(draft);
   if (draft.op->name == "cast") adapt_cast(draft, site);
   if (draft.op->name == "resize") adapt_resize(draft, site);

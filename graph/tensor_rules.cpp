@@ -172,10 +172,9 @@ Rules tensor_rules() {
     for (const std::string& op : words(ops)) rules[op] = rule;
   };
   add(same_type,
-      "BatchNormalization BitwiseNot Celu Clip CumSum GroupNormalization Hardmax InstanceNormalization "
-      "LpNormalization MeanVarianceNormalization ReverseSequence RotaryEmbedding Scatter ScatterElements "
-      "ScatterND "
-      "Shrink TensorScatter ThresholdedRelu Trilu");
+      "BatchNormalization BitwiseNot Celu Clip CumProd CumSum Expm1 GeGLU GroupNormalization Hardmax "
+      "InstanceNormalization Log1p LogCumSumExp LpNormalization MeanVarianceNormalization ReverseSequence "
+      "RotaryEmbedding Scatter ScatterElements ScatterND Shrink SwiGLU TensorScatter ThresholdedRelu Trilu");
   add(broadcasting, "BitShift BitwiseAnd BitwiseOr BitwiseXor");
   add(random_like, "Bernoulli RandomNormal RandomNormalLike RandomUniform RandomUniformLike");
   add(recurrent, "GRU LSTM RNN");

@@ -9,7 +9,7 @@
 namespace temper::graph {
 
 // Once functions are inlined.
-constexpr int64_t max_nodes = 500'000;
+constexpr int64_t max_nodes = 200'000;
 
 enum class Role : uint8_t { run, view, folded, left_out };
 
