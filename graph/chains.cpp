@@ -28,7 +28,8 @@ std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, c
     auto& [rest, is_repeated] = runs.back();
     if (rest % to[axis] != 0) return std::nullopt;
     if (!is_repeated) shape[axis] = to[axis];
-    if ((rest /= to[axis]) == 1) runs.pop_back();
+    rest /= to[axis];
+    if (rest == 1) runs.pop_back();
   }
   shape.erase(shape.begin(), std::ranges::find_if(shape, [](int64_t size) { return size != 1; }));
   return shape;

@@ -37,6 +37,7 @@ std::vector<Window> windows_of(const Site& site, std::span<const int64_t> kernel
   const Integers dilations = spatial_list(site, "dilations", 1, 1);
   const Integers pads = spatial_list(site, "pads", 2, 0);
   std::vector<Window> windows;
+  windows.reserve(kernel.size());
   for (size_t i = 0; i < kernel.size(); ++i) {
     windows.push_back({site.shape(0)[i + 2], size_sum(size_product(kernel[i] - 1, dilations[i]), 1),
                        strides[i], pads[i], pads[kernel.size() + i]});
