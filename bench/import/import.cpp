@@ -40,7 +40,7 @@ Marked find_marker(std::string_view line) {
 
 // A suite may quote a log in a comment or a label.
 bool shows_a_log(std::string_view line) {
-  return find_marker(line.substr(0, std::min(line.find('#'), line.find("name=")))).format != nullptr;
+  return find_marker(line.substr(0, std::min(line.find('#'), line.find(" name=")))).format != nullptr;
 }
 
 Imported read_log(const OpTable& ops, logs::Lines& lines, logs::LogLine first, int64_t others) {
@@ -120,8 +120,7 @@ bool is_json(std::string_view head) {
   if (first == std::string_view::npos) return false;
   const size_t second = head.find_first_not_of(space, first + 1);
   const std::string start{head[first], second == std::string_view::npos ? '"' : head[second]};
-  return (start == "{\"" || start == "{}" || start == "[{" || start == "[]") &&
-         std::ranges::none_of(filled_lines(head), shows_a_log, &TextLine::text);
+  return start == "{\"" || start == "{}" || start == "[{" || start == "[]";
 }
 
 Imported read_model(const OpTable& ops, const Path& path, const Names& dims) {
@@ -132,7 +131,7 @@ Imported read_model(const OpTable& ops, const Path& path, const Names& dims) {
     imported.calls.push_back({call.workload.text(), call.name, call.count});
   for (const auto& [op, reason, count] : model.left_out) imported.left_out.push_back({op, reason, count});
   imported.notes.push_back(
-      fmt::format("of {}, {} start a call, {} are fused into one, {} are constant and {} move no data",
+      fmt::format("{}: {} starting a call, {} fused into one, {} constant, {} moving no data",
                   counted(nodes.total, "node"), nodes.run, nodes.fused, nodes.folded, nodes.views));
   return imported;
 }
@@ -140,12 +139,13 @@ Imported read_model(const OpTable& ops, const Path& path, const Names& dims) {
 Imported read_text(const OpTable& ops, logs::Input& input, const Path& path) {
   const Names opening = opening_lines(input.head());
   logs::Tally tally(ops);
-  if (is_json(input.head())) {
+  // A program may print anything before its log starts.
+  const bool is_log = std::ranges::any_of(filled_lines(input.head()), shows_a_log, &TextLine::text);
+  if (!is_log && is_json(input.head())) {
     logs::read_torch_trace(tally, input);
     return tally.finish("a PyTorch trace");
   }
-  if (!opening.empty() && logs::is_benchdnn_line(opening.front()) &&
-      std::ranges::none_of(opening, shows_a_log)) {
+  if (!is_log && !opening.empty() && logs::is_benchdnn_line(opening.front())) {
     logs::read_benchdnn_list(tally, input, path);
     return tally.finish("a benchdnn list");
   }

@@ -8,7 +8,7 @@ namespace temper {
 std::string suite_label(std::string_view name) {
   constexpr size_t longest = 200;
   name.remove_prefix(std::min(name.find_first_not_of("/ "), name.size()));
-  std::string label = printable(name.substr(0, longest));
+  std::string label = printable(printable(name).substr(0, longest));  // The cut may split a character.
   const auto is_special = [](unsigned char c) {
     return c < 0x80 && std::isalnum(c) == 0 && std::string_view(".-:+").find(c) == std::string_view::npos;
   };

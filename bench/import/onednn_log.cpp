@@ -92,7 +92,8 @@ void read_onednn_line(Tally& tally, const LogLine& line, size_t marker) {
   const auto opening = std::span(cells).first(std::min(cells.size(), most_cells_before_operation + 1));
   const auto operation = std::ranges::find(opening, "exec");
   if (operation == opening.end()) {
-    if (!line.is_ended && cells.size() == opening.size()) malformed("its last line stops early");
+    const bool is_info = std::ranges::find(opening, "info") != opening.end();
+    if (!line.is_ended && !is_info && cells.size() == opening.size()) malformed("its last line stops early");
     return;
   }
   const auto row = std::span(cells).subspan(operation - opening.begin());

@@ -1,6 +1,5 @@
 #include "bench/import/torch_arguments.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "bench/import/chain.h"
@@ -14,13 +13,17 @@ nlohmann::json argument_list(const std::string& text) {
   return list.is_array() ? list : nlohmann::json::array();
 }
 
+// A tool that has saved the trace again may spell 2 as 2.0 or "2".
 std::optional<Shape> sizes_at(const nlohmann::json& list, size_t i) {
-  const auto is_size = [](const nlohmann::json& size) {
-    return size.is_number_unsigned() && size.get<int64_t>() >= 0;
-  };
-  if (i >= list.size() || !list[i].is_array() || !std::all_of(list[i].begin(), list[i].end(), is_size))
-    return std::nullopt;
-  return list[i].get<Shape>();
+  if (i >= list.size() || !list[i].is_array()) return std::nullopt;
+  Shape sizes;
+  for (const nlohmann::json& item : list[i]) {
+    std::string text = item.is_number() ? item.dump() : (item.is_string() ? item.get<std::string>() : "");
+    if (text.ends_with(".0")) text.resize(text.size() - 2);
+    sizes.push_back(to_integer(text).value_or(-1));
+    if (sizes.back() < 0) return std::nullopt;
+  }
+  return sizes;
 }
 
 }  // namespace
