@@ -51,8 +51,9 @@ class CallCounter {
 
 ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& dims) {
   const graph::Model read = graph::read_model(model);
+  Names notes;
   const auto combinations =
-      rejecting_at(model.string(), [&] { return graph::bind_dimensions(read.graph, dims); });
+      rejecting_at(model.string(), [&] { return graph::bind_dimensions(read.graph, dims, notes); });
   const graph::Lowering lowering(ops);
   // Most older ops mean the same, but an error may come from one that doesn't.
   const std::string file =
@@ -68,7 +69,9 @@ ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& di
       counter.add(trace);
     });
   }
-  return counter.take();
+  ModelCalls result = counter.take();
+  result.notes = std::move(notes);
+  return result;
 }
 
 }  // namespace temper

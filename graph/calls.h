@@ -33,6 +33,7 @@ struct ModelCalls {
   std::vector<ModelCall> calls;  // In the model's order, with duplicates merged.
   std::vector<LeftOutNodes> left_out;
   NodeTally nodes;
+  Names notes;
 };
 
 // `dims` are as they were typed: "NAME=1,2,4" or "NAME=a+b". Messages name the file.

@@ -74,7 +74,8 @@ Names names_lacking(const Names& expressions, std::set<std::string> given) {
   return names;
 }
 
-void check_names(const Graph& graph, std::span<const Setting> settings) {
+// A name that nothing uses is dropped, unless it may be a missing one mistyped.
+void check_names(const Graph& graph, std::vector<Setting>& settings, Names& notes) {
   Names needed = sizes_in(graph.inputs);
   const Names of_inputs = names_lacking(needed, {});
   std::set<std::string> given;
@@ -87,12 +88,16 @@ void check_names(const Graph& graph, std::span<const Setting> settings) {
     for (const std::string& name : names_lacking(expressions, {})) used.insert(name);
     used.insert(expressions.begin(), expressions.end());
   }
-  for (const Setting& setting : settings) {
-    if (!used.contains(setting.name) || to_integer(setting.name))
-      reject("{}", unknown_name("dimension", setting.name, of_inputs));
-  }
-
   const Names missing = names_lacking(needed, given);
+  std::erase_if(settings, [&](const Setting& setting) {
+    if (used.contains(setting.name) && !to_integer(setting.name)) return false;
+    if (!missing.empty() || to_integer(setting.name))
+      reject("{}", unknown_name("dimension", setting.name, of_inputs));
+    notes.push_back(
+        fmt::format("it has no dimension {}, so that --dim changes nothing", quote(setting.name)));
+    return true;
+  });
+
   Names flags;
   for (const std::string& name : missing)
     flags.push_back("--dim " +
@@ -118,7 +123,7 @@ void add_sums(Dimensions& dimensions, std::vector<Setting> sums) {
 
 }  // namespace
 
-std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings) {
+std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings, Names& notes) {
   std::vector<Setting> parsed;
   for (const std::string& text : settings) {
     parsed.push_back(rejecting_at("--dim", [&] { return parse_setting(text); }));
@@ -131,7 +136,7 @@ std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& setting
       reject("--dim {} must give sizes from 0 up, as in 1,2,4..8, or a sum, as in past+length", quote(text));
     }
   }
-  check_names(graph, parsed);
+  check_names(graph, parsed, notes);
 
   std::vector<Dimensions> combinations(1);
   std::vector<Setting> sums;

@@ -9,9 +9,9 @@ constexpr int64_t max_dimension_combinations = 4096;
 
 using Dimensions = std::map<std::string, int64_t>;
 
-// Each of `settings` is NAME=1,2,4..8 or NAME=a+2*b. Gives every combination of the lists. Rejects a name
-// that nothing uses, and names all the dimensions of the inputs that still lack a value.
-std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings);
+// Each of `settings` is NAME=1,2,4..8 or NAME=a+2*b. Gives every combination of the lists. Notes a name
+// that nothing uses, and rejects, naming them all, the dimensions of the inputs that still lack a value.
+std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings, Names& notes);
 
 // Nothing if the declaration lacks a dtype, a shape, or the value of a dimension.
 std::optional<TensorType> declared_type(const Declaration& declared, const Dimensions& dimensions);

@@ -127,6 +127,7 @@ Imported read_model(const OpTable& ops, const Path& path, const Names& dims) {
   const ModelCalls model = calls_of_model(ops, path, dims);
   const NodeTally& nodes = model.nodes;
   Imported imported{.format = "an ONNX model", .is_model = true};
+  imported.notes = model.notes;
   for (const ModelCall& call : model.calls)
     imported.calls.push_back({call.workload.text(), call.name, call.count});
   for (const auto& [op, reason, count] : model.left_out) imported.left_out.push_back({op, reason, count});

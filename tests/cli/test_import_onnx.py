@@ -262,6 +262,11 @@ def test_bad_dims(temper, dims, message):
     assert message in refusal(temper, CACHED, *dims.split())
 
 
+def test_a_dim_that_the_model_lacks_multiplies_no_count(temper):
+    dims = ["batch=1", "past=3", "length=1", "total=4"]
+    assert imported(temper, CACHED, *dims, "other=1,2").calls == imported(temper, CACHED, *dims).calls
+
+
 DOUBLING = [
     function(f"F{i}", ["a"], ["c"], [f"b = local.F{i + 1}(a)", f"c = local.F{i + 1}(b)"]) for i in range(40)
 ] + [function("F40", ["a"], ["a"], [])]
