@@ -56,7 +56,7 @@ Started start_product(const Primitive& primitive, MatrixProduct product, int64_t
     return !scales.contains(name) || read_mask(scales[name]) == 0;
   };
   if (!is_single("src") ||
-      !(is_single("wei") || scales["wei"] == "per_oc" || read_mask(scales["wei"]) == column_mask))
+      (!is_single("wei") && scales["wei"] != "per_oc" && read_mask(scales["wei"]) != column_mask))
     reject("its scales are by group or by row");
   const Shape output = Chain(product).shape;
   const AxisOrder order = plain_order(output.size());

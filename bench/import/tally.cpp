@@ -11,7 +11,7 @@ namespace {
 
 // With these, memory does not depend on what a log holds.
 constexpr size_t max_workload_bytes = 16'000'000;
-constexpr size_t max_remembered_bytes = 16'000'000;
+constexpr size_t max_remembered_bytes = 48'000'000;
 constexpr size_t bytes_to_remember_one = 100;  // Beside its text.
 constexpr size_t max_reasons = 1000;
 constexpr size_t longest_kept_text = 300;

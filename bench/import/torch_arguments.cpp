@@ -13,6 +13,10 @@ nlohmann::json argument_list(const std::string& text) {
   return list.is_array() ? list : nlohmann::json::array();
 }
 
+std::string text_at(const nlohmann::json& list, size_t i) {
+  return i < list.size() && list[i].is_string() ? list[i].get<std::string>() : "";
+}
+
 // A tool that has saved the trace again may spell 2 as 2.0 or "2".
 std::optional<Shape> sizes_at(const nlohmann::json& list, size_t i) {
   if (i >= list.size() || !list[i].is_array()) return std::nullopt;
@@ -36,9 +40,9 @@ TorchArguments::TorchArguments(const TorchInputs& inputs)
   if (dims_.empty() || types_.empty()) reject("its shapes are not recorded; profile with record_shapes=True");
 }
 
-std::string TorchArguments::type(size_t i) const {
-  return i < types_.size() && types_[i].is_string() ? types_[i].get<std::string>() : "";
-}
+std::string TorchArguments::type(size_t i) const { return text_at(types_, i); }
+
+std::string TorchArguments::value(size_t i) const { return text_at(values_, i); }
 
 bool TorchArguments::is_tensor(size_t i) const {
   const std::string name = type(i);
@@ -71,7 +75,7 @@ TensorType TorchArguments::view(size_t i) const {
 
 std::vector<double> TorchArguments::numbers(size_t i) const {
   if (is_none(i)) return {};
-  const std::string text = i < values_.size() && values_[i].is_string() ? values_[i].get<std::string>() : "";
+  const std::string text = value(i);
   if (text.empty())
     reject("the trace has no Concrete Inputs for it, which older versions of PyTorch don't record");
   std::vector<double> result;
@@ -92,7 +96,7 @@ Shape TorchArguments::integers(size_t i) const {
 }
 
 double TorchArguments::number(size_t i, double fallback) const {
-  if (i >= values_.size() || values_[i] == "") return fallback;
+  if (value(i).empty()) return fallback;
   const std::vector<double> all = numbers(i);
   return all.empty() ? fallback : all.front();
 }

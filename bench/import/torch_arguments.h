@@ -33,6 +33,7 @@ class TorchArguments {
 
  private:
   std::string type(size_t i) const;
+  std::string value(size_t i) const;
 
   nlohmann::json dims_;
   nlohmann::json types_;

@@ -53,7 +53,8 @@ void Nesting::close(Thread& thread) {
   thread.open.pop_back();
   --open_;
   const bool is_workload = tally_.is_workload(event.outcome);
-  if (!yields && !(holds_workload && (event.defers || !is_workload))) {
+  const bool gives_way = yields || (holds_workload && (event.defers || !is_workload));
+  if (!gives_way) {
     thread.undecided.resize(first_inside);
     thread.undecided.push_back(event.outcome);
   } else if (!is_workload) {

@@ -78,7 +78,8 @@ struct EventFields {
 std::optional<int64_t> nanoseconds_in(const std::string& microseconds) {
   char* end = nullptr;
   const long double nanoseconds = 1000 * std::strtold(microseconds.c_str(), &end);
-  if (microseconds.empty() || *end != '\0' || !(nanoseconds >= 0 && nanoseconds < 4e18L)) return std::nullopt;
+  const bool is_in_range = nanoseconds >= 0 && nanoseconds < 4e18L;
+  if (microseconds.empty() || *end != '\0' || !is_in_range) return std::nullopt;
   return std::llround(nanoseconds);
 }
 
