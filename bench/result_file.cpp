@@ -14,9 +14,9 @@ using ResultJson = nlohmann::json;
 
 // Google Benchmark writes these words, which JSON lacks, as the last thing on a line.
 std::string without_non_numbers(std::string text) {
-  for (const std::string word : {": NaN", ": -NaN", ": Infinity", ": -Infinity"}) {
+  for (const char* word : {": NaN", ": -NaN", ": Infinity", ": -Infinity"}) {
     for (const char* end : {",\n", "\n", ",\r", "\r"})
-      text = replace_all(text, word + end, std::string(": null").append(end));
+      text = replace_all(text, std::string(word).append(end), std::string(": null").append(end));
   }
   return text;
 }

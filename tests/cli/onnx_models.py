@@ -65,7 +65,7 @@ class Imported:
 
     def nodes(self):
         """All the nodes, after a check that each went somewhere."""
-        total, *parts = map(int, re.findall(r"\d+", re.search(r"of \d+ node.*", self.summary)[0]))
+        total, *parts = map(int, re.findall(r"\d+", re.search(r"\d+ nodes?:.*", self.summary)[0]))
         assert total == sum(parts) + self.left_out.total()
         return total
 

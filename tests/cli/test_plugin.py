@@ -231,8 +231,8 @@ def test_other_files_are_refused(temper):
     Path("cut.so").write_bytes(Path(plain()).read_bytes()[:5000])
     for files, message in [
         (["missing.so"], "No such file"),
-        (["notes.txt"], "neither a shared library nor a C++ source"),
-        ([temper.binary], "neither a shared library nor a C++ source"),
+        (["notes.txt"], "neither a shared library, a C++ source"),
+        ([temper.binary], "neither a shared library, a C++ source"),
         (["cut.so"], "it is cut short"),
         ([plain("other.so", temper_plugin="another_name")], "it is not a plugin"),
         (["plain.so", plain("twin.so", REPEATS=2)], "already an implementation named 'plain'"),

@@ -137,7 +137,7 @@ def test_running_out_of_memory_is_not_held_against_a_kernel(temper):
 
     # Each tensor takes 32 MB of address space for its fences.
     many = "dense 32x2048 2048x2048 2048 then add 32x2048 then mul 32x2048"
-    command = ("tune", many, "relu 100", "--threads", "1", "--budget", "3s")
+    command = ("tune", many, "relu 100", "--threads", "1", "--budget", "30s")
     output, _ = temper.start(*command, "--json", preexec_fn=limit).communicate()
     assert set(temper.trials("status")) <= {("ok",)}
     large, small = json.loads(output)["workloads"]

@@ -24,7 +24,8 @@ size_t token_length(std::string_view rest) {
   for (; length < rest.size(); ++length) {
     const char c = rest[length];
     const bool follows_e = length > 0 && (rest[length - 1] | ' ') == 'e' && !rest.starts_with("0x");
-    if (!is_word_character(c) && !(is_number && (c == '.' || (follows_e && (c == '+' || c == '-'))))) break;
+    const bool is_in_number = is_number && (c == '.' || (follows_e && (c == '+' || c == '-')));
+    if (!is_word_character(c) && !is_in_number) break;
   }
   if (length > 0) return length;
   for (const char* pair : {"**", "//", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||"}) {

@@ -153,13 +153,16 @@ void read_kernel(const Json& kernel, KernelFile& file) {
 // Writers add members of their own, so only one that is nearly a known name is remarked on.
 void note_typos(const Json& json, Names& warnings) {
   static const Names known = words(
-      "AccessType Arguments Budget BudgetValue CompilerOptions Conditions DataSource Default FillType "
-      "FillValue "
-      "GlobalSizeType GridDivX GridDivY GridDivZ Implements MemType Output Plevel ProblemSize RandomSeed "
-      "ReferenceArguments SharedMemory Timeout Tolerance TypeSize ValidationMethod ValidationThreshold");
+      "AccessType Arguments Attributes Budget BudgetValue CompilerOptions Conditions DataSource Default "
+      "Expression "
+      "FillType FillValue GlobalSize GlobalSizeType GridDivX GridDivY GridDivZ Implements MemoryType MemType "
+      "Name "
+      "Output OutputFile Parameters Plevel ProblemSize RandomSeed ReferenceArguments SharedMemory Size "
+      "Timeout TimeUnit Tolerance "
+      "Type TypeSize ValidationMethod ValidationThreshold Value Values");
   for (const auto& [name, value] : json.items()) {
     const std::string near = json.is_object() ? nearest_name(name, known).value_or(name) : name;
-    if (near != name && near.size() <= name.size() + 1)
+    if (std::ranges::count(known, name) == 0 && near != name && near.size() <= name.size() + 1)
       warnings.push_back(fmt::format("{} is ignored; did you mean {}?", quote(name), quote(near)));
     if (value.is_structured()) note_typos(value, warnings);
   }

@@ -96,7 +96,7 @@ Knobs default_point(const KernelFile& file, const Dimensions& dimensions) {
   const Space space = space_of(file, dimensions);
   Places places;
   for (const Parameter& parameter : file.parameters) places.push_back(parameter.default_place.value_or(0));
-  const Knobs first = space.point(places);
+  Knobs first = space.point(places);
   const std::optional<std::string> broken = broken_rule(file, bindings_of(file, dimensions, first));
   if (!broken) return first;
 
