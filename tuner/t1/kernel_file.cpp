@@ -154,12 +154,10 @@ void read_kernel(const Json& kernel, KernelFile& file) {
 void note_typos(const Json& json, Names& warnings) {
   static const Names known = words(
       "AccessType Arguments Attributes Budget BudgetValue CompilerOptions Conditions DataSource Default "
-      "Expression "
-      "FillType FillValue GlobalSize GlobalSizeType GridDivX GridDivY GridDivZ Implements MemoryType MemType "
-      "Name "
-      "Output OutputFile Parameters Plevel ProblemSize RandomSeed ReferenceArguments SharedMemory Size "
-      "Timeout TimeUnit Tolerance "
-      "Type TypeSize ValidationMethod ValidationThreshold Value Values");
+      "Expression FillType FillValue GlobalSize GlobalSizeType GridDivX GridDivY GridDivZ Implements "
+      "LocalSize MemoryType MemType Name Output OutputFile Parameters Plevel ProblemSize RandomSeed "
+      "ReferenceArguments SharedMemory Size Timeout TimeUnit Tolerance Type TypeSize ValidationMethod "
+      "ValidationThreshold Value Values");
   for (const auto& [name, value] : json.items()) {
     const std::string near = json.is_object() ? nearest_name(name, known).value_or(name) : name;
     if (std::ranges::count(known, name) == 0 && near != name && near.size() <= name.size() + 1)
