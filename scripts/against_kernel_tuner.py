@@ -57,7 +57,7 @@ def aligned(values: Any) -> Any:
 
 def arguments_and_answer() -> tuple[list[Any], Any]:
     x, weights = (np.random.default_rng(0).random(shape) for shape in ((HEIGHT + 4, WIDTH + 4), (5, 5)))
-    answer = np.einsum("yxij,ij", np.lib.stride_tricks.sliding_window_view(x, (5, 5)), weights)
+    answer = np.einsum("yxij,ij->yx", np.lib.stride_tricks.sliding_window_view(x, (5, 5)), weights)
     return [aligned(0 * answer), aligned(x), aligned(weights), np.int32(WIDTH), np.int32(HEIGHT)], aligned(
         answer
     )
@@ -80,7 +80,7 @@ def be_kernel_tuner(strategy: str, seconds: float, seed: int) -> None:
         lang="C",
         compiler_options=OPTIONS,
         strategy=strategy,
-        strategy_options={"time_limit": seconds, "max_fevals": 10**6},
+        strategy_options={} if strategy == "brute_force" else {"time_limit": seconds, "max_fevals": 10**6},
         quiet=True,
     )
     best = min((row for row in results if isinstance(row.get("time"), float)), key=lambda row: row["time"])
