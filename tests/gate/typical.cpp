@@ -98,6 +98,7 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
 void add(const std::string& family, Unit (*make)(size_t), std::initializer_list<size_t> sizes) {
   static int added = 0;
   for (const size_t size : sizes) {
@@ -112,11 +113,11 @@ void add(const std::string& family, Unit (*make)(size_t), std::initializer_list<
       for ([[maybe_unused]] auto iteration : state)
         is_shared ? tbb::parallel_invoke([&] { work(0); }, [&] { work(1); }) : work(0);
     };
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
     benchmark::RegisterBenchmark(name.c_str(), [body = std::make_shared<std::remove_const_t<decltype(body)>>(
                                                     body)](benchmark::State& state) { (*body)(state); });
   }
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 [[maybe_unused]] const bool registered = [] {
   add("hash", hash, {4, 20000});
