@@ -77,11 +77,11 @@ TEMPER_SHUFFLE(__shfl_xor, own ^ by)
 
 template <class T, class U>
 auto min(T x, U y) -> decltype(x + y) {
-  return y < x || x != x ? y : x;
+  return y < x || x != x ? y : x;  // NOLINT(misc-redundant-expression): it is true for NaN.
 }  // NOLINT(misc-redundant-expression)
 template <class T, class U>
 auto max(T x, U y) -> decltype(x + y) {
-  return y > x || x != x ? y : x;
+  return y > x || x != x ? y : x;  // NOLINT(misc-redundant-expression): it is true for NaN.
 }  // NOLINT(misc-redundant-expression)
 
 #define TEMPER_ATOMIC(name, result)    \
