@@ -115,8 +115,9 @@ def main() -> None:
     seeds = itertools.count()
 
     print("| Threads | New side | Neighbour | Runs ", end="")
-    print("| Failed | With one inconclusive | With one misjudged | Median | Longest |")
-    print("|---" * 9 + "|")
+    print("| Failed | With one inconclusive | With one misjudged ", end="")
+    print("".join(f"| Median, {suite} " for suite in PROGRAMS) + "| Longest |")
+    print("|---" * 10 + "|")
     for (threads, is_slowed, count), has_neighbour in itertools.product(plan, (False, True)):
         setting = Setting(threads, is_slowed, has_neighbour)
         suites = itertools.islice(itertools.cycle(PROGRAMS), max(2, round(given.share * count / 2)))
@@ -133,7 +134,8 @@ def main() -> None:
         ]
         cells += [sum(run.result == "fail" for run in runs), sum(run.has_inconclusive for run in runs)]
         cells += [sum(run.misjudged for run in runs)]
-        cells += [f"{statistics.median(seconds):.1f} s", f"{max(seconds):.0f} s"]
+        cells += [f"{statistics.median(seconds[i :: len(PROGRAMS)]):.1f} s" for i in range(len(PROGRAMS))]
+        cells += [f"{max(seconds):.0f} s"]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 

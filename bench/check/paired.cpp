@@ -112,7 +112,7 @@ class Gate {
           throw WorkerFailed(side, "it opened at first, but not later");
         worker.stand_back();
       }
-      const Sample sample = pair().sample(contest.finding.seconds, random_);
+      const Sample sample = pair().sample(contest.finding.seconds, std::ssize(contest.base_seconds), random_);
       contest.test.add(sample.ratio);
       contest.base_seconds.push_back(sample.base_seconds);
     } catch (const WorkerFailed& failure) {

@@ -18,8 +18,22 @@ constexpr double steady_enough = 0.007;
 constexpr size_t least_rounds = 3;
 constexpr double least_sample_seconds = 20e-3;
 
+// Where the machine's speed flickers, more rounds help as much as more samples do, and need no new workers.
+// So a benchmark that stays undecided gets that time once more for every so many samples, up to a limit.
+constexpr double samples_a_share = 8;
+constexpr double most_patience = 4;
+
 // A call this long hardly notices cold caches or sleeping threads.
 constexpr double long_call_seconds = 20e-3;
+
+// Each turn against the one before it and the one after, so that a drift in the machine's speed cancels.
+std::vector<double> neighbour_ratios(const Both<std::vector<double>>& seconds, size_t first_side) {
+  std::vector<double> found = ratios(seconds[new_side], seconds[base_side]);
+  const size_t late = first_side == new_side ? 1 : 0;
+  for (size_t round = 0; round + 1 < seconds[new_side].size(); ++round)
+    found.push_back(seconds[new_side][round + late] / seconds[base_side][round + 1 - late]);
+  return found;
+}
 
 // Roughly the standard error of their median.
 double unsteadiness(const std::vector<double>& ratios) {
@@ -72,7 +86,7 @@ double WorkerPair::glance(size_t side) {
   return best;
 }
 
-Sample WorkerPair::sample(const Both<double>& call_seconds, std::mt19937_64& random) {
+Sample WorkerPair::sample(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random) {
   // Left to themselves, one side might fit one call in a run and the other two, of which the second is
   // warmer.
   const auto [shorter, longer] = std::ranges::minmax(call_seconds);
@@ -101,7 +115,8 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, std::mt19937_64& ran
   }
   // Where a new sample is dear, it pays to make more of this one.
   const double preparation_seconds = steady_seconds() - idle_since_;
-  const double end = steady_seconds() + std::max(least_sample_seconds, preparation_seconds);
+  const double patience = std::clamp(static_cast<double>(earlier) / samples_a_share, 1.0, most_patience);
+  const double end = steady_seconds() + patience * std::max(least_sample_seconds, preparation_seconds);
   Both<std::vector<double>> seconds;
   std::vector<double> rounds;
   while (rounds.size() < (is_long ? 1 : least_rounds) ||
@@ -110,7 +125,7 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, std::mt19937_64& ran
     rounds = ratios(seconds[new_side], seconds[base_side]);
   }
   idle_since_ = steady_seconds();
-  return {median(rounds), median(seconds[base_side])};
+  return {median(neighbour_ratios(seconds, sides[0])), median(seconds[base_side])};
 }
 
 }  // namespace temper::check

@@ -50,8 +50,9 @@ class WorkerPair {
   // Seconds a call of the benchmark that the side has open, roughly.
   double glance(size_t side);
 
-  // Of the benchmark that both have open, whose calls take about that long.
-  Sample sample(const Both<double>& call_seconds, std::mt19937_64& random);
+  // Of the benchmark that both have open, whose calls take about that long, and which has had `earlier`
+  // samples.
+  Sample sample(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random);
 
  private:
   void share_tensors();
