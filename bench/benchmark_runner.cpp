@@ -92,6 +92,7 @@ std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, cons
         [&time, &row](benchmark::State& state) {
           if (row.failure.empty()) time(row, state);
           if (!row.failure.empty()) return state.SkipWithError("failed");
+          if (row.problem == nullptr) return;
           const Cost cost = row.problem->cost();
           state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
           state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};

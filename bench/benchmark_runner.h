@@ -7,7 +7,7 @@ namespace temper {
 
 struct BenchRow {
   std::string label;
-  const Problem* problem;
+  const Problem* problem;  // Null for a row that is only reported, and has no rates.
   Candidate candidate;
   std::string source;   // How the candidate was chosen.
   std::string failure;  // Why it can't be timed, if it can't.

@@ -3,6 +3,7 @@
 
 #include "bench/bench_file.h"
 #include "bench/peers.h"
+#include "cli/bench_model.h"
 #include "cli/bench_record.h"
 #include "cli/chooser.h"
 #include "cli/output.h"
@@ -27,7 +28,26 @@ struct BenchFlags {
   ScopeFlags scope;
   ChooserFlags chooser;
   RecordFlags record;
+  EndToEndFlags end_to_end;
+
+  BenchOptions options() const {
+    return {.repetitions = static_cast<int>(repetitions),
+            .min_seconds = min_seconds,
+            .seed = static_cast<uint64_t>(seed)};
+  }
 };
+
+void add_conditions(BenchRun& run, const Scope& scope, const std::string& cache, const BenchFlags& given) {
+  run.device = scope.conditions.device.text();
+  run.threads = scope.conditions.threads;
+  run.conditions = {
+      {"version", TEMPER_VERSION},
+      {"target", scope.target.text()},
+      {"toolchain", scope.toolchain()},
+      {"cache", cache},
+      {"timing", fmt::format("{} of {}{}", counted(given.repetitions, "repetition"),
+                             format_seconds(given.min_seconds), given.peers ? ", with peers" : "")}};
+}
 
 void show_row(ProgressLine& progress, std::string_view doing, std::span<const BenchRow> rows,
               const BenchRow& row) {
@@ -66,7 +86,7 @@ class Bench {
         rows[i].failure = error.what();
       }
     });
-    BenchOptions timing = options();
+    BenchOptions timing = given_.options();
     timing.on_row = [&](const BenchRow& row) { show_row(progress, "timing", rows, row); };
     return run_benchmarks(rows, *open_device(scopes_.front().target), timing);
   }
@@ -74,7 +94,7 @@ class Bench {
   // Replaces each row with those of its field.
   std::string race_with_peers() {
     ProgressLine progress;
-    const BenchOptions racing = options();
+    const BenchOptions racing = given_.options();
     for_each_row(progress, "racing",
                  [&](size_t i, Runner& runner) { race_field(fields[i], runner, racing); });
     rows.clear();
@@ -89,15 +109,7 @@ class Bench {
     const Scope& scope = scope_of(suite_.front());
     const bool is_mixed =
         std::ranges::count(suite_, scope.target.cache, &SuiteItem::cache) != std::ssize(suite_);
-    run.device = scope.conditions.device.text();
-    run.threads = scope.conditions.threads;
-    run.conditions = {
-        {"version", TEMPER_VERSION},
-        {"target", scope.target.text()},
-        {"toolchain", scope.toolchain()},
-        {"cache", is_mixed ? "mixed" : scope.conditions.cache},
-        {"timing", fmt::format("{} of {}{}", counted(given_.repetitions, "repetition"),
-                               format_seconds(given_.min_seconds), given_.peers ? ", with peers" : "")}};
+    add_conditions(run, scope, is_mixed ? "mixed" : scope.conditions.cache, given_);
     auto row = rows.begin();
     for (size_t i = 0; i < suite_.size(); ++i) {
       const SuiteItem& item = suite_[i];
@@ -135,12 +147,6 @@ class Bench {
     }
   }
 
-  BenchOptions options() const {
-    return {.repetitions = static_cast<int>(given_.repetitions),
-            .min_seconds = given_.min_seconds,
-            .seed = static_cast<uint64_t>(given_.seed)};
-  }
-
   std::array<Scope, 2> scopes_;  // By Cache.
   const Suite& suite_;
   const BenchFlags& given_;
@@ -172,15 +178,29 @@ void print_bench_rows(std::span<const BenchRow> rows, const Suite& suite) {
   columns.print();
 }
 
+int bench_end_to_end(const Scope& scope, const BenchFlags& given) {
+  if (given.peers) reject("--peers races single workloads, so it can't go with --end-to-end");
+  BenchRun record = given.record.start_run();
+  add_conditions(record, scope, scope.conditions.cache, given);
+  const std::string json = bench_model(scope, given.sources, given.chooser, given.end_to_end, given.options(),
+                                       given.scope.json, record);
+  if (given.scope.json) fmt::print("{}", json);
+  given.record.save(record, json);
+  return exit_fine;
+}
+
 int bench(const Registry& registry, const BenchFlags& given) {
   const Scope scope = given.scope.resolve_for_timing(registry);
-  const Suite suite = load_sources(scope, given.sources);
   std::vector<Path> inputs{given.chooser.table.path()};
   std::ranges::copy_if(given.sources.names, std::back_inserter(inputs), [](const Path& source) {
     std::error_code ignored;
     return is_regular_file(source, ignored);
   });
   given.record.check(inputs);
+  if (given.end_to_end.is_on) return bench_end_to_end(scope, given);
+  if (!given.end_to_end.executor.empty() || !given.end_to_end.inputs.empty())
+    reject("--executor and --input go with --end-to-end");
+  const Suite suite = load_sources(scope, given.sources);
   open_device(scope.target);
   if (given.peers && !scope.target.gpu &&
       own_leaves(scope.target).lanes < own_leaves(parse_target("", 1)).lanes)
@@ -216,6 +236,7 @@ void add_bench(Flags& parent, const Registry& registry) {
   declare_sources(flags, given->sources);
   flags.flag("--peers", given->peers,
              "Race it against the libraries and the machine's ceilings, in interleaved rounds");
+  given->end_to_end.declare(flags);
   given->record.declare(flags);
   flags.number("--repetitions", given->repetitions, 1, 10'000, "Timings of each workload; default: 5");
   flags.duration("--min-time", given->min_seconds, "The length of each; default: 100ms");

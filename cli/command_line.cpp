@@ -39,7 +39,7 @@ int dispatch(Registry& registry, std::span<char*> arguments) {
        {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_check, add_table})
     add(flags, registry);
   declare_plugins(flags, registry);
-  for (const auto add : {add_import, add_report, add_replay}) add(flags, registry);
+  for (const auto add : {add_import, add_export, add_report, add_replay}) add(flags, registry);
   return flags.parse_and_run(arguments);
 }
 

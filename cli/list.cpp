@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/selection_flags.h"
 #include "cli/verbs.h"
+#include "graph/executors.h"
 #include "schedules/ops/notation.h"
 #include "schedules/ops/suite.h"
 
@@ -90,6 +91,9 @@ Json describe_all(const Registry& registry, const Target& target) {
   for (const TargetKind& kind : target_kinds()) all["targets"].push_back(describe_target(kind));
   for (const BuiltinSuite& suite : builtin_suites())
     all["suites"].push_back(describe_suite(registry.ops(), suite));
+  for (const ExecutorKind& kind : executor_kinds())
+    all["executors"].push_back(
+        {{"name", kind.name}, {"summary", kind.summary}, {"options", describe_options(kind.options)}});
   return all;
 }
 
@@ -135,11 +139,12 @@ void print_implementations(const Json& op) {
   }
 }
 
-void print_target(const Json& target) {
-  const auto keys = target.at("keys").get<Names>();
-  fmt::print("{}: {}\n  keys: {}\n", field(target, "name"), field(target, "summary"),
-             keys.empty() ? "none" : join(keys));
-  print_options(target.at("options"));
+// A target or an executor.
+void print_kind(const Json& kind) {
+  fmt::print("{}: {}\n", field(kind, "name"), field(kind, "summary"));
+  if (kind.contains("keys"))
+    fmt::print("  keys: {}\n", kind.at("keys").empty() ? "none" : join(kind.at("keys").get<Names>()));
+  print_options(kind.at("options"));
 }
 
 void print_summaries(const Json& items, const std::string& indent) {
@@ -152,13 +157,13 @@ void print_group(const std::string& group, const Json& items) {
   if (group == "suites") return print_summaries(items, "");
   for (const Json& item : items) {
     if (&item != &items.front()) fmt::print("\n");
-    group == "ops" ? print_op(item) : print_target(item);
+    group == "ops" ? print_op(item) : print_kind(item);
   }
 }
 
 void print_item(const std::string& group, const Json& item) {
   if (group == "suites") return fmt::print("{}", field(item, "text"));
-  if (group == "targets") return print_target(item);
+  if (group != "ops") return print_kind(item);
   print_op(item);
   print_implementations(item);
 }
@@ -192,7 +197,7 @@ struct ListFlags {
 void add_list(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("list", "What exists, with its options, types and defaults");
   const auto given = std::make_shared<ListFlags>();
-  flags.text("NAME", "", given->name, "ops, targets or suites, or the name of one");
+  flags.text("NAME", "", given->name, "ops, targets, suites or executors, or the name of one");
   given->target.declare(flags);
   flags.flag("--json", given->json, "Print JSON");
   flags.on_run([given, &registry] {

@@ -125,9 +125,7 @@ Scope ScopeFlags::resolve(const Registry& registry) const {
                      .no_extern = no_extern,
                      .knobs = rejecting_at("--knobs", [&] { return parse_knob_settings(knobs); }),
                      .keeps_plugins = true},
-          .conditions = {.device = identify(resolved),
-                         .threads = resolved.gpu ? 1 : resolved.threads,
-                         .cache = std::string(name_of(resolved.cache))},
+          .conditions = conditions_of(resolved),
           .cache_is_fixed = !cache.empty()};
 }
 

@@ -18,6 +18,7 @@ void add_verify(Flags& parent, const Registry& registry);
 void add_tune(Flags& parent, const Registry& registry);
 void add_check(Flags& parent, const Registry& registry);
 void add_bench(Flags& parent, const Registry& registry);
+void add_export(Flags& parent, const Registry& registry);
 void add_import(Flags& parent, const Registry& registry);
 void add_replay(Flags& parent, const Registry& registry);
 void add_report(Flags& parent, const Registry& registry);

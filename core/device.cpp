@@ -20,12 +20,16 @@ DeviceId identify(const Target& target) {
   return {target.kind, host::cpu_model(), arch};
 }
 
-std::unique_ptr<Device> open_device(const Target& target) {
-  if (target.gpu) return gpu::open_gpu_device(target.gpu);
+void check_runs_here(const Target& target) {
   if (target.options.has("isa") && !host::supports(target.options.word("isa"))) {
     reject("this processor, {}, can't run {}; leave --target out to get the best that it can run",
            host::cpu_model(), target.options.word("isa"));
   }
+}
+
+std::unique_ptr<Device> open_device(const Target& target) {
+  if (target.gpu) return gpu::open_gpu_device(target.gpu);
+  check_runs_here(target);
   return open_cpu_device(target.threads);
 }
 

@@ -72,6 +72,9 @@ class Device {
   virtual void evict(std::span<const std::span<const std::byte>> /*memory*/) {}
 };
 
+// Rejects an instruction set that this processor lacks.
+void check_runs_here(const Target& target);
+
 // Rejects a target that this machine or this build can't run.
 std::unique_ptr<Device> open_device(const Target& target);
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/error.h"
+#include "core/invariant.h"
 
 namespace temper {
 namespace {

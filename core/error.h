@@ -8,6 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "core/invariant.h"
+
 namespace temper {
 
 // The user can mend it by changing an argument or a file.
@@ -45,12 +47,6 @@ auto rejecting_at(std::string_view place, Body body) {
   } catch (const InputError& error) {
     reject("{}: {}", place, error.what());
   }
-}
-
-[[noreturn]] void broken_invariant(std::string_view what);
-
-inline void ensure(bool holds, std::string_view what) {
-  if (!holds) broken_invariant(what);
 }
 
 // What errno says.

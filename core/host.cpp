@@ -70,18 +70,6 @@ std::string architecture() {
   return names.machine;
 }
 
-bool supports([[maybe_unused]] std::string_view isa) {
-#if TEMPER_X86
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
-  if (isa == "avx2") return avx2;
-  return isa == "avx512" && avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-#else
-  return false;
-#endif
-}
-
 int64_t cache_kib(int level) {
   // Index 0 and 1 are the level 1 caches. The size is written as "512K".
   std::ifstream size(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level));

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/processor.h"
+
 namespace temper::host {
 
 // The processor's name with its family and model numbers, since cloud hosts give many processors one name.
@@ -14,9 +16,6 @@ std::string cpu_model();
 
 // "x86_64", "aarch64".
 std::string architecture();
-
-// Whether the processor and the operating system can run "avx2" or "avx512" kernels.
-bool supports(std::string_view isa);
 
 // The size of the level 2 or level 3 cache, or a typical size where the system doesn't say.
 int64_t cache_kib(int level);

@@ -57,11 +57,21 @@ void read_scattered(std::istream& file, const Shape& shape, const Shape& strides
     read_exactly(file, data + offset_of(i, shape, strides) * size, size);
 }
 
-}  // namespace
-
-void read_npy(const Path& path, const TensorType& type, std::byte* data) {
+std::ifstream open_npy(const Path& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) reject("can't read {}: {}", path.string(), system_error_text());
+  return file;
+}
+
+}  // namespace
+
+Shape read_npy_shape(const Path& path) {
+  std::ifstream file = open_npy(path);
+  return rejecting_at(path.string(), [&] { return header_shape(read_header(file)); });
+}
+
+void read_npy(const Path& path, const TensorType& type, std::byte* data) {
+  std::ifstream file = open_npy(path);
   rejecting_at(path.string(), [&] {
     const std::string header = read_header(file);
     if (const std::string descr = between(header, "'descr':'", "'"); descr != numpy_descr(type.dtype)) {

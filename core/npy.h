@@ -8,6 +8,8 @@
 
 namespace temper {
 
+Shape read_npy_shape(const Path& path);
+
 // Puts the elements where `type` has them. Rejects a file that does not hold exactly `type`.
 void read_npy(const Path& path, const TensorType& type, std::byte* data);
 

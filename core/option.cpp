@@ -148,4 +148,16 @@ Values parse_options(std::string_view what, std::span<const Option> options,
   return values;
 }
 
+Values parse_dashed_options(std::span<const Option> options, std::span<const std::string> words) {
+  std::vector<Setting> settings;
+  for (const std::string& word : words) {
+    const std::string text = word.substr(std::min(word.find_first_not_of('-'), word.size()));
+    const bool is_flag = std::ranges::any_of(options, [&](const Option& option) {
+      return option.kind == Option::Kind::flag && same_name(option.name, text);
+    });
+    settings.push_back(is_flag ? Setting{text, "true"} : parse_setting(text));
+  }
+  return parse_options("option", options, settings);
+}
+
 }  // namespace temper

@@ -49,6 +49,9 @@ struct Setting {
 
 Setting parse_setting(std::string_view text);
 
+// Words such as `-isa=avx2`, as a target or an executor takes them. A flag's name alone turns it on.
+Values parse_dashed_options(std::span<const Option> options, std::span<const std::string> words);
+
 // A value for every option, from the settings or the defaults. `what` is "attribute" or "option", for
 // messages.
 Values parse_options(std::string_view what, std::span<const Option> options,

@@ -98,15 +98,10 @@ Target parse_target(std::string_view text, int threads) {
   if (kind == kinds.end()) reject("{}", unknown_name("target", parts.front(), names_of(kinds)));
 
   return rejecting_at("target " + kind->name, [&] {
-    std::vector<Setting> settings;
-    for (const std::string& part : std::span(parts).subspan(1)) {
-      settings.push_back(parse_setting(part));
-      settings.back().name.erase(0, settings.back().name.find_first_not_of('-'));
-    }
     Target target{.kind = kind->name,
                   .device = kind->device,
                   .keys = kind->keys,
-                  .options = parse_options("option", kind->options, settings),
+                  .options = parse_dashed_options(kind->options, std::span(parts).subspan(1)),
                   .threads = threads};
     if (target.device != DeviceKind::cpu) add_gpu(target);
     return target;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/option.h"
+#include "core/processor.h"
 
 namespace temper {
 
@@ -15,8 +16,6 @@ class Gpu;
 enum class DeviceKind : uint8_t { cpu, cuda, rocm };
 
 std::string_view name_of(DeviceKind kind);
-
-constexpr int max_threads = 512;
 
 // Whether a call finds its tensors where the previous call left them, or only in memory.
 enum class Cache : uint8_t { warm, cold };

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
-#include <numeric>
 
-#include "core/arithmetic.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -14,22 +11,21 @@ namespace {
 
 struct DTypeFacts {
   std::string_view name;
-  int64_t bytes;
   std::string_view numpy;
   std::array<std::string_view, 3> aliases;
 };
 
 // In the order of the enumerators.
-constexpr std::array<DTypeFacts, 10> dtypes{{{"f32", 4, "<f4", {"float32", "fp32", "float"}},
-                                             {"f64", 8, "<f8", {"float64", "fp64", "double"}},
-                                             {"f16", 2, "<f2", {"float16", "fp16", "half"}},
-                                             {"bf16", 2, "<u2", {"bfloat16"}},
-                                             {"i8", 1, "|i1", {"int8", "s8"}},
-                                             {"u8", 1, "|u1", {"uint8"}},
-                                             {"i32", 4, "<i4", {"int32", "s32"}},
-                                             {"i64", 8, "<i8", {"int64", "s64"}},
-                                             {"u32", 4, "<u4", {"uint32"}},
-                                             {"bool", 1, "|b1", {"boolean"}}}};
+constexpr std::array<DTypeFacts, 10> dtypes{{{"f32", "<f4", {"float32", "fp32", "float"}},
+                                             {"f64", "<f8", {"float64", "fp64", "double"}},
+                                             {"f16", "<f2", {"float16", "fp16", "half"}},
+                                             {"bf16", "<u2", {"bfloat16"}},
+                                             {"i8", "|i1", {"int8", "s8"}},
+                                             {"u8", "|u1", {"uint8"}},
+                                             {"i32", "<i4", {"int32", "s32"}},
+                                             {"i64", "<i8", {"int64", "s64"}},
+                                             {"u32", "<u4", {"uint32"}},
+                                             {"bool", "|b1", {"boolean"}}}};
 
 // Leaves room in 64 bits for a kernel to pad a tensor, or to add a few sizes together.
 constexpr int max_bytes_log2 = 60;
@@ -53,9 +49,6 @@ Shape parse_shape(const std::string& text) {
 }  // namespace
 
 std::string_view name_of(DType dtype) { return facts(dtype).name; }
-int64_t size_of(DType dtype) { return facts(dtype).bytes; }
-bool is_float(DType dtype) { return dtype <= DType::bf16; }
-bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
 std::string_view numpy_descr(DType dtype) { return facts(dtype).numpy; }
 
 DType parse_dtype(std::string_view text) {
@@ -72,60 +65,10 @@ DType parse_dtype(std::string_view text) {
   reject("{}", unknown_name("dtype", text, known));
 }
 
-int64_t product(std::span<const int64_t> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
-}
-
 std::string shape_text(const Shape& shape) {
   std::string text;
   for (const int64_t size : shape) text += (text.empty() ? "" : "x") + std::to_string(size);
   return shape.empty() ? "scalar" : text;
-}
-
-std::optional<Shape> broadcast(const Shape& left, const Shape& right) {
-  const bool left_longer = left.size() >= right.size();
-  Shape result = left_longer ? left : right;
-  const Shape& shorter = left_longer ? right : left;
-  for (size_t i = 0; i < shorter.size(); ++i) {
-    int64_t& size = result[result.size() - shorter.size() + i];
-    if (size == 1) size = shorter[i];
-    if (shorter[i] != size && shorter[i] != 1) return std::nullopt;
-  }
-  return result;
-}
-
-Shape broadcast_strides(const Shape& from, const Shape& to) {
-  Shape strides(to.size(), 0);
-  int64_t stride = 1;
-  for (size_t back = 1; back <= from.size(); ++back) {
-    const int64_t size = from[from.size() - back];
-    if (size != 1) strides[to.size() - back] = stride;
-    stride *= size;
-  }
-  return strides;
-}
-
-int64_t offset_of(int64_t index, std::span<const int64_t> shape, std::span<const int64_t> strides) {
-  int64_t offset = 0;
-  for (size_t axis = shape.size(); axis-- > 0 && index != 0;) {
-    const Division place = divide(index, shape[axis]);
-    offset += place.remainder * strides[axis];
-    index = place.quotient;
-  }
-  return offset;
-}
-
-int64_t TensorType::stored_elements() const {
-  const int64_t count = elements();
-  return strides.empty() || count == 0 ? count : offset_of(count - 1, shape, strides) + 1;
-}
-
-Shape TensorType::element_strides() const {
-  if (!strides.empty()) return strides;
-  Shape result(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    result[axis] = product(std::span(shape).subspan(axis + 1));
-  return result;
 }
 
 std::string TensorType::text() const {

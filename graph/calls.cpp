@@ -9,9 +9,6 @@
 namespace temper {
 namespace {
 
-// Over all the combinations of the dimensions.
-constexpr int64_t max_traced_nodes = 5'000'000;
-
 class CallCounter {
  public:
   void add(const graph::Trace& trace) {
@@ -29,6 +26,7 @@ class CallCounter {
     for (const graph::Operation& operation : trace.operations) {
       ++nodes.total;
       if (operation.role == graph::Role::run) ++(firsts.contains(&operation) ? nodes.run : nodes.fused);
+      if (operation.role == graph::Role::replaced) ++nodes.fused;
       if (operation.role == graph::Role::view) ++nodes.views;
       if (operation.role == graph::Role::folded) ++nodes.folded;
       if (operation.role != graph::Role::left_out) continue;
@@ -61,11 +59,8 @@ ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& di
   CallCounter counter;
   for (const graph::Dimensions& dimensions : combinations) {
     rejecting_at(file + (dimensions.empty() ? "" : ", at " + graph::dimensions_text(dimensions)), [&] {
-      const graph::Trace trace(read, dimensions, lowering);
-      if (std::ssize(trace.operations) * std::ssize(combinations) > max_traced_nodes) {
-        reject("{} nodes at {} combinations of --dim are past the limit of {} in all",
-               trace.operations.size(), combinations.size(), max_traced_nodes);
-      }
+      const graph::Trace trace(read, dimensions, lowering, graph::Inputs::may_be_weights);
+      graph::check_traced_nodes(trace, combinations.size());
       counter.add(trace);
     });
   }

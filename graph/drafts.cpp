@@ -155,10 +155,15 @@ std::vector<Draft> slices_of_split(const Draft& whole, const Site& site) {
 
 }  // namespace
 
+bool has_schema(const Names& known, const std::string& op) {
+  const std::string name = temper_name(op);
+  return std::ranges::any_of(known, [&](const std::string& ours) { return same_name(ours, name); });
+}
+
 std::vector<Draft> drafts_of(const OpTable& ops, const Names& known, const Site& site) {
   const std::string& op = site.node->op;
   const std::string name = temper_name(op);
-  if (std::ranges::none_of(known, [&](const std::string& ours) { return same_name(ours, name); })) return {};
+  if (!has_schema(known, op)) return {};
   Draft draft = plain_draft(ops.find(name), site);
   if (draft.op->family == "softmax") {
     draft.op = ops.find(name, site.opset);

@@ -15,6 +15,8 @@ struct Draft {
   std::optional<Shape> output;  // As the model sees it, where the op sees it in another shape.
 };
 
+bool has_schema(const Names& known, const std::string& op);
+
 // One for each output that temper computes. None if it has no such op. Throws Unknown for a form that it
 // lacks. `known` is `ops.names()`, which is too slow to ask for at every node.
 std::vector<Draft> drafts_of(const OpTable& ops, const Names& known, const Site& site);

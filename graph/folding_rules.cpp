@@ -28,8 +28,10 @@ const StoredTensor* stored_value(const Site& site) {
 
 Outcome constant(const Site& site) {
   if (const StoredTensor* value = stored_value(site)) {
-    return giving(value->type.shape, value->type.dtype,
-                  [site, value] { return read_numbers(*value, site.model->folder); });
+    Outcome outcome = giving(value->type.shape, value->type.dtype,
+                             [site, value] { return read_numbers(*value, site.model->folder); });
+    outcome.stored = value;
+    return outcome;
   }
   if (site.has("value_int")) return literal({}, DType::i64, Integers{site.get<int64_t>("value_int")});
   if (site.has("value_float")) return literal({}, DType::f32, Reals{site.get<double>("value_float")});

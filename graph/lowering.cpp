@@ -121,6 +121,12 @@ Outcome outcome_by_schemas(const std::vector<Draft>& drafts, const Site& site) {
 
 }  // namespace
 
+bool Lowering::knows(const std::string& op) const {
+  static const Rules views = view_rules();
+  static const Rules folded = folding_rules();
+  return has_schema(names_, op) || views.contains(op) || folded.contains(op);
+}
+
 Outcome Lowering::outcome_of(const Site& site) const {
   const Rule rule = find_rule(site.node->op);
   std::string obstacle = "temper has no such op";

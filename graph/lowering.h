@@ -10,6 +10,11 @@ class Lowering {
  public:
   explicit Lowering(const OpTable& ops) : ops_(ops), names_(ops.names()) {}
 
+  const OpTable& ops() const { return ops_; }
+
+  // Whether temper runs or folds any form of the op.
+  bool knows(const std::string& op) const;
+
   // Rejects a node whose inputs don't fit it. Throws Unknown if its shapes can't be worked out.
   Outcome outcome_of(const Site& site) const;
 

@@ -58,11 +58,12 @@ struct Launch {
 
 // What a node comes to.
 struct Outcome {
-  std::vector<TensorType> outputs;  // The first few.
-  std::vector<Formula> formulas;    // For the first few of those, should the inputs be constants.
-  std::vector<Launch> launches;     // One for each output, if temper runs the node.
-  std::string obstacle;             // Why it doesn't, if it has the op.
-  bool is_view = false;             // The first output is the first input's memory.
+  std::vector<TensorType> outputs;       // The first few.
+  std::vector<Formula> formulas;         // For the first few of those, should the inputs be constants.
+  std::vector<Launch> launches;          // One for each output, if temper runs the node.
+  std::string obstacle;                  // Why it doesn't, if it has the op.
+  bool is_view = false;                  // The first output is the first input's memory.
+  const StoredTensor* stored = nullptr;  // The output, if the file holds it.
   bool is_random = false;
   size_t inputs_read = SIZE_MAX;  // Of the later ones, it takes only the type.
 };

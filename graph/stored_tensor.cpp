@@ -82,7 +82,7 @@ StoredTensor read_sparse_tensor(std::string_view message) {
   return {values.name, {shape, values.type.dtype}};
 }
 
-Reals read_numbers(const StoredTensor& tensor, const Path& folder) {
+std::string read_bytes(const StoredTensor& tensor, const Path& folder) {
   if (tensor.message.empty())
     throw Unknown("it needs numbers that are sparse, or of a dtype that temper lacks");
   return rejecting_at("tensor " + quote(tensor.name), [&] {
@@ -105,8 +105,12 @@ Reals read_numbers(const StoredTensor& tensor, const Path& folder) {
     if (bytes.empty() && needed > 0) throw Unknown("it needs numbers that were stripped from the file");
     if (std::ssize(bytes) != needed)
       reject("it is {}, which takes {} bytes, but has {}", tensor.type.text(), needed, bytes.size());
-    return decode_numbers(bytes, tensor.type.dtype);
+    return bytes;
   });
+}
+
+Reals read_numbers(const StoredTensor& tensor, const Path& folder) {
+  return decode_numbers(read_bytes(tensor, folder), tensor.type.dtype);
 }
 
 Reals decode_numbers(std::string_view bytes, DType dtype) {

@@ -31,6 +31,7 @@ StoredTensor read_tensor(std::string_view message);
 StoredTensor read_sparse_tensor(std::string_view message);
 
 // External data is looked for in `folder`. Throws Unknown if it is not there.
+std::string read_bytes(const StoredTensor& tensor, const Path& folder);
 Reals read_numbers(const StoredTensor& tensor, const Path& folder);
 
 // The elements that some little-endian bytes hold.

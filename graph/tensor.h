@@ -23,7 +23,8 @@ struct Tensor {
   std::string hidden_by;  // Without a type: the op or the input where shapes were lost.
   bool is_constant = false;
   Formula formula;
-  const Tensor* viewed = nullptr;  // The tensor whose memory it shares, which is not itself a view.
+  const StoredTensor* stored = nullptr;  // If the file holds it.
+  const Tensor* viewed = nullptr;        // The tensor whose memory it shares, which is not itself a view.
 
   const Tensor* storage() const { return viewed != nullptr ? viewed : this; }
 };
@@ -33,6 +34,7 @@ class ConstantFolder {
  public:
   // Throws Unknown for a tensor that is not a constant, or is past a limit.
   const Reals& numbers(const Tensor& tensor);
+  bool has_read(const Tensor& tensor) const { return known_.contains(&tensor); }
 
  private:
   std::map<const Tensor*, Reals> known_;

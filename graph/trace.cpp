@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "graph/patterns.h"
 
 namespace temper::graph {
 namespace {
@@ -47,7 +48,7 @@ class Tracer {
   Tracer(Trace& trace, const Model& model, const Dimensions& dimensions, const Lowering& lowering)
       : trace_(trace), model_(model), dimensions_(dimensions), lowering_(lowering) {}
 
-  void trace_model() {
+  void trace_model(Inputs kind) {
     const std::vector<Declaration>& inputs = model_.graph.inputs;
     const bool has_named_parameters = std::ranges::any_of(inputs, [](const Declaration& input) {
       return input.name.ends_with(".weight") || input.name.ends_with(".bias");
@@ -56,7 +57,8 @@ class Tracer {
     for (const Declaration& input : inputs) {
       Tensor& tensor =
           add_tensor(input.name, declared_type(input, dimensions_), "the input " + quote(input.name));
-      tensor.is_constant = !trace_.inputs.empty() && is_weight(input, has_named_parameters);
+      tensor.is_constant =
+          kind == Inputs::may_be_weights && !trace_.inputs.empty() && is_weight(input, has_named_parameters);
       trace_.inputs.push_back(scope.tensors[input.name] = &tensor);
     }
     trace_.outputs = walk(model_.graph, scope);
@@ -90,6 +92,7 @@ class Tracer {
     for (const StoredTensor& stored : graph.initializers) {
       Tensor& tensor = add_tensor(stored.name, stored.type, "");
       tensor.is_constant = true;
+      tensor.stored = &stored;
       tensor.formula = [&stored, &model = model_] { return read_numbers(stored, model.folder); };
       scope.tensors[stored.name] = &tensor;
     }
@@ -224,6 +227,7 @@ class Tracer {
       Tensor& tensor = add_tensor(name, type, hidden_by);
       tensor.is_constant = operation.role == Role::folded;
       if (tensor.is_constant && i < outcome.formulas.size()) tensor.formula = std::move(outcome.formulas[i]);
+      tensor.stored = outcome.stored;
       if (i == 0 && outcome.is_view) tensor.viewed = operation.inputs[0]->storage();
       operation.outputs.push_back(&tensor);
     }
@@ -246,6 +250,8 @@ void count_reads(Trace& trace) {
   read(trace.outputs);
   for (auto operation = trace.operations.rbegin(); operation != trace.operations.rend(); ++operation) {
     if (operation->role == Role::folded) continue;
+    if (operation->is_in_pattern && !trace.reads.contains(operation->outputs[0]))
+      operation->role = Role::replaced;
     for (size_t i = std::max<size_t>(operation->launches.size(), 1); i < operation->outputs.size(); ++i) {
       if (operation->role == Role::left_out || !trace.reads.contains(operation->outputs[i])) continue;
       operation->role = Role::left_out;
@@ -259,9 +265,18 @@ void count_reads(Trace& trace) {
 
 }  // namespace
 
-Trace::Trace(const Model& model, const Dimensions& dimensions, const Lowering& lowering) {
-  Tracer(*this, model, dimensions, lowering).trace_model();
+Trace::Trace(const Model& model, const Dimensions& dimensions, const Lowering& lowering, Inputs kind) {
+  Tracer(*this, model, dimensions, lowering).trace_model(kind);
+  recognise_patterns(*this, lowering.ops());
   count_reads(*this);
+}
+
+void check_traced_nodes(const Trace& trace, size_t combinations) {
+  constexpr size_t max_traced_nodes = 5'000'000;
+  if (trace.operations.size() * combinations > max_traced_nodes) {
+    reject("{} nodes at {} combinations of --dim are past the limit of {} in all", trace.operations.size(),
+           combinations, max_traced_nodes);
+  }
 }
 
 }  // namespace temper::graph

@@ -11,7 +11,10 @@ namespace temper::graph {
 // Once functions are inlined.
 constexpr int64_t max_nodes = 200'000;
 
-enum class Role : uint8_t { run, view, folded, left_out };
+enum class Role : uint8_t { run, view, folded, replaced, left_out };
+
+// A model that is only read for its shapes may have been saved with its weights as inputs.
+enum class Inputs : uint8_t { may_be_weights, are_data };
 
 struct Operation {
   Node node;                          // With its references to a function's attributes filled in.
@@ -20,13 +23,14 @@ struct Operation {
   Role role = Role::left_out;
   std::string reason;            // Why it is left out.
   std::vector<Launch> launches;  // For each of the first few outputs. A folded node may have them too.
+  bool is_in_pattern = false;    // It is replaced, unless something outside the pattern reads it.
 };
 
 // Its parts point at each other and into the model, so it stays where it was made.
 struct Trace {
   // Inlines functions, and the taken branch of each If whose condition is a constant. Rejects a model that
   // could not run at these sizes, naming the node.
-  Trace(const Model& model, const Dimensions& dimensions, const Lowering& lowering);
+  Trace(const Model& model, const Dimensions& dimensions, const Lowering& lowering, Inputs kind);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
@@ -38,5 +42,8 @@ struct Trace {
   std::map<const Tensor*, int64_t> reads;
   ConstantFolder folder;
 };
+
+// Rejects a model that would take too long to trace that many times.
+void check_traced_nodes(const Trace& trace, size_t combinations);
 
 }  // namespace temper::graph

@@ -19,10 +19,9 @@ temper_layer(kernels
   cpu/sweep.cpp
   reference/elementwise.cpp reference/lines.cpp reference/matmul.cpp reference/movement.cpp reference/pool.cpp
   reference/reduce.cpp)
-set_source_files_properties(cpu/elementwise_integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
+temper_flag_kernel_files(${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb)
-# Reading as a vector what was just written as integers stalls, and that is how drivers would pass their structs.
-target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS} -fno-tree-slp-vectorize)
+target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS} ${TEMPER_DRIVER_FLAGS})
 
 # Compiles leaves for one instruction set, into the namespace ISA. See cpu/leaves.h.
 function(temper_leaves target)
@@ -33,28 +32,20 @@ function(temper_leaves target)
   target_compile_options(${target} PRIVATE ${TEMPER_KERNEL_FLAGS} ${arg_FLAGS})
 endfunction()
 
-function(temper_simd_leaves target isa lanes registers)
+function(temper_simd_leaves target isa)
   set(sources ceilings.cpp convert.cpp elementwise.cpp index.cpp leaves.cpp light_steps.cpp lrn.cpp matmul_pack.cpp
               matmul_stream.cpp matmul_tile.cpp matmul_word_tile.cpp normalization.cpp pool_channels.cpp
               pool_planes.cpp pool_small_windows.cpp reduce.cpp resize.cpp softmax.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/)
-  temper_leaves(${target} ISA ${isa} SOURCES ${sources}
-                FLAGS -DTEMPER_LANES=${lanes} -DTEMPER_REGISTERS=${registers} ${ARGN})
+  temper_leaves(${target} ISA ${isa} SOURCES ${sources} FLAGS ${TEMPER_WIDTH_${isa}} ${TEMPER_FLAGS_${isa}} ${ARGN})
 endfunction()
 
-# These work on several vectors at once. g++ interleaves their instructions on x86 only if it is asked to.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_source_files_properties(cpu/simd/elementwise.cpp cpu/simd/lrn.cpp cpu/simd/softmax.cpp
-                              PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
-endif()
-
-temper_simd_leaves(temper_simd_portable portable 4 16)
+temper_simd_leaves(temper_simd_portable portable)
 target_sources(temper_kernels PRIVATE $<TARGET_OBJECTS:temper_simd_portable>)
 
 if(TEMPER_X86)
-  temper_simd_leaves(temper_simd_avx2 avx2 8 16 ${TEMPER_FLAGS_avx2})
-  temper_simd_leaves(temper_simd_avx512 avx512 16 32 ${TEMPER_FLAGS_avx512})
   foreach(isa avx2 avx512)
+    temper_simd_leaves(temper_simd_${isa} ${isa})
     # Eigen's own namespace is renamed too, so that the linker can't swap one copy's templates for the other's.
     # g++ 12 takes _mm512_undefined_ps, inlined from its own headers, for a read of an unset variable.
     temper_leaves(temper_eigen_${isa} ISA eigen_${isa} SOURCES eigen/leaves.cpp

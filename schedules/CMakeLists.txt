@@ -11,15 +11,16 @@ temper_layer(schedules
   ops/movement.cpp ops/notation.cpp ops/op_table.cpp ops/oracle.cpp ops/pool.cpp ops/reduce.cpp ops/resize.cpp
   ops/schema.cpp ops/suite.cpp ops/workload.cpp
   peers/baselines.cpp peers/cblas.cpp peers/onednn.cpp peers/peers.cpp
-  dispatch/additions.cpp)
-target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json)
+  dispatch/additions.cpp cpu/kernel_source.cpp
+  network/arena.cpp network/executable.cpp network/kernel_set.cpp network/network.cpp network/weights.cpp)
+target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json PRIVATE Boost::headers)
 target_compile_definitions(temper_schedules PRIVATE TEMPER_EIGEN_VERSION="${Eigen3_VERSION}")
 # Select has 50 us. Unlike a source's own options, this keeps the files in their batches.
 if(NOT TEMPER_SANITIZE)
   target_compile_options(temper_schedules PRIVATE $<$<CONFIG:Release>:-O2>)
 endif()
 
-# A library of its own, since only it needs DLPack and the dynamic loader.
+# A library of its own, since only it needs plugin.h and the dynamic loader.
 temper_embed(plugin_header.inc include/temper/plugin.h)
 add_library(temper_plugin_loader STATIC plugin/adapter.cpp plugin/frame.cpp plugin/library.cpp plugin/plan.cpp)
 target_include_directories(temper_plugin_loader PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

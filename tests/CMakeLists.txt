@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
 
 # The AVX-512 width and tiles with none of its instructions, so that any machine can test that logic.
-temper_simd_leaves(temper_simd_sixteen sixteen 16 32 -O1 -Wno-psabi -DTEMPER_TEST_LEAVES)
+temper_simd_leaves(temper_simd_sixteen sixteen ${TEMPER_WIDTH_avx512} -O1 -Wno-psabi -DTEMPER_TEST_LEAVES)
 
 add_subdirectory(doubles)
 add_subdirectory(gate)
+add_subdirectory(library)
 add_subdirectory(plugin)
 
 add_library(temper_planted STATIC planted/planted.cpp)
@@ -24,7 +25,7 @@ add_executable(unit-tests
   unit/checking_test.cpp unit/core_test.cpp unit/dispatch_test.cpp unit/kernels_test.cpp unit/notation_test.cpp
   unit/search_test.cpp unit/special_values_test.cpp unit/statistics_test.cpp unit/store_test.cpp
   unit/suite_test.cpp unit/support.cpp unit/table_test.cpp unit/tuner_test.cpp
-  unit/report_test.cpp unit/expression_test.cpp
+  unit/report_test.cpp unit/expression_test.cpp unit/network_test.cpp
   $<TARGET_OBJECTS:temper_simd_sixteen>)
 target_link_libraries(unit-tests PRIVATE temper_bench temper_planted temper_t1 GTest::gmock GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0)

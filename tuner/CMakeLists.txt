@@ -8,7 +8,7 @@ add_library(temper_emulator STATIC
   emulate/emulator.cpp emulate/host_compiler.cpp emulate/instructions.cpp emulate/machine.cpp emulate/memory.cpp)
 target_include_directories(temper_emulator PUBLIC ${PROJECT_BINARY_DIR}/layers/tuner PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(temper_emulator PUBLIC temper_core PRIVATE Boost::context)
-set_target_properties(temper_emulator PROPERTIES UNITY_BUILD ${TEMPER_UNITY} POSITION_INDEPENDENT_CODE ON)
+set_target_properties(temper_emulator PROPERTIES UNITY_BUILD ${TEMPER_UNITY})
 
 temper_layer(tuner
   budget.cpp entrant.cpp finals.cpp job.cpp trial.cpp tuner.cpp

@@ -155,14 +155,25 @@ Imported read_text(const OpTable& ops, logs::Input& input, const Path& path) {
   return imported;
 }
 
+bool is_named_as_model(const Path& path) { return lower(path.extension().string()) == ".onnx"; }
+
+// A model starts with the tag of its first field, ir_version. The reader of models can best say what is wrong
+// with any other file that is named like one.
+bool holds_model(const logs::Input& input, const Path& path) {
+  return input.head().starts_with('\x08') ||
+         (is_named_as_model(path) && find_marker(input.head()).format == nullptr);
+}
+
 }  // namespace
+
+bool is_model_file(const Path& path) {
+  std::error_code ignored;
+  return is_regular_file(path, ignored) ? holds_model(logs::Input(path), path) : is_named_as_model(path);
+}
 
 Imported import_file(const OpTable& ops, const Path& path, const Names& dims) {
   logs::Input input(path);
-  // A model starts with the tag of its first field, ir_version. The reader of models can best say what is
-  // wrong with any other file that is named like one.
-  const bool is_model = input.head().starts_with('\x08') || (lower(path.extension().string()) == ".onnx" &&
-                                                             find_marker(input.head()).format == nullptr);
+  const bool is_model = holds_model(input, path);
   if (is_model && (input.is_compressed() || is_stream(path)))
     reject("{}: a model must be a plain file, and not gzipped or a pipe", path.string());
   Imported imported = is_model ? read_model(ops, path, dims)

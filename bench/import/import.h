@@ -32,6 +32,9 @@ struct Imported {
   std::string summary() const;
 };
 
+// Whether it is a file that `import_file` would take for a model.
+bool is_model_file(const Path& path);
+
 // Tells the format from the content. `dims` are for a model. Rejects a model or log that gives no workload.
 Imported import_file(const OpTable& ops, const Path& path, const Names& dims);
 

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/element.h"
-#include "core/error.h"
+#include "core/invariant.h"
 #include "kernels/cpu/elementwise.h"
 
 namespace temper::cpu {

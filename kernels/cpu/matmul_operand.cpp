@@ -30,7 +30,8 @@ int64_t depth_in_words(const MatmulShape& shape) {
 StridedMatrix stored_lines(const MatmulShape& shape, const MatmulOperand& operand, const void* data,
                            int64_t matrix, int64_t line) {
   const int64_t offset = offset_of(matrix, shape.batch, operand.batch_strides) + line * operand.line_stride;
-  return {shape.k == 0 ? data : static_cast<const std::byte*>(data) + offset * size_of(operand.dtype),
+  const bool is_absent = shape.k == 0 || data == nullptr;  // As weights may be, once they are packed.
+  return {is_absent ? data : static_cast<const std::byte*>(data) + offset * size_of(operand.dtype),
           operand.line_stride, operand.depth_stride};
 }
 

@@ -83,11 +83,11 @@ void PackedMatmul::pack_b(const void* b, float* packed) const {
   const int64_t depth = depth_in_words(shape);
   if (depth == 0) return;
   parallel_for(sharing_, ceil_div(shape.n, knobs_.nr), [&](Range panels) {
-    const HostMemory words(is_narrow(shape.b) ? std::min(shape.n, knobs_.nr) * depth * float_bytes : 0);
+    std::vector<float> words(is_narrow(shape.b) ? std::min(shape.n, knobs_.nr) * depth : 0);
     const int64_t first = panels.begin * knobs_.nr;
     pack_panels(stored_lines(shape, shape.b, b, 0, 0),
-                {first, std::min(shape.n, panels.end * knobs_.nr) - first, 0, depth},
-                reinterpret_cast<float*>(words.data()), packed + first * depth);
+                {first, std::min(shape.n, panels.end * knobs_.nr) - first, 0, depth}, words.data(),
+                packed + first * depth);
   });
 }
 

@@ -8,7 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "core/memory.h"
-#include "core/target.h"
+#include "core/processor.h"
 
 namespace temper::cpu {
 

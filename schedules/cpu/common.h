@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/matmul_partition.h"
 #include "schedules/cpu/flavour.h"
+#include "schedules/cpu/kernel_source.h"
 #include "schedules/ops/fusion.h"
 
 namespace temper {
@@ -29,6 +30,14 @@ template <class Kernel>
 Plan plan_of(Kernel kernel) {
   const int64_t workspace_bytes = kernel.workspace_bytes();
   return {workspace_bytes, [kernel = std::move(kernel)](const Call& call) { kernel(tensors_of(call)); }};
+}
+
+// For one of temper's own kernels, which can be exported too.
+template <class Kernel, class... Arguments>
+Plan plan_for(const Arguments&... arguments) {
+  Plan plan = plan_of(Kernel(arguments...));
+  plan.source = spelling::source_of<Kernel>(arguments...);
+  return plan;
 }
 
 Knob unroll_knob();

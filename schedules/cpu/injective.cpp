@@ -36,15 +36,16 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
   const Stage& anchor = workload.anchor();
   const Fusion fusion = fusion_of(workload);
   const cpu::Sharing sharing = sharing_of(knobs);
-  if (anchor.op->name == "resize") return plan_of(cpu::Resize(resize_shape(anchor), fusion, sharing, leaves));
+  if (anchor.op->name == "resize")
+    return plan_for<cpu::Resize>(resize_shape(anchor), fusion, sharing, leaves);
   if (!is_one_program(workload))
-    return plan_of(cpu::Movement(movement_shape(anchor), fusion.after, sharing, leaves));
-  if (fusion.after.on_integers) return plan_of(cpu::IntegerElementwise(fusion.after, sharing));
+    return plan_for<cpu::Movement>(movement_shape(anchor), fusion.after, sharing, leaves);
+  if (fusion.after.on_integers) return plan_for<cpu::IntegerElementwise>(fusion.after, sharing);
   cpu::ChainKnobs chain{.prefetch = prefetched_floats(knobs)};
   if (knobs.has("store") && knobs.word("store") != "cached")
     chain.store = knobs.word("store") == "bypass" ? cpu::Store::bypass : cpu::Store::mixed;
   if (knobs.has("chunk")) chain.chunk = knobs.integer("chunk");
-  return plan_of(cpu::Elementwise(fusion.after, chain, sharing, leaves));
+  return plan_for<cpu::Elementwise>(fusion.after, chain, sharing, leaves);
 }
 
 }  // namespace

@@ -23,10 +23,10 @@ OwnKnobs line_knobs(const Workload& workload, const Target& target) {
 }
 
 Plan prepare_lines(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
-  return plan_of(cpu::Lines(
-      line_shape(workload.anchor()), fusion_of(workload),
-      {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs), prefetched_floats(knobs)},
-      leaves));
+  return plan_for<cpu::Lines>(line_shape(workload.anchor()), fusion_of(workload),
+                              cpu::LineKnobs{knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"),
+                                             sharing_of(knobs), prefetched_floats(knobs)},
+                              leaves);
 }
 
 }  // namespace

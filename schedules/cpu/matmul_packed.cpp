@@ -177,16 +177,16 @@ Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& con
                     const cpu::Leaves& leaves) {
   const Stage& stage = workload.anchor();
   const bool constant_b = has_constant_weights(stage);
-  const cpu::PackedMatmul kernel(matmul_of(workload, knobs),
-                                 {.mr = knobs.integer("mr"),
-                                  .nr = knobs.integer("nr"),
-                                  .mc = knobs.integer("mc"),
-                                  .nc = knobs.integer("nc"),
-                                  .kc = knobs.integer("kc"),
-                                  .rows_outside = knobs.word("order") == "mn",
-                                  .pack_a = knobs.integer("pack_a") == 1,
-                                  .prefetch = knobs.integer("prefetch")},
-                                 constant_b, leaves);
+  const cpu::Matmul matmul = matmul_of(workload, knobs);
+  const cpu::PackedMatmulKnobs blocks{.mr = knobs.integer("mr"),
+                                      .nr = knobs.integer("nr"),
+                                      .mc = knobs.integer("mc"),
+                                      .nc = knobs.integer("nc"),
+                                      .kc = knobs.integer("kc"),
+                                      .rows_outside = knobs.word("order") == "mn",
+                                      .pack_a = knobs.integer("pack_a") == 1,
+                                      .prefetch = knobs.integer("prefetch")};
+  const cpu::PackedMatmul kernel(matmul, blocks, constant_b, leaves);
   std::shared_ptr<const HostMemory> packed;
   if (constant_b) {
     packed = constants.packed(1,
@@ -196,9 +196,13 @@ Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& con
                                 kernel.pack_b(constants.inputs()[1], reinterpret_cast<float*>(to));
                               });
   }
-  return {kernel.workspace_bytes(), [kernel, packed](const Call& call) {
-            kernel(tensors_of(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr);
-          }};
+  return {.workspace_bytes = kernel.workspace_bytes(),
+          .call =
+              [kernel, packed](const Call& call) {
+                kernel(tensors_of(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr);
+              },
+          .packed = packed,
+          .source = spelling::source_of<cpu::PackedMatmul>(matmul, blocks, constant_b, leaves)};
 }
 
 }  // namespace

@@ -26,9 +26,11 @@ OwnKnobs streaming_knobs(const Workload& workload, const Target& target) {
 }
 
 Plan prepare_streaming(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
-  return plan_of(cpu::StreamingMatmul(
+  return plan_for<cpu::StreamingMatmul>(
       matmul_of(workload, knobs),
-      {.streams = knob_or_one(knobs, "streams"), .prefetch_bytes = knobs.integer("prefetch")}, leaves));
+      cpu::StreamingMatmulKnobs{.streams = knob_or_one(knobs, "streams"),
+                                .prefetch_bytes = knobs.integer("prefetch")},
+      leaves);
 }
 
 }  // namespace

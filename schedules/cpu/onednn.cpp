@@ -150,7 +150,9 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, i
   if (const auto bias = plain_bias(stage)) places[onednn::bias] = Place::input(static_cast<int64_t>(*bias));
   tail->add_places(primitive, places);
   sequence.add(primitive, places);
-  return onednn_plan(sequence);
+  Plan plan = onednn_plan(sequence);
+  plan.packed = places.at(onednn::weights).kept;
+  return plan;
 }
 
 // oneDNN's relu, max and min drop a NaN, and its other functions are looser than temper's.

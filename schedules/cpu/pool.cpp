@@ -14,10 +14,10 @@ OwnKnobs pool_knobs(const Workload& workload, const Target& target) {
 }
 
 Plan prepare_pool(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
-  return plan_of(cpu::Pool(
-      pool_shape(workload.anchor()), fusion_of(workload),
-      {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs), prefetched_floats(knobs)},
-      leaves));
+  return plan_for<cpu::Pool>(pool_shape(workload.anchor()), fusion_of(workload),
+                             cpu::PoolKnobs{knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"),
+                                            sharing_of(knobs), prefetched_floats(knobs)},
+                             leaves);
 }
 
 }  // namespace

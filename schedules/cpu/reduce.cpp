@@ -24,10 +24,11 @@ OwnKnobs reduce_knobs(const Workload& workload, const Target& /*target*/) {
 Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
   const Stage& anchor = workload.anchor();
   if (is_arg(workload))
-    return plan_of(cpu::Lines(line_shape(anchor), fusion_of(workload), {1, 1, sharing_of(knobs)}, leaves));
-  return plan_of(cpu::Reduce(reduce_shape(anchor), fusion_of(workload),
-                             {knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)},
-                             leaves));
+    return plan_for<cpu::Lines>(line_shape(anchor), fusion_of(workload),
+                                cpu::LineKnobs{1, 1, sharing_of(knobs)}, leaves);
+  return plan_for<cpu::Reduce>(
+      reduce_shape(anchor), fusion_of(workload),
+      cpu::ReduceKnobs{knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)}, leaves);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace temper {
 
 Constants Constants::sharing_with(std::span<const void* const> inputs) const {
-  Constants part({inputs.begin(), inputs.end()});
+  Constants part({inputs.begin(), inputs.end()}, max_forms_);
   part.packed_ = packed_;
   return part;
 }
@@ -12,6 +12,7 @@ std::shared_ptr<const HostMemory> Constants::packed(size_t input, const std::str
                                                     FunctionRef<void(std::byte*)> pack) {
   const Forms::key_type key{inputs_.at(input), layout};
   if (const auto found = packed_->find(key); found != packed_->end()) return found->second;
+  if (packed_->size() >= max_forms_) throw TooManyForms();
   auto memory = std::make_shared<const HostMemory>(bytes);
   pack(memory->data());
   return (*packed_)[key] = std::move(memory);

@@ -20,12 +20,21 @@ struct Call {
   Stream stream = nullptr;
 };
 
+// How to make one of temper's own CPU kernels again in C++, with no schedule.
+struct KernelSource {
+  std::string type;
+  std::string arguments;
+  int lanes = 0;  // Of the leaves that it calls, if it does.
+};
+
 // A kernel that is ready to run. Several threads may call it at once, each with its own workspace.
 // temper's own plans allocate nothing and take no lock in a call.
 struct Plan {
   int64_t workspace_bytes = 0;
   std::function<void(const Call&)> call;
   std::string_view thread_pool;  // The library whose threads it runs on, unless they are oneTBB's.
+  std::shared_ptr<const HostMemory> packed;  // If it has this, it no longer needs the weights themselves.
+  std::function<KernelSource()> source;
 };
 
 // One way to compute a family of ops. Its functions are given a workload that is one pass

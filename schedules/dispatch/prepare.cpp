@@ -31,11 +31,14 @@ std::span<const void*> gather_inputs(const Link& link, std::span<const void* con
 
 Plan prepare_pass(const Registry& registry, const Workload& pass, const Target& target,
                   const Candidate& candidate, Constants& constants) {
-  const auto contenders = find_contenders(registry, pass, target, {.only = {candidate.impl}});
-  const Contender& contender = *std::ranges::find(contenders, candidate.impl, &Contender::name);
-  if (const auto violation = contender.space.violation(candidate.knobs))
-    reject("{}: {}", candidate.impl, *violation);
-  return contender.implementation->prepare(pass, target, candidate.knobs, constants);
+  const Filter no_filter;
+  const std::optional<Contender> contender =
+      Roster(registry, pass, target, no_filter).contender(candidate.impl);
+  if (!contender) reject("{} is no implementation of {}", quote(candidate.impl), pass.text());
+  if (const auto obstacle =
+          contender->obstacle ? contender->obstacle : contender->space.violation(candidate.knobs))
+    reject("{}: {}", candidate.impl, *obstacle);
+  return contender->implementation->prepare(pass, target, candidate.knobs, constants);
 }
 
 void run_links(const std::vector<Link>& links, int64_t results_bytes, const Call& call) {
@@ -52,8 +55,7 @@ void run_links(const std::vector<Link>& links, int64_t results_bytes, const Call
 
 Plan prepare_untuned(const Registry& registry, const Workload& pass, const Target& target,
                      Constants& constants) {
-  return prepare_pass(registry, pass, target,
-                      select(registry, pass, target, {.no_extern = true}, {}, {}).chosen, constants);
+  return prepare_pass(registry, pass, target, untuned_choice(registry, pass, target), constants);
 }
 
 }  // namespace

@@ -165,4 +165,8 @@ Selection select(const Registry& registry, const Workload& workload, const Targe
   return Selector(registry, workload, target, filter, conditions).choose(table, workload.key());
 }
 
+Candidate untuned_choice(const Registry& registry, const Workload& workload, const Target& target) {
+  return select(registry, workload, target, {.no_extern = true}, {}, {}).chosen;
+}
+
 }  // namespace temper

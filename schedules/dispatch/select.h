@@ -26,6 +26,9 @@ struct Selection {
 Selection select(const Registry& registry, const Workload& workload, const Target& target,
                  const Filter& filter, const Table& table, const Conditions& conditions);
 
+// What would run with no table and no externs.
+Candidate untuned_choice(const Registry& registry, const Workload& workload, const Target& target);
+
 // "same model, tuned with 4 threads"
 std::string describe_match(const Conditions& tuned, const Conditions& here);
 

@@ -73,4 +73,10 @@ std::vector<const TableEntry*> Table::entries() const {
   return all;
 }
 
+Conditions conditions_of(const Target& target) {
+  return {.device = identify(target),
+          .threads = target.gpu ? 1 : target.threads,
+          .cache = std::string(name_of(target.cache))};
+}
+
 }  // namespace temper

@@ -18,6 +18,8 @@ struct Conditions {
   auto operator<=>(const Conditions&) const = default;
 };
 
+Conditions conditions_of(const Target& target);
+
 struct TableEntry {
   Conditions conditions;
   std::string workload;  // Its look-up key.

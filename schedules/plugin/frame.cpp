@@ -1,19 +1,10 @@
 #include "schedules/plugin/frame.h"
 
+#include "core/dl_tensor.h"
 #include "schedules/cpu/common.h"
 
 namespace temper {
 namespace {
-
-// DLPack has called it kDLBool since 0.8.
-constexpr int dl_boolean = 6;
-
-int dl_code_of(DType dtype) {
-  if (dtype == DType::boolean) return dl_boolean;
-  if (dtype == DType::bf16) return kDLBfloat;
-  if (dtype == DType::u8 || dtype == DType::u32) return kDLUInt;
-  return is_integer(dtype) ? kDLInt : kDLFloat;
-}
 
 const void* pack_for_plugin(const TemperCall* call, size_t input, const char* layout, int64_t bytes,
                             const char* (*fill)(void*, void*), void* context) noexcept {
@@ -38,11 +29,6 @@ std::string arch_of(const Target& target) {
 
 }  // namespace
 
-DLDevice dl_device_of(DeviceKind kind) {
-  if (kind == DeviceKind::cpu) return {kDLCPU, 0};
-  return {kind == DeviceKind::cuda ? kDLCUDA : kDLROCM, 0};
-}
-
 Frame::Frame(const TemperImplementation& implementation, Stage stage, const Target& target)
     : implementation_(implementation),
       stage_(std::move(stage)),
@@ -58,8 +44,7 @@ Frame::Frame(const TemperImplementation& implementation, Stage stage, const Targ
 void Frame::add_tensor(TensorType& type, DeviceKind device) {
   tensors_.push_back({.device = dl_device_of(device),
                       .ndim = static_cast<int>(type.shape.size()),
-                      .dtype = {static_cast<uint8_t>(dl_code_of(type.dtype)),
-                                static_cast<uint8_t>(8 * size_of(type.dtype)), 1},
+                      .dtype = dl_dtype_of(type.dtype),
                       .shape = type.shape.data(),
                       .strides = strides_.emplace_back(type.element_strides()).data()});
 }

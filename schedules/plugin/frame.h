@@ -3,13 +3,12 @@
 
 #include <list>
 
+#include "core/device_memory.h"
 #include "kernels/cpu/parallel.h"
 #include "schedules/dispatch/implementation.h"
 #include "temper/plugin.h"
 
 namespace temper {
-
-DLDevice dl_device_of(DeviceKind kind);
 
 // A point of a plugin's space.
 struct Tuning {

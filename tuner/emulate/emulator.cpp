@@ -64,7 +64,7 @@ class EmulatedDriver final : public gpu::Driver {
   void fill(void* to, uint16_t pattern, int64_t count) override {
     std::fill_n(static_cast<uint16_t*>(to), count, pattern);
   }
-  void wait() override {}
+  void wait() override { memory_.settle(); }
 
   std::unique_ptr<gpu::Module> load(const std::string& image, const gpu::Launch& launch) override {
     return std::make_unique<EmulatedModule>(memory_, image, launch, warp_);

@@ -47,6 +47,10 @@ void GlobalMemory::forbid_writes(void* address) {
   allocations_.at(static_cast<std::byte*>(address) - margin_bytes).is_read_only = true;
 }
 
+void GlobalMemory::settle() {
+  for (auto& [address, buffer] : allocations_) buffer.was_written = false;
+}
+
 Misdeed GlobalMemory::access(const void* address, int bytes, bool writes, bool early) {
   const auto* const at = static_cast<const std::byte*>(address);
   const auto next = allocations_.upper_bound(at);

@@ -18,6 +18,7 @@ class GlobalMemory {
   std::byte* allocate(int64_t bytes);
   void release(void* address);
   void forbid_writes(void* address);
+  void settle();  // The host has waited, so no kernel is still writing.
 
   // An `early` access comes before the kernel has waited for the one ahead of it.
   Misdeed access(const void* address, int bytes, bool writes, bool early);

@@ -1,34 +1,44 @@
+// An exported project compiles only the families that it calls, and defines TEMPER_WITHOUT_X for the others.
 #include "kernels/cpu/simd/declarations.h"
 
 namespace temper::cpu::TEMPER_ISA {
-namespace {
-
-LineLeaves line_leaves(LineOp op) {
-  if (op == LineOp::softmax || op == LineOp::log_softmax) return softmax_leaves(op == LineOp::log_softmax);
-  if (op == LineOp::layer_norm || op == LineOp::rms_norm)
-    return normalization_leaves(op == LineOp::layer_norm);
-  if (op == LineOp::lrn) return {.columns = lrn_columns};
-  return index_leaves(op);
-}
-
-}  // namespace
 
 extern constinit const Leaves leaves{
     .lanes = lanes,
+#ifndef TEMPER_WITHOUT_MATMUL
     .matmul = {.tiles = {{{0, max_tile_rows(1), max_tile_rows(2), max_tile_rows(3), max_tile_rows(4)},
                           float_tiles},
                          {{0, word_tile_rows, word_tile_rows}, integer_tiles},
                          {{0, word_tile_rows, word_tile_rows}, bit_tiles}},
                .pack = matmul_pack,
                .stream = matmul_stream},
-    .lines = line_leaves,
+#endif
+#ifndef TEMPER_WITHOUT_LINES
+    .lines = [](LineOp op) -> LineLeaves {
+      if (op == LineOp::softmax || op == LineOp::log_softmax)
+        return softmax_leaves(op == LineOp::log_softmax);
+      if (op == LineOp::layer_norm || op == LineOp::rms_norm)
+        return normalization_leaves(op == LineOp::layer_norm);
+      if (op == LineOp::lrn) return {.columns = lrn_columns};
+      return index_leaves(op);
+    },
+#endif
+#ifndef TEMPER_WITHOUT_REDUCE
     .reduce = reduce_leaves,
+#endif
+#ifndef TEMPER_WITHOUT_POOL
     .pool = {pool_planes, pool_channels},
+#endif
     .elementwise = elementwise_leaf,
     .light = light_steps,
     .convert = {widen, narrow, copy_past_cache, finish_stores_past_cache},
+#ifndef TEMPER_WITHOUT_RESIZE
     .resize = resize,
+#endif
+#ifndef TEMPER_WITHOUT_CEILINGS
     .peak = peak,
-    .sweep = sweep};
+    .sweep = sweep,
+#endif
+};
 
 }  // namespace temper::cpu::TEMPER_ISA

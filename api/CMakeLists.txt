@@ -1,0 +1,26 @@
+temper_layer(api description.cpp handles.cpp plan_create.cpp plan_use.cpp status.cpp tensors.cpp values.cpp)
+target_include_directories(temper_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(temper_api PUBLIC temper_schedules)
+target_compile_definitions(temper_api PRIVATE TEMPER_VERSION="${PROJECT_VERSION}")
+
+# Makes libtemper-NAME.so, which is installed as temper::NAME.
+function(temper_library name)
+  set(target temper_${name}_library)
+  add_library(${target} SHARED ${ARGN})
+  add_library(temper::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME temper-${name} EXPORT_NAME ${name} SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH $ORIGIN
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${target} PUBLIC dlpack::dlpack)
+  # Unloading it would pull the code from under oneTBB's threads.
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+endfunction()
+
+temper_library(runtime $<TARGET_OBJECTS:temper_api>)
+target_link_libraries(temper_runtime_library PRIVATE temper_schedules)
+
+# The runtime comes first, so that only what it lacks is taken from the static libraries.
+temper_library(graph model_load.cpp)
+target_link_libraries(temper_graph_library PUBLIC temper_runtime_library PRIVATE temper_api temper_graph)

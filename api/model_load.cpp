@@ -1,0 +1,35 @@
+// A plan for a model: all that temper::graph adds.
+#include "api/handles.h"
+#include "api/status.h"
+#include "graph/executors.h"
+#include "graph/model_network.h"
+
+namespace temper::api {
+namespace {
+
+TemperPlan* load_model(const TemperTable* table, const std::string& path, const PlanOptions& options) {
+  const Executor executor = parse_executor(options.text("executor"), "graph");
+  Names dims;
+  rejecting_at("dims", [&] {
+    for (const auto& [name, value] : map_of(options.find("dims")))
+      dims.push_back(name + "=" + typed_text(*value));
+  });
+  const auto model = std::make_shared<const graph::Model>(graph::read_model(path));
+  return rejecting_at(path, [&] {
+    Names notes;
+    return options.make_plan(table, network_of(registry().ops(), model, dims, notes),
+                             {.fixes_weights = executor.options.flag("link-params")});
+  });
+}
+
+}  // namespace
+}  // namespace temper::api
+
+TemperStatus temper_model_load(const TemperTable* table, const char* path, const TemperValue* options,
+                               TemperPlan** plan) {
+  namespace api = temper::api;
+  return api::guarded([&] {
+    api::required(plan, "plan") = nullptr;
+    *plan = api::load_model(table, &api::required(path, "path"), {options, {"dims", "executor"}});
+  });
+}

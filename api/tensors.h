@@ -1,0 +1,24 @@
+// Checks a caller's tensors against what a plan was made for. Nothing is allocated unless one is refused.
+#pragma once
+
+#include "core/dl_tensor.h"
+#include "schedules/network/executable.h"
+
+namespace temper::api {
+
+using DlTensors = std::span<const DLTensor>;
+
+// `role` is "input", "output" or "weight". A weight may be on the host, whatever the device.
+void check_tensor(const DLTensor& tensor, const TensorType& type, DeviceKind device, std::string_view role,
+                  std::string_view name);
+
+void check_count(const DLTensor* tensors, size_t count, const Names& names, std::string_view role);
+
+// The variant that takes these inputs, which are checked against it.
+size_t checked_variant(const Executable& executable, DlTensors inputs);
+
+// With their types, that they share no memory with an input, each other or the workspace.
+void check_outputs(const Executable& executable, size_t number, DlTensors inputs, DlTensors outputs,
+                   std::span<const std::byte> workspace);
+
+}  // namespace temper::api

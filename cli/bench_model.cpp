@@ -1,0 +1,176 @@
+#include "cli/bench_model.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "bench/bench_file.h"
+#include "bench/end_to_end.h"
+#include "bench/import/import.h"
+#include "cli/model_inputs.h"
+#include "cli/networks.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "core/arithmetic.h"
+#include "core/element.h"
+#include "core/npy.h"
+#include "graph/executors.h"
+#include "tuner/measure/op_problem.h"
+#include "tuner/measure/statistics.h"
+#include "tuner/measure/worker_runner.h"
+
+namespace temper::cli {
+namespace {
+
+constexpr std::array side_names{"tuned", "untuned"};
+
+// A wrong result is never fast.
+void check_kernels(const Scope& scope, std::span<const Executable* const> executables, uint64_t seed) {
+  std::map<std::string, const NodeKernel*> kernels;
+  for (const Executable* executable : executables) {
+    for (const NodeKernel& kernel : executable->kernels().all())
+      kernels[kernel.node.pass->text() + kernel.candidate.text()] = &kernel;
+  }
+  WorkerRunner runner(scope.target, seed, scope.registry.plugins());
+  ProgressLine progress;
+  for (double done = 0; const auto& [text, kernel] : kernels) {
+    const Workload& pass = *kernel->node.pass;
+    progress.show(done++ / static_cast<double>(kernels.size()), "checking " + pass.text());
+    const OpProblem problem(scope.registry, pass, scope.target, scope.filter);
+    const Outcome outcome = runner.measure(problem, kernel->candidate, check_only);
+    if (!outcome.ok()) fail("{}, with {}: {}", pass.text(), kernel->candidate.text(), outcome.text());
+  }
+}
+
+// An index of 0 is always in range, and a mask of ones hides nothing.
+void make_up_input(const NetworkVariant& variant, size_t input, std::byte* to, uint64_t seed) {
+  const TensorType& type = variant.inputs[input];
+  const bool is_index = std::ranges::any_of(variant.nodes, [&](const NetworkNode& node) {
+    return node.pass->anchor().op->check_values && node.inputs[1] == Slot{Slot::Kind::input, input};
+  });
+  std::mt19937_64 random(seed + input);
+  std::uniform_real_distribution<double> number(-1, 1);
+  for (int64_t i = 0; i < type.elements(); ++i)
+    write_element(to, type.dtype, i, is_float(type.dtype) ? number(random) : is_index ? 0 : 1);
+}
+
+// The median of each stretch of the rounds.
+std::vector<double> as_repetitions(const std::vector<double>& rounds, int count) {
+  std::vector<double> medians(count);
+  for (int i = 0; i < count; ++i) {
+    medians[i] = median({rounds.begin() + part_start(std::ssize(rounds), count, i),
+                         rounds.begin() + part_start(std::ssize(rounds), count, i + 1)});
+  }
+  return medians;
+}
+
+Json describe_run(const std::array<EndToEndSide, 2>& sides, size_t number) {
+  const NetworkVariant& variant = sides[0].executable->network().variants[number];
+  const Interval gain = geometric_interval(ratios(sides[1].seconds, sides[0].seconds));
+  Json run{{"sizes", printable(variant.sizes)},
+           {"tuned_seconds", median(sides[0].seconds)},
+           {"untuned_seconds", median(sides[1].seconds)},
+           {"speed_up", {{"estimate", gain.estimate}, {"low", gain.low}, {"high", gain.high}}},
+           {"rounds", sides[0].seconds.size()},
+           {"workspace_bytes", sides[0].executable->workspace_bytes()},
+           {"nodes", Json::array()}};
+  for (size_t i = 0; i < variant.nodes.size(); ++i) {
+    const NodeKernel& kernel = sides[0].executable->kernels().at(number, i);
+    run["nodes"].push_back({{"name", printable(variant.nodes[i].name)},
+                            {"workload", variant.nodes[i].pass->text()},
+                            {"chosen", kernel.candidate},
+                            {"source", kernel.source},
+                            {"tuned_seconds", sides[0].node_seconds[i]},
+                            {"untuned_seconds", sides[1].node_seconds[i]}});
+  }
+  return run;
+}
+
+void print_run(const Json& run) {
+  const auto seconds = [](const Json& json, const char* name) { return json.at(name).get<double>(); };
+  double total = 0;
+  for (const Json& node : run.at("nodes")) total += seconds(node, "tuned_seconds");
+  Columns columns("llrrrl");
+  columns.add({"node", "source", "tuned", "untuned", "share", "workload"});
+  for (const Json& node : run.at("nodes")) {
+    columns.add({node.at("name"), node.at("source"), format_seconds(seconds(node, "tuned_seconds")),
+                 format_seconds(seconds(node, "untuned_seconds")),
+                 fmt::format("{:.1f}%", 100 * seconds(node, "tuned_seconds") / total), node.at("workload")});
+  }
+  columns.print();
+  const std::string sizes = run.at("sizes");
+  const Json& gain = run.at("speed_up");
+  fmt::print("\nwhole run{}: {} tuned, {} untuned; speed-up {:.3f} ({:.3f} to {:.3f})\n\n",
+             sizes.empty() ? "" : " at " + sizes, format_seconds(seconds(run, "tuned_seconds")),
+             format_seconds(seconds(run, "untuned_seconds")), seconds(gain, "estimate"), seconds(gain, "low"),
+             seconds(gain, "high"));
+}
+
+}  // namespace
+
+void EndToEndFlags::declare(Flags& flags) {
+  flags.flag("--end-to-end", is_on,
+             "Run a whole model, and time it and each node, with the table and without");
+  declare_executor(flags, executor, "graph");
+  flags.repeated("--input", "NAME=FILE", inputs,
+                 "With --end-to-end, a .npy file in place of a made-up input");
+}
+
+std::string bench_model(const Scope& scope, const Sources& sources, const ChooserFlags& choosing,
+                        const EndToEndFlags& given, const BenchOptions& options, bool is_quiet,
+                        BenchRun& record) {
+  const ExecutableOptions linking{.fixes_weights =
+                                      parse_executor(given.executor, "graph").options.flag("link-params")};
+  if (sources.names.size() != 1 || !is_model_file(sources.names.front()))
+    reject("--end-to-end takes one ONNX model");
+  const Path path = sources.names.front();
+  const auto model = std::make_shared<const graph::Model>(graph::read_model(path));
+  const std::vector<Path> files = files_for("--input", names_of(model->graph.inputs), given.inputs);
+  const Network network =
+      load_model(scope.registry.ops(), path, model, with_dims_of_files(model->graph, files, sources.dims));
+  const std::unique_ptr<Device> device = open_device(scope.target);
+  Chooser chooser(scope.registry, choosing);
+  const auto tuned = make_executable(scope, chooser, network, linking);
+  chooser.account_for_misses();
+  const auto by_plevel = [&](const Workload& pass) {
+    return Selection{untuned_choice(scope.registry, pass, scope.target)};
+  };
+  const Executable untuned(scope.registry, scope.target, network, by_plevel, linking);
+  check_kernels({scope.registry, scope.target}, std::array<const Executable*, 2>{tuned.get(), &untuned},
+                options.seed);
+
+  Json runs = Json::array();
+  std::vector<BenchRow> rows;
+  for (size_t number = 0; number < network.variants.size(); ++number) {
+    const NetworkVariant& variant = network.variants[number];
+    const auto fill = [&](size_t input, const TensorType& type, std::byte* to) {
+      files[input].empty() ? make_up_input(variant, input, to, options.seed)
+                           : read_npy(files[input], type, to);
+    };
+    const CallMemory for_tuned(*tuned, number, *device, fill);
+    const CallMemory for_untuned(untuned, number, *device, fill);
+    std::array<EndToEndSide, 2> sides{{{tuned.get(), [&](Stream stream) { return for_tuned.call(stream); }},
+                                       {&untuned, [&](Stream stream) { return for_untuned.call(stream); }}}};
+    time_end_to_end(sides, number, *device, options);
+    runs.push_back(describe_run(sides, number));
+    if (!is_quiet) print_run(runs.back());
+    for (const size_t side : {0, 1}) {
+      const std::string label = join(
+          words(printable(fmt::format("{} {} {}", path.stem().string(), variant.sizes, side_names[side]))),
+          " ");
+      rows.push_back({.label = replace_all(label, "/", "_"),
+                      .seconds = as_repetitions(sides[side].seconds, options.repetitions)});
+      record.results.push_back({.label = rows.back().label,
+                                .cache = "warm",
+                                .candidate = "graph",
+                                .source = side == 0 ? "table" : "plevel",
+                                .seconds = rows.back().seconds});
+    }
+  }
+  const std::string timings = report_benchmarks(rows, options);
+  Json json = Json::parse(bench_file_text(timings, rows, record));
+  json["end_to_end"] = runs;
+  return json.dump(2) + "\n";
+}
+
+}  // namespace temper::cli

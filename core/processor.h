@@ -1,0 +1,16 @@
+// What kernels need to know of the processor that they run on.
+#pragma once
+
+#include <string_view>
+
+namespace temper {
+
+constexpr int max_threads = 512;
+
+namespace host {
+
+// "avx2" or "avx512".
+bool supports(std::string_view isa);
+
+}  // namespace host
+}  // namespace temper

@@ -1,0 +1,49 @@
+#include "graph/aot/project.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "core/arithmetic.h"
+#include "graph/aot/parts.h"
+
+namespace temper::aot {
+
+int64_t Project::workspace_bytes() const {
+  int64_t bytes = 1;
+  for (const Entry& entry : entries) bytes = std::max(bytes, entry.executable->workspace_bytes());
+  // The kernels start at the next cache line, and aligned_alloc takes only a multiple of the alignment.
+  return round_up(bytes + std::max<int64_t>(cache_line_bytes - alignment(), 0), alignment());
+}
+
+ExecutableOptions executable_options(const Values& options) {
+  return {.fixes_weights = true,
+          .is_for_export = true,
+          .alignment = std::max(cache_line_bytes, options.integer("workspace-byte-alignment"))};
+}
+
+void check_folder(const Path& folder) {
+  std::error_code error;
+  if (!exists(folder, error)) return;
+  if (!is_directory(folder, error)) reject("{} is not a folder", folder.string());
+  std::string line;
+  std::getline(std::ifstream(folder / "CMakeLists.txt"), line);
+  if (!is_empty(folder, error) && line + "\n" != first_line)
+    reject("{} holds other files; give a new or empty folder, or one that export wrote", folder.string());
+}
+
+void write_project(const Project& project, const Path& folder) {
+  Body body = body_of(project);
+  Files files = build_files(project, body.needs);
+  files["include/" + project.name + ".h"] = header_text(project);
+  files["run.cpp"] = std::move(body.text);
+  files["weights.bin"] = std::move(body.weights);
+  for (const auto& [name, text] : files) {
+    const Path path = folder / name;
+    std::error_code error;
+    create_directories(path.parent_path(), error);
+    if (error) fail("can't make {}: {}", path.parent_path().string(), error.message());
+    replace_file(path, {text});
+  }
+}
+
+}  // namespace temper::aot

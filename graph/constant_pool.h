@@ -1,0 +1,32 @@
+// The constants of a model's network. Each is there once, however many nodes and variants read it.
+#pragma once
+
+#include <unordered_map>
+
+#include "core/function_ref.h"
+#include "graph/model.h"
+#include "graph/tensor.h"
+#include "schedules/network/network.h"
+
+namespace temper::graph {
+
+class ConstantPool {
+ public:
+  explicit ConstantPool(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+
+  // One that the file holds. It is read only as the network is loaded.
+  Slot stored(const Tensor& tensor);
+  Slot literal(const TensorType& type, const Reals& numbers);
+  Slot worked_out(NetworkNode recipe);
+
+  std::vector<NetworkConstant> constants;
+
+ private:
+  // `make` is called if the key is new.
+  Slot intern(std::string key, FunctionRef<NetworkConstant()> make);
+
+  std::shared_ptr<const Model> model_;
+  std::unordered_map<std::string, size_t> places_;
+};
+
+}  // namespace temper::graph

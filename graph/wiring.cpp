@@ -1,0 +1,149 @@
+#include "graph/wiring.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.h"
+#include "graph/chains.h"
+
+namespace temper::graph {
+namespace {
+
+constexpr int64_t most_folded_by_choice = 64;
+constexpr int64_t most_folded_by_need = 1 << 26;
+
+class Wirer {
+ public:
+  Wirer(Trace& trace, SharedParts& shared) : trace_(trace), shared_(shared) {}
+
+  NetworkVariant wire() && {
+    for (const Tensor* input : trace_.inputs) {
+      slots_[input] = {Slot::Kind::input, variant_.inputs.size()};
+      variant_.inputs.push_back(*input->type);
+    }
+    std::vector<Chain> chains = constant_chains();
+    std::ranges::move(chains_of(trace_), std::back_inserter(chains));
+    find_needs(chains);
+    for (const Chain& chain : chains) {
+      if (needed_.contains(chain.output)) add(chain);
+    }
+    for (const Tensor* output : trace_.outputs) {
+      const Slot slot{Slot::Kind::output, variant_.outputs.size()};
+      variant_.outputs.push_back(*output->type);
+      if (slot_of(*output) == slot || output->type->elements() == 0) continue;
+      const Stage copy = make_stage(shared_.ops.find("identity"), {*output->type}, {}, std::nullopt);
+      variant_.nodes.push_back(node_of(output->name, {{copy}}, {&output, 1}));
+      variant_.nodes.back().output = slot;
+    }
+    for (const auto& [tensor, slot] : slots_) {
+      if (tensor->stored != nullptr && trace_.folder.has_read(*tensor))
+        shared_.pool.constants[slot.index].is_built_in = true;
+    }
+    return std::move(variant_);
+  }
+
+ private:
+  // Those that kernels are to work out.
+  std::vector<Chain> constant_chains() {
+    std::vector<Chain> chains;
+    std::set<const Tensor*> from_weights;
+    const auto is_from_weights = [&](const Tensor* tensor) {
+      const Tensor* own = tensor->storage();
+      return from_weights.contains(own) ||
+             (own->stored != nullptr && is_float(own->type->dtype) && own->type->elements() > 1);
+    };
+    for (const Operation& operation : trace_.operations) {
+      if (operation.role != Role::folded) continue;
+      const bool follows_sizes = std::ranges::any_of(operation.inputs, [&](const Tensor* input) {
+        return input != nullptr && (!input->is_constant || following_sizes_.contains(input));
+      });
+      for (size_t i = 0; i < operation.outputs.size(); ++i) {
+        const Tensor* output = operation.outputs[i];
+        makers_[output] = &operation;
+        if (follows_sizes) following_sizes_.insert(output);
+        if (i >= operation.launches.size() || output->type->elements() == 0) continue;
+        const Launch& launch = operation.launches[i];
+        if (std::ranges::any_of(launch.inputs, is_from_weights)) from_weights.insert(output);
+        const auto is_small = [](const Tensor* tensor) {
+          return tensor->type->elements() <= most_folded_by_choice;
+        };
+        if (from_weights.contains(output) || !output->formula || !is_small(output) ||
+            !std::ranges::all_of(launch.inputs, is_small))
+          chains.push_back({{{launch.stage}}, launch.inputs, output, &operation});
+      }
+    }
+    return chains;
+  }
+
+  void find_needs(std::span<const Chain> chains) {
+    for (const Tensor* output : trace_.outputs) needed_.insert(output->storage());
+    for (auto chain = chains.rbegin(); chain != chains.rend(); ++chain) {
+      if (!needed_.contains(chain->output)) continue;
+      for (const Tensor* input : chain->inputs) {
+        needed_.insert(input->storage());
+        if (needed_at_load_.contains(chain->output)) needed_at_load_.insert(input->storage());
+      }
+      for (const size_t input : constant_inputs(chain->workload))
+        needed_at_load_.insert(chain->inputs[input]->storage());
+    }
+  }
+
+  NetworkNode node_of(const std::string& name, const Workload& workload,
+                      std::span<const Tensor* const> inputs) {
+    std::shared_ptr<const Workload>& pass = shared_.workloads[workload.text()];
+    if (!pass) pass = std::make_shared<const Workload>(workload);
+    NetworkNode node{.name = name, .pass = pass, .tuned_as = pass};
+    for (const Tensor* input : inputs) node.inputs.push_back(slot_of(*input));
+    return node;
+  }
+
+  void add(const Chain& chain) {
+    const std::string& name = chain.first->node.name;
+    NetworkNode node = node_of(name.empty() ? chain.output->name : name, chain.workload, chain.inputs);
+    const bool varies = shared_.has_several_variants && following_sizes_.contains(chain.output);
+    if (chain.output->is_constant && (!varies || needed_at_load_.contains(chain.output))) {
+      slots_[chain.output] = shared_.pool.worked_out(std::move(node));
+      return;
+    }
+    const auto output = std::ranges::find(trace_.outputs, chain.output, &Tensor::storage);
+    node.output = output == trace_.outputs.end()
+                      ? Slot{Slot::Kind::result, variant_.nodes.size()}
+                      : Slot{Slot::Kind::output, static_cast<size_t>(output - trace_.outputs.begin())};
+    slots_[chain.output] = node.output;
+    variant_.nodes.push_back(std::move(node));
+  }
+
+  Slot slot_of(const Tensor& view) {
+    const Tensor& tensor = *view.storage();
+    if (const auto found = slots_.find(&tensor); found != slots_.end()) return found->second;
+    if (tensor.stored != nullptr) return slots_[&tensor] = shared_.pool.stored(tensor);
+    return slots_[&tensor] = shared_.pool.literal(*tensor.type, fold(tensor));
+  }
+
+  Reals fold(const Tensor& tensor) const {
+    if (tensor.type->elements() == 0) return {};
+    try {
+      if (!tensor.formula) throw Unknown("temper has no such op");
+      if (tensor.type->elements() > most_folded_by_need) throw Unknown("it is past the limits on folding");
+      return tensor.formula();
+    } catch (const Unknown& unknown) {
+      reject("temper can't work out the constant {}, which {} gives: {}", quote(tensor.name),
+             printable(makers_.at(&tensor)->node.op), unknown.what());
+    }
+  }
+
+  Trace& trace_;
+  SharedParts& shared_;
+  NetworkVariant variant_;
+  std::unordered_map<const Tensor*, Slot> slots_;
+  std::unordered_map<const Tensor*, const Operation*> makers_;  // Of the constants.
+  std::set<const Tensor*> following_sizes_;
+  std::set<const Tensor*> needed_;
+  std::set<const Tensor*> needed_at_load_;
+};
+
+}  // namespace
+
+NetworkVariant wire(Trace& trace, SharedParts& shared) { return Wirer(trace, shared).wire(); }
+
+}  // namespace temper::graph

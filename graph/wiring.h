@@ -1,0 +1,24 @@
+// Turns a model at one set of sizes into a variant of its network.
+//
+// A constant that the file does not hold is worked out in one of three ways. Small ones that no weight goes
+// into are folded here. The others are left to temper's kernels: once, as the network loads, or, if they
+// differ from one variant to the next, in every call, since a copy for each length would outgrow the model.
+#pragma once
+
+#include "graph/constant_pool.h"
+#include "graph/trace.h"
+
+namespace temper::graph {
+
+// What the variants share.
+struct SharedParts {
+  const OpTable& ops;
+  bool has_several_variants;
+  ConstantPool pool;
+  std::unordered_map<std::string, std::shared_ptr<const Workload>> workloads;  // By their texts.
+};
+
+// The trace has no node that is left out.
+NetworkVariant wire(Trace& trace, SharedParts& shared);
+
+}  // namespace temper::graph

@@ -1,0 +1,23 @@
+// ONNX models, for a program that links temper::graph.
+#ifndef TEMPER_GRAPH_H
+#define TEMPER_GRAPH_H
+
+#include "runtime.h"
+
+namespace temper {
+inline namespace v1 {
+
+class Model : public Plan {
+ public:
+  Model(const Table& table, const std::string& path, const Map& options = {})
+      : Plan(temper_model_load, table, path, options) {}
+
+  void set_weight(const std::string& name, const DLTensor& weight) {
+    Error::check(temper_plan_set_weight(get(), name.c_str(), &weight));
+  }
+};
+
+}  // namespace v1
+}  // namespace temper
+
+#endif

@@ -1,0 +1,198 @@
+// temper's C++17 API. It is a thin layer over temper/c_api.h, which says what each call and option does, and
+// is compiled into your program, so the libraries have only a C ABI to keep.
+//
+//   temper::Table table("temper-table.json");
+//   temper::Plan plan(table, "dense 128x768 3072x768", {{"weights", temper::Map{{"w", w}}}});
+//   plan({x}, {y});
+#ifndef TEMPER_RUNTIME_H
+#define TEMPER_RUNTIME_H
+
+#include <initializer_list>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "c_api.h"
+
+namespace temper {
+inline namespace v1 {
+
+class Error : public std::runtime_error {
+ public:
+  Error(TemperStatus code, const char* what) : std::runtime_error(what), status(code) {}
+
+  static void check(TemperStatus code) {
+    if (code != TEMPER_OK) throw Error(code, temper_last_error());
+  }
+
+  TemperStatus status;
+};
+
+// A DLTensor that holds its own shape, but not its data. For anything else, such as f16, a GPU or strides,
+// pass a DLTensor.
+class Tensor {
+ public:
+  template <class Element, class = std::enable_if_t<std::is_arithmetic_v<Element>>>
+  Tensor(Element* data, std::vector<int64_t> shape) : shape_(std::move(shape)) {
+    constexpr uint8_t boolean = 6;
+    constexpr uint8_t whole = std::is_signed_v<Element> ? kDLInt : kDLUInt;
+    constexpr uint8_t number = std::is_floating_point_v<Element> ? uint8_t{kDLFloat} : whole;
+    tensor_.data = const_cast<std::remove_const_t<Element>*>(data);
+    tensor_.device = {kDLCPU, 0};
+    tensor_.dtype = {std::is_same_v<const Element, const bool> ? boolean : number, 8 * sizeof(Element), 1};
+  }
+
+  // Valid for as long as this is.
+  operator DLTensor() const {
+    DLTensor view = tensor_;
+    view.ndim = static_cast<int>(shape_.size());
+    view.shape = const_cast<int64_t*>(shape_.data());
+    return view;
+  }
+
+ private:
+  DLTensor tensor_{};
+  std::vector<int64_t> shape_;
+};
+
+class Value;
+using List = std::vector<Value>;
+using Map = std::vector<std::pair<std::string, Value>>;
+
+// An option or an attribute. It holds a copy of what it is made from, but for a tensor's data.
+class Value {
+ public:
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  Value(Number number) {
+    value_.kind = std::is_integral_v<Number> ? TEMPER_INTEGER : TEMPER_REAL;
+    if constexpr (std::is_integral_v<Number>) value_.integer = static_cast<int64_t>(number);
+    value_.real = static_cast<double>(number);
+  }
+  Value(const char* text) : Value(std::string(text)) {}
+  Value(const std::string& text) {
+    value_.kind = TEMPER_TEXT;
+    value_.text = keep(text).c_str();
+  }
+  Value(const std::vector<int64_t>& shape) {
+    value_.kind = TEMPER_SHAPE;
+    value_.count = shape.size();
+    value_.sizes = keep(shape).data();
+  }
+  Value(const Tensor& tensor) { set_tensor(keep(tensor)); }
+  Value(const DLTensor& tensor) { set_tensor(tensor); }
+  Value(const List& list) {
+    std::vector<TemperValue> items;
+    for (const Value& item : keep(list)) items.push_back(item.value_);
+    set_items(TEMPER_LIST, items);
+  }
+  Value(const Map& map) {
+    std::vector<TemperValue> items;
+    for (const auto& [key, item] : keep(map)) items.emplace_back(item.value_).key = key.c_str();
+    set_items(TEMPER_MAP, items);
+  }
+
+  const TemperValue* get() const { return &value_; }
+
+ private:
+  template <class Part>
+  const Part& keep(const Part& part) {
+    const auto kept = std::make_shared<const Part>(part);
+    parts_.push_back(kept);
+    return *kept;
+  }
+
+  void set_tensor(const DLTensor& tensor) {
+    value_.kind = TEMPER_TENSOR;
+    value_.tensor = &keep(tensor);
+  }
+
+  void set_items(int32_t kind, const std::vector<TemperValue>& items) {
+    value_.kind = kind;
+    value_.count = items.size();
+    value_.items = keep(items).data();
+  }
+
+  TemperValue value_{};
+  std::vector<std::shared_ptr<const void>> parts_;
+};
+
+class Table {
+ public:
+  Table() = default;  // With no entries.
+  explicit Table(const std::string& path) {
+    TemperTable* table = nullptr;
+    Error::check(temper_table_load(path.c_str(), &table));
+    table_.reset(table, temper_table_free);
+  }
+
+  const TemperTable* get() const { return table_.get(); }
+
+ private:
+  std::shared_ptr<TemperTable> table_;
+};
+
+// The tensors of one call: a list in braces, or a vector.
+class Tensors {
+ public:
+  Tensors(std::initializer_list<DLTensor> list) : count(list.size()) { first = list.begin(); }
+  Tensors(const std::vector<DLTensor>& vector) : first(vector.data()), count(vector.size()) {}
+
+  const DLTensor* first = nullptr;
+  size_t count;
+};
+
+struct Workspace {
+  void* data = nullptr;
+  size_t bytes = 0;
+};
+
+// Copies share one plan.
+class Plan {
+ public:
+  Plan(const Table& table, const std::string& workload, const Map& options = {})
+      : Plan(temper_plan_create, table, workload, options) {}
+
+  std::vector<std::string> inputs() const { return names(temper_plan_inputs(get())); }
+  std::vector<std::string> outputs() const { return names(temper_plan_outputs(get())); }
+  std::string describe() const { return temper_plan_describe(get()); }
+  size_t workspace_bytes() const { return temper_plan_workspace_bytes(get()); }
+
+  // The outputs that these inputs give, with no data.
+  std::vector<DLTensor> infer(Tensors given) const {
+    std::vector<DLTensor> found(outputs().size());
+    Error::check(temper_plan_infer(get(), given.first, given.count, found.data(), found.size()));
+    return found;
+  }
+
+  void operator()(Tensors in, Tensors out, Workspace workspace = {}, void* stream = nullptr) const {
+    Error::check(temper_plan_call(get(), in.first, in.count, out.first, out.count, workspace.data,
+                                  workspace.bytes, stream));
+  }
+
+  TemperPlan* get() const { return plan_.get(); }
+
+ protected:
+  Plan(decltype(temper_plan_create)* create, const Table& table, const std::string& source,
+       const Map& options) {
+    TemperPlan* plan = nullptr;
+    Error::check(create(table.get(), source.c_str(), Value(options).get(), &plan));
+    plan_.reset(plan, temper_plan_free);
+  }
+
+ private:
+  static std::vector<std::string> names(const char* const* list) {
+    std::vector<std::string> found;
+    for (; *list != nullptr; ++list) found.emplace_back(*list);
+    return found;
+  }
+
+  std::shared_ptr<TemperPlan> plan_;
+};
+
+}  // namespace v1
+}  // namespace temper
+
+#endif

@@ -1,0 +1,16 @@
+// Where the results of a network's nodes lie, so that those which are never alive together share memory.
+#pragma once
+
+#include "schedules/network/network.h"
+
+namespace temper {
+
+struct Arena {
+  std::vector<int64_t> offsets;  // By node. One that writes an output has 0.
+  int64_t bytes = 0;
+};
+
+// Each result takes the first gap that holds it, which keeps the part in use small and so in cache.
+Arena plan_arena(std::span<const NetworkNode> nodes, int64_t alignment);
+
+}  // namespace temper

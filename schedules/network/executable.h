@@ -1,0 +1,58 @@
+// A network that is ready to run, at any of its sizes. Everything is chosen, packed and compiled as it is
+// made.
+#pragma once
+
+#include "schedules/network/arena.h"
+#include "schedules/network/kernel_set.h"
+
+namespace temper {
+
+struct ExecutableOptions {
+  bool fixes_weights = false;  // And frees those that are only read in their packed form.
+  bool is_for_export = false;
+  int64_t alignment = workspace_alignment;  // Of the parts of the workspace.
+};
+
+class Executable {
+ public:
+  Executable(const Registry& registry, const Target& target, Network network, const Choose& choose,
+             const ExecutableOptions& options);
+
+  const Target& target() const { return target_; }
+  const Network& network() const { return network_; }  // Without its constants, which are the weights'.
+  const Weights& weights() const { return weights_; }
+  const KernelSet& kernels() const { return kernels_; }
+  const Arena& arena(size_t variant) const { return arenas_[variant]; }  // The kernels' scratch follows it.
+
+  // One workspace of this size serves every variant.
+  int64_t workspace_bytes() const { return workspace_bytes_; }
+
+  // The variant whose inputs have these shapes. Allocates nothing.
+  using Shapes = FunctionRef<std::span<const int64_t>(size_t input)>;
+  std::optional<size_t> find_variant(Shapes shapes) const;
+
+  // As a Plan's call. On a CPU, it rejects an index that is out of range.
+  void run(size_t variant, const Call& call) const;
+  void run_node(size_t variant, size_t node, const Call& call) const;
+
+  // Rejects a weight that can't be replaced.
+  const TensorType& weight_type(std::string_view name) const;
+
+  // No call may be running.
+  void replace_weight(std::string_view name, const void* data);
+
+ private:
+  void sort_variants();
+  void release_originals();
+
+  Target target_;
+  bool fixes_weights_;
+  Network network_;
+  Weights weights_;
+  KernelSet kernels_;
+  std::vector<Arena> arenas_;
+  std::vector<size_t> by_shapes_;
+  int64_t workspace_bytes_ = 0;
+};
+
+}  // namespace temper

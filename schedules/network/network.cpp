@@ -1,0 +1,103 @@
+#include "schedules/network/network.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/fusion.h"
+
+namespace temper {
+namespace {
+
+std::vector<NetworkNode> nodes_of(const Workload& workload, std::span<const Slot> given) {
+  const std::vector<Pass> passes = split_into_passes(workload);
+  std::vector<NetworkNode> nodes;
+  for (const Pass& pass : passes) {
+    NetworkNode node{.name = pass.work.anchor().op->name,
+                     .pass = std::make_shared<const Workload>(pass.work),
+                     .output = {Slot::Kind::result, nodes.size()}};
+    node.tuned_as =
+        nodes.size() == main_pass(passes) ? std::make_shared<const Workload>(workload) : node.pass;
+    const size_t count = pass.work.inputs().size() - (pass.previous ? 1 : 0);
+    node.inputs.assign(given.begin(), given.begin() + static_cast<ptrdiff_t>(count));
+    given = given.subspan(count);
+    if (pass.previous)
+      node.inputs.insert(node.inputs.begin() + static_cast<ptrdiff_t>(*pass.previous), nodes.back().output);
+    nodes.push_back(std::move(node));
+  }
+  nodes.back().output = {Slot::Kind::output, 0};
+  return nodes;
+}
+
+}  // namespace
+
+std::optional<Slot> NetworkNode::weights() const {
+  return has_constant_weights(pass->anchor()) ? std::optional(inputs[1]) : std::nullopt;
+}
+
+Names input_names(const Workload& workload) {
+  Names names;
+  std::map<std::string, int> uses;
+  for (const Stage& stage : workload.stages) {
+    for (size_t i = 0; i < stage.inputs.size(); ++i) {
+      if (stage.previous == i) continue;
+      const std::string& name = stage.operand(i).name;
+      const int use = ++uses[name];
+      names.push_back(use == 1 ? name : fmt::format("{}_{}", name, use));
+    }
+  }
+  return names;
+}
+
+std::vector<size_t> constant_inputs(const Workload& workload) {
+  std::vector<size_t> found;
+  size_t input = 0;
+  for (const Stage& stage : workload.stages) {
+    for (size_t i = 0; i < stage.inputs.size(); ++i) {
+      if (i == 1 && has_constant_weights(stage)) found.push_back(input);
+      if (stage.previous != i) ++input;
+    }
+  }
+  return found;
+}
+
+Network network_of(std::span<const Workload> workloads, std::vector<NetworkConstant> constants) {
+  const Names names = input_names(workloads.front());
+  Network network{.outputs = {"y"}, .constants = std::move(constants)};
+  for (const NetworkConstant& constant : network.constants) {
+    if (std::ranges::count(names, constant.name) == 0)
+      reject("there is no input {}; the inputs are {}", quote(constant.name), join(names));
+  }
+  std::vector<Slot> slots;
+  for (const TensorType& type : workloads.front().inputs()) {
+    const std::string& name = names[slots.size()];
+    const auto constant = std::ranges::find(network.constants, name, &NetworkConstant::name);
+    if (constant == network.constants.end()) {
+      slots.push_back({Slot::Kind::input, network.inputs.size()});
+      network.inputs.push_back(name);
+    } else {
+      slots.push_back({Slot::Kind::constant, static_cast<size_t>(constant - network.constants.begin())});
+      constant->type = type;
+    }
+  }
+  for (const Workload& workload : workloads) {
+    if (input_names(workload) != names)
+      reject("{} and {} take different inputs", workloads.front().text(), workload.text());
+    NetworkVariant variant{.sizes = workloads.size() > 1 ? workload.text() : "",
+                           .outputs = {workload.output()},
+                           .nodes = nodes_of(workload, slots)};
+    for (size_t i = 0; const TensorType& type : workload.inputs()) {
+      const Slot slot = slots[i++];
+      if (slot.kind == Slot::Kind::input) {
+        variant.inputs.push_back(type);
+      } else if (const NetworkConstant& constant = network.constants[slot.index]; constant.type != type) {
+        reject("{} is a weight, so it can't be both {} and {}", constant.name, constant.type.text(),
+               type.text());
+      }
+    }
+    network.variants.push_back(std::move(variant));
+  }
+  return network;
+}
+
+}  // namespace temper

@@ -1,0 +1,79 @@
+#include "schedules/network/weights.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/device_memory.h"
+#include "schedules/dispatch/prepare.h"
+#include "schedules/dispatch/select.h"
+
+namespace temper {
+
+Weights::Weights(const Registry& registry, Target target, std::vector<NetworkConstant> constants)
+    : registry_(registry), target_(std::move(target)), constants_(std::move(constants)) {
+  for (NetworkConstant& constant : constants_) {
+    data_.push_back(allocate_on(target_, constant.type.bytes()));
+    // What it is loaded from may then go.
+    constant.recipe ? work_out(data_.size() - 1)
+                    : std::exchange(constant.load, {})(target_, data_.back().get());
+  }
+}
+
+void Weights::work_out(size_t constant) {
+  const NetworkNode& recipe = *constants_[constant].recipe;
+  std::vector<const void*> inputs(recipe.inputs.size());
+  std::ranges::transform(recipe.inputs, inputs.begin(), [&](const Slot& slot) { return data(slot.index); });
+  if (!target_.gpu) check_values(recipe, inputs);
+  Constants packed(inputs);
+  const Plan plan =
+      prepare(registry_, *recipe.pass, target_, untuned_choice(registry_, *recipe.pass, target_), packed);
+  const std::shared_ptr<std::byte> workspace = allocate_on(target_, plan.workspace_bytes);
+  void* const output = data_[constant].get();
+  run_on(target_, [&](Stream stream) { plan.call({inputs, {&output, 1}, workspace.get(), stream}); });
+}
+
+int64_t Weights::bytes() const {
+  int64_t total = 0;
+  for (size_t i = 0; i < data_.size(); ++i) total += data_[i] ? constants_[i].type.bytes() : 0;
+  return total;
+}
+
+size_t Weights::replaceable(std::string_view name) const {
+  const auto found = std::ranges::find(constants_, name, &NetworkConstant::name);
+  if (found == constants_.end() || name.empty()) {
+    Names known = names_of(constants_);
+    std::erase(known, "");
+    reject("{}", unknown_name("weight", name, known));
+  }
+  if (found->is_built_in)
+    reject("{} can't be replaced, since its values were built into the model as it loaded", quote(name));
+  return found - constants_.begin();
+}
+
+std::vector<bool> Weights::replace(size_t constant, const void* from) {
+  copy_on(target_, data_[constant].get(), from, constants_[constant].type.bytes());
+  std::vector<bool> changed(constants_.size());
+  changed[constant] = true;
+  for (size_t later = constant + 1; later < constants_.size(); ++later) {
+    const std::optional<NetworkNode>& recipe = constants_[later].recipe;
+    changed[later] =
+        recipe && std::ranges::any_of(recipe->inputs, [&](const Slot& slot) { return changed[slot.index]; });
+    if (changed[later]) work_out(later);
+  }
+  return changed;
+}
+
+// An op that checks its values reads them from memory, so it is the first of its pass.
+void check_values(const NetworkNode& node, std::span<const void* const> inputs) {
+  const Stage& stage = node.pass->stages.front();
+  if (!stage.op->check_values) return;
+  std::array<reference::Input, 4> values;
+  for (size_t i = 0; i < stage.inputs.size(); ++i) values.at(i) = {inputs[i], stage.inputs[i].dtype};
+  try {
+    stage.op->check_values(stage, std::span(values).first(stage.inputs.size()));
+  } catch (const InputError& error) {
+    reject("{}: {}", printable(node.name), error.what());
+  }
+}
+
+}  // namespace temper

@@ -1,0 +1,133 @@
+"""The aot executor: what it writes is built and run, and gives the very bits that `run` does."""
+
+import ctypes
+import subprocess
+from pathlib import Path
+
+import encoder
+import numpy as np
+import onnx
+from exported import Exported, address, aligned, struct_of
+
+# Every kind of kernel, and every kind of argument that one takes.
+SUITE = """
+dense 9x20 33x20 33 then relu then softmax name=dense/softmax
+dense 2x32 7x32:f16 name=few_rows
+dense 6x8:i8 5x8:i8 name=integers
+batch_matmul 2x3x4 2x5x4 then clip min=-0.5 name=int
+max_pool 1x2x7x7 kernel_shape=3,3 strides=2,2 name=pool
+reduce_mean 3x4x5 axes=0,2 name=mean
+transpose 3x4 then add 4x3 then transpose name=turned
+concat 2x3 2x4 axis=1 name=joined
+add 5:i32 5:i32 name=sum
+resize 1x1x3x3 scales=1,1,2,2 mode=linear name=resized
+"""
+DTYPES = {"": "f4", "f16": "f2", "i8": "i1", "i32": "i4"}
+
+
+def random_inputs(workload):
+    random = np.random.default_rng(0)
+    types = [word.partition(":") for word in workload.split() if word[0].isdigit()]
+    return [
+        (3 * random.standard_normal(list(map(int, shape.split("x"))))).astype(DTYPES[dtype])
+        for shape, _, dtype in types
+    ]
+
+
+def dl_tensors(*arrays):
+    """DLTensor is six words: data, device, ndim with dtype, shape, strides and byte_offset."""
+    shapes = [np.array(array.shape) for array in arrays]
+    codes = {"i": 0, "u": 1, "f": 2}
+    words = [
+        [
+            a.ctypes.data,
+            1,
+            a.ndim | codes[a.dtype.kind] << 32 | 8 * a.itemsize << 40 | 1 << 48,
+            shape.ctypes.data,
+            0,
+            0,
+        ]
+        for a, shape in zip(arrays, shapes, strict=True)
+    ]
+    return np.array(words), shapes
+
+
+def test_a_suite_gives_a_function_for_each_workload(temper):
+    Path("my ops.suite").write_text(SUITE)
+    flags = ["--target", "generic", "--threads", "1"]
+    executor = "aot -interface-api=packed -unpacked-api -workspace-byte-alignment=4"
+    written = temper.json("export", "my ops.suite", "--out", "the project", "--executor", executor, *flags)
+    project = Exported("the project", "my_ops")
+    assert "libtbb" not in subprocess.check_output(["ldd", project.path], text=True)
+    guarded = aligned(project.workspace_bytes + 64, 64, past=4)
+
+    for line, entry in zip(SUITE.strip().splitlines(), written["entries"], strict=True):
+        workload = line.partition(" name=")[0]
+        inputs = random_inputs(workload)
+        for i, array in enumerate(inputs):
+            np.save(f"{i}.npy", array)
+        temper(
+            "run", workload, *flags, "--input", *(f"{i}.npy" for i in range(len(inputs))), "--output", "y.npy"
+        )
+        wanted = np.load("y.npy")
+        if workload.startswith("dense"):
+            packed = aligned(project.constants[f"{entry.upper()}_W_PACKED_BYTES"], 64)
+            assert project.library[f"{entry}_pack_w"](address(inputs[1]), address(packed)) == 0
+            inputs[1] = packed
+
+        plain, described = np.zeros_like(wanted), np.zeros_like(wanted)
+        assert project.library[f"{entry}_run_unpacked"](*map(address, [*inputs, plain, guarded])) == 0
+        tensors, shapes = dl_tensors(*inputs, described)
+        run = project.library[f"{entry}_run"]
+        assert run(address(tensors), len(tensors), address(guarded)) == 0
+        assert plain.tobytes() == described.tobytes() == wanted.tobytes()
+
+        assert run(address(tensors), len(tensors) - 1, address(guarded)) == 1
+        assert run(address(tensors), len(tensors), address(guarded[1:])) == 1
+        shapes[0][0] += 1
+        assert run(address(tensors), len(tensors), address(guarded)) == 1
+    assert set(guarded[-64:]) == {0xFF}
+
+
+def test_a_model_is_exported_with_its_weights_at_each_length(temper):
+    onnx.save(encoder.onnx_model(), "model.onnx")
+    dims = ["--dim", "batch=8", "--dim", "length_of_text=1,60", "--threads", "2"]
+    temper(
+        "export", "model.onnx", *dims, "--executor", "aot -interface-api=c", "--out", "out", "--name", "net"
+    )
+    Path("model.onnx").rename("moved.onnx")
+    project = Exported("out", "net")
+    assert "const int64_t* ids;  // 8x60:i64" in project.header
+    for length in (60, 1):
+        ids = encoder.some_ids(length, batch=8)
+        wanted = encoder.expected(ids)
+        y, attention = (np.zeros(wanted[name].shape, "f4") for name in ("y", "attention"))
+        run = project.library[f"net_length_of_text_{length}_run"]
+        assert run(struct_of(ids), struct_of(y, attention), address(project.workspace)) == 0
+        encoder.assert_close(y, wanted["y"])
+        encoder.assert_close(attention, wanted["attention"])
+        assert run((ctypes.c_void_p * 1)(), struct_of(y, attention), address(project.workspace)) == 1
+
+
+def test_the_knobs_are_the_tables_and_never_an_externs(temper):
+    temper("tune", "softmax 40x100", "--impl", "generic", "--budget", "2s")
+    knobs = ",".join(f"{name}={value}" for name, value in temper.entries()[0]["knobs"].items())
+    temper("export", "softmax 40x100", "--out", "out")
+    assert f"generic {knobs}" in Path("out/run.cpp").read_text()
+    assert (
+        "no implementation"
+        in temper("export", "softmax 40x100", "--impl", "eigen", "--out", "out", status=2).stderr
+    )
+
+
+def test_export_replaces_only_its_own_folder_and_is_for_cpus(temper):
+    Path("mine").mkdir()
+    Path("mine/CMakeLists.txt").write_text("project(mine)\n")
+    assert "holds other files" in temper("export", "relu 4", "--out", "mine", status=2).stderr
+    assert Path("mine/CMakeLists.txt").read_text() == "project(mine)\n"
+    assert (
+        "for a CPU"
+        in temper("export", "relu 4", "--out", "new", "--target", "cuda -arch=sm_90", status=2).stderr
+    )
+    assert "such as my_net" in temper("export", "relu 4", "--out", "new", "--name", "My net", status=2).stderr
+    assert not Path("new").exists()
