@@ -32,6 +32,12 @@ install_packages() {
   "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
+# Then a second build folder, such as the wheel's, compiles only what differs from the first.
+use_ccache() {
+  install_packages ccache
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root CCACHE_DIR=${CCACHE_DIR:-$HOME/.cache/ccache}
+}
+
 # configure FOLDER [CMAKE OPTION]...: does nothing if the folder is configured and there are no options.
 configure() {
   local folder=$root/$1

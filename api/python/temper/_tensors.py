@@ -1,0 +1,69 @@
+"""Other libraries' tensors as DLTensors, and new ones of the same library."""
+
+import sys
+from ctypes import PYFUNCTYPE, c_char_p, c_int64, c_void_p, py_object, pythonapi
+from typing import Any
+
+import numpy as np
+
+from ._abi import BadInputError, DLTensor
+
+Tensor = Any  # A NumPy array, or anything with __dlpack__.
+
+CPU = 1
+# By DLPack's code. NumPy has no bfloat16, so uint16 stands for it, as in .npy files.
+KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 6: "bool"}
+CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
+
+capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
+
+
+def is_torch(tensor: Tensor) -> bool:
+    return "torch" in sys.modules and isinstance(tensor, sys.modules["torch"].Tensor)
+
+
+# NumPy's own DLPack refuses read-only arrays, such as those of a mapped file.
+def view_of_array(array: Any) -> DLTensor:
+    dtype = array.dtype
+    code = 4 if dtype == np.uint16 or dtype.name == "bfloat16" else CODES.get(dtype.kind)
+    if code is None or not dtype.isnative or dtype.itemsize > 8:
+        raise BadInputError(f"temper has no dtype for NumPy's {dtype.str}")
+    if any(stride % dtype.itemsize for stride in array.strides):
+        raise BadInputError(f"the strides {array.strides} are not whole elements")
+    sizes = c_int64 * array.ndim
+    strides = sizes(*(stride // dtype.itemsize for stride in array.strides))
+    address = array.__array_interface__["data"][0]
+    return DLTensor(address, CPU, 0, array.ndim, code, 8 * dtype.itemsize, 1, sizes(*array.shape), strides)
+
+
+def view_of(tensor: Tensor, owners: list[object], is_written: bool = False) -> DLTensor:
+    """It is valid for as long as `owners` is."""
+    if isinstance(tensor, np.ndarray | np.generic):
+        if is_written and not tensor.flags.writeable:
+            raise BadInputError("an output is read-only")
+        owners.append(array := np.asarray(tensor))
+        owners.append(view := view_of_array(array))
+        return view
+    if not hasattr(tensor, "__dlpack__"):
+        raise BadInputError(f"a {type(tensor).__name__} is not a tensor: give a NumPy or PyTorch one")
+    # The capsule is not consumed, so it releases the tensor when it goes.
+    owners.append(capsule := (tensor.detach() if is_torch(tensor) else tensor).__dlpack__())
+    return DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
+
+
+def empty(form: DLTensor, like: Tensor) -> Tensor:
+    shape = form.shape[: form.ndim]
+    dtype = "bool" if KINDS[form.code] == "bool" else f"{KINDS[form.code]}{form.bits}"
+    if is_torch(like):
+        torch = sys.modules["torch"]
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=like.device)
+    if form.device_type != CPU:
+        raise BadInputError(
+            "on a GPU, only PyTorch's tensors can be made here: give out, workspace and stream"
+        )
+    return np.empty(shape, "uint16" if dtype == "bfloat16" else dtype)
+
+
+def current_stream(like: Tensor) -> Any:
+    """PyTorch's, for one of its tensors on a GPU. Otherwise None."""
+    return sys.modules["torch"].cuda.current_stream(like.device) if is_torch(like) and like.is_cuda else None

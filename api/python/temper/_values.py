@@ -1,0 +1,42 @@
+"""Python's values as TemperValues."""
+
+import os
+from collections.abc import Mapping, Sequence
+from ctypes import pointer
+from numbers import Integral, Real
+
+from ._abi import INTEGER, LIST, MAP, REAL, TENSOR, TEXT, BadInputError, DLTensor, Value, c_text
+from ._tensors import Tensor, current_stream, view_of
+
+
+def view_of_weight(weight: Tensor, owners: list[object]) -> DLTensor:
+    """temper copies it in a stream of its own, so it must be ready."""
+    if (stream := current_stream(weight)) is not None:
+        stream.synchronize()
+    return view_of(weight, owners)
+
+
+def value_of(given: object, owners: list[object]) -> Value:
+    """It is valid for as long as `owners` is."""
+    if isinstance(given, Integral):
+        if not -(2**63) <= int(given) < 2**63:
+            raise BadInputError(f"{given} does not fit in 64 bits")
+        return Value(INTEGER, integer=int(given))
+    if isinstance(given, Real):
+        return Value(REAL, real=float(given))
+    if isinstance(given, str | os.PathLike):
+        return Value(TEXT, text=c_text(given))
+    if isinstance(given, range) and given.step == 1 and given:
+        return value_of(f"{given[0]}..{given[-1]}", owners)
+    if isinstance(given, Mapping):
+        items = [value_of(item, owners) for item in given.values()]
+        for item, key in zip(items, given, strict=True):
+            item.key = c_text(str(key))
+    elif isinstance(given, Sequence):
+        items = [value_of(item, owners) for item in given]
+    else:
+        return Value(TENSOR, tensor=pointer(view_of_weight(given, owners)))
+    owners.append(items)
+    return Value(
+        MAP if isinstance(given, Mapping) else LIST, count=len(items), items=(Value * len(items))(*items)
+    )
