@@ -15,11 +15,15 @@ TemperPlan* load_model(const TemperTable* table, const std::string& path, const 
       dims.push_back(name + "=" + typed_text(*value));
   });
   const auto model = std::make_shared<const graph::Model>(graph::read_model(path));
-  return rejecting_at(path, [&] {
+  try {
     Names notes;
-    return options.make_plan(table, network_of(registry().ops(), model, dims, notes),
+    Network network = network_of(registry().ops(), model, dims, notes);
+    if (!notes.empty()) reject("{}", notes.front());
+    return options.make_plan(table, std::move(network),
                              {.fixes_weights = executor.options.flag("link-params")});
-  });
+  } catch (const InputError& error) {
+    reject("{}: {}", path, replace_all(error.what(), "--dim", "dims"));
+  }
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ int run_export(const Registry& registry, const ExportFlags& given) {
   aot::Project project{project_name(given), executor.options};
   const Exporter exporter(scope, given, project);
   aot::write_project(project, given.out);
-  const std::string header = (Path(given.out) / "include" / (project.name + ".h")).string();
+  const std::string header = (Path(given.out) / project.header_path()).string();
   if (given.scope.json) {
     print_json({{"name", project.name},
                 {"header", header},

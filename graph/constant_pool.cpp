@@ -5,10 +5,17 @@
 #include "core/error.h"
 
 namespace temper::graph {
+namespace {
+
+std::string key_of(const StoredTensor* stored) {
+  return fmt::format("stored {}", static_cast<const void*>(stored));
+}
+
+}  // namespace
 
 Slot ConstantPool::intern(std::string key, FunctionRef<NetworkConstant()> make) {
-  const auto [place, is_new] = places_.try_emplace(std::move(key), constants.size());
-  if (is_new) constants.push_back(make());
+  const auto [place, is_new] = places_.try_emplace(std::move(key), constants_.size());
+  if (is_new) constants_.push_back(make());
   return {Slot::Kind::constant, place->second};
 }
 
@@ -22,8 +29,7 @@ Slot ConstantPool::stored(const Tensor& tensor) {
       reject("the weight {} can't be loaded: {}", quote(name), unknown.what());
     }
   };
-  return intern(fmt::format("stored {}", static_cast<const void*>(tensor.stored)),
-                [&] { return NetworkConstant{tensor.name, *tensor.type, load}; });
+  return intern(key_of(tensor.stored), [&] { return NetworkConstant{tensor.name, *tensor.type, load}; });
 }
 
 Slot ConstantPool::literal(const TensorType& type, const Reals& numbers) {
@@ -41,6 +47,16 @@ Slot ConstantPool::worked_out(NetworkNode recipe) {
   std::string key = recipe.pass->text();
   for (const Slot& input : recipe.inputs) key += fmt::format(" #{}", input.index);
   return intern(key, [&] { return NetworkConstant{.type = recipe.pass->output(), .recipe = recipe}; });
+}
+
+// One that no node reads is there with no data, so that replacing it gets the right error.
+std::vector<NetworkConstant> ConstantPool::take() && {
+  for (const auto& entry : built_in_) {
+    const auto empty = [&] { return NetworkConstant{entry.second, {{0}}, [](const Target&, std::byte*) {}}; };
+    const Slot slot = intern(key_of(entry.first), empty);
+    constants_[slot.index].is_built_in = true;
+  }
+  return std::move(constants_);
 }
 
 }  // namespace temper::graph

@@ -19,7 +19,10 @@ class ConstantPool {
   Slot literal(const TensorType& type, const Reals& numbers);
   Slot worked_out(NetworkNode recipe);
 
-  std::vector<NetworkConstant> constants;
+  // Notes that some variant has folded its values.
+  void build_in(const Tensor& tensor) { built_in_.try_emplace(tensor.stored, tensor.name); }
+
+  std::vector<NetworkConstant> take() &&;
 
  private:
   // `make` is called if the key is new.
@@ -27,6 +30,8 @@ class ConstantPool {
 
   std::shared_ptr<const Model> model_;
   std::unordered_map<std::string, size_t> places_;
+  std::vector<NetworkConstant> constants_;
+  std::map<const StoredTensor*, std::string> built_in_;
 };
 
 }  // namespace temper::graph

@@ -1,7 +1,6 @@
 #include "graph/model_network.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/error.h"
 #include "graph/wiring.h"
@@ -47,7 +46,9 @@ std::string sizes_text(graph::Dimensions own, std::span<const graph::Dimensions>
 
 Network network_of(const OpTable& ops, const std::shared_ptr<const graph::Model>& model, const Names& dims,
                    Names& notes) {
-  const std::vector<graph::Dimensions> combinations = graph::bind_dimensions(model->graph, dims, notes);
+  std::vector<graph::Dimensions> combinations = graph::bind_dimensions(model->graph, dims, notes);
+  std::ranges::sort(combinations);
+  combinations.erase(std::ranges::unique(combinations).begin(), combinations.end());
   const graph::Lowering lowering(ops);
   graph::SharedParts shared{ops, combinations.size() > 1, graph::ConstantPool(model)};
   Network network{.inputs = names_of(model->graph.inputs), .outputs = names_of(model->graph.outputs)};
@@ -65,7 +66,7 @@ Network network_of(const OpTable& ops, const std::shared_ptr<const graph::Model>
     dimensions.empty() ? add() : rejecting_at("at " + graph::dimensions_text(dimensions), add);
     network.variants.back().sizes = sizes_text(dimensions, combinations);
   }
-  network.constants = std::move(shared.pool.constants);
+  network.constants = std::move(shared.pool).take();
   return network;
 }
 

@@ -1,6 +1,7 @@
 #include "graph/wiring.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "core/error.h"
@@ -35,9 +36,8 @@ class Wirer {
       variant_.nodes.push_back(node_of(output->name, {{copy}}, {&output, 1}));
       variant_.nodes.back().output = slot;
     }
-    for (const auto& [tensor, slot] : slots_) {
-      if (tensor->stored != nullptr && trace_.folder.has_read(*tensor))
-        shared_.pool.constants[slot.index].is_built_in = true;
+    for (const Tensor& tensor : trace_.tensors) {
+      if (tensor.stored != nullptr && trace_.folder.has_read(tensor)) shared_.pool.build_in(tensor);
     }
     return std::move(variant_);
   }
@@ -46,11 +46,13 @@ class Wirer {
   // Those that kernels are to work out.
   std::vector<Chain> constant_chains() {
     std::vector<Chain> chains;
-    std::set<const Tensor*> from_weights;
-    const auto is_from_weights = [&](const Tensor* tensor) {
-      const Tensor* own = tensor->storage();
-      return from_weights.contains(own) ||
-             (own->stored != nullptr && is_float(own->type->dtype) && own->type->elements() > 1);
+    std::set<const Tensor*> by_kernels;
+    const auto is_easy = [&](const Tensor* view) {
+      const Tensor* own = view->storage();
+      const bool is_weight =
+          own->stored != nullptr && is_float(own->type->dtype) && own->type->elements() > 1;
+      return own->formula && own->type->elements() <= most_folded_by_choice && !is_weight &&
+             !by_kernels.contains(own);
     };
     for (const Operation& operation : trace_.operations) {
       if (operation.role != Role::folded) continue;
@@ -63,13 +65,9 @@ class Wirer {
         if (follows_sizes) following_sizes_.insert(output);
         if (i >= operation.launches.size() || output->type->elements() == 0) continue;
         const Launch& launch = operation.launches[i];
-        if (std::ranges::any_of(launch.inputs, is_from_weights)) from_weights.insert(output);
-        const auto is_small = [](const Tensor* tensor) {
-          return tensor->type->elements() <= most_folded_by_choice;
-        };
-        if (from_weights.contains(output) || !output->formula || !is_small(output) ||
-            !std::ranges::all_of(launch.inputs, is_small))
-          chains.push_back({{{launch.stage}}, launch.inputs, output, &operation});
+        if (follows_sizes && is_easy(output) && std::ranges::all_of(launch.inputs, is_easy)) continue;
+        by_kernels.insert(output);
+        chains.push_back({{{launch.stage}}, launch.inputs, output, &operation});
       }
     }
     return chains;
@@ -125,7 +123,11 @@ class Wirer {
     try {
       if (!tensor.formula) throw Unknown("temper has no such op");
       if (tensor.type->elements() > most_folded_by_need) throw Unknown("it is past the limits on folding");
-      return tensor.formula();
+      Reals numbers = tensor.formula();
+      if (is_integer(tensor.type->dtype) &&
+          std::ranges::any_of(numbers, [](double n) { return std::abs(n) >= 0x1p53; }))
+        throw Unknown("integers are folded exactly only below 2^53");
+      return numbers;
     } catch (const Unknown& unknown) {
       reject("temper can't work out the constant {}, which {} gives: {}", quote(tensor.name),
              printable(makers_.at(&tensor)->node.op), unknown.what());

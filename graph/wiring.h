@@ -1,8 +1,8 @@
 // Turns a model at one set of sizes into a variant of its network.
 //
-// A constant that the file does not hold is worked out in one of three ways. Small ones that no weight goes
-// into are folded here. The others are left to temper's kernels: once, as the network loads, or, if they
-// differ from one variant to the next, in every call, since a copy for each length would outgrow the model.
+// A constant that the file does not hold is left to temper's kernels: once, as the network loads, or, if it
+// differs from one variant to the next, in every call, since a copy for each length would outgrow the model.
+// Only arithmetic on sizes, and the ops that have no kernel, are folded here.
 #pragma once
 
 #include "graph/constant_pool.h"

@@ -19,6 +19,9 @@ temper_layer(kernels
   cpu/sweep.cpp
   reference/elementwise.cpp reference/lines.cpp reference/matmul.cpp reference/movement.cpp reference/pool.cpp
   reference/reduce.cpp)
+if(TEMPER_SANITIZE STREQUAL thread)
+  set_source_files_properties(cpu/parallel.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DTEMPER_TELLS_TSAN")
+endif()
 temper_flag_kernel_files(${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(temper_kernels PUBLIC temper_core PRIVATE TBB::tbb)
 target_compile_options(temper_kernels PRIVATE ${TEMPER_KERNEL_FLAGS} ${TEMPER_DRIVER_FLAGS})

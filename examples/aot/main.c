@@ -1,5 +1,5 @@
 // One exported layer, in a program that needs nothing of temper's installed and allocates nothing.
-#include <layer.h>
+#include <layer/layer.h>
 #include <stdio.h>
 
 static float x[LAYER_X_ELEMENTS], w[LAYER_W_ELEMENTS], bias[LAYER_BIAS_ELEMENTS], y[LAYER_Y_ELEMENTS];

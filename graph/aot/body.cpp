@@ -9,7 +9,7 @@ namespace temper::aot {
 namespace {
 
 constexpr std::string_view body_text = R"text(// Written by `temper export`.
-#include "include/{name}.h"
+#include "include/{name}/{name}.h"
 
 #include <cmath>
 #include <memory>

@@ -34,7 +34,7 @@ void check_folder(const Path& folder) {
 void write_project(const Project& project, const Path& folder) {
   Body body = body_of(project);
   Files files = build_files(project, body.needs);
-  files["include/" + project.name + ".h"] = header_text(project);
+  files[project.header_path()] = header_text(project);
   files["run.cpp"] = std::move(body.text);
   files["weights.bin"] = std::move(body.weights);
   for (const auto& [name, text] : files) {

@@ -16,6 +16,8 @@ struct Project {
   Values options;    // The executor's.
   std::vector<Entry> entries;
 
+  // In a folder of its own, where it can't hide a system header with that name.
+  std::string header_path() const { return fmt::format("include/{0}/{0}.h", name); }
   bool takes_structs() const { return options.word("interface-api") == "c"; }
   int64_t alignment() const { return options.integer("workspace-byte-alignment"); }
   int64_t workspace_bytes() const;

@@ -46,11 +46,12 @@ class Tensor {
   }
 
   // Valid for as long as this is.
-  operator DLTensor() const {
-    DLTensor view = tensor_;
-    view.ndim = static_cast<int>(shape_.size());
-    view.shape = const_cast<int64_t*>(shape_.data());
-    return view;
+  DLTensor view() const&& = delete;
+  DLTensor view() const& {
+    DLTensor whole = tensor_;
+    whole.ndim = static_cast<int>(shape_.size());
+    whole.shape = const_cast<int64_t*>(shape_.data());
+    return whole;
   }
 
  private:
@@ -62,7 +63,8 @@ class Value;
 using List = std::vector<Value>;
 using Map = std::vector<std::pair<std::string, Value>>;
 
-// An option or an attribute. It holds a copy of what it is made from, but for a tensor's data.
+// An option or an attribute. It holds a copy of what it is made from, but for a tensor's data and a
+// DLTensor's sizes.
 class Value {
  public:
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
@@ -81,7 +83,7 @@ class Value {
     value_.count = shape.size();
     value_.sizes = keep(shape).data();
   }
-  Value(const Tensor& tensor) { set_tensor(keep(tensor)); }
+  Value(const Tensor& tensor) { set_tensor(keep(tensor).view()); }
   Value(const DLTensor& tensor) { set_tensor(tensor); }
   Value(const List& list) {
     std::vector<TemperValue> items;
@@ -134,14 +136,35 @@ class Table {
   std::shared_ptr<TemperTable> table_;
 };
 
-// The tensors of one call: a list in braces, or a vector.
+// Either kind of tensor, as an argument.
+struct TensorArgument {
+  TensorArgument(const Tensor& given) : tensor(given.view()) {}
+  TensorArgument(const DLTensor& given) : tensor(given) {}
+
+  DLTensor tensor;
+};
+
+// The tensors of one call, as an argument: a list in braces, or a vector of either kind. Only a vector of
+// Tensors allocates.
 class Tensors {
  public:
-  Tensors(std::initializer_list<DLTensor> list) : count(list.size()) { first = list.begin(); }
+  Tensors(std::initializer_list<TensorArgument> list) : count(list.size()) {
+    static_assert(sizeof(TensorArgument) == sizeof(DLTensor));
+    if (count > 0) first = &list.begin()->tensor;
+  }
   Tensors(const std::vector<DLTensor>& vector) : first(vector.data()), count(vector.size()) {}
+  Tensors(const std::vector<Tensor>& vector) : count(vector.size()) {
+    for (const Tensor& tensor : vector) views_.push_back(tensor.view());
+    first = views_.data();
+  }
+  Tensors(const Tensors&) = delete;
+  Tensors& operator=(const Tensors&) = delete;
 
   const DLTensor* first = nullptr;
   size_t count;
+
+ private:
+  std::vector<DLTensor> views_;
 };
 
 struct Workspace {
@@ -161,13 +184,14 @@ class Plan {
   size_t workspace_bytes() const { return temper_plan_workspace_bytes(get()); }
 
   // The outputs that these inputs give, with no data.
-  std::vector<DLTensor> infer(Tensors given) const {
+  std::vector<DLTensor> infer(const Tensors& given) const {
     std::vector<DLTensor> found(outputs().size());
     Error::check(temper_plan_infer(get(), given.first, given.count, found.data(), found.size()));
     return found;
   }
 
-  void operator()(Tensors in, Tensors out, Workspace workspace = {}, void* stream = nullptr) const {
+  void operator()(const Tensors& in, const Tensors& out, Workspace workspace = {},
+                  void* stream = nullptr) const {
     Error::check(temper_plan_call(get(), in.first, in.count, out.first, out.count, workspace.data,
                                   workspace.bytes, stream));
   }

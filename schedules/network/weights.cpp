@@ -41,8 +41,10 @@ int64_t Weights::bytes() const {
 size_t Weights::replaceable(std::string_view name) const {
   const auto found = std::ranges::find(constants_, name, &NetworkConstant::name);
   if (found == constants_.end() || name.empty()) {
-    Names known = names_of(constants_);
-    std::erase(known, "");
+    Names known;
+    for (const NetworkConstant& constant : constants_) {
+      if (!constant.name.empty() && !constant.is_built_in) known.push_back(constant.name);
+    }
     reject("{}", unknown_name("weight", name, known));
   }
   if (found->is_built_in)
@@ -51,6 +53,18 @@ size_t Weights::replaceable(std::string_view name) const {
 }
 
 std::vector<bool> Weights::replace(size_t constant, const void* from) {
+  const int64_t size = constants_[constant].type.bytes();
+  const std::shared_ptr<std::byte> old = allocate_on(target_, size);
+  copy_on(target_, old.get(), data(constant), size);
+  try {
+    return overwrite(constant, from);
+  } catch (const InputError&) {
+    overwrite(constant, old.get());
+    throw;
+  }
+}
+
+std::vector<bool> Weights::overwrite(size_t constant, const void* from) {
   copy_on(target_, data_[constant].get(), from, constants_[constant].type.bytes());
   std::vector<bool> changed(constants_.size());
   changed[constant] = true;

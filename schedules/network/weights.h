@@ -21,11 +21,13 @@ class Weights {
   // Rejects a name that is not a replaceable weight's.
   size_t replaceable(std::string_view name) const;
 
-  // Says of each constant whether it has changed. `from` is on the host or on the device.
+  // Says of each constant whether it has changed. `from` is on the host or on the device. If it is rejected,
+  // none has.
   std::vector<bool> replace(size_t constant, const void* from);
 
  private:
   void work_out(size_t constant);
+  std::vector<bool> overwrite(size_t constant, const void* from);
 
   const Registry& registry_;
   Target target_;

@@ -42,13 +42,13 @@ def struct_of(*arrays):
 
 class Exported:
     def __init__(self, folder, name):
-        self.header = Path(folder, "include", f"{name}.h").read_text()
+        self.header = Path(folder, "include", name, f"{name}.h").read_text()
         self.constants = {key: int(value) for key, value in re.findall(r"#define (\w+) (\d+)", self.header)}
         self.workspace_bytes = self.constants[f"{name.upper()}_WORKSPACE_BYTES"]
         self.workspace = aligned(self.workspace_bytes, self.constants[f"{name.upper()}_WORKSPACE_ALIGNMENT"])
         wrapper = Path(f"{name}-wrapper")
         wrapper.mkdir()
         (wrapper / "CMakeLists.txt").write_text(WRAPPER.format(folder=Path(folder).absolute(), name=name))
-        (wrapper / "header.c").write_text(f"#include <{name}.h>\n")
+        (wrapper / "header.c").write_text(f"#include <{name}/{name}.h>\n")
         self.path = build(wrapper) / "libwrapper.so"
         self.library = ctypes.CDLL(str(self.path))

@@ -41,7 +41,7 @@ std::string refusal(const std::function<void()>& work) {
 class Calls : public testing::Test {
  protected:
   std::string refusal_of(const std::function<void(DLTensor&)>& spoil) {
-    DLTensor input = x_tensor;
+    DLTensor input = x_tensor.view();
     spoil(input);
     return refusal([&] { sums({input}, {y_tensor}); });
   }
@@ -55,7 +55,7 @@ class Calls : public testing::Test {
 };
 
 TEST_F(Calls, AttributesAreValues) {
-  sums({x_tensor}, {y_tensor});
+  sums(std::vector<Tensor>{x_tensor}, std::vector{y_tensor.view()});
   EXPECT_THAT(y, ElementsAre(6, 15));
 
   const temper::List each{Map{{"max", 2.5}}, Map{{"axes", temper::List{1}}, {"keepdims", "0"}}};
@@ -84,7 +84,7 @@ TEST_F(Calls, AWrongTensorIsRefusedAndNothingIsWritten) {
 TEST_F(Calls, AByteOffsetAndDeclaredStridesAreHeeded) {
   std::vector<int64_t> strides{3, 1};
   const Tensor part(x.data(), {2, 2});
-  DLTensor view = part;
+  DLTensor view = part.view();
   view.strides = strides.data();
   view.byte_offset = sizeof(float);
   std::vector<float> w{1, 10};

@@ -12,6 +12,8 @@ import temper
 from conftest import ROOT, require
 from exported import Exported, address, struct_of
 from onnx import numpy_helper
+from onnx_models import model as onnx_model
+from onnx_models import node
 
 
 def load_encoder(**options):
@@ -52,7 +54,7 @@ def test_each_weight_can_be_replaced_between_runs():
     for name, weight, message in [
         ("up", np.zeros((3, 3), "f4"), "is 3x3, but must be 48x80"),
         ("quer", replaced["query"], "did you mean 'query'"),
-        ("epsilon", np.float32(1), "epsilon"),
+        ("epsilon", np.float32(1), "built into the model"),
     ]:
         with pytest.raises(temper.BadInputError, match=message):
             model.set_weight(name, weight)
@@ -71,6 +73,60 @@ def test_link_params_fixes_the_weights_and_frees_the_packed_ones():
         model.set_weight("up", encoder.weights()["up"])
 
 
+def load_small(nodes, constants, **dims):
+    onnx.save(onnx_model(nodes, {"x": list(dims) or [2]}, constants), "model.onnx")
+    return temper.Model("model.onnx", dims=dims)
+
+
+COUNT = [
+    "sizes = Shape(x)",
+    "n = Squeeze(sizes)",
+    "count = Range(zero, n, one)",
+    node("real = Cast(count)", to=1),
+]
+
+
+def test_a_weight_that_any_size_has_folded_is_not_replaced():
+    constants = {"zero": 0, "one": 1, "slope": np.float32(2)}
+    model = load_small(
+        [*COUNT, "ramp = Mul(real, slope)", "y = Add(x, ramp)"], constants, n=np.array([65, 64, 65])
+    )
+    with pytest.raises(temper.BadInputError, match="built into the model"):
+        model.set_weight("slope", np.float32(100))
+    for n in (64, 65):
+        np.testing.assert_array_equal(model({"x": np.zeros(n, "f4")})["y"], 2 * np.arange(n))
+
+
+def test_a_small_constant_may_come_from_an_op_that_is_not_folded():
+    model = load_small(
+        [*COUNT, "shares = Softmax(real)", "less = Neg(shares)", "y = Add(x, less)"],
+        {"zero": 0, "one": 1},
+        n=[1, 2],
+    )
+    np.testing.assert_allclose(
+        model({"x": np.zeros(2, "f4")})["y"], [-1 / (1 + np.e), -np.e / (1 + np.e)], rtol=1e-6
+    )
+    with pytest.raises(temper.BadInputError, match="no dimension 'm'"):
+        temper.Model("model.onnx", dims={"n": 1, "m": 2})
+
+
+def test_a_refused_weight_changes_nothing():
+    model = load_small(
+        ["some = Gather(w, i)", "y = Add(x, some)"], {"w": np.arange(3, dtype="f4"), "i": [0, 2]}
+    )
+    with pytest.raises(temper.BadInputError, match="index number 1 is 99"):
+        model.set_weight("i", np.array([0, 99]))
+    model.set_weight("w", np.array([5, 6, 7], "f4"))
+    assert model({"x": np.zeros(2, "f4")})["y"].tolist() == [5, 7]
+
+
+def test_large_integers_are_exact_or_refused():
+    model = load_small(["y = Add(a, b)"], {"a": [2**53 + 1], "b": [2]})
+    assert model({"x": np.zeros(2, "f4")})["y"].tolist() == [2**53 + 3]
+    with pytest.raises(temper.BadInputError, match="exactly only below"):
+        load_small([node("y = Constant()", value_ints=[2**53 + 1])], {})
+
+
 def test_onnxs_own_cases_are_right_or_refused():
     passed = 0
     for case in sorted(Path("/usr/share/libonnx-testdata/data").glob("*/test_*/model.onnx")):
@@ -86,6 +142,8 @@ def test_onnxs_own_cases_are_right_or_refused():
             }
             for kind, names in [("input", model.inputs), ("output", model.outputs)]
         )
+        if "like" in inputs:  # These files have another shape than their models declare.
+            inputs["like"] = np.resize(inputs["like"], model.description["inputs"][1]["shape"])
         for name, got in model(inputs).items():
             assert (got.shape, got.dtype) == (outputs[name].shape, outputs[name].dtype), case
             np.testing.assert_allclose(

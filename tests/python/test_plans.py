@@ -37,7 +37,7 @@ def test_the_example_tunes_and_then_plans_use_its_table():
     ]
     assert (node["source"], node["chosen"]) == ("table", explained["chosen"])
     temper.Plan("relu 7", table, log_misses="misses.suite")
-    assert Path("misses.suite").read_text().startswith("relu 7")
+    assert "relu 7 count=1" in Path("misses.suite").read_text()
 
 
 def test_numpy_arrays_are_read_and_written_where_they_lie():
@@ -48,7 +48,7 @@ def test_numpy_arrays_are_read_and_written_where_they_lie():
     assert plan(x, b=w[0, :3], out=out) is out
     np.testing.assert_array_equal(out, 2 * x @ w.T + w[0, :3])
     np.testing.assert_array_equal(
-        plan(x[1:3], w[0, :3], workspace=np.empty(plan.workspace_bytes + 256, "u1")), out[1:3]
+        plan(x[1:3], w[0, :3], workspace=np.empty(plan.workspace_bytes, "u1")), out[1:3]
     )
 
     cache = numbers(2, 9, 4)
@@ -73,6 +73,9 @@ def test_pytorch_tensors_give_pytorch_tensors():
     assert torch.equal(narrow, x.bfloat16().relu())
     with pytest.raises(temper.BadInputError, match="strides"):
         plan(torch.randn(8, 5).T)
+    with pytest.raises(temper.BadInputError, match="negatives"):
+        temper.Plan("relu 1")(torch.tensor([1 + 1j]).conj().imag)
+    assert torch.equal(temper.Plan("not 6x8:bool")(x > 0), x <= 0)
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ TEST_F(Networks, NoResultIsOverwrittenBeforeItsLastReaderIsDone) {
   }
 }
 
-// Each length asks for another width of panel, and the second is the one that was tuned.
+// Each length asks for another width of panel, and the first is the one that was tuned.
 TEST_F(Networks, AWeightIsPackedAtMostTwiceAndTunedLengthsChooseHow) {
   std::vector<Workload> lengths;
   for (int rows = 1; rows <= 4; ++rows)
@@ -60,7 +60,7 @@ TEST_F(Networks, AWeightIsPackedAtMostTwiceAndTunedLengthsChooseHow) {
   const TableEntry entry;
   const auto choose = [&](const Workload& workload) {
     const int64_t rows = workload.output().shape[0];
-    Selection selection{untuned_choice(registry, workload, target), rows == 2 ? &entry : nullptr};
+    Selection selection{untuned_choice(registry, workload, target), rows == 1 ? &entry : nullptr};
     selection.chosen.knobs.set_all({{"mr", 1}, {"nr", 4 * rows}});
     return selection;
   };
@@ -79,7 +79,7 @@ TEST_F(Networks, AWeightIsPackedAtMostTwiceAndTunedLengthsChooseHow) {
                    {std::array<const void*, 1>{x.data()}, std::array<void*, 1>{y.data()}, workspace.data()});
     EXPECT_THAT(y, ::testing::Each(16));
   }
-  EXPECT_THAT(widths, ::testing::ElementsAre(8, 8, 16, 16));
+  EXPECT_THAT(widths, ::testing::ElementsAre(4, 4, 16, 16));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from ._abi import WORKSPACE_ALIGNMENT, BadInputError, DLTensor, c_text, check, library
 from ._table import Table
 from ._tensors import CPU, Tensor, current_stream, empty, view_of
-from ._values import value_of, view_of_weight
+from ._values import Weight, value_of, view_of_weight
 
 FilePath = str | os.PathLike[str]
 
@@ -42,7 +42,8 @@ class Prepared:
         self.description: dict[str, Any] = json.loads(library.temper_plan_describe(self._handle))
         self.inputs: list[str] = [port["name"] for port in self.description["inputs"]]
         self.outputs: list[str] = [port["name"] for port in self.description["outputs"]]
-        self.workspace_bytes: int = library.temper_plan_workspace_bytes(self._handle)
+        # With room to align it.
+        self.workspace_bytes: int = library.temper_plan_workspace_bytes(self._handle) + WORKSPACE_ALIGNMENT
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a plan can't be copied or pickled: make another")
@@ -59,7 +60,7 @@ class Prepared:
             outputs = [empty(form, like) for form in forms]
         written = views_of(outputs, owners, is_written=True)
         if workspace is None and (device := written[0].device_type) != CPU:
-            size = (c_int64 * 1)(self.workspace_bytes + WORKSPACE_ALIGNMENT)
+            size = (c_int64 * 1)(self.workspace_bytes)
             workspace = empty(DLTensor(device_type=device, ndim=1, code=1, bits=8, shape=size), outputs[0])
         if stream is None and (current := current_stream(outputs[0])) is not None:
             stream = current.cuda_stream
@@ -104,7 +105,7 @@ class Plan(Prepared):
             library.temper_plan_create,
             workload,
             table,
-            weights=weights,
+            weights={name: Weight(tensor) for name, tensor in (weights or {}).items()},
             attributes=attributes,
             target=target,
             threads=threads,

@@ -46,9 +46,28 @@ def view_of(tensor: Tensor, owners: list[object], is_written: bool = False) -> D
         return view
     if not hasattr(tensor, "__dlpack__"):
         raise BadInputError(f"a {type(tensor).__name__} is not a tensor: give a NumPy or PyTorch one")
-    # The capsule is not consumed, so it releases the tensor when it goes.
-    owners.append(capsule := (tensor.detach() if is_torch(tensor) else tensor).__dlpack__())
+    try:
+        return view_of_torch(tensor, owners) if is_torch(tensor) else view_of_capsule(tensor, owners)
+    except (BufferError, RuntimeError) as error:
+        raise BadInputError(f"this tensor can't be shared: {error}") from error
+
+
+# The capsule is not consumed, so it releases the tensor when it goes.
+def view_of_capsule(tensor: Tensor, owners: list[object]) -> DLTensor:
+    owners.append(capsule := tensor.__dlpack__())
     return DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
+
+
+def view_of_torch(tensor: Tensor, owners: list[object]) -> DLTensor:
+    torch = sys.modules["torch"]
+    if tensor.is_neg():
+        raise BufferError("its memory holds the negatives of its values; use resolve_neg()")
+    if tensor.dtype != torch.bool:
+        return view_of_capsule(tensor.detach(), owners)
+    # PyTorch 1 has no DLPack type for these.
+    view = view_of_capsule(tensor.view(torch.uint8), owners)
+    view.code = CODES["b"]
+    return view
 
 
 def empty(form: DLTensor, like: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from ctypes import pointer
+from dataclasses import dataclass
 from numbers import Integral, Real
 
 from ._abi import INTEGER, LIST, MAP, REAL, TENSOR, TEXT, BadInputError, DLTensor, Value, c_text
@@ -16,8 +17,19 @@ def view_of_weight(weight: Tensor, owners: list[object]) -> DLTensor:
     return view_of(weight, owners)
 
 
+@dataclass
+class Weight:
+    """Any other array among the options is a list of numbers."""
+
+    tensor: Tensor
+
+
 def value_of(given: object, owners: list[object]) -> Value:
     """It is valid for as long as `owners` is."""
+    if isinstance(given, Weight):
+        return Value(TENSOR, tensor=pointer(view_of_weight(given.tensor, owners)))
+    if hasattr(given, "tolist"):
+        given = given.tolist()
     if isinstance(given, Integral):
         if not -(2**63) <= int(given) < 2**63:
             raise BadInputError(f"{given} does not fit in 64 bits")
@@ -35,7 +47,7 @@ def value_of(given: object, owners: list[object]) -> Value:
     elif isinstance(given, Sequence):
         items = [value_of(item, owners) for item in given]
     else:
-        return Value(TENSOR, tensor=pointer(view_of_weight(given, owners)))
+        raise BadInputError(f"{given!r} is not a number, a text, a list or a dict")
     owners.append(items)
     return Value(
         MAP if isinstance(given, Mapping) else LIST, count=len(items), items=(Value * len(items))(*items)
