@@ -106,8 +106,8 @@ void run_workload(const Scope& given_scope, const RunFlags& given, const Executa
   }
   if (scope.target.gpu) compile_in_worker(scope, workload, selection.chosen);
   const auto choose = [&](const Workload& pass) {
-    if (pass.stages.size() == workload.stages.size()) return selection;
-    return Selection{untuned_choice(scope.registry, pass, scope.target)};
+    const bool is_main = pass.stages.size() == workload.stages.size();
+    return is_main ? selection : Selection{untuned_choice(scope.registry, pass, scope.target)};
   };
   const Executable executable(scope.registry, scope.target, network_with_weights(workload, files.inputs),
                               choose, options);

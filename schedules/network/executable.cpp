@@ -18,7 +18,7 @@ std::strong_ordering compare_shapes(const NetworkVariant& variant, Executable::S
   return std::strong_ordering::equal;
 }
 
-const Target& runnable(const Target& target) {
+Target runnable(Target target) {
   check_runs_here(target);
   return target;
 }

@@ -1,10 +1,12 @@
 """temper/c_api.h and DLPack's structs, for ctypes."""
 
 import os
+from collections.abc import Callable
 from ctypes import (
     CDLL,
     POINTER,
     Structure,
+    byref,
     c_char_p,
     c_double,
     c_int32,
@@ -16,6 +18,7 @@ from ctypes import (
     c_void_p,
 )
 from pathlib import Path
+from typing import NoReturn
 
 FOLDER = Path(__file__).parent
 WORKSPACE_ALIGNMENT = 256
@@ -65,8 +68,8 @@ Value._fields_ = (
 
 def load() -> CDLL:
     loaded = CDLL(str(FOLDER / "lib/libtemper-graph.so.1"))
-    tensors = [POINTER(DLTensor), c_size_t]
-    create = [c_void_p, c_char_p, POINTER(Value), POINTER(c_void_p)]
+    tensors: list[type] = [POINTER(DLTensor), c_size_t]
+    create: list[type] = [c_void_p, c_char_p, POINTER(Value), POINTER(c_void_p)]
 
     def declare(name: str, result: type | None, *arguments: type) -> None:
         function = getattr(loaded, f"temper_{name}")
@@ -88,6 +91,21 @@ def load() -> CDLL:
 
 
 library = load()
+
+
+class Handle:
+    """Owns a pointer that the library gives through `place`."""
+
+    def __init__(self, free: Callable[[c_void_p], None]) -> None:
+        self._as_parameter_ = c_void_p()
+        self._free = free
+        self.place = byref(self._as_parameter_)
+
+    def __del__(self) -> None:
+        self._free(self._as_parameter_)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a table or a plan can't be pickled or deeply copied: load another")
 
 
 def check(status: int) -> None:

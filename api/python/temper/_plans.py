@@ -2,12 +2,11 @@
 
 import json
 import os
-import weakref
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import Array, byref, c_int64, c_void_p
-from typing import Any, NoReturn
+from ctypes import Array, byref, c_int64
+from typing import Any
 
-from ._abi import WORKSPACE_ALIGNMENT, BadInputError, DLTensor, c_text, check, library
+from ._abi import WORKSPACE_ALIGNMENT, BadInputError, DLTensor, Handle, c_text, check, library
 from ._table import Table
 from ._tensors import CPU, Tensor, current_stream, empty, view_of
 from ._values import Weight, value_of, view_of_weight
@@ -36,17 +35,13 @@ class Prepared:
         loaded = table if table is None or isinstance(table, Table) else Table(table)
         owners: list[object] = []
         given = value_of({name: value for name, value in options.items() if value is not None}, owners)
-        self._handle = c_void_p()
-        check(create(loaded, c_text(source), byref(given), byref(self._handle)))
-        weakref.finalize(self, library.temper_plan_free, self._handle).atexit = False
+        self._handle = Handle(library.temper_plan_free)
+        check(create(loaded, c_text(source), byref(given), self._handle.place))
         self.description: dict[str, Any] = json.loads(library.temper_plan_describe(self._handle))
         self.inputs: list[str] = [port["name"] for port in self.description["inputs"]]
         self.outputs: list[str] = [port["name"] for port in self.description["outputs"]]
         # With room to align it.
         self.workspace_bytes: int = library.temper_plan_workspace_bytes(self._handle) + WORKSPACE_ALIGNMENT
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a plan can't be copied or pickled: make another")
 
     def _call(
         self, inputs: list[Tensor], outputs: list[Tensor] | None, workspace: Tensor, stream: int | None

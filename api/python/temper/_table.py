@@ -1,11 +1,9 @@
 """A schedule table that has been loaded."""
 
 import os
-import weakref
-from ctypes import byref, c_void_p
 from pathlib import Path
 
-from ._abi import c_text, check, library
+from ._abi import Handle, c_text, check, library
 
 
 class Table:
@@ -13,15 +11,11 @@ class Table:
 
     def __init__(self, path: str | os.PathLike[str] = "temper-table.json") -> None:
         self.path = Path(path).absolute()
-        self._as_parameter_ = c_void_p()
-        check(library.temper_table_load(c_text(path), byref(self._as_parameter_)))
-        weakref.finalize(self, library.temper_table_free, self._as_parameter_).atexit = False
+        self._as_parameter_ = Handle(library.temper_table_free)
+        check(library.temper_table_load(c_text(path), self._as_parameter_.place))
 
     def __fspath__(self) -> str:
         return str(self.path)
-
-    def __reduce__(self) -> tuple[type["Table"], tuple[Path]]:
-        return Table, (self.path,)
 
     def __repr__(self) -> str:
         return f"Table({str(self.path)!r})"
