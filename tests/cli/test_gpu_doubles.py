@@ -171,6 +171,7 @@ def test_run_and_its_errors(temper, vendor, monkeypatch):
         shutil.rmtree("cache", ignore_errors=True)
         monkeypatch.setenv(f"DOUBLE_{variable}", value)
         assert message in temper(*run, vendor, status=status).stderr
+        monkeypatch.delenv(f"DOUBLE_{variable}")
 
 
 @only_cuda

@@ -29,8 +29,8 @@ CALLS = {
         [DENSE, "add 2x3x16 3x16"],
     ),
     "not a result with two readers": (
-        linear("r = Sigmoid(q)", "y = Mul(q, r)"),
-        [DENSE, "sigmoid 2x3x16 then mul 2x3x16"],
+        linear("r = Tanh(q)", "y = Mul(q, r)"),
+        [DENSE, "tanh 2x3x16 then mul 2x3x16"],
     ),
     "not a result that is an output": (linear("y = Relu(q)", outputs=["q", "y"]), [DENSE, "relu 2x3x16"]),
     "not a result that grows": (linear("y = Add(q, z)", z=[5, 2, 3, 16]), [DENSE, "add 2x3x16 5x2x3x16"]),
