@@ -20,6 +20,13 @@ def require(present, what):
         (pytest.fail if os.environ.get("TEMPER_TEST_ALL") else pytest.skip)(f"needs {what}")
 
 
+def run(*command, status=0):
+    """All that another program printed."""
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
 class Temper:
     def __init__(self, name, folder):
         self.binary = BUILD / "bin" / name

@@ -18,12 +18,8 @@ target_link_options(wrapper PRIVATE -Wl,--no-undefined)
 
 
 def build(source, *options):
-    for command in (
-        ["-S", source, "-B", f"{source}/build", "-GNinja", *options],
-        ["--build", f"{source}/build"],
-    ):
-        result = subprocess.run(["cmake", *command], capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stdout + result.stderr
+    subprocess.check_call(["cmake", "-S", source, "-B", f"{source}/build", "-GNinja", *options])
+    subprocess.check_call(["cmake", "--build", f"{source}/build"])
     return Path(source, "build").absolute()
 
 

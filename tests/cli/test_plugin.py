@@ -2,12 +2,11 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT, require
+from conftest import BUILD, ROOT, require, run
 
 PANELS = BUILD / "plugins/libpanels.so"
 FAULTY = BUILD / "plugins/libfaulty.so"
@@ -18,11 +17,6 @@ ONE_THREAD = ("--threads", "1")
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "the cache"))
-
-
-def run(*command):
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def plain(name="plain.so", *libraries, **defines):
