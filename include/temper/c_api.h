@@ -63,9 +63,8 @@ void temper_table_free(TemperTable* table);
 // `workload` is in the command's notation, where braces make a size dynamic: "softmax {1..512}x768". It also
 // takes
 //
-//   weights     map      tensors by their inputs' names. They are copied, and calls leave them out. Each
-//   input
-//                        that is weights=const must be among them
+//   weights     map      tensors by their inputs' names. They are copied, and calls leave them out.
+//                        Each input that is weights=const must be among them
 //   attributes  map      added to the first op; or a list of maps, one for each op of a chain
 TemperStatus temper_plan_create(const TemperTable* table, const char* workload, const TemperValue* options,
                                 TemperPlan** plan);

@@ -12,8 +12,8 @@ class Model : public Plan {
   Model(const Table& table, const std::string& path, const Map& options = {})
       : Plan(temper_model_load, table, path, options) {}
 
-  void set_weight(const std::string& name, const TensorArgument& weight) {
-    Error::check(temper_plan_set_weight(get(), name.c_str(), &weight.tensor));
+  void set_weight(const std::string& name, const detail::Input& weight) {
+    detail::check(temper_plan_set_weight(get(), name.c_str(), &weight.tensor));
   }
 };
 

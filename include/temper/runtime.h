@@ -1,5 +1,5 @@
 // temper's C++17 API. It is a thin layer over temper/c_api.h, which says what each call and option does, and
-// is compiled into your program, so the libraries have only a C ABI to keep.
+// is compiled into your program, so the libraries have only a C ABI to keep. What is in `detail` may change.
 //
 //   temper::Table table("temper-table.json");
 //   temper::Plan plan(table, "dense 128x768 3072x768", {{"weights", temper::Map{{"w", w}}}});
@@ -24,25 +24,29 @@ class Error : public std::runtime_error {
  public:
   Error(TemperStatus code, const char* what) : std::runtime_error(what), status(code) {}
 
-  static void check(TemperStatus code) {
-    if (code != TEMPER_OK) throw Error(code, temper_last_error());
-  }
-
   TemperStatus status;
 };
 
-// A DLTensor that holds its own shape, but not its data. For anything else, such as f16, a GPU or strides,
-// pass a DLTensor.
-class Tensor {
+namespace detail {
+
+inline void check(TemperStatus status) {
+  if (status != TEMPER_OK) throw Error(status, temper_last_error());
+}
+
+}  // namespace detail
+
+// An input or a weight: a DLTensor that holds its own shape, but not its data. For anything else, such as
+// f16, a GPU or strides, pass a DLTensor.
+class ConstTensor {
  public:
   template <class Element, class = std::enable_if_t<std::is_arithmetic_v<Element>>>
-  Tensor(Element* data, std::vector<int64_t> shape) : shape_(std::move(shape)) {
+  ConstTensor(const Element* data, std::vector<int64_t> shape) : shape_(std::move(shape)) {
     constexpr uint8_t boolean = 6;
     constexpr uint8_t whole = std::is_signed_v<Element> ? kDLInt : kDLUInt;
     constexpr uint8_t number = std::is_floating_point_v<Element> ? uint8_t{kDLFloat} : whole;
-    tensor_.data = const_cast<std::remove_const_t<Element>*>(data);
+    tensor_.data = const_cast<Element*>(data);
     tensor_.device = {kDLCPU, 0};
-    tensor_.dtype = {std::is_same_v<const Element, const bool> ? boolean : number, 8 * sizeof(Element), 1};
+    tensor_.dtype = {std::is_same_v<Element, bool> ? boolean : number, 8 * sizeof(Element), 1};
   }
 
   // Valid for as long as this is.
@@ -57,6 +61,14 @@ class Tensor {
  private:
   DLTensor tensor_{};
   std::vector<int64_t> shape_;
+};
+
+// The same, over data that may be written. It can be an output too, unless it is const itself.
+class Tensor : public ConstTensor {
+ public:
+  template <class Element,
+            class = std::enable_if_t<std::is_arithmetic_v<Element> && !std::is_const_v<Element>>>
+  Tensor(Element* data, std::vector<int64_t> shape) : ConstTensor(data, std::move(shape)) {}
 };
 
 class Value;
@@ -83,7 +95,7 @@ class Value {
     value_.count = shape.size();
     value_.sizes = keep(shape).data();
   }
-  Value(const Tensor& tensor) { set_tensor(keep(tensor).view()); }
+  Value(const ConstTensor& tensor) { set_tensor(keep(tensor).view()); }
   Value(const DLTensor& tensor) { set_tensor(tensor); }
   Value(const List& list) {
     std::vector<TemperValue> items;
@@ -126,7 +138,7 @@ class Table {
   Table() = default;  // With no entries.
   explicit Table(const std::string& path) {
     TemperTable* table = nullptr;
-    Error::check(temper_table_load(path.c_str(), &table));
+    detail::check(temper_table_load(path.c_str(), &table));
     table_.reset(table, temper_table_free);
   }
 
@@ -136,29 +148,42 @@ class Table {
   std::shared_ptr<TemperTable> table_;
 };
 
-// Either kind of tensor, as an argument.
-struct TensorArgument {
-  TensorArgument(const Tensor& given) : tensor(given.view()) {}
-  TensorArgument(const DLTensor& given) : tensor(given) {}
+namespace detail {
+
+struct Input {
+  Input(const ConstTensor& given) : tensor(given.view()) {}
+  Input(const DLTensor& given) : tensor(given) {}
 
   DLTensor tensor;
 };
 
-// The tensors of one call, as an argument: a list in braces, or a vector of either kind. Only a vector of
-// Tensors allocates.
-class Tensors {
+struct Output {
+  Output(Tensor& given) : tensor(given.view()) {}
+  Output(Tensor&& given) : tensor(given.view()) {}
+  Output(const DLTensor& given) : tensor(given) {}
+
+  DLTensor tensor;
+};
+
+template <class Port>
+class Ports {
  public:
-  Tensors(std::initializer_list<TensorArgument> list) : count(list.size()) {
-    static_assert(sizeof(TensorArgument) == sizeof(DLTensor));
+  Ports(std::initializer_list<Port> list) : count(list.size()) {
+    static_assert(sizeof(Port) == sizeof(DLTensor));
     if (count > 0) first = &list.begin()->tensor;
   }
-  Tensors(const std::vector<DLTensor>& vector) : first(vector.data()), count(vector.size()) {}
-  Tensors(const std::vector<Tensor>& vector) : count(vector.size()) {
-    for (const Tensor& tensor : vector) views_.push_back(tensor.view());
-    first = views_.data();
+  template <class Vector, class Item = decltype(*std::declval<Vector&>().data()),
+            class = std::enable_if_t<std::is_constructible_v<Port, Item>>>
+  Ports(Vector&& vector) : count(vector.size()) {
+    if constexpr (std::is_convertible_v<decltype(vector.data()), const DLTensor*>) {
+      first = vector.data();
+    } else {
+      for (const ConstTensor& tensor : vector) views_.push_back(tensor.view());
+      first = views_.data();
+    }
   }
-  Tensors(const Tensors&) = delete;
-  Tensors& operator=(const Tensors&) = delete;
+  Ports(const Ports&) = delete;
+  Ports& operator=(const Ports&) = delete;
 
   const DLTensor* first = nullptr;
   size_t count;
@@ -167,12 +192,18 @@ class Tensors {
   std::vector<DLTensor> views_;
 };
 
+using Inputs = Ports<Input>;
+using Outputs = Ports<Output>;
+
+}  // namespace detail
+
 struct Workspace {
   void* data = nullptr;
   size_t bytes = 0;
 };
 
-// Copies share one plan.
+// Copies share one plan. Inputs and outputs are lists in braces, or vectors. Only a vector of anything but
+// DLTensors allocates.
 class Plan {
  public:
   Plan(const Table& table, const std::string& workload, const Map& options = {})
@@ -184,29 +215,30 @@ class Plan {
   size_t workspace_bytes() const { return temper_plan_workspace_bytes(get()); }
 
   // The outputs that these inputs give, with no data.
-  std::vector<DLTensor> infer(const Tensors& given) const {
+  std::vector<DLTensor> infer(const detail::Inputs& given) const {
     std::vector<DLTensor> found(outputs().size());
-    Error::check(temper_plan_infer(get(), given.first, given.count, found.data(), found.size()));
+    detail::check(temper_plan_infer(get(), given.first, given.count, found.data(), found.size()));
     return found;
   }
 
-  void operator()(const Tensors& in, const Tensors& out, Workspace workspace = {},
+  void operator()(const detail::Inputs& in, const detail::Outputs& out, Workspace workspace = {},
                   void* stream = nullptr) const {
-    Error::check(temper_plan_call(get(), in.first, in.count, out.first, out.count, workspace.data,
-                                  workspace.bytes, stream));
+    detail::check(temper_plan_call(get(), in.first, in.count, out.first, out.count, workspace.data,
+                                   workspace.bytes, stream));
   }
 
   TemperPlan* get() const { return plan_.get(); }
 
- protected:
+ private:
+  friend class Model;
+
   Plan(decltype(temper_plan_create)* create, const Table& table, const std::string& source,
        const Map& options) {
     TemperPlan* plan = nullptr;
-    Error::check(create(table.get(), source.c_str(), Value(options).get(), &plan));
+    detail::check(create(table.get(), source.c_str(), Value(options).get(), &plan));
     plan_.reset(plan, temper_plan_free);
   }
 
- private:
   static std::vector<std::string> names(const char* const* list) {
     std::vector<std::string> found;
     for (; *list != nullptr; ++list) found.emplace_back(*list);

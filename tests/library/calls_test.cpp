@@ -22,6 +22,7 @@ std::atomic<int64_t> allocations;
 
 namespace {
 
+using temper::ConstTensor;
 using temper::Map;
 using temper::Plan;
 using temper::Tensor;
@@ -61,6 +62,27 @@ TEST_F(Calls, AttributesAreValues) {
   const temper::List each{Map{{"max", 2.5}}, Map{{"axes", temper::List{1}}, {"keepdims", "0"}}};
   Plan({}, "clip 2x3 then reduce_sum", {{"attributes", each}})({x_tensor}, {y_tensor});
   EXPECT_THAT(y, ElementsAre(5.5, 7.5));
+}
+
+template <class Given>
+concept ListedOutput = requires(Plan plan) { plan({}, {std::declval<Given>()}); };
+template <class Given>
+concept AllOutputs = requires(Plan plan) { plan({}, std::declval<Given>()); };
+
+TEST_F(Calls, WhatIsConstCanBeReadButNotWritten) {
+  static_assert(!std::is_constructible_v<Tensor, const float*, std::vector<int64_t>>);
+  static_assert(ListedOutput<Tensor> && ListedOutput<Tensor&> && ListedOutput<const DLTensor&>);
+  static_assert(!ListedOutput<ConstTensor> && !ListedOutput<const Tensor&>);
+  static_assert(AllOutputs<std::vector<Tensor>&> && AllOutputs<const std::vector<DLTensor>&>);
+  static_assert(!AllOutputs<std::vector<ConstTensor>&> && !AllOutputs<const std::vector<Tensor>&>);
+
+  const std::vector<float> fixed{1, 1, 1, 2, 2, 2};
+  const ConstTensor input(fixed.data(), {2, 3});
+  sums({input}, {y_tensor});
+  EXPECT_THAT(y, ElementsAre(3, 6));
+  Plan({}, "dense 2x3 1x3", {{"weights", Map{{"w", ConstTensor(&fixed[3], {1, 3})}}}})(
+      std::vector{input}, std::vector{Tensor(y.data(), {2, 1})});
+  EXPECT_THAT(y, ElementsAre(6, 12));
 }
 
 TEST_F(Calls, AWrongTensorIsRefusedAndNothingIsWritten) {
@@ -135,14 +157,14 @@ TEST_F(Calls, EveryLengthRunsInOneWorkspaceAndAllocatesNothing) {
   for (int64_t rows = 1; rows <= 70; ++rows) {
     y.assign(rows * 40, 0);
     const Tensor input(x.data(), {rows, 24});
-    const Tensor output(y.data(), {rows, 40});
+    Tensor output(y.data(), {rows, 40});
     const int64_t before = allocations;
     plan({input}, {output}, {workspace.get(), bytes});
     EXPECT_EQ(allocations, before);
     EXPECT_THAT(y, testing::Each(testing::FloatEq(1.0 / 40)));
   }
   const Tensor input(x.data(), {70, 24});
-  const Tensor output(y.data(), {70, 40});
+  Tensor output(y.data(), {70, 40});
   EXPECT_THAT(refusal([&] { plan({input}, {output}, {workspace.get(), 64}); }), HasSubstr("the plan needs"));
   const int64_t before = allocations;
   EXPECT_THAT(refusal([&] { plan.infer({Tensor(x.data(), {71, 24})}); }), HasSubstr("from 1x24 to 70x24"));

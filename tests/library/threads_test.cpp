@@ -21,7 +21,7 @@ void call_at_many_lengths(const temper::Plan& plan, float value, temper::Workspa
   const std::vector<float> x(200 * width, value);
   for (int64_t rows = 200; rows > 0; rows -= 11) {
     std::vector<float> y(rows);
-    plan({temper::Tensor(x.data(), {rows, width})}, {temper::Tensor(y.data(), {rows, 1})}, workspace);
+    plan({temper::ConstTensor(x.data(), {rows, width})}, {temper::Tensor(y.data(), {rows, 1})}, workspace);
     EXPECT_THAT(y, testing::Each(value * width));
   }
 }
