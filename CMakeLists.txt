@@ -33,7 +33,7 @@ find_package(SQLite3 REQUIRED)
 find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
 
-temper_add_plugin_interface(${PROJECT_SOURCE_DIR}/include)
+_temper_add_plugin_interface(${PROJECT_SOURCE_DIR}/include)
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(schedules)

@@ -1,5 +1,5 @@
 # Defines temper::benchmark_main from the sources in FOLDER, with whichever benchmark::benchmark the project has.
-function(temper_add_benchmark_main folder)
+function(_temper_add_benchmark_main folder)
   add_library(temper_benchmark_main STATIC EXCLUDE_FROM_ALL ${folder}/benchmark_main.cpp)
   add_library(temper::benchmark_main ALIAS temper_benchmark_main)
   target_compile_features(temper_benchmark_main PRIVATE cxx_std_17)

@@ -1,5 +1,5 @@
 # Defines temper::plugin, with temper/plugin.h under FOLDER. It needs dlpack::dlpack.
-function(temper_add_plugin_interface folder)
+function(_temper_add_plugin_interface folder)
   add_library(temper_plugin INTERFACE)
   add_library(temper::plugin ALIAS temper_plugin)
   target_include_directories(temper_plugin INTERFACE ${folder})

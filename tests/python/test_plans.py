@@ -19,9 +19,16 @@ def numbers(*shape):
 def test_the_package_is_installed_with_its_command():
     assert not Path(temper.__file__).is_relative_to(ROOT)
     assert Path(temper.__file__).with_name("py.typed").exists()
+    assert [name for name in dir(temper) if not name.startswith("_")] == temper.__all__
     assert temper.__version__ in subprocess.check_output(
         [Path(sys.executable).with_name("temper"), "--version"], text=True
     )
+
+
+def test_a_list_of_plugins_is_loaded_one_by_one():
+    panels = ROOT / "build/plugins/libpanels.so"
+    explained = temper.explain("dense 9x20 13x20", plugin=[panels, panels], impl=["example.panels"])
+    assert explained["chosen"]["impl"] == "example.panels"
 
 
 def test_the_example_tunes_and_then_plans_use_its_table():

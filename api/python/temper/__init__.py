@@ -4,10 +4,11 @@
 >>> y = temper.Plan("softmax 1536x128", table)(x)
 """
 
-from ._abi import BadInputError, TemperError, library
+from . import _abi
+from ._abi import BadInputError, TemperError
 from ._command import explain, tune
 from ._plans import Model, Plan
 from ._table import Table
 
 __all__ = ["BadInputError", "Model", "Plan", "Table", "TemperError", "explain", "tune"]
-__version__: str = library.temper_version().decode()
+__version__: str = _abi.library.temper_version().decode()

@@ -31,7 +31,9 @@ def text_of(value: object) -> str:
 def run(verb: str, sources: Sequence[object], flags: Mapping[str, object], *words: str) -> str:
     arguments = [str(COMMAND), verb, *words]
     for name, value in flags.items():
-        if value is not None and value is not False:
+        if name == "plugin" and isinstance(value, list | tuple):  # A path may hold a comma.
+            arguments += [f"--plugin={text_of(path)}" for path in value]
+        elif value is not None and value is not False:
             arguments.append("--" + name.replace("_", "-") + ("" if value is True else f"={text_of(value)}"))
     arguments += ["--", *map(text_of, sources)]
     result = subprocess.run(arguments, capture_output=True, text=True, errors="replace", check=False)
