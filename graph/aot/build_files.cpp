@@ -108,6 +108,12 @@ std::string header_of(const std::string& kernel_type) {
   return found->first;
 }
 
+Names copied_paths() {
+  Names paths;
+  for (const auto& [path, text] : embedded()) paths.push_back("temper/" + path);
+  return paths;
+}
+
 Files build_files(const Project& project, const Needs& needs) {
   Sources sources;
   for (const std::string& header : needs.headers) sources.add(header);

@@ -68,8 +68,7 @@ std::string entry_text(const Project& project, const Entry& entry) {
 std::string header_text(const Project& project) {
   std::string entries;
   for (const Entry& entry : project.entries) entries += entry_text(project, entry);
-  return fmt::format(R"(// Written by `temper export`.
-//
+  return fmt::format(R"({first_line}//
 // Tensors are row-major, and no output may overlap another tensor. A run allocates nothing. Several threads may
 // run at once, each with its own workspace, whose contents don't matter.
 #ifndef {name}_EXPORTED_H
@@ -95,7 +94,7 @@ extern "C" {{
 
 #endif
 )",
-                     fmt::arg("name", capitals(project.name)),
+                     fmt::arg("first_line", header_first_line), fmt::arg("name", capitals(project.name)),
                      fmt::arg("dlpack", project.takes_structs() ? "" : "#include <dlpack/dlpack.h>\n"),
                      fmt::arg("bytes", project.workspace_bytes()), fmt::arg("alignment", project.alignment()),
                      fmt::arg("fine", int{status_fine}), fmt::arg("bad", int{status_bad_argument}),

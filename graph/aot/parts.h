@@ -7,6 +7,7 @@ namespace temper::aot {
 
 constexpr std::string_view first_line =
     "# Written by `temper export`, which replaces these files when it runs again.\n";
+constexpr std::string_view header_first_line = "// Written by `temper export`.\n";
 
 // What the generated code needs of temper's sources.
 struct Needs {
@@ -28,6 +29,9 @@ Body body_of(const Project& project);
 
 // The header that declares a kernel's class.
 std::string header_of(const std::string& kernel_type);
+
+// Of every file of temper's that a project may hold.
+Names copied_paths();
 
 // CMakeLists.txt, and under temper/ the sources that it names.
 Files build_files(const Project& project, const Needs& needs);

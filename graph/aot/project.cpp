@@ -7,6 +7,33 @@
 #include "graph/aot/parts.h"
 
 namespace temper::aot {
+namespace {
+
+bool starts_with_line(const Path& file, std::string_view wanted) {
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  return line + "\n" == wanted;
+}
+
+// What an export may have written, and a later one may not. Anything else, such as a build, is the user's.
+Names optional_files(const Path& folder) {
+  Names paths = copied_paths();
+  std::error_code ignored;
+  for (const Path& own : std::filesystem::directory_iterator(folder / "include", ignored)) {
+    const std::string header = Project{own.filename().string()}.header_path();
+    if (starts_with_line(folder / header, header_first_line)) paths.push_back(header);
+  }
+  return paths;
+}
+
+// With the folders that this leaves empty.
+void remove_within(const Path& folder, Path path) {
+  std::error_code ignored;
+  while (!path.empty() && !is_symlink(folder / path, ignored) && remove(folder / path, ignored))
+    path = path.parent_path();
+}
+
+}  // namespace
 
 int64_t Project::workspace_bytes() const {
   int64_t bytes = 1;
@@ -25,9 +52,7 @@ void check_folder(const Path& folder) {
   std::error_code error;
   if (!exists(folder, error)) return;
   if (!is_directory(folder, error)) reject("{} is not a folder", folder.string());
-  std::string line;
-  std::getline(std::ifstream(folder / "CMakeLists.txt"), line);
-  if (!is_empty(folder, error) && line + "\n" != first_line)
+  if (!is_empty(folder, error) && !starts_with_line(folder / "CMakeLists.txt", first_line))
     reject("{} holds other files; give a new or empty folder, or one that export wrote", folder.string());
 }
 
@@ -43,6 +68,9 @@ void write_project(const Project& project, const Path& folder) {
     create_directories(path.parent_path(), error);
     if (error) fail("can't make {}: {}", path.parent_path().string(), error.message());
     replace_file(path, {text});
+  }
+  for (const std::string& name : optional_files(folder)) {
+    if (!files.contains(name)) remove_within(folder, name);
   }
 }
 

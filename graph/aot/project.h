@@ -29,6 +29,7 @@ ExecutableOptions executable_options(const Values& options);
 // Rejects a folder that holds anything but an earlier export.
 void check_folder(const Path& folder);
 
+// Removes the files of an earlier export that this one lacks.
 void write_project(const Project& project, const Path& folder);
 
 }  // namespace temper::aot

@@ -131,3 +131,17 @@ def test_export_replaces_only_its_own_folder_and_is_for_cpus(temper):
     )
     assert "such as my_net" in temper("export", "relu 4", "--out", "new", "--name", "My net", status=2).stderr
     assert not Path("new").exists()
+
+
+def test_a_later_export_leaves_nothing_of_an_earlier_one_and_all_of_the_users(temper):
+    def contents(folder):
+        return {str(path.relative_to(folder)) for path in Path(folder).rglob("*")}
+
+    temper("export", "softmax 4x8", "--name", "old", "--out", "out")
+    Path("out/include/mine").mkdir()
+    mine = {"include/mine/mine.h", "temper/notes.txt"}
+    for name in mine:
+        Path("out", name).write_text("// Mine.\n")
+    for folder in ("out", "fresh"):
+        temper("export", "relu 4", "--name", "net", "--out", folder)
+    assert contents("out") == contents("fresh") | mine | {"include/mine"}
