@@ -143,7 +143,7 @@ Outcome Lowering::outcome_of(const Site& site) const {
   }
   if (rule == nullptr) throw Unknown("temper has no such op, and no rule for its shapes");
   Outcome outcome = rule(site);
-  outcome.obstacle = obstacle;
+  if (outcome.obstacle.empty()) outcome.obstacle = obstacle;
   return outcome;
 }
 

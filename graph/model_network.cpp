@@ -1,6 +1,7 @@
 #include "graph/model_network.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/error.h"
 #include "graph/wiring.h"
@@ -8,15 +9,38 @@
 namespace temper {
 namespace {
 
+// Those whose results an output is made from. A folded node needs no more than its inputs' shapes.
+std::vector<const graph::Operation*> needed_operations(const graph::Trace& trace) {
+  std::set<const graph::Tensor*> wanted(trace.outputs.begin(), trace.outputs.end());
+  std::vector<const graph::Tensor*> read_inside;  // By the nodes in a Loop or the like, which follow it.
+  std::vector<const graph::Operation*> needed;
+  for (auto operation = trace.operations.rbegin(); operation != trace.operations.rend(); ++operation) {
+    if (operation->role == graph::Role::folded) continue;
+    const std::vector<const graph::Tensor*>& inputs = operation->inputs;
+    if (operation->outputs.empty()) {
+      read_inside.insert(read_inside.end(), inputs.begin(), inputs.end());
+      continue;
+    }
+    if (std::ranges::any_of(operation->outputs,
+                            [&](const auto* output) { return wanted.contains(output); })) {
+      needed.push_back(&*operation);
+      wanted.insert(inputs.begin(), inputs.end());
+      wanted.insert(read_inside.begin(), read_inside.end());
+    }
+    read_inside.clear();
+  }
+  return needed;
+}
+
 // A node that is left out only for what came before it is not to blame, unless temper lacks its op too.
 void check_runnable(const graph::Trace& trace, const graph::Lowering& lowering) {
   std::map<std::pair<std::string, std::string>, int64_t> lacking;
-  for (const graph::Operation& operation : trace.operations) {
-    if (operation.role != graph::Role::left_out || operation.outputs.empty()) continue;
+  for (const graph::Operation* operation : needed_operations(trace)) {
+    if (operation->role != graph::Role::left_out) continue;
     const bool is_blind = std::ranges::any_of(
-        operation.inputs, [](const graph::Tensor* input) { return input && !input->type; });
-    const bool is_known = lowering.knows(operation.node.op);
-    if (!is_blind || !is_known) ++lacking[{operation.node.op, is_known ? operation.reason : ""}];
+        operation->inputs, [](const graph::Tensor* input) { return input && !input->type; });
+    const bool is_known = lowering.knows(operation->node.op);
+    if (!is_blind || !is_known) ++lacking[{operation->node.op, is_known ? operation->reason : ""}];
   }
   Names list;
   for (const auto& [cause, count] : lacking) {

@@ -65,6 +65,7 @@ Outcome dropout(const Site& site) {
   const bool is_training = site.has(2) && (!site.tensor(2).is_constant || site.scalar(2) != 0);
   Outcome outcome = is_training ? same_type(site) : view_as(site, site.shape(0));
   outcome.is_random = is_training;
+  if (is_training) outcome.obstacle = "its training_mode must be a constant false";
   outcome.outputs.push_back({site.shape(0), site.opset < 10 ? site.dtype(0) : DType::boolean});
   return outcome;
 }

@@ -18,7 +18,7 @@ struct SharedParts {
   std::unordered_map<std::string, std::shared_ptr<const Workload>> workloads;  // By their texts.
 };
 
-// The trace has no node that is left out.
+// No output of the trace needs a node that is left out.
 NetworkVariant wire(Trace& trace, SharedParts& shared);
 
 }  // namespace temper::graph

@@ -93,6 +93,27 @@ def test_every_op_that_temper_lacks_is_listed(temper):
     assert "can't run these ops: Conv (2 nodes), CumSum (1 node), custom.Mystery (1 node)\n" in message
 
 
+def test_an_op_that_temper_lacks_is_harmless_where_no_output_needs_it(temper):
+    x = np.arange(-8, 8, dtype="f4").reshape(1, 1, 4, 4)
+    dead = ["a = custom.Mystery(r)", "b = Neg(a)", "c = Conv(r, w)", "d = Neg(c)"]
+    nodes = ["r = Relu(x)", *dead, "sizes = Shape(d)", "y = Neg(r)"]
+    source = model(nodes, {"x": x.shape}, {"w": np.ones((1, 1, 2, 2), "f4")}, ["y", "sizes"])
+    y, sizes = run_model(temper, source, ["y", "sizes"], x=x)
+    np.testing.assert_array_equal(y, -np.maximum(x, 0))
+    assert sizes.tolist() == [1, 1, 3, 3]
+
+    source.graph.output.append(declared("d"))
+    onnx.save(source, "model.onnx")
+    assert "these ops: Conv (1 node)\n" in temper("run", "model.onnx", status=2).stderr
+
+
+def test_a_dropout_that_trains_is_refused_for_that(temper):
+    source = model(["y = Dropout(x, ratio, on)"], {"x": [4]}, {"ratio": np.float32(0.5), "on": True})
+    reason = "its training_mode must be a constant false"
+    onnx.save(source, "model.onnx")
+    assert f"Dropout (1 node: {reason})" in temper("run", "model.onnx", status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
