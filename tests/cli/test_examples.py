@@ -2,18 +2,13 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, require
-
-
-def run(*command, status=0):
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == status, result.stdout + result.stderr
-    return result.stdout + result.stderr
+from conftest import BUILD, ROOT, require, run
 
 
 def commit(message):
@@ -84,3 +79,47 @@ def test_refresh_table_renews_a_stale_entry(temper, monkeypatch):
     run(ROOT / "examples/ci/refresh-table", "relu 1000", "5s")
     assert temper.entries()[0]["toolchain"] == entry["toolchain"]
     assert "new table: 1 hit" in Path("check.md").read_text()
+
+
+# It stands in for temper, which takes minutes to build. Like temper, it installs more than the command.
+STAND_IN = """cmake_minimum_required(VERSION 3.25)
+project(stand-in NONE)
+add_custom_target(temper ALL COMMAND touch command)
+add_custom_target(runtime ALL COMMAND touch library)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/command TYPE BIN RENAME temper)
+install(FILES ${PROJECT_BINARY_DIR}/library DESTINATION lib)
+"""
+
+
+def test_install_temper_builds_all_that_it_installs_and_only_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "scripts", tmp_path / "repository/scripts").parent)
+    Path("CMakeLists.txt").write_text(STAND_IN)
+    run("git", "init", "-q")
+    commit("first")
+    prefix = tmp_path / "the prefix"
+    run(ROOT / "examples/ci/install-temper", Path.cwd(), "HEAD", prefix)
+    assert (prefix / "lib/library").exists()
+    assert run(ROOT / "examples/ci/install-temper", "nowhere", "HEAD", prefix) == ""
+
+
+@pytest.mark.parametrize(
+    "name", ["github-check.yml", "github-nightly.yml", "gitlab-ci.yml", "check-revisions"]
+)
+def test_jobs_and_comments_give_the_scripts_what_they_take(temper, name):
+    folder = ROOT / "examples/ci"
+    text = re.sub(r"\n +--", " --", (folder / name).read_text())
+    calls = re.findall(r"(?:ci/|#   )(install-temper|check-revisions|refresh-table) (?!BASE)(.+)", text)
+    assert calls
+    for script, line in calls:
+        arguments = shlex.split(line)
+        usage = run(folder / script, status=2).partition(script)[2]
+        required, optional = usage.partition("[")[0].split(), usage.count("[")
+        rest = arguments[len(required) :]
+        assert len(arguments) >= len(required)
+        if script == "check-revisions":
+            # It reads all its flags before it looks for the sides.
+            assert "can't read old" in temper("check", "--base=old", "--new=new", *rest, status=2).stderr
+        else:
+            assert len(rest) <= optional
+        if script == "refresh-table":
+            temper("list", arguments[0])

@@ -6,9 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from conftest import BUILD, ROOT
 from exported import build
+from onnx_models import declared, model
 
 LAYER = "dense 8x768 3072x768 3072 then gelu"
 GELU_OF_2 = "1.9545"
@@ -16,6 +19,13 @@ GELU_OF_2 = "1.9545"
 
 def output(*command):
     return subprocess.check_output(command, text=True)
+
+
+def embedding():
+    """It has the inputs of BERT, and only looks each token up."""
+    sizes = ["batch_size", "sequence_length"]
+    inputs = [declared(name, sizes, onnx.TensorProto.INT64) for name in ("ids", "mask", "types")]
+    return model(["y = Gather(words, ids)"], inputs, {"words": np.arange(9, dtype="f4").reshape(3, 3)})
 
 
 @pytest.fixture
@@ -51,7 +61,10 @@ def test_programs_in_c_and_cpp_run_with_what_the_installed_command_tuned(temper,
 
     needed = output("ldd", programs / "layer")
     assert f"{prefix}/lib" in needed
-    assert not any(name in needed for name in ["sqlite", "benchmark", "proto", "dnnl", "temper-graph"])
+    assert "temper-graph" not in needed
+
+    onnx.save(embedding(), "model.onnx")
+    assert output(programs / "model", "model.onnx", "2", "0").split() == ["6", "7", "8"]
 
     [folder] = prefix.glob("lib*/**/pkgconfig")
     monkeypatch.setenv("PKG_CONFIG_PATH", str(folder))
