@@ -1,7 +1,6 @@
 #include "core/option.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "core/error.h"
@@ -33,10 +32,8 @@ int64_t parse_integer(const Option& option, const std::string& text, std::string
 }
 
 double parse_real(const Option& option, const std::string& text, std::string_view whole) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || std::isnan(number))
-    reject_value(option, whole);
+  const double number = to_real(text).value_or(NAN);
+  if (std::isnan(number)) reject_value(option, whole);
   return number;
 }
 

@@ -54,6 +54,14 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return distance.back().back();
 }
 
+template <class Number>
+std::optional<Number> whole_text_as(std::string_view text) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
 }  // namespace
 
 std::string lower(std::string_view text) {
@@ -124,12 +132,8 @@ bool same_name(std::string_view left, std::string_view right) {
   return false;
 }
 
-std::optional<int64_t> to_integer(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return value;
-}
+std::optional<int64_t> to_integer(std::string_view text) { return whole_text_as<int64_t>(text); }
+std::optional<double> to_real(std::string_view text) { return whole_text_as<double>(text); }
 
 double parse_seconds(std::string_view text) {
   constexpr std::array<Unit, 7> units{

@@ -40,6 +40,9 @@ bool same_name(std::string_view left, std::string_view right);
 // Nothing unless the whole text is a decimal number that fits in 64 bits.
 std::optional<int64_t> to_integer(std::string_view text);
 
+// Nothing unless the whole text is a number that a double can hold, "inf" or "nan".
+std::optional<double> to_real(std::string_view text);
+
 // "30s", "1.5m", "2h", "500ms", or bare seconds. Rejects what is not a positive duration.
 double parse_seconds(std::string_view text);
 

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 
 #include "core/error.h"
@@ -18,11 +17,8 @@ bool matches(const std::string& pattern, const std::string& name) {
 
 double parse_threshold(const std::string& text) {
   const bool has_sign = text.ends_with('%');
-  const std::string number = trim(text.substr(0, text.size() - (has_sign ? 1 : 0)));
-  double percent = 0;
-  const char* const end = number.data() + number.size();
-  const bool is_in_range =
-      std::from_chars(number.data(), end, percent).ptr == end && percent > 0 && percent <= 1000;
+  const double percent = to_real(trim(text.substr(0, text.size() - (has_sign ? 1 : 0)))).value_or(0);
+  const bool is_in_range = percent > 0 && percent <= 1000;
   if (!is_in_range)
     reject("--threshold: {} is not a percentage above 0 and up to 1000, such as 5% or PATTERN=5%",
            quote(text));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/tokenizer.hpp>
-#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -22,18 +21,14 @@ Names cells_of(const std::string& line, const std::string& separator) {
   return cells;
 }
 
-std::optional<double> to_real(const std::string& cell, const std::string& separator) {
-  const std::string text = separator == "," ? cell : replace_all(cell, ",", ".");
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() && std::isfinite(number)
-             ? std::optional(number)
-             : std::nullopt;
+std::optional<double> real_of_cell(const std::string& cell, const std::string& separator) {
+  const std::optional<double> number = to_real(separator == "," ? cell : replace_all(cell, ",", "."));
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 Value value_of_cell(const std::string& cell, const std::string& separator) {
   if (const auto whole = to_integer(cell)) return *whole;
-  const std::optional<double> real = to_real(cell, separator);
+  const std::optional<double> real = real_of_cell(cell, separator);
   if (!real) return cell;
   constexpr double exact_integers = 0x1p53;
   return std::trunc(*real) == *real && std::abs(*real) < exact_integers ? Value(static_cast<int64_t>(*real))
@@ -65,7 +60,7 @@ Observation read_observation(Names cells, const Names& columns, const std::strin
     if (columns[i] != time_column) {
       row.point.set(columns[i], value_of_cell(cells[i], separator));
     } else if (!cells[i].empty()) {
-      row.seconds = to_real(cells[i], separator).value_or(0) / 1e3;
+      row.seconds = real_of_cell(cells[i], separator).value_or(0) / 1e3;
       if (row.seconds <= 0)
         reject("{} is {}, but must be a number above 0, or empty for a failure", time_column,
                quote(cells[i]));
