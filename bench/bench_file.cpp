@@ -1,10 +1,13 @@
 #include "bench/bench_file.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <unordered_map>
 
 #include "bench/result_file.h"
 #include "core/error.h"
-#include "schedules/dispatch/ranking_json.h"
+#include "core/memory_file.h"
 #include "schedules/ops/suite.h"
 
 namespace temper {
@@ -25,13 +28,21 @@ std::string published_name(const std::string& run_name, const Json& entry) {
                      std::hash<std::string>()(run_name), suffix);
 }
 
+std::string file_text(const Json& file) {
+  return file.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void add_run_start(Json& context, const BenchRun& run) {
+  context["temper_created"] = run.created;
+  context["temper_commit"] = run.commit;
+  context["temper_dirty"] = run.is_dirty ? "true" : "false";
+}
+
 void add_run_context(Json& context, const BenchRun& run) {
   for (const auto& [name, value] : run.conditions) context[std::string(own_prefix) + name] = value;
   context["temper_device"] = run.device;
   context["temper_threads"] = std::to_string(run.threads);
-  context["temper_created"] = run.created;
-  context["temper_commit"] = run.commit;
-  context["temper_dirty"] = run.is_dirty ? "true" : "false";
+  add_run_start(context, run);
   Json& workloads = context["temper_workloads"] = Json::array();
   for (const BenchResult& result : run.results) {
     if (!workloads.empty() && workloads.back()["label"] == result.label) continue;
@@ -98,7 +109,7 @@ std::string bench_file_text(const std::string& library_json, std::span<const Ben
     // The library's figure is for the thread that waits, and counts the work between timings.
     entry["cpu_time"] = entry["real_time"];
   }
-  return file.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return file_text(file);
 }
 
 BenchRun read_bench_file(const Path& path) {
@@ -120,6 +131,53 @@ BenchRun read_bench_file(const Path& path) {
   for (const ResultRow& row : file.rows)
     run.results.push_back(result_of_row(row, !run.device.empty(), described));
   if (run.results.empty()) reject("{} holds no benchmark", path.string());
+  return run;
+}
+
+std::string join_bench_files(const std::vector<Json>& files, const BenchRun& start, const Names& labels) {
+  Json context = files.front()["context"];
+  add_run_start(context, start);
+  for (const std::string name : {"host_name", "temper_device", "temper_threads", "temper_target",
+                                 "temper_toolchain", "temper_cache"}) {
+    std::set<std::string> values;
+    for (const Json& file : files) values.insert(file["context"].value(name, ""));
+    context[name] =
+        name == "temper_cache" && values.size() > 1 ? "mixed" : join({values.begin(), values.end()}, "; ");
+  }
+
+  std::unordered_map<std::string, std::pair<Json, std::vector<const Json*>>> by_label;
+  for (const Json& file : files) {
+    for (const Json& workload : file["context"]["temper_workloads"]) {
+      Json& described = by_label[workload["label"]].first = workload;
+      described["device"] = file["context"]["temper_device"];
+    }
+    for (const Json& entry : file["benchmarks"]) {
+      const std::string name = entry["run_name"];
+      by_label[name.substr(0, name.find('/'))].second.push_back(&entry);
+    }
+  }
+  Json& workloads = context["temper_workloads"] = Json::array();
+  Json entries = Json::array();
+  int64_t families = 0;
+  for (const std::string& label : labels) {
+    const auto& [workload, own] = by_label[label];
+    if (!own.empty()) workloads.push_back(workload);
+    for (const Json* entry : own) {
+      if (entries.empty() || entries.back()["run_name"] != entry->at("run_name")) ++families;
+      entries.emplace_back(*entry)["family_index"] = families - 1;
+    }
+  }
+  return file_text({{"context", context}, {"benchmarks", entries}});
+}
+
+BenchRun stored_form(const std::string& text) {
+  BenchRun run = read_bench_file(MemoryFile(text).path());
+  const Json context = Json::parse(text)["context"];
+  std::erase_if(run.conditions,
+                [&](const auto& known) { return !context.contains(std::string(own_prefix) + known.first); });
+  for (BenchResult& result : run.results)
+    std::erase_if(result.counters,
+                  [](const auto& counter) { return counter.first.ends_with("_per_second"); });
   return run;
 }
 

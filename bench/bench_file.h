@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/benchmark_runner.h"
+#include "schedules/dispatch/ranking_json.h"
 #include "tuner/store/bench_store.h"
 
 namespace temper {
@@ -12,5 +13,11 @@ std::string bench_file_text(const std::string& library_json, std::span<const Ben
 
 // Takes any program's file.
 BenchRun read_bench_file(const Path& path);
+
+// One file from those of a run's shards, with the time and commit of `start`, in the order of the labels.
+std::string join_bench_files(const std::vector<Json>& files, const BenchRun& start, const Names& labels);
+
+// The run that temper's own file stands for, with only what the store keeps of one.
+BenchRun stored_form(const std::string& text);
 
 }  // namespace temper

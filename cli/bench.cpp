@@ -3,8 +3,9 @@
 
 #include "bench/bench_file.h"
 #include "bench/peers.h"
+#include "cli/bench_fleet.h"
 #include "cli/bench_model.h"
-#include "cli/bench_record.h"
+#include "cli/bench_report.h"
 #include "cli/chooser.h"
 #include "cli/output.h"
 #include "cli/peers_report.h"
@@ -13,7 +14,6 @@
 #include "cli/verbs.h"
 #include "schedules/cpu/flavour.h"
 #include "tuner/measure/op_problem.h"
-#include "tuner/measure/statistics.h"
 #include "tuner/measure/worker_runner.h"
 
 namespace temper::cli {
@@ -29,6 +29,7 @@ struct BenchFlags {
   ChooserFlags chooser;
   RecordFlags record;
   EndToEndFlags end_to_end;
+  FleetFlags sharing;
 
   BenchOptions options() const {
     return {.repetitions = static_cast<int>(repetitions),
@@ -87,7 +88,11 @@ class Bench {
       }
     });
     BenchOptions timing = given_.options();
-    timing.on_row = [&](const BenchRow& row) { show_row(progress, "timing", rows, row); };
+    Turns turns(scopes_.front().target);
+    timing.on_row = [&](const BenchRow& row) {
+      show_row(progress, "timing", rows, row);
+      turns.take();
+    };
     return run_benchmarks(rows, *open_device(scopes_.front().target), timing);
   }
 
@@ -154,43 +159,53 @@ class Bench {
   std::deque<OpProblem> problems_;
 };
 
-void print_bench_rows(std::span<const BenchRow> rows, const Suite& suite) {
-  Columns columns("lrlllrrrr");
-  columns.add(
-      {"workload", "count", "implementation", "source", "cache", "median", "fastest", "slowest", "rate"});
-  double total_seconds = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const BenchRow& row = rows[i];
-    Names cells{row.label, std::to_string(suite[i].count), row.candidate.impl, row.source,
-                std::string(name_of(suite[i].cache))};
-    if (row.failure.empty()) {
-      const double seconds = median(row.seconds);
-      cells.insert(cells.end(), {format_seconds(seconds), format_seconds(std::ranges::min(row.seconds)),
-                                 format_seconds(std::ranges::max(row.seconds)),
-                                 format_rate(row.problem->cost(), seconds)});
-      total_seconds += static_cast<double>(suite[i].count) * seconds;
-    } else {
-      cells.emplace_back("FAILED");
-    }
-    columns.add(std::move(cells));
-  }
-  if (rows.size() > 1) columns.add({"total, by count", "", "", "", "", format_seconds(total_seconds)});
-  columns.print();
-}
-
 int bench_end_to_end(const Scope& scope, const BenchFlags& given) {
+  given.sharing.refuse("--end-to-end times a model whole");
   if (given.peers) reject("--peers races single workloads, so it can't go with --end-to-end");
   BenchRun record = given.record.start_run();
   add_conditions(record, scope, scope.conditions.cache, given);
   const std::string json = bench_model(scope, given.sources, given.chooser, given.end_to_end, given.options(),
                                        given.scope.json, record);
   if (given.scope.json) fmt::print("{}", json);
-  given.record.save(record, json);
+  given.record.save({record}, json);
   return exit_fine;
 }
 
+// Gives the file's text.
+std::string measure_suite(const Scope& scope, const Suite& suite, const BenchFlags& given, BenchRun& record) {
+  if (suite.empty()) {
+    add_conditions(record, scope, scope.conditions.cache, given);
+    return bench_file_text(R"({"context": {}, "benchmarks": []})", {}, record);
+  }
+  open_device(scope.target);
+  if (given.peers && !scope.target.gpu &&
+      own_leaves(scope.target).lanes < own_leaves(parse_target("", 1)).lanes)
+    fmt::print(
+        stderr,
+        "note: oneDNN and the CBLAS use this processor's widest instruction set, whatever --target says\n");
+  Bench run(scope, suite, given);
+  const std::string timings = given.peers ? run.race_with_peers() : run.check_and_time();
+  run.describe(record);
+  if (!given.scope.json) given.peers ? print_fields(run.fields, suite) : print_bench_results(record.results);
+  return bench_file_text(timings, run.rows, record);
+}
+
+int bench_as_shard(const Scope& scope, BenchFlags given) {
+  const ShardRun run(given.sharing);
+  given.scope.json = false;
+  BenchRun record;
+  const Suite suite = fit_to_scope(scope, run.shard().read_suite(scope.registry.ops()), true);
+  const std::string json = measure_suite(scope, suite, given, record);
+  const int status = report_failures(record.results);
+  flush_results();
+  run.shard().write_result({status, Json::parse(json)});
+  return status;
+}
+
 int bench(const Registry& registry, const BenchFlags& given) {
+  given.sharing.check();
   const Scope scope = given.scope.resolve_for_timing(registry);
+  if (!given.sharing.as_shard.empty()) return bench_as_shard(scope, given);
   std::vector<Path> inputs{given.chooser.table.path()};
   std::ranges::copy_if(given.sources.names, std::back_inserter(inputs), [](const Path& source) {
     std::error_code ignored;
@@ -200,31 +215,17 @@ int bench(const Registry& registry, const BenchFlags& given) {
   if (given.end_to_end.is_on) return bench_end_to_end(scope, given);
   if (!given.end_to_end.executor.empty() || !given.end_to_end.inputs.empty())
     reject("--executor and --input go with --end-to-end");
-  const Suite suite = load_sources(scope, given.sources);
-  open_device(scope.target);
-  if (given.peers && !scope.target.gpu &&
-      own_leaves(scope.target).lanes < own_leaves(parse_target("", 1)).lanes)
-    fmt::print(
-        stderr,
-        "note: oneDNN and the CBLAS use this processor's widest instruction set, whatever --target says\n");
-  Bench run(scope, suite, given);
+  const Suite workloads = given.sharing.read_workloads(registry.ops(), given.sources);
+  if (given.sharing.launches() && !workloads.empty()) {
+    return bench_fleet(scope, workloads,
+                       {given.sharing, given.record, given.chooser.table, given.peers, given.scope.json});
+  }
   BenchRun record = given.record.start_run();
-  const std::string timings = given.peers ? run.race_with_peers() : run.check_and_time();
-  run.describe(record);
-  const std::string json = bench_file_text(timings, run.rows, record);
-  if (given.scope.json) {
-    fmt::print("{}", json);
-  } else {
-    given.peers ? print_fields(run.fields, suite) : print_bench_rows(run.rows, suite);
-  }
-  int status = exit_fine;
-  for (const BenchRow& row : run.rows) {
-    if (row.failure.empty()) continue;
-    fmt::print(stderr, "temper: {}: {}\n", row.label, row.failure);
-    // What a peer gets wrong or can't do is no fault of temper's.
-    if (!is_peer_name(row.candidate.impl)) status = exit_failed;
-  }
-  given.record.save(record, json);
+  const std::string json =
+      measure_suite(scope, fit_to_scope(scope, workloads, given.sharing.is_partial()), given, record);
+  if (given.scope.json) fmt::print("{}", json);
+  const int status = report_failures(record.results);
+  given.record.save({record}, json);
   return status;
 }
 
@@ -243,6 +244,7 @@ void add_bench(Flags& parent, const Registry& registry) {
   given->chooser.declare(flags);
   declare_seed(flags, given->seed);
   given->scope.declare(flags);
+  given->sharing.declare(flags);
   flags.on_run([given, &registry] { return bench(registry, *given); });
 }
 

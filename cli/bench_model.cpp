@@ -141,6 +141,7 @@ std::string bench_model(const Scope& scope, const Sources& sources, const Choose
 
   Json runs = Json::array();
   std::vector<BenchRow> rows;
+  Turns turns(scope.target);
   for (size_t number = 0; number < network.variants.size(); ++number) {
     const NetworkVariant& variant = network.variants[number];
     const auto fill = [&](size_t input, const TensorType& type, std::byte* to) {
@@ -151,6 +152,7 @@ std::string bench_model(const Scope& scope, const Sources& sources, const Choose
     const CallMemory for_untuned(untuned, number, *device, fill);
     std::array<EndToEndSide, 2> sides{{{tuned.get(), [&](Stream stream) { return for_tuned.call(stream); }},
                                        {&untuned, [&](Stream stream) { return for_untuned.call(stream); }}}};
+    turns.take();
     time_end_to_end(sides, number, *device, options);
     runs.push_back(describe_run(sides, number));
     if (!is_quiet) print_run(runs.back());

@@ -3,10 +3,8 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
-#include <array>
-#include <cstdio>
-
 #include "cli/output.h"
+#include "core/process.h"
 #include "tuner/store/store_file.h"
 
 namespace temper::cli {
@@ -14,10 +12,12 @@ namespace {
 
 // "HASH" or "HASH-dirty". Empty outside a repository, before its first commit, or with no git installed.
 std::string describe_git_head() {
-  const std::unique_ptr<FILE, int (*)(FILE*)> git(
-      popen("git describe --always --dirty --abbrev=64 --exclude='*' 2>/dev/null", "re"), pclose);
-  std::array<char, 128> line{};
-  return git && std::fgets(line.data(), line.size(), git.get()) != nullptr ? trim(line.data()) : "";
+  try {
+    return trim(
+        run_to_end({{"git", "describe", "--always", "--dirty", "--abbrev=64", "--exclude=*"}}).output);
+  } catch (const std::system_error&) {
+    return "";
+  }
 }
 
 std::string utc_now() {
@@ -28,7 +28,7 @@ std::string utc_now() {
 }
 
 void keep_in_store(const std::string& named, const BenchRun& run) {
-  if (named == "/dev/null") return;
+  if (named == "/dev/null" || run.results.empty()) return;
   if (named.empty() && access(".", W_OK) != 0) {
     fmt::print(stderr, "note: this folder can't be written, so the run is in no store; --store names one\n");
     return;
@@ -66,10 +66,10 @@ BenchRun RecordFlags::start_run() const {
   return run;
 }
 
-void RecordFlags::save(const BenchRun& run, const std::string& json) const {
+void RecordFlags::save(const std::vector<BenchRun>& runs, const std::string& json) const {
   std::exception_ptr store_error;
   try {
-    keep_in_store(store, run);
+    for (const BenchRun& run : runs) keep_in_store(store, run);
   } catch (const std::exception&) {
     store_error = std::current_exception();
   }

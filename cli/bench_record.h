@@ -20,7 +20,7 @@ struct RecordFlags {
   BenchRun start_run() const;
 
   // Tries both, whatever becomes of the other, and then throws if one failed.
-  void save(const BenchRun& run, const std::string& json) const;
+  void save(const std::vector<BenchRun>& runs, const std::string& json) const;
 };
 
 }  // namespace temper::cli

@@ -2,6 +2,7 @@
 
 #include "bench/check/worker/serve.h"
 #include "cli/check_worker.h"
+#include "cli/output.h"
 #include "cli/plugins.h"
 #include "cli/verbs.h"
 #include "schedules/ops/notation.h"
@@ -53,7 +54,7 @@ int report(const std::exception& error, int status) {
 int run_command_line(Registry& registry, int argc, char** argv) {
   try {
     const int status = dispatch(registry, {argv, static_cast<size_t>(argc)});
-    if (std::fflush(stdout) != 0) fail("can't write the results: {}", system_error_text());
+    flush_results();
     return status;
   } catch (const InputError& error) {
     return report(error, exit_bad_input);

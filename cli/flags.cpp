@@ -54,6 +54,16 @@ void Flags::text(const std::string& name, const std::string& placeholder, std::s
   add_value(*app_, name, placeholder, help, [&value](const std::string& given) { value = given; });
 }
 
+void Flags::optional_text(const std::string& name, const std::string& placeholder,
+                          std::optional<std::string>& value, const std::string& help) {
+  const auto take = [&value](const std::string& given) { value = given; };
+  app_->add_option_function<std::string>(name, take, help)->type_name(placeholder)->take_last();
+}
+
+void Flags::hidden(const std::string& name, std::string& value) {
+  add_value(*app_, name, "", "", [&value](const std::string& given) { value = given; })->group("");
+}
+
 void Flags::number(const std::string& name, int64_t& value, int64_t least, int64_t most,
                    const std::string& help) {
   add_value(*app_, name, "N", help, [&value, least, most](const std::string& given) {
@@ -105,6 +115,7 @@ int Flags::run_chosen() const {
     }
     Names options;
     for (const CLI::Option* option : app_->get_options()) {
+      if (option->get_group().empty()) continue;
       for (const std::string& name : option->get_lnames()) options.push_back("--" + name);
     }
     reject("{}", unknown_name("option", extra.substr(0, extra.find('=')), options));

@@ -36,6 +36,14 @@ class Flags {
   void flag(const std::string& name, bool& value, const std::string& help);
   void text(const std::string& name, const std::string& placeholder, std::string& value,
             const std::string& help);
+
+  // Its value may be empty.
+  void optional_text(const std::string& name, const std::string& placeholder,
+                     std::optional<std::string>& value, const std::string& help);
+
+  // For temper's own use: neither help nor suggestions show it.
+  void hidden(const std::string& name, std::string& value);
+
   void number(const std::string& name, int64_t& value, int64_t least, int64_t most, const std::string& help);
   void duration(const std::string& name, double& seconds, const std::string& help);
 

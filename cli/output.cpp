@@ -38,6 +38,10 @@ void print_json(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
+void flush_results() {
+  if (std::fflush(stdout) != 0) fail("can't write the results: {}", system_error_text());
+}
+
 void check_not_among(std::string_view flag, const Path& written, std::span<const Path> others) {
   if (is_stream(written)) return;
   for (const Path& other : others) {

@@ -101,6 +101,11 @@ Staleness Scope::staleness(const TableEntry& entry) const {
                       is_present ? std::optional(Present{own->target, toolchain()}) : std::nullopt);
 }
 
+bool Scope::is_outdated(const TableEntry& entry) const {
+  const Staleness found = staleness(entry);
+  return found.is_foreign || !found.reasons.empty();
+}
+
 void ScopeFlags::declare(Flags& flags) {
   target.declare(flags);
   flags.names("--impl", only, "Consider only these implementations");

@@ -51,6 +51,7 @@ struct Scope {
   // With an entry's threads and cache mode. Nothing if it is for another device.
   std::optional<Scope> of_entry(const TableEntry& entry) const;
   Staleness staleness(const TableEntry& entry) const;
+  bool is_outdated(const TableEntry& entry) const;  // It is stale, or unknown to this build.
 };
 
 struct ScopeFlags {

@@ -69,13 +69,15 @@ void declare_sources(Flags& flags, Sources& sources) {
   declare_dims(flags, sources.dims);
 }
 
-Suite load_sources(const Scope& scope, const Sources& sources) {
+Suite read_sources(const OpTable& ops, const Sources& sources) {
   if (sources.names.empty())
     reject(
         "give a SOURCE: a built-in suite such as bert-base, a suite file, a model, a log, or a quoted "
         "workload");
-  Suite suite = parse_suite(scope.registry.ops(), resolve_sources(scope.registry.ops(), sources));
+  return parse_suite(ops, resolve_sources(ops, sources));
+}
 
+Suite fit_to_scope(const Scope& scope, Suite suite, bool is_partial) {
   for (SuiteItem& item : suite) item.cache = scope.with(item.cache).target.cache;
   if (!scope.filter.narrows()) return suite;
   Names left_out;
@@ -90,11 +92,15 @@ Suite load_sources(const Scope& scope, const Sources& sources) {
       return true;
     }
   });
-  if (suite.empty()) reject("{}", first_reason);
+  if (suite.empty() && !is_partial) reject("{}", first_reason);
   if (!left_out.empty()) {
     fmt::print(stderr, "note: left out, since the flags leave them no implementation: {}\n", join(left_out));
   }
   return suite;
+}
+
+Suite load_sources(const Scope& scope, const Sources& sources) {
+  return fit_to_scope(scope, read_sources(scope.registry.ops(), sources));
 }
 
 void declare_workload(Flags& flags, Names& words) {

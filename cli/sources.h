@@ -17,7 +17,13 @@ struct Sources {
 void declare_dims(Flags& flags, Names& dims);
 void declare_sources(Flags& flags, Sources& sources);
 
-// Workloads that the filter leaves no implementation for are dropped with a note, unless that is all of them.
+Suite read_sources(const OpTable& ops, const Sources& sources);
+
+// Sets the cache modes. Workloads that the filter leaves no implementation for are dropped with a note,
+// unless that is all of them and they are not only a part of the sources.
+Suite fit_to_scope(const Scope& scope, Suite suite, bool is_partial = false);
+
+// Both of those.
 Suite load_sources(const Scope& scope, const Sources& sources);
 
 void declare_workload(Flags& flags, Names& words);

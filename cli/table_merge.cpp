@@ -1,9 +1,11 @@
 #include <algorithm>
 
+#include "cli/output.h"
 #include "cli/table_verbs.h"
 #include "cli/verbs.h"
 #include "schedules/dispatch/table_changes.h"
 #include "schedules/dispatch/table_file.h"
+#include "tuner/store/store_merge.h"
 
 namespace temper::cli {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 struct MergeFlags {
   Names files;
   std::string out;
+  std::string store;
   TargetFlags target;
 };
 
@@ -28,13 +31,22 @@ int merge_tables(const Registry& registry, const MergeFlags& given) {
   if (given.files.empty()) reject("give the tables to merge");
   if (!given.out.empty()) check_writable(given.out);
   const Scope scope = ScopeFlags{.target = given.target}.resolve(registry);
-  const auto is_outdated = [&](const TableEntry& entry) {
-    const Staleness staleness = scope.staleness(entry);
-    return staleness.is_foreign || !staleness.reasons.empty();
-  };
+  const auto is_outdated = [&](const TableEntry& entry) { return scope.is_outdated(entry); };
   std::vector<Table> tables;
-  tables.reserve(given.files.size());
-  for (const std::string& file : given.files) tables.push_back(read_table(file, registry.ops()));
+  Names stores;
+  for (const std::string& file : given.files)
+    is_database(file) ? stores.push_back(file) : tables.push_back(read_table(file, registry.ops()));
+  if (!stores.empty() && given.store.empty())
+    reject("{} is a store, so give the --store to add it to", stores.front());
+  if (stores.empty() && !given.store.empty())
+    reject("--store is for the stores among the files, but there is none");
+  if (!stores.empty()) {
+    check_writable(given.store);
+    if (!given.out.empty()) check_not_among("--store", given.store, std::array{Path(given.out)});
+    for (const std::string& store : stores) merge_store(store, given.store);
+    fmt::print(stderr, "wrote {}\n", given.store);
+  }
+  if (tables.empty()) return exit_fine;
   const auto merge_all = [&](Table& merged) {
     for (const Table& table : tables)
       std::ranges::for_each(merge_into(merged, table, is_outdated), report_conflict);
@@ -57,7 +69,8 @@ void add_table_merge(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb(
       "merge", "Join tables. Of two entries for one key, one that is not stale wins, and then the faster");
   const auto given = std::make_shared<MergeFlags>();
-  flags.texts("FILE", "", given->files, "The tables");
+  flags.texts("FILE", "", given->files, "The tables, and any stores");
+  flags.text("--store", "FILE", given->store, "The store to merge those stores into");
   flags.text("--out", "FILE", given->out,
              "The table to merge them into, whose entries take part; default: print the result");
   flags.text("--target", "TARGET", given->target.target,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/table_verbs.h"
 #include "cli/tuning.h"
@@ -57,7 +58,7 @@ int refresh_table(const Registry& registry, const TuningFlags& given) {
     return status == exit_fine && left > 0 ? exit_inconclusive : status;
   }
   if (given.scope.json) {
-    print_tune_json({parts, {given.table.path()}, budget.elapsed(), false});
+    print_tuning(describe_tuning({parts, {given.table.path()}, budget.elapsed(), false}), true);
   } else {
     fmt::print("nothing in {} to refresh here\n", given.table.path().string());
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/sources.h"
+#include "cli/tune_fleet.h"
 #include "cli/tune_kernel.h"
 #include "cli/verbs.h"
 
@@ -9,13 +10,14 @@ namespace {
 
 struct TuneFlags : TuningFlags {
   Sources sources;
+  FleetFlags sharing;
   std::string record;
   std::string out;
   std::string header;
 };
 
 // A part for each thread count and cache mode, since table entries and trials are kept apart by those.
-std::deque<TunePart> make_parts(const Registry& registry, const TuneFlags& given) {
+std::deque<TunePart> make_parts(const Registry& registry, const Suite& workloads, const TuneFlags& given) {
   std::deque<TunePart> parts;
   std::optional<Suite> suite;
   for (const int threads : given.scope.target.thread_counts()) {
@@ -23,7 +25,8 @@ std::deque<TunePart> make_parts(const Registry& registry, const TuneFlags& given
     flags.target.threads = std::to_string(threads);
     const Scope scope = flags.resolve_for_timing(registry);
     if (suite && scope.target.gpu) reject("--threads lists several counts, but a GPU's entries have none");
-    if (!suite || scope.filter.narrows()) suite = merge_duplicates(load_sources(scope, given.sources));
+    if (!suite || scope.filter.narrows())
+      suite = merge_duplicates(fit_to_scope(scope, workloads, given.sharing.is_partial()));
     for (const Cache cache : {Cache::warm, Cache::cold}) {
       Suite own;
       std::ranges::copy_if(*suite, std::back_inserter(own),
@@ -44,12 +47,24 @@ void check_record(const std::deque<TunePart>& parts, const TuneFlags& given) {
 }
 
 int tune(const Registry& registry, TuneFlags given) {
-  if (const auto file = kernel_file_among(given.sources, given.scope))
+  given.sharing.check();
+  std::optional<ShardRun> run;
+  if (!given.sharing.as_shard.empty()) {
+    enter_tuning_shard(run.emplace(given.sharing).shard(), given);
+    given.on_report = [&](int status, const Json& document) {
+      run->shard().write_result({status, document});
+    };
+  } else if (const auto file = kernel_file_among(given.sources, given.scope)) {
+    given.sharing.refuse("a kernel file is one search");
     return tune_kernel(registry, file, given, {given.out, given.header, given.record});
+  }
   if (!given.out.empty() || !given.header.empty())
     reject("--out and --header are for a kernel file; workloads go into the --table");
+  if (!given.record.empty()) given.sharing.refuse("--record writes the trials of one");
   Budget budget = start_budget(given);
-  std::deque<TunePart> parts = make_parts(registry, given);
+  const Suite workloads = given.sharing.read_workloads(registry.ops(), given.sources);
+  if (given.sharing.launches()) return tune_fleet(registry, workloads, given, given.sharing);
+  std::deque<TunePart> parts = make_parts(registry, workloads, given);
   given.keeps_trials = !given.record.empty();
   if (given.keeps_trials) check_record(parts, given);
   const int status = tune_parts(parts, budget, given);
@@ -76,6 +91,7 @@ void add_tune(Flags& parent, const Registry& registry) {
   flags.text("--header", "FILE", given->header,
              "For a kernel file, the winning defines; default: NAME.tuned.h");
   given->declare(flags);
+  given->sharing.declare(flags);
   flags.on_run([given, &registry] { return tune(registry, *given); });
 }
 

@@ -10,6 +10,8 @@ namespace {
 
 using Kind = TaskResult::Kind;
 
+constexpr const char* only_shown = "shown";
+
 std::string kind_name(Kind kind) {
   constexpr std::array names{"untuned", "failed", "tuned", "unproven", "kept"};
   return names.at(static_cast<size_t>(kind));
@@ -29,65 +31,141 @@ std::string note_on(const Task& task, const TaskResult& result) {
   return result.ranking->winner.candidate == result.ranking->baseline.candidate ? "default" : "";
 }
 
-void print_rows(const TunePart& part) {
-  Columns columns("lrrlrrrrl");
-  columns.add({"workload", "count", "trials", "implementation", "default", "tuned", "speed-up", "rate", ""});
-  double default_seconds = 0;
-  double tuned_seconds = 0;
-  for (size_t i = 0; i < part.tasks.size(); ++i) {
-    const Task& task = part.tasks[i];
-    const TaskResult& result = part.result.tasks[i];
-    Names row{task.label, std::to_string(task.count), std::to_string(result.trials), "-", "-", "-", "-",
-              "-",        note_on(task, result)};
-    if (const auto& ranking = result.ranking) {
-      const double seconds = ranking->winner.seconds.estimate;
-      std::ranges::copy(
-          Names{ranking->winner.candidate.impl, format_seconds(ranking->baseline.seconds.estimate),
-                format_seconds(seconds), fmt::format("{:.2f}x", speed_up(*ranking)),
-                format_rate(task.problem->cost(), seconds)},
-          row.begin() + 3);
-      default_seconds += static_cast<double>(task.count) * ranking->baseline.seconds.estimate;
-      tuned_seconds += static_cast<double>(task.count) * seconds;
-    }
-    columns.add(std::move(row));
-  }
-  if (part.tasks.size() > 1 && tuned_seconds > 0) {
-    columns.add({"total, by count", "", "", "", format_seconds(default_seconds),
-                 format_seconds(tuned_seconds), fmt::format("{:.2f}x", default_seconds / tuned_seconds)});
-  }
-  columns.print();
-}
-
-void print_remarks(const Task& task, const TaskResult& result, const std::string& standard) {
-  if (result.kind == Kind::failed) fmt::print("{}: {}\n", task.label, result.failure);
-  if (result.too_slow) fmt::print("{}: its first trial needs a longer --budget\n", task.label);
+std::string remarks_on(const Task& task, const TaskResult& result, const std::string& standard) {
+  std::string text;
+  if (result.kind == Kind::failed) text += fmt::format("{}: {}\n", task.label, result.failure);
+  if (result.too_slow) text += fmt::format("{}: its first trial needs a longer --budget\n", task.label);
   if (!standard.empty()) {
     if (result.failed_default)
-      fmt::print("the default configuration failed: {}\n", result.failed_default->outcome.text());
+      text += fmt::format("the default configuration failed: {}\n", result.failed_default->outcome.text());
     if (result.ranking)
-      fmt::print("best: {}\nchecked against {}\n", result.ranking->winner.candidate.knobs.text(), standard);
-    return;
+      text += fmt::format("best: {}\nchecked against {}\n", result.ranking->winner.candidate.knobs.text(),
+                          standard);
+    return text;
   }
   if (const auto& trial = result.failed_default) {
-    fmt::print("{}: the plevel choice, {}, is unsafe with no table: {}\n", task.label, trial->candidate.impl,
-               trial->outcome.text());
+    text += fmt::format("{}: the plevel choice, {}, is unsafe with no table: {}\n", task.label,
+                        trial->candidate.impl, trial->outcome.text());
   }
   if (result.ranking && overrules_plevel(result)) {
-    fmt::print("{}: measurement disagrees with plevel: {} is {:.2f} times as fast as {}\n", task.label,
-               result.ranking->winner.candidate.impl, speed_up(*result.ranking),
-               result.ranking->baseline.candidate.impl);
+    text += fmt::format("{}: measurement disagrees with plevel: {} is {:.2f} times as fast as {}\n",
+                        task.label, result.ranking->winner.candidate.impl, speed_up(*result.ranking),
+                        result.ranking->baseline.candidate.impl);
+  }
+  return text;
+}
+
+Json describe_task(const TunePart& part, const Task& task, const TaskResult& result,
+                   const std::string& standard) {
+  const Conditions& conditions = part.scope.conditions;
+  Json row{{"name", task.label},
+           {"workload", task.problem->key()},
+           {"count", task.count},
+           {"device", conditions.device.text()},
+           {"threads", conditions.threads},
+           {"cache", conditions.cache},
+           {"status", kind_name(result.kind)},
+           {"trials", result.trials},
+           {"finished", result.is_finished}};
+  Json shown{{"conditions", part.conditions_text()},
+             {"note", note_on(task, result)},
+             {"remarks", remarks_on(task, result, standard)},
+             {"waits", result.kind == Kind::untuned && !result.too_slow},
+             {"is_capped", static_cast<double>(result.trials) >= task.most_trials}};
+  if (result.kind == Kind::failed) row["error"] = result.failure;
+  if (result.failed_default) row["plevel_choice_error"] = result.failed_default->outcome.text();
+  if (const auto& ranking = result.ranking) {
+    const Cost cost = task.problem->cost();
+    const double seconds = ranking->winner.seconds.estimate;
+    to_json(row, *ranking);
+    row["speedup"] = speed_up(*ranking);
+    row["gflops"] = cost.flops / seconds / 1e9;
+    row["gbytes_per_second"] = cost.bytes / seconds / 1e9;
+    row["overrules_plevel"] = overrules_plevel(result);
+    shown.update({{"rate", format_rate(cost, seconds)},
+                  {"default", ranking->baseline.seconds.estimate},
+                  {"tuned", seconds}});
+  }
+  row[only_shown] = std::move(shown);
+  return row;
+}
+
+void print_rows(const std::vector<const Json*>& rows) {
+  Columns columns("lrrlrrrrl");
+  columns.add({"workload", "count", "trials", "implementation", "default", "tuned", "speed-up", "rate", ""});
+  const auto times = [](double before, double after) {
+    return Names{format_seconds(before), format_seconds(after), fmt::format("{:.2f}x", before / after)};
+  };
+  double default_seconds = 0;
+  double tuned_seconds = 0;
+  for (const Json* row : rows) {
+    const Json& shown = row->at(only_shown);
+    Names cells{row->at("name"),
+                row->at("count").dump(),
+                row->at("trials").dump(),
+                row->value("impl", "-"),
+                "-",
+                "-",
+                "-",
+                shown.value("rate", "-"),
+                shown["note"]};
+    if (shown.contains("tuned")) {
+      std::ranges::copy(times(shown["default"], shown["tuned"]), cells.begin() + 4);
+      const double count = row->at("count");
+      default_seconds += count * shown["default"].get<double>();
+      tuned_seconds += count * shown["tuned"].get<double>();
+    }
+    columns.add(std::move(cells));
+  }
+  if (rows.size() > 1 && tuned_seconds > 0) {
+    Names cells = times(default_seconds, tuned_seconds);
+    cells.insert(cells.begin(), {"total, by count", "", "", ""});
+    columns.add(std::move(cells));
+  }
+  columns.print();
+  fmt::print("\n");
+  for (const Json* row : rows) fmt::print("{}", row->at(only_shown)["remarks"].get<std::string>());
+}
+
+// A table for each device, thread count and cache mode.
+void print_parts(const Json& rows) {
+  const bool has_several_devices =
+      std::ranges::any_of(rows, [&](const Json& row) { return row["device"] != rows.front()["device"]; });
+  Names headings;
+  std::map<std::string, std::vector<const Json*>> parts;
+  for (const Json& row : rows) {
+    std::string heading = row[only_shown]["conditions"];
+    if (has_several_devices) heading.insert(0, row["device"].get<std::string>() + ", ");
+    if (!parts.contains(heading)) headings.push_back(heading);
+    parts[heading].push_back(&row);
+  }
+  for (const std::string& heading : headings) {
+    if (headings.size() > 1) fmt::print("{}{}\n", heading == headings.front() ? "" : "\n", heading);
+    print_rows(parts[heading]);
   }
 }
 
-Progress totals_of(const TuneReport& report) {
-  Progress totals;
-  for (const TunePart& part : report.parts) {
-    totals.trials += part.result.totals.trials;
-    totals.failed += part.result.totals.failed;
-    totals.resumed += part.result.totals.resumed;
-    totals.thinking_seconds += part.result.totals.thinking_seconds;
+void print_tune_text(const Json& document) {
+  const Json& rows = document["workloads"];
+  print_parts(rows);
+  const auto ended_early = [](const Json& row) {
+    return row["finished"] == true && row[only_shown]["is_capped"] == false;
+  };
+  if (document["interrupted"] == false && !rows.empty() && std::ranges::all_of(rows, ended_early))
+    fmt::print("the search ended early, since more trials are unlikely to gain anything\n");
+  const int64_t untuned =
+      std::ranges::count_if(rows, [](const Json& row) { return row[only_shown]["waits"] == true; });
+  if (untuned > 0) {
+    fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
+               counted(untuned, "workload"));
   }
-  return totals;
+  const Names written = document.contains("table") ? Names{document["table"].get<std::string>()}
+                                                   : document["written"].get<Names>();
+  const int64_t resumed = document["resumed_trials"];
+  fmt::print("{} in {}, {} failed{}; wrote {}\n", counted(document["trials"], "trial"),
+             format_seconds(document["seconds"]), document["failed_trials"].dump(),
+             resumed > 0 ? fmt::format(", resumed from {} earlier", resumed) : "",
+             written.empty() ? "nothing" : join(written, " and "));
 }
 
 }  // namespace
@@ -97,74 +175,50 @@ std::string TunePart::conditions_text() const {
                      scope.conditions.cache);
 }
 
-void print_tune_text(const TuneReport& report) {
-  int64_t untuned = 0;
-  bool is_finished = !report.interrupted;
-  bool is_capped = false;
+Json describe_tuning(const TuneReport& report) {
+  Json whole = report.standard.empty()
+                   ? Json{{"table", report.written.front()}}
+                   : Json{{"written", report.written}, {"checked_against", report.standard}};
+  whole.update({{"seconds", report.elapsed_seconds},
+                {"thinking_seconds", 0.0},
+                {"interrupted", report.interrupted},
+                {"trials", 0},
+                {"failed_trials", 0},
+                {"resumed_trials", 0},
+                {"workloads", Json::array()}});
   for (const TunePart& part : report.parts) {
-    if (report.parts.size() > 1)
-      fmt::print("{}{}\n", &part == &report.parts.front() ? "" : "\n", part.conditions_text());
-    print_rows(part);
-    fmt::print("\n");
+    const Progress& totals = part.result.totals;
+    Json own{{"thinking_seconds", totals.thinking_seconds},
+             {"trials", totals.trials},
+             {"failed_trials", totals.failed},
+             {"resumed_trials", totals.resumed},
+             {"workloads", Json::array()}};
     for (size_t i = 0; i < part.tasks.size(); ++i)
-      print_remarks(part.tasks[i], part.result.tasks[i], report.standard);
-    is_finished = is_finished && std::ranges::all_of(part.result.tasks, &TaskResult::is_finished);
-    is_capped = static_cast<double>(part.result.tasks.front().trials) >= part.tasks.front().most_trials;
-    untuned += std::ranges::count_if(part.result.tasks, [](const TaskResult& result) {
-      return result.kind == Kind::untuned && !result.too_slow;
-    });
+      own["workloads"].push_back(describe_task(part, part.tasks[i], part.result.tasks[i], report.standard));
+    add_tuning(whole, own);
   }
-  if (is_finished && !is_capped)
-    fmt::print("the search ended early, since more trials are unlikely to gain anything\n");
-  if (untuned > 0) {
-    fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
-               counted(untuned, "workload"));
-  }
-  const Progress totals = totals_of(report);
-  fmt::print("{} in {}, {} failed{}; wrote {}\n", counted(totals.trials, "trial"),
-             format_seconds(report.elapsed_seconds), totals.failed,
-             totals.resumed > 0 ? fmt::format(", resumed from {} earlier", totals.resumed) : "",
-             report.written.empty() ? "nothing" : join(report.written, " and "));
+  return whole;
 }
 
-void print_tune_json(const TuneReport& report) {
-  Json rows = Json::array();
-  for (const TunePart& part : report.parts) {
-    for (size_t i = 0; i < part.tasks.size(); ++i) {
-      const Task& task = part.tasks[i];
-      const TaskResult& result = part.result.tasks[i];
-      Json row{{"name", task.label},
-               {"workload", task.problem->key()},
-               {"count", task.count},
-               {"threads", part.scope.conditions.threads},
-               {"cache", part.scope.conditions.cache},
-               {"status", kind_name(result.kind)},
-               {"trials", result.trials},
-               {"finished", result.is_finished}};
-      if (result.kind == Kind::failed) row["error"] = result.failure;
-      if (result.failed_default) row["plevel_choice_error"] = result.failed_default->outcome.text();
-      if (const auto& ranking = result.ranking) {
-        to_json(row, *ranking);
-        row["speedup"] = speed_up(*ranking);
-        row["gflops"] = task.problem->cost().flops / ranking->winner.seconds.estimate / 1e9;
-        row["gbytes_per_second"] = task.problem->cost().bytes / ranking->winner.seconds.estimate / 1e9;
-        row["overrules_plevel"] = overrules_plevel(result);
-      }
-      rows.push_back(std::move(row));
-    }
-  }
-  const Progress totals = totals_of(report);
-  Json json = report.standard.empty()
-                  ? Json{{"table", report.written.front()}}
-                  : Json{{"written", report.written}, {"checked_against", report.standard}};
-  json.update({{"seconds", report.elapsed_seconds},
-               {"thinking_seconds", totals.thinking_seconds},
-               {"interrupted", report.interrupted},
-               {"trials", totals.trials},
-               {"failed_trials", totals.failed},
-               {"resumed_trials", totals.resumed},
-               {"workloads", rows}});
-  print_json(json);
+void add_tuning(Json& whole, const Json& part) {
+  whole["thinking_seconds"] =
+      whole["thinking_seconds"].get<double>() + part["thinking_seconds"].get<double>();
+  for (const char* count : {"trials", "failed_trials", "resumed_trials"})
+    whole[count] = whole[count].get<int64_t>() + part[count].get<int64_t>();
+  whole["workloads"].insert(whole["workloads"].end(), part["workloads"].begin(), part["workloads"].end());
+}
+
+void order_tuning(Json& document, const Suite& suite) {
+  std::unordered_map<std::string, size_t> places;
+  for (const SuiteItem& item : suite) places.emplace(item.label, places.size());
+  std::ranges::stable_sort(document["workloads"].get_ref<Json::array_t&>(), {},
+                           [&](const Json& row) { return places[row["name"]]; });
+}
+
+void print_tuning(Json document, bool as_json) {
+  if (!as_json) return print_tune_text(document);
+  for (Json& row : document["workloads"]) row.erase(only_shown);
+  print_json(document);
 }
 
 }  // namespace temper::cli

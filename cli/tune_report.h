@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "cli/selection_flags.h"
+#include "schedules/dispatch/ranking_json.h"
 #include "schedules/ops/suite.h"
 #include "tuner/tuner.h"
 
@@ -27,7 +28,11 @@ struct TuneReport {
   std::string standard;  // What a kernel file's results were checked against. It is empty for workloads.
 };
 
-void print_tune_text(const TuneReport& report);
-void print_tune_json(const TuneReport& report);
+// What --json prints, and in each row what only the text shows. So the reports of shards can be joined.
+Json describe_tuning(const TuneReport& report);
+void add_tuning(Json& whole, const Json& part);
+void order_tuning(Json& document, const Suite& suite);
+
+void print_tuning(Json document, bool as_json);
 
 }  // namespace temper::cli

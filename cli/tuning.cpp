@@ -1,9 +1,9 @@
 #include "cli/tuning.h"
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
+#include <nlohmann/json.hpp>
 
+#include "cli/interrupts.h"
 #include "cli/plugins.h"
 #include "cli/progress.h"
 #include "cli/verbs.h"
@@ -19,17 +19,6 @@ namespace {
 
 constexpr double usual_budget_seconds = 60;
 constexpr int max_failures_shown = 20;
-
-std::atomic<int> interrupts;
-std::atomic<int> interrupting_signal;
-
-// `timeout` and some job runners signal both the process and its group, so one stop can arrive twice.
-void count_interrupt(int signal) {
-  constexpr double echo_seconds = 0.1;
-  static std::atomic<double> latest = -HUGE_VAL;
-  if (const double now = steady_seconds(); now - latest.exchange(now) > echo_seconds) ++interrupts;
-  interrupting_signal = signal;
-}
 
 bool admits(const Problem& problem, const Candidate& candidate) {
   return std::ranges::any_of(problem.variants(), [&](const Variant& variant) {
@@ -81,17 +70,6 @@ void apply_results(Table& table, const TunePart& part) {
   }
 }
 
-// Whatever could stop the results from being saved is found before any time is spent.
-void check_before_tuning(const TuningFlags& given) {
-  make_search({}, {given.search});
-  for (const Path& path : {given.table.path(), Path(given.store)}) {
-    if (is_stream(path)) reject("{} is not a regular file", path.string());
-    check_writable(path);
-  }
-  if (resolved(given.table.path()) == resolved(given.store))
-    reject("--table and --store both name {}", given.store);
-}
-
 void warn_if_narrowed(const Scope& scope, const Suite& suite) {
   if (!scope.filter.narrows()) return;
   for (const SuiteItem& item : suite) {
@@ -117,7 +95,7 @@ void tune_part(TunePart& part, Budget& whole, double share, const TuningFlags& g
                    build_fingerprint() + plugin_fingerprint(scope.registry) +
                        (scope.target.gpu ? ", " + scope.toolchain() : ""),
                    scope.conditions);
-  Budget budget(share * std::max(whole.left(), 0.0), [] { return interrupts.load(); });
+  Budget budget(share * std::max(whole.left(), 0.0), interrupts);
   fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(part.tasks), "workload"),
              std::round(10 * budget.total()) / 10, scope.conditions.device.text(), part.conditions_text());
   if (scope.target.threads > host::usable_cpus()) {
@@ -141,17 +119,23 @@ void TuningFlags::declare(Flags& flags) {
   scope.declare(flags);
 }
 
+void check_before_tuning(const TuningFlags& given) {
+  make_search({}, {given.search});
+  for (const Path& path : {given.table.path(), Path(given.store)}) {
+    if (is_stream(path)) reject("{} is not a regular file", path.string());
+    check_writable(path);
+  }
+  if (resolved(given.table.path()) == resolved(given.store))
+    reject("--table and --store both name {}", given.store);
+}
+
 Budget start_budget(const TuningFlags& given) {
-  return Budget(given.budget_seconds > 0 ? given.budget_seconds : usual_budget_seconds,
-                [] { return interrupts.load(); });
+  return Budget(given.budget_seconds > 0 ? given.budget_seconds : usual_budget_seconds, interrupts);
 }
 
 TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
                               const TuningFlags& given) {
-  for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
-  // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the table is written.
-  (void)std::signal(SIGPIPE, SIG_IGN);
-
+  catch_interrupts();
   ProgressLine line;
   bool said_stopping = false;
   int failures = 0;
@@ -194,15 +178,19 @@ void write_record(const std::vector<Trial>& trials, const Path& path) {
 }
 
 int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_failed) {
-  given.scope.json ? print_tune_json(report) : print_tune_text(report);
-  if (report.interrupted) return exit_by_signal + interrupting_signal;
-  return has_failed ? exit_failed : exit_fine;
+  const Json document = describe_tuning(report);
+  int status = has_failed ? exit_failed : exit_fine;
+  if (report.interrupted) status = interrupted_status();
+  given.on_report ? given.on_report(status, document) : print_tuning(document, given.scope.json);
+  return status;
 }
 
 int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& given) {
   check_before_tuning(given);
   double workloads_left = 0;
   for (const TunePart& part : parts) workloads_left += static_cast<double>(part.suite.size());
+  // A shard with no workloads leaves a table too, for the merge that follows.
+  if (parts.empty() && !exists(given.table.path())) replace_file(given.table.path(), {table_text({})});
   bool has_failed = false;
   for (size_t i = 0; i < parts.size(); ++i) {
     const auto workloads = static_cast<double>(parts[i].suite.size());

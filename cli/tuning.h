@@ -15,9 +15,13 @@ struct TuningFlags {
   int64_t seed = 0;
   ScopeFlags scope;
   TableFlag table;
+  std::function<void(int status, const Json&)> on_report;  // In place of printing it.
 
   void declare(Flags& flags);
 };
+
+// Whatever could stop the results from being saved is found before any time is spent.
+void check_before_tuning(const TuningFlags& given);
 
 // It starts now, and Ctrl-C cuts it short once tuning is under way.
 Budget start_budget(const TuningFlags& given);

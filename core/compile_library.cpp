@@ -3,15 +3,10 @@
 // digest, a space and its path.
 #include "core/compile_library.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-
-#include <algorithm>
-
 #include "core/cache.h"
 #include "core/host.h"
 #include "core/memory_file.h"
+#include "core/process.h"
 
 namespace temper {
 namespace {
@@ -33,31 +28,15 @@ Names cxx_command() {
 std::string run_cxx(const Names& flags, const std::string& input) {
   Names command = cxx_command();
   command.insert(command.end(), flags.begin(), flags.end());
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
-
-  const MemoryFile source(input);
-  const MemoryFile log("");
-  const std::string source_path = source.path();
-  const std::string log_path = log.path();
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, source_path.c_str(), O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log_path.c_str(), O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &files, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) {
+  try {
+    // In a worker, it must end with the worker's group.
+    const auto [status, output, errors] = run_to_end({.arguments = command, .has_own_group = false}, input);
+    if (status != 0) fail("{} failed:\n{}", command[0], trim((output + errors).substr(0, shown_log_bytes)));
+    return output + errors;
+  } catch (const std::system_error& error) {
     reject("the C++ compiler {} can't be run: {}; install g++, or name another in $CXX", quote(command[0]),
-           std::generic_category().message(error));
+           error.what());
   }
-
-  int status = -1;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  const std::string printed = read_file(log_path, max_compiled_bytes);
-  if (status != 0) fail("{} failed:\n{}", command[0], trim(printed.substr(0, shown_log_bytes)));
-  return printed;
 }
 
 // The files after the colon of a Makefile's rule, as the compiler escapes them.

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <random>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -27,6 +28,23 @@ bool write_all(const Descriptor& file, std::initializer_list<std::string_view> p
     }
   }
   return true;
+}
+
+// `ending` gives the draft its name.
+void replace_by_draft(const Path& path, const std::string& ending,
+                      std::initializer_list<std::string_view> parts) {
+  const Path real = resolved(path);
+  const Path draft = real.string() + ending;
+  unlink(draft.c_str());
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, new_file_mode));
+  if (struct stat old{}; file.get() >= 0 && stat(real.c_str(), &old) == 0)
+    fchmod(file.get(), old.st_mode & ALLPERMS);
+  if (file.get() < 0 || !write_all(file, parts) || fsync(file.get()) != 0 ||
+      rename(draft.c_str(), real.c_str()) != 0) {
+    const std::string cause = system_error_text();
+    unlink(draft.c_str());
+    fail("can't write {}: {}", path.string(), cause);
+  }
 }
 
 }  // namespace
@@ -89,30 +107,28 @@ void replace_file(const Path& path, std::initializer_list<std::string_view> part
     if (stream.get() >= 0 && write_all(stream, parts)) return;
     fail("can't write {}: {}", path.string(), system_error_text());
   }
-  const Path real = resolved(path);
-  const Path draft = fmt::format("{}.{}.tmp", real.string(), getpid());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, new_file_mode));
-  if (struct stat old{}; file.get() >= 0 && stat(real.c_str(), &old) == 0)
-    fchmod(file.get(), old.st_mode & ALLPERMS);
-  if (file.get() < 0 || !write_all(file, parts) || fsync(file.get()) != 0 ||
-      rename(draft.c_str(), real.c_str()) != 0) {
-    const std::string cause = system_error_text();
-    unlink(draft.c_str());
-    fail("can't write {}: {}", path.string(), cause);
-  }
+  // A process's number is not its own where several machines or containers share the folder.
+  replace_by_draft(path, fmt::format(".{:08x}.tmp", std::random_device()()), parts);
 }
 
-FileLock::FileLock(const Path& path) : lock_path_(resolved(path).string() + ".lock") {
-  // The holder removes the file before it lets go, so a waiter can end up locking a file with no name.
+FileLock::FileLock(const Path& path, const std::function<void()>& if_held)
+    : path_(path), lock_path_(resolved(path).string() + ".lock") {
+  // The holder removes the file before it lets go, so a waiter can end up locking a file that no longer has
+  // the name. On NFS it still has a link, under another.
   struct stat held{};
-  do {
+  for (struct stat named{};
+       lock_.get() < 0 || stat(lock_path_.c_str(), &named) != 0 || named.st_ino != held.st_ino;) {
     lock_ = Descriptor(open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, new_file_mode));
+    if (if_held && lock_.get() >= 0 && flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+      if_held();
     if (lock_.get() < 0 || TEMP_FAILURE_RETRY(flock(lock_.get(), LOCK_EX)) != 0 ||
         fstat(lock_.get(), &held) != 0) {
       fail("can't lock {}: {}", lock_path_.string(), system_error_text());
     }
-  } while (held.st_nlink == 0);
+  }
 }
+
+void FileLock::replace(std::string_view text) const { replace_by_draft(path_, ".lock.tmp", {text}); }
 
 FileLock::~FileLock() { unlink(lock_path_.c_str()); }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -49,12 +50,17 @@ void replace_file(const Path& path, std::initializer_list<std::string_view> part
 // the file itself a new inode; that file is removed again on release.
 class FileLock {
  public:
-  explicit FileLock(const Path& path);
+  // Calls `if_held` before it waits.
+  explicit FileLock(const Path& path, const std::function<void()>& if_held = {});
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
+  // As `replace_file`, but the draft of a writer that was killed is cleared away by the next.
+  void replace(std::string_view text) const;
+
  private:
+  Path path_;
   Path lock_path_;
   Descriptor lock_;
 };

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 #include <oneapi/tbb/info.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <fstream>
+#include <set>
 
 #include "core/text.h"
 
@@ -101,6 +104,20 @@ int usable_cpus() {
   const int allowed = tbb::info::default_concurrency();
   const auto quota = cgroup_limits().cpus;
   return quota ? std::clamp(static_cast<int>(std::ceil(*quota)), 1, allowed) : allowed;
+}
+
+std::vector<int64_t> usable_cores() {
+  constexpr int most_cpus = 8192;  // Linux's.
+  std::array<cpu_set_t, most_cpus / CPU_SETSIZE> mask{};
+  sched_getaffinity(0, sizeof(mask), mask.data());
+  std::set<int64_t> cores;
+  for (int cpu = 0; cpu < most_cpus; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof(mask), mask.data()) == 0) continue;
+    std::ifstream siblings(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    int64_t first = 0;
+    cores.insert(siblings >> first ? first : cpu);
+  }
+  return {cores.begin(), cores.end()};
 }
 
 double free_bytes() {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/processor.h"
 
@@ -26,6 +27,9 @@ bool gains_by_bypass();
 
 // The CPUs in the affinity mask, limited by the cgroup's quota.
 int usable_cpus();
+
+// The cores that those CPUs are on, in rising order. Each goes by the first of the CPUs that share it.
+std::vector<int64_t> usable_cores();
 
 // What can be allocated without swapping, or passing a cgroup's or the process's limit.
 double free_bytes();

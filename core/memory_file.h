@@ -18,6 +18,7 @@ class MemoryFile {
       fail("can't make a file in memory: {}", system_error_text());
   }
 
+  int descriptor() const { return file_.get(); }
   std::string path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_.get()); }
 
  private:

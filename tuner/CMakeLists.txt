@@ -15,10 +15,11 @@ temper_layer(tuner
   measure/build_pool.cpp measure/ceilings.cpp measure/expectation.cpp measure/local_runner.cpp measure/op_problem.cpp
   measure/protocol.cpp measure/replicas.cpp
   measure/statistics.cpp measure/test_inputs.cpp measure/worker.cpp measure/child_process.cpp
-  measure/worker_runner.cpp
+  measure/turns.cpp measure/worker_runner.cpp
   search/features.cpp search/gaussian_process.cpp search/grid.cpp search/model_search.cpp search/prior.cpp
   search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp
-  store/bench_store.cpp store/precedents.cpp store/sqlite.cpp store/store_file.cpp store/trial_store.cpp)
+  store/bench_store.cpp store/precedents.cpp store/sqlite.cpp store/store_file.cpp store/store_merge.cpp
+  store/trial_store.cpp)
 # Eigen is a hundred times slower unoptimised, and slow to compile with sanitizers.
 set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined")
 set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES

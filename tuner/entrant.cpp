@@ -1,7 +1,5 @@
 #include "tuner/entrant.h"
 
-#include "tuner/finals.h"
-
 namespace temper {
 namespace {
 
@@ -34,6 +32,12 @@ Yardstick Entrant::yardstick() const {
       trial->outcome.seconds > std::clamp(3 * call_seconds(), slice_seconds, 50 * slice_seconds))
     return {};
   return {trial->candidate, trial->outcome.seconds};
+}
+
+bool Entrant::runs_today(const Candidate& candidate) const {
+  const std::optional<Ranking>& entry = task->incumbent;
+  return candidate == job->plevel_choice() || (entry && (candidate == entry->winner.candidate ||
+                                                         (entry->own && candidate == entry->own->candidate)));
 }
 
 bool Entrant::needs_finals() const {

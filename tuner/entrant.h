@@ -1,6 +1,7 @@
 // One task as a run goes on: its claim on the budget, and what can be said of it at the end.
 #pragma once
 
+#include "tuner/finals.h"
 #include "tuner/job.h"
 #include "tuner/tuner.h"
 
@@ -18,6 +19,10 @@ struct Entrant {
   bool searching = true;
   bool too_slow = false;  // Its first trial did not fit in the budget.
 
+  // As they stood after its latest turn.
+  double claimed_gain = 0;
+  FinalsCost claimed_finals;
+
   // These are measured once there are trials, and guessed until then.
   double call_seconds() const;
 
@@ -29,6 +34,9 @@ struct Entrant {
   const Trial* baseline() const { return job && failure.empty() ? job->baseline(Pool::all) : nullptr; }
 
   Yardstick yardstick() const;
+
+  // Whether it is the plevel choice, or in the table's entry.
+  bool runs_today(const Candidate& candidate) const;
 
   // Whether it has trials, or an entry in the table, that no finals have seen.
   bool needs_finals() const;

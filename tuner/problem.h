@@ -58,6 +58,12 @@ struct Guess {
   double fresh_seconds;  // Getting ready for a fresh race.
 };
 
+// These are a fast core's.
+inline Guess guess_for(const Cost& cost) {
+  const auto [flops, bytes] = cost;
+  return {1e-7 + flops / 1e11 + bytes / 3e10, 0.01 + bytes / 3e9 + flops / 5e10, 0.01 + bytes / 1.5e9};
+}
+
 class Problem {
  public:
   virtual ~Problem() = default;
@@ -71,11 +77,7 @@ class Problem {
   // Of one call. Timeouts, and the first guess at where the budget pays, are worked out from it.
   virtual Cost cost() const = 0;
 
-  // These are a fast core's.
-  virtual Guess guess() const {
-    const auto [flops, bytes] = cost();
-    return {1e-7 + flops / 1e11 + bytes / 3e10, 0.01 + bytes / 3e9 + flops / 5e10, 0.01 + bytes / 1.5e9};
-  }
+  virtual Guess guess() const { return guess_for(cost()); }
 
   // What a fixture needs, with its checks.
   virtual double memory_bytes() const = 0;

@@ -10,6 +10,9 @@ enum class Status : uint8_t { ok, rejected, wrong, crashed, timed_out, pruned };
 std::string_view name_of(Status status);
 Status parse_status(std::string_view name);
 
+// The detail of a crash that may have nothing to do with what was asked.
+constexpr std::string_view killed_from_outside = "the worker was killed, perhaps for lack of memory";
+
 struct Outcome {
   Status status = Status::ok;
   double seconds = 0;  // Of one call, if it is ok.

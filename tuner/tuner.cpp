@@ -91,6 +91,7 @@ class Run {
   }
 
   std::optional<Candidate> next_candidate(Entrant& entrant) {
+    if (changed_.empty() || changed_.back() != &entrant) changed_.push_back(&entrant);
     const auto planned = std::ranges::count(planned_, &entrant, &std::pair<Entrant*, Candidate>::first);
     entrant.searching =
         static_cast<double>(std::ssize(entrant.job->trials()) + planned) < entrant.task->most_trials;
@@ -106,6 +107,7 @@ class Run {
   // A problem that can't be set up fails alone.
   template <class Body>
   void guard(Entrant& entrant, Body body) {
+    changed_.push_back(&entrant);
     try {
       body();
     } catch (const SetUpFailed& error) {
@@ -121,18 +123,28 @@ class Run {
     };
   }
 
-  double finals_reserve(double round_seconds) const {
-    FinalsCost total;
-    for (const Entrant* entrant : reached_) {
-      if (!entrant->needs_finals()) continue;
-      const FinalsCost cost = finals_cost(*entrant->task->problem, *entrant->job);
-      total = {total.least + cost.least, total.most + cost.most};
+  // Each turn weighs all the problems, so only those that have changed are looked into.
+  void update_claims() {
+    for (Entrant* entrant : std::exchange(changed_, {})) {
+      const FinalsCost cost =
+          entrant->needs_finals() ? finals_cost(*entrant->task->problem, *entrant->job) : FinalsCost();
+      const FinalsCost before = std::exchange(entrant->claimed_finals, cost);
+      claimed_finals_.least += cost.least - before.least;
+      claimed_finals_.most += cost.most - before.most;
+      entrant->claimed_gain = entrant->gain_a_second();
     }
+  }
+
+  double finals_reserve(double round_seconds) {
+    update_claims();
+    const FinalsCost& total = claimed_finals_;
     const double wanted = std::max(total.least, std::min(total.most, ample_finals_share * round_seconds));
     return std::min(wanted, most_finals_share * round_seconds);
   }
 
   Entrant* choose_turn(double seconds_left) {
+    update_claims();
+    const bool surveys_first = budget_.elapsed() < survey_share * budget_.total();
     std::erase_if(queue_, [&](Entrant* entrant) {
       entrant->too_slow =
           entrant->too_slow || (!entrant->job && entrant->guess.trial_seconds > budget_.total());
@@ -141,10 +153,8 @@ class Run {
     Entrant* best = nullptr;
     for (Entrant* entrant : queue_) {
       if (!entrant->job && entrant->guess.trial_seconds > seconds_left) continue;
-      if (budget_.elapsed() < survey_share * budget_.total() &&
-          (!entrant->job || entrant->job->is_surveying()))
-        return entrant;
-      if (best == nullptr || entrant->gain_a_second() > best->gain_a_second()) best = entrant;
+      if (surveys_first && (!entrant->job || entrant->job->is_surveying())) return entrant;
+      if (best == nullptr || entrant->claimed_gain > best->claimed_gain) best = entrant;
     }
     return best;
   }
@@ -210,6 +220,8 @@ class Run {
   // One slow or hung trial must not starve the rest. If it is cut short, nothing is known, so nothing is
   // stored.
   void try_within_share(Entrant& entrant, const Candidate& candidate) {
+    set_deadline([this] { return until_search_is_cut(); });
+    runner_.wait_for_turn();
     const bool has_baseline = entrant.baseline() != nullptr;
     const double share = std::max(most_trial_share * budget_.total(), turn_seconds);
     const double end = has_baseline || queue_.size() > 1 ? budget_.elapsed() + share : HUGE_VAL;
@@ -240,6 +252,9 @@ class Run {
   }
 
   void record(Entrant& entrant, const Candidate& candidate, const Outcome& outcome, double elapsed_seconds) {
+    // Others may have been too greedy, but what runs today must not leave the table for the machine's fault.
+    if (outcome.detail == killed_from_outside && entrant.runs_today(candidate))
+      throw SetUpFailed(outcome.detail);
     const Trial trial{candidate, entrant.job->variant_of(candidate).version, outcome, elapsed_seconds};
     store_.add(entrant.key, trial, options_.seed);
     entrant.job->record(trial);
@@ -308,6 +323,8 @@ class Run {
   std::vector<Entrant> entrants_;
   std::vector<Entrant*> queue_;  // Those that may still be searched, heaviest first.
   std::vector<Entrant*> reached_;
+  std::vector<Entrant*> changed_;  // Since their claims were worked out.
+  FinalsCost claimed_finals_;      // Of them all.
   std::deque<std::pair<Entrant*, Candidate>> planned_;
   double reserve_ = 0;  // For the finals.
   Progress progress_;

@@ -30,25 +30,20 @@ struct LaunchConfig {
   unsigned attribute_count;
 };
 
-const VendorApi& cuda_api() {
-  static const VendorApi api(DeviceKind::cuda);
-  return api;
-}
-
 template <class Signature>
 Symbol<Signature> cuda_symbol(const char* name) {
   return {cuda_api().library(), name};
 }
 
-int first_cuda_device() {
+int cuda_device(int ordinal) {
   int device = 0;
-  cuda_api().check(cuda_symbol<int(int*, int)>("cuDeviceGet"), &device, 0);
+  cuda_api().check(cuda_symbol<int(int*, int)>("cuDeviceGet"), &device, ordinal);
   return device;
 }
 
 // The primary context is the one that the CUDA runtime uses, so a caller's pointers and streams work in it.
 std::shared_ptr<void> enter_primary_context() {
-  const int device = first_cuda_device();
+  const int device = cuda_device(0);
   void* handle = nullptr;
   cuda_api().check(cuda_symbol<int(void**, int)>("cuDevicePrimaryCtxRetain"), &handle, device);
   std::shared_ptr<void> context(
@@ -85,7 +80,7 @@ class CudaModule final : public VendorModule {
 
 class CudaDriver final : public VendorDriver {
  public:
-  CudaDriver() : VendorDriver(cuda_api(), describe_cuda_device(), enter_primary_context()) {}
+  CudaDriver() : VendorDriver(cuda_api(), describe_cuda_device(0), enter_primary_context()) {}
 
   void copy(void* to, const void* from, int64_t bytes) override {
     if (bytes > 0) cuda_api().check(copy_, to, from, bytes, stream());
@@ -110,9 +105,21 @@ class CudaDriver final : public VendorDriver {
 
 }  // namespace
 
-DeviceFacts describe_cuda_device() {
+const VendorApi& cuda_api() {
+  static const VendorApi api(DeviceKind::cuda);
+  return api;
+}
+
+// A MIG instance has a UUID of its own in this version of the function.
+std::string cuda_device_serial() {
+  std::string uuid(16, '\0');
+  cuda_api().check(cuda_symbol<int(char*, int)>("cuDeviceGetUuid_v2"), uuid.data(), cuda_device(0));
+  return uuid;
+}
+
+DeviceFacts describe_cuda_device(int ordinal) {
   const VendorApi& api = cuda_api();
-  const int device = first_cuda_device();
+  const int device = cuda_device(ordinal);
   const auto attribute = [&](int which) {
     int value = 0;
     api.check(cuda_symbol<int(int*, int, int)>("cuDeviceGetAttribute"), &value, which, device);

@@ -67,10 +67,17 @@ class Driver {
   virtual double seconds_between_marks() = 0;  // After `wait`.
 };
 
-// The first device that the vendor's library shows. Both reject, and say what is missing, if there is none.
-// Describing it takes none of its memory.
-DeviceFacts describe_device(DeviceKind vendor);
+// temper runs on the first device that the vendor's library shows. These reject, and say what is missing, if
+// there is none. Only opening it takes any of its memory.
+int count_devices(DeviceKind vendor);
+DeviceFacts describe_device(DeviceKind vendor, int ordinal = 0);
 std::unique_ptr<Driver> open_driver(DeviceKind vendor);
+
+// Tells that device from the machine's others, whichever of them a process is shown.
+std::string device_serial(DeviceKind vendor);
+
+// The variable of the environment, and its value, with which a child of this process is shown only that one.
+std::pair<std::string, std::string> showing_only(DeviceKind vendor, int ordinal);
 
 // Where a vendor's toolkit may be, if it is not on the loader's path.
 Names toolkit_folders(DeviceKind vendor);

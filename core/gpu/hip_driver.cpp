@@ -17,11 +17,6 @@ struct HipProperties {
   std::array<int64_t, 256> room_for_the_rest;
 };
 
-const VendorApi& hip_api() {
-  static const VendorApi api(DeviceKind::rocm);
-  return api;
-}
-
 class HipModule final : public VendorModule {
  public:
   HipModule(const std::string& image, const Launch& launch)
@@ -47,7 +42,7 @@ class HipModule final : public VendorModule {
 
 class HipDriver final : public VendorDriver {
  public:
-  HipDriver() : VendorDriver(hip_api(), describe_hip_device(), nullptr) {}
+  HipDriver() : VendorDriver(hip_api(), describe_hip_device(0), nullptr) {}
 
   void copy(void* to, const void* from, int64_t bytes) override {
     if (bytes > 0) hip_api().check(copy_, to, from, bytes, copy_by_address, stream());
@@ -67,10 +62,23 @@ class HipDriver final : public VendorDriver {
 
 }  // namespace
 
-DeviceFacts describe_hip_device() {
+const VendorApi& hip_api() {
+  static const VendorApi api(DeviceKind::rocm);
+  return api;
+}
+
+// Its place on the PCI bus, since not every AMD device has a UUID.
+std::string hip_device_serial() {
+  std::array<char, 64> place{};
+  hip_api().check(Symbol<int(char*, int, int)>(hip_api().library(), "hipDeviceGetPCIBusId"), place.data(), 63,
+                  0);
+  return place.data();
+}
+
+DeviceFacts describe_hip_device(int ordinal) {
   const VendorApi& api = hip_api();
   HipProperties properties{};
-  api.check(Symbol<int(HipProperties*, int)>(api.library(), "hipGetDeviceProperties"), &properties, 0);
+  api.check(Symbol<int(HipProperties*, int)>(api.library(), "hipGetDeviceProperties"), &properties, ordinal);
   int version = 0;
   api.check(Symbol<int(int*)>(api.library(), "hipRuntimeGetVersion"), &version);
   const std::string arch = split(properties.arch.data(), ":").front();

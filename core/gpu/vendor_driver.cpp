@@ -29,8 +29,29 @@ Names toolkit_folders(DeviceKind vendor) {
   return folders;
 }
 
-DeviceFacts describe_device(DeviceKind vendor) {
-  return vendor == DeviceKind::cuda ? describe_cuda_device() : describe_hip_device();
+int count_devices(DeviceKind vendor) {
+  return (vendor == DeviceKind::cuda ? cuda_api() : hip_api()).devices();
+}
+
+DeviceFacts describe_device(DeviceKind vendor, int ordinal) {
+  return vendor == DeviceKind::cuda ? describe_cuda_device(ordinal) : describe_hip_device(ordinal);
+}
+
+std::string device_serial(DeviceKind vendor) {
+  return vendor == DeviceKind::cuda ? cuda_device_serial() : hip_device_serial();
+}
+
+// Ordinals count within the list that this process was given. HIP heeds CUDA's where it has none of its own.
+std::pair<std::string, std::string> showing_only(DeviceKind vendor, int ordinal) {
+  constexpr const char* cuda = "CUDA_VISIBLE_DEVICES";
+  const char* variable = vendor == DeviceKind::cuda ? cuda : "HIP_VISIBLE_DEVICES";
+  for (const char* source : {variable, cuda}) {
+    const char* list = std::getenv(source);
+    if (list == nullptr) continue;
+    if (const Names shown = split(list, ","); *list != '\0' && ordinal < std::ssize(shown))
+      return {variable, shown[ordinal]};
+  }
+  return {variable, std::to_string(ordinal)};
 }
 
 std::unique_ptr<Driver> open_driver(DeviceKind vendor) {
@@ -45,11 +66,10 @@ VendorApi::VendorApi(DeviceKind vendor) : vendor_(vendor), library_(driver_libra
   if (!library_.is_loaded())
     refuse(fmt::format("{} ({}) is not installed", pick("the driver", "the HIP runtime"),
                        library_.looked_for()));
-  int count = 0;
   int status = Symbol<int(unsigned)>(library_, pick("cuInit", "hipInit"))(0U);
   if (status == 0)
-    status = Symbol<int(int*)>(library_, pick("cuDeviceGetCount", "hipGetDeviceCount"))(&count);
-  if (status != 0 || count == 0)
+    status = Symbol<int(int*)>(library_, pick("cuDeviceGetCount", "hipGetDeviceCount"))(&devices_);
+  if (status != 0 || devices_ == 0)
     refuse("the driver finds no device" + (status != 0 ? " (" + error_text(status) + ")" : ""));
 }
 

@@ -16,6 +16,8 @@ class VendorApi {
 
   const SharedLibrary& library() const { return library_; }
 
+  int devices() const { return devices_; }
+
   // One function's names in the two libraries. CUDA's carry the suffix that its header's macros add.
   const char* pick(const char* cuda, const char* hip) const {
     return vendor_ == DeviceKind::cuda ? cuda : hip;
@@ -32,6 +34,7 @@ class VendorApi {
 
   DeviceKind vendor_;
   SharedLibrary library_;
+  int devices_ = 0;
 };
 
 class VendorModule : public Module {
@@ -86,8 +89,12 @@ class VendorDriver : public Driver {
                                              api_.pick("cuEventElapsedTime", "hipEventElapsedTime")};
 };
 
-DeviceFacts describe_cuda_device();
-DeviceFacts describe_hip_device();
+const VendorApi& cuda_api();
+const VendorApi& hip_api();
+DeviceFacts describe_cuda_device(int ordinal);
+DeviceFacts describe_hip_device(int ordinal);
+std::string cuda_device_serial();
+std::string hip_device_serial();
 std::unique_ptr<Driver> open_cuda_driver();
 std::unique_ptr<Driver> open_hip_driver();
 

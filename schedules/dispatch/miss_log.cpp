@@ -41,7 +41,7 @@ void log_misses(const Path& path, const OpTable& ops, const Suite& misses) {
 
   const SuiteText result{path.string(), join(lines, "\n") + "\n"};
   rejecting_at("the log of misses must be a suite", [&] { parse_suite(ops, {&result, 1}); });
-  replace_file(path, {result.text});
+  lock ? lock->replace(result.text) : replace_file(path, {result.text});
 }
 
 }  // namespace temper

@@ -44,4 +44,16 @@ std::vector<Conflict> merge_into(Table& table, const Table& other,
   return conflicts;
 }
 
+void carry_changes(Table& table, const Table& before, const Table& after,
+                   FunctionRef<bool(const TableEntry&)> is_outdated) {
+  Table changed;
+  for (const auto& [old, fresh] : compare_tables(before, after)) {
+    const TableEntry* present = old != nullptr ? table.find(old->conditions, old->workload) : nullptr;
+    if (present != nullptr && entry_line(*present) == entry_line(*old))
+      table.erase(old->conditions, old->workload);
+    if (fresh != nullptr) changed.put(*fresh);
+  }
+  merge_into(table, changed, is_outdated);
+}
+
 }  // namespace temper

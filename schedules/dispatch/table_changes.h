@@ -31,4 +31,9 @@ struct Conflict {
 std::vector<Conflict> merge_into(Table& table, const Table& other,
                                  FunctionRef<bool(const TableEntry&)> is_outdated);
 
+// Makes the changes from `before` to `after` in `table`. Where its entry has changed meanwhile too, the two
+// are merged.
+void carry_changes(Table& table, const Table& before, const Table& after,
+                   FunctionRef<bool(const TableEntry&)> is_outdated);
+
 }  // namespace temper

@@ -135,7 +135,7 @@ void update_table(const Path& path, const OpTable& ops, FunctionRef<void(Table&)
   const FileLock lock(path);
   Table table = read_table_if_any(path, ops);
   change(table);
-  replace_file(path, {table_text(table)});
+  lock.replace(table_text(table));
 }
 
 }  // namespace temper

@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEMPER_BUILD", ROOT / "build"))
+DRIVERS = {"cuda": "libcuda.so.1", "rocm": "libamdhip64.so.7"}
 
 
 def require(present, what):
@@ -27,15 +28,24 @@ def run(*command, status=0):
     return result.stdout + result.stderr
 
 
+def stored_trials(path, columns="workload, impl, knobs"):
+    try:
+        with closing(sqlite3.connect(Path(path).absolute().as_uri() + "?mode=ro", uri=True)) as store:
+            return store.execute(f"SELECT {columns} FROM trials ORDER BY id").fetchall()
+    except sqlite3.OperationalError:  # It is still being made.
+        return []
+
+
 class Temper:
     def __init__(self, name, folder):
         self.binary = BUILD / "bin" / name
         self.folder = folder
+        self.prefix = []
         self.started = []
 
     def __call__(self, *arguments, status=0):
         result = subprocess.run(
-            [self.binary, *arguments], capture_output=True, text=True, timeout=300, check=False
+            [*self.prefix, self.binary, *arguments], capture_output=True, text=True, timeout=300, check=False
         )
         assert result.returncode == status, result.stdout + result.stderr
         return result
@@ -45,18 +55,16 @@ class Temper:
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        self.started.append(subprocess.Popen([self.binary, *arguments], start_new_session=True, **options))
+        self.started.append(
+            subprocess.Popen([*self.prefix, self.binary, *arguments], start_new_session=True, **options)
+        )
         return self.started[-1]
 
     def entries(self):
         return json.loads((self.folder / "temper-table.json").read_text())["entries"]
 
     def trials(self, columns="workload, impl, knobs"):
-        try:
-            with closing(sqlite3.connect(f"file:{self.folder}/temper.db?mode=ro", uri=True)) as store:
-                return store.execute(f"SELECT {columns} FROM trials ORDER BY id").fetchall()
-        except sqlite3.OperationalError:  # It is still being made.
-            return []
+        return stored_trials(self.folder / "temper.db", columns)
 
     @staticmethod
     def wait_until(condition):
@@ -97,3 +105,21 @@ def temper(tmp_path, monkeypatch):
 @pytest.fixture
 def planted(tmp_path, monkeypatch):
     yield from in_folder("temper-planted", tmp_path, monkeypatch)
+
+
+@pytest.fixture(params=DRIVERS)
+def vendor(request, monkeypatch, tmp_path):
+    require((BUILD / "doubles" / DRIVERS[request.param]).exists(), f"the headers for {request.param}")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "doubles"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("DOUBLE_LOG", str(tmp_path / "log"))
+    return request.param
+
+
+only_cuda = pytest.mark.parametrize("vendor", ["cuda"], indirect=True)
+
+
+def events(word):
+    """The process of each time that it happened."""
+    lines = [line.split() for line in Path("log").read_text().splitlines()]
+    return [process for process, what in lines if what == word]

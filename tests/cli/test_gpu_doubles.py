@@ -9,28 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT, require
+from conftest import ROOT, events, only_cuda
 
-DRIVERS = {"cuda": "libcuda.so.1", "rocm": "libamdhip64.so.7"}
 RELU = "relu 3000"
-
-
-@pytest.fixture(params=DRIVERS)
-def vendor(request, monkeypatch, tmp_path):
-    require((BUILD / "doubles" / DRIVERS[request.param]).exists(), f"the headers for {request.param}")
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "doubles"))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("DOUBLE_LOG", str(tmp_path / "log"))
-    return request.param
-
-
-only_cuda = pytest.mark.parametrize("vendor", ["cuda"], indirect=True)
-
-
-def events(word):
-    """The process of each time that it happened."""
-    lines = [line.split() for line in Path("log").read_text().splitlines()]
-    return [process for process, what in lines if what == word]
 
 
 def few_knobs(vendor):
@@ -165,7 +146,7 @@ def test_run_and_its_errors(temper, vendor, monkeypatch):
     assert "but this GPU, Double" in temper(*run, other, status=2).stderr
     for variable, value, status, message in [
         ("ABORT", "temper_kernel", 1, "in the compiler, signal 6"),
-        ("MEMORY", "100", 1, "memory"),
+        ("MEMORY", "16", 1, "memory"),
         ("DEVICES", "0", 2, "the driver finds no device"),
     ]:
         shutil.rmtree("cache", ignore_errors=True)

@@ -12,6 +12,8 @@ using namespace temper::doubles;
 
 namespace {
 
+constexpr int first_handle = 7;  // A handle need not be the ordinal.
+
 bool has_context = false;
 
 CUresult result(int status) { return static_cast<CUresult>(status); }
@@ -30,11 +32,21 @@ FakeGpu& device() {
 CUresult cuInit(unsigned /*flags*/) {
   return setting("DOUBLE_DEVICES", 1) > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
-CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
-CUresult cuDeviceGet(CUdevice* found, int ordinal) { return *found = 7 + ordinal, CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) {
+  return *count = static_cast<int>(visible_devices(DeviceKind::cuda).size()), CUDA_SUCCESS;
+}
+CUresult cuDeviceGet(CUdevice* found, int ordinal) {
+  return *found = first_handle + visible_devices(DeviceKind::cuda).at(ordinal), CUDA_SUCCESS;
+}
 CUresult cuDriverGetVersion(int* version) { return *version = 12040, CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char* name, int size, CUdevice) {
-  return std::strncpy(name, "Double H100", size), CUDA_SUCCESS;
+CUresult cuDeviceGetName(char* name, int size, CUdevice which) {
+  const bool is_other = which - first_handle == setting("DOUBLE_OTHER", -1);
+  return std::strncpy(name, is_other ? "Double H200" : "Double H100", size), CUDA_SUCCESS;
+}
+
+// Toolkit 13 gives this name to cuDeviceGetUuid, and 12 declares both.
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice which) {
+  return *uuid = {{static_cast<char>(which)}}, CUDA_SUCCESS;
 }
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
@@ -50,7 +62,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
                                                  {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 6},
                                                  {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 1 << 18}};
   *value = values.at(attribute);
-  return which == 7 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  return which >= first_handle ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <numeric>
 
 #include "core/element.h"
 #include "tuner/emulate/emulator.h"
@@ -32,6 +33,16 @@ void log_event(const std::string& word) {
 int64_t setting(const char* variable, int64_t fallback) {
   const char* value = std::getenv(variable);
   return value != nullptr ? to_integer(value).value() : fallback;
+}
+
+std::vector<int> visible_devices(DeviceKind vendor) {
+  std::vector<int> numbers(setting("DOUBLE_DEVICES", 1));
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const char* list = std::getenv(vendor == DeviceKind::cuda ? "CUDA_VISIBLE_DEVICES" : "HIP_VISIBLE_DEVICES");
+  if (list == nullptr) return numbers;
+  std::vector<int> shown;
+  for (const std::string& number : split(list, ",")) shown.push_back(numbers.at(to_integer(number).value()));
+  return shown;
 }
 
 const char* FakeProgram::symbol_of(const char* expression) const {
@@ -81,6 +92,7 @@ FakeGpu::FakeGpu(DeviceKind vendor)
 
 FakeGpu& FakeGpu::open(DeviceKind vendor) {
   log_event("open");
+  log_event(fmt::format("device{}", visible_devices(vendor).front()));
   if (opened == nullptr) opened = new FakeGpu(vendor);
   return *opened;
 }

@@ -10,6 +10,7 @@
 //   DOUBLE_ABORT    the compiler aborts
 //   DOUBLE_FAST     a launch takes 3 us, where others take 30 and a library's 20
 //   DOUBLE_DEVICES  how many there are; 1 by default
+//   DOUBLE_OTHER    the number of a device that is of another model
 //   DOUBLE_MEMORY   the most bytes that one allocation gets
 //   DOUBLE_LOG      a file that gets a line, the process and a word, for each event of note
 #pragma once
@@ -23,6 +24,9 @@ namespace temper::doubles {
 
 void log_event(const std::string& word);
 int64_t setting(const char* variable, int64_t fallback);
+
+// The numbers of the devices that this process is shown.
+std::vector<int> visible_devices(DeviceKind vendor);
 
 // An nvrtcProgram or a hiprtcProgram.
 struct FakeProgram {

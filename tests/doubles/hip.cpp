@@ -24,11 +24,18 @@ static_assert(hipErrorOutOfMemory == out_of_memory && hipErrorNotReady == not_re
 
 hipError_t hipInit(unsigned /*flags*/) { return hipSuccess; }
 hipError_t hipGetDeviceCount(int* count) {
-  return *count = setting("DOUBLE_DEVICES", 1), *count > 0 ? hipSuccess : hipErrorNoDevice;
+  return *count = static_cast<int>(visible_devices(DeviceKind::rocm).size()),
+         *count > 0 ? hipSuccess : hipErrorNoDevice;
 }
 hipError_t hipRuntimeGetVersion(int* version) { return *version = 60342134, hipSuccess; }
 const char* hipGetErrorName(hipError_t error) {
   return error == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "another";
+}
+
+hipError_t hipDeviceGetPCIBusId(char* place, int size, int ordinal) {
+  return std::snprintf(place, size, "0000:%02x:00.0", visible_devices(DeviceKind::rocm).at(ordinal)) > 0
+             ? hipSuccess
+             : hipErrorInvalidValue;
 }
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <csignal>
+#include <fstream>
 
 #include "schedules/cpu/flavour.h"
 #include "schedules/ops/builtin_ops.h"
@@ -85,6 +87,18 @@ void hang(const Attempt& /*attempt*/) {
   while (true) pause();
 }
 
+// It is right. PLANTED_CALLS names a file for when each call began and ended, and with PLANTED_KILLED it ends
+// as a process does that Linux has no memory for.
+void watched(const Attempt& a) {
+  if (std::getenv("PLANTED_KILLED") != nullptr) (void)std::raise(SIGKILL);
+  const auto now = [] { return std::chrono::steady_clock::now().time_since_epoch().count(); };
+  const int64_t start = now();
+  a.compute();
+  usleep(2000);
+  if (const char* log = std::getenv("PLANTED_CALLS"))
+    std::ofstream(log, std::ios::app) << fmt::format("{} {}\n", start, now());
+}
+
 std::vector<Implementation> all_planted() {
   return {
       planted("crash", [](const Attempt&) { (void)std::raise(SIGSEGV); }),
@@ -108,6 +122,7 @@ std::vector<Implementation> all_planted() {
       planted("first_call_only", [](const Attempt& a) { a.number == 1 ? a.compute() : void(); }),
       planted("wrong_off_default", [](const Attempt& a) { a.variety == 0 ? a.compute() : void(); }),
       planted("slow", afterwards([](const Attempt&) { usleep(2000); })),
+      planted("watched", watched),
       planted("chatty", afterwards([](const Attempt& a) {
                 a.number == 1 ? (void)dprintf(STDOUT_FILENO, "hello\n") : void();
               })),

@@ -3,13 +3,12 @@
 
 #include <unistd.h>
 
-#include "core/file.h"
+#include <memory>
+
+#include "core/process.h"
 #include "tuner/trial.h"
 
 namespace temper {
-
-// The detail of a crash that may have nothing to do with what was asked.
-constexpr std::string_view killed_from_outside = "the worker was killed, perhaps for lack of memory";
 
 struct Launch {
   Path program;
@@ -23,14 +22,10 @@ struct Heard {
   std::string line;
 };
 
-// It is spawned, not forked, because neither oneTBB's threads nor a GPU driver survive a fork. It is killed,
-// with its own children, when this object goes.
+// It is killed, with its own children, when this object goes.
 class ChildProcess {
  public:
-  explicit ChildProcess(Launch launch);
-  ChildProcess(const ChildProcess&) = delete;
-  ChildProcess& operator=(const ChildProcess&) = delete;
-  ~ChildProcess();
+  explicit ChildProcess(const Launch& launch);
 
   // After an outcome that is not ok, and after OutOfTime, the process is of no further use.
   Heard ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
@@ -38,14 +33,11 @@ class ChildProcess {
   // Tells it that no more will come, and waits for it to exit with status 0.
   Outcome finish(double timeout_seconds);
 
-  void signal(int number) const;
+  void signal(int number) const { process_->signal(number); }
 
  private:
-  // Kills it if it still runs, and gives its wait status.
-  int stop();
-
-  int pid_ = 0;
   Descriptor socket_;
+  std::unique_ptr<Process> process_;
 };
 
 }  // namespace temper

@@ -70,6 +70,10 @@ class Runner {
   virtual size_t lookahead() const { return 0; }
   virtual void announce(const Problem& /*problem*/, const Candidate& /*candidate*/) {}
 
+  // Waits while another run times on the device. Timed requests do so themselves; this keeps the wait out of
+  // a trial's own time.
+  virtual void wait_for_turn() {}
+
   // The device's memory, before any problem was set up.
   virtual double free_bytes() const = 0;
 

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "core/process.h"
 #include "tuner/measure/local_runner.h"
 #include "tuner/measure/protocol.h"
 
@@ -14,8 +15,6 @@ namespace temper {
 namespace {
 
 void become_worker() {
-  // Even a hung kernel ends with the parent, however the parent ends.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "temper-worker");
   // A signal sent to every process of a job is the parent's to act on. Here it would look like a crash.
   for (const int stop : {SIGINT, SIGTERM, SIGHUP}) (void)std::signal(stop, SIG_IGN);
@@ -59,7 +58,7 @@ Reply compile(const Problem& problem, const Candidate& candidate) {
 void serve_as_worker(int64_t parent, FunctionRef<void(std::span<const Plugin>)> load_plugins,
                      const ProblemReader& read_problem) {
   become_worker();
-  if (getppid() != parent) return;  // It ended before the line above could take effect.
+  if (!end_with_parent(parent)) return;  // Even a hung kernel does.
   const auto first = next_line();
   if (!first) return;
 

@@ -5,9 +5,6 @@
 
 namespace temper {
 
-// Names the running binary, even after a rebuild has replaced its file.
-constexpr const char* this_binary = "/proc/self/exe";
-
 // This binary, started again as a worker.
 class WorkerProcess {
  public:

@@ -23,7 +23,12 @@ WorkerRunner::WorkerRunner(const Target& target, uint64_t seed, const std::vecto
       free_bytes_(open_device(target)->free_bytes()),
       is_gpu_(target.gpu),
       looks_ahead_(is_gpu_),
+      turns_(target),
       pool_(target, plugins) {}
+
+void WorkerRunner::wait_for_turn() {
+  if (!turns_.take(seconds_left)) throw OutOfTime();
+}
 
 // Enough that no worker runs dry while the first in line takes long. A CPU's are built in batches.
 size_t WorkerRunner::lookahead() const { return looks_ahead_ ? (is_gpu_ ? 3 : 1) * pool_.threads() : 0; }
@@ -34,6 +39,7 @@ void WorkerRunner::announce(const Problem& problem, const Candidate& candidate) 
 
 Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
                               const MeasureOptions& options) {
+  if (options.timed) wait_for_turn();
   double least_seconds = setup_.cache == Cache::cold ? cold_timeout_seconds : 1;
   if (is_gpu_) least_seconds = gpu_timeout_seconds;
   if (is_gpu_ || problem.compiles(candidate)) {
@@ -62,6 +68,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
 
 Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
                         const RaceOptions& options) {
+  wait_for_turn();
   const Request request{.verb = Request::Verb::race,
                         .recipe = problem.recipe(),
                         .candidates = {candidates.begin(), candidates.end()},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tuner/measure/build_pool.h"
+#include "tuner/measure/turns.h"
 
 namespace temper {
 
@@ -13,6 +14,7 @@ class WorkerRunner final : public Runner {
   Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) override;
   Race race(const Problem& problem, std::span<const Candidate> candidates,
             const RaceOptions& options) override;
+  void wait_for_turn() override;
   double free_bytes() const override { return free_bytes_; }
   void compile_ahead() { looks_ahead_ = true; }  // For a GPU it does so unasked.
   size_t lookahead() const override;
@@ -27,6 +29,7 @@ class WorkerRunner final : public Runner {
   double free_bytes_;
   bool is_gpu_;
   bool looks_ahead_;
+  Turns turns_;
   BuildPool pool_;
   std::unique_ptr<WorkerProcess> worker_;
 };

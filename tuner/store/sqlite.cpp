@@ -9,8 +9,8 @@
 namespace temper {
 namespace {
 
-// How long to wait for another process's write, which is one trial or one run of `bench`.
-constexpr int busy_milliseconds = 10'000;
+// How long to wait for another process's write. The longest is a merge of two large stores.
+constexpr int busy_milliseconds = 60'000;
 
 int bind_parameter(sqlite3_stmt* statement, int position, const Database::Parameter& parameter) {
   if (const auto* integer = std::get_if<int64_t>(&parameter))
@@ -33,6 +33,13 @@ const char* reading_mode(const Path& file) {
                                                                                           : "immutable=1";
 }
 
+std::string uri_of(const Path& path, Database::Access access) {
+  const Path file = resolved(path);
+  return fmt::format("file://{}?{}",
+                     replace_all(replace_all(replace_all(file.string(), "%", "%25"), "?", "%3f"), "#", "%23"),
+                     access == Database::Access::read ? reading_mode(file) : "mode=rwc");
+}
+
 }  // namespace
 
 int64_t Database::Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
@@ -45,11 +52,7 @@ std::string Database::Row::text(int column) const {
 }
 
 Database::Database(const Path& path, Access access) : path_(path), connection_(nullptr, sqlite3_close) {
-  const Path file = resolved(path);
-  const std::string uri =
-      fmt::format("file://{}?{}",
-                  replace_all(replace_all(replace_all(file.string(), "%", "%25"), "?", "%3f"), "#", "%23"),
-                  access == Access::read ? reading_mode(file) : "mode=rwc");
+  const std::string uri = uri_of(path, access);
   sqlite3* connection = nullptr;
   const int result = sqlite3_open_v2(uri.c_str(), &connection,
                                      SQLITE_OPEN_URI | SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
@@ -57,6 +60,10 @@ Database::Database(const Path& path, Access access) : path_(path), connection_(n
   if (result != SQLITE_OK) report_error();
   sqlite3_busy_timeout(connection, busy_milliseconds);
   if (access == Access::read) run("PRAGMA query_only = ON");
+}
+
+void Database::attach(const Path& other, const std::string& name) const {
+  run("ATTACH ? AS ?", {uri_of(other, Access::read), name});
 }
 
 bool Database::has_table(const std::string& name) const {
@@ -87,7 +94,10 @@ std::string Database::value(const std::string& sql) const {
 
 void Database::report_error() const {
   const int code = sqlite3_errcode(connection_.get());
-  const std::string message = sqlite3_errmsg(connection_.get());
+  std::string message = sqlite3_errmsg(connection_.get());
+  if (const int cause = sqlite3_system_errno(connection_.get());
+      cause != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
+    message += ": " + std::generic_category().message(cause);
   if (code == SQLITE_NOTADB || code == SQLITE_CORRUPT || code == SQLITE_ERROR) {
     reject("{}: the store is damaged: {}", path_.string(), message);
   }

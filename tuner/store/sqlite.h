@@ -34,6 +34,10 @@ class Database {
   explicit Database(const Path& path, Access access = Access::write);
 
   const Path& path() const { return path_; }
+
+  // Statements can then read the other's tables, as NAME.TABLE.
+  void attach(const Path& other, const std::string& name) const;
+
   bool has_table(const std::string& name) const;
 
   // Runs one statement. A file that is damaged or can't be opened is an InputError; a full disk is a

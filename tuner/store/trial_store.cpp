@@ -1,5 +1,6 @@
 #include "tuner/store/trial_store.h"
 
+#include "core/process.h"
 #include "schedules/dispatch/ranking_json.h"
 #include "tuner/store/store_file.h"
 
@@ -60,12 +61,14 @@ std::optional<StoredFinals> latest_finals_of(const Database& store, int64_t cont
 }  // namespace
 
 std::string build_fingerprint() {
-  const std::string binary = read_file("/proc/self/exe", std::numeric_limits<int64_t>::max());
+  const std::string binary = read_file(this_binary, std::numeric_limits<int64_t>::max());
   return fmt::format("{:016x}", std::hash<std::string>()(binary));
 }
 
+Database open_trial_store(const Path& path) { return open_store(path, trial_schema); }
+
 TrialStore::TrialStore(const Path& path, const std::string& build, const Conditions& conditions)
-    : database_(open_store(path, trial_schema)), context_{.conditions = conditions} {
+    : database_(open_trial_store(path)), context_{.conditions = conditions} {
   const DeviceId& device = conditions.device;
   database_.run(
       "INSERT INTO contexts (build, kind, model, arch, threads, cache) VALUES (?, ?, ?, ?, ?, ?) "

@@ -24,6 +24,9 @@ struct StoredContext {
   Conditions conditions;
 };
 
+// As `open_store`, with the tables for trials.
+Database open_trial_store(const Path& path);
+
 // It adds to the part of a store that belongs to one context, and resumes from that part alone.
 class TrialStore {
  public:

@@ -1,0 +1,70 @@
+#include "cli/bench_fleet.h"
+
+#include <algorithm>
+
+#include "bench/bench_file.h"
+#include "cli/bench_report.h"
+#include "cli/fleet/fleet.h"
+#include "core/cache.h"
+#include "schedules/dispatch/table_file.h"
+
+namespace temper::cli {
+namespace {
+
+// A run for each device and thread count that the shards really had.
+std::vector<BenchRun> runs_of(const std::vector<Json>& files, const BenchRun& start, const Names& labels) {
+  std::map<std::pair<std::string, std::string>, std::vector<Json>> machines;
+  for (const Json& file : files)
+    machines[{file["context"]["temper_device"], file["context"]["temper_threads"]}].push_back(file);
+  std::vector<BenchRun> runs;
+  runs.reserve(machines.size());
+  for (const auto& [machine, own] : machines)
+    runs.push_back(stored_form(join_bench_files(own, start, labels)));
+  return runs;
+}
+
+void print_fleet_runs(const Fleet& fleet, const std::vector<BenchRun>& runs, bool has_peers) {
+  if (has_peers) {
+    for (const FleetMember& member : fleet.members())
+      fmt::print("shard {}\n{}\n", member.number, read_file(member.shard.printed(), INT64_MAX));
+    return;
+  }
+  for (const BenchRun& run : runs) {
+    fmt::print("{}{}\n", &run == &runs.front() ? "" : "\n", run.device);
+    print_bench_results(run.results);
+  }
+}
+
+}  // namespace
+
+int bench_fleet(const Scope& scope, const Suite& suite, const FleetBench& given) {
+  const BenchRun start = given.record.start_run();
+  const std::string table = digest(table_text(given.table.read(scope.registry.ops())));
+  Fleet fleet(given.sharing, scope, suite, {.inputs = table + start.commit});
+  fleet.run([] {});
+  if (!fleet.is_done()) return fleet.conclude();
+
+  std::vector<Json> files;
+  for (const FleetMember& member : fleet.members()) {
+    if (member.result && !member.result->document["benchmarks"].empty())
+      files.push_back(member.result->document);
+  }
+  if (files.empty()) {
+    fleet.conclude();
+    reject("the flags leave no workload an implementation");
+  }
+  Names labels;
+  for (const SuiteItem& item : suite) labels.push_back(item.label);
+  const std::vector<BenchRun> runs = runs_of(files, start, labels);
+  if (runs.size() > 1) {
+    fmt::print(stderr, "note: the shards ran on {} kinds of machine, which the store keeps apart\n",
+               runs.size());
+  }
+  const std::string json = join_bench_files(files, start, labels);
+  given.prints_json ? fmt::print("{}", json) : print_fleet_runs(fleet, runs, given.has_peers);
+  for (const BenchRun& run : runs) report_failures(run.results);
+  given.record.save(runs, json);
+  return fleet.conclude();
+}
+
+}  // namespace temper::cli

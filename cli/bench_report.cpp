@@ -1,0 +1,52 @@
+#include "cli/bench_report.h"
+
+#include <algorithm>
+
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "schedules/peers/peers.h"
+#include "tuner/measure/statistics.h"
+
+namespace temper::cli {
+namespace {
+
+std::string implementation_of(const BenchResult& result) { return split(result.candidate, " ").front(); }
+
+}  // namespace
+
+void print_bench_results(const std::vector<BenchResult>& results) {
+  Columns columns("lrlllrrrr");
+  columns.add(
+      {"workload", "count", "implementation", "source", "cache", "median", "fastest", "slowest", "rate"});
+  double total_seconds = 0;
+  for (const BenchResult& result : results) {
+    Names cells{result.label, std::to_string(result.count), implementation_of(result), result.source,
+                result.cache};
+    if (result.failure.empty()) {
+      const double seconds = median(result.seconds);
+      cells.insert(cells.end(),
+                   {format_seconds(seconds), format_seconds(std::ranges::min(result.seconds)),
+                    format_seconds(std::ranges::max(result.seconds)), format_rate(result.cost, seconds)});
+      total_seconds += static_cast<double>(result.count) * seconds;
+    } else {
+      cells.emplace_back("FAILED");
+    }
+    columns.add(std::move(cells));
+  }
+  if (results.size() > 1) columns.add({"total, by count", "", "", "", "", format_seconds(total_seconds)});
+  columns.print();
+}
+
+int report_failures(const std::vector<BenchResult>& results) {
+  int status = exit_fine;
+  for (const BenchResult& result : results) {
+    if (result.failure.empty()) continue;
+    const std::string implementation = implementation_of(result);
+    fmt::print(stderr, "temper: {}: {}: {}\n", result.label, implementation, result.failure);
+    // What a peer gets wrong or can't do is no fault of temper's.
+    if (!is_peer_name(implementation)) status = exit_failed;
+  }
+  return status;
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,78 @@
+#include "cli/fleet/shard.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "cli/verbs.h"
+#include "schedules/ops/notation.h"
+
+namespace temper::cli {
+namespace {
+
+constexpr const char* shard_suite_name = "workloads.json";
+constexpr const char* shard_result_name = "result.json";
+
+template <class Read>
+auto read_shard_file(const Path& path, Read read) {
+  try {
+    return read(Json::parse(read_file(path, INT64_MAX)));
+  } catch (const Json::exception&) {
+    reject("{} is damaged; delete {} to start again", path.string(),
+           path.parent_path().parent_path().string());
+  }
+}
+
+void write_shard_file(const Path& path, const Json& json) {
+  replace_file(path, {json.dump(-1, ' ', false, Json::error_handler_t::replace)});
+}
+
+}  // namespace
+
+bool ShardResult::is_whole() const { return status < exit_by_signal; }
+
+void Shard::write_suite(const Suite& suite) const {
+  Json items = Json::array();
+  for (const SuiteItem& item : suite)
+    items.push_back({item.workload.text(), item.label, item.count, name_of(item.cache)});
+  write_shard_file(folder_ / shard_suite_name, items);
+}
+
+Suite Shard::read_suite(const OpTable& ops) const {
+  return read_shard_file(folder_ / shard_suite_name, [&](const Json& items) {
+    Suite suite;
+    for (const Json& item : items) {
+      suite.push_back({parse_workload(ops, item.at(0).get<std::string>()), item.at(1), item.at(2),
+                       parse_cache(item.at(3).get<std::string>())});
+    }
+    return suite;
+  });
+}
+
+void Shard::write_result(const ShardResult& result) const {
+  write_shard_file(folder_ / shard_result_name, {{"status", result.status}, {"document", result.document}});
+}
+
+std::optional<ShardResult> Shard::read_result() const {
+  // NFS may remember for a minute that a name was missing, but opening the folder makes it ask again.
+  std::error_code ignored;
+  const std::filesystem::directory_iterator listing(folder_, ignored);
+  if (!exists(folder_ / shard_result_name, ignored)) return std::nullopt;
+  return read_shard_file(folder_ / shard_result_name, [](const Json& json) {
+    return ShardResult{json.at("status"), json.at("document")};
+  });
+}
+
+void Shard::forget_result() const { remove(folder_ / shard_result_name); }
+
+std::string Shard::last_words() const {
+  std::ifstream lines(log());
+  std::string last;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("temper: ") || line.find("error") != std::string::npos ||
+        line.find(": exec: ") != std::string::npos || line.find(": cd: ") != std::string::npos)
+      last = line;
+  }
+  return printable(last);
+}
+
+}  // namespace temper::cli

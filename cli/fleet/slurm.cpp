@@ -1,0 +1,154 @@
+// A job array, with a task for each shard. Its jobs are known by the path of their script, so a launcher
+// finds those of one that was killed, and no option of the user's has to be taken over to mark them.
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/tokenizer.hpp>
+#include <fstream>
+#include <set>
+
+#include "cli/fleet/scheduler.h"
+#include "cli/fleet/shard.h"
+#include "core/error.h"
+#include "core/process.h"
+
+namespace temper::cli {
+namespace {
+
+// As a shell would split them, but with nothing expanded.
+Names sbatch_words(const std::string& options) {
+  Names found;
+  try {
+    const boost::escaped_list_separator<char> separator("\\", " \t\n", "\"'");
+    std::ranges::copy_if(boost::tokenizer(options, separator), std::back_inserter(found),
+                         [](const std::string& word) { return !word.empty(); });
+  } catch (const boost::escaped_list_error& error) {
+    reject("--slurm: {}: {}", quote(options), error.what());
+  }
+  const Names taken = words("-a --array -o --output -e --error -D --chdir -W --wait --wrap --test-only");
+  for (const std::string& word : found) {
+    const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+    if (std::ranges::count(taken, name) != 0)
+      reject("--slurm can't have {}: temper makes the job array, waits for it and keeps its logs", name);
+  }
+  return found;
+}
+
+std::string shell_quoted(const std::string& word) { return "'" + replace_all(word, "'", R"('\'')") + "'"; }
+
+std::string run_slurm(const Names& arguments) {
+  Command command{arguments};
+  // These are a user's filters for the listing, and would hide jobs.
+  for (char** setting = environ; *setting != nullptr; ++setting) {
+    const std::string name = split(*setting, "=").front();
+    if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_")) command.variables[name] = std::nullopt;
+  }
+  try {
+    const auto [status, output, errors] = run_to_end(command);
+    if (status != 0)
+      fail("{} failed: {}", arguments.front(), errors.empty() ? describe_status(status) : trim(errors));
+    return output;
+  } catch (const std::system_error& error) {
+    reject("--slurm needs {}, which can't be run: {}", arguments.front(), error.what());
+  }
+}
+
+// The states that squeue's manual gives for a job that is over.
+bool is_over(const std::string& state) {
+  static const Names over = words(
+      "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED REVOKED TIMEOUT");
+  return std::ranges::count(over, state) != 0;
+}
+
+class Slurm final : public Scheduler {
+ public:
+  Slurm(Path folder, const std::string& options)
+      : folder_(std::move(folder)), options_(sbatch_words(options)) {
+    std::getline(std::ifstream(folder_ / "cluster"), cluster_);
+  }
+
+  std::map<int, ShardState> look() override {
+    const std::string listing =
+        run_slurm(on_cluster({"squeue", "--noheader", "--array", "--all", "--states=all", "--sort=i",
+                              fmt::format("--user={}", getuid()), "--format=%F|%K|%T|%r|%N|%o"}));
+    const std::string mark = (folder_.filename() / script().filename()).string();
+    std::map<int, ShardState> states;
+    active_jobs_.clear();
+    for (const std::string& line : split(listing, "\n")) {
+      const Names fields = split(line, "|");
+      if (fields.size() < 6 || line.find(mark) == std::string::npos) continue;
+      const bool is_active = !is_over(fields[2]);
+      if (is_active) active_jobs_.insert(fields[0]);
+      ShardState& known = states[static_cast<int>(to_integer(fields[1]).value_or(0))];
+      if (known.is_active) continue;
+      known = {is_active, replace_all(lower(fields[2]), "_", " "), fields[4]};
+      if (fields[2] == "PENDING" && fields[3] != "None") known.state += " (" + fields[3] + ")";
+    }
+    return states;
+  }
+
+  std::string start(const std::vector<int>& shards) override {
+    replace_file(script(), {script_text()});
+    Names tasks;
+    for (const int shard : shards) tasks.push_back(std::to_string(shard));
+    Names command{"sbatch", "--job-name=temper"};
+    command.insert(command.end(), options_.begin(), options_.end());
+    const Path log = Shard(Path(replace_all(folder_.string(), "%", "%%")) / "%a").log();
+    command.insert(command.end(), {"--parsable", "--array=" + join(tasks, ","), "--output=" + log.string(),
+                                   "--open-mode=append", script()});
+    try {
+      // "JOB", or "JOB;CLUSTER". A site's wrapper may print other lines before it.
+      const Names job = split(split(trim(run_slurm(command)), "\n").back(), ";");
+      if (job.size() > 1) replace_file(folder_ / "cluster", {cluster_ = job[1]});
+      active_jobs_.insert(job.front());
+      return "submitted as Slurm job " + job.front();
+    } catch (const RunError& error) {
+      reject("{}", error.what());
+    }
+  }
+
+  void stop() override {
+    if (active_jobs_.empty()) return;
+    Names command = on_cluster({"scancel", "--quiet"});
+    command.insert(command.end(), active_jobs_.begin(), active_jobs_.end());
+    run_slurm(command);
+  }
+
+  // Each look is a call to the controller that the whole cluster shares.
+  double pause_seconds(double elapsed_seconds) const override {
+    return std::clamp(elapsed_seconds / 10, 1.0, 30.0);
+  }
+
+ private:
+  Path script() const { return folder_ / "job.sh"; }
+
+  // Slurm would run it in /tmp on a node that lacks the folder. With `exec`, its SIGTERM reaches temper.
+  std::string script_text() const {
+    constexpr const char* task = "{task}";
+    Names command = shard_command(task);
+    command.front() = std::filesystem::read_symlink(this_binary);
+    const auto own = std::ranges::find(command, task) - command.begin();
+    std::ranges::transform(command, command.begin(), shell_quoted);
+    command[own] = shell_quoted(folder_) + R"(/"$SLURM_ARRAY_TASK_ID")";
+    return fmt::format("#!/bin/sh\ncd {} && exec {}\n", shell_quoted(std::filesystem::current_path()),
+                       join(command, " "));
+  }
+
+  Names on_cluster(Names command) const {
+    if (!cluster_.empty()) command.push_back("--clusters=" + cluster_);
+    return command;
+  }
+
+  Path folder_;
+  Names options_;
+  std::string cluster_;  // If sbatch was told of another than the local one.
+  std::set<std::string> active_jobs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> slurm_scheduler(const Path& folder, const std::string& sbatch_options) {
+  return std::make_unique<Slurm>(folder, sbatch_options);
+}
+
+}  // namespace temper::cli

@@ -1,0 +1,37 @@
+// Two runs that timed on the same cores or GPU at once would each measure the other. So they take turns, and
+// the one that waits does nothing meanwhile. Runs on separate cores or GPUs never wait.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/file.h"
+#include "core/target.h"
+
+namespace temper {
+
+// A turn lasts from `take` until this object goes, or a later `take` passes it on.
+class Turns {
+ public:
+  explicit Turns(Target target) : target_(std::move(target)) {}
+
+  // Call it before each timing. It lets a waiting run go first if this one has had the device for a while.
+  // Says whether the turn came while there were seconds left.
+  bool take(const std::function<double()>& seconds_left);
+  void take();
+
+ private:
+  void open();
+  bool has_waiter() const;
+  bool lock_all(int64_t side, const std::function<double()>& seconds_left);
+  void unlock_all(int64_t side) const;
+
+  Target target_;
+  Descriptor file_;
+  std::vector<int64_t> places_;  // In the file, in rising order: one for each core, or the GPU's.
+  bool is_open_ = false;
+  bool has_said_so_ = false;
+  std::optional<double> held_since_;
+};
+
+}  // namespace temper
