@@ -1,8 +1,10 @@
-"""No planted implementation ends the run or reaches the table."""
+"""No planted implementation ends the run or reaches the table, and no fault of the machine loses anything."""
 
 import signal
+import subprocess
 
 import pytest
+from conftest import ROOT, require, run
 
 DENSE = "dense 7x4096 17x4096"
 FAULTS = {
@@ -99,3 +101,9 @@ def test_a_hung_worker_does_not_outlive_its_parent(planted, stop):
     process.send_signal(stop)
     process.wait()
     planted.wait_until(lambda: not planted.workers(process.pid))
+
+
+def test_kills_full_disks_and_runs_at_once_lose_nothing():
+    apart = subprocess.run(["unshare", "--map-root-user", "--mount", "true"], check=False)
+    require(apart.returncode == 0, "a namespace to mount in")
+    assert "| `kill -9` at a random moment | 4 | 0 |" in run(ROOT / "scripts/faults.py", "--quick")
