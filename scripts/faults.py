@@ -27,6 +27,7 @@ BIN = Path(os.environ.get("TEMPER_BUILD", Path(__file__).resolve().parents[1] / 
 TEMPER, PLANTED = BIN / "temper", BIN / "temper-planted"
 TABLE, STORE = Path("temper-table.json"), Path("temper.db")
 DENSE = "dense 7x4096 17x4096"
+BRIEF = (TEMPER, "tune", "relu 100", "--threads", "1")  # Its search ends by itself.
 
 # A fault gives, for each of its runs, what went wrong in it.
 Runs = Iterator[list[str]]
@@ -96,7 +97,7 @@ def kill_after(seconds: float, *arguments: str) -> tuple[int, int, bool]:
 def kills(count: int) -> Runs:
     """One run in ten starts with no files. The others have a table that takes a while to write."""
     chance = random.Random(0)
-    run(TEMPER, "tune", "relu 100", "--budget", "1s")
+    run(*BRIEF)
     [line] = TABLE.read_text().splitlines()[1:-1]
     lines = [line.replace("relu 100", f"relu {size}") for size in range(1, 2000)]
     large = '{"format":"temper-table","version":1,"entries":[\n' + ",\n".join(lines) + "\n]}\n"
@@ -118,9 +119,7 @@ def kills(count: int) -> Runs:
         wrong += unless(shared_memory() <= memory, "shared memory is left")
         wrong += unless(old_entries <= entries(), "an entry is lost")
         if is_new:
-            wrong += unless(
-                run(TEMPER, "tune", "relu 9", "--budget", "300ms").returncode == 0, "it can't go on"
-            )
+            wrong += unless(run(*BRIEF).returncode == 0, "it can't go on")
         wrong += both_open()
         now = trials()
         wrong += unless(now[: len(old_trials)] == old_trials, "a stored trial is lost")
@@ -128,7 +127,7 @@ def kills(count: int) -> Runs:
         if was_running:
             done += 1
             yield wrong
-    run(TEMPER, "tune", "relu 9", "--budget", "300ms")
+    run(*BRIEF)
     if left := set(Path().iterdir()) - {TABLE, STORE}:
         yield [f"the next run leaves {left}"]
 
@@ -141,7 +140,7 @@ def small_disk() -> Iterator[Path]:
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], check=True)
     os.chdir(disk)
     try:
-        run(TEMPER, "tune", "relu 100", "--threads", "1", "--budget", "300ms")
+        run(*BRIEF)
         yield disk
     finally:
         os.chdir(home)

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "schedules/dispatch/table_changes.h"
 #include "schedules/dispatch/table_file.h"
 #include "unit/support.h"
 
@@ -89,6 +90,26 @@ TEST(TableFile, WritersAtOnceLoseNothing) {
   }
   EXPECT_EQ(read_table(folder / "t", registry().ops()).entries().size(), 40);
   EXPECT_FALSE(std::filesystem::exists(folder / "t.lock"));
+}
+
+TEST(TableChanges, ReplaceWhatTheyStartedFromAndAreMergedWithWhatIsNewer) {
+  const auto table_of = [](const std::map<int, double>& seconds) {
+    Table table;
+    for (const auto& [size, time] : seconds) {
+      TableEntry entry = entry_for(fmt::format("relu {}", size));
+      entry.ranking.winner.seconds = {time, time, time};
+      table.put(entry);
+    }
+    return table;
+  };
+  const Table before = table_of({{1, 5}, {2, 5}, {3, 5}, {4, 5}, {5, 5}, {6, 5}});
+  const Table after = table_of({{1, 9}, {2, 9}, {3, 1}, {6, 5}, {7, 9}});
+  Table table = table_of({{1, 5}, {2, 4}, {3, 4}, {4, 5}, {5, 4}, {6, 8}, {8, 4}});
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    carry_changes(table, before, after, [](const TableEntry&) { return false; });
+    EXPECT_EQ(table_text(table),
+              table_text(table_of({{1, 9}, {2, 4}, {3, 1}, {5, 4}, {6, 8}, {7, 9}, {8, 4}})));
+  }
 }
 
 }  // namespace
