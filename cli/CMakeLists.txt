@@ -7,7 +7,7 @@ temper_layer(cli
   bench_model.cpp export.cpp model_inputs.cpp networks.cpp interrupts.cpp bench_report.cpp
   bench_fleet.cpp tune_fleet.cpp
   fleet/fleet.cpp fleet/fleet_flags.cpp fleet/gpus.cpp fleet/partition.cpp fleet/shard.cpp fleet/slurm.cpp)
-target_link_libraries(temper_cli PUBLIC temper_bench temper_t1 PRIVATE temper_aot temper_plugin_loader Boost::headers CLI11::CLI11)
+target_link_libraries(temper_cli PUBLIC temper_bench temper_t1 PRIVATE temper_aot temper_plugin_loader CLI11::CLI11)
 target_compile_definitions(temper_cli PRIVATE
   TEMPER_VERSION="${PROJECT_VERSION}" TEMPER_TOOLCHAIN="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 # CLI11 is slow to compile. With -O0 it would be quicker, but the linker would give everyone its std::string.

@@ -191,7 +191,8 @@ std::string measure_suite(const Scope& scope, const Suite& suite, const BenchFla
 }
 
 int bench_as_shard(const Scope& scope, BenchFlags given) {
-  const ShardRun run(given.sharing);
+  const ShardRun run(given.sharing, scope.registry);
+  given.chooser.table = {run.shard().starting_table()};
   given.scope.json = false;
   BenchRun record;
   const Suite suite = fit_to_scope(scope, run.shard().read_suite(scope.registry.ops()), true);

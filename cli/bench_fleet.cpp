@@ -5,7 +5,6 @@
 #include "bench/bench_file.h"
 #include "cli/bench_report.h"
 #include "cli/fleet/fleet.h"
-#include "core/cache.h"
 #include "schedules/dispatch/table_file.h"
 
 namespace temper::cli {
@@ -39,9 +38,9 @@ void print_fleet_runs(const Fleet& fleet, const std::vector<BenchRun>& runs, boo
 
 int bench_fleet(const Scope& scope, const Suite& suite, const FleetBench& given) {
   const BenchRun start = given.record.start_run();
-  const std::string table = digest(table_text(given.table.read(scope.registry.ops())));
-  Fleet fleet(given.sharing, scope, suite, {.inputs = table + start.commit});
-  fleet.run([] {});
+  const std::string table = table_text(given.table.read(scope.registry.ops()));
+  Fleet fleet(given.sharing, scope, suite, {.table = table, .inputs = table + start.commit});
+  fleet.run([](const std::vector<const FleetMember*>&) {});
   if (!fleet.is_done()) return fleet.conclude();
 
   std::vector<Json> files;

@@ -46,7 +46,7 @@ int merge_tables(const Registry& registry, const MergeFlags& given) {
     for (const std::string& store : stores) merge_store(store, given.store);
     fmt::print(stderr, "wrote {}\n", given.store);
   }
-  if (tables.empty()) return exit_fine;
+  if (tables.empty() && given.out.empty()) return exit_fine;
   const auto merge_all = [&](Table& merged) {
     for (const Table& table : tables)
       std::ranges::for_each(merge_into(merged, table, is_outdated), report_conflict);

@@ -20,11 +20,7 @@ struct TuneFlags : TuningFlags {
 std::deque<TunePart> make_parts(const Registry& registry, const Suite& workloads, const TuneFlags& given) {
   std::deque<TunePart> parts;
   std::optional<Suite> suite;
-  for (const int threads : given.scope.target.thread_counts()) {
-    ScopeFlags flags = given.scope;
-    flags.target.threads = std::to_string(threads);
-    const Scope scope = flags.resolve_for_timing(registry);
-    if (suite && scope.target.gpu) reject("--threads lists several counts, but a GPU's entries have none");
+  for (const Scope& scope : given.scopes(registry)) {
     if (!suite || scope.filter.narrows())
       suite = merge_duplicates(fit_to_scope(scope, workloads, given.sharing.is_partial()));
     for (const Cache cache : {Cache::warm, Cache::cold}) {
@@ -50,7 +46,7 @@ int tune(const Registry& registry, TuneFlags given) {
   given.sharing.check();
   std::optional<ShardRun> run;
   if (!given.sharing.as_shard.empty()) {
-    enter_tuning_shard(run.emplace(given.sharing).shard(), given);
+    enter_tuning_shard(run.emplace(given.sharing, registry).shard(), given);
     given.on_report = [&](int status, const Json& document) {
       run->shard().write_result({status, document});
     };

@@ -1,48 +1,71 @@
 #include "cli/tune_fleet.h"
 
 #include <algorithm>
+#include <set>
 
 #include "cli/fleet/fleet.h"
 #include "cli/interrupts.h"
 #include "schedules/dispatch/table_changes.h"
 #include "schedules/dispatch/table_file.h"
 #include "tuner/store/store_merge.h"
+#include "tuner/store/trial_store.h"
 
 namespace temper::cli {
 namespace {
 
-// The table as it was when the fleet first started.
-Path starting_table(const Path& fleet_folder) { return fleet_folder / "table.json"; }
-
-void equip_shards(const Fleet& fleet, const OpTable& ops, const TuningFlags& given) {
-  replace_file(starting_table(fleet.folder()), {table_text(read_table_if_any(given.table.path(), ops))});
+// With --fresh they get none, so that a shard can always resume from what it has.
+void give_trials(const std::vector<const FleetMember*>& members, const TuningFlags& given) {
   if (!std::filesystem::exists(given.store)) return;
   std::vector<StorePart> parts;
-  for (const FleetMember& member : fleet.members()) {
-    parts.push_back({member.shard.store()});
-    for (const SuiteItem& item : member.suite) parts.back().workloads.push_back(item.workload.key());
+  for (const FleetMember* member : given.fresh ? std::vector<const FleetMember*>() : members) {
+    parts.push_back({member->shard.store()});
+    for (const SuiteItem& item : member->suite) parts.back().workloads.push_back(item.workload.key());
   }
   share_out_trials(given.store, parts);
 }
 
-// The table comes first, since it is what the user is waiting for.
+// An entry that a shard left as it was is no change, but may have gone from the table since the fleet began.
+void restore_entries(Table& table, const Table& own, const ShardResult& result) {
+  std::set<std::tuple<std::string, std::string, int, std::string>> tuned;
+  for (const Json& row : result.document["workloads"])
+    tuned.emplace(row["workload"], row["device"], row["threads"], row["cache"]);
+  for (const TableEntry* entry : own.entries()) {
+    const auto& [device, threads, cache] = entry->conditions;
+    if (table.find(entry->conditions, entry->workload) == nullptr &&
+        tuned.contains({entry->workload, device.text(), threads, cache}))
+      table.put(*entry);
+  }
+}
+
+// The table comes first, since it is what the user is waiting for. A damaged shard holds up no other.
 void merge_shards(const Fleet& fleet, const Scope& scope, const TuningFlags& given) {
   const OpTable& ops = scope.registry.ops();
-  std::vector<const Shard*> at_rest;
-  for (const FleetMember& member : fleet.members()) {
-    if (!member.state.is_active) at_rest.push_back(&member.shard);
-  }
-  const Table start = read_table_if_any(starting_table(fleet.folder()), ops);
-  update_table(given.table.path(), ops, [&](Table& table) {
-    for (const Shard* shard : at_rest) {
-      if (!exists(shard->table())) continue;
-      carry_changes(table, start, read_table(shard->table(), ops),
-                    [&](const TableEntry& entry) { return scope.is_outdated(entry); });
+  Names damage;
+  const auto for_each_at_rest = [&](FunctionRef<void(const FleetMember&)> merge) {
+    for (const FleetMember& member : fleet.members()) {
+      try {
+        if (!member.state.is_active) merge(member);
+      } catch (const InputError& error) {
+        damage.push_back(fmt::format("{}; to run shard {} again, delete {}", error.what(), member.number,
+                                     member.shard.folder().string()));
+      }
     }
+  };
+  const Table start =
+      fleet.members().empty() ? Table() : read_table(fleet.members().front().shard.starting_table(), ops);
+  update_table(given.table.path(), ops, [&](Table& table) {
+    for_each_at_rest([&](const FleetMember& member) {
+      if (!exists(member.shard.table())) return;
+      const Table own = read_table(member.shard.table(), ops);
+      carry_changes(table, start, own, [&](const TableEntry& entry) { return scope.is_outdated(entry); });
+      if (member.result) restore_entries(table, own, *member.result);
+    });
   });
-  for (const Shard* shard : at_rest) {
-    if (exists(shard->store())) merge_store(shard->store(), given.store);
-  }
+  open_trial_store(given.store);
+  for_each_at_rest([&](const FleetMember& member) {
+    if (exists(member.shard.store())) merge_store(member.shard.store(), given.store);
+  });
+  if (!damage.empty()) reject("{}", join(damage, "\n"));
 }
 
 }  // namespace
@@ -50,12 +73,11 @@ void merge_shards(const Fleet& fleet, const Scope& scope, const TuningFlags& giv
 int tune_fleet(const Registry& registry, const Suite& suite, const TuningFlags& given,
                const FleetFlags& sharing) {
   const double start = steady_seconds();
-  ScopeFlags flags = given.scope;
-  flags.target.threads = std::to_string(given.scope.target.thread_counts().front());
-  const Scope scope = flags.resolve_for_timing(registry);
+  const Scope scope = given.scopes(registry).front();
   check_before_tuning(given);
-  Fleet fleet(sharing, scope, suite, {.takes_mixed_models = true});
-  fleet.run([&] { equip_shards(fleet, registry.ops(), given); });
+  const Table table = read_table_if_any(given.table.path(), registry.ops());
+  Fleet fleet(sharing, scope, suite, {.takes_mixed_models = true, .table = table_text(table)});
+  fleet.run([&](const std::vector<const FleetMember*>& members) { give_trials(members, given); });
   merge_shards(fleet, scope, given);
 
   Json whole = describe_tuning({{}, {given.table.path()}, steady_seconds() - start, interrupts() > 0});
@@ -64,18 +86,19 @@ int tune_fleet(const Registry& registry, const Suite& suite, const TuningFlags& 
   }
   order_tuning(whole, suite);
   if (!fleet.is_done()) whole["interrupted"] = true;
-  print_tuning(whole, given.scope.json);
-  const int status = fleet.conclude();
-  if (fleet.is_done() && whole["workloads"].empty() && !suite.empty())
+  if (fleet.is_done() && whole["workloads"].empty() && !suite.empty()) {
+    fleet.conclude();
     reject("the flags leave no workload an implementation");
-  return status;
+  }
+  print_tuning(whole, given.scope.json);
+  return fleet.conclude();
 }
 
 void enter_tuning_shard(const Shard& shard, TuningFlags& given) {
   given.store = shard.store();
   given.table = {shard.table()};
-  if (!exists(shard.table()))
-    replace_file(shard.table(), {read_file(starting_table(shard.folder().parent_path()), INT64_MAX)});
+  given.fresh = false;
+  if (!exists(shard.table())) replace_file(shard.table(), {read_file(shard.starting_table(), INT64_MAX)});
 }
 
 }  // namespace temper::cli

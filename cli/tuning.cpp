@@ -119,6 +119,18 @@ void TuningFlags::declare(Flags& flags) {
   scope.declare(flags);
 }
 
+std::vector<Scope> TuningFlags::scopes(const Registry& registry) const {
+  std::vector<Scope> found;
+  for (const int threads : scope.target.thread_counts()) {
+    ScopeFlags flags = scope;
+    flags.target.threads = std::to_string(threads);
+    found.push_back(flags.resolve_for_timing(registry));
+  }
+  if (found.size() > 1 && found.front().target.gpu)
+    reject("--threads lists several counts, but a GPU's entries have none");
+  return found;
+}
+
 void check_before_tuning(const TuningFlags& given) {
   make_search({}, {given.search});
   for (const Path& path : {given.table.path(), Path(given.store)}) {
@@ -189,8 +201,11 @@ int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& g
   check_before_tuning(given);
   double workloads_left = 0;
   for (const TunePart& part : parts) workloads_left += static_cast<double>(part.suite.size());
-  // A shard with no workloads leaves a table too, for the merge that follows.
-  if (parts.empty() && !exists(given.table.path())) replace_file(given.table.path(), {table_text({})});
+  // A shard with no workloads leaves both files too, for the merge that follows.
+  if (parts.empty()) {
+    open_trial_store(given.store);
+    if (!exists(given.table.path())) replace_file(given.table.path(), {table_text({})});
+  }
   bool has_failed = false;
   for (size_t i = 0; i < parts.size(); ++i) {
     const auto workloads = static_cast<double>(parts[i].suite.size());

@@ -18,6 +18,9 @@ struct TuningFlags {
   std::function<void(int status, const Json&)> on_report;  // In place of printing it.
 
   void declare(Flags& flags);
+
+  // One for each thread count.
+  std::vector<Scope> scopes(const Registry& registry) const;
 };
 
 // Whatever could stop the results from being saved is found before any time is spent.

@@ -4,21 +4,24 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 
 #include "cli/fleet/partition.h"
 #include "cli/interrupts.h"
-#include "cli/plugins.h"
 #include "cli/verbs.h"
 #include "core/cache.h"
 #include "core/gpu/driver.h"
 #include "tuner/budget.h"
-#include "tuner/store/trial_store.h"
 
 namespace temper::cli {
 namespace {
 
 // A controller that is restarted, or hands over to its backup, is silent for a few minutes.
 constexpr double most_silent_seconds = 600;
+
+constexpr const char* may_go_on = "the shards may be running even so, and the same command takes them up";
+
+bool is_under_way(const FleetMember& member) { return member.state.is_active; }
 
 Names own_command_line() {
   std::ifstream file("/proc/self/cmdline");
@@ -28,10 +31,7 @@ Names own_command_line() {
 }
 
 // A shard that ran out of time or memory needs other options for sbatch, and is still the same work.
-std::string fleet_name(const Scope& scope, const std::vector<FleetMember>& members,
-                       const std::string& inputs) {
-  Names parts{build_fingerprint(), plugin_fingerprint(scope.registry), std::filesystem::current_path(),
-              inputs};
+std::string fleet_name(const std::vector<FleetMember>& members, Names parts) {
   const Names typed = own_command_line();
   for (size_t i = 1; i < typed.size(); ++i) {
     if (typed[i - 1] != "--slurm" && !typed[i].starts_with("--slurm") && typed[i] != "--json")
@@ -70,7 +70,10 @@ Names shard_command(const Path& shard_folder) {
   return command;
 }
 
-Fleet::Fleet(const FleetFlags& given, const Scope& scope, const Suite& suite, const FleetOptions& options) {
+Fleet::Fleet(const FleetFlags& given, const Scope& scope, const Suite& suite, FleetOptions options)
+    : options_(std::move(options)),
+      build_(build_of(scope.registry)),
+      has_default_parent_(given.folder.empty()) {
   std::vector<int> ordinals;
   const auto share_among = [&](int64_t count, const std::vector<int>& gpus) {
     std::vector<Suite> parts = partition_suite(suite, count);
@@ -96,27 +99,44 @@ Fleet::Fleet(const FleetFlags& given, const Scope& scope, const Suite& suite, co
     model_names.push_back(model);
     share_among(std::ssize(gpus), gpus);
   }
-  if (models.size() > 1 && !options.takes_mixed_models)
+  if (models.size() > 1 && !options_.takes_mixed_models)
     reject("--devices names GPUs of several models ({}), whose times don't add up; list those of one",
            join(model_names));
 
   const Path parent = resolved(given.folder.empty() ? "temper-shards" : given.folder);
-  folder_ = parent / fleet_name(scope, members_, options.inputs + join(model_names));
+  folder_ = parent / fleet_name(members_, {build_, std::filesystem::current_path(), options_.inputs,
+                                           join(model_names)});
   for (FleetMember& member : members_) member.shard = Shard(folder_ / std::to_string(member.number));
   scheduler_ = given.slurm ? slurm_scheduler(folder_, *given.slurm)
                            : gpu_scheduler(folder_, scope.target.device, ordinals);
 }
 
-void Fleet::set_up(FunctionRef<void()> equip) {
-  const Path ready = folder_ / "ready";
-  if (exists(ready)) return;
-  remove_all(folder_);
+void Fleet::set_up(Equip equip) {
+  create_directory(folder_);
+  const Shard& any = members_.front().shard;
+  if (!exists(any.starting_table())) replace_file(any.starting_table(), {options_.table});
+  replace_file(any.fleet_build(), {build_});
+  std::vector<const FleetMember*> fresh;
   for (const FleetMember& member : members_) {
-    create_directories(member.shard.folder());
-    member.shard.write_suite(member.suite);
+    if (member.shard.has_suite()) continue;
+    remove_all(member.shard.folder());
+    create_directory(member.shard.folder());
+    fresh.push_back(&member);
   }
-  equip();
-  replace_file(ready, {join(own_command_line(), " "), "\n"});
+  if (!fresh.empty()) equip(fresh);
+  for (const FleetMember* member : fresh) member->shard.write_suite(member->suite);
+}
+
+void Fleet::note_other_fleets(ProgressLine& line) const {
+  for (const auto& other : std::filesystem::directory_iterator(folder_.parent_path())) {
+    if (std::error_code ignored; other != folder_ && exists(Shard(other.path() / "1").fleet_build(), ignored))
+      line.note(fmt::format("note: {} is another command's, which has not finished", other.path().string()));
+  }
+}
+
+// A signal ends it.
+void Fleet::pause(double elapsed_seconds) const {
+  poll(nullptr, 0, static_cast<int>(1000 * scheduler_->pause_seconds(elapsed_seconds)));
 }
 
 void Fleet::look(ProgressLine& line) {
@@ -155,7 +175,7 @@ void Fleet::start_the_rest(ProgressLine& line) {
   if (rest.empty() || interrupts() > 0) return;
   line.note(fmt::format("{} {}, in {}", counted(std::ssize(rest), "shard"), scheduler_->start(rest),
                         folder_.string()));
-  for (const int number : rest) members_[number - 1].state = {true, "starting"};
+  for (const int number : rest) members_[number - 1].state = {true, false, "starting"};
 }
 
 std::string Fleet::count_states() const {
@@ -170,36 +190,31 @@ std::string Fleet::count_states() const {
 }
 
 void Fleet::wait(ProgressLine& line) {
-  const auto is_active = [](const FleetMember& member) { return member.state.is_active; };
   const double start = steady_seconds();
   double answered = start;
-  for (bool has_stopped = false; std::ranges::any_of(members_, is_active);) {
-    if (interrupts() > 1 && has_stopped) return;
-    const double elapsed = steady_seconds() - start;
-    // A signal ends the pause.
-    if (interrupts() == 0 || has_stopped)
-      poll(nullptr, 0, static_cast<int>(1000 * scheduler_->pause_seconds(has_stopped ? 0 : elapsed)));
+  for (bool has_stopped = false; std::ranges::any_of(members_, is_under_way);) {
+    if (interrupts() > 0 && !std::exchange(has_stopped, true)) {
+      line.note("interrupted: stopping the shards, then merging what they have; interrupt again not to wait");
+      scheduler_->stop();
+    }
+    if (interrupts() < 2) pause(has_stopped ? 0 : steady_seconds() - start);
+    if (interrupts() > 0 && !has_stopped) continue;
+    if (interrupts() > 1)
+      return line.note("the shards that are still stopping are left for the next run to merge");
     try {
-      if (interrupts() > 0 && !has_stopped) {
-        line.note(
-            "interrupted: stopping the shards, then merging what they have; interrupt again not to wait");
-        scheduler_->stop();
-        has_stopped = true;
-      }
       look(line);
       answered = steady_seconds();
     } catch (const RunError& error) {
-      if (interrupts() > 0 || steady_seconds() - answered > most_silent_seconds)
-        fail("{}\nthe shards may still be running, and the same command takes them up again", error.what());
+      if (steady_seconds() - answered > most_silent_seconds) fail("{}\n{}", error.what(), may_go_on);
       line.note(fmt::format("{}; trying again", error.what()));
     }
-    const auto active = static_cast<double>(std::ranges::count_if(members_, is_active));
+    const auto active = static_cast<double>(std::ranges::count_if(members_, is_under_way));
     line.show(1 - active / static_cast<double>(members_.size()),
               fmt::format("{:.0f} s, {}", steady_seconds() - start, count_states()));
   }
 }
 
-void Fleet::run(FunctionRef<void()> equip) {
+void Fleet::run(Equip equip) {
   if (members_.empty()) return;
   ProgressLine line;
   look(line);
@@ -210,23 +225,41 @@ void Fleet::run(FunctionRef<void()> equip) {
   lock_.emplace(folder_, [&] {
     reject("the same command is running already, with its shards in {}", folder_.string());
   });
+  note_other_fleets(line);
+  // One that was cancelled a moment ago is to be started again, and not taken up.
+  for (; std::ranges::any_of(members_, [](const FleetMember& member) { return member.state.is_ending; });
+       look(line))
+    pause(0);
   const bool is_new = !exists(folder_);
   try {
     set_up(equip);
     catch_interrupts();
     start_the_rest(line);
-  } catch (const InputError&) {
+  } catch (const InputError& refusal) {
+    // A submission that timed out may have been accepted all the same.
+    try {
+      look(line);
+    } catch (const RunError&) {
+      fail("{}\n{}", refusal.what(), may_go_on);
+    }
+    if (std::ranges::any_of(members_, is_under_way)) fail("{}\n{}", refusal.what(), may_go_on);
     if (is_new) remove();
     throw;
   }
   wait(line);
+  std::set<std::string> said;
+  for (const FleetMember& member : members_) {
+    for (const std::string& note : member.shard.notes_and_warnings()) {
+      if (said.insert(note).second) line.note(note);
+    }
+  }
 }
 
 void Fleet::remove() {
   std::error_code ignored;
   remove_all(folder_, ignored);
   lock_.reset();
-  std::filesystem::remove(folder_.parent_path(), ignored);  // If it is empty.
+  if (has_default_parent_) std::filesystem::remove(folder_.parent_path(), ignored);  // If it is empty.
 }
 
 bool Fleet::is_done() const { return std::ranges::all_of(members_, &FleetMember::is_done); }

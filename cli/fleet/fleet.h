@@ -21,18 +21,20 @@ struct FleetMember {
 struct FleetOptions {
   // GPUs of different models then each get all the workloads, and are otherwise refused.
   bool takes_mixed_models = false;
+  std::string table;   // The text of the one that the shards start from.
   std::string inputs;  // Stands for whatever else the results depend on.
 };
 
 class Fleet {
  public:
-  Fleet(const FleetFlags& given, const Scope& scope, const Suite& suite, const FleetOptions& options);
+  Fleet(const FleetFlags& given, const Scope& scope, const Suite& suite, FleetOptions options);
 
   const Path& folder() const { return folder_; }
   const std::vector<FleetMember>& members() const { return members_; }
 
-  // `equip` adds to the folders of shards that have never been started.
-  void run(FunctionRef<void()> equip);
+  // `equip` adds to the folders of shards that are new.
+  using Equip = FunctionRef<void(const std::vector<const FleetMember*>&)>;
+  void run(Equip equip);
 
   bool is_done() const;
 
@@ -41,7 +43,9 @@ class Fleet {
   int conclude();
 
  private:
-  void set_up(FunctionRef<void()> equip);
+  void set_up(Equip equip);
+  void note_other_fleets(ProgressLine& line) const;
+  void pause(double elapsed_seconds) const;
   void look(ProgressLine& line);
   void start_the_rest(ProgressLine& line);
   void wait(ProgressLine& line);
@@ -49,7 +53,10 @@ class Fleet {
   void remove();
 
   std::vector<FleetMember> members_;
+  FleetOptions options_;
+  std::string build_;
   Path folder_;
+  bool has_default_parent_;
   std::optional<FileLock> lock_;
   std::unique_ptr<Scheduler> scheduler_;
 };

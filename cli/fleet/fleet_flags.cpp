@@ -1,7 +1,9 @@
 #include "cli/fleet/fleet_flags.h"
 
 #include "cli/fleet/partition.h"
+#include "cli/plugins.h"
 #include "core/process.h"
+#include "tuner/store/trial_store.h"
 
 namespace temper::cli {
 namespace {
@@ -59,9 +61,14 @@ Suite FleetFlags::read_workloads(const OpTable& ops, const Sources& sources) con
   return own;
 }
 
-ShardRun::ShardRun(const FleetFlags& given) : shard_(given.as_shard), lock_(shard_.printed()) {
+std::string build_of(const Registry& registry) { return build_fingerprint() + plugin_fingerprint(registry); }
+
+ShardRun::ShardRun(const FleetFlags& given, const Registry& registry)
+    : shard_(given.as_shard), lock_(shard_.printed()) {
   if (!given.launcher.empty() && !end_with_parent(to_integer(given.launcher).value_or(0)))
     fail("the command that started this shard has ended");
+  if (read_file(shard_.fleet_build(), INT64_MAX) != build_of(registry))
+    fail("temper or a plugin has changed since this shard was submitted");
   if (std::freopen(shard_.printed().c_str(), "we", stdout) == nullptr)
     fail("can't write {}: {}", shard_.printed().string(), system_error_text());
 }

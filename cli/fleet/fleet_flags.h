@@ -30,10 +30,13 @@ struct FleetFlags {
   Suite read_workloads(const OpTable& ops, const Sources& sources) const;
 };
 
+// Stands for this binary and its plugins.
+std::string build_of(const Registry& registry);
+
 // Held by a shard's process for as long as it runs. It sends stdout to the shard's folder.
 class ShardRun {
  public:
-  explicit ShardRun(const FleetFlags& given);
+  ShardRun(const FleetFlags& given, const Registry& registry);
 
   const Shard& shard() const { return shard_; }
 

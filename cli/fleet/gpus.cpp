@@ -22,7 +22,7 @@ class Gpus final : public Scheduler {
     std::map<int, ShardState> states;
     for (auto& [number, process] : processes_) {
       const bool is_active = !process.has_ended();
-      states[number] = {is_active, is_active ? "running" : describe_status(process.wait()),
+      states[number] = {is_active, false, is_active ? "running" : describe_status(process.wait()),
                         fmt::format("GPU {}", ordinals_.at(number - 1))};
     }
     return states;

@@ -12,6 +12,7 @@ namespace temper::cli {
 
 struct ShardState {
   bool is_active = false;  // It runs, or will.
+  bool is_ending = false;  // It is active, but has been cancelled or has exited.
   std::string state;       // In a word or two, by which shards are counted.
   std::string place;       // Where it runs or ran, if that is known.
 };

@@ -17,8 +17,7 @@ auto read_shard_file(const Path& path, Read read) {
   try {
     return read(Json::parse(read_file(path, INT64_MAX)));
   } catch (const Json::exception&) {
-    reject("{} is damaged; delete {} to start again", path.string(),
-           path.parent_path().parent_path().string());
+    reject("{} is damaged; delete {} to run that shard again", path.string(), path.parent_path().string());
   }
 }
 
@@ -29,6 +28,8 @@ void write_shard_file(const Path& path, const Json& json) {
 }  // namespace
 
 bool ShardResult::is_whole() const { return status < exit_by_signal; }
+
+bool Shard::has_suite() const { return exists(folder_ / shard_suite_name); }
 
 void Shard::write_suite(const Suite& suite) const {
   Json items = Json::array();
@@ -63,6 +64,15 @@ std::optional<ShardResult> Shard::read_result() const {
 }
 
 void Shard::forget_result() const { remove(folder_ / shard_result_name); }
+
+Names Shard::notes_and_warnings() const {
+  std::ifstream lines(log());
+  Names found;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("note: ") || line.starts_with("warning: ")) found.push_back(line);
+  }
+  return found;
+}
 
 std::string Shard::last_words() const {
   std::ifstream lines(log());

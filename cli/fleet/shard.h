@@ -27,6 +27,12 @@ class Shard {
   Path printed() const { return folder_ / "printed.txt"; }
   Path log() const { return folder_ / "log"; }
 
+  // What every shard of its fleet starts from.
+  Path starting_table() const { return folder_.parent_path() / "table.json"; }
+  Path fleet_build() const { return folder_.parent_path() / "build"; }
+
+  // The suite is the last thing that a shard is given.
+  bool has_suite() const;
   void write_suite(const Suite& suite) const;
   Suite read_suite(const OpTable& ops) const;
 
@@ -36,6 +42,7 @@ class Shard {
 
   // The last error in its log, if there is one.
   std::string last_words() const;
+  Names notes_and_warnings() const;
 
  private:
   Path folder_;

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/tokenizer.hpp>
 #include <fstream>
 #include <set>
 
@@ -15,21 +14,34 @@
 namespace temper::cli {
 namespace {
 
-// As a shell would split them, but with nothing expanded.
-Names sbatch_words(const std::string& options) {
-  Names found;
-  try {
-    const boost::escaped_list_separator<char> separator("\\", " \t\n", "\"'");
-    std::ranges::copy_if(boost::tokenizer(options, separator), std::back_inserter(found),
-                         [](const std::string& word) { return !word.empty(); });
-  } catch (const boost::escaped_list_error& error) {
-    reject("--slurm: {}: {}", quote(options), error.what());
+// At white space outside quotes, which are dropped. Nothing else is special.
+Names quoted_words(const std::string& text) {
+  Names found(1);
+  char open_quote = 0;
+  for (const char c : text) {
+    if (open_quote == 0 ? c == '"' || c == '\'' : c == open_quote) {
+      open_quote = open_quote == 0 ? c : '\0';
+    } else if (open_quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
+      found.emplace_back();
+    } else {
+      found.back() += c;
+    }
   }
-  const Names taken = words("-a --array -o --output -e --error -D --chdir -W --wait --wrap --test-only");
+  if (open_quote != 0) reject("--slurm: {} has a quote that is never closed", quote(text));
+  std::erase(found, "");
+  return found;
+}
+
+Names sbatch_words(const std::string& options) {
+  Names found = quoted_words(options);
   for (const std::string& word : found) {
     const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
-    if (std::ranges::count(taken, name) != 0)
-      reject("--slurm can't have {}: temper makes the job array, waits for it and keeps its logs", name);
+    for (const std::string& taken :
+         words("-a --array -o --output -e --error -D --chdir -W --wait --wrap --test-only")) {
+      // sbatch takes the start of a long name for the whole.
+      if (name == taken || (name.size() > 3 && taken.starts_with(name)))
+        reject("--slurm can't have {}: temper makes the job array, waits for it and keeps its logs", taken);
+    }
   }
   return found;
 }
@@ -37,7 +49,8 @@ Names sbatch_words(const std::string& options) {
 std::string shell_quoted(const std::string& word) { return "'" + replace_all(word, "'", R"('\'')") + "'"; }
 
 std::string run_slurm(const Names& arguments) {
-  Command command{arguments};
+  Command command{.arguments = arguments,
+                  .variables = {{"SBATCH_WAIT", std::nullopt}, {"SBATCH_ERROR", std::nullopt}}};
   // These are a user's filters for the listing, and would hide jobs.
   for (char** setting = environ; *setting != nullptr; ++setting) {
     const std::string name = split(*setting, "=").front();
@@ -81,7 +94,7 @@ class Slurm final : public Scheduler {
       if (is_active) active_jobs_.insert(fields[0]);
       ShardState& known = states[static_cast<int>(to_integer(fields[1]).value_or(0))];
       if (known.is_active) continue;
-      known = {is_active, replace_all(lower(fields[2]), "_", " "), fields[4]};
+      known = {is_active, fields[2] == "COMPLETING", replace_all(lower(fields[2]), "_", " "), fields[4]};
       if (fields[2] == "PENDING" && fields[3] != "None") known.state += " (" + fields[3] + ")";
     }
     return states;
@@ -99,6 +112,7 @@ class Slurm final : public Scheduler {
     try {
       // "JOB", or "JOB;CLUSTER". A site's wrapper may print other lines before it.
       const Names job = split(split(trim(run_slurm(command)), "\n").back(), ";");
+      if (!to_integer(job.front())) fail("sbatch gave no job's number, but {}", quote(job.front()));
       if (job.size() > 1) replace_file(folder_ / "cluster", {cluster_ = job[1]});
       active_jobs_.insert(job.front());
       return "submitted as Slurm job " + job.front();
@@ -111,7 +125,11 @@ class Slurm final : public Scheduler {
     if (active_jobs_.empty()) return;
     Names command = on_cluster({"scancel", "--quiet"});
     command.insert(command.end(), active_jobs_.begin(), active_jobs_.end());
-    run_slurm(command);
+    try {
+      run_slurm(command);
+    } catch (const RunError& error) {
+      fail("{}\nto cancel the jobs later, run: {}", error.what(), join(command, " "));
+    }
   }
 
   // Each look is a call to the controller that the whole cluster shares.

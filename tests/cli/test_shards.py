@@ -29,7 +29,7 @@ def test_tables_and_stores_of_shards_merge_into_the_whole(temper):
         temper("tune", "relu {100,200}", "--shard", f"{i}/3", "--threads", "1", *own)
     temper("bench", "relu 100", "--store", "1.db", *QUICK)
     assert json.loads(Path("3.json").read_text())["entries"] == []
-    files = ["1.json", "2.json", "3.json", "1.db", "2.db"]
+    files = ["1.json", "2.json", "3.json", "1.db", "2.db", "3.db"]
     assert "1.db is a store, so give the --store" in temper("table", "merge", *files, status=2).stderr
     for _ in range(2):
         temper("table", "merge", *files, "--out", "temper-table.json", "--store", "temper.db")
@@ -37,7 +37,8 @@ def test_tables_and_stores_of_shards_merge_into_the_whole(temper):
     with closing(sqlite3.connect("temper.db")) as store:
         assert store.execute("SELECT label FROM bench_results").fetchall() == [("relu 100",)]
     assert [entry["workload"] for entry in temper.entries()] == ["relu 100", "relu 200"]
-    assert temper.json("tune", "relu {100,200}", "--threads", "1")["trials"] == 0
+    merged = len(temper.trials())
+    assert temper.json("tune", "relu {100,200}", "--threads", "1")["resumed_trials"] == merged
 
 
 def test_a_shard_that_the_flags_leave_nothing_is_no_error(temper):
@@ -58,6 +59,9 @@ def test_a_shard_that_the_flags_leave_nothing_is_no_error(temper):
         (["--devices", "all"], "needs --target cuda"),
         (["--slurm", "", "--devices", "all"], "give each job one GPU"),
         (["--slurm", "-p x --array=1-9"], "can't have --array"),
+        (["--slurm", "--err=x"], "can't have --error"),
+        (["--slurm", "--comment=it's"], "a quote that is never closed"),
+        (["--slurm", "", "--target", "cuda", "--threads", "1,2"], "a GPU's entries have none"),
         (["--slurm", ""], "--slurm needs squeue"),
         (["--shard", "1/2", "--record", "x.csv"], "--record writes the trials of one"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sqlite3
 from contextlib import closing
@@ -61,7 +62,19 @@ def test_shards_are_merged_and_keyed_by_where_they_ran(temper, slurm):
 
 def test_a_killed_shard_alone_runs_again_and_repeats_no_trial(temper, slurm):
     def command(options):
-        return ("tune", LONG, "--slurm", options, "--jobs", "2", "--budget", "6s", "--threads", "1")
+        return (
+            "tune",
+            LONG,
+            "--slurm",
+            options,
+            "--jobs",
+            "2",
+            "--budget",
+            "6s",
+            "--threads",
+            "1",
+            "--fresh",
+        )
 
     launcher = temper.start(*command(""))
     kept = temper.wait_until(lambda: shard_trials(2))
@@ -125,8 +138,48 @@ def test_bench_gives_one_file_and_a_run_for_each_kind_of_node(temper):
     temper("report", "out.json")
 
 
+def held(temper, slurm, *command):
+    launcher = temper.start(*command, "--slurm", "--hold")
+    temper.wait_until(lambda: slurm.tasks("pending"))
+    return launcher
+
+
+def test_what_is_deleted_or_damaged_between_runs_is_made_again(temper, slurm, monkeypatch):
+    monkeypatch.setenv("SBATCH_WAIT", "1")
+    command = ("tune", "relu {100,200}", "--threads", "1")
+    temper(*command)
+    entries = temper.entries()
+    launcher = held(temper, slurm, *command, "--jobs", "2")
+    launcher.terminate()
+    assert launcher.wait() == 143
+    for name in ("temper-table.json", "temper.db"):
+        Path(name).unlink()
+    [second] = Path().glob("temper-shards/*/2")
+    os.truncate(second / "store.db", 9000)
+
+    again = (*command, "--jobs", "2", "--slurm", "")
+    assert "to run shard 2 again, delete" in temper(*again, status=2).stderr
+    assert temper.entries() == entries[1:]
+    shutil.rmtree(second)
+    temper(*again)
+    assert [entry["workload"] for entry in temper.entries()] == ["relu 100", "relu 200"]
+
+
+def test_bench_keeps_to_the_table_that_it_began_with_and_passes_on_notes(temper, slurm):
+    temper("tune", "relu 100", "--threads", "1")
+    table = Path("temper-table.json")
+    table.write_text(table.read_text().replace(temper.entries()[0]["toolchain"], "an older compiler"))
+    launcher = held(temper, slurm, "bench", "relu 100", "--threads", "1", "--min-time", "1ms", "--json")
+    table.unlink()
+    slurm("scontrol", "release", str(slurm.tasks("pending")[0][0]))
+    output, errors = launcher.communicate()
+    assert json.loads(output)["benchmarks"][0]["label"].endswith("(table)")
+    assert "note: stale entries are serving" in errors
+
+
 def test_errors_of_sbatch_and_of_a_node_are_passed_on(temper):
     assert "Invalid partition" in temper("tune", SMALL, "--slurm", "-p nowhere", status=2).stderr
+    assert "no job's number" in temper("tune", SMALL, "--slurm", "--version", status=2).stderr
     assert list(Path().iterdir()) == []
     errors = temper("tune", SMALL, "--slurm", "", "--target", "cuda", status=1).stderr
     assert "which says: temper: no NVIDIA GPU can be used" in errors
