@@ -7,6 +7,7 @@
 
 #include "bench/result_file.h"
 #include "core/error.h"
+#include "core/json_nesting.h"
 #include "core/memory_file.h"
 #include "schedules/ops/suite.h"
 
@@ -58,6 +59,8 @@ void add_run_context(Json& context, const BenchRun& run) {
 // By label, with only what a workload's results have in common.
 std::map<std::string, BenchResult> described_workloads(const std::string& text) {
   std::map<std::string, BenchResult> found;
+  constexpr int max_nesting = 16;
+  check_json_nesting(text, max_nesting);
   const Json list = Json::parse(text.empty() ? "[]" : text, nullptr, false);
   if (!list.is_array()) reject("it is not a list");
   for (const Json& item : list) {

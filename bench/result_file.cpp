@@ -1,9 +1,11 @@
 #include "bench/result_file.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/error.h"
+#include "core/json_nesting.h"
 #include "core/text.h"
 #include "tuner/measure/statistics.h"
 
@@ -11,6 +13,8 @@ namespace temper {
 namespace {
 
 using ResultJson = nlohmann::json;
+
+constexpr int max_result_nesting = 64;
 
 // Google Benchmark writes these words, which JSON lacks, as the last thing on a line.
 std::string without_non_numbers(std::string text) {
@@ -29,6 +33,15 @@ double seconds_of(const ResultJson& run) {
   if (time < 0) reject("its time is negative");
   // The library takes a loop that was optimised away to last no time at all.
   return std::max(time * units.at(unit), 1e-18);
+}
+
+int index_of(const ResultJson& run, const char* name) {
+  const ResultJson index = run.value(name, ResultJson(0));
+  // A tool that has saved the file again may spell 2 as 2.0.
+  const double number = index.is_number() ? index.get<double>() : -1;
+  if (number < 0 || number > INT32_MAX || number != std::trunc(number))
+    reject("a {} is {}, but must be a whole number from 0 to {}", name, quote(index.dump()), INT32_MAX);
+  return static_cast<int>(number);
 }
 
 // The runs of one benchmark.
@@ -81,7 +94,7 @@ ResultFile results_of(const ResultJson& json) {
   for (const ResultJson& run : json.at("benchmarks")) {
     const std::string given = run.at(run.contains("run_name") ? "run_name" : "name");
     std::map<std::pair<int, int>, int>& known = occurrences[given];
-    const std::pair place{run.value("family_index", 0), run.value("per_family_instance_index", 0)};
+    const std::pair place{index_of(run, "family_index"), index_of(run, "per_family_instance_index")};
     const std::string name = numbered_name(given, known.emplace(place, known.size() + 1).first->second);
     if (!groups.contains(name)) order.push_back(name);
     groups[name].add(run);
@@ -102,6 +115,7 @@ std::string numbered_name(const std::string& name, int occurrence) {
 ResultFile read_result_file(const Path& path) {
   const std::string text = without_non_numbers(read_file(path, max_result_file_bytes));
   return rejecting_at(path.string(), [&] {
+    check_json_nesting(text, max_result_nesting);
     try {
       return results_of(ResultJson::parse(text));
     } catch (const ResultJson::exception& error) {

@@ -12,6 +12,9 @@ using Json = nlohmann::ordered_json;
 // The member `name`. It is an InputError that names it if it is missing or is not of that type.
 const Json& member(const Json& json, const char* name, std::string_view type);
 
+// Likewise, if it is not a whole number from `least` up that fits.
+int int_member(const Json& json, const char* name, int least);
+
 void to_json(Json& json, const Values& values);
 void from_json(const Json& json, Values& values);
 void to_json(Json& json, const Candidate& candidate);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/json_nesting.h"
 #include "schedules/dispatch/ranking_json.h"
 #include "schedules/ops/notation.h"
 
@@ -31,10 +32,7 @@ std::shared_ptr<const Workload> parsed_key(const std::string& stored, const OpTa
 TableEntry read_entry(const Json& json, const OpTable& ops) {
   try {
     const Json& device = member(json, "device", "object");
-    const Json& threads = member(json, "threads", "number");
-    if (!threads.is_number_integer() || threads < 1 || threads > std::numeric_limits<int>::max()) {
-      reject("threads is {}, but must be a whole number from 1 up", quote(threads.dump()));
-    }
+    const int threads = int_member(json, "threads", 1);
     const std::string key = member(json, "workload", "string");
     const auto parsed = parsed_key(key, ops);
     return {.conditions = {.device = {member(device, "kind", "string"), member(device, "model", "string"),
@@ -53,12 +51,7 @@ TableEntry read_entry(const Json& json, const OpTable& ops) {
 }
 
 Json parse_document(const std::string& text) {
-  // The callback form of the parser takes quadratic time over a long array, so nesting is counted here.
-  int depth = 0;
-  for (const char c : text) {
-    depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
-    if (depth > max_nesting) reject("the table is damaged: it is nested more than {} deep", max_nesting);
-  }
+  rejecting_at("the table is damaged", [&] { check_json_nesting(text, max_nesting); });
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {

@@ -73,6 +73,23 @@ def test_a_file_as_the_library_and_windows_write_it_is_read(temper):
     assert "new.json: it is not Google Benchmark's JSON" in temper(*SIDES, status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("member", "message"),
+    [
+        ('"family_index": 1e19', "a family_index is '1e+19', but must be a whole number from 0"),
+        ('"per_family_instance_index": -1', "a per_family_instance_index is '-1'"),
+        ('"label": ' + "[" * 200_000 + "]" * 200_000, "it is nested more than 64 deep"),
+    ],
+    ids=["large", "negative", "deep"],
+)
+def test_a_damaged_file_is_refused_with_the_cause(temper, member, message):
+    store("old.json", {"a": STEADY})
+    Path("new.json").write_text(
+        Path("old.json").read_text().replace('"time_unit"', f'{member}, "time_unit"', 1)
+    )
+    assert f"new.json: {message}" in temper(*SIDES, status=2).stderr
+
+
 def test_what_bench_writes_is_read_and_its_errors_fail(planted):
     quick = ("bench", "dense 4x32 16x32", "--repetitions", "2", "--min-time", "1ms")
     planted(*quick, "--out", "old.json")

@@ -241,6 +241,7 @@ def test_a_default_that_can_be_no_standard_ends_the_run(temper, source, cause):
         ('"WriteOnly"', '"ReadOnly"', "no result could be checked"),
         ('"k.cpp"', '"gone.cpp"', "gone.cpp"),
         ("]}}", "]", "it is not valid JSON"),
+        ('"C++"', "[" * 70 + "]" * 70, "it is nested more than 64 deep"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(temper, old, new, cause):
@@ -248,6 +249,12 @@ def test_a_bad_file_is_refused_with_its_cause(temper, old, new, cause):
     Path("k.json").write_text(Path("k.json").read_text().replace(old, new))
     assert cause in temper("tune", "k.json", status=2).stderr
     assert sorted(path.name for path in Path().iterdir()) == ["k.cpp", "k.json"]
+
+
+def test_a_list_of_two_million_objects_is_read_to_its_end(temper):
+    """In quadratic time, it would outlast the limit on a command."""
+    Path("k.json").write_text(json.dumps({"KernelSpecification": {}, "Budget": [{}] * 2_000_000}))
+    assert 'it has no "Language"' in temper("tune", "k.json", status=2).stderr
 
 
 def test_flags_that_would_lose_a_file_or_mean_nothing_are_refused(temper):

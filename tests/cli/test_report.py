@@ -269,6 +269,7 @@ def test_it_reads_in_light_and_dark_and_fits_a_phone(temper, page):
         (["notes"], "notes: it is not Google Benchmark's JSON"),
         (["none.json"], "none.json holds no benchmark"),
         (["odd.json"], 'odd.json: temper_workloads: it has no "count"'),
+        (["deep.json"], "deep.json: temper_workloads: it is nested more than 16 deep"),
         (["a.json", "--out", "./a.json"], "--out names a.json, which this command also uses"),
         (["a.json", "--out", "temper.db"], "--out names temper.db"),
         (["a.json", "--out", "no/report.html"], "can't write no/report.html"),
@@ -279,6 +280,7 @@ def test_bad_input_is_named_and_nothing_is_written(temper, arguments, message):
     write_results("a.json", {"a": 1})
     write_results("none.json", {})
     write_results("odd.json", {"a": 1}, temper_workloads=[3])
+    write_results("deep.json", {"a": 1}, temper_workloads="[" * 200_000 + "]" * 200_000)
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in temper("report", *arguments, status=2).stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -1,4 +1,5 @@
 #include "core/host.h"
+#include "core/json_nesting.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -95,6 +96,14 @@ TEST(Files, SaysWhyOneCannotBeUsed) {
   EXPECT_THAT(rejection([&] { read_file(folder / "", 1 << 20); }), HasSubstr("Is a directory"));
   EXPECT_THAT(rejection([&] { check_writable(folder / "no/such"); }), HasSubstr("No such file or directory"));
   EXPECT_THAT(rejection([&] { check_writable(folder / ""); }), HasSubstr("it is a folder"));
+}
+
+TEST(JsonNesting, CountsNoBracketInAStringOrAComment) {
+  const auto answer = [](std::string_view text) { return rejection([&] { check_json_nesting(text, 2); }); };
+  for (const char* text : {R"([{}, [], "[[\"[["])", "[[/*/ [ */]]", "[[// [\n]]", "[[/* [", "[\"\\"})
+    EXPECT_EQ(answer(text), "accepted") << text;
+  for (const char* text : {"[{[", R"([["]]", [)", R"([["\\", [)", "[[/* ]\" */[", "[[// ]\"\r["})
+    EXPECT_EQ(answer(text), "it is nested more than 2 deep") << text;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <set>
 
+#include "core/json_nesting.h"
 #include "tuner/t1/fields.h"
 #include "tuner/t1/source_files.h"
 
@@ -167,14 +168,9 @@ void note_typos(const Json& json, Names& warnings) {
 }
 
 Json parse_json(const std::string& text) {
+  check_json_nesting(text, max_expression_depth);
   try {
-    return Json::parse(
-        text,
-        [](int depth, Json::parse_event_t, Json&) {
-          if (depth > max_expression_depth) reject("it is nested more than {} deep", max_expression_depth);
-          return true;
-        },
-        true, true);
+    return Json::parse(text, nullptr, true, true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     reject("it is not valid JSON: {}", printable(message.substr(message.find(']') + 2, 300)));
