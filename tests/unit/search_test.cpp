@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "tuner/search/recorded_space.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -167,6 +168,17 @@ TEST(ModelSearch, PromisesLessAsTrialsGainNothing) {
   EXPECT_GT(search->promise(), 1e-2);
   explore(*search, bowl({2, 7, 4}), 120, 3);
   EXPECT_LT(search->promise(), 1e-3);
+}
+
+TEST(RecordedSpace, ReadsBackWithSeparatorsAndQuotesInItsCells) {
+  const TemporaryFolder folder;
+  for (const std::string text : {"a;b", "a\tb", "a,b", "\"a\"", "\ufeffa"}) {
+    const Record record{{{{text, text}}, 0.5}};
+    const Record again = read_record(folder.write("s.csv", record_text(record, "")));
+    ASSERT_EQ(again.size(), 1);
+    EXPECT_EQ(again[0].point.text(), record[0].point.text());
+    EXPECT_EQ(again[0].seconds, 0.5);
+  }
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "tuner/search/recorded_space.h"
 
 #include <algorithm>
-#include <boost/tokenizer.hpp>
 #include <cmath>
 #include <set>
 
@@ -13,11 +12,35 @@ namespace {
 constexpr const char* time_column = "time_ms";
 
 // Spreadsheets that write a decimal comma separate with semicolons.
-Names cells_of(const std::string& line, const std::string& separator) {
-  Names cells;
-  for (const std::string& cell :
-       boost::tokenizer(line, boost::escaped_list_separator<char>("", separator, "\"")))
-    cells.push_back(trim(cell));
+constexpr std::string_view separators = ",;\t";
+
+// The first that is not in quotes.
+std::string separator_of(std::string_view header) {
+  bool is_quoted = false;
+  for (const char c : header) {
+    is_quoted ^= c == '"';
+    if (!is_quoted && separators.find(c) != std::string_view::npos) return {c};
+  }
+  return ",";
+}
+
+// Within quotes, two of them stand for one.
+Names cells_of(std::string_view line, const std::string& separator) {
+  Names cells(1);
+  bool is_quoted = false;
+  for (; !line.empty(); line.remove_prefix(1)) {
+    if (is_quoted && line.starts_with("\"\"")) {
+      cells.back() += '"';
+      line.remove_prefix(1);
+    } else if (line.front() == '"') {
+      is_quoted = !is_quoted;
+    } else if (!is_quoted && line.starts_with(separator)) {
+      cells.emplace_back();
+    } else {
+      cells.back() += line.front();
+    }
+  }
+  for (std::string& cell : cells) cell = trim(cell);
   return cells;
 }
 
@@ -80,7 +103,9 @@ bool comes_before(const Value& left, const Value& right) {
 
 std::string csv_line(Names cells) {
   for (std::string& cell : cells) {
-    if (cell.find_first_of(",\"") != std::string::npos) cell = '"' + replace_all(cell, "\"", "\"\"") + '"';
+    if (cell.find_first_of(separators) != std::string::npos || cell.find('"') != std::string::npos ||
+        cell.starts_with("\ufeff"))
+      cell = '"' + replace_all(cell, "\"", "\"\"") + '"';
   }
   return join(cells, ",") + "\n";
 }
@@ -99,7 +124,7 @@ Record read_record(const Path& path) {
     rejecting_at(fmt::format("{}:{}", path.string(), number), [&] {
       require_utf8(line);
       if (columns.empty()) {
-        separator = line.substr(std::min(line.find_first_of(",;\t"), line.size()), 1);
+        separator = separator_of(line);
         columns = read_header(line, separator);
       } else if (const Names cells = cells_of(line, separator); !join(cells, "").empty()) {
         record.push_back(read_observation(cells, columns, separator));
