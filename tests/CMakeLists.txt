@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 temper_simd_leaves(temper_simd_sixteen sixteen ${TEMPER_WIDTH_avx512} -O1 -Wno-psabi -DTEMPER_TEST_LEAVES)
 
 add_subdirectory(doubles)
+add_subdirectory(fuzz)
 add_subdirectory(gate)
 add_subdirectory(library)
 add_subdirectory(plugin)
