@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "graph/dimensions.h"
 #include "graph/rules.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 namespace {
@@ -58,8 +59,7 @@ Shape slid_shape(const Site& site, int64_t channels, std::span<const int64_t> ke
     const int64_t room = window.pad_before + window.input + window.pad_after - window.extent;
     if (room < 0)
       reject("the window spans {}, which is more than the padded {}", window.extent, site.type(0).text());
-    const int64_t last = rounds_up ? ceil_div(room, window.stride) : room / window.stride;
-    shape.push_back(rounds_up && last * window.stride >= window.pad_before + window.input ? last : last + 1);
+    shape.push_back(window_count(room, window.stride, window.pad_before + window.input, rounds_up));
   }
   return shape;
 }

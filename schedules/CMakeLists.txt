@@ -11,7 +11,7 @@ temper_layer(schedules
   ops/movement.cpp ops/notation.cpp ops/op_table.cpp ops/oracle.cpp ops/pool.cpp ops/reduce.cpp ops/resize.cpp
   ops/schema.cpp ops/suite.cpp ops/workload.cpp
   peers/baselines.cpp peers/cblas.cpp peers/onednn.cpp peers/peers.cpp
-  dispatch/additions.cpp cpu/kernel_source.cpp
+  dispatch/additions.cpp cpu/kernel_source.cpp ops/geometry.cpp
   network/arena.cpp network/executable.cpp network/kernel_set.cpp network/network.cpp network/weights.cpp)
 target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json PRIVATE Boost::headers)
 target_compile_definitions(temper_schedules PRIVATE TEMPER_EIGEN_VERSION="${Eigen3_VERSION}")

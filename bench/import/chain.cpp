@@ -6,21 +6,10 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/value.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::logs {
 namespace {
-
-bool overlaps_itself(const TensorType& view) {
-  AxisOrder axes = plain_order(view.shape.size());
-  std::ranges::sort(axes, {}, [&](size_t axis) { return view.strides[axis]; });
-  for (int64_t span = 1; const size_t axis : axes) {
-    if (view.shape[axis] <= 1) continue;
-    if (view.strides[axis] < span) return true;
-    check_size({{view.shape[axis], view.strides[axis]}});
-    span += (view.shape[axis] - 1) * view.strides[axis];
-  }
-  return false;
-}
 
 void swap_matrix_axes(TensorType& type) {
   std::iter_swap(type.shape.end() - 1, type.shape.end() - 2);

@@ -1,7 +1,6 @@
 #include "bench/import/tally.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "schedules/ops/notation.h"
 #include "schedules/ops/suite.h"
@@ -99,10 +98,9 @@ int64_t read_size(std::string_view text) {
 }
 
 double read_real(std::string_view text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) malformed("{} is not a number", quote(text));
-  return number;
+  const std::optional<double> number = to_real(text);
+  if (!number) malformed("{} is not a number", quote(text));
+  return *number;
 }
 
 }  // namespace temper::logs

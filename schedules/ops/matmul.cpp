@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <numeric>
 
 #include "core/error.h"
 #include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper {
 namespace {
@@ -88,17 +88,11 @@ void settle_strides(Stage& stage, size_t input) {
     reject("{} is {}, but must have a stride for each axis of {}, and end in 1", name, value_text(strides),
            type.text());
   }
-  std::vector<size_t> axes(strides.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::sort(axes, {}, [&](size_t axis) { return strides[axis]; });
-  for (int64_t span = 1; const size_t axis : axes) {
-    if (type.shape[axis] <= 1) continue;
-    if (strides[axis] < span)
-      reject("{} is {}, so elements of {} would overlap", name, value_text(strides), type.text());
-    check_size({{type.shape[axis], strides[axis]}, type.dtype});
-    span += (type.shape[axis] - 1) * strides[axis];
-  }
-  type.strides = strides;
+  TensorType view = type;
+  view.strides = strides;
+  if (overlaps_itself(view))
+    reject("{} is {}, so elements of {} would overlap", name, value_text(strides), type.text());
+  type = view;
 }
 
 void settle_dtypes(Stage& stage, const Shape& output) {

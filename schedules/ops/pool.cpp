@@ -3,6 +3,7 @@
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper {
 namespace {
@@ -42,13 +43,11 @@ int64_t output_size(const PoolAxis& axis, bool ceil_mode) {
            std::max(axis.pad_before, axis.pad_after), extent(axis));
   }
   const int64_t padded = axis.pad_before + axis.input + axis.pad_after;
-  const int64_t room = padded - extent(axis) + (ceil_mode ? axis.stride - 1 : 0);
-  if (room < 0)
+  const int64_t room = padded - extent(axis);
+  if (room + (ceil_mode ? axis.stride - 1 : 0) < 0)
     reject("kernel_shape gives a window that spans {}, but the padded input has only {}", extent(axis),
            padded);
-  // No window starts in the trailing padding.
-  const int64_t last = room / axis.stride;
-  return ceil_mode && last * axis.stride >= axis.pad_before + axis.input ? last : last + 1;
+  return window_count(room, axis.stride, axis.pad_before + axis.input, ceil_mode);
 }
 
 std::vector<PoolAxis> spatial_axes(const Stage& stage) {
