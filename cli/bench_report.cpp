@@ -38,11 +38,13 @@ void print_bench_results(const std::vector<BenchResult>& results) {
 }
 
 int report_failures(const std::vector<BenchResult>& results) {
+  const bool has_peers = std::ranges::adjacent_find(results, {}, &BenchResult::label) != results.end();
   int status = exit_fine;
   for (const BenchResult& result : results) {
     if (result.failure.empty()) continue;
     const std::string implementation = implementation_of(result);
-    fmt::print(stderr, "temper: {}: {}: {}\n", result.label, implementation, result.failure);
+    fmt::print(stderr, "temper: {}{}: {}\n", result.label, has_peers ? "/" + implementation : "",
+               result.failure);
     // What a peer gets wrong or can't do is no fault of temper's.
     if (!is_peer_name(implementation)) status = exit_failed;
   }

@@ -82,7 +82,6 @@ Fixture& LocalRunner::open(const Problem& problem, bool with_checks) {
 // next.
 void LocalRunner::make_way_for(Runnable& runnable) {
   if (std::exchange(thread_pool_, runnable.thread_pool()) == runnable.thread_pool()) return;
-  constexpr double longest_spin_seconds = 0.25;
   const double start = steady_seconds();
   while (host::running_threads(getpid()) > 1 && steady_seconds() - start < longest_spin_seconds) {
   }

@@ -7,6 +7,10 @@
 
 namespace temper {
 
+// The most that a timing waits for another library's threads to stop spinning. On a busy machine it takes it
+// all.
+constexpr double longest_spin_seconds = 0.25;
+
 // Runs candidates in this process, with no protection from them. It is what a worker runs.
 class LocalRunner final : public Runner {
  public:

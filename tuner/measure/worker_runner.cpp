@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tuner/measure/local_runner.h"
+
 namespace temper {
 namespace {
 
@@ -76,10 +78,11 @@ Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candi
   const auto count = static_cast<double>(candidates.size());
   const double slices = count * (2 * options.rounds + 3);
   const double cold_seconds = setup_.cache == Cache::cold ? count * cold_timeout_seconds + slices / 10 : 0;
+  const double spin_seconds = !is_gpu_ && setup_.threads > 1 ? longest_spin_seconds : 0;
   std::unique_ptr<WorkerProcess> fresh;
   return run(options.fresh && !is_gpu_ ? fresh : worker_, problem, request,
              (is_gpu_ ? gpu_timeout_seconds : 3) + cold_seconds +
-                 slices * (30 * slice_seconds + 2 * slow_call_seconds(problem)));
+                 slices * (30 * slice_seconds + spin_seconds + 2 * slow_call_seconds(problem)));
 }
 
 Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,
