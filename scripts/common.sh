@@ -36,6 +36,8 @@ install_packages() {
 use_ccache() {
   install_packages ccache
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root CCACHE_DIR=${CCACHE_DIR:-$HOME/.cache/ccache}
+  # Where no locale is set, Python sets one for what pip runs.
+  export CCACHE_SLOPPINESS=${CCACHE_SLOPPINESS-locale}
 }
 
 # configure FOLDER [CMAKE OPTION]...: does nothing if the folder is configured and there are no options.
