@@ -18,6 +18,8 @@ FIRST = 1001
 ONE_POINT = ("--impl", "x86.simd", "--knobs", "chunk=512,prefetch=0,store=cached,tasks=1,threads=1")
 TUNE = ("--threads", "1", "--budget", "1h")
 
+Figures = dict[str, tuple[float, float]]
+
 
 def measure(*arguments: str) -> tuple[float, float]:
     """Its seconds, and the megabytes of its largest process."""
@@ -57,14 +59,19 @@ def copy_entry(path: str, line: str, sizes: range) -> None:
         table.write("\n]}\n")
 
 
-def measure_all(workloads: int) -> dict[str, tuple[float, float]]:
-    suite = f"relu {{{FIRST}..{FIRST + workloads - 1}}}"
+def measure_suite(workloads: int) -> Figures:
+    """They differ in an attribute, so that each is as much work as the others."""
+    suite = f"leaky_relu 1000 alpha={{1..{workloads}}}"
     own = ("--store", "suite.db", "--table", "suite.json")
-    found = {
+    return {
         "Workloads: `tune`, with one candidate each": measure("tune", suite, *TUNE, *ONE_POINT, *own),
         "Workloads: `bench`": measure("bench", suite, *own, "--repetitions", "1", "--min-time", "0.1ms"),
     }
 
+
+def measure_files(workloads: int) -> Figures:
+    suite = f"relu {{{FIRST}..{FIRST + workloads - 1}}}"
+    found = {}
     measure("tune", f"relu {FIRST}", *TUNE, "--search", "exhaustive")
     line = Path("temper-table.json").read_text().splitlines()[1]
     Path("temper-table.json").unlink()
@@ -91,7 +98,7 @@ def main() -> None:
     for workloads in (usual, 10 * usual):
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            results.append(measure_all(workloads))
+            results.append(measure_suite(workloads) | measure_files(workloads))
     print("| | Seconds | At ten times | Ratio | MB | At ten times | Ratio |\n|---|---|---|---|---|---|---|")
     for name, (seconds, megabytes) in results[0].items():
         longer, larger = results[1][name]
