@@ -83,13 +83,26 @@ Names configured_dtypes(const std::string& text) {
   return dtypes;
 }
 
+// The drivers that have --ddt write f32 without it, whatever --sdt says. `dtypes` are those of --dt or --sdt.
+std::string destination_dtype(const std::string& kind, const Options& options, const Names& dtypes) {
+  static const Names with_ddt = words("binary concat reduction resampling softmax sum");
+  const bool takes_ddt = std::ranges::count(with_ddt, kind) != 0 && option_in(options, "dt").empty();
+  const std::string& usual = options.contains("sdt") ? dtypes.front() : dtypes.back();
+  const std::string given = option_in(options, "ddt", takes_ddt ? "f32" : usual);
+  return given == "undef" ? usual : given;
+}
+
 Primitive listed_primitive(const std::string& kind, std::string problem, const Options& options) {
   const auto option = [&](const std::string& name, const std::string& fallback = "") {
     return option_in(options, name, fallback);
   };
   const std::string direction = option("dir", "FWD_B");
-  if (option("mb", "0") != "0" && std::isalpha(static_cast<unsigned char>(problem.front())) != 0)
-    problem += "mb" + option("mb");
+  if (std::isalpha(static_cast<unsigned char>(problem.front())) != 0) {
+    if (option("mb", "0") != "0") problem += "mb" + option("mb");
+    if (kind == "lrn") problem.insert(0, fmt::format("alpha{}_", 1.0 / 8192));  // A later one overrules it.
+  } else if (option("mb", "0") != "0" && (kind == "softmax" || kind == "eltwise")) {
+    problem.replace(0, problem.find('x'), option("mb"));
+  }
   Primitive primitive{.kind = kind, .is_backward = direction.starts_with("BWD"), .problem = problem};
   for (const auto& [name, value] : options) {
     if (!value.empty())
@@ -106,10 +119,10 @@ Primitive listed_primitive(const std::string& kind, std::string problem, const O
   primitive.sources.assign(kind == "sum" ? std::max<size_t>(2, dtypes.size()) : 1, source);
   primitive.weights = {is_product ? dtypes[dtypes.size() > 1 ? 1 : 0] : option("ss-dt", "f32"),
                        option("wtag", kind == "matmul" ? "abx" : ""), strides[1]};
-  primitive.destination = {option("ddt", options.contains("sdt") ? dtypes.front() : dtypes.back())};
+  primitive.destination = {destination_dtype(kind, options, dtypes)};
 
   const std::string bias =
-      option("bia-dt", kind == "inner_product" && direction == "FWD_B" ? "f32" : "undef");
+      kind == "inner_product" && direction == "FWD_B" ? "f32" : option("bia-dt", "undef");
   if (bias != "undef") primitive.bias = {bias};
   if (kind == "matmul") primitive.bias_mask = read_size(option("bia-mask", "2"));
   return primitive;
@@ -139,12 +152,13 @@ ListedProblem listed_problem(const std::string& word) {
   return problem;
 }
 
-// Split at white space, and up to a comment, except inside quotes.
+// Split at white space, and up to a comment, except inside quotes. A # may be part of a problem's name.
 Names list_words(std::string_view line) {
   Names pieces(1);
   bool is_quoted = false;
   for (const char c : line) {
-    if (c == '#' && !is_quoted) break;
+    const std::string& word = pieces.back();
+    if (c == '#' && !is_quoted && (word.starts_with('-') || word.find('n') == std::string::npos)) break;
     is_quoted = is_quoted != (c == '"');
     if (!is_quoted && std::isspace(static_cast<unsigned char>(c)) != 0) {
       pieces.emplace_back();
@@ -154,7 +168,6 @@ Names list_words(std::string_view line) {
   }
   if (is_quoted) malformed("a \" is not closed, so the file may be truncated");
   std::erase(pieces, "");
-  std::erase(pieces, "\\");
   return pieces;
 }
 
@@ -163,18 +176,47 @@ class ListReader {
   explicit ListReader(Tally& tally) : tally_(tally) {}
 
   void read(Input& input, const Path& path, int depth) {
+    folders_.push_back(path.parent_path());
     Lines lines(input);
+    std::string unfinished;
+    const auto finish_word = [&] {
+      const std::string word = std::exchange(unfinished, "");
+      if (!word.empty())
+        word.starts_with('-') ? take_option(word, path, depth) : take_problem(listed_problem(word));
+    };
     while (const auto line = lines.next()) {
       rejecting_at(fmt::format("line {}", line->number), [&] {
-        if (line->text.size() > max_line_bytes)
+        if (unfinished.size() + line->text.size() > max_line_bytes)
           reject("it is longer than the limit of {} bytes", max_line_bytes);
-        for (const std::string& word : list_words(line->text))
-          word.starts_with('-') ? take_option(word, path, depth) : take_problem(listed_problem(word));
+        const Names words = list_words(line->text);
+        for (size_t i = 0; i < words.size(); ++i) {
+          if (words[i] == "\\") continue;
+          unfinished += words[i];
+          // A word that ends in a backslash goes on in the next. So does a list of values that stops before
+          // one.
+          if (unfinished.ends_with('\\')) {
+            unfinished.pop_back();
+          } else if (i + 1 == words.size() || words[i + 1] != "\\" ||
+                     unfinished.find_last_of(",+:") + 1 != unfinished.size()) {
+            finish_word();
+          }
+        }
       });
     }
+    rejecting_at("its last line", finish_word);
   }
 
  private:
+  // benchdnn looks in the folders of the lists that it has read, and in the working folder.
+  Path locate(const Path& name, const Path& includer) const {
+    std::error_code ignored;
+    if (exists(includer.parent_path() / name, ignored)) return includer.parent_path() / name;
+    for (const Path& folder : folders_) {
+      if (exists(folder / name, ignored)) return folder / name;
+    }
+    return exists(name, ignored) ? name : includer.parent_path() / name;
+  }
+
   void take_option(const std::string& word, const Path& path, int depth) {
     const size_t equals = std::min(word.find('='), word.size());
     const std::string name = word.starts_with("--") ? replace_all(word.substr(2, equals - 2), "_", "-") : "";
@@ -182,7 +224,7 @@ class ListReader {
     if (name == "reset") {
       options_.clear();
     } else if (name == "batch") {
-      include(path.parent_path() / value, depth + 1);
+      include(locate(value, path), depth + 1);
     } else if (const auto kind = driver_primitive(name); kind && equals == word.size()) {
       kind_ = *kind;
     } else if (shapes_workload(name)) {
@@ -224,6 +266,7 @@ class ListReader {
   Tally& tally_;
   std::string kind_;
   std::map<std::string, Names> options_;
+  std::vector<Path> folders_;
   int included_ = 0;
 };
 

@@ -16,14 +16,18 @@ struct LineFormat {
   void (*read)(logs::Tally&, const logs::LogLine&, size_t marker);
 };
 
-constexpr std::array<LineFormat, 5> line_formats{
+// The first that a line has decides: a row of TunableOp's may quote hipBLASLt's YAML.
+constexpr std::array<LineFormat, 8> line_formats{
     {{"oneDNN", "onednn_verbose", logs::read_onednn_line},
      {"oneDNN", "dnnl_verbose", logs::read_onednn_line},
      {"rocBLAS", "rocblas-bench ", logs::read_rocblas_line},
      {"hipBLASLt", "hipblaslt-bench ", logs::read_hipblaslt_line},
-     {"TunableOp", "TunableOp_", logs::read_tunable_op_line}}};
+     {"TunableOp", "TunableOp_", logs::read_tunable_op_line},
+     {"cuBLASLt", "[cublasLt][", logs::read_cublaslt_line},
+     {"rocBLAS", "rocblas_function:", logs::read_rocblas_yaml_line},
+     {"hipBLASLt", " function: matmul,", logs::read_hipblaslt_yaml_line}}};
 
-constexpr std::string_view known_logs = "oneDNN, rocBLAS, hipBLASLt or TunableOp";
+constexpr std::string_view known_logs = "oneDNN, cuBLASLt, rocBLAS, hipBLASLt or TunableOp";
 
 struct Marked {
   const LineFormat* format = nullptr;
@@ -48,7 +52,7 @@ Imported read_log(const OpTable& ops, logs::Lines& lines, logs::LogLine first, i
   Names seen;
   for (std::optional line = first; line; line = lines.next()) {
     const auto [format, position] = find_marker(line->text);
-    if (format == nullptr || line->text.starts_with('#')) {
+    if (format == nullptr || trim(line->text.substr(0, position)).starts_with('#')) {
       ++others;
       continue;
     }

@@ -22,10 +22,12 @@ struct Imported {
   std::string format;  // "a PyTorch trace". Empty for a suite, which is then `suite`.
   std::string suite;
   bool is_model = false;
+  bool has_labels = false;          // The names are from a suite, which can hold them as they are.
   std::vector<ImportedCall> calls;  // In the order of their first appearance, with duplicates merged.
   std::vector<LeftOutCalls> left_out;
   Names notes;
 
+  std::string label_of(const ImportedCall& call) const;
   std::string suite_text() const;
 
   // Lines that account for everything in the file.

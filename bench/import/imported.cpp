@@ -2,6 +2,7 @@
 
 #include "bench/import/import.h"
 #include "core/error.h"
+#include "schedules/ops/suite.h"
 
 namespace temper {
 
@@ -10,17 +11,22 @@ std::string suite_label(std::string_view name) {
   name.remove_prefix(std::min(name.find_first_not_of("/ "), name.size()));
   std::string label = printable(printable(name).substr(0, longest));  // The cut may split a character.
   const auto is_special = [](unsigned char c) {
-    return c < 0x80 && std::isalnum(c) == 0 && std::string_view(".-:+").find(c) == std::string_view::npos;
+    return c < 0x80 && std::isalnum(c) == 0 && std::string_view(".-:+#").find(c) == std::string_view::npos;
   };
   std::ranges::replace_if(label, is_special, '_');
   return replace_all(label, "\u00a0", "_");
+}
+
+std::string Imported::label_of(const ImportedCall& call) const {
+  return has_labels ? call.name : suite_label(call.name);
 }
 
 std::string Imported::suite_text() const {
   std::string text = suite;
   for (const ImportedCall& call : calls) {
     text += call.workload;
-    if (const std::string label = suite_label(call.name); !label.empty()) text += " name=" + label;
+    const std::string label = label_of(call);
+    if (!label.empty()) text += " " + label_setting(label);
     text += call.count > 1 ? fmt::format(" count={}\n", call.count) : "\n";
   }
   return text;

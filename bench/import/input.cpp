@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/file_uses.h"
 #include "core/text.h"
 
 namespace temper::logs {
 
 Input::Input(const Path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
   if (!file_) reject("can't read {}: {}", path.string(), system_error_text());
+  note_input(path);
   buffer_.resize(chunk_bytes);
   head_ = rejecting_at("can't read " + path.string(), [&] { return read(); });
   if (constexpr std::string_view mark = "\ufeff"; head_.starts_with(mark)) head_.remove_prefix(mark.size());

@@ -11,6 +11,9 @@ namespace temper::logs {
 void read_onednn_line(Tally& tally, const LogLine& line, size_t marker);
 void read_rocblas_line(Tally& tally, const LogLine& line, size_t marker);
 void read_hipblaslt_line(Tally& tally, const LogLine& line, size_t marker);
+void read_rocblas_yaml_line(Tally& tally, const LogLine& line, size_t marker);
+void read_hipblaslt_yaml_line(Tally& tally, const LogLine& line, size_t marker);
+void read_cublaslt_line(Tally& tally, const LogLine& line, size_t marker);
 void read_tunable_op_line(Tally& tally, const LogLine& line, size_t marker);
 
 // Whether a line starts with an option or a problem.

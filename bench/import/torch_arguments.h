@@ -31,10 +31,11 @@ class TorchArguments {
   // `fallback` is also for traces that have no values.
   double number(size_t i, double fallback) const;
 
- private:
+  // As they are recorded.
   std::string type(size_t i) const;
   std::string value(size_t i) const;
 
+ private:
   nlohmann::json dims_;
   nlohmann::json types_;
   nlohmann::json strides_;

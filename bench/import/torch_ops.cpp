@@ -6,6 +6,7 @@
 #include "bench/import/chain.h"
 #include "bench/import/tally.h"
 #include "bench/import/torch_arguments.h"
+#include "bench/import/torch_dtypes.h"
 #include "core/value.h"
 
 namespace temper::logs {
@@ -44,13 +45,20 @@ Chain aten_linear(const std::string&, Given given) {
 }
 
 Chain aten_matmul(const std::string&, Given given) {
-  if (given.shape(1).size() <= 2) return Chain(rows_by_matrix(given.view(0), given.view(1)));
-  return Chain(MatrixProduct{.a = given.view(0), .b = given.view(1)});
+  MatrixProduct product = given.shape(1).size() <= 2 ? rows_by_matrix(given.view(0), given.view(1))
+                                                     : MatrixProduct{.a = given.view(0), .b = given.view(1)};
+  product.output = dtype_argument(given, 2);
+  return Chain(product);
 }
 
-Chain aten_addmm(const std::string&, Given given) {
-  MatrixProduct product{.a = given.view(1), .b = given.view(2), .alpha = given.number(4, 1)};
-  if (const double beta = given.number(3, 1); beta != 0) {
+Chain aten_addmm(const std::string& op, Given given) {
+  // One overload has an out_dtype before beta and alpha.
+  const bool has_dtype = op != "_addmm_activation" && given.type(5) == "Scalar";
+  MatrixProduct product{.a = given.view(1),
+                        .b = given.view(2),
+                        .output = has_dtype ? dtype_argument(given, 3) : std::nullopt,
+                        .alpha = given.number(has_dtype ? 5 : 4, 1)};
+  if (const double beta = given.number(has_dtype ? 4 : 3, 1); beta != 0) {
     product.others = {given.tensor(0)};
     product.beta = beta;
   }
@@ -63,8 +71,8 @@ Chain aten_addmm_activation(const std::string& op, Given given) {
 
 // `op` is ops with their attributes, joined by semicolons. An attribute of {N} is argument N, unless that is
 // None.
-Chain aten_unary(const std::string& op, Given given) {
-  Chain chain(given.tensor(0));
+Chain unary_in(DType dtype, const std::string& op, Given given) {
+  Chain chain(TensorType{given.shape(0), dtype});
   for (const std::string& stage : split(op, ";")) {
     Names parts = words(stage);
     for (std::string& part : parts) {
@@ -77,28 +85,33 @@ Chain aten_unary(const std::string& op, Given given) {
   return chain;
 }
 
-// PyTorch promotes the inputs to one dtype, in which a number has no say.
-DType promoted_dtype(Given given, size_t first, size_t second) {
-  const auto counts = [&](size_t i) { return given.is_tensor(i) && !given.shape(i).empty(); };
-  if (!counts(second)) return given.dtype(first);
-  if (!counts(first)) return given.dtype(second);
-  const auto rank = [&](size_t i) {
-    const DType dtype = given.dtype(i);
-    return std::tuple(is_float(dtype), size_of(dtype), is_integer(dtype));
-  };
-  return given.dtype(rank(second) > rank(first) ? second : first);
+Chain aten_unary(const std::string& op, Given given) { return unary_in(given.dtype(0), op, given); }
+
+Chain aten_float_unary(const std::string& op, Given given) {
+  return unary_in(floating(given.dtype(0)), op, given);
+}
+
+Chain aten_clamp(const std::string& op, Given given) {
+  return unary_in(promoted_dtype(given, {0, 1, 2}), op, given);
+}
+
+// It is a true division, unless it has a rounding mode.
+Chain aten_div(const std::string& op, Given given) {
+  const DType dtype = promoted_dtype(given, {0, 1});
+  const bool rounds = given.size() > 2 && !given.is_tensor(2);
+  return Chain(TensorType{given.shape(0), rounds ? dtype : floating(dtype)}).combine(op, given.shape(1));
 }
 
 Chain aten_binary(const std::string& op, Given given) {
-  return Chain(TensorType{given.shape(0), promoted_dtype(given, 0, 1)}).combine(op, given.shape(1));
+  return Chain(TensorType{given.shape(0), promoted_dtype(given, {0, 1})}).combine(op, given.shape(1));
 }
 
 Chain aten_rsub(const std::string& op, Given given) {
-  return Chain(TensorType{given.shape(1), promoted_dtype(given, 0, 1)}).combine(op, given.shape(0));
+  return Chain(TensorType{given.shape(1), promoted_dtype(given, {0, 1})}).combine(op, given.shape(0));
 }
 
 Chain aten_where(const std::string& op, Given given) {
-  const DType dtype = promoted_dtype(given, 1, 2);
+  const DType dtype = promoted_dtype(given, {1, 2});
   return Chain(given.tensor(0))
       .then(op, TensorType{given.shape(1), dtype}.text() + " " + TensorType{given.shape(2), dtype}.text());
 }
@@ -108,8 +121,11 @@ Chain aten_masked_fill(const std::string& op, Given given) {
       .then(op, TensorType{{}, given.dtype(0)}.text() + " " + given.tensor(0).text());
 }
 
+// After the axis comes a dtype, or for _softmax whether to compute halves in floats.
 Chain aten_softmax(const std::string& op, Given given) {
-  return Chain(given.tensor(0)).then(op, fmt::format("axis={}", given.number(1, -1)));
+  const std::optional<DType> asked = given.value(2) == "True" ? DType::f32 : dtype_argument(given, 2);
+  return Chain(TensorType{given.shape(0), asked ? *asked : given.dtype(0)})
+      .then(op, fmt::format("axis={}", given.number(1, -1)));
 }
 
 // The normalised shape, and then the scale, for layer_norm the bias, and epsilon.
@@ -129,7 +145,10 @@ Chain aten_reduce(const std::string& op, Given given) {
   const Shape axes = given.size() > 2 ? given.integers(1) : Shape{};
   std::string rest = fmt::format("keepdims={}", given.size() > 2 ? given.number(2, 0) : 0);
   if (!axes.empty()) rest += " axes=" + value_text(axes);
-  return Chain(given.tensor(0)).then(op, rest);
+  const std::optional<DType> asked = dtype_argument(given, given.size() > 2 ? 3 : 1);
+  const DType dtype = asked ? *asked : given.dtype(0);
+  return Chain(TensorType{given.shape(0), op == "reduce_log_sum_exp" ? floating(dtype) : dtype})
+      .then(op, rest);
 }
 
 Chain aten_extreme(const std::string& op, Given given) {
@@ -237,20 +256,22 @@ const std::map<std::string, std::pair<Translation, std::string>>& translations()
     add(aten_matmul, "matmul mm bmm mv _int_mm");
     add(aten_addmm, "addmm baddbmm");
     add(aten_addmm_activation, "_addmm_activation");
-    add(aten_unary,
-        "abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor gelu hardswish isnan log mish neg "
-        "reciprocal relu round selu sigmoid sign sin sinh softplus sqrt tan tanh");
+    add(aten_unary, "abs ceil floor gelu hardswish isnan mish neg relu round selu sign softplus");
+    add(aten_float_unary,
+        "acos acosh asin asinh atan atanh cos cosh erf exp log reciprocal sigmoid sin sinh sqrt tan tanh");
     add(aten_unary, "silu", "swish");
-    add(aten_unary, "rsqrt", "sqrt; reciprocal");
+    add(aten_float_unary, "rsqrt", "sqrt; reciprocal");
     add(aten_unary, "logical_not", "not");
     add(aten_unary, "hardsigmoid", "hard_sigmoid alpha=0.16666667");
     add(aten_unary, "leaky_relu", "leaky_relu alpha={1}");
     add(aten_unary, "elu", "elu alpha={1}");
     add(aten_unary, "relu6", "clip min=0 max=6");
-    add(aten_unary, "clamp clip hardtanh", "clip min={1} max={2}");
-    add(aten_unary, "clamp_min", "clip min={1}");
-    add(aten_unary, "clamp_max", "clip max={1}");
-    add(aten_binary, "add sub mul div pow");
+    add(aten_unary, "hardtanh", "clip min={1} max={2}");
+    add(aten_clamp, "clamp clip", "clip min={1} max={2}");
+    add(aten_clamp, "clamp_min", "clip min={1}");
+    add(aten_clamp, "clamp_max", "clip max={1}");
+    add(aten_binary, "add sub mul pow");
+    add(aten_div, "div");
     for (const auto& [name, op] : {std::pair{"maximum", "max"},
                                    {"minimum", "min"},
                                    {"eq", "equal"},
@@ -314,7 +335,11 @@ bool is_known_torch_op(std::string_view op) { return translations().contains(ate
 std::string torch_workload(std::string_view op, const TorchInputs& inputs) {
   const auto& [translate, name] = translations().at(aten_name(op));
   try {
-    return translate(name, TorchArguments(inputs)).text();
+    const TorchArguments given(inputs);
+    Chain chain = translate(name, given);
+    // Done in place, arithmetic on two dtypes ends in the first.
+    if (op.ends_with('_') && (translate == aten_binary || translate == aten_div)) chain.cast(given.dtype(0));
+    return chain.text();
   } catch (const Malformed& error) {  // The trace is sound, but an argument is of another kind.
     reject("{}", error.what());
   }

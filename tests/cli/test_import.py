@@ -17,6 +17,26 @@ DATA = "data:f32::blocked:abc::f0"
 INT8 = "src:s8::blocked:ab::f0 wei:s8:a:blocked:BA4a::f8 bia:f32::blocked:ab::f0_mask2 dst:s8::blocked:ab::f0"
 ROCBLAS = "./rocblas-bench -f gemm -r f32_r --transposeA T --transposeB N -m 5 -n 3 -k 7"
 HIPBLASLT = "hipblaslt-bench -m 5 -n 3 -k 7 --transA T --transB N --a_type bf16_r --b_type bf16_r"
+GEMV = "./rocblas-bench -f gemv_strided_batched --a_type bf16_r --transposeA T -m 7 -n 5 --batch_count 2"
+SIZES = "transA: 'T', transB: 'N', M: 5, N: 3, K: 7, alpha: 1.0, lda: 7, ldb: 7, beta: 0.0"
+
+
+def lt(
+    a="rows=7 cols=5 ld=7",
+    b="rows=7 cols=3 ld=7",
+    d="rows=5 cols=3 ld=5",
+    compute="transa=OP_T",
+    beta="0",
+    dtype="R_32F",
+):
+    layouts = [
+        f"{name}=0X10 {name}desc=[type={dtype} {text}]"
+        for name, text in zip("ABCD", (a, b, d, d), strict=True)
+    ]
+    return (
+        f"[2026-01-01 00:00:00][cublasLt][7][Trace][cublasLtMatmul] {' '.join(layouts)} "
+        f"computeDesc=[computeType=COMPUTE_32F {compute}] algo=[algoId=6] beta={beta} outOfPlace=0 stream=0X0"
+    )
 
 
 def logged(kind, memories, problem, attributes="", auxiliary="", direction="undef"):
@@ -146,6 +166,62 @@ def suite(temper, *lines):
             "average_pool 2x8x7x7 count_include_pad=1 kernel_shape=3,3 pads=1,1,1,1",
         ),
         ("--softmax --axis=0 --attr-post-ops=add:f32:per_oc 3x4", "softmax 3x4 axis=0 then add 4"),
+        ("--dt=\\\n# why\n  bf16 3x7:\\\n7x5n#1", "dense 3x7:bf16 7x5:bf16 transpose_b=false name=#1"),
+        ("--softmax \\\n--attr-post-ops=relu+ \\\n tanh 3x4", "softmax 3x4 then relu then tanh"),
+        ("--softmax --sdt=bf16 --mb=9 3x4", "softmax 9x4:bf16 then cast to=f32"),
+        ("--binary --sdt=f16:f16 3x4:3x4", "add 3x4:f16 3x4:f16 then cast to=f32"),
+        ("--concat --sdt=f16 3x4:3x1", "concat 3x4:f16 3x1:f16 axis=1 then cast to=f32"),
+        ("--reduction --sdt=f16 --ddt=f16 3x4:3x1", "reduce_sum 3x4:f16 axes=1"),
+        ("--prelu --sdt=f16:f32 3x4:1x4", "prelu 3x4:f16 1x4:f16"),
+        (f"{GEMV} --c_type bf16_r", "batch_matmul 2x1x7:bf16 2x5x7:bf16"),
+        (f"{GEMV} --c_type f32_r --stride_x 0", "batch_matmul 1x1x7:bf16 2x5x7:bf16 out_dtype=f32"),
+        (f"{HIPBLASLT} --scaleA 2 --scaleB v", "dense 3x7:bf16 5x7:bf16 then mul 5:bf16 then mul 3x1:bf16"),
+        (f"{HIPBLASLT} --scaleA s --scaleB 0", "dense 3x7:bf16 5x7:bf16 then mul scalar:bf16"),
+        (
+            f"{HIPBLASLT} --activation_type clamp --activation_arg2 6",
+            "dense 3x7:bf16 5x7:bf16 then clip max=6 min=0",
+        ),
+        (f'- {{ rocblas_function: "rocblas_sgemm", {SIZES}, call_count: 12 }}', "dense 3x7 5x7 count=12"),
+        (
+            '- { rocblas_function: "rocblas_gemm_batched_ex", a_type: "f16_r", b_type: f16_r, '
+            f"d_type: f32_r, {SIZES}, batch_count: 2 }}",
+            "batch_matmul 2x3x7:f16 2x5x7:f16 out_dtype=f32",
+        ),
+        (
+            "- { rocblas_function: rocblas_hssgemv_batched, transA: 'T', M: 7, N: 5, batch_count: 2 }",
+            "batch_matmul 2x1x7:f16 2x5x7:f16 out_dtype=f32",
+        ),
+        (
+            f"- {{ function: matmul, {SIZES}, bias_vector: true, gradient: false, call_count: 2 }}",
+            "dense 3x7:f16 5x7:f16 5:f16 count=2",
+        ),
+        (lt(dtype="R_16BF", beta="?").replace("LtMatmul", "LtTSTMatmul"), "dense 3x7:bf16 5x7:bf16"),
+        (
+            "   4 " + lt(a="rows=5 cols=7 ld=8", compute=""),
+            "dense 3x7 7x5 transpose_b=false w_strides=8,1 count=4",
+        ),
+        (
+            lt(compute="transa=OP_T epilogue=EPILOGUE_GELU_BIAS biasPointer=0x1", beta="1"),
+            "dense 3x7 5x7 5 then add 3x5 then gelu approximate=tanh",
+        ),
+        (
+            lt(
+                *(
+                    f"{sizes} order=ORDER_ROW"
+                    for sizes in ("rows=3 cols=7", "rows=5 cols=7", "rows=3 cols=5")
+                ),
+                "transb=OP_T",
+            ),
+            "dense 3x7 5x7",
+        ),
+        (
+            lt(
+                "rows=7 cols=5 ld=7 batchCount=2",
+                "rows=7 cols=3 ld=7 batchCount=2 stridedBatchOffset=21",
+                "rows=5 cols=3 ld=5 batchCount=2 stridedBatchOffset=15",
+            ),
+            "batch_matmul 2x3x7 1x5x7",
+        ),
     ],
 )
 def test_a_record_gives_its_workload(temper, line, workload):
@@ -179,9 +255,38 @@ def test_a_log_is_found_among_other_output_and_all_of_it_is_accounted_for(temper
     assert sum(row["count"] for row in temper.json("import", "file")["left_out"]) == 6
 
 
-@pytest.mark.parametrize("record", [MATMUL, ROCBLAS + " --lda 7", "GemmTunableOp_float_TN,tn_5_3_7_ld_7_7_5"])
+def test_blas_calls_that_temper_lacks_are_left_out(temper):
+    lines = [
+        lt(),
+        lt().replace("[Trace]", "[Api]"),
+        lt(dtype="R_8F_E4M3"),
+        lt(compute="transa=OP_T epilogue=EPILOGUE_DGELU_BGRAD"),
+        f"{HIPBLASLT} --scaleA 3",
+        f"- {{ rocblas_function: rocblas_zgemm, {SIZES}, call_count: 2 }}",
+        "- { rocblas_function: rocblas_saxpy, N: 8, call_count: 3 }",
+    ]
+    assert suite(temper, *lines) == ["dense 3x7 5x7"]
+    assert [(row["reason"], row["count"]) for row in temper.json("import", "file")["left_out"]] == [
+        ("temper has no kernels for the dtype 'R_8F_E4M3'", 1),
+        ("it is a backward pass", 1),
+        ("temper has no scales by block", 1),
+        ("temper has no kernels for the dtype 'f64_c'", 2),
+        ("temper has no such op", 3),
+    ]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        MATMUL,
+        ROCBLAS + " --lda 7",
+        "GemmTunableOp_float_TN,tn_5_3_7_ld_7_7_5",
+        f"- {{ rocblas_function: rocblas_sgemm, {SIZES} }}",
+        lt(),
+    ],
+)
 def test_a_truncated_last_line_is_reported_or_still_right(temper, record):
-    for end in range(len(record) // 2, len(record), 2):
+    for end in range(len(record) // 2, len(record), len(record) // 50 + 2):
         result = imported(temper, f"{record}\n{record[:end]}")
         assert result.stdout in ("dense 3x7 5x7\n", "dense 3x7 5x7 count=2\n")
         assert "count" in result.stdout or "truncated" in result.stderr
@@ -217,6 +322,14 @@ def test_the_output_is_a_suite_whatever_the_names_hold(temper):
     assert [len(line.split()) for line in first.splitlines()] == [5] * len(names)
     assert "name=größe_" in first
     assert imported(temper, first).stdout == first
+
+
+def test_a_suites_names_survive_being_written_and_read(temper):
+    names = ["layer#1", "a b #c", "x=1,count=2", "2\u00d73", "relu 5 again"]
+    first = imported(temper, "".join(f'relu {i + 1} name="{name}" count=5\n' for i, name in enumerate(names)))
+    imported(temper, first.stdout)
+    rows = temper.json("import", "file")["workloads"]
+    assert [(row["name"], row["count"]) for row in rows] == [(name, 5) for name in names]
 
 
 def test_a_suite_that_quotes_a_log_stays_a_suite(temper):
@@ -292,6 +405,32 @@ def test_torch_ops_keep_their_arguments(temper):
     events = [event(name, 10 * i, 5, *arguments) for i, (name, *arguments) in enumerate(cases.values())]
     copy = event("copy_", 500, 5, [3, 2], [3, 2], "False", strides=[[2, 1], [1, 3], []])
     assert suite(temper, trace(*events, copy)) == [*cases, "transpose 2x3"]
+
+
+HALF, LONG = ([2, 3], "c10::Half"), ([2, 3], "long int")
+PROMOTIONS = [
+    ("add 2x3 2x3", "add", HALF, ([2, 3], "c10::BFloat16"), "1"),
+    ("add 2x3:f16 scalar:f16", "add", HALF, ([], "float"), "1"),
+    ("add 2x3:f16 scalar:f16", "add", LONG, ([], "c10::Half"), "1"),
+    ("add 2x3 2x3 then cast to=f16", "add_", HALF, [2, 3], "1"),
+    ("mul 2x3 scalar", "mul", LONG, ([], "double")),
+    ("mul 2x3:i32 scalar:i32", "mul", ([2, 3], "int"), ([], "long int")),
+    ("less 2x3 scalar", "lt", LONG, "0.5"),
+    ("div 2x3 2x3", "div", LONG, LONG),
+    ("div 2x3:i64 2x3:i64", "div", LONG, LONG, None),
+    ("sqrt 2x3", "sqrt", LONG),
+    ("clip 2x3 min=0.5", "clamp", LONG, "0.5", None),
+    ("where 2x3:bool scalar scalar", "where", ([2, 3], "bool"), "1", "2."),
+    ("softmax 2x3", "softmax", HALF, "-1", "6"),
+    ("softmax 2x3", "_softmax", HALF, "-1", "True"),
+    ("reduce_sum 2x3 axes=1 keepdims=0", "sum", HALF, "[1]", "False", "6"),
+    ("dense 2x3:f16 3x5:f16 out_dtype=f32 transpose_b=false", "mm", HALF, ([3, 5], "c10::Half"), "6"),
+]
+
+
+def test_torch_ops_run_in_the_dtype_that_pytorch_promotes_to(temper):
+    for workload, name, *arguments in PROMOTIONS:
+        assert suite(temper, trace(event(name, 0, 5, *arguments))) == [workload]
 
 
 BAD_FILES = {

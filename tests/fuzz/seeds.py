@@ -91,6 +91,7 @@ def logs():
         ("embedding", [9, 4], (matrix, "long int")),
         ("baddbmm", [1], [2, 3, 7], [2, 7, 5], "0", "0.5"),
         ("matmul", [2, 2, 3, 7], [7]),
+        *(call for _, *call in test_import.PROMOTIONS),
     ]
     return [
         *(line + "\n" for line, _ in records),
@@ -115,7 +116,12 @@ def expressions():
 
 
 def records():
-    return ["tile,layout,ratio,time_ms\n1,a,0.5,2.5\n2,b,1,\n", '\ufeffa;"b c";Time_MS\r\n1,5;"x;y";0,25\r\n']
+    return [
+        "# one run\n# tile time_ms\n1 nan\n2 5e-1\n",
+        'a,time_ms\n\'=1,1\n"#x\ny",2\n-1,NA\n',
+        "tile,layout,ratio,time_ms\n1,a,0.5,2.5\n2,b,1,\n",
+        '\ufeffa;"b c";Time_MS\r\n1,5;"x;y";0,25\r\n',
+    ]
 
 
 def kernel_files():
