@@ -32,16 +32,46 @@ Names quoted_words(const std::string& text) {
   return found;
 }
 
+// sbatch takes the start of a long name for the whole.
+bool abbreviates(const std::string& name, std::string_view option) {
+  return name == option || (name.size() > 3 && option.starts_with(name));
+}
+
+// Short options that take no value may share a dash with the next, as in -HQ.
+Names with_short_options_apart(const Names& given) {
+  constexpr std::string_view without_value = "HhOQsVvW";
+  Names apart;
+  for (std::string word : given) {
+    for (; word.size() > 2 && word[0] == '-' && without_value.find(word[1]) != std::string_view::npos;
+         word.erase(1, 1))
+      apart.push_back(word.substr(0, 2));
+    apart.push_back(word);
+  }
+  return apart;
+}
+
 Names sbatch_words(const std::string& options) {
-  Names found = quoted_words(options);
+  Names found = with_short_options_apart(quoted_words(options));
+  // They would suppress the job's number, which is all that sbatch is asked to print. --q could be --qos.
+  std::erase_if(found, [](const std::string& word) { return word == "-Q" || abbreviates(word, "--quiet"); });
   for (const std::string& word : found) {
     const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
     for (const std::string& taken :
          words("-a --array -o --output -e --error -D --chdir -W --wait --wrap --test-only")) {
-      // sbatch takes the start of a long name for the whole.
-      if (name == taken || (name.size() > 3 && taken.starts_with(name)))
+      if (abbreviates(name, taken))
         reject("--slurm can't have {}: temper makes the job array, waits for it and keeps its logs", taken);
     }
+  }
+  return found;
+}
+
+// "JOB", or "JOB;CLUSTER". A site's wrapper may print other lines around it, or drop --parsable.
+std::optional<Names> submitted_job(const std::string& output) {
+  std::optional<Names> found;
+  for (const std::string& line : split(output, "\n")) {
+    const Names job =
+        split(replace_all(replace_all(line, "Submitted batch job ", ""), " on cluster ", ";"), ";");
+    if (to_integer(job.front())) found = job;
   }
   return found;
 }
@@ -110,12 +140,19 @@ class Slurm final : public Scheduler {
     command.insert(command.end(), {"--parsable", "--array=" + join(tasks, ","), "--output=" + log.string(),
                                    "--open-mode=append", script()});
     try {
-      // "JOB", or "JOB;CLUSTER". A site's wrapper may print other lines before it.
-      const Names job = split(split(trim(run_slurm(command)), "\n").back(), ";");
-      if (!to_integer(job.front())) fail("sbatch gave no job's number, but {}", quote(job.front()));
-      if (job.size() > 1) replace_file(folder_ / "cluster", {cluster_ = job[1]});
-      active_jobs_.insert(job.front());
-      return "submitted as Slurm job " + job.front();
+      const std::string output = run_slurm(command);
+      if (const std::optional<Names> job = submitted_job(output)) {
+        if (job->size() > 1) replace_file(folder_ / "cluster", {cluster_ = job->at(1)});
+        active_jobs_.insert(job->front());
+        return "submitted as Slurm job " + job->front();
+      }
+      // It may have been accepted even so, and must not be left to run unwatched.
+      const std::set<std::string> earlier = active_jobs_;
+      look();
+      for (const std::string& job : active_jobs_) {
+        if (!earlier.contains(job)) return "submitted as Slurm job " + job;
+      }
+      fail("sbatch gave no job's number, but {}", quote(trim(output)));
     } catch (const RunError& error) {
       reject("{}", error.what());
     }
