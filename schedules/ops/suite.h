@@ -32,4 +32,7 @@ Suite parse_suite(const OpTable& ops, std::span<const SuiteText> texts);
 // One item for each look-up key and cache mode, with the first label and the sum of the counts.
 Suite merge_duplicates(Suite suite);
 
+// The `name=` that gives a suite's label again, in quotes where it needs them.
+std::string label_setting(const std::string& label);
+
 }  // namespace temper

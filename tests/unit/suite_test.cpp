@@ -42,6 +42,12 @@ TEST(Suite, LabelsAreUniqueAndHaveNoSlash) {
       ElementsAre("relu 1|a_b|1", "relu 2|a_b_3|1", "relu 3|a_b_2|1", "relu 4|x #1|1"));
 }
 
+TEST(Suite, AHashInALabelStartsNoComment) {
+  EXPECT_THAT(described(suite_of("relu 1 name=layer#1 count=5 # a=b\nrelu 2 count=2 NAME = C# #x\n"
+                                 "relu 3 name=#3#4 count=7#seven\nrelu 4# count=9")),
+              ElementsAre("relu 1|layer#1|5", "relu 2|C#|2", "relu 3|#3#4|7", "relu 4|relu 4|1"));
+}
+
 TEST(Suite, DuplicatesMergeByKey) {
   EXPECT_THAT(described(merge_duplicates(suite_of("add 2x3 3 count=2\nrelu 1\nadd 3 2x3 count=5"))),
               ElementsAre("add 2x3 3|add 2x3 3|7", "relu 1|relu 1|1"));
@@ -54,6 +60,7 @@ TEST(Suite, ARejectionNamesTheFileAndLine) {
       {"relu 1 count=1.5", "count is '1.5'"},
       {"relu 1 count=1 count=2", "count is given twice"},
       {"relu 1 cuont=2", "did you mean 'count'?"},
+      {"relu 1#2 count=5", "my.suite:1: a # inside a word would hide '#2 count=5'"},
       {"relu 1 name=", "name= has no value"},
       {"relu 1 name=\"a", "not closed"},
       {"relu {1,2", "don't pair up"},
