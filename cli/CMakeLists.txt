@@ -6,7 +6,8 @@ temper_layer(cli
   bench_record.cpp report.cpp plugins.cpp check_plugins.cpp import.cpp kernel_source.cpp tune_kernel.cpp
   bench_model.cpp export.cpp model_inputs.cpp networks.cpp interrupts.cpp bench_report.cpp
   bench_fleet.cpp tune_fleet.cpp
-  fleet/fleet.cpp fleet/fleet_flags.cpp fleet/gpus.cpp fleet/partition.cpp fleet/shard.cpp fleet/slurm.cpp)
+  fleet/fleet.cpp fleet/fleet_flags.cpp fleet/gpus.cpp fleet/partition.cpp fleet/shard.cpp fleet/slurm.cpp
+  tune_entries.cpp tune_shortlist.cpp)
 target_link_libraries(temper_cli PUBLIC temper_bench temper_t1 PRIVATE temper_aot temper_plugin_loader CLI11::CLI11)
 target_compile_definitions(temper_cli PRIVATE
   TEMPER_VERSION="${PROJECT_VERSION}" TEMPER_TOOLCHAIN="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/output.h"
+#include "core/file_uses.h"
 #include "core/process.h"
 #include "tuner/store/store_file.h"
 
@@ -49,13 +50,10 @@ void RecordFlags::declare(Flags& flags) {
   flags.text("--commit", "NAME", commit, "What to keep them under; default: this folder's git HEAD");
 }
 
-void RecordFlags::check(std::vector<Path> inputs) const {
-  const Path store_path = store.empty() ? default_store : store;
-  check_not_among("--store", store_path, inputs);
-  if (out.empty()) return;
-  check_writable(out);
-  inputs.push_back(store_path);
-  check_not_among("--out", out, inputs);
+void RecordFlags::check(const std::vector<Path>& inputs) const {
+  for (const Path& input : inputs) note_input(input);
+  note_output("--store", store.empty() ? default_store : store, FileKind::store);
+  if (!out.empty()) claim_output("--out", out);
 }
 
 BenchRun RecordFlags::start_run() const {

@@ -14,7 +14,7 @@ struct RecordFlags {
   void declare(Flags& flags);
 
   // Rejects an --out that can't be written, and either file if it would take the place of another.
-  void check(std::vector<Path> inputs) const;
+  void check(const std::vector<Path>& inputs) const;
 
   // With only its time and commit.
   BenchRun start_run() const;

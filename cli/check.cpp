@@ -8,6 +8,7 @@
 #include "cli/progress.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
+#include "core/file_uses.h"
 #include "tuner/measure/worker_process.h"
 
 namespace temper::cli {
@@ -131,16 +132,12 @@ void check_paired(Findings& findings, const Registry& registry, const CheckFlags
 }
 
 void check_outputs(const CheckFlags& given) {
-  std::vector<Path> files{given.sides[base_side], given.sides[new_side], given.table.path()};
-  for (const std::string& source : given.sources.names) {
-    if (std::error_code ignored; std::filesystem::exists(source, ignored)) files.emplace_back(source);
-  }
+  // Workers open these.
+  for (const std::string& side : given.sides) note_input(side);
+  note_input(given.table.path(), FileKind::table);
   for (const auto& [flag, output] :
        {std::pair{"--out", given.out}, {"--markdown", given.markdown}, {"--junit", given.junit}}) {
-    if (output.empty()) continue;
-    check_writable(output);
-    check_not_among(flag, output, files);
-    files.emplace_back(output);
+    if (!output.empty()) claim_output(flag, output);
   }
 }
 

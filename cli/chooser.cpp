@@ -1,5 +1,6 @@
 #include "cli/chooser.h"
 
+#include "core/file_uses.h"
 #include "schedules/dispatch/miss_log.h"
 
 namespace temper::cli {
@@ -13,7 +14,7 @@ void ChooserFlags::declare(Flags& flags) {
 
 Chooser::Chooser(const Registry& registry, const ChooserFlags& given)
     : registry_(registry), given_(given), table_(given.table.read(registry.ops())) {
-  if (!given.miss_log.empty()) check_writable(given.miss_log);
+  if (!given.miss_log.empty()) claim_output("--log-misses", given.miss_log, FileKind::miss_log);
 }
 
 void Chooser::warn_once(const std::string& topic, const std::string& text) {
@@ -31,6 +32,9 @@ Selection Chooser::choose(const Scope& scope, const SuiteItem& item) {
         fmt::format("warning: passing over the table's entries for {}: this build has no such implementation",
                     quote(name)));
   }
+  if (selection.is_from_another_model && !selection.is_borrowed && given_.strict)
+    fmt::print(stderr, "note: {}: the table's entry was tuned on {}\n", item.label,
+               printable(selection.entry->conditions.device.model));
   if (selection.is_miss() && selection.unknown.empty() && !selection.passed_over.empty())
     fmt::print(stderr, "note: {}: passed over the table's {}\n", item.label, selection.passed_over.front());
   if (selection.entry != nullptr && !scope.staleness(*selection.entry).reasons.empty())

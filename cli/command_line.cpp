@@ -5,6 +5,8 @@
 #include "cli/output.h"
 #include "cli/plugins.h"
 #include "cli/verbs.h"
+#include "core/file_uses.h"
+#include "core/process.h"
 #include "schedules/ops/notation.h"
 #include "tuner/measure/op_problem.h"
 #include "tuner/measure/protocol.h"
@@ -34,6 +36,8 @@ int dispatch(Registry& registry, std::span<char*> arguments) {
     return exit_fine;
   }
 
+  start_noting_files();
+  note_input(this_binary);
   Flags flags("temper", "Finds the fastest correct kernel for each tensor operation on this machine.",
               TEMPER_VERSION);
   for (const auto add :

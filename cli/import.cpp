@@ -15,12 +15,18 @@ struct ImportFlags {
   bool json = false;
 };
 
+// It is the workload's text, which a repeat follows with _2, _3 and so on.
+bool is_default_label(const std::string& label, const std::string& workload) {
+  return label == workload ||
+         (label.starts_with(workload + "_") && to_integer(label.substr(workload.size() + 1)));
+}
+
 Imported merged_suite(const OpTable& ops, const SuiteText& text) {
-  Imported imported{.format = "a suite"};
+  Imported imported{.format = "a suite", .has_labels = true};
   for (const SuiteItem& item : merge_duplicates(parse_suite(ops, {&text, 1}))) {
     const std::string workload = item.workload.text();
     imported.calls.push_back({workload + (item.cache == Cache::cold ? " cache=cold" : ""),
-                              item.label.starts_with(workload) ? "" : item.label, item.count});
+                              is_default_label(item.label, workload) ? "" : item.label, item.count});
   }
   return imported;
 }
@@ -30,8 +36,9 @@ Json imported_json(const Imported& imported) {
             {"workloads", Json::array()},
             {"left_out", Json::array()},
             {"notes", imported.notes}};
-  for (const auto& [workload, name, count] : imported.calls)
-    json["workloads"].push_back({{"workload", workload}, {"name", suite_label(name)}, {"count", count}});
+  for (const ImportedCall& call : imported.calls)
+    json["workloads"].push_back(
+        {{"workload", call.workload}, {"name", imported.label_of(call)}, {"count", call.count}});
   for (const auto& [op, reason, count] : imported.left_out)
     json["left_out"].push_back({{"op", printable(op)}, {"reason", printable(reason)}, {"count", count}});
   return json;
@@ -53,9 +60,9 @@ int run_import(const OpTable& ops, const ImportFlags& given) {
 void add_import(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("import", "Print the workloads of a model or a log, as a suite");
   const auto given = std::make_shared<ImportFlags>();
-  flags.text(
-      "FILE", "", given->file,
-      "An ONNX model, a PyTorch trace, a benchdnn list, or a log of oneDNN, rocBLAS, hipBLASLt or TunableOp");
+  flags.text("FILE", "", given->file,
+             "An ONNX model, a PyTorch trace, a benchdnn list, or a log of oneDNN, cuBLASLt, rocBLAS, "
+             "hipBLASLt or TunableOp");
   declare_dims(flags, given->dims);
   flags.flag("--json", given->json, "Print JSON, with what was left out");
   flags.on_run([given, &registry] { return run_import(registry.ops(), *given); });

@@ -42,14 +42,6 @@ void flush_results() {
   if (std::fflush(stdout) != 0) fail("can't write the results: {}", system_error_text());
 }
 
-void check_not_among(std::string_view flag, const Path& written, std::span<const Path> others) {
-  if (is_stream(written)) return;
-  for (const Path& other : others) {
-    if (!is_stream(other) && resolved(other) == resolved(written))
-      reject("{} names {}, which this command also uses; name another file", flag, other.string());
-  }
-}
-
 std::string format_rate(const Cost& cost, double seconds) {
   if (cost.flops > balanced_flops_a_byte * cost.bytes)
     return fmt::format("{:.1f} GFLOP/s", cost.flops / seconds / 1e9);

@@ -27,9 +27,6 @@ void print_json(const Json& json);
 // Fails if what was printed can't be written.
 void flush_results();
 
-// Rejects a file to be written that is one of the others that the command uses.
-void check_not_among(std::string_view flag, const Path& written, std::span<const Path> others);
-
 // In GFLOP/s if arithmetic sets the pace, and otherwise in GB/s.
 std::string format_rate(const Cost& cost, double seconds);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/file_uses.h"
 #include "schedules/plugin/library.h"
 #include "tuner/measure/ceilings.h"
 #include "tuner/t1/claim.h"
@@ -16,6 +17,7 @@ bool is_plugin_file(const Path& path) {
 
 void load_plugin(Registry& registry, const Path& path) {
   if (path.empty()) reject("--plugin is empty");
+  note_input(path);
   rejecting_at("plugin " + path.string(), [&] {
     if (access(path.c_str(), R_OK) != 0) reject("it can't be read: {}", system_error_text());
     if (!is_plugin_file(path))

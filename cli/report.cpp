@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/selection_flags.h"
 #include "cli/verbs.h"
+#include "core/file_uses.h"
 #include "tuner/store/store_file.h"
 
 namespace temper::cli {
@@ -44,10 +45,8 @@ bool gather_store(const ReportFlags& given, Evidence& evidence) {
 }
 
 int write_report(const Registry& registry, const ReportFlags& given) {
-  std::vector<Path> inputs{given.store_path(), given.table.path()};
-  inputs.insert(inputs.end(), given.files.begin(), given.files.end());
-  check_not_among("--out", given.out, inputs);
-  check_writable(given.out);
+  note_input(given.store_path(), FileKind::store);
+  claim_output("--out", given.out);
 
   Evidence evidence(registry.ops());
   Names sources;

@@ -8,6 +8,7 @@
 #include "cli/sources.h"
 #include "cli/verbs.h"
 #include "core/device_memory.h"
+#include "core/file_uses.h"
 #include "core/npy.h"
 #include "graph/executors.h"
 #include "tuner/measure/build_pool.h"
@@ -38,12 +39,9 @@ RunFiles files_of(const Names& inputs, const Names& outputs, const RunFlags& giv
            printable(join(inputs)));
   }
   if (given.outputs.empty()) reject("give --output, the .npy file to write");
-  std::vector<Path> written;
+  for (const Path& input : files.inputs) note_input(input);
   for (const Path& output : files.outputs) {
-    if (output.empty()) continue;
-    check_writable(output);
-    check_not_among("--output", output, written);
-    written.push_back(output);
+    if (!output.empty()) claim_output("--output", output);
   }
   return files;
 }
@@ -135,9 +133,6 @@ void run_model(const Scope& scope, const Path& path, const RunFlags& given,
                  with_dims_of_files(model->graph, files_for("--input", inputs, given.inputs), given.dims));
   if (network.variants.size() > 1) reject("--dim lists several sizes, but run takes one of each");
   const RunFiles files = files_of(inputs, network.outputs, given);
-  for (const Path& output : files.outputs) {
-    if (!output.empty()) check_not_among("--output", output, {&path, 1});
-  }
   const std::unique_ptr<Device> device = open_device(scope.target);
   Chooser chooser(scope.registry, given.chooser);
   const auto executable = make_executable(scope, chooser, std::move(network), options);

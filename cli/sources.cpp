@@ -77,20 +77,27 @@ Suite read_sources(const OpTable& ops, const Sources& sources) {
   return parse_suite(ops, resolve_sources(ops, sources));
 }
 
+std::optional<std::string> why_left_out(const Scope& scope, const Workload& workload) {
+  if (!scope.filter.narrows()) return std::nullopt;
+  const Roster roster(scope.registry, workload, scope.target, scope.filter);
+  try {
+    if (!scope.filter.knobs.empty() || roster.leader() == nullptr) roster.all();
+    return std::nullopt;
+  } catch (const NothingApplies& error) {
+    return error.what();
+  }
+}
+
 Suite fit_to_scope(const Scope& scope, Suite suite, bool is_partial) {
   for (SuiteItem& item : suite) item.cache = scope.with(item.cache).target.cache;
   if (!scope.filter.narrows()) return suite;
   Names left_out;
   std::string first_reason;
   std::erase_if(suite, [&](const SuiteItem& item) {
-    try {
-      find_contenders(scope.registry, item.workload, scope.target, scope.filter);
-      return false;
-    } catch (const NothingApplies& error) {
-      if (left_out.empty()) first_reason = error.what();
-      left_out.push_back(item.label);
-      return true;
-    }
+    const std::optional<std::string> reason = why_left_out(scope, item.workload);
+    if (reason && left_out.empty()) first_reason = *reason;
+    if (reason) left_out.push_back(item.label);
+    return reason.has_value();
   });
   if (suite.empty() && !is_partial) reject("{}", first_reason);
   if (!left_out.empty()) {

@@ -19,6 +19,9 @@ void declare_sources(Flags& flags, Sources& sources);
 
 Suite read_sources(const OpTable& ops, const Sources& sources);
 
+// Why the filter leaves no implementation for it, if it doesn't.
+std::optional<std::string> why_left_out(const Scope& scope, const Workload& workload);
+
 // Sets the cache modes. Workloads that the filter leaves no implementation for are dropped with a note,
 // unless that is all of them and they are not only a part of the sources.
 Suite fit_to_scope(const Scope& scope, Suite suite, bool is_partial = false);

@@ -38,7 +38,8 @@ Covered cover(const Scope& scope, const Table& table, const SuiteItem& item, dou
   const double factor = entry != nullptr
                             ? selection.timed().seconds.estimate / guessed_seconds(scope, *entry->parsed)
                             : calibrated;
-  return {std::string(selection.source()),
+  // Another model's entry is borrowed too, as --strict has it.
+  return {std::string(selection.is_from_another_model ? "nearest" : selection.source()),
           static_cast<double>(item.count) * factor * guessed_seconds(scope, item.workload),
           entry != nullptr && !scope.staleness(*entry).reasons.empty(),
           selection.is_miss() ? join(selection.passed_over, "; ") : ""};
@@ -78,7 +79,8 @@ void print_coverage(const Scope& scope, const Table& table, const Suite& suite, 
   if (json) return print_json({{"shares", shares}, {"seconds", total}, {"workloads", workloads}});
   columns.print();
   fmt::print(
-      "\n{:.1f}% of the time is covered by entries of its own, {:.1f}% by near shapes, and {:.1f}% is left "
+      "\n{:.1f}% of the time is covered by entries of its own, {:.1f}% by near shapes or other models, and "
+      "{:.1f}% is left "
       "to plevel\n",
       100 * shares["table"], 100 * shares["nearest"], 100 * shares["plevel"]);
 }

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/table_verbs.h"
 #include "cli/verbs.h"
+#include "core/file_uses.h"
 #include "schedules/dispatch/table_changes.h"
 #include "schedules/dispatch/table_file.h"
 #include "tuner/store/store_merge.h"
@@ -29,7 +30,7 @@ void report_conflict(const Conflict& conflict) {
 
 int merge_tables(const Registry& registry, const MergeFlags& given) {
   if (given.files.empty()) reject("give the tables to merge");
-  if (!given.out.empty()) check_writable(given.out);
+  if (!given.out.empty()) claim_output("--out", given.out, FileKind::table);
   const Scope scope = ScopeFlags{.target = given.target}.resolve(registry);
   const auto is_outdated = [&](const TableEntry& entry) { return scope.is_outdated(entry); };
   std::vector<Table> tables;
@@ -41,8 +42,8 @@ int merge_tables(const Registry& registry, const MergeFlags& given) {
   if (stores.empty() && !given.store.empty())
     reject("--store is for the stores among the files, but there is none");
   if (!stores.empty()) {
-    check_writable(given.store);
-    if (!given.out.empty()) check_not_among("--store", given.store, std::array{Path(given.out)});
+    for (const std::string& store : stores) note_input(store, FileKind::store);
+    claim_output("--store", given.store, FileKind::store);
     for (const std::string& store : stores) merge_store(store, given.store);
     fmt::print(stderr, "wrote {}\n", given.store);
   }

@@ -69,7 +69,8 @@ int refresh_table(const Registry& registry, const TuningFlags& given) {
 
 void add_table_refresh(Flags& parent, const Registry& registry) {
   Flags& flags = parent.verb("refresh", "Race this device's stale entries again, from their old winners");
-  const auto given = std::make_shared<TuningFlags>(TuningFlags{.fresh = true});
+  const auto given = std::make_shared<TuningFlags>(
+      TuningFlags{.fresh = true, .status_if_nothing_measured = exit_inconclusive});
   given->table.declare_positional(flags);
   given->declare(flags);
   flags.on_run([given, &registry] { return refresh_table(registry, *given); });

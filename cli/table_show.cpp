@@ -36,6 +36,11 @@ int64_t print_entries(std::span<const TableEntry* const> entries, const Scope& s
       columns.add({"  without externs", own->candidate.impl, "", format_seconds(own->seconds.estimate), "",
                    own->candidate.knobs.text()});
     }
+    if (const auto& narrowed = entry->narrowed) {
+      columns.add({"  without the default", narrowed->winner.candidate.impl, "",
+                   format_seconds(narrowed->winner.seconds.estimate), "",
+                   narrowed->winner.candidate.knobs.text()});
+    }
   }
   columns.print();
   return stale;

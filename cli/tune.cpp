@@ -3,7 +3,9 @@
 #include "cli/sources.h"
 #include "cli/tune_fleet.h"
 #include "cli/tune_kernel.h"
+#include "cli/tune_shortlist.h"
 #include "cli/verbs.h"
+#include "core/file_uses.h"
 
 namespace temper::cli {
 namespace {
@@ -17,18 +19,22 @@ struct TuneFlags : TuningFlags {
 };
 
 // A part for each thread count and cache mode, since table entries and trials are kept apart by those.
-std::deque<TunePart> make_parts(const Registry& registry, const Suite& workloads, const TuneFlags& given) {
+std::deque<TunePart> make_parts(const Registry& registry, Suite workloads, const TuneFlags& given) {
+  const std::vector<Scope> scopes = given.scopes(registry);
+  for (SuiteItem& item : workloads) item.cache = scopes.front().with(item.cache).target.cache;
+  workloads = merge_duplicates(std::move(workloads));
   std::deque<TunePart> parts;
-  std::optional<Suite> suite;
-  for (const Scope& scope : given.scopes(registry)) {
-    if (!suite || scope.filter.narrows())
-      suite = merge_duplicates(fit_to_scope(scope, workloads, given.sharing.is_partial()));
-    for (const Cache cache : {Cache::warm, Cache::cold}) {
-      Suite own;
-      std::ranges::copy_if(*suite, std::back_inserter(own),
-                           [&](const SuiteItem& item) { return item.cache == cache; });
-      if (!own.empty()) parts.push_back({scope.with(cache), std::move(own)});
-    }
+  for (const Scope& scope : scopes) {
+    Suite warm = &scope == &scopes.back() ? std::exchange(workloads, {}) : workloads;
+    // A long one is fitted as its shortlist is drawn up.
+    if (warm.size() <= least_shortlist)
+      warm = fit_to_scope(scope, std::move(warm), given.sharing.is_partial());
+    Suite cold;
+    std::ranges::copy_if(warm, std::back_inserter(cold),
+                         [](const SuiteItem& item) { return item.cache == Cache::cold; });
+    std::erase_if(warm, [](const SuiteItem& item) { return item.cache == Cache::cold; });
+    if (!warm.empty()) parts.push_back({scope.with(Cache::warm), std::move(warm)});
+    if (!cold.empty()) parts.push_back({scope.with(Cache::cold), std::move(cold)});
   }
   return parts;
 }
@@ -36,10 +42,7 @@ std::deque<TunePart> make_parts(const Registry& registry, const Suite& workloads
 void check_record(const std::deque<TunePart>& parts, const TuneFlags& given) {
   if (parts.size() > 1 || parts.front().suite.size() > 1)
     reject("--record writes one space, so it needs one workload and one thread count");
-  check_writable(given.record);
-  if (resolved(given.record) == resolved(given.table.path()) ||
-      resolved(given.record) == resolved(given.store))
-    reject("--record names {}, which is the table or the store", given.record);
+  claim_output("--record", given.record);
 }
 
 int tune(const Registry& registry, TuneFlags given) {
@@ -58,9 +61,9 @@ int tune(const Registry& registry, TuneFlags given) {
     reject("--out and --header are for a kernel file; workloads go into the --table");
   if (!given.record.empty()) given.sharing.refuse("--record writes the trials of one");
   Budget budget = start_budget(given);
-  const Suite workloads = given.sharing.read_workloads(registry.ops(), given.sources);
+  Suite workloads = given.sharing.read_workloads(registry.ops(), given.sources);
   if (given.sharing.launches()) return tune_fleet(registry, workloads, given, given.sharing);
-  std::deque<TunePart> parts = make_parts(registry, workloads, given);
+  std::deque<TunePart> parts = make_parts(registry, std::move(workloads), given);
   given.keeps_trials = !given.record.empty();
   if (given.keeps_trials) check_record(parts, given);
   const int status = tune_parts(parts, budget, given);

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "core/arithmetic.h"
+#include "core/file_uses.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/t1/program.h"
 #include "tuner/t1/results.h"
@@ -34,22 +35,10 @@ void settle_outputs(KernelOutputs& outputs, const t1::KernelFile& file, const Tu
   if (outputs.results.empty()) outputs.results = file.path.stem().string() + ".results.json";
   if (outputs.header.empty()) outputs.header = file.path.stem().string() + ".tuned.h";
   make_search({}, {given.search});
-  std::vector<Path> used = file.included;
-  used.insert(used.end(), {file.path, file.source_path});
-  for (const t1::Argument& argument : file.arguments) {
-    for (const t1::Filling& filling : {argument.filling, argument.reference.value_or(t1::Filling())}) {
-      if (!filling.path.empty()) used.push_back(filling.path);
-    }
-  }
-  for (const auto& [flag, path] : {std::pair{"--store", given.store},
-                                   {"--out", outputs.results},
-                                   {"--header", outputs.header},
-                                   {"--record", outputs.record}}) {
-    if (path.empty()) continue;
-    check_not_among(flag, path, used);
-    check_writable(path);
-    used.emplace_back(path);
-  }
+  claim_output("--store", given.store, FileKind::store);
+  claim_output("--out", outputs.results);
+  claim_output("--header", outputs.header);
+  if (!outputs.record.empty()) claim_output("--record", outputs.record);
 }
 
 // Without it no candidate could pass, so the budget is not spent on finding that out.

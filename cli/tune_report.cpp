@@ -154,6 +154,7 @@ void print_tune_text(const Json& document) {
   if (document["interrupted"] == false && !rows.empty() && std::ranges::all_of(rows, ended_early))
     fmt::print("the search ended early, since more trials are unlikely to gain anything\n");
   const int64_t untuned =
+      document["unreached"].get<int64_t>() +
       std::ranges::count_if(rows, [](const Json& row) { return row[only_shown]["waits"] == true; });
   if (untuned > 0) {
     fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
@@ -166,6 +167,35 @@ void print_tune_text(const Json& document) {
              format_seconds(document["seconds"]), document["failed_trials"].dump(),
              resumed > 0 ? fmt::format(", resumed from {} earlier", resumed) : "",
              written.empty() ? "nothing" : join(written, " and "));
+}
+
+// As objects, the rows of a long suite would take more time and memory than its tuning.
+void print_json_with_unreached(Json document, const std::deque<TunePart>& parts) {
+  const auto text_of = [](const Json& json) {
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  };
+  const Json rows = std::move(document["workloads"]);
+  document.erase("workloads");
+  std::string start = text_of(document);
+  start.pop_back();
+  fmt::print(R"({},"workloads":[)", start);
+  const char* separator = "\n";
+  for (const Json& row : rows) fmt::print("{}{}", std::exchange(separator, ",\n"), text_of(row));
+  for (const TunePart& part : parts) {
+    const Conditions& conditions = part.scope.conditions;
+    const std::string rest = text_of({{"device", conditions.device.text()},
+                                      {"threads", conditions.threads},
+                                      {"cache", conditions.cache},
+                                      {"status", kind_name(Kind::untuned)},
+                                      {"trials", 0},
+                                      {"finished", false}})
+                                 .substr(1);
+    for (const SuiteItem& item : part.unreached) {
+      fmt::print(R"({}{{"name":{},"workload":{},"count":{},{})", std::exchange(separator, ",\n"),
+                 text_of(item.label), text_of(item.workload.key()), item.count, rest);
+    }
+  }
+  fmt::print("\n]}}\n");
 }
 
 }  // namespace
@@ -185,6 +215,7 @@ Json describe_tuning(const TuneReport& report) {
                 {"trials", 0},
                 {"failed_trials", 0},
                 {"resumed_trials", 0},
+                {"unreached", 0},
                 {"workloads", Json::array()}});
   for (const TunePart& part : report.parts) {
     const Progress& totals = part.result.totals;
@@ -192,6 +223,7 @@ Json describe_tuning(const TuneReport& report) {
              {"trials", totals.trials},
              {"failed_trials", totals.failed},
              {"resumed_trials", totals.resumed},
+             {"unreached", part.unreached.size()},
              {"workloads", Json::array()}};
     for (size_t i = 0; i < part.tasks.size(); ++i)
       own["workloads"].push_back(describe_task(part, part.tasks[i], part.result.tasks[i], report.standard));
@@ -203,7 +235,7 @@ Json describe_tuning(const TuneReport& report) {
 void add_tuning(Json& whole, const Json& part) {
   whole["thinking_seconds"] =
       whole["thinking_seconds"].get<double>() + part["thinking_seconds"].get<double>();
-  for (const char* count : {"trials", "failed_trials", "resumed_trials"})
+  for (const char* count : {"trials", "failed_trials", "resumed_trials", "unreached"})
     whole[count] = whole[count].get<int64_t>() + part[count].get<int64_t>();
   whole["workloads"].insert(whole["workloads"].end(), part["workloads"].begin(), part["workloads"].end());
 }
@@ -215,10 +247,10 @@ void order_tuning(Json& document, const Suite& suite) {
                            [&](const Json& row) { return places[row["name"]]; });
 }
 
-void print_tuning(Json document, bool as_json) {
+void print_tuning(Json document, bool as_json, const std::deque<TunePart>& parts) {
   if (!as_json) return print_tune_text(document);
   for (Json& row : document["workloads"]) row.erase(only_shown);
-  print_json(document);
+  document["unreached"] == 0 ? print_json(document) : print_json_with_unreached(std::move(document), parts);
 }
 
 }  // namespace temper::cli

@@ -16,6 +16,7 @@ struct TunePart {
   Suite suite;
   std::vector<Task> tasks;
   TuneResult result;
+  Suite unreached;  // Not in `suite`, since the budget is far too short to get to them.
 
   std::string conditions_text() const;
 };
@@ -33,6 +34,7 @@ Json describe_tuning(const TuneReport& report);
 void add_tuning(Json& whole, const Json& part);
 void order_tuning(Json& document, const Suite& suite);
 
-void print_tuning(Json document, bool as_json);
+// The parts give a row of JSON for each unreached workload, of which the document has only the number.
+void print_tuning(Json document, bool as_json, const std::deque<TunePart>& parts = {});
 
 }  // namespace temper::cli

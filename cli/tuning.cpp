@@ -6,11 +6,12 @@
 #include "cli/interrupts.h"
 #include "cli/plugins.h"
 #include "cli/progress.h"
+#include "cli/tune_entries.h"
+#include "cli/tune_shortlist.h"
 #include "cli/verbs.h"
+#include "core/file_uses.h"
 #include "core/host.h"
-#include "schedules/dispatch/table_changes.h"
 #include "schedules/dispatch/table_file.h"
-#include "tuner/measure/op_problem.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/search/recorded_space.h"
 
@@ -18,92 +19,44 @@ namespace temper::cli {
 namespace {
 
 constexpr double usual_budget_seconds = 60;
+constexpr double least_tuning_share = 0.5;  // Of the budget, however long it took to read the sources.
 constexpr int max_failures_shown = 20;
 
-bool admits(const Problem& problem, const Candidate& candidate) {
-  return std::ranges::any_of(problem.variants(), [&](const Variant& variant) {
-    return variant.name == candidate.impl && !variant.space.violation(candidate.knobs);
-  });
-}
-
-Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bool fresh) {
-  Task task{.problem = std::make_unique<OpProblem>(scope.registry, item.workload, scope.target, scope.filter),
-            .label = item.label,
-            .count = item.count,
-            .fresh = fresh};
-  const TableEntry* entry = table.find(scope.conditions, item.workload.key());
-  const Selection serving = scope.select(item.workload, table);
-  if (serving.entry != nullptr) task.suggestion = serving.chosen;
-  if (entry == nullptr) return task;
-  task.incumbent = entry->ranking;
-  // It defends as it would run, with any knobs that were added since.
-  const bool serves = serving.entry == entry && &serving.timed() == &entry->ranking.winner;
-  if (serves) task.incumbent->winner.candidate = serving.chosen;
-  const Staleness staleness = scope.staleness(*entry);
-  task.incumbent_is_left_out = !serves && !staleness.is_foreign && staleness.reasons.empty() &&
-                               !admits(*task.problem, entry->ranking.winner.candidate);
-  task.fresh = fresh || staleness.library_changed;
-  return task;
-}
-
-// An entry that is current and has not been beaten keeps its line, times and all.
-void apply_results(Table& table, const TunePart& part) {
-  const Scope& scope = part.scope;
-  const std::string toolchain = scope.toolchain();
-  for (size_t i = 0; i < part.tasks.size(); ++i) {
-    const TaskResult& result = part.result.tasks[i];
-    const Workload& workload = part.suite[i].workload;
-    const std::string key = workload.key();
-    const std::optional<Ranking>& ranking =
-        result.kind == TaskResult::Kind::kept ? result.remeasured : result.ranking;
-    if (!ranking) {
-      if (result.incumbent_failed) table.erase(scope.conditions, key);
-      continue;
-    }
-    const TableEntry* old = table.find(scope.conditions, key);
-    if (old != nullptr &&
-        (result.kind == TaskResult::Kind::kept || has_same_winners(old->ranking, *ranking)) &&
-        scope.staleness(*old).reasons.empty())
-      continue;
-    table.put({scope.conditions, key, *ranking, toolchain,
-               library_of(scope.registry, workload, scope.target, ranking->winner.candidate.impl)});
-  }
-}
-
-void warn_if_narrowed(const Scope& scope, const Suite& suite) {
-  if (!scope.filter.narrows()) return;
-  for (const SuiteItem& item : suite) {
-    const auto choice = [&](const Filter& filter) {
-      return select(scope.registry, item.workload, scope.target, filter, {}, {}).chosen;
-    };
-    if (choice(scope.filter) == choice({})) continue;
-    fmt::print(
-        stderr,
-        "note: the flags leave out the plevel choice for {}, so its entry may be slower than no table\n",
-        item.label);
-    return;
-  }
-}
-
-// It takes that share of what is left of the budget.
-void tune_part(TunePart& part, Budget& whole, double share, const TuningFlags& given) {
+// It takes that share of what is left of the budget, and no less than `least_seconds`.
+void tune_part(TunePart& part, Budget& whole, double share, double least_seconds, const TuningFlags& given) {
   const Scope& scope = part.scope;
   WorkerRunner runner(scope.target, given.seed, scope.registry.plugins());
   const Table before = read_table_if_any(given.table.path(), scope.registry.ops());
-  for (const SuiteItem& item : part.suite) part.tasks.push_back(make_task(scope, item, before, given.fresh));
   TrialStore store(given.store,
                    build_fingerprint() + plugin_fingerprint(scope.registry) +
                        (scope.target.gpu ? ", " + scope.toolchain() : ""),
                    scope.conditions);
-  Budget budget(share * std::max(whole.left(), 0.0), interrupts);
-  fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n", counted(std::ssize(part.tasks), "workload"),
+  const auto seconds = [&] { return std::max(share * whole.left(), least_seconds); };
+  keep_shortlist(part, given.fresh ? std::unordered_set<std::string>() : store.problems(store.context().id),
+                 seconds());
+  for (const SuiteItem& item : part.suite) part.tasks.push_back(make_task(scope, item, before, given.fresh));
+  Budget budget(seconds(), interrupts);
+  fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n",
+             counted(std::ssize(part.tasks) + std::ssize(part.unreached), "workload"),
              std::round(10 * budget.total()) / 10, scope.conditions.device.text(), part.conditions_text());
   if (scope.target.threads > host::usable_cpus()) {
     fmt::print(stderr, "note: this process may use only {}\n", counted(host::usable_cpus(), "CPU"));
   }
-  warn_if_narrowed(scope, part.suite);
   part.result = tune_with_progress(part.tasks, runner, store, budget, given);
   update_table(given.table.path(), scope.registry.ops(), [&](Table& table) { apply_results(table, part); });
+}
+
+// A run that had nothing left to do is fine, and one whose workloads failed says so itself.
+bool has_measured_nothing(const std::deque<TunePart>& parts) {
+  bool has_work = false;
+  for (const TunePart& part : parts) {
+    if (part.result.totals.trials + part.result.totals.races > 0) return false;
+    has_work = has_work || !part.unreached.empty() ||
+               std::ranges::any_of(part.result.tasks, [](const TaskResult& task) {
+                 return !task.is_finished && task.kind != TaskResult::Kind::failed;
+               });
+  }
+  return has_work;
 }
 
 }  // namespace
@@ -135,10 +88,9 @@ void check_before_tuning(const TuningFlags& given) {
   make_search({}, {given.search});
   for (const Path& path : {given.table.path(), Path(given.store)}) {
     if (is_stream(path)) reject("{} is not a regular file", path.string());
-    check_writable(path);
   }
-  if (resolved(given.table.path()) == resolved(given.store))
-    reject("--table and --store both name {}", given.store);
+  claim_output("--table", given.table.path(), FileKind::table);
+  claim_output("--store", given.store, FileKind::store);
 }
 
 Budget start_budget(const TuningFlags& given) {
@@ -191,9 +143,16 @@ void write_record(const std::vector<Trial>& trials, const Path& path) {
 
 int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_failed) {
   const Json document = describe_tuning(report);
-  int status = has_failed ? exit_failed : exit_fine;
+  const bool is_fruitless = !report.interrupted && has_measured_nothing(report.parts);
+  int status = has_failed ? exit_failed : (is_fruitless ? given.status_if_nothing_measured : exit_fine);
   if (report.interrupted) status = interrupted_status();
-  given.on_report ? given.on_report(status, document) : print_tuning(document, given.scope.json);
+  given.on_report ? given.on_report(status, document)
+                  : print_tuning(document, given.scope.json, report.parts);
+  if (is_fruitless) {
+    fmt::print(stderr,
+               "temper: nothing was measured: the budget ran out before any trial finished, or while another "
+               "run had the device; give a longer --budget\n");
+  }
   return status;
 }
 
@@ -201,6 +160,7 @@ int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& g
   check_before_tuning(given);
   double workloads_left = 0;
   for (const TunePart& part : parts) workloads_left += static_cast<double>(part.suite.size());
+  const double all_workloads = workloads_left;
   // A shard with no workloads leaves both files too, for the merge that follows.
   if (parts.empty()) {
     open_trial_store(given.store);
@@ -209,13 +169,17 @@ int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& g
   bool has_failed = false;
   for (size_t i = 0; i < parts.size(); ++i) {
     const auto workloads = static_cast<double>(parts[i].suite.size());
-    tune_part(parts[i], budget, workloads / workloads_left, given);
+    tune_part(parts[i], budget, workloads / workloads_left,
+              least_tuning_share * budget.total() * workloads / all_workloads, given);
     workloads_left -= workloads;
     has_failed = has_failed ||
                  std::ranges::count(parts[i].result.tasks, TaskResult::Kind::failed, &TaskResult::kind) != 0;
     while (budget.interrupted() && parts.size() > i + 1) parts.pop_back();
   }
 
+  const auto is_empty = [](const TunePart& part) { return part.suite.empty() && part.unreached.empty(); };
+  if (!parts.empty() && !given.on_report && std::ranges::all_of(parts, is_empty))
+    reject("the flags leave no workload an implementation");
   return report_tuning({parts, {given.table.path()}, budget.elapsed(), budget.interrupted()}, given,
                        has_failed);
 }

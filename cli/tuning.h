@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/tune_report.h"
+#include "cli/verbs.h"
 #include "tuner/store/store_file.h"
 
 namespace temper::cli {
@@ -13,6 +14,7 @@ struct TuningFlags {
   bool fresh = false;
   bool keeps_trials = false;
   int64_t seed = 0;
+  int status_if_nothing_measured = exit_failed;
   ScopeFlags scope;
   TableFlag table;
   std::function<void(int status, const Json&)> on_report;  // In place of printing it.

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "core/error.h"
+#include "core/file_uses.h"
 #include "core/text.h"
 
 namespace temper {
@@ -47,6 +48,13 @@ void replace_by_draft(const Path& path, const std::string& ending,
   }
 }
 
+// Where the shell has sent stdout or stderr to a file, /dev/stdout names that file. Replacing it would lose
+// what it held and what was printed. Null for any other path.
+FILE* printed_stream(const Path& path) {
+  if (path == "/dev/stdout" || path == "/dev/fd/1") return stdout;
+  return path == "/dev/stderr" || path == "/dev/fd/2" ? stderr : nullptr;
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -67,6 +75,11 @@ Path resolved(const Path& path) {
 }
 
 std::string read_file(const Path& path, int64_t max_bytes) {
+  return read_file_as(FileKind::plain, path, max_bytes);
+}
+
+std::string read_file_as(FileKind kind, const Path& path, int64_t max_bytes) {
+  note_input(path, kind);
   const auto reject_as_too_long = [&] {
     reject("{}: the file is longer than the limit of {}", path.string(),
            format_bytes(static_cast<double>(max_bytes)));
@@ -90,7 +103,7 @@ std::string read_file(const Path& path, int64_t max_bytes) {
 }
 
 void check_writable(const Path& path) {
-  if (is_stream(path)) return;
+  if (is_stream(path) || printed_stream(path) != nullptr) return;
   const Path real = resolved(path);
   if (fs::is_directory(real)) reject("can't write {}: it is a folder", path.string());
   if (access((real.parent_path() / "").c_str(), W_OK | X_OK) != 0) {
@@ -102,8 +115,10 @@ void check_writable(const Path& path) {
 }
 
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
-  if (is_stream(path)) {
-    const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (FILE* const printed = printed_stream(path); printed != nullptr || is_stream(path)) {
+    if (printed != nullptr) (void)std::fflush(printed);
+    const Descriptor stream(printed != nullptr ? fcntl(fileno(printed), F_DUPFD_CLOEXEC, 0)
+                                               : open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (stream.get() >= 0 && write_all(stream, parts)) return;
     fail("can't write {}: {}", path.string(), system_error_text());
   }

@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/file_uses.h"
 #include "core/text.h"
 
 namespace temper {
@@ -58,6 +59,7 @@ void read_scattered(std::istream& file, const Shape& shape, const Shape& strides
 }
 
 std::ifstream open_npy(const Path& path) {
+  note_input(path);
   std::ifstream file(path, std::ios::binary);
   if (!file) reject("can't read {}: {}", path.string(), system_error_text());
   return file;

@@ -30,6 +30,9 @@ std::string with_unit(double amount, std::span<const Unit> ascending) {
   return fmt::format("{:.{}f} {}", number, decimals, unit.name);
 }
 
+// Names are ASCII, and std::tolower is a call into the C library for each letter.
+char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
 std::string folded(std::string_view name) {
   std::string result = lower(name);
   std::erase_if(result, [](char c) { return c == '_' || c == '-'; });
@@ -66,7 +69,7 @@ std::optional<Number> whole_text_as(std::string_view text) {
 
 std::string lower(std::string_view text) {
   std::string result(text);
-  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (char& c : result) c = lower_letter(c);
   return result;
 }
 
@@ -93,7 +96,8 @@ std::vector<TextLine> filled_lines(std::string_view text, size_t most) {
   std::vector<TextLine> lines;
   if (text.starts_with("\ufeff")) text.remove_prefix(std::string_view("\ufeff").size());
   for (int64_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    const std::string_view line = {text.begin(),
+                                   std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; })};
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
     if (line.find_first_not_of(" \t") != std::string::npos) lines.push_back({number, line});
@@ -120,9 +124,9 @@ Names words(std::string_view text) {
 
 bool same_name(std::string_view left, std::string_view right) {
   const auto next = [](std::string_view& name) {
-    name.remove_prefix(std::min(name.find_first_not_of("_-"), name.size()));
+    while (!name.empty() && (name.front() == '_' || name.front() == '-')) name.remove_prefix(1);
     if (name.empty()) return -1;
-    const int letter = std::tolower(static_cast<unsigned char>(name.front()));
+    const int letter = static_cast<unsigned char>(lower_letter(name.front()));
     name.remove_prefix(1);
     return letter;
   };

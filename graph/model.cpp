@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include "core/file_uses.h"
 #include "graph/order.h"
 #include "graph/wire.h"
 
@@ -39,6 +40,8 @@ void read_opset(std::string_view message, std::optional<int>& opset) {
 
 class ModelReader {
  public:
+  explicit ModelReader(Path folder) : folder_(std::move(folder)) {}
+
   Model model(std::string_view message) {
     Model model;
     std::optional<int> opset;
@@ -58,6 +61,12 @@ class ModelReader {
   }
 
  private:
+  // Its file is an input even to a command that needs only shapes, and never opens it.
+  StoredTensor noted(StoredTensor tensor) const {
+    if (!tensor.location.empty()) note_input(folder_ / tensor.location);
+    return tensor;
+  }
+
   void fields(std::string_view message, FunctionRef<void(const Field&)> visit) {
     for_each_field(message, [&](const Field& field) {
       if (++fields_ > max_file_fields) reject("its graph is past the limit of {} fields", max_file_fields);
@@ -102,12 +111,12 @@ class ModelReader {
       if (field.number == 2 || field.number == 7) floats += field.fixed_bytes();  // f, floats
       if (field.number == 3 || field.number == 8) field.append_to(integers);      // i, ints
       if (field.number == 4) text = field.text();                                 // s
-      if (field.number == 5) hold(read_tensor(field.bytes()));                    // t
+      if (field.number == 5) hold(noted(read_tensor(field.bytes())));             // t
       if (field.number == 6)
         attribute.graph = std::make_shared<const Graph>(graph(field.bytes(), depth + 1));  // g
       if (field.number == 20) type = field.integer();                                      // type
       if (field.number == 21) attribute.reference = field.text();                          // ref_attr_name
-      if (field.number == 22) hold(read_sparse_tensor(field.bytes()));                     // sparse_tensor
+      if (field.number == 22) hold(noted(read_sparse_tensor(field.bytes())));              // sparse_tensor
     });
     // Some writers leave out a field that is 0.
     const Reals reals = decode_numbers(floats, DType::f32);
@@ -141,13 +150,13 @@ class ModelReader {
     if (depth > max_nesting) reject("its graphs nest deeper than the limit of {}", max_nesting);
     Graph graph;
     fields(message, [&](const Field& field) {
-      if (field.number == 1) graph.nodes.push_back(node(field.bytes(), depth));           // node
-      if (field.number == 5) graph.initializers.push_back(read_tensor(field.bytes()));    // initializer
-      if (field.number == 11) graph.inputs.push_back(declaration(field.bytes()));         // input
-      if (field.number == 12) graph.outputs.push_back(declaration(field.bytes()));        // output
-      if (field.number == 13) graph.intermediates.push_back(declaration(field.bytes()));  // value_info
+      if (field.number == 1) graph.nodes.push_back(node(field.bytes(), depth));                // node
+      if (field.number == 5) graph.initializers.push_back(noted(read_tensor(field.bytes())));  // initializer
+      if (field.number == 11) graph.inputs.push_back(declaration(field.bytes()));              // input
+      if (field.number == 12) graph.outputs.push_back(declaration(field.bytes()));             // output
+      if (field.number == 13) graph.intermediates.push_back(declaration(field.bytes()));       // value_info
       // sparse_initializer
-      if (field.number == 15) graph.initializers.push_back(read_sparse_tensor(field.bytes()));
+      if (field.number == 15) graph.initializers.push_back(noted(read_sparse_tensor(field.bytes())));
     });
     sort_nodes(graph.nodes);
     std::set<std::string_view> held;
@@ -174,6 +183,7 @@ class ModelReader {
   }
 
   int64_t fields_ = 0;
+  Path folder_;
 };
 
 // What people have in place of a model.
@@ -201,12 +211,13 @@ void reject_other_formats(std::string_view bytes) {
 }  // namespace
 
 Model read_model(const Path& path) {
+  note_input(path);
   const auto file = std::make_shared<const MappedFile>(path);
   const std::string_view bytes = file->bytes();
   Model model = rejecting_at(path.string(), [&] {
     reject_other_formats(bytes);
     try {
-      return ModelReader().model(bytes);
+      return ModelReader(path.parent_path()).model(bytes);
     } catch (const BrokenMessage& error) {
       // Writers put the fields in order, so a model starts with the tag of ir_version.
       if (bytes.front() != '\x08')

@@ -60,11 +60,14 @@ std::optional<DType> dtype_of_code(int64_t code) {
 StoredTensor read_tensor(std::string_view message) {
   StoredTensor tensor;
   std::optional<DType> dtype;
+  ExternalPlace place;
   for_each_field(message, [&](const Field& field) {
     if (field.number == tensor_dims) field.append_to(tensor.type.shape);
     if (field.number == tensor_data_type) dtype = dtype_of_code(field.integer());
     if (field.number == tensor_name) tensor.name = field.text();
+    if (field.number == tensor_external_data) add_entry(place, field.bytes());
   });
+  tensor.location = place["location"];
   tensor.type.dtype = dtype.value_or(lacking_dtype);
   if (dtype) tensor.message = message;
   return tensor;
@@ -79,7 +82,7 @@ StoredTensor read_sparse_tensor(std::string_view message) {
     if (field.number == values_field) values = read_tensor(field.bytes());
     if (field.number == dims_field) field.append_to(shape);
   });
-  return {values.name, {shape, values.type.dtype}};
+  return {values.name, {shape, values.type.dtype}, {}, values.location};
 }
 
 std::string read_bytes(const StoredTensor& tensor, const Path& folder) {

@@ -25,6 +25,7 @@ struct StoredTensor {
   std::string name;
   TensorType type;
   std::string_view message;  // Its TensorProto. Empty if its numbers are in a form that temper does not read.
+  std::string location;      // Of the file that holds its numbers, if the model does not.
 };
 
 StoredTensor read_tensor(std::string_view message);

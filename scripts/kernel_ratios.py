@@ -62,6 +62,11 @@ def figures(label: str, field: dict[str, list[dict[str, Any]]]) -> Row:
     return row
 
 
+def as_text(label: str) -> str:
+    """With an apostrophe before it, if a spreadsheet would take it for a formula."""
+    return "'" + label if label.startswith(("=", "+", "-", "@")) else label
+
+
 def print_csv(path: Path) -> None:
     fields: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     for run in json.loads(path.read_text())["benchmarks"]:
@@ -73,7 +78,7 @@ def print_csv(path: Path) -> None:
     columns = ["workload", "microseconds", "best_peer", *COUNTERS, "over_gemm", "choice"]
     writer = csv.DictWriter(sys.stdout, columns, lineterminator="\n")
     writer.writeheader()
-    writer.writerows(figures(label, field) for label, field in fields.items())
+    writer.writerows(figures(as_text(label), field) for label, field in fields.items())
 
 
 def mean_of(rows: list[Row], prefix: str, figure: str) -> float:

@@ -19,7 +19,8 @@ temper_layer(tuner
   search/features.cpp search/gaussian_process.cpp search/grid.cpp search/model_search.cpp search/prior.cpp
   search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp
   store/bench_store.cpp store/precedents.cpp store/sqlite.cpp store/store_file.cpp store/store_merge.cpp
-  store/trial_store.cpp)
+  store/trial_store.cpp
+  left_out_default.cpp search/csv.cpp)
 # Eigen is a hundred times slower unoptimised, and slow to compile with sanitizers.
 set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined")
 set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES

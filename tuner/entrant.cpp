@@ -46,6 +46,13 @@ bool Entrant::needs_finals() const {
   return earlier()->winner.candidate != stored->ranking.winner.candidate;
 }
 
+bool Entrant::needs_default_race() const {
+  if (!task->left_out_default || baseline() == nullptr || (left_out_outcome && !left_out_outcome->ok()))
+    return false;
+  const std::optional<Ranking> ranking = conclude().ranking;
+  return ranking && ranking->winner.candidate != challenged_default;
+}
+
 bool Entrant::can_stand(const Ranking& ranking) const {
   const Trial* to_beat = baseline();
   if (to_beat == nullptr || !job->admits(ranking.winner.candidate) || has_failed(*job, ranking)) return false;
@@ -69,10 +76,14 @@ const Ranking* Entrant::earlier() const {
 TaskResult Entrant::conclude() const {
   TaskResult result{.failure = failure,
                     .too_slow = too_slow,
-                    .is_finished = !searching && failure.empty() && baseline() != nullptr};
+                    .is_finished = !searching && failure.empty() && baseline() != nullptr,
+                    .against_default = against_default,
+                    .left_out_default_failed = left_out_outcome && !left_out_outcome->ok()};
   if (job) {
     result.trials = std::ssize(job->trials());
     result.incumbent_failed = task->incumbent && has_failed(*job, *task->incumbent);
+    if (against_default && has_failed(*job, *against_default))
+      result.against_default->winner = against_default->baseline;
     if (has_failed(*job, job->plevel_choice())) result.failed_default = *job->find(job->plevel_choice());
     if (failure.empty() && !job->has_unmeasured_variant() && !std::isfinite(job->best_seconds())) {
       result.failure = fmt::format("none of its {} passed", counted(result.trials, "candidate"));

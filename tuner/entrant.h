@@ -18,6 +18,11 @@ struct Entrant {
   bool has_raced = false;  // The finals that are stored are this run's.
   bool searching = true;
   bool too_slow = false;  // Its first trial did not fit in the budget.
+  bool resumes = false;   // The store has trials of it that are to be used.
+
+  std::optional<Outcome> left_out_outcome;  // Of the task's left-out default.
+  std::optional<Ranking> against_default;
+  std::optional<Candidate> challenged_default;  // The winner that `against_default` is about.
 
   // As they stood after its latest turn.
   double claimed_gain = 0;
@@ -40,6 +45,9 @@ struct Entrant {
 
   // Whether it has trials, or an entry in the table, that no finals have seen.
   bool needs_finals() const;
+
+  // Whether its winner has yet to meet the task's left-out default.
+  bool needs_default_race() const;
 
   // Whether an earlier conclusion still holds: its candidates compete in this run and have not failed in it,
   // and it was not a win over something slower than this run's baseline.

@@ -4,6 +4,7 @@
 
 #include "tuner/entrant.h"
 #include "tuner/finals.h"
+#include "tuner/left_out_default.h"
 #include "tuner/store/precedents.h"
 
 namespace temper {
@@ -15,9 +16,17 @@ constexpr double ample_finals_share = 0.2;  // What they get if they can use it.
 constexpr double most_trial_share = 0.3;    // What one trial may take while there is something else to try.
 constexpr double least_round_share = 0.1;   // If the finals leave this much, there is another round.
 constexpr double thinking_share = 0.07;     // Past this much of the time so far, searches are hurried.
+constexpr double resuming_share = 0.25;     // After this, a problem is resumed only when its turn comes.
 constexpr int max_rounds = 3;
 constexpr size_t max_surveys_announced = 1000;
 constexpr double turn_seconds = 0.2;  // A problem keeps the worker this long, and its data stays in cache.
+
+// A run is crowded if first trials alone would take this many budgets. It then spends none on problems that
+// may not fit while there are lighter ones: those whose call is a small part of the budget, and far lighter
+// than any that proved too slow.
+constexpr double crowded_by = 10;
+constexpr double least_calls_in_budget = 1000;
+constexpr double lighter_by = 16;
 
 class Run {
  public:
@@ -52,11 +61,16 @@ class Run {
     for (Entrant& entrant : entrants_) {
       guard(entrant, [&] {
         runner_.check_room(*entrant.task->problem);
-        if (!entrant.task->fresh && known.contains(entrant.key) && budget_.left() > 0) reach(entrant, true);
+        entrant.resumes = !entrant.task->fresh && known.contains(entrant.key);
+        if (entrant.resumes && budget_.left() > (1 - resuming_share) * budget_.total()) reach(entrant);
         queue_.push_back(&entrant);
       });
     }
     std::ranges::stable_sort(queue_, std::greater<>(), &Entrant::weight);
+    double survey_seconds = 0;
+    for (const Entrant* entrant : queue_) survey_seconds += entrant->job ? 0 : entrant->guess.trial_seconds;
+    is_crowded_ = survey_seconds > crowded_by * budget_.total();
+    if (is_crowded_) heaviest_call_seconds_ = budget_.total() / least_calls_in_budget;
     for (size_t i = 0; runner_.lookahead() > 0 && i < std::min(queue_.size(), max_surveys_announced); ++i) {
       if (budget_.left() > 0) announce_survey(*queue_[i]);
     }
@@ -70,7 +84,7 @@ class Run {
     }
   }
 
-  void reach(Entrant& entrant, bool resume) {
+  void reach(Entrant& entrant) {
     entrant.job = std::make_unique<Job>(entrant.task->problem->variants(), [&](const Variant& variant) {
       return SearchOptions{options_.search, options_.seed, [this, &entrant, impl = variant.name] {
                              return precedents_.records(entrant.key, impl);
@@ -78,7 +92,7 @@ class Run {
     });
     precedents_.note(entrant.key);
     reached_.push_back(&entrant);
-    if (resume) {
+    if (entrant.resumes) {
       for (const Trial& trial : store_.trials(entrant.key)) entrant.job->record(trial);
       entrant.stored = store_.latest_finals(entrant.key);
       progress_.resumed += std::ssize(entrant.job->trials());
@@ -123,11 +137,20 @@ class Run {
     };
   }
 
+  // A race with a left-out default takes about as long as the shortest finals.
+  static FinalsCost cost_to_finish(const Entrant& entrant) {
+    const bool has_finals = entrant.needs_finals();
+    const bool has_race = (has_finals && entrant.task->left_out_default) || entrant.needs_default_race();
+    if (!has_finals && !has_race) return {};
+    const FinalsCost finals = finals_cost(*entrant.task->problem, *entrant.job);
+    const double race = has_race ? finals.least : 0;
+    return has_finals ? FinalsCost{finals.least + race, finals.most + race} : FinalsCost{race, race};
+  }
+
   // Each turn weighs all the problems, so only those that have changed are looked into.
   void update_claims() {
     for (Entrant* entrant : std::exchange(changed_, {})) {
-      const FinalsCost cost =
-          entrant->needs_finals() ? finals_cost(*entrant->task->problem, *entrant->job) : FinalsCost();
+      const FinalsCost cost = cost_to_finish(*entrant);
       const FinalsCost before = std::exchange(entrant->claimed_finals, cost);
       claimed_finals_.least += cost.least - before.least;
       claimed_finals_.most += cost.most - before.most;
@@ -151,12 +174,17 @@ class Run {
       return !entrant->searching || entrant->too_slow;
     });
     Entrant* best = nullptr;
+    Entrant* heavy = nullptr;
     for (Entrant* entrant : queue_) {
       if (!entrant->job && entrant->guess.trial_seconds > seconds_left) continue;
+      if (!entrant->job && entrant->guess.call_seconds > heaviest_call_seconds_) {
+        if (heavy == nullptr || entrant->guess.call_seconds < heavy->guess.call_seconds) heavy = entrant;
+        continue;
+      }
       if (surveys_first && (!entrant->job || entrant->job->is_surveying())) return entrant;
       if (best == nullptr || entrant->claimed_gain > best->claimed_gain) best = entrant;
     }
-    return best;
+    return best != nullptr ? best : heavy;
   }
 
   // Where the runner compiles ahead, the searches' next candidates are chosen well before their trials, and
@@ -204,7 +232,7 @@ class Run {
   }
 
   void take_turn(Entrant& entrant, FunctionRef<double()> seconds_left) {
-    if (!entrant.job) reach(entrant, false);
+    if (!entrant.job) reach(entrant);
     Job& job = *entrant.job;
     const bool survey = job.is_surveying();
     progress_.phase = survey ? "survey" : "search";
@@ -227,14 +255,28 @@ class Run {
     const double end = has_baseline || queue_.size() > 1 ? budget_.elapsed() + share : HUGE_VAL;
     set_deadline([this, end] { return std::min(end - budget_.elapsed(), until_search_is_cut()); });
     try {
+      try_left_out_default(entrant);
       try_candidate(entrant, candidate);
     } catch (const OutOfTime&) {
       const bool had_its_share = budget_.elapsed() >= end;
       entrant.too_slow = !has_baseline && !budget_.interrupted() && (had_its_share || queue_.size() == 1);
       if (!had_its_share) throw;
+      if (entrant.too_slow && is_crowded_)
+        heaviest_call_seconds_ = std::min(heaviest_call_seconds_, entrant.guess.call_seconds / lighter_by);
       entrant.job->set_aside(candidate);
       entrant.searching = has_baseline;
     }
+  }
+
+  // It comes first, so that an entry can be written however soon the run ends.
+  void try_left_out_default(Entrant& entrant) {
+    if (!entrant.task->left_out_default || entrant.left_out_outcome) return;
+    Timed fallback = *entrant.task->left_out_default;
+    const Outcome outcome = runner_.measure(*entrant.task->problem, fallback.candidate, {.patience = 2});
+    if (outcome.detail == killed_from_outside) throw SetUpFailed(outcome.detail);
+    entrant.left_out_outcome = outcome;
+    fallback.seconds = {outcome.seconds, outcome.seconds, outcome.seconds};
+    if (outcome.ok()) entrant.against_default = {fallback, fallback};
   }
 
   void try_candidate(Entrant& entrant, const Candidate& candidate) {
@@ -270,9 +312,9 @@ class Run {
     std::vector<Entrant*> waiting;
     double least_left = 0;
     for (Entrant* entrant : reached_) {
-      if (!entrant->needs_finals()) continue;
+      if (!entrant->needs_finals() && !entrant->needs_default_race()) continue;
       waiting.push_back(entrant);
-      least_left += finals_cost(*entrant->task->problem, *entrant->job).least;
+      least_left += cost_to_finish(*entrant).least;
     }
     std::ranges::stable_sort(waiting, std::greater<>(), [](const Entrant* entrant) {
       return static_cast<double>(entrant->task->count) *
@@ -283,11 +325,15 @@ class Run {
     set_deadline([this] { return budget_.left(); });
     try {
       for (Entrant* entrant : waiting) {
-        const double least = finals_cost(*entrant->task->problem, *entrant->job).least;
+        const double least = cost_to_finish(*entrant).least;
         const double share = std::max(least, budget_.left() * least / least_left);
         least_left = std::max(least_left - least, 1e-9);
-        if (least / 2 < budget_.left())
-          guard(*entrant, [&] { hold_finals(*entrant, budget_.elapsed() + share); });
+        const double for_finals = entrant->task->left_out_default ? 0.5 : 1;
+        if (for_finals * least / 2 >= budget_.left()) continue;
+        guard(*entrant, [&] {
+          if (entrant->needs_finals()) hold_finals(*entrant, budget_.elapsed() + for_finals * share);
+          hold_default_race(*entrant);
+        });
       }
     } catch (const OutOfTime&) {
       return;
@@ -305,6 +351,7 @@ class Run {
                     .allowance = [&] { return std::min(end - budget_.elapsed(), budget_.left()); },
                     .disqualify = [&](const Candidate& candidate,
                                       const Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
+    ++progress_.races;
     if (!finals) return;
     if (!finals->decided) {
       entrant.undecided = finals->ranking;
@@ -313,6 +360,16 @@ class Run {
     entrant.stored = {entrant.job->scope(), finals->ranking};
     entrant.has_raced = true;
     store_.add(entrant.key, *entrant.stored);
+  }
+
+  void hold_default_race(Entrant& entrant) {
+    try_left_out_default(entrant);
+    if (!entrant.needs_default_race()) return;
+    const Timed winner = entrant.conclude().ranking->winner;
+    entrant.against_default =
+        race_left_out_default(*entrant.task->problem, runner_, entrant.against_default->baseline, winner);
+    entrant.challenged_default = winner.candidate;
+    ++progress_.races;
   }
 
   Runner& runner_;
@@ -327,6 +384,8 @@ class Run {
   FinalsCost claimed_finals_;      // Of them all.
   std::deque<std::pair<Entrant*, Candidate>> planned_;
   double reserve_ = 0;  // For the finals.
+  bool is_crowded_ = false;
+  double heaviest_call_seconds_ = HUGE_VAL;  // Problems guessed to be heavier wait until the rest are done.
   Progress progress_;
 };
 

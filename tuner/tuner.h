@@ -17,6 +17,8 @@ struct Task {
   std::optional<Candidate> suggestion;  // Tried early, like the incumbent.
   bool fresh = false;                   // Its trials in the store are measured again.
   double most_trials = HUGE_VAL;        // With those of earlier runs.
+  // What runs with no table, with no time yet, if the problem's variants were narrowed to leave it out.
+  std::optional<Timed> left_out_default;
 };
 
 struct TaskResult {
@@ -38,6 +40,9 @@ struct TaskResult {
   std::optional<Trial> failed_default;  // The plevel choice, if it failed.
   int64_t trials = 0;                   // With those of earlier runs.
   std::vector<Trial> kept_trials;
+  // The faster of the task's left-out default and the ranking's winner, with the former as its baseline.
+  std::optional<Ranking> against_default;
+  bool left_out_default_failed = false;
 };
 
 struct Progress {
@@ -46,6 +51,7 @@ struct Progress {
   int64_t trials = 0;  // Of this run.
   int64_t failed = 0;
   int64_t resumed = 0;
+  int64_t races = 0;
   double thinking_seconds = 0;  // Spent in choosing candidates.
 };
 

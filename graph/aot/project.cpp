@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "core/arithmetic.h"
+#include "core/file_uses.h"
 #include "graph/aot/parts.h"
 
 namespace temper::aot {
@@ -49,6 +50,7 @@ ExecutableOptions executable_options(const Values& options) {
 }
 
 void check_folder(const Path& folder) {
+  note_output("--out", folder);
   std::error_code error;
   if (!exists(folder, error)) return;
   if (!is_directory(folder, error)) reject("{} is not a folder", folder.string());
@@ -62,6 +64,10 @@ void write_project(const Project& project, const Path& folder) {
   files[project.header_path()] = header_text(project);
   files["run.cpp"] = std::move(body.text);
   files["weights.bin"] = std::move(body.weights);
+  for (const auto& [name, text] : files) note_output("--out", folder / name);
+  Names outdated = optional_files(folder);
+  std::erase_if(outdated, [&](const std::string& name) { return files.contains(name); });
+  for (const std::string& name : outdated) note_output("--out", folder / name);
   for (const auto& [name, text] : files) {
     const Path path = folder / name;
     std::error_code error;
@@ -69,9 +75,7 @@ void write_project(const Project& project, const Path& folder) {
     if (error) fail("can't make {}: {}", path.parent_path().string(), error.message());
     replace_file(path, {text});
   }
-  for (const std::string& name : optional_files(folder)) {
-    if (!files.contains(name)) remove_within(folder, name);
-  }
+  for (const std::string& name : outdated) remove_within(folder, name);
 }
 
 }  // namespace temper::aot

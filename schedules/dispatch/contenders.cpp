@@ -108,6 +108,16 @@ const Implementation* Roster::leader() const {
   return nullptr;
 }
 
+const Implementation* Roster::ahead_of(std::string_view name, bool counts_plugins) const {
+  if (implementation(name) == nullptr) return nullptr;
+  for (const Strategy::Member& member : members_) {
+    if (member.implementation->name == name) break;
+    if (!counts_plugins && member.implementation->is_from_plugin()) continue;
+    if (!find_obstacle(member, pass_, target_, filter_)) return member.implementation.get();
+  }
+  return nullptr;
+}
+
 std::vector<Contender> Roster::all() const {
   std::vector<Contender> contenders;
   Names obstacles;

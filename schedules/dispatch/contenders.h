@@ -52,6 +52,10 @@ class Roster {
   // specialization.
   const Implementation* leader() const;
 
+  // The first that would run in place of the named one with no table, if any. A result whose default has such
+  // a rival was never measured against what it would replace.
+  const Implementation* ahead_of(std::string_view name, bool counts_plugins) const;
+
   // At least one applies, or it throws NothingApplies.
   std::vector<Contender> all() const;
 

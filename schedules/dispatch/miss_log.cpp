@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "core/file_uses.h"
 
 namespace temper {
 namespace {
@@ -18,7 +19,8 @@ void log_misses(const Path& path, const OpTable& ops, const Suite& misses) {
   if (misses.empty()) return;
   const bool is_file = !is_stream(path);
   const std::optional<FileLock> lock = is_file ? std::optional<FileLock>(path) : std::nullopt;
-  std::string text = is_file && std::filesystem::exists(path) ? read_file(path, max_suite_bytes) : "";
+  std::string text =
+      is_file && std::filesystem::exists(path) ? read_file_as(FileKind::miss_log, path, max_suite_bytes) : "";
   if (text.empty()) text = log_heading;
   if (!text.ends_with('\n')) text += '\n';
 

@@ -76,29 +76,68 @@ class Selector {
 
   // `there` is given for the entry of another shape.
   bool take(const TableEntry& entry, const Roster* there) {
-    const Ranking& ranking = entry.ranking;
-    for (const Timed* option : {&ranking.winner, ranking.own ? &*ranking.own : nullptr}) {
-      if (option == nullptr) continue;
-      const Candidate& tuned = option->candidate;
-      const std::optional<std::string> problem = adapt(entry, tuned, there);
-      if (!problem) {
-        selection_.entry = &entry;
-        selection_.is_borrowed = there != nullptr;
-        return true;
-      }
-      if (there != nullptr) {
-        selection_.not_borrowed.push_back(
-            fmt::format("{} (for {}): {}", quote(tuned.impl), entry.workload, *problem));
-      } else {
-        selection_.passed_over.push_back(fmt::format(
-            "{} ({}): {}", quote(tuned.impl), describe_match(entry.conditions, conditions_), *problem));
+    for (const Ranking* ranking : {&entry.ranking, entry.narrowed ? &*entry.narrowed : nullptr}) {
+      if (ranking == nullptr) continue;
+      for (const Timed* option : {&ranking->winner, ranking->own ? &*ranking->own : nullptr}) {
+        if (option != nullptr && take_candidate(entry, *ranking, option->candidate, there)) return true;
       }
     }
     return false;
   }
 
+  bool take_candidate(const TableEntry& entry, const Ranking& ranking, const Candidate& tuned,
+                      const Roster* there) {
+    // An entry that does not say how the plevel choice did has no record of what its own kernel had to beat
+    // either.
+    const bool is_unjudged = there == nullptr && filter_.no_extern &&
+                             entry.plevel_choice == PlevelChoice::unknown && ranking.own &&
+                             &tuned == &ranking.own->candidate;
+    std::optional<std::string> problem = is_unjudged ? std::nullopt : why_unproven(entry, ranking, there);
+    if (!problem) problem = adapt(entry, ranking.baseline.candidate, tuned, there);
+    if (!problem) {
+      selection_.entry = &entry;
+      selection_.ranking = &ranking;
+      selection_.is_borrowed = there != nullptr;
+      selection_.is_from_another_model = entry.conditions.device.model != conditions_.device.model;
+    } else if (there != nullptr) {
+      selection_.not_borrowed.push_back(
+          fmt::format("{} (for {}): {}", quote(tuned.impl), entry.workload, *problem));
+    } else {
+      selection_.passed_over.push_back(fmt::format("{} ({}): {}", quote(tuned.impl),
+                                                   describe_match(entry.conditions, conditions_), *problem));
+    }
+    return !problem;
+  }
+
+  // A winner is known to beat only its ranking's default. If flags had left out what would run here with no
+  // table, it may be far slower than that.
+  std::optional<std::string> why_unproven(const TableEntry& entry, const Ranking& ranking,
+                                          const Roster* there) const {
+    if (entry.plevel_choice == PlevelChoice::failed && &ranking == &entry.ranking) return std::nullopt;
+    const Candidate& baseline = ranking.baseline.candidate;
+    // A plugin that was not loaded when a shape was tuned leaves that shape's own entry standing.
+    if (const Implementation* rival = roster_.ahead_of(baseline.impl, there != nullptr))
+      return "it was never timed against the plevel choice, " + rival->name;
+    if (there != nullptr && entry.plevel_choice == PlevelChoice::unknown && had_knobs_fixed(entry, baseline))
+      return "it was never timed against the default knobs";
+    return std::nullopt;
+  }
+
+  // Another model's defaults can't be worked out here, since they follow from its caches or its size.
+  bool had_knobs_fixed(const TableEntry& entry, const Candidate& baseline) const {
+    if (entry.conditions.device.model != conditions_.device.model || entry.conditions.threads > max_threads)
+      return false;
+    Target tuned_for = target_;
+    if (!target_.gpu) tuned_for.threads = entry.conditions.threads;
+    const Roster roster(registry_, *entry.parsed, tuned_for, filter_);
+    const std::optional<Contender> contender = roster.contender(baseline.impl);
+    return contender && !contender->obstacle &&
+           !departures(baseline.knobs, roster.default_knobs(*contender->implementation)).empty();
+  }
+
   // Chooses the candidate, completed for this workload and target, or says why it can't run here.
-  std::optional<std::string> adapt(const TableEntry& entry, const Candidate& tuned, const Roster* there) {
+  std::optional<std::string> adapt(const TableEntry& entry, const Candidate& baseline, const Candidate& tuned,
+                                   const Roster* there) {
     std::optional<Contender> contender = roster_.contender(tuned.impl);
     if (!contender) {
       selection_.unknown.push_back(tuned.impl);
@@ -107,7 +146,6 @@ class Selector {
     if (contender->obstacle) return contender->obstacle;
 
     const Implementation& implementation = *contender->implementation;
-    const Candidate& baseline = entry.ranking.baseline.candidate;
     Knobs knobs = there == nullptr || implementation.searches_defaults ? tuned.knobs
                   : baseline.impl == tuned.impl
                       ? departures(tuned.knobs, baseline.knobs)
@@ -149,8 +187,7 @@ class Selector {
 }  // namespace
 
 const Timed& Selection::timed() const {
-  const Ranking& ranking = entry->ranking;
-  return ranking.own && ranking.winner.candidate.impl != chosen.impl ? *ranking.own : ranking.winner;
+  return ranking->own && ranking->winner.candidate.impl != chosen.impl ? *ranking->own : ranking->winner;
 }
 
 std::string describe_match(const Conditions& tuned, const Conditions& here) {

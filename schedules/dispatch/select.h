@@ -9,16 +9,18 @@ namespace temper {
 
 struct Selection {
   Candidate chosen;
-  const TableEntry* entry = nullptr;  // The one that decided, if any did. It points into the table.
-  bool is_borrowed = false;           // That entry is for another shape.
-  Names passed_over;                  // Why better-matching entries for this workload were not used.
-  Names not_borrowed;                 // The same, of nearer shapes.
-  Names unknown;                      // The implementations that those name, and that this build lacks.
+  const TableEntry* entry = nullptr;   // The one that decided, if any did. It points into the table.
+  bool is_borrowed = false;            // That entry is for another shape.
+  Names passed_over;                   // Why better-matching entries for this workload were not used.
+  Names not_borrowed;                  // The same, of nearer shapes.
+  Names unknown;                       // The implementations that those name, and that this build lacks.
+  bool is_from_another_model = false;  // The entry was tuned on another processor or GPU.
+  const Ranking* ranking = nullptr;    // Of the entry's, the one that was used.
 
-  // What of the entry was used.
+  // What of that ranking was used.
   const Timed& timed() const;
 
-  bool is_miss() const { return entry == nullptr || is_borrowed; }
+  bool is_miss() const { return entry == nullptr || is_borrowed || is_from_another_model; }
   std::string_view source() const { return entry == nullptr ? "plevel" : is_borrowed ? "nearest" : "table"; }
 };
 

@@ -62,6 +62,9 @@ Staleness staleness_of(const TableEntry& entry, const Registry& registry,
                                             quote(entry.toolchain), quote(present->toolchain)));
   }
   compare_winner(entry, roster, staleness);
+  const Implementation* rival = roster.ahead_of(entry.ranking.baseline.candidate.impl, false);
+  if (rival != nullptr && entry.plevel_choice != PlevelChoice::failed)
+    staleness.reasons.push_back(fmt::format("it was never timed against the plevel choice, {}", rival->name));
   return staleness;
 }
 

@@ -20,6 +20,9 @@ struct Conditions {
 
 Conditions conditions_of(const Target& target);
 
+// How the kernel that runs with no table and no flags did in its checks, when an entry was tuned.
+enum class PlevelChoice : uint8_t { unknown, passed, failed };
+
 struct TableEntry {
   Conditions conditions;
   std::string workload;  // Its look-up key.
@@ -29,6 +32,10 @@ struct TableEntry {
   std::shared_ptr<const Workload> parsed;  // Null if this build can't read the key.
   std::string
       stored;  // The entry as it was read, to be written back whole, with any fields from a later temper.
+  PlevelChoice plevel_choice = PlevelChoice::unknown;
+  // The result of a run whose flags left out the plevel choice, where that did not become the winner. It is
+  // for callers who leave out the same.
+  std::optional<Ranking> narrowed;
 };
 
 class Table {
@@ -47,6 +54,8 @@ class Table {
   // order of conditions, and under each the nearest few.
   bool offer_neighbours(const Conditions& conditions, const std::string& workload,
                         FunctionRef<bool(const TableEntry&)> take) const;
+
+  bool is_empty() const { return sections_.empty(); }
 
   // Sorted by conditions and then workload.
   std::vector<const TableEntry*> entries() const;

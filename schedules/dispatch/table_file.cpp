@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/file_uses.h"
 #include "core/json_nesting.h"
 #include "schedules/dispatch/ranking_json.h"
 #include "schedules/ops/notation.h"
@@ -29,6 +30,11 @@ std::shared_ptr<const Workload> parsed_key(const std::string& stored, const OpTa
   }
 }
 
+PlevelChoice plevel_choice_in(const Json& json) {
+  if (!json.contains("plevel_choice")) return PlevelChoice::unknown;
+  return member(json, "plevel_choice", "string") == "failed" ? PlevelChoice::failed : PlevelChoice::passed;
+}
+
 TableEntry read_entry(const Json& json, const OpTable& ops) {
   try {
     const Json& device = member(json, "device", "object");
@@ -44,7 +50,11 @@ TableEntry read_entry(const Json& json, const OpTable& ops) {
             .toolchain = member(json, "toolchain", "string"),
             .library = json.contains("library") ? member(json, "library", "string") : "",
             .parsed = parsed,
-            .stored = json.dump()};
+            .stored = json.dump(),
+            .plevel_choice = plevel_choice_in(json),
+            .narrowed = json.contains("narrowed")
+                            ? std::optional(member(json, "narrowed", "object").get<Ranking>())
+                            : std::nullopt};
   } catch (const Json::exception& error) {
     reject("{}", cause(error));
   }
@@ -93,15 +103,25 @@ Table parse_table(const std::string& text, const OpTable& ops) {
 }  // namespace
 
 Table read_table(const Path& path, const OpTable& ops) {
-  const std::string text = read_file(path, max_table_bytes);
+  const std::string text = read_file_as(FileKind::table, path, max_table_bytes);
   return rejecting_at(path.string(), [&] { return parse_table(text, ops); });
 }
 
 Table read_table_if_any(const Path& path, const OpTable& ops) {
+  note_input(path, FileKind::table);
   std::error_code error;
   const bool blank =
       std::filesystem::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
   return blank ? Table() : read_table(path, ops);
+}
+
+void set_narrowed(TableEntry& entry, const std::optional<Ranking>& narrowed) {
+  entry.narrowed = narrowed;
+  if (entry.stored.empty()) return;
+  Json json = Json::parse(entry.stored);
+  json.erase("narrowed");
+  if (narrowed) json["narrowed"] = *narrowed;
+  entry.stored = json.dump();
 }
 
 std::string entry_line(const TableEntry& entry) {
@@ -114,6 +134,9 @@ std::string entry_line(const TableEntry& entry) {
   to_json(json, entry.ranking);
   json["toolchain"] = entry.toolchain;
   if (!entry.library.empty()) json["library"] = entry.library;
+  if (entry.plevel_choice != PlevelChoice::unknown)
+    json["plevel_choice"] = entry.plevel_choice == PlevelChoice::failed ? "failed" : "passed";
+  if (entry.narrowed) json["narrowed"] = *entry.narrowed;
   return json.dump();
 }
 

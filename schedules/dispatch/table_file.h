@@ -16,6 +16,9 @@ Table read_table(const Path& path, const OpTable& ops);
 // The same, but a file that is missing or has no bytes yet is an empty table.
 Table read_table_if_any(const Path& path, const OpTable& ops);
 
+// The rest of the entry's line stays as it was read.
+void set_narrowed(TableEntry& entry, const std::optional<Ranking>& narrowed);
+
 std::string entry_line(const TableEntry& entry);
 std::string table_text(const Table& table);
 

@@ -5,8 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import ROOT
+from kernel_files import kernel_file, vector
 
 HEADER = "tile,layout,ratio,time_ms"
 POINTS = [p for p in itertools.product(range(1, 21), "abc", (0.5, 1, 1.5, 2)) if p[0] * p[2] < 35]
@@ -65,6 +67,37 @@ def test_a_spreadsheets_file_reads_the_same(temper):
     assert temper.json("replay", "t.csv", *options) == temper.json("replay", "s.csv", *options)
 
 
+def test_numpys_files_read_the_same(temper):
+    options = ("--trials", "3", "--repeats", "4")
+    Path("s.csv").write_text("tile,time_ms\n1,0.5\n2,\n4,0.25\n8,\n16,1\n")
+    expected = temper.json("replay", "s.csv", *options)
+    rows = [[1, 0.5], [2, np.nan], [4, 0.25], [8, np.inf], [16, 1]]
+    for separator in ", \t":
+        np.savetxt(
+            "t.csv", rows, delimiter=separator, header=f"one run\ntile{separator}time_ms", footer="end"
+        )
+        assert temper.json("replay", "t.csv", *options) == expected
+    Path("t.csv").write_text(
+        '# a 5" disk\ntile,time_ms\n1,0.5\n2,NaN\n # large\n4,0.25\n#6,0.1\n8,NA\n16,1\n'
+    )
+    assert temper.json("replay", "t.csv", *options) == expected
+
+
+def test_no_recorded_word_is_a_formula(temper):
+    words = ["=1+1", "+a", "-b", "@c", "plain"]
+    parameters = {"TAG": ("string", words), "SHIFT": [-1]}
+    kernel_file(
+        "void kernel(float* y) { for (int i = 0; i < 64; ++i) y[i] = i; }",
+        parameters,
+        [vector("y", "WriteOnly")],
+    )
+    temper("tune", "k.json", "--record", "r.csv", "--search", "exhaustive")
+    with Path("r.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert sorted(row["TAG"] for row in rows) == ["'+a", "'-b", "'=1+1", "'@c", "plain"]
+    assert {row["SHIFT"] for row in rows} == {"-1"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -75,6 +108,7 @@ def test_a_spreadsheets_file_reads_the_same(temper):
         ("a,time_ms\n1,2\n2\n", "s.csv:3: it has 1 cell, but the header has 2"),
         ("a,time_ms\n1,fast\n", "s.csv:2: time_ms is 'fast'"),
         ('a,time_ms\n1,"1,234"\n', "time_ms is '1,234'"),
+        ('a,time_ms\n1,2\n"2,3\n', 'the " in line 3 is never closed'),
         ("a,time_ms\n1,2\n1,3\n", "'a=1' has two rows"),
     ],
 )

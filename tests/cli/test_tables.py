@@ -37,8 +37,9 @@ def test_a_near_shape_is_served_and_misses_are_logged_or_refused(temper, entries
     temper("explain", "relu 1000", *ONE, "--cache", "cold", "--log-misses", "misses.suite")
     assert Path("misses.suite").read_text().endswith("relu 1000 cache=cold count=1\n")
     before = TABLE.read_text()
-    assert "must be a suite" in temper("explain", "gelu 1", "--log-misses", str(TABLE), status=2).stderr
-    assert TABLE.read_text() == before
+    Path("other.json").write_text(before)
+    assert "must be a suite" in temper("explain", "gelu 1", "--log-misses", "other.json", status=2).stderr
+    assert Path("other.json").read_text() == before
 
 
 def test_coverage_is_a_share_of_time(temper, entries):
@@ -90,13 +91,13 @@ def test_knobs_that_are_no_longer_valid_and_unknown_implementations_do_not_serve
 def test_a_changed_library_concerns_only_the_entries_that_call_it(temper):
     if "eigen" not in temper("explain", "relu 9").stdout:
         pytest.skip("needs x86")
-    temper("tune", "relu 9", "--impl", "eigen", *ONE)
-    temper("tune", "relu 10", "--no-extern", *ONE)
+    temper("tune", "relu {9,10}", "--no-extern", *ONE)
     entries = [{**entry, "time_ns": 1} for entry in temper.entries()]
+    entries[1] |= temper.json("explain", "relu 9", "--impl", "eigen", *ONE)["chosen"]
     save(entries)
     temper("tune", "relu 9", "--no-extern", *ONE)
     assert temper.entries() == entries
-    TABLE.write_text(TABLE.read_text().replace('"Eigen 3', '"Eigen 2'))
+    save([entries[0], entries[1] | {"library": "Eigen 2"}])
     stale = {entry["workload"]: entry.get("stale") for entry in temper.json("table", "show")["entries"]}
     assert stale["relu 10"] is None
     assert "the library changed from 'Eigen 2" in stale["relu 9"][0]
@@ -108,6 +109,51 @@ def test_an_unchanged_winner_keeps_its_line(temper):
     before = TABLE.read_bytes()
     assert temper.json(*command, "--fresh")["trials"] > 0
     assert TABLE.read_bytes() == before
+
+
+DENSE = "dense 64x256 256x256"
+NEAR = "dense 96x256 256x256"
+
+
+def chosen(temper, workload, *flags):
+    return temper.json("explain", workload, *ONE, *flags)["chosen"]
+
+
+@pytest.mark.parametrize("flags", [("--impl", "generic"), ("--knobs", "mr=1")])
+def test_a_narrowed_run_makes_no_shape_slower(temper, flags):
+    untuned = [chosen(temper, workload) for workload in (DENSE, NEAR)]
+    if untuned[0]["impl"] == "generic":
+        pytest.skip("needs x86")
+    [row] = temper.json("tune", DENSE, *flags, *ONE, "--budget", "1s")["workloads"]
+    assert [chosen(temper, workload) for workload in (DENSE, NEAR)] == untuned
+    assert chosen(temper, DENSE, *flags)["impl"] == row["impl"]
+    assert flags[0] == "--knobs" or chosen(temper, DENSE, *flags)["knobs"] == row["knobs"]
+
+    # An entry whose default was narrowed too.
+    [entry] = temper.entries()
+    forced = {name: row[name] for name in ("impl", "impl_version", "knobs", "time_ns", "default")}
+    save(
+        [{name: value for name, value in entry.items() if name not in ("narrowed", "plevel_choice")} | forced]
+    )
+    explained = temper.json("explain", NEAR, *ONE)
+    assert (explained["source"], explained["chosen"]) == ("plevel", untuned[1])
+    assert "never timed against" in explained["passed_over"][0]
+    if flags[0] == "--impl":
+        assert chosen(temper, DENSE) == untuned[0]
+        save([entry | {"time_ns": 1e9}], "sound.json")
+        merged = json.loads(temper("table", "merge", str(TABLE), "sound.json").stdout)
+        assert merged["entries"][0]["impl"] == untuned[0]["impl"]
+        temper("table", "refresh", *flags, *ONE, "--budget", "1s")
+        assert temper.entries()[0]["impl"] == untuned[0]["impl"]
+
+
+def test_another_processors_entry_serves_but_is_a_miss(temper, entries):
+    save([entry | {"device": entry["device"] | {"model": "Another CPU"}} for entry in entries])
+    assert temper.json("explain", "relu 1000", *ONE)["entry"] == "relu 1000"
+    result = temper("explain", "relu 1000", *ONE, "--strict", "--log-misses", "misses.suite", status=1)
+    assert "was tuned on Another CPU" in result.stderr
+    assert Path("misses.suite").read_text().endswith("relu 1000 count=1\n")
+    assert temper.json("table", "show", "--coverage", "relu 1000", *ONE)["shares"]["table"] == 0
 
 
 def test_diff_shows_winners_and_times(temper, entries):

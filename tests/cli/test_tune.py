@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import stored_trials
 
 DENSE = "dense 64x256 128x256"
 
@@ -123,12 +124,39 @@ def test_damaged_and_newer_files_are_reported_and_left_alone(temper):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_a_narrowed_run_warns_and_does_not_replace_a_faster_entry(temper):
+def test_a_narrowed_run_does_not_replace_a_faster_entry(temper):
     temper("tune", DENSE, "--budget", "1s")
     entries = temper.entries()
     result = temper("tune", DENSE, "--impl", "generic", "--knobs", "mr=1,nr=4,threads=1", "--budget", "1s")
-    assert "may be slower than no table" in result.stderr
+    assert "was not shown to be faster" in result.stderr
     assert temper.entries() == entries
+
+
+def test_a_suspended_run_holds_up_no_other(temper):
+    first = temper.start(
+        "tune", DENSE, "--budget", "1h", "--search", "random", "--store", "a.db", "--table", "a.json"
+    )
+    temper.wait_until(lambda: stored_trials("a.db"))
+    first.send_signal(signal.SIGSTOP)
+    assert temper.json("tune", "relu 100", "--threads", "1")["workloads"][0]["finished"]
+    temper("bench", "relu 100", "--min-time", "1ms")
+    before = len(stored_trials("a.db"))
+    first.send_signal(signal.SIGCONT)
+    temper.wait_until(lambda: len(stored_trials("a.db")) > before + 2)
+
+
+def test_a_run_that_measured_nothing_fails(temper):
+    assert "nothing was measured" in temper("tune", DENSE, "--budget", "1ms", status=1).stderr
+
+
+def test_a_long_suite_is_tuned_in_part_and_all_of_it_is_reported(temper):
+    report = temper.json(
+        "tune", "relu {1..20000}", "gelu 9 count=1000000", "--threads", "1", "--budget", "2s"
+    )
+    rows = {row["workload"]: row for row in report["workloads"]}
+    assert len(rows) == len(report["workloads"]) == 20001
+    assert rows["gelu 9"]["trials"] > 0
+    assert 0 < report["unreached"] <= sum(row["status"] == "untuned" for row in rows.values())
 
 
 def test_running_out_of_memory_is_not_held_against_a_kernel(temper):

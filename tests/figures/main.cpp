@@ -112,7 +112,8 @@ void time_select(const Registry& registry, const std::string& target_text) {
     table.put({.conditions = conditions,
                .workload = workload->key(),
                .ranking = {faster, plain},
-               .parsed = workload});
+               .parsed = workload,
+               .plevel_choice = PlevelChoice::passed});
   }
   std::vector<double> seconds;
   while (seconds.size() < 10'000) {

@@ -104,11 +104,12 @@ class Select : public ::testing::Test {
 
   // Twice as fast as its default.
   void put_shape(const std::string& key, const std::string& impl, Knobs knobs) {
-    table_.put(
-        {.conditions = on("here", 4),
-         .workload = key,
-         .ranking = {timed(impl, std::move(knobs), 1), timed("first", {{"threads", 4}, {"tile", 1}}, 2)},
-         .parsed = std::make_shared<const Workload>(workload(key))});
+    const Knobs defaults{{"threads", 4}, {"tile", 1}};
+    table_.put({.conditions = on("here", 4),
+                .workload = key,
+                .ranking = {timed(impl, std::move(knobs), 1),
+                            timed(key == "relu 4" ? "short" : "first", defaults, 2)},
+                .parsed = std::make_shared<const Workload>(workload(key))});
   }
 
   Registry registry_;
@@ -206,6 +207,22 @@ TEST_F(Select, NeverBorrowsAcrossAConditionOrWhatIsNotValid) {
   put_shape("relu 120", "second", {{"tile", 2}});
   EXPECT_EQ(choose("relu 99").chosen.text(), "second threads=4,tile=2");
   EXPECT_THAT(choose("relu 99").unknown, ElementsAre("gone"));
+}
+
+TEST_F(Select, AResultServesOnlyWhereItsDefaultIsWhatWouldRun) {
+  TableEntry entry{.conditions = on("here", 4),
+                   .workload = "relu 8",
+                   .ranking = {timed("low", {{"tile", 2}}, 1), timed("low", {{"tile", 1}}, 2)},
+                   .parsed = std::make_shared<const Workload>(workload("relu 8"))};
+  table_.put(entry);
+  for (const char* text : {"relu 8", "relu 9"}) {
+    EXPECT_EQ(choose(text).source(), "plevel");
+    EXPECT_EQ(choose(text, {.only = {"low", "second"}}).source(), "plevel");
+    EXPECT_EQ(choose(text, {.only = {"low"}}).chosen.text(), "low threads=4,tile=2");
+  }
+  entry.plevel_choice = PlevelChoice::failed;
+  table_.put(entry);
+  EXPECT_EQ(choose().chosen.impl, "low");
 }
 
 TEST(Plans, ShareWeightsThatArePackedAlike) {

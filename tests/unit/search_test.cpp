@@ -181,5 +181,21 @@ TEST(RecordedSpace, ReadsBackWithSeparatorsAndQuotesInItsCells) {
   }
 }
 
+TEST(RecordedSpaces, EveryWordReadsBackAndNoneIsAFormula) {
+  Record record;
+  for (const char* word :
+       {"=1+1", "'=1+1", " @x", "-inf", "'-1", "#1", "a\n=2", "b\r\n\r\n#c", "\"", "d ", "d", "'e"})
+    record.push_back({{{"word", word}}, 1.0});
+  record.push_back({{{"word", -1}}, 1.0});
+  const std::string text = record_text(record, "");
+  EXPECT_THAT(text, HasSubstr("\n'=1+1,1000\n''=1+1,1000\n' @x,1000\n'-inf,1000\n'-1,1000\n"));
+  EXPECT_THAT(text, HasSubstr("\n-1,1000\n"));
+  const TemporaryFolder folder;
+  replace_file(folder / "r.csv", {text});
+  const Record again = read_record(folder / "r.csv");
+  ASSERT_EQ(again.size(), record.size());
+  for (size_t i = 0; i < record.size(); ++i) EXPECT_EQ(again[i].point, record[i].point) << i;
+}
+
 }  // namespace
 }  // namespace temper::testing

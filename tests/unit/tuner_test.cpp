@@ -133,6 +133,19 @@ TEST_F(Tuner, FindsTheFastestThroughNoiseAndEndsWhenAllIsTried) {
   EXPECT_LT(machine_.now, 5);
 }
 
+TEST_F(Tuner, AWinnerMustBeatTheDefaultThatWasLeftOut) {
+  for (const double factor : {0.1, 0.6, 0.7, 0.9})
+    add(std::to_string(factor), times({{"high k=3", 0.7}, {"left out", factor}}), 1, 5).left_out_default =
+        Timed{{"left out"}};
+  Names winners;
+  for (const TaskResult& result : run(60)) {
+    EXPECT_EQ(winner(result), "high k=3");
+    EXPECT_EQ(result.against_default.value_or(Ranking()).baseline.candidate.text(), "left out");
+    winners.push_back(result.against_default.value_or(Ranking()).winner.candidate.text());
+  }
+  EXPECT_THAT(winners, ElementsAre("left out", "left out", "left out", "high k=3"));
+}
+
 TEST_F(Tuner, NoiseAloneAlmostNeverReplacesTheDefault) {
   machine_.race_noise = 0.05;
   for (int i = 0; i < 100; ++i) add(std::to_string(i), times({}), 1, 10);

@@ -1,5 +1,6 @@
 // Two runs that timed on the same cores or GPU at once would each measure the other. So they take turns, and
-// the one that waits does nothing meanwhile. Runs on separate cores or GPUs never wait.
+// the one that waits does nothing meanwhile. Runs on separate cores or GPUs never wait, and none waits for a
+// run that is suspended.
 #pragma once
 
 #include <functional>
@@ -22,13 +23,14 @@ class Turns {
 
  private:
   void open();
-  bool has_waiter() const;
-  bool lock_all(int64_t side, const std::function<double()>& seconds_left);
-  void unlock_all(int64_t side) const;
+  bool should_ask_again() const;
+  bool lock_all(int64_t side, std::vector<int64_t>& locked, const std::function<double()>& seconds_left);
+  void unlock_all(std::vector<int64_t>& locked) const;
 
   Target target_;
   Descriptor file_;
-  std::vector<int64_t> places_;  // In the file, in rising order: one for each core, or the GPU's.
+  std::vector<int64_t> places_;        // In the file, in rising order: one for each core, or the GPU's.
+  std::vector<int64_t> timing_bytes_;  // Those that it has locked.
   bool is_open_ = false;
   bool has_said_so_ = false;
   std::optional<double> held_since_;

@@ -5,52 +5,27 @@
 #include <set>
 
 #include "core/error.h"
+#include "tuner/search/csv.h"
 
 namespace temper {
 namespace {
 
 constexpr const char* time_column = "time_ms";
 
-// Spreadsheets that write a decimal comma separate with semicolons.
-constexpr std::string_view separators = ",;\t";
-
-// The first that is not in quotes.
-std::string separator_of(std::string_view header) {
-  bool is_quoted = false;
-  for (const char c : header) {
-    is_quoted ^= c == '"';
-    if (!is_quoted && separators.find(c) != std::string_view::npos) return {c};
-  }
-  return ",";
+// How NumPy, pandas, R and spreadsheets write a time that is missing, and tuners one that never came.
+bool means_failure(const std::string& cell) {
+  static const Names spellings = words("nan -nan +nan inf +inf infinity na n/a #n/a <na> null none");
+  return cell.empty() || std::ranges::count(spellings, lower(cell)) != 0;
 }
 
-// Within quotes, two of them stand for one.
-Names cells_of(std::string_view line, const std::string& separator) {
-  Names cells(1);
-  bool is_quoted = false;
-  for (; !line.empty(); line.remove_prefix(1)) {
-    if (is_quoted && line.starts_with("\"\"")) {
-      cells.back() += '"';
-      line.remove_prefix(1);
-    } else if (line.front() == '"') {
-      is_quoted = !is_quoted;
-    } else if (!is_quoted && line.starts_with(separator)) {
-      cells.emplace_back();
-    } else {
-      cells.back() += line.front();
-    }
-  }
-  for (std::string& cell : cells) cell = trim(cell);
-  return cells;
-}
-
-std::optional<double> real_of_cell(const std::string& cell, const std::string& separator) {
-  const std::optional<double> number = to_real(separator == "," ? cell : replace_all(cell, ",", "."));
+std::optional<double> real_of_cell(const std::string& cell, char separator) {
+  const std::optional<double> number =
+      to_real(separator == ',' ? trim(cell) : replace_all(trim(cell), ",", "."));
   return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
-Value value_of_cell(const std::string& cell, const std::string& separator) {
-  if (const auto whole = to_integer(cell)) return *whole;
+Value value_of_cell(const std::string& cell, char separator) {
+  if (const auto whole = to_integer(trim(cell))) return *whole;
   const std::optional<double> real = real_of_cell(cell, separator);
   if (!real) return cell;
   constexpr double exact_integers = 0x1p53;
@@ -58,10 +33,10 @@ Value value_of_cell(const std::string& cell, const std::string& separator) {
                                                                         : *real;
 }
 
-Names read_header(const std::string& line, const std::string& separator) {
-  Names columns = cells_of(line, separator);
+Names read_header(const std::string& line, char separator) {
+  Names columns = csv_cells(line, separator);
   while (!columns.empty() && columns.back().empty()) columns.pop_back();
-  for (std::string& column : columns) column = same_name(column, time_column) ? time_column : column;
+  for (std::string& column : columns) column = same_name(trim(column), time_column) ? time_column : column;
   if (std::ranges::count(columns, time_column) == 0)
     reject("the header has no column {}; it is {}", time_column, quote(line));
   if (columns.size() == 1) reject("the header names no knob, only {}", time_column);
@@ -74,7 +49,7 @@ Names read_header(const std::string& line, const std::string& separator) {
   return columns;
 }
 
-Observation read_observation(Names cells, const Names& columns, const std::string& separator) {
+Observation read_observation(Names cells, const Names& columns, char separator) {
   while (cells.size() > columns.size() && cells.back().empty()) cells.pop_back();
   if (cells.size() != columns.size())
     reject("it has {}, but the header has {}", counted(std::ssize(cells), "cell"), columns.size());
@@ -82,10 +57,10 @@ Observation read_observation(Names cells, const Names& columns, const std::strin
   for (size_t i = 0; i < cells.size(); ++i) {
     if (columns[i] != time_column) {
       row.point.set(columns[i], value_of_cell(cells[i], separator));
-    } else if (!cells[i].empty()) {
+    } else if (!means_failure(trim(cells[i]))) {
       row.seconds = real_of_cell(cells[i], separator).value_or(0) / 1e3;
       if (row.seconds <= 0)
-        reject("{} is {}, but must be a number above 0, or empty for a failure", time_column,
+        reject("{} is {}, but must be a number above 0, or empty or NaN for a failure", time_column,
                quote(cells[i]));
     }
   }
@@ -101,32 +76,59 @@ bool comes_before(const Value& left, const Value& right) {
   return size(left) != size(right) ? size(left) < size(right) : left < right;
 }
 
-std::string csv_line(Names cells) {
-  for (std::string& cell : cells) {
-    if (cell.find_first_of(separators) != std::string::npos || cell.find('"') != std::string::npos ||
-        cell.starts_with("\ufeff"))
-      cell = '"' + replace_all(cell, "\"", "\"\"") + '"';
+// A spreadsheet's error, such as #N/A or #DIV/0!, is a cell. Its line that names the separator is none.
+bool is_comment(std::string_view line) {
+  static const Names errors = words("#DIV/0! #N/A #NAME? #NULL! #NUM! #REF! #VALUE!");
+  const std::string text = trim(line);
+  return (text.starts_with("sep=") && text.size() <= 5) ||
+         (text.starts_with('#') &&
+          std::ranges::none_of(errors, [&](const std::string& error) { return text.starts_with(error); }));
+}
+
+// A quoted cell may hold line breaks, so a row can be several lines.
+std::vector<TextLine> rows_of(const std::string& text) {
+  std::vector<TextLine> rows;
+  bool is_open = false;
+  for (const TextLine& line : filled_lines(text, max_recorded_rows + 1)) {
+    if (!is_open) rows.push_back(line);
+    rows.back().text = {rows.back().text.begin(), line.text.end()};
+    if (is_open || !is_comment(line.text)) is_open ^= ends_in_quotes(line.text);
   }
-  return join(cells, ",") + "\n";
+  if (is_open) reject("the \" in line {} is never closed", rows.back().number);
+  return rows;
+}
+
+// Drops the comments. numpy.savetxt writes the header as the last of those that open the file.
+void drop_comments(std::vector<TextLine>& rows) {
+  const auto names_times = [](std::string_view row) {
+    return std::ranges::any_of(csv_cells(row, csv_separator(row)),
+                               [](const std::string& cell) { return same_name(trim(cell), time_column); });
+  };
+  const auto first = std::ranges::find_if_not(rows, is_comment, &TextLine::text);
+  if (first != rows.begin() && first != rows.end() && !names_times(first->text)) {
+    std::string_view& last = first[-1].text;
+    if (const std::string_view header = last.substr(last.find('#') + 1); names_times(header)) last = header;
+  }
+  std::erase_if(rows, [](const TextLine& row) { return is_comment(row.text); });
 }
 
 }  // namespace
 
 Record read_record(const Path& path) {
   const std::string text = read_file(path, max_recorded_bytes);
-  const std::vector<TextLine> lines =
-      rejecting_at(path.string(), [&] { return filled_lines(text, max_recorded_rows + 1); });
+  std::vector<TextLine> lines = rejecting_at(path.string(), [&] { return rows_of(text); });
+  drop_comments(lines);
   Record record;
   Names columns;
-  std::string separator;
+  char separator = ',';
   for (const auto& [number, view] : lines) {
     const std::string line(view);
     rejecting_at(fmt::format("{}:{}", path.string(), number), [&] {
       require_utf8(line);
       if (columns.empty()) {
-        separator = separator_of(line);
+        separator = csv_separator(line);
         columns = read_header(line, separator);
-      } else if (const Names cells = cells_of(line, separator); !join(cells, "").empty()) {
+      } else if (const Names cells = csv_cells(line, separator); !trim(join(cells, "")).empty()) {
         record.push_back(read_observation(cells, columns, separator));
       }
     });
@@ -145,14 +147,14 @@ std::string record_text(const Record& record, const std::string& first) {
     }
   }
   columns.emplace_back(time_column);
-  std::string text = csv_line(columns);
+  std::string text = csv_row(columns);
   for (const auto& [point, seconds] : record) {
     Names cells(columns.size());
     std::ranges::transform(columns, cells.begin(), [&knobs = point](const std::string& name) {
       return knobs.has(name) ? value_text(knobs.at(name)) : "";
     });
     if (seconds) cells.back() = fmt::format("{:.6g}", *seconds * 1e3);
-    text += csv_line(cells);
+    text += csv_row(cells);
   }
   return text;
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/cache.h"
+#include "core/file_uses.h"
 
 namespace temper::t1 {
 namespace {
@@ -46,6 +47,7 @@ std::string digest_with_includes(const Path& path, std::span<const Path> folders
 // Data can be gigabytes, which every worker would have to read once more.
 std::string stamp_of(const Filling& filling) {
   if (filling.kind != Filling::Kind::file) return "";
+  note_input(filling.path);
   std::error_code error;
   const auto bytes = std::filesystem::file_size(filling.path, error);
   if (error) reject("can't read {}: {}", filling.path.string(), error.message());

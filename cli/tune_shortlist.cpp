@@ -1,0 +1,51 @@
+#include "cli/tune_shortlist.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cli/sources.h"
+
+namespace temper::cli {
+
+void keep_shortlist(TunePart& part, const std::unordered_set<std::string>& known, double seconds) {
+  constexpr double most_workloads_a_second = 100;  // Each needs a worker's inputs, and some trials.
+  const auto room =
+      static_cast<size_t>(part.suite.size() <= least_shortlist
+                              ? 2 * least_shortlist
+                              : std::clamp<double>(seconds * most_workloads_a_second, least_shortlist / 2.0,
+                                                   2 * max_suite_workloads));
+
+  std::array<std::vector<std::pair<double, size_t>>, 2> by_weight;  // The new ones, and the known.
+  for (size_t i = 0; const SuiteItem& item : part.suite) {
+    const double weight = static_cast<double>(item.count) * guess_for(item.workload.cost()).call_seconds;
+    by_weight[!known.empty() && known.contains(item.workload.key()) ? 1 : 0].emplace_back(-weight, i++);
+  }
+  enum class Fate : uint8_t { unreached, taken, left_out };
+  std::vector<Fate> fates(part.suite.size(), Fate::unreached);
+  const auto take = [&](size_t i) {
+    fates[i] = why_left_out(part.scope, part.suite[i].workload) ? Fate::left_out : Fate::taken;
+    return fates[i] == Fate::taken;
+  };
+  for (auto& order : by_weight) {
+    std::ranges::sort(order);
+    size_t next = 0;
+    for (size_t taken = 0; taken < room / 2 && next < order.size(); ++next)
+      taken += take(order[next].second) ? 1 : 0;
+    const size_t step = (order.size() - next) / (room / 2) + 1;
+    for (size_t left = order.size(); left > next; left -= std::min(step, left)) take(order[left - 1].second);
+  }
+
+  Suite taken;
+  size_t unreached = 0;
+  for (size_t i = 0; i < fates.size(); ++i) {
+    if (fates[i] == Fate::taken) taken.push_back(std::move(part.suite[i]));
+    if (fates[i] == Fate::unreached && unreached++ != i) part.suite[unreached - 1] = std::move(part.suite[i]);
+  }
+  if (const int64_t left_out = std::ranges::count(fates, Fate::left_out); left_out > 0)
+    fmt::print(stderr, "note: left out, since the flags leave them no implementation: {}\n",
+               counted(left_out, "workload"));
+  part.suite.resize(unreached);
+  part.unreached = std::exchange(part.suite, std::move(taken));
+}
+
+}  // namespace temper::cli
