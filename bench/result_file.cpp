@@ -1,5 +1,7 @@
 #include "bench/result_file.h"
 
+#include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -12,17 +14,44 @@
 namespace temper {
 namespace {
 
+namespace utf = boost::locale::utf;
+
 using ResultJson = nlohmann::json;
 
 constexpr int max_result_nesting = 64;
 
-// Google Benchmark writes these words, which JSON lacks, as the last thing on a line.
-std::string without_non_numbers(std::string text) {
-  for (const char* word : {": NaN", ": -NaN", ": Infinity", ": -Infinity"}) {
-    for (const char* end : {",\n", "\n", ",\r", "\r"})
-      text = replace_all(text, std::string(word).append(end), std::string(": null").append(end));
+// Google Benchmark copies a user's bytes into its strings, whatever their encoding, and escapes only five
+// control characters. It also writes words for the numbers that JSON lacks, which become null.
+std::string as_strict_json(std::string_view text) {
+  constexpr std::array<std::string_view, 4> non_numbers{"NaN", "-NaN", "Infinity", "-Infinity"};
+  std::string strict;
+  bool is_in_string = false;
+  for (std::string_view rest = text; !rest.empty();) {
+    size_t length = is_in_string && rest.front() == '\\' ? 2 : 1;
+    const auto* const word =
+        is_in_string
+            ? non_numbers.end()
+            : std::ranges::find_if(non_numbers, [&](std::string_view one) { return rest.starts_with(one); });
+    if (word != non_numbers.end()) {
+      strict += "null";
+      length = word->size();
+    } else if (is_in_string && static_cast<unsigned char>(rest.front()) < ' ') {
+      strict += fmt::format("\\u{:04x}", static_cast<int>(rest.front()));
+    } else if (is_in_string && static_cast<unsigned char>(rest.front()) >= 0x80) {
+      // A stray byte is spelled out, so that names which differ only there stay apart.
+      const char* end = rest.data();
+      const bool is_text =
+          utf::is_valid_codepoint(utf::utf_traits<char>::decode(end, rest.data() + rest.size()));
+      length = is_text ? end - rest.data() : 1;
+      strict += is_text ? std::string(rest.substr(0, length))
+                        : fmt::format("\\\\x{:02x}", static_cast<unsigned char>(rest.front()));
+    } else {
+      strict += rest.substr(0, length);
+    }
+    if (rest.front() == '"') is_in_string = !is_in_string;
+    rest.remove_prefix(std::min(length, rest.size()));
   }
-  return text;
+  return strict;
 }
 
 double seconds_of(const ResultJson& run) {
@@ -65,11 +94,17 @@ ResultRow row_of(const std::string& name, RunGroup group) {
   ResultRow row{.name = name};
   std::map<std::string, std::vector<double>> counters;
   for (const ResultJson* run : group.repetitions) {
-    row.label = run->value("label", "");
-    if (run->value("error_occurred", false)) {
+    // A user's counter may have any name, such as "label" or "skipped".
+    const auto is_set = [&](const char* key) { return run->value(key, ResultJson()) == true; };
+    if (const ResultJson label = run->value("label", ResultJson()); label.is_string()) row.label = label;
+    if (is_set("error_occurred")) {
       row.failure = run->value("error_message", "");
       if (row.failure.empty()) row.failure = "an error occurred";
-    } else if (!run->value("skipped", false)) {
+    } else if (is_set("skipped")) {
+      continue;
+    } else if (run->at("real_time").is_null()) {
+      row.failure = "its time is not a finite number";
+    } else {
       row.seconds.push_back(seconds_of(*run));
       for (const auto& [key, value] : run->items()) {
         if (value.is_number() && !not_counters.contains(key)) counters[key].push_back(value);
@@ -113,7 +148,7 @@ std::string numbered_name(const std::string& name, int occurrence) {
 }
 
 ResultFile read_result_file(const Path& path) {
-  const std::string text = without_non_numbers(read_file(path, max_result_file_bytes));
+  const std::string text = as_strict_json(read_file(path, max_result_file_bytes));
   return rejecting_at(path.string(), [&] {
     check_json_nesting(text, max_result_nesting);
     try {

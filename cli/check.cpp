@@ -19,13 +19,18 @@ using check::Both;
 using check::Findings;
 using check::new_side;
 
+// The default budget. Each benchmark's part is for its first normal-length run on both sides.
+constexpr double shared_budget_seconds = 120;
+constexpr double budget_seconds_a_benchmark = 3;
+
 struct CheckFlags {
   Sources sources;
   Both<std::string> sides;
   Names thresholds;
   Names only;
   Names skipped;
-  double budget_seconds = 120;
+  Names allowed_libraries;
+  double budget_seconds = 0;  // If it is given.
   double timeout_seconds = check::PairOptions().timeout_seconds;
   std::string inconclusive = "fail";
   bool allows_different_machines = false;
@@ -85,21 +90,34 @@ check::PairOptions pair_options(const Registry& registry, const CheckFlags& give
   return options;
 }
 
+// What this process has loaded by itself, or for --plugin, is no part of either side.
+void allow_own_libraries(CheckFlags& given) {
+  const check::MappedFiles own = check::files_mapped_by(getpid());
+  for (const Path& library : own.libraries) given.allowed_libraries.push_back(library);
+}
+
 void compare_subjects(Findings& findings, std::vector<check::Subject> subjects,
                       const check::PairOptions& pair, const CheckFlags& given, const check::Rules& rules,
-                      Budget& budget) {
+                      double start) {
   note_idle_patterns(findings, rules, names_of(subjects));
   std::erase_if(subjects, [&](const check::Subject& subject) { return !rules.includes(subject.name); });
 
+  const double total =
+      given.budget_seconds > 0
+          ? given.budget_seconds
+          : shared_budget_seconds + budget_seconds_a_benchmark * static_cast<double>(subjects.size());
+  Budget budget(total - (steady_seconds() - start));
   ProgressLine progress;
   const auto show = [&](const std::string& text) { progress.show(budget.elapsed() / budget.total(), text); };
-  check::compare_paired(findings, subjects, rules, {pair, static_cast<uint64_t>(given.seed), show}, budget);
+  check::compare_paired(findings, subjects, rules,
+                        {pair, static_cast<uint64_t>(given.seed), given.allowed_libraries, show}, budget);
 }
 
 // Each subject names its implementation, so the workers need no --impl or --exclude, whose names one side may
 // lack.
 void check_plugins(Findings& findings, const Registry& registry, CheckFlags given, const check::Rules& rules,
-                   Budget& budget) {
+                   double start) {
+  allow_own_libraries(given);
   const PluginSides sides(given.sides);
   const Filter names{std::exchange(given.scope.only, {}), std::exchange(given.scope.exclude, {})};
   const Scope scope = given.scope.resolve_for_timing(registry);
@@ -107,13 +125,15 @@ void check_plugins(Findings& findings, const Registry& registry, CheckFlags give
   for (const size_t side : {base_side, new_side}) {
     pair.programs[side].path = this_binary;
     pair.programs[side].flags.push_back("--plugin=" + sides.plugin(side).path);
+    given.allowed_libraries.push_back(std::filesystem::weakly_canonical(sides.plugin(side).path));
   }
-  compare_subjects(findings, sides.subjects(scope, given.sources, names), pair, given, rules, budget);
+  compare_subjects(findings, sides.subjects(scope, given.sources, names), pair, given, rules, start);
 }
 
-void check_paired(Findings& findings, const Registry& registry, const CheckFlags& given,
-                  const check::Rules& rules, Budget& budget) {
+void check_paired(Findings& findings, const Registry& registry, CheckFlags given, const check::Rules& rules,
+                  double start) {
   const Scope scope = given.scope.resolve_for_timing(registry);
+  allow_own_libraries(given);
   const check::PairOptions pair =
       pair_options(registry, given, scope.target.threads, findings.compares_tables);
   auto subjects = findings.compares_tables ? subjects_of(scope, given.sources, given.sides)
@@ -123,7 +143,7 @@ void check_paired(Findings& findings, const Registry& registry, const CheckFlags
   } else if (!findings.compares_tables) {
     refuse_workload_flags(registry, given, "Google Benchmark programs");
   }
-  compare_subjects(findings, std::move(*subjects), pair, given, rules, budget);
+  compare_subjects(findings, std::move(*subjects), pair, given, rules, start);
   if (findings.is_moot()) {
     findings.notes.push_back(fmt::format("entries were looked up for {} and {}",
                                          scope.conditions.device.text(),
@@ -153,7 +173,7 @@ void print_findings(const Findings& findings) {
 }
 
 int run_check(const Registry& registry, const CheckFlags& given) {
-  Budget budget(given.budget_seconds);
+  const double start = steady_seconds();
   if (given.sides[base_side].empty() || given.sides[new_side].empty())
     reject(
         "check needs --base and --new: two temper binaries, plugins, schedule tables, benchmark programs or "
@@ -170,11 +190,11 @@ int run_check(const Registry& registry, const CheckFlags& given) {
   if (kind == SideKind::results) {
     check_stored(findings, registry, given, rules);
   } else if (kind == SideKind::plugin) {
-    check_plugins(findings, registry, given, rules, budget);
+    check_plugins(findings, registry, given, rules, start);
   } else {
-    check_paired(findings, registry, given, rules, budget);
+    check_paired(findings, registry, given, rules, start);
   }
-  findings.seconds = budget.elapsed();
+  findings.seconds = steady_seconds() - start;
   const int64_t added = findings.count(check::Verdict::added);
   const int64_t removed = findings.count(check::Verdict::removed);
   if (added + removed == std::ssize(findings.benchmarks) && !findings.is_moot())
@@ -207,12 +227,15 @@ void add_check(Flags& parent, const Registry& registry) {
                  "How much slower a benchmark may get; default: 3%");
   flags.repeated("--filter", "PATTERN", given->only, "Check only the benchmarks that match, with * and ?");
   flags.repeated("--skip", "PATTERN", given->skipped, "Leave out those that match");
-  flags.duration("--budget", given->budget_seconds, "When to stop sampling; default: 2m");
+  flags.duration("--budget", given->budget_seconds,
+                 "When to stop sampling; default: 2m, and 3s for each benchmark");
   flags.duration("--timeout", given->timeout_seconds, "When a silent worker counts as hung; default: 60s");
   flags.text("--inconclusive", "fail|pass", given->inconclusive,
              "Whether that exits with 3 or 0; default: fail");
   flags.flag("--allow-different-machines", given->allows_different_machines,
              "Compare stored runs wherever they are from");
+  flags.repeated("--allow-shared-library", "PATTERN", given->allowed_libraries,
+                 "A library that is not what is measured, which both sides may load from one place");
   flags.text("--out", "FILE", given->out, "Also write the JSON here");
   flags.text("--markdown", "FILE", given->markdown, "Write a summary for a pull request here");
   flags.text("--junit", "FILE", given->junit, "Write JUnit XML here");

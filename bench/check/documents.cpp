@@ -29,7 +29,8 @@ Json json_of(const Finding& finding) {
             {"threshold", finding.threshold},
             {"ratio", nullptr},
             {"interval", nullptr},
-            {"samples", finding.samples}};
+            {"samples", finding.samples},
+            {"normal_runs", finding.normal_runs}};
   if (finding.ratio) json["ratio"] = finding.ratio->estimate;
   if (finding.has_interval) json["interval"] = {finding.ratio->low, finding.ratio->high};
   for (const size_t side : {base_side, new_side}) {

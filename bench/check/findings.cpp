@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "tuner/trial.h"
+
 namespace temper::check {
 
 std::string_view name_of(Verdict verdict) {
-  constexpr std::array names{"failed", "slower", "inconclusive", "faster", "unchanged", "added", "removed"};
+  constexpr std::array names{"failed",    "slower", "inconclusive", "faster",
+                             "unchanged", "added",  "removed",      "skipped"};
   return names.at(static_cast<size_t>(verdict));
 }
 
@@ -22,16 +25,28 @@ Verdict judge(const Interval& ratio, double threshold) {
   return ratio.high < limit ? Verdict::unchanged : Verdict::inconclusive;
 }
 
-bool Finding::settle_presence(const Both<std::optional<std::string>>& failures) {
+Failure reported_failure(const std::string& text, bool is_workload) {
+  const bool is_fault =
+      is_workload &&
+      std::ranges::any_of(std::array{Status::wrong, Status::crashed, Status::timed_out},
+                          [&](Status status) { return text.starts_with(Outcome{status}.text()); });
+  return {text, is_fault ? Failure::Cause::fault : Failure::Cause::reported};
+}
+
+bool Finding::settle_presence(const Both<std::optional<Failure>>& failures) {
   const auto& [of_base, of_new] = failures;
-  if (of_new) {
+  if (of_base && of_new && of_base->cause == Failure::Cause::reported && of_new->cause == of_base->cause) {
+    verdict = Verdict::skipped;
+    note = "both sides skip it: " + of_new->text;
+    if (of_base->text != of_new->text) note += " (the base says: " + of_base->text + ")";
+  } else if (of_new) {
     verdict = Verdict::failed;
-    note = *of_new + (of_base ? " (the base fails too)" : "");
+    note = of_new->text + (of_base ? " (the base fails too)" : "");
   } else if (seconds[new_side] == 0) {
     verdict = Verdict::removed;
   } else if (of_base) {
     verdict = Verdict::inconclusive;
-    note = "the base failed: " + *of_base;
+    note = "the base failed: " + of_base->text;
   } else if (seconds[base_side] == 0) {
     verdict = Verdict::added;
   } else {

@@ -8,19 +8,26 @@
 namespace temper::check {
 
 // The most pressing first.
-enum class Verdict : uint8_t { failed, slower, inconclusive, faster, unchanged, added, removed };
+enum class Verdict : uint8_t { failed, slower, inconclusive, faster, unchanged, added, removed, skipped };
 
-inline constexpr std::array all_verdicts{Verdict::failed, Verdict::slower,    Verdict::inconclusive,
-                                         Verdict::faster, Verdict::unchanged, Verdict::added,
-                                         Verdict::removed};
+inline constexpr std::array all_verdicts{Verdict::failed,  Verdict::slower,    Verdict::inconclusive,
+                                         Verdict::faster,  Verdict::unchanged, Verdict::added,
+                                         Verdict::removed, Verdict::skipped};
 
 std::string_view name_of(Verdict verdict);
 
 // For an interval of the new time over the base's. A threshold of 0.03 is 3%.
 Verdict judge(const Interval& ratio, double threshold);
 
+// Whether a ratio is past the threshold on the fast side.
+inline bool is_gain(double ratio, double threshold) { return ratio * (1 + threshold) < 1; }
+
 // The chance that a whole suite raises a false alarm is held to this.
 constexpr double false_alarm_chance = 0.01;
+
+// That a set of samples passes a benchmark that is right at its threshold. It is not divided among the suite:
+// a run has many chances to raise a false alarm, but only one to miss a given regression.
+constexpr double miss_chance = 0.025;
 
 // Of the base, and of the new side.
 template <class T>
@@ -42,6 +49,19 @@ struct Choice {
   }
 };
 
+// Why a side has no time for a benchmark.
+struct Failure {
+  // Before Google Benchmark 1.8, to report an error is the only way to skip. A fault is a crash, or a result
+  // that temper found to be wrong.
+  enum class Cause : uint8_t { reported, fault, hang };
+
+  std::string text;
+  Cause cause = Cause::fault;
+};
+
+// Of an error that a benchmark gave. For temper's own workloads, the text says whether it is a fault.
+Failure reported_failure(const std::string& text, bool is_workload);
+
 struct Finding {
   std::string name;
   double threshold = 0;
@@ -51,12 +71,13 @@ struct Finding {
   bool is_suspect = false;    // Inconclusive, but too likely slower to be excused.
   Both<double> seconds{};     // Of one call, or 0.
   int64_t samples = 0;
+  int64_t normal_runs = 0;  // On each side.
   std::string note;
   Both<Choice> choices;
 
   // Gives the verdict if a side failed, or has no time and so lacks the benchmark. Otherwise it returns true:
   // the times are still to be compared.
-  bool settle_presence(const Both<std::optional<std::string>>& failures);
+  bool settle_presence(const Both<std::optional<Failure>>& failures);
 };
 
 enum class Result : uint8_t { pass, fail, inconclusive };

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <fstream>
 #include <thread>
 
 #include "core/host.h"
@@ -74,24 +73,29 @@ std::string LiveWorker::explained(const std::string& failure) const {
   return fmt::format("{}; it printed: {}", failure, printable(join(words(tail), " ")));
 }
 
-Heard LiveWorker::exchange(const Message& request) {
+Heard LiveWorker::exchange(const Message& request, double timeout_seconds) {
   if (seconds_left() <= 0) throw OutOfTime();
   if (ftruncate(output_.get(), 0) != 0) fail("can't clear a worker's output: {}", system_error_text());
   if (std::exchange(is_stopped_, false)) process_.signal(SIGCONT);
-  return process_.ask(line_of(request), timeout_seconds_, seconds_left);
+  return process_.ask(line_of(request), timeout_seconds, seconds_left);
 }
 
-std::optional<Names> LiveWorker::ask(const Message& request) {
-  const Heard heard = exchange(request);
-  if (!heard.outcome.ok()) throw WorkerFailed(side_, explained(heard.outcome.text()));
+std::optional<Names> LiveWorker::ask(const Message& request, double extra_timeout_seconds) {
+  const Heard heard = exchange(request, timeout_seconds_ + extra_timeout_seconds);
+  if (!heard.outcome.ok()) {
+    const bool hangs = heard.outcome.status == Status::timed_out;
+    throw WorkerFailed(
+        side_, {explained(heard.outcome.text()), hangs ? Failure::Cause::hang : Failure::Cause::fault});
+  }
   const Message reply = message_of(heard.line);
   if (reply[0] == "ok") return Names(reply.begin() + 1, reply.end());
   if (reply[0] == "absent") {
     excuse_ = reply.size() > 1 ? reply[1] : "";
     return std::nullopt;
   }
-  const bool is_error = reply[0] == "error" && reply.size() > 1;
-  throw WorkerFailed(side_, is_error ? reply[1] : "the worker's reply was garbled: " + quote(heard.line));
+  if (reply[0] == "error" && reply.size() > 1)
+    throw WorkerFailed(side_, reported_failure(reply[1], kind_ == kind_workloads));
+  throw WorkerFailed(side_, {"the worker's reply was garbled: " + quote(heard.line)});
 }
 
 std::optional<std::string> LiveWorker::finish() {
@@ -100,24 +104,14 @@ std::optional<std::string> LiveWorker::finish() {
   return outcome.ok() ? std::nullopt : std::optional(explained(outcome.text()));
 }
 
-std::set<std::string> LiveWorker::own_libraries() const {
-  std::set<std::string> found;
-  std::ifstream maps(fmt::format("/proc/{}/maps", pid_));
-  for (std::string line; std::getline(maps, line);) {
-    const std::string path = line.substr(std::min(line.find('/'), line.size()));
-    const bool is_library = path.ends_with(".so") || path.find(".so.") != std::string::npos;
-    if (is_library && !path.starts_with("/usr/") && !path.starts_with("/lib")) found.insert(path);
-  }
-  return found;
-}
-
-double LiveWorker::time(double run_seconds, int cpu) {
-  const auto reply = ask({"time", std::to_string(std::llround(run_seconds * 1e9)), std::to_string(cpu)});
-  if (!reply) throw WorkerFailed(side_, "it ran at first, and was skipped later");
+Timing LiveWorker::time(double run_seconds, int cpu, double extra_timeout_seconds) {
+  const auto reply = ask({"time", std::to_string(std::llround(run_seconds * 1e9)), std::to_string(cpu)},
+                         extra_timeout_seconds);
+  if (!reply) throw WorkerFailed(side_, {"it ran at first, and was skipped later", Failure::Cause::reported});
   const auto nanoseconds = reply->size() > 1 ? to_integer(reply->at(0)) : std::nullopt;
   const int64_t calls = nanoseconds ? to_integer(reply->at(1)).value_or(0) : 0;
-  if (calls < 1) throw WorkerFailed(side_, "the worker's timing was garbled: " + quote(join(*reply, " ")));
-  return 1e-9 * static_cast<double>(std::max<int64_t>(*nanoseconds, 1)) / static_cast<double>(calls);
+  if (calls < 1) throw WorkerFailed(side_, {"the worker's timing was garbled: " + quote(join(*reply, " "))});
+  return {1e-9 * static_cast<double>(std::max<int64_t>(*nanoseconds, 1)), calls};
 }
 
 void LiveWorker::stand_back() {

@@ -1,8 +1,8 @@
 // The gate's end of the protocol in worker/serve.h.
 #pragma once
 
-#include <set>
-
+#include "bench/check/findings.h"
+#include "bench/check/process_facts.h"
 #include "bench/check/worker/serve.h"
 #include "core/error.h"
 #include "tuner/measure/child_process.h"
@@ -19,8 +19,16 @@ struct Program {
 // The worker reported an error, crashed or hung. It is of no further use.
 class WorkerFailed : public RunError {
  public:
-  WorkerFailed(size_t which, const std::string& what) : RunError(what), side(which) {}
+  WorkerFailed(size_t which, const Failure& why) : RunError(why.text), side(which), failure(why) {}
   size_t side;
+  Failure failure;
+};
+
+struct Timing {
+  double seconds = 0;  // Of all the calls.
+  int64_t calls = 0;
+
+  double call_seconds() const { return seconds / static_cast<double>(calls); }
 };
 
 class LiveWorker {
@@ -32,18 +40,18 @@ class LiveWorker {
 
   // The fields after `ok`, or nothing if the worker lacks or skips the benchmark. Throws OutOfTime once
   // `seconds_left` is not positive.
-  std::optional<Names> ask(const Message& request);
+  std::optional<Names> ask(const Message& request, double extra_timeout_seconds = 0);
 
   const std::string& excuse() const { return excuse_; }  // For the latest lack or skip.
 
   // Lets it exit, and says what went wrong if anything did.
   std::optional<std::string> finish();
 
-  // The shared libraries that it has loaded, apart from the system's.
-  std::set<std::string> own_libraries() const;
+  MappedFiles mapped_files() const { return files_mapped_by(pid_); }
+  Usage usage() const { return usage_of(pid_); }
 
-  // Seconds a call, from a run about that long which starts on that CPU. A run of 0 is one call.
-  double time(double run_seconds, int cpu);
+  // A run about that long which starts on that CPU. A run of 0 is one call.
+  Timing time(double run_seconds, int cpu, double extra_timeout_seconds = 0);
 
   // Returns once it takes no CPU from the other side.
   void stand_back();
@@ -51,7 +59,7 @@ class LiveWorker {
   std::function<double()> seconds_left;
 
  private:
-  Heard exchange(const Message& request);
+  Heard exchange(const Message& request, double timeout_seconds);
   void greet(const Program& program);
 
   // With the end of what it has printed since the request.

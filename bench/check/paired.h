@@ -20,11 +20,13 @@ std::optional<std::vector<Subject>> list_benchmarks(const PairOptions& options);
 struct PairedOptions {
   PairOptions pair;
   uint64_t seed = 0;
+  Names allowed_libraries;  // Patterns for those that either side may load from anywhere.
   std::function<void(const std::string&)> on_progress;
 };
 
 // Adds a finding for each subject that either side has. The budget bounds the sampling, but never cuts the
-// checking short, or a wrong result could pass for an inconclusive one.
+// checking short, or a wrong result could pass for an inconclusive one. Rejects sides whose
+// libraries are mixed up.
 void compare_paired(Findings& findings, std::span<const Subject> subjects, const Rules& rules,
                     const PairedOptions& options, Budget& budget);
 

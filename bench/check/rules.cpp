@@ -10,11 +10,6 @@
 namespace temper::check {
 namespace {
 
-// A name matches itself, even if it has brackets in it.
-bool matches(const std::string& pattern, const std::string& name) {
-  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-}
-
 double parse_threshold(const std::string& text) {
   const bool has_sign = text.ends_with('%');
   const double percent = to_real(trim(text.substr(0, text.size() - (has_sign ? 1 : 0)))).value_or(0);
@@ -28,6 +23,10 @@ double parse_threshold(const std::string& text) {
 }
 
 }  // namespace
+
+bool matches(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
 
 Rules::Rules(const Names& thresholds, Names only, Names skipped)
     : only_(std::move(only)), skipped_(std::move(skipped)) {

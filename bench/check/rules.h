@@ -5,6 +5,9 @@
 
 namespace temper::check {
 
+// A name matches itself, even if it has brackets in it.
+bool matches(const std::string& pattern, const std::string& name);
+
 class Rules {
  public:
   // A threshold is "5%", or "PATTERN=5%". The last pattern that matches decides.

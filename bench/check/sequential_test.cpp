@@ -6,10 +6,6 @@
 namespace temper::check {
 namespace {
 
-// That a set of samples passes a benchmark that is right at its threshold. It is not divided among the suite:
-// a run has many chances to raise a false alarm, but only one to miss a given regression.
-constexpr double miss_chance = 0.025;
-
 // The last has 200 times the samples of the first, and an interval's cost grows with their square.
 constexpr int most_looks = 14;
 
@@ -28,7 +24,8 @@ SequentialTest::SequentialTest(double threshold, int64_t suite_size, double firs
 // A claim of a gain is held to the suite's level too, since it has as many chances to be false.
 Interval SequentialTest::interval() const {
   Interval ratio = geometric_interval(ratios_, share() * alarm_chance_);
-  if (!is_gain(ratio)) ratio.high = geometric_interval(ratios_, share() * miss_chance).high;
+  if (!is_gain(ratio.estimate, threshold_))
+    ratio.high = geometric_interval(ratios_, share() * miss_chance).high;
   return ratio;
 }
 
@@ -63,7 +60,7 @@ void SequentialTest::add(double ratio) {
     suspicion_ = found;
     return start();
   }
-  const bool may_be_faster = verdict == Verdict::unchanged && is_gain(found);
+  const bool may_be_faster = verdict == Verdict::unchanged && is_gain(found.estimate, threshold_);
   const bool is_open = verdict == Verdict::inconclusive || (may_be_faster && look_ < most_looks_for_a_gain);
   is_over_ = !is_open || look_ == most_looks;
   if (is_over_) return;
@@ -85,7 +82,7 @@ void SequentialTest::conclude(Finding& finding) const {
     if (finding.is_suspect) finding.note = "it looks slower, but that is not confirmed: " + finding.note;
   } else if (suspicion_ && finding.verdict != Verdict::slower) {
     finding.note = "it looked slower at first, but not on fresh workers";
-  } else if (finding.verdict == Verdict::unchanged && is_gain(*finding.ratio)) {
+  } else if (finding.verdict == Verdict::unchanged && is_gain(finding.ratio->estimate, threshold_)) {
     finding.note = "it may be faster";
   }
 }

@@ -1,4 +1,5 @@
-// Decides one benchmark from as few samples as it can, while holding the chance of a false alarm.
+// Decides one benchmark from as few samples of short turns as it can, while holding the chance of a false
+// alarm.
 //
 // Looking at an interval after every sample would find a bad one sooner or later. So it looks only at counts
 // that grow by half, and look k gets 1 / (k (k + 1)) of each chance of error, which sums to 1.
@@ -28,7 +29,6 @@ class SequentialTest {
 
  private:
   double share() const { return 1.0 / (look_ * (look_ + 1)); }
-  bool is_gain(const Interval& ratio) const { return ratio.estimate * (1 + threshold_) < 1; }
   Interval interval() const;
   Verdict verdict_on(const Interval& ratio) const;
   void start();

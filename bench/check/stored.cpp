@@ -39,14 +39,14 @@ Interval unpaired_interval(const LogMean& base, const LogMean& next, double tail
   return {std::exp(change), std::exp(change - reach), std::exp(change + reach)};
 }
 
-void compare_rows(Finding& finding, const Both<const ResultRow*>& rows, double tail) {
-  Both<std::optional<std::string>> failures;
+void compare_rows(Finding& finding, const Both<const ResultRow*>& rows, double tail, bool is_workload) {
+  Both<std::optional<Failure>> failures;
   for (const size_t side : {base_side, new_side}) {
     if (rows[side] == nullptr) continue;
     if (rows[side]->failure.empty()) {
       finding.seconds[side] = std::exp(LogMean(rows[side]->seconds).mean);
     } else {
-      failures[side] = rows[side]->failure;
+      failures[side] = reported_failure(rows[side]->failure, is_workload);
     }
   }
   if (!finding.settle_presence(failures)) return;
@@ -114,7 +114,8 @@ void compare_stored(Findings& findings, const Both<ResultFile>& files, const Rul
   }
   for (const std::string& name : order) {
     compare_rows(findings.benchmarks.emplace_back(Finding{name, rules.threshold_of(name)}), rows.at(name),
-                 false_alarm_chance / static_cast<double>(std::max<int64_t>(common, 1)));
+                 false_alarm_chance / static_cast<double>(std::max<int64_t>(common, 1)),
+                 files[new_side].context.contains("temper_device"));
   }
 }
 

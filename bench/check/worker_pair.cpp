@@ -79,11 +79,19 @@ void WorkerPair::share_tensors() {
     (*this)[base_side].ask({"share", ""});
 }
 
-double WorkerPair::glance(size_t side) {
-  double best = (*this)[side].time(run_seconds, cpus_.first_cpu());
-  for (int again = 0; again < 2 && best < 10 * long_call_seconds; ++again)
-    best = std::min(best, (*this)[side].time(run_seconds, cpus_.first_cpu()));
+Timing WorkerPair::glance(size_t side) {
+  Timing best = (*this)[side].time(run_seconds, cpu());
+  for (int again = 0; again < 2 && best.call_seconds() < 10 * long_call_seconds; ++again)
+    best = std::ranges::min(best, (*this)[side].time(run_seconds, cpu()), {}, &Timing::call_seconds);
   return best;
+}
+
+void WorkerPair::warm_up(const Both<size_t>& sides) {
+  share_tensors();
+  for (const size_t side : sides) {
+    (*this)[side].time(0, cpu());
+    (*this)[side].stand_back();
+  }
 }
 
 Sample WorkerPair::sample(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random) {
@@ -98,9 +106,9 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, int64_t earlier, std
   // counts.
   const auto turn = [&](size_t side) {
     LiveWorker& worker = (*this)[side];
-    if (!is_long) worker.time(length / 2, cpus_.first_cpu());
+    if (!is_long) worker.time(length / 2, cpu());
     double best = HUGE_VAL;
-    for (int run = 0; run < runs; ++run) best = std::min(best, worker.time(length, cpus_.first_cpu()));
+    for (int run = 0; run < runs; ++run) best = std::min(best, worker.time(length, cpu()).call_seconds());
     worker.stand_back();
     return best;
   };
@@ -108,11 +116,7 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, int64_t earlier, std
   // Every turn follows one of the other side's, so that all find the caches alike.
   const Both<size_t> sides =
       random() % 2 == 0 ? Both<size_t>{base_side, new_side} : Both<size_t>{new_side, base_side};
-  share_tensors();
-  for (const size_t side : sides) {
-    (*this)[side].time(0, cpus_.first_cpu());  // The first call may set things up.
-    (*this)[side].stand_back();
-  }
+  warm_up(sides);
   // Where a new sample is dear, it pays to make more of this one.
   const double preparation_seconds = steady_seconds() - idle_since_;
   const double patience = std::clamp(static_cast<double>(earlier) / samples_a_share, 1.0, most_patience);
@@ -125,7 +129,8 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, int64_t earlier, std
     rounds = ratios(seconds[new_side], seconds[base_side]);
   }
   idle_since_ = steady_seconds();
-  return {median(neighbour_ratios(seconds, sides[0])), median(seconds[base_side])};
+  return {median(neighbour_ratios(seconds, sides[0])),
+          {median(seconds[base_side]), median(seconds[new_side])}};
 }
 
 }  // namespace temper::check

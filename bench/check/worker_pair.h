@@ -7,7 +7,7 @@
 
 #include <random>
 
-#include "bench/check/findings.h"
+#include "bench/check/decision.h"
 #include "bench/check/live_worker.h"
 
 namespace temper::check {
@@ -16,11 +16,6 @@ struct PairOptions {
   Both<Program> programs;
   int threads = 1;  // How many CPUs the workers may use.
   double timeout_seconds = 60;
-};
-
-struct Sample {
-  double ratio;
-  double base_seconds;
 };
 
 // Keeps this thread, and the processes that it starts, to some of its CPUs.
@@ -46,12 +41,16 @@ class WorkerPair {
 
   LiveWorker& operator[](size_t side) { return *workers_.at(side); }
   Both<size_t> order() const { return {first_, 1 - first_}; }
+  int cpu() const { return cpus_.first_cpu(); }
 
-  // Seconds a call of the benchmark that the side has open, roughly.
-  double glance(size_t side);
+  // The best of a few short runs of the benchmark that the side has open.
+  Timing glance(size_t side);
 
-  // Of the benchmark that both have open, whose calls take about that long, and which has had `earlier`
-  // samples.
+  // Makes each side's first call, which may set things up, in that order.
+  void warm_up(const Both<size_t>& sides);
+
+  // From short turns at the benchmark that both have open, whose calls take about that long, and which has
+  // had `earlier` samples.
   Sample sample(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random);
 
  private:

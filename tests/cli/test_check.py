@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -139,12 +140,101 @@ def test_benchmarks_that_share_a_name_are_told_apart(temper):
     assert verdicts(temper.json("check", "--base", "old.json", "--new", "new.json", status=1)) == expected
 
 
-def test_a_library_that_both_sides_load_is_named(temper):
-    subprocess.run(["c++", "-shared", "-x", "c++", "/dev/null", "-o", "libmine.so"], check=True)
-    for side in ("old", "new"):
-        program(side, "env", "SCRIPT=a\t5", "LD_PRELOAD=./libmine.so", BUILD / "bin/gate-scripted")
-    [note] = temper.json(*SIDES)["notes"]
-    assert note.endswith(f"is not seen: {Path.cwd()}/libmine.so")
+def test_the_verdict_is_that_of_the_mean_over_a_normal_run(temper):
+    costs = {
+        "periodic": ("50", "50 every 4096 409600", "slower"),
+        "rare": ("50", "50 every 8000 60000", "slower"),
+        "cured": ("50 every 1000 25000", "55", "faster"),
+        "lazy": ("50", "40 first 1 20000", "faster"),
+        "dear set-up": ("50", "48 first 1 200000", "slower"),
+        "amortised": ("50", "50 first 1 1000", "unchanged"),
+        "growing": ("50", "50 after 5000 30", "slower"),
+        "shrinking": ("50", "25 first 500 75", "faster"),
+        "hidden": ("50 first 1 20000", "55 first 1 20000", "slower"),
+        "alike": ("50 every 4096 409600", "50 every 4096 409600", "unchanged"),
+    }
+    scripted(*({name: cost[side] for name, cost in costs.items()} for side in (0, 1)))
+    findings = temper.json(*SIDES, status=1)
+    assert verdicts(findings) == {name: verdict for name, (_, _, verdict) in costs.items()}
+
+    old, new = (by_name(json.loads(plain_run(side))) for side in ("old", "new"))
+    for name, row in by_name(findings).items():
+        assert row["ratio"] == pytest.approx(new[name]["real_time"] / old[name]["real_time"], rel=0.01), name
+    assert by_name(findings)["alike"]["base"]["time_ns"] == pytest.approx(old["alike"]["real_time"], rel=0.01)
+
+
+def plain_run(side):
+    flags = [f"--benchmark_out={side}.json"]
+    subprocess.run([f"./{side}", *flags], capture_output=True, check=True)
+    return Path(f"{side}.json").read_text()
+
+
+def test_a_steady_benchmark_needs_one_normal_run(temper):
+    scripted({"same": 100, "up": 100}, {"same": 100, "up": 110})
+    assert [row["normal_runs"] for row in temper.json(*SIDES, status=1)["benchmarks"]] == [1, 1]
+
+
+def test_an_error_on_both_sides_is_no_regression_but_a_crash_is(temper):
+    both = {"a": "error", "late": "50 fails 3000"}
+    scripted(both, both)
+    findings = temper.json(*SIDES, "--junit", "x.xml")
+    assert verdicts(findings) == {"a": "skipped", "late": "skipped"}
+    assert by_name(findings)["a"]["note"] == "both sides skip it: wrong <sum>"
+    assert len(ElementTree.parse("x.xml").findall(".//skipped")) == 2
+
+    scripted(
+        {"a": "crash", "b": "error", "late": "50"}, {"a": "crash", "b": "crash", "late": "50 fails 3000"}
+    )
+    assert set(verdicts(temper.json(*SIDES, status=1)).values()) == {"failed"}
+
+
+def sides_loading(tmp_path, sides, loaded, built=()):
+    """Makes each side load a library, and gives the arguments of their check."""
+    subprocess.run(["c++", "-shared", "-x", "c++", "/dev/null", "-o", "empty"], check=True)
+    for path in map(Path, (*sides, *loaded, *built)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy("empty", path)
+    for side, library in zip(sides, loaded, strict=True):
+        program(side, "env", "SCRIPT=a\t500", f"LD_PRELOAD={tmp_path / library}", BUILD / "bin/gate-scripted")
+    return "check", "--base", sides[0], "--new", sides[1]
+
+
+@pytest.mark.parametrize(
+    ("sides", "loaded", "cause"),
+    [
+        (("old/bench", "new/bench"), ["old/libx.so"] * 2, "the new side loads {}/old/libx.so, which is in the base"),
+        (("old/a/b/bench", "new/a/b/bench"), ["new/lib/libx.so.1"] * 2, "the base side loads {}/new/lib/libx.so.1"),
+        (("old/bench", "new/bench"), ["new/libx.so", "old/libx.so"], "the new side loads {}/old/libx.so"),
+        (("saved", "build/bench"), ["build/src/libx.so"] * 2, "the base side loads {}/build/src/libx.so"),
+        (("build/saved/bench", "build/bench"), ["build/libx.so"] * 2, "the base side loads {}/build/libx.so"),
+        (("b/bin/saved", "b/bin/bench"), ["b/lib/libx.so"] * 2, "loads {}/b/lib/libx.so"),
+        (("old", "new"), ["libx.so"] * 2, "loads {}/libx.so"),
+    ],
+)
+def test_a_library_from_the_other_sides_folder_is_an_error(temper, tmp_path, sides, loaded, cause):
+    check = sides_loading(tmp_path, sides, loaded)
+    assert cause.format(tmp_path) in temper(*check, status=2).stderr
+    assert temper.json(*check, "--allow-shared-library", "libx.*")["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("sides", "loaded"),
+    [
+        (("old/bench", "new/bench"), ["old/libx.so", "new/libx.so"]),
+        (("saved/bench", "bench"), ["saved/libx.so", "libx.so"]),
+        (("old", "new"), ["libx-old.so", "libx-new.so"]),
+    ],
+)
+def test_sides_with_libraries_of_their_own_are_compared(temper, tmp_path, sides, loaded):
+    assert temper.json(*sides_loading(tmp_path, sides, loaded))["notes"] == []
+
+
+def test_an_installed_library_is_named_and_is_an_error_if_a_side_has_built_its_own(temper, tmp_path):
+    sides, loaded = ("old/bench", "new/bench"), ["local/lib/libx.so.1.2"] * 2
+    [note] = temper.json(*sides_loading(tmp_path, sides, loaded))["notes"]
+    assert note.endswith(f"is not seen: {tmp_path / loaded[0]}")
+    check = sides_loading(tmp_path, sides, loaded, ["new/src/libx.so.1.3"])
+    assert f"own {tmp_path}/new/src/libx.so.1.3 is not run" in temper(*check, status=2).stderr
 
 
 def test_a_worker_whose_threads_spin_is_stopped_between_its_turns(temper):
@@ -250,6 +340,52 @@ def test_a_worker_of_protocol_version_1_is_driven_and_a_later_one_is_refused(tem
     assert (row["verdict"], row["new"]["time_ns"]) == ("faster", pytest.approx(50))
     program("new", sys.executable, "-c", VERSION_1_WORKER, 99, 500)
     assert "use a newer temper" in temper(*SIDES, status=2).stderr
+
+
+# Each call takes 10 us by its account, and every 30,000th that many microseconds more.
+PERIODIC_WORKLOAD = """
+import os, socket, sys
+link = socket.socket(fileno=3).makefile("rw", newline="\\n")
+done = 0
+for request, *fields in (line.rstrip("\\n").split("\\t") for line in link):
+    reply = f"ok\\t1\\tworkloads\\t{os.getpid()}" if request == "hello" else "ok"
+    if request == "time":
+        calls = max(1, int(fields[0]) // 10_000)
+        dear = (done + calls) // 30_000 - done // 30_000
+        done += calls
+        reply += f"\\t{10_000 * calls + 1000 * int(sys.argv[1]) * dear}\\t{calls}"
+    print(reply, file=link, flush=True)
+"""
+
+
+def test_a_workload_with_a_rare_slow_call_is_slower(temper):
+    program("old", sys.executable, "-S", "-c", PERIODIC_WORKLOAD, 0)
+    program("new", sys.executable, "-S", "-c", PERIODIC_WORKLOAD, 100_000)
+    [row] = temper.json(*SIDES, "relu 8", status=1)["benchmarks"]
+    assert (row["verdict"], row["ratio"]) == ("slower", pytest.approx(1.25, rel=0.01))
+
+
+# Its first long run waits for the other side's to start, and then fails.
+CLASHING_BENCHMARK = """
+import glob, os, socket, sys, time
+link = socket.socket(fileno=3).makefile("rw", newline="\\n")
+for request, *fields in (line.rstrip("\\n").split("\\t") for line in link):
+    replies = {"hello": f"ok\\t1\\tbenchmarks\\t{os.getpid()}", "list": "ok\\tone", "time": "ok\\t1000\\t10"}
+    if request == "time" and int(fields[0]) > 10**8 and not os.path.exists(sys.argv[1] + ".cpus"):
+        with open(sys.argv[1] + ".cpus", "w") as file:
+            print(*os.sched_getaffinity(0), file=file)
+        while len(glob.glob("*.cpus")) < 2:
+            time.sleep(0.01)
+        replies["time"] = "error\\tthe port is taken"
+    print(replies.get(request, "ok"), file=link, flush=True)
+"""
+
+
+def test_normal_runs_share_one_cpu_and_are_parted_if_they_clash(temper):
+    for side in ("old", "new"):
+        program(side, sys.executable, "-S", "-c", CLASHING_BENCHMARK, side)
+    assert verdicts(temper.json(*SIDES)) == {"one": "unchanged"}
+    assert int(Path("old.cpus").read_text()) == int(Path("new.cpus").read_text())
 
 
 def test_two_temper_binaries_are_checked_against_the_reference(temper):

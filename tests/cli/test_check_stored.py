@@ -2,9 +2,12 @@
 
 import json
 import math
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import BUILD
 
 SIDES = ("check", "--base", "old.json", "--new", "new.json")
 STEADY = [100, 100.2, 99.8, 100.1, 99.9]
@@ -96,3 +99,39 @@ def test_what_bench_writes_is_read_and_its_errors_fail(planted):
     planted(*quick, "--out", "new.json", "--impl", "planted.zeros", status=1)
     [row] = planted.json(*SIDES, status=1)["benchmarks"]
     assert (row["verdict"], row["note"][:5]) == ("failed", "wrong")
+    [row] = planted.json("check", "--base", "new.json", "--new", "new.json", status=1)["benchmarks"]
+    assert row["verdict"] == "failed"
+
+
+def test_an_error_in_both_files_is_no_regression(temper):
+    row = {"name": "a", "error_occurred": True, "error_message": "no device"}
+    for name in ("old.json", "new.json"):
+        Path(name).write_text(json.dumps({"benchmarks": [row]}))
+    assert "both sides skip it: no device" in temper(*SIDES).stdout
+
+
+def test_whatever_the_library_writes_in_a_name_is_read_and_shown_as_text(temper, monkeypatch):
+    names = [b"unit\x1f", b"esc\x1b[2J", b"latin\xe9", b"latin\xe8", b"cut\xe2\x82", 'é": NaN,\\'.encode()]
+    monkeypatch.setenv("SCRIPT", os.fsdecode(b"\n".join(name + b"\t1000" for name in names)))
+    for side in ("old", "new"):
+        flags = [f"--benchmark_out={side}.json", "--benchmark_repetitions=3", "--benchmark_min_time=0.001"]
+        subprocess.run([BUILD / "bin/gate-scripted", *flags], capture_output=True, check=True)
+    shown = ["unit\\x1f", "esc\\x1b[2J", "latin\\xe9", "latin\\xe8", "cut\\xe2\\x82", 'é": NaN,\\']
+    lines = temper(*SIDES).stdout.splitlines()
+    assert [line.partition("/manual_time")[0] for line in lines[1:7]] == shown
+    assert "pass: 6 unchanged" in lines
+    temper("report", "old.json", "new.json")
+
+
+def test_counters_of_any_name_and_value_are_read_on_one_line_too(temper):
+    store("old.json", {"a": STEADY, "b": STEADY})
+    file = json.loads(Path("old.json").read_text())
+    for row in file["benchmarks"]:
+        row.update(skipped=3.0, label=2.0, rate=math.inf, share=math.nan)
+    file["benchmarks"][-1]["real_time"] = math.nan
+    Path("new.json").write_text(json.dumps(file, separators=(",", ":")))
+    rows = temper.json(*SIDES, status=1)["benchmarks"]
+    assert [(row["verdict"], row["note"]) for row in rows] == [
+        ("unchanged", ""),
+        ("failed", "its time is not a finite number"),
+    ]

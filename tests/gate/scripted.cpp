@@ -1,6 +1,9 @@
 // Benchmarks that report the times, and have the faults, that SCRIPT gives them. Each line is a name, a tab,
 // and microseconds, or `error`, `crash`, `hang`, `late-crash`, `exit-crash`, `spin` or `own-code`. No test
 // has to trust a clock.
+//
+// A time may be followed by `every N MORE` for a cost on each Nth iteration, `first N MORE` for one on the
+// first N, `after N MORE` for one on the rest, or `fails N` for an error in the Nth.
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -45,8 +48,16 @@ void follow(benchmark::State& state, const std::string& script) {
   if (script == "own-code" && shares_its_code()) return state.SkipWithError("its code is the file's");
   if (script == "hang") pause();
   if (script == "spin") start_spinning();
-  const double given = std::strtod(script.c_str(), nullptr);
-  for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(1e-6 * (given > 0 ? given : 1000));
+  double usual = 0;
+  std::string when;
+  int64_t period = 1;
+  double more = 0;
+  std::istringstream(script) >> usual >> when >> period >> more;
+  for (int64_t count = 1; state.KeepRunning(); ++count) {
+    if (when == "fails" && count == period) return state.SkipWithError("out of room");
+    const bool is_dear = when == "every" ? count % period == 0 : (when == "first") == (count <= period);
+    state.SetIterationTime(1e-6 * ((usual > 0 ? usual : 1000) + (is_dear ? more : 0)));
+  }
 }
 
 [[maybe_unused]] const bool registered = [] {

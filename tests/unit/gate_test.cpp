@@ -2,7 +2,9 @@
 
 #include <random>
 
+#include "bench/check/decision.h"
 #include "bench/check/markup.h"
+#include "bench/check/normal_run.h"
 #include "bench/check/rules.h"
 #include "bench/check/sequential_test.h"
 #include "bench/check/worker/serve.h"
@@ -88,6 +90,88 @@ TEST(Gate, HeavyNoiseCostsSamplesButNotVerdicts) {
                 verdict)
           << truth;
   }
+}
+
+// A sample of short turns takes 30 ms, and a pair of normal-length runs 2 s.
+Finding decide_by_both(const std::function<double()>& turns, const std::function<double()>& runs,
+                       double budget_seconds = 1000) {
+  Decision decision(0.03, 20, {1e-6, 1e-6});
+  for (Need need = decision.need(); need != Need::nothing && decision.spent_seconds() < budget_seconds;
+       need = decision.need()) {
+    const double ratio = need == Need::short_turns ? turns() : runs();
+    decision.add(need, {ratio, {1e-6, 1e-6 * ratio}}, need == Need::short_turns ? 0.03 : 2);
+  }
+  Finding finding;
+  decision.conclude(finding);
+  return finding;
+}
+
+// Ratios about `truth`, with heavy tails.
+std::function<double()> noisy(double truth, double scale, std::mt19937_64& random) {
+  return [=, &random] { return truth * std::exp(scale * std::student_t_distribution<double>(3)(random)); };
+}
+
+TEST(Gate, NormalRunsOverruleShortTurns) {
+  struct Case {
+    double turns;
+    double runs;
+    Verdict verdict;
+  };
+  std::mt19937_64 random(2);
+  for (const auto [turns, runs, verdict] : {Case{1, 3, Verdict::slower},
+                                            {1, 1.1, Verdict::slower},
+                                            {7, 0.8, Verdict::faster},
+                                            {1.2, 1, Verdict::unchanged},
+                                            {0.8, 1.2, Verdict::slower},
+                                            {7, 1.2, Verdict::slower}}) {
+    int right = 0;
+    for (int run = 0; run < 50; ++run) {
+      const Finding found = decide_by_both(noisy(turns, 0.01, random), noisy(runs, 0.01, random));
+      right += found.verdict == verdict && std::abs(found.ratio->estimate / runs - 1) < 0.04 ? 1 : 0;
+    }
+    EXPECT_GE(right, 48) << turns << " " << runs;
+  }
+}
+
+TEST(Gate, EqualSidesRaiseNoAlarmHoweverNoisyTheirNormalRuns) {
+  std::mt19937_64 random(3);
+  const auto two_lengths = [&] {
+    return std::pow(1.3, static_cast<int>(random() % 2) - static_cast<int>(random() % 2));
+  };
+  const std::array<std::function<double()>, 4> kinds{noisy(1, 0.01, random), noisy(1, 0.05, random),
+                                                     noisy(1, 0.15, random), two_lengths};
+  constexpr int count = 1000;
+  for (const auto& runs : kinds) {
+    std::map<Verdict, int> verdicts;
+    for (int run = 0; run < count; ++run) ++verdicts[decide_by_both(noisy(1, 0.005, random), runs).verdict];
+    EXPECT_LE(verdicts[Verdict::slower], 1);
+    EXPECT_GE(verdicts[Verdict::unchanged], count * 99 / 100);
+    printf("SIM %d %d %d\n", verdicts[Verdict::slower], verdicts[Verdict::faster],
+           verdicts[Verdict::inconclusive]);
+  }
+}
+
+TEST(Gate, ACostWithNoSteadyMeanIsInconclusiveForThatReason) {
+  const Finding found =
+      decide_by_both([] { return 1.0; }, [drawn = 0]() mutable { return ++drawn % 3 == 0 ? 0.6 : 1.5; });
+  EXPECT_EQ(found.verdict, Verdict::inconclusive);
+  EXPECT_THAT(found.note, HasSubstr("no steady mean: normal-length runs gave ratios from 0.60 to 1.50"));
+}
+
+TEST(Gate, ShortTurnsAloneDecideNothing) {
+  const auto same = [] { return 1.0; };
+  EXPECT_EQ(decide_by_both(same, same, 0.2).verdict, Verdict::inconclusive);
+  EXPECT_EQ(decide_by_both(same, same, 0.3).verdict, Verdict::unchanged);
+  const Finding cut_short = decide_by_both(same, [] { return 2.0; }, 0.3);
+  EXPECT_EQ(cut_short.verdict, Verdict::inconclusive);
+  EXPECT_TRUE(cut_short.is_suspect);
+}
+
+TEST(Gate, OnlyOneThreadThatNeverWaitsMayShareACpu) {
+  const Usage before{.cpu_seconds = 3, .main_thread_seconds = 1, .waits = 50};
+  EXPECT_TRUE(computes_alone(before, {4, 2, 52}));
+  EXPECT_FALSE(computes_alone(before, {4.5, 2, 52}));
+  EXPECT_FALSE(computes_alone(before, {4, 2, 500}));
 }
 
 TEST(Gate, TheApproximateIntervalCarriesOnFromTheExactOne) {
