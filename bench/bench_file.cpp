@@ -1,6 +1,7 @@
 #include "bench/bench_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_map>
@@ -109,6 +110,9 @@ std::string bench_file_text(const std::string& library_json, std::span<const Ben
     entry["run_name"] = run_name;
     entry["label"] = fmt::format("{} ({})", result.candidate, result.source);
     if (entry.contains("error_message")) entry["error_message"] = result.failure;
+    for (const auto& [name, value] : result.counters) {
+      if (std::isfinite(value)) entry[name] = value;
+    }
     // The library's figure is for the thread that waits, and counts the work between timings.
     entry["cpu_time"] = entry["real_time"];
   }

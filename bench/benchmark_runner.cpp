@@ -96,7 +96,6 @@ std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, cons
           const Cost cost = row.problem->cost();
           state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
           state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
-          for (const auto& [name, value] : row.counters) state.counters[name] = value;
         })
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);

@@ -77,8 +77,12 @@ Field field_of(const BenchRow& chosen, const Selection& selection, const Registr
   for (const Peer& peer : find_peers(registry, workload, target)) maker.add_peer(peer);
   if (target.gpu) {
     maker.add({copy_peer}, "driver").role = Role::ceiling;
+  } else if (const char* name = arithmetic_ceiling_of(workload)) {
+    maker.add({name}, "ceiling").role = Role::ceiling;
   } else if (workload.cost().flops > 0 && is_float(workload.anchor().inputs[0].dtype)) {
-    maker.add({fma_ceiling}, "ceiling").role = Role::ceiling;
+    Entry& entry = maker.add({fma_ceiling}, "ceiling");
+    entry.role = Role::ceiling;
+    entry.is_bound = false;
   }
   return std::move(maker.field);
 }

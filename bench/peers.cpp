@@ -98,16 +98,18 @@ void fill_rows(const Lanes& lanes) {
     return fastest(lanes, [&](const Lane& lane) { return lane.candidate.impl == name; });
   };
   const Lane* const library = with_role(Role::library);
-  const Lane* const fma = named(fma_ceiling);
+  const Lane* const fma =
+      fastest(lanes, [](const Lane& lane) { return is_arithmetic_ceiling(lane.candidate.impl); });
   const Lane* const memory = named(memory_ceiling);
+  const bool is_held_by_arithmetic =
+      fma != nullptr && fma->entry->is_bound && memory != nullptr && fma->seconds() > memory->seconds();
   const std::map<std::string, const Lane*> others{
       {over_library, library},
       {over_baseline, with_role(Role::baseline)},
       {over_default, fastest(lanes, [](const Lane& lane) { return lane.entry->is_default; })},
       {over_copy, named(copy_peer)},
       {of_fma_peak, fma},
-      {of_roofline,
-       fma != nullptr && memory != nullptr && fma->seconds() > memory->seconds() ? fma : memory}};
+      {of_roofline, is_held_by_arithmetic ? fma : memory}};
   for (const Lane& lane : lanes) {
     BenchRow& row = lane.entry->row;
     row.candidate = lane.candidate;
@@ -115,6 +117,7 @@ void fill_rows(const Lanes& lanes) {
     for (const auto& [name, other] : others) {
       if (other != nullptr) row.counters[name] = median(paired(*other, lane));
     }
+    if (lane.entry->role != Role::ceiling) mark_above_ceiling(row.counters);
     if (library == nullptr) continue;
     const Interval interval = geometric_interval(paired(*library, lane));
     row.counters[over_library_low] = interval.low;
@@ -149,6 +152,19 @@ void race_checked(Field& field, Runner& runner, const BenchOptions& options) {
 }
 
 }  // namespace
+
+void mark_above_ceiling(std::map<std::string, double>& counters, double share) {
+  for (const char* name : {of_roofline, of_fma_peak}) {
+    if (counters.contains(name)) share = std::max(share, counters.at(name));
+  }
+  counters.erase(above_ceiling);
+  if (std::round(100 * share) > 100) counters[above_ceiling] = share;
+}
+
+std::string ceiling_remark(const std::map<std::string, double>& counters) {
+  if (!counters.contains(above_ceiling)) return "";
+  return fmt::format("{:.0f}% above the machine's measured ceiling", 100 * (counters.at(above_ceiling) - 1));
+}
 
 void race_field(Field& field, Runner& runner, const BenchOptions& options) {
   try {

@@ -16,15 +16,25 @@ constexpr const char* over_default = "over_default";  // What would run with no 
 constexpr const char* over_copy = "over_copy";        // A GPU's copy of as many bytes.
 constexpr const char* of_roofline = "of_roofline";    // The slower of a CPU's ceilings.
 constexpr const char* of_fma_peak = "of_fma_peak";
+// Only a row that is faster than a ceiling has this: its rate over that ceiling's.
+constexpr const char* above_ceiling = "above_ceiling";
 // The ends of the repetitions' interval.
 constexpr const char* over_library_low = "over_library_low";
 constexpr const char* over_library_high = "over_library_high";
+
+// What goes beside a rate with those counters. It is empty unless the rate is above a ceiling.
+std::string ceiling_remark(const std::map<std::string, double>& counters);
+
+// Adds `above_ceiling` if that share of a ceiling, or one among the counters, is over 100% when rounded.
+void mark_above_ceiling(std::map<std::string, double>& counters, double share = 0);
 
 struct Entry {
   BenchRow row;  // Its label is the workload's, a slash, and the implementation.
   Role role = Role::own;
   std::vector<Knobs> shots;  // Knobs to try besides the row's. It keeps the fastest.
   bool is_default = false;
+  bool is_bound =
+      true;  // A ceiling is only there for scale if the workload could be done with less arithmetic.
 };
 
 using Field = std::vector<Entry>;

@@ -13,7 +13,9 @@
 #include "cli/sources.h"
 #include "cli/verbs.h"
 #include "schedules/cpu/flavour.h"
+#include "tuner/measure/ceilings.h"
 #include "tuner/measure/op_problem.h"
+#include "tuner/measure/statistics.h"
 #include "tuner/measure/worker_runner.h"
 
 namespace temper::cli {
@@ -93,7 +95,14 @@ class Bench {
       show_row(progress, "timing", rows, row);
       turns.take();
     };
-    return run_benchmarks(rows, *open_device(scopes_.front().target), timing);
+    const std::unique_ptr<Device> device = open_device(scopes_.front().target);
+    std::string timings = run_benchmarks(rows, *device, timing);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (!rows[i].failure.empty()) continue;
+      mark_above_ceiling(rows[i].counters, share_of_ceiling(suite_[i].workload, median(rows[i].seconds),
+                                                            *device, scopes_.front().target));
+    }
+    return timings;
   }
 
   // Replaces each row with those of its field.

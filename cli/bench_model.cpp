@@ -12,6 +12,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "core/arithmetic.h"
+#include "core/cache.h"
 #include "core/element.h"
 #include "core/npy.h"
 #include "graph/executors.h"
@@ -62,6 +63,16 @@ std::vector<double> as_repetitions(const std::vector<double>& rounds, int count)
                          rounds.begin() + part_start(std::ssize(rounds), count, i + 1)});
   }
   return medians;
+}
+
+// What the history and a comparison know a model's time by. Many files are called model.onnx, and a size that
+// was fixed by --dim or --input is in no label.
+std::string key_of_model(std::string_view file_digest, const NetworkVariant& variant,
+                         const ExecutableOptions& linking, std::string_view side) {
+  Names inputs;
+  for (const TensorType& input : variant.inputs) inputs.push_back(input.text());
+  return fmt::format("model {} {}{} {}", file_digest, join(inputs, " "),
+                     linking.fixes_weights ? " link-params" : "", side);
 }
 
 Json describe_run(const std::array<EndToEndSide, 2>& sides, size_t number) {
@@ -139,6 +150,7 @@ std::string bench_model(const Scope& scope, const Sources& sources, const Choose
   check_kernels({scope.registry, scope.target}, std::array<const Executable*, 2>{tuned.get(), &untuned},
                 options.seed);
 
+  const std::string file_digest = digest(model->file->bytes()).substr(0, 13);
   Json runs = Json::array();
   std::vector<BenchRow> rows;
   Turns turns(scope.target);
@@ -163,6 +175,7 @@ std::string bench_model(const Scope& scope, const Sources& sources, const Choose
       rows.push_back({.label = replace_all(label, "/", "_"),
                       .seconds = as_repetitions(sides[side].seconds, options.repetitions)});
       record.results.push_back({.label = rows.back().label,
+                                .workload = key_of_model(file_digest, variant, linking, side_names[side]),
                                 .cache = "warm",
                                 .candidate = "graph",
                                 .source = side == 0 ? "table" : "plevel",

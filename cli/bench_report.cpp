@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/peers.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "schedules/peers/peers.h"
@@ -15,7 +16,7 @@ std::string implementation_of(const BenchResult& result) { return split(result.c
 }  // namespace
 
 void print_bench_results(const std::vector<BenchResult>& results) {
-  Columns columns("lrlllrrrr");
+  Columns columns("lrlllrrrrl");
   columns.add(
       {"workload", "count", "implementation", "source", "cache", "median", "fastest", "slowest", "rate"});
   double total_seconds = 0;
@@ -27,6 +28,8 @@ void print_bench_results(const std::vector<BenchResult>& results) {
       cells.insert(cells.end(),
                    {format_seconds(seconds), format_seconds(std::ranges::min(result.seconds)),
                     format_seconds(std::ranges::max(result.seconds)), format_rate(result.cost, seconds)});
+      if (const std::string remark = ceiling_remark(result.counters); !remark.empty())
+        cells.push_back(remark);
       total_seconds += static_cast<double>(result.count) * seconds;
     } else {
       cells.emplace_back("FAILED");

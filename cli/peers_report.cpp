@@ -44,7 +44,7 @@ Names cells_of(const Entry& entry, Cache cache, const Ratios& shown) {
   }
   const double seconds = median(row.seconds);
   Cost cost = row.problem->cost();
-  if (entry.role == Role::ceiling) (row.candidate.impl == fma_ceiling ? cost.bytes : cost.flops) = 0;
+  if (entry.role == Role::ceiling) (is_arithmetic_ceiling(row.candidate.impl) ? cost.bytes : cost.flops) = 0;
   cells.insert(cells.end(), {format_seconds(seconds), format_rate(cost, seconds)});
   for (const auto& [counter, heading] : shown) {
     const bool has_it =
@@ -55,7 +55,8 @@ Names cells_of(const Entry& entry, Cache cache, const Ratios& shown) {
                                          row.counters.at(over_library_high)));
     }
   }
-  cells.push_back(row.candidate.knobs.text());
+  const std::string remark = ceiling_remark(row.counters);
+  cells.push_back(row.candidate.knobs.text() + (remark.empty() ? "" : "  (" + remark + ")"));
   return cells;
 }
 
@@ -63,10 +64,11 @@ void print_ceilings(std::span<const Field> fields) {
   std::vector<double> flops;
   std::vector<double> bytes;
   for (const Field& field : fields) {
-    for (const auto& [row, role, shots, is_default] : field) {
-      if (role != Role::ceiling || !row.failure.empty() || row.candidate.impl == copy_peer) continue;
-      const Cost cost = row.problem->cost();
+    for (const Entry& entry : field) {
+      const BenchRow& row = entry.row;
       const bool is_fma = row.candidate.impl == fma_ceiling;
+      if (!row.failure.empty() || (!is_fma && row.candidate.impl != memory_ceiling)) continue;
+      const Cost cost = row.problem->cost();
       (is_fma ? flops : bytes).push_back((is_fma ? cost.flops : cost.bytes) / median(row.seconds) / 1e9);
     }
   }

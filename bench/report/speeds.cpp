@@ -69,21 +69,47 @@ Json peers_of(const WorkloadEvidence& workload) {
   return peers;
 }
 
+// The best rate that any race measured for that ceiling, or 0.
+double peak_flops(const MachineEvidence& machine, std::string_view name) {
+  double peak = 0;
+  for (const auto& [id, workload] : machine.workloads) {
+    for (const BenchResult& result : workload.latest_race.results) {
+      if (result.failure.empty() && impl_of(result) == name)
+        peak = std::max(peak, result.cost.flops / median(result.seconds));
+    }
+  }
+  return peak;
+}
+
+// By the ceilings of the run that timed it, its own race's, and the best arithmetic one of any race.
+std::string remark_on(const WorkloadEvidence& workload, const Standing& standing, double peak) {
+  if (!standing.seconds) return "";
+  double share = peak > 0 && workload.cost ? workload.cost->flops / *standing.seconds / peak : 0;
+  share = std::max(share, ratio_to_peer(workload, standing, of_roofline).value_or(0));
+  for (const StampedField* field : {&workload.latest, &workload.latest_race}) {
+    if (field->run == nullptr) continue;
+    const BenchResult& chosen = field->results.front();
+    if (const auto above = counter_of(chosen, above_ceiling); above && chosen.failure.empty())
+      share = std::max(share, *above * median(chosen.seconds) / *standing.seconds);
+  }
+  std::map<std::string, double> counters;
+  mark_above_ceiling(counters, share);
+  return ceiling_remark(counters);
+}
+
 // Memory's rate depends on the size of the tensors, so there is a range of them.
 Json measured_ceilings(const MachineEvidence& machine) {
-  std::vector<double> flops;
   std::vector<double> bytes;
   for (const auto& [id, workload] : machine.workloads) {
     for (const BenchResult& result : workload.latest_race.results) {
       if (!result.failure.empty() || result.cost.bytes <= 0) continue;
       const std::string impl = impl_of(result);
-      if (impl == fma_ceiling) flops.push_back(result.cost.flops / median(result.seconds));
       if (impl == memory_ceiling || impl == copy_peer)
         bytes.push_back(result.cost.bytes / median(result.seconds));
     }
   }
   Json ceilings = Json::object();
-  if (!flops.empty()) ceilings["flops"] = figure(std::ranges::max(flops));
+  if (const double flops = peak_flops(machine, fma_ceiling); flops > 0) ceilings["flops"] = figure(flops);
   if (!bytes.empty()) ceilings["bytes"] = {figure(std::ranges::min(bytes)), figure(std::ranges::max(bytes))};
   return ceilings;
 }
@@ -93,6 +119,8 @@ Json measured_ceilings(const MachineEvidence& machine) {
 void add_speeds(Json& json, const MachineEvidence& machine) {
   Json rows = Json::array();
   std::map<std::string, GeometricMean> means;
+  const double fma_peak = peak_flops(machine, fma_ceiling);
+  const double bf16_peak = peak_flops(machine, bf16_ceiling);
   for (const auto& [id, workload] : machine.workloads) {
     const std::optional<Standing> standing = standing_of(workload);
     if (!standing) continue;
@@ -117,6 +145,10 @@ void add_speeds(Json& json, const MachineEvidence& machine) {
                   {"flops", figure(flops / *standing->seconds)},
                   {"bytes", figure(bytes / *standing->seconds)}});
     }
+    const bool has_bf16_ceiling = std::ranges::count(workload.latest_race.results, bf16_ceiling, impl_of) > 0;
+    if (std::string remark = remark_on(workload, *standing, has_bf16_ceiling ? bf16_peak : fma_peak);
+        !remark.empty())
+      row["remark"] = std::move(remark);
     rows.push_back(std::move(row));
   }
   json["speeds"] = std::move(rows);

@@ -260,6 +260,7 @@ struct SweepStream {
 };
 
 constexpr int max_sweep_streams = 16;
+constexpr int max_lockstep_inputs = 4;
 
 struct SweepBlock {
   SweepStream inputs[max_sweep_streams];
@@ -267,6 +268,8 @@ struct SweepBlock {
   SweepStream output;
   int64_t prefetch;
   bool bypass_cache;
+  bool is_lockstep;  // All the streams are as long, but for an output with no lines. It can't bypass the
+                     // cache.
 };
 
 // A library's table has null for what the library lacks.

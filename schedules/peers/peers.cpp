@@ -20,11 +20,14 @@ bool reads_everything(const Workload& workload) {
 
 Peer memory_peer(const Workload& workload, const Target& target) {
   std::vector<Knobs> shots;
-  for (const int64_t streams : {1, 4}) {
-    for (const int64_t prefetch : {0, 1024}) shots.push_back({{"streams", streams}, {"prefetch", prefetch}});
+  for (const int64_t lockstep : {0, 1}) {
+    for (const int64_t streams : {1, 4}) {
+      for (const int64_t prefetch : {0, 1024})
+        shots.push_back({{"lockstep", lockstep}, {"streams", streams}, {"prefetch", prefetch}});
+    }
   }
   if (8 * static_cast<double>(workload.output().bytes()) > workload.cost().bytes)
-    shots.push_back({{"streams", 1}, {"prefetch", 1024}, {"store", "bypass"}});
+    shots.push_back({{"lockstep", 0}, {"streams", 1}, {"prefetch", 1024}, {"store", "bypass"}});
   return {memory_ceiling, Role::ceiling, on_one_and_all(target, shots), [&](const Knobs& knobs, Constants&) {
             Shape bytes;
             for (const TensorType& input : workload.inputs())
@@ -33,8 +36,9 @@ Peer memory_peer(const Workload& workload, const Target& target) {
                                       {.threads = knobs.integer(threads_knob),
                                        .streams = knobs.integer("streams"),
                                        .prefetch_bytes = knobs.integer("prefetch"),
-                                       .bypass_cache = knobs.has("store")},
-                                      own_leaves(target)));
+                                       .bypass_cache = knobs.has("store"),
+                                       .is_lockstep = knobs.integer("lockstep") != 0},
+                                      own_leaves(parse_target("", 1))));
           }};
 }
 

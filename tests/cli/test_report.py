@@ -9,9 +9,11 @@ from contextlib import closing
 from pathlib import Path
 from statistics import geometric_mean
 
+import onnx
 import pytest
 from browser import Browser
 from conftest import ROOT, require
+from onnx_models import model
 
 QUICK = ("--min-time", "1ms", "--repetitions", "2", "--threads", "1")
 PAGE = Path("report.html")
@@ -118,6 +120,25 @@ def test_a_real_run_fills_every_section_and_changes_no_input(planted, page):
     assert sorted(column(page, "failures-table", 1)) == ["crashed", "wrong"]
     assert "Segmentation fault" in page.text("#failures")
     assert column(page, "history-table", 2) == ["1", "1"]
+
+
+def test_a_history_is_of_one_model_at_one_size(temper, page):
+    for op, length in (("Relu", 8), ("Relu", 16), ("Neg", 8), ("Relu", 8)):
+        onnx.save(model([f"y = {op}(x)"], {"x": ["length"]}), "model.onnx")
+        temper("bench", "model.onnx", "--end-to-end", "--dim", f"length={length}", *QUICK)
+    temper("report")
+    page.open(PAGE)
+    assert sorted(column(page, "history-table", 2)) == ["1", "1", "1", "1", "2", "2"]
+
+
+def test_a_rate_above_a_ceiling_has_a_remark(temper, page):
+    temper("bench", "relu 8", *QUICK)
+    with closing(sqlite3.connect("temper.db")) as store, store:
+        store.execute("UPDATE bench_results SET counters = ?", [json.dumps({"above_ceiling": 1.5})])
+    temper("report")
+    page.open(PAGE)
+    assert "50% above the machine's measured ceiling" in page.text("#speeds-table")
+    assert "Above a measured ceiling: 1 workload" in page.text("#roofline")
 
 
 def test_two_thousand_workloads_are_analysed_sorted_and_filtered(temper, page):

@@ -1,4 +1,6 @@
 #include "bench/report/sections.h"
+#include "kernels/cpu/sweep.h"
+#include "tuner/measure/ceilings.h"
 #include "tuner/store/store_file.h"
 #include "unit/support.h"
 
@@ -171,6 +173,72 @@ TEST(Speeds, UseARaceOnlyWhileItsChoiceStands) {
   };
   EXPECT_THAT(row_when_table_has("a"), ElementsAre(2, 1.25, 1.4));
   EXPECT_THAT(row_when_table_has("b"), ElementsAre(1, 4, 3));
+}
+
+TEST(Speeds, HaveARemarkOnlyAboveACeiling) {
+  const auto remark_on = [](double seconds, const std::map<std::string, double>& counters, bool has_race) {
+    BenchRun run{.device = "m", .results = {benched("x", "relu 8", seconds)}};
+    run.results[0].counters = counters;
+    if (has_race) {
+      run.results.insert(run.results.end(), {benched("y", "relu 9", 9), benched("y", "relu 9", 1)});
+      run.results.back().candidate = fma_ceiling;
+    }
+    for (BenchResult& result : run.results) result.cost = {100, 100};
+    Evidence evidence(registry().ops());
+    evidence.add(run);
+    Json json;
+    add_speeds(json, evidence.machines.begin()->second);
+    return json["speeds"].at(0).value("remark", "");
+  };
+  EXPECT_EQ(remark_on(1, {}, true), "");
+  EXPECT_EQ(remark_on(0.5, {}, true), "100% above the machine's measured ceiling");
+  EXPECT_EQ(remark_on(0.5, {}, false), "");
+  EXPECT_EQ(remark_on(0.5, {{"above_ceiling", 1.3}}, false), "30% above the machine's measured ceiling");
+}
+
+TEST(Ceilings, BoundOnlyTheArithmeticThatCantBeAvoided) {
+  EXPECT_STREQ(arithmetic_ceiling_of(workload("dense 8x8 8x8")), fma_ceiling);
+  EXPECT_STREQ(arithmetic_ceiling_of(workload("dense 8x8 8x8:bf16")), fma_ceiling);
+  for (const char* text : {"dense 8x8:i8 8x8:i8", "mish 64", "max_pool 1x1x9x9 kernel_shape=5,5"})
+    EXPECT_EQ(arithmetic_ceiling_of(workload(text)), nullptr) << text;
+}
+
+// How often each cache line of some tensors, which lie end to end, was swept.
+struct SweptLines {
+  static inline std::vector<float> memory = std::vector<float>(16 * 5000);
+  static inline std::vector<int> counts;
+
+  static void count(cpu::SweepBlock& block) {
+    std::vector<cpu::SweepStream> streams(block.inputs, block.inputs + block.input_count);
+    if (block.output.lines > 0) streams.push_back(block.output);
+    for (const cpu::SweepStream& stream : streams) {
+      EXPECT_TRUE(!block.is_lockstep || stream.lines == streams.front().lines);
+      for (int64_t line = 0; line < stream.lines; ++line)
+        ++counts.at((stream.at - memory.data()) / 16 + line);
+    }
+  }
+};
+
+TEST(Ceilings, ASweepTouchesEachLineOnce) {
+  cpu::Leaves leaves{};
+  leaves.sweep = SweptLines::count;
+  // The lines of each input, and last of the output.
+  for (const Shape& lines :
+       {Shape{7, 7}, {301, 301, 301}, {4, 1999, 2}, {403, 100}, {900, 130}, {3, 500}, {0, 0}}) {
+    for (const cpu::SweepKnobs knobs :
+         {cpu::SweepKnobs{1, 1}, {1, 4}, {1, 1, 0, false, true}, {1, 4, 0, false, true}}) {
+      Shape bytes;
+      std::vector<const void*> inputs;
+      int64_t start = 0;
+      for (const int64_t count : std::span(lines).first(lines.size() - 1)) {
+        bytes.push_back(64 * count);
+        inputs.push_back(&SweptLines::memory[16 * std::exchange(start, start + count)]);
+      }
+      SweptLines::counts.assign(start + lines.back(), 0);
+      cpu::Sweep(bytes, 64 * lines.back(), knobs, leaves)({inputs, &SweptLines::memory[16 * start]});
+      EXPECT_THAT(SweptLines::counts, ::testing::Each(1));
+    }
+  }
 }
 
 TEST(BenchStore, JoinsAStoreOfTrialsAndIsReadWithoutAChange) {

@@ -36,6 +36,7 @@ const pointLines = (row) => [
   row.label, row.workload !== row.label && row.workload, row.candidate,
   `${time(row.seconds)}, ${rate(row.flops, "FLOP")}, ${rate(row.bytes, "B")}`,
   row.of_roofline != null && `${percent(row.of_roofline)} of its own measured ceiling`,
+  row.remark,
 ];
 
 function rooflineChart(rows, ceilings, colours) {
@@ -71,6 +72,7 @@ function rooflineSection(machine, matching) {
       "by the size of the tensors",
   ].filter(Boolean);
   const unplaced = timed.length - placed.length;
+  const above = timed.filter((row) => row.remark).length;
   const colours = opColours(placed);
   const legend =
     [...colours, ...(placed.some((row) => !colours.has(opOf(row))) ? [["other ops", "c6"]] : [])];
@@ -78,7 +80,8 @@ function rooflineSection(machine, matching) {
   return [
     prose((measured.length > 0 ? `Measured ceilings: ${measured.join(", and ")}.`
       : "No ceiling is drawn, since none was measured. `temper bench SOURCE --peers` measures them.") +
-      (unplaced > 0 ? ` Not drawn: ${counted(unplaced, "workload")} with no arithmetic.` : "")),
+      (unplaced > 0 ? ` Not drawn: ${counted(unplaced, "workload")} with no arithmetic.` : "") +
+      (above > 0 ? ` Above a measured ceiling: ${counted(above, "workload")}, marked in the next table.` : "")),
     shown.length > 0 && rooflineChart(shown, machine.ceilings, colours),
     el("div", { class: "legend" },
       legend.map(([op, colour]) => el("span", {}, el("i", { class: colour }), op))),

@@ -2,6 +2,46 @@
 #include "kernels/cpu/simd/declarations.h"
 
 namespace temper::cpu::TEMPER_ISA {
+namespace {
+
+// A whole line comes with any part of it, but a kernel has to load all its vectors.
+TEMPER_INLINE inline void read_line(const float* line) {
+  TEMPER_UNROLL for (int v = 0; v < line_floats / lanes; ++v)(void) *
+      reinterpret_cast<const volatile Vec*>(line + v * lanes);
+}
+
+template <int Inputs, bool Writes, bool Prefetches>
+void sweep_lines(const SweepBlock& block) {
+  const float* from[Inputs + 1];
+  TEMPER_UNROLL for (int i = 0; i < Inputs; ++i) from[i] = block.inputs[i].at;
+  float* const to = const_cast<float*>(block.output.at);
+  const int64_t end = (Writes ? block.output : block.inputs[0]).lines * line_floats;
+  const int64_t ahead = block.prefetch;
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < end; at += line_floats) {
+    TEMPER_UNROLL for (int i = 0; i < Inputs; ++i) {
+      if constexpr (Prefetches) prefetch(from[i] + at, ahead);
+      read_line(from[i] + at);
+    }
+    if constexpr (Writes) {
+      if constexpr (Prefetches) prefetch(to + at, ahead);
+      TEMPER_UNROLL for (int v = 0; v < line_floats / lanes; ++v) store(to + at + v * lanes, splat(1));
+    }
+  }
+}
+
+template <int Inputs = 0>
+void sweep_in_lockstep(const SweepBlock& block) {
+  if constexpr (Inputs < max_lockstep_inputs) {
+    if (block.input_count > Inputs) return sweep_in_lockstep<Inputs + 1>(block);
+  }
+  if (block.output.lines > 0)
+    return block.prefetch != 0 ? sweep_lines<Inputs, true, true>(block)
+                               : sweep_lines<Inputs, true, false>(block);
+  block.prefetch != 0 ? sweep_lines<Inputs, false, true>(block) : sweep_lines<Inputs, false, false>(block);
+}
+
+}  // namespace
 
 double peak(int64_t steps) {
   // More independent chains than any core needs: two FMA units times five cycles of latency.
@@ -18,6 +58,7 @@ double peak(int64_t steps) {
 }
 
 void sweep(SweepBlock& block) {
+  if (block.is_lockstep) return sweep_in_lockstep(block);
   constexpr int vectors = line_floats / lanes;
   const int64_t ahead = block.prefetch;
   bool is_left = true;
@@ -29,11 +70,7 @@ void sweep(SweepBlock& block) {
     stream = {end, stream.lines - lines, stream.lines_a_round};
     is_left = is_left || stream.lines > 0;
   };
-  // A whole line comes with any part of it, but a kernel has to load all its vectors.
-  const auto read = [](const float* line) TEMPER_INLINE {
-    TEMPER_UNROLL for (int v = 0; v < vectors; ++v)(void) *
-        reinterpret_cast<const volatile Vec*>(line + v * lanes);
-  };
+  const auto read = [](const float* line) TEMPER_INLINE { read_line(line); };
   const auto write_with = [](auto put) {
     return [put](const float* line) TEMPER_INLINE {
       TEMPER_UNROLL for (int v = 0; v < vectors; ++v) put(const_cast<float*>(line) + v * lanes, splat(1));
