@@ -11,7 +11,10 @@ function(temper_library name private_functions)
   add_library(${target} SHARED ${ARGN})
   add_library(temper::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME temper-${name} EXPORT_NAME ${name} SOVERSION 1
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH $ORIGIN LINK_DEPENDS ${exports})
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
+  # As for the command, a path that installing changes would be padded with entries for the current folder.
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${target} PUBLIC dlpack::dlpack)
   # Unloading it would pull the code from under oneTBB's threads.

@@ -62,8 +62,11 @@ Network network_with_weights(std::span<const Workload> workloads, const PlanOpti
     if (value.kind != TEMPER_TENSOR) reject("weight {} must be a tensor", quote(weight.name));
     check_tensor(required(value.tensor, "a weight's tensor"), weight.type, options.target().device, "weight",
                  weight.name);
-    weight.load = [from = data_of(*value.tensor), bytes = weight.type.bytes()](
-                      const Target& target, std::byte* to) { copy_on(target, to, from, bytes); };
+    weight.load = [from = data_of(*value.tensor), bytes = weight.type.bytes()](const Target& target,
+                                                                               std::byte* to) {
+      wait_for_device(target);
+      copy_on(target, to, from, bytes);
+    };
   }
   return network;
 }

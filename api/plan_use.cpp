@@ -118,6 +118,10 @@ TemperStatus temper_plan_call(const TemperPlan* plan, const DLTensor* inputs, si
   });
 }
 
+TemperStatus temper_plan_synchronize(const TemperPlan* plan, void* stream) {
+  return guarded([&] { required(plan, "plan").executable.synchronize(stream); });
+}
+
 TemperStatus temper_plan_set_weight(TemperPlan* plan, const char* name, const DLTensor* weight) {
   return guarded([&] {
     temper::Executable& executable = required(plan, "plan").executable;

@@ -24,8 +24,8 @@ struct BenchOptions {
   std::function<void(const BenchRow&)> on_row;  // Before it is timed.
 };
 
-// Each gives the library's JSON, with no text of the rows in it: `bench_file_text` adds that. Call one of
-// them, once in a process. The first fills in the rows' times, and the second takes rows that have theirs.
+// Each gives the library's JSON, with no text of the rows in it: `bench_file_text` adds that. The
+// first fills in the rows' times, and the second takes rows that have theirs.
 std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options);
 std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& options);
 

@@ -16,5 +16,7 @@ set_source_files_properties(flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(temper main.cpp)
 target_link_libraries(temper PRIVATE temper_cli)
-# Where scripts/bundle puts the libraries.
-set_target_properties(temper PROPERTIES BUILD_RPATH $ORIGIN/../lib)
+# Where scripts/bundle puts the libraries. CMake would pad a path that installing changes with an empty entry, which
+# the loader takes for the current folder.
+set_target_properties(temper PROPERTIES
+  INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)

@@ -7,12 +7,14 @@
 #include "cli/bench_model.h"
 #include "cli/bench_report.h"
 #include "cli/chooser.h"
+#include "cli/interrupts.h"
 #include "cli/output.h"
 #include "cli/peers_report.h"
 #include "cli/progress.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
 #include "schedules/cpu/flavour.h"
+#include "tuner/budget.h"
 #include "tuner/measure/ceilings.h"
 #include "tuner/measure/op_problem.h"
 #include "tuner/measure/statistics.h"
@@ -59,86 +61,103 @@ void show_row(ProgressLine& progress, std::string_view doing, std::span<const Be
                 fmt::format("{} {} of {}: {}", doing, index + 1, rows.size(), row.label));
 }
 
-// The rows of a run, each in its cache mode.
+// The workloads of a run that are done with, and their rows.
+struct FinishedRows {
+  Suite suite;
+  std::vector<Field> fields;
+  std::vector<BenchRow> rows;
+  std::vector<BenchResult> results;  // One for each row.
+};
+
+// The rows of a run, each in its cache mode. An interrupt stops it, and those that are finished remain.
 class Bench {
  public:
   Bench(const Scope& scope, const Suite& suite, const BenchFlags& given)
-      : scopes_{scope.with(Cache::warm), scope.with(Cache::cold)}, suite_(suite), given_(given) {
+      : scopes_{scope.with(Cache::warm), scope.with(Cache::cold)},
+        suite_(suite),
+        given_(given),
+        is_finished_(suite.size()) {
     Chooser chooser(scope.registry, given.chooser);
     for (const SuiteItem& item : suite) {
       const Scope& own = scope_of(item);
       const Selection selection = chooser.choose(own, item);
       const OpProblem& problem = problems_.emplace_back(own.registry, item.workload, own.target, own.filter);
-      rows.push_back({item.label, &problem, selection.chosen, std::string(selection.source())});
+      rows_.push_back({item.label, &problem, selection.chosen, std::string(selection.source())});
       if (given.peers)
-        fields.push_back(
-            field_of(rows.back(), selection, own.registry, item.workload, own.target, own.filter));
+        fields_.push_back(
+            field_of(rows_.back(), selection, own.registry, item.workload, own.target, own.filter));
     }
     chooser.account_for_misses();
   }
 
   // A wrong result is never fast, so each choice is checked first, in a worker that is gone before any
-  // timing.
-  std::string check_and_time() {
+  // timing. Gives Google Benchmark's JSON, unless it is interrupted.
+  std::optional<std::string> check_and_time() {
     ProgressLine progress;
     for_each_row(progress, "checking", [&](size_t i, Runner& runner) {
       try {
-        const Outcome outcome = runner.measure(*rows[i].problem, rows[i].candidate, check_only);
-        if (!outcome.ok()) rows[i].failure = outcome.text();
+        const Outcome outcome = runner.measure(*rows_[i].problem, rows_[i].candidate, check_only);
+        if (!outcome.ok()) rows_[i].failure = outcome.text();
       } catch (const SetUpFailed& error) {
-        rows[i].failure = error.what();
+        rows_[i].failure = error.what();
       }
+      is_finished_[i] = !rows_[i].failure.empty();
     });
+    if (interrupts() > 0) return std::nullopt;
     BenchOptions timing = given_.options();
     Turns turns(scopes_.front().target);
     timing.on_row = [&](const BenchRow& row) {
-      show_row(progress, "timing", rows, row);
-      turns.take();
+      show_row(progress, "timing", rows_, row);
+      if (!turns.take(until_interrupted) || interrupts() > 0) throw OutOfTime();
+      is_finished_[&row - rows_.data()] = true;
     };
     const std::unique_ptr<Device> device = open_device(scopes_.front().target);
-    std::string timings = run_benchmarks(rows, *device, timing);
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (!rows[i].failure.empty()) continue;
-      mark_above_ceiling(rows[i].counters, share_of_ceiling(suite_[i].workload, median(rows[i].seconds),
-                                                            *device, scopes_.front().target));
+    const std::string json = run_benchmarks(rows_, *device, timing);
+    if (interrupts() > 0) return std::nullopt;
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      if (!rows_[i].failure.empty()) continue;
+      mark_above_ceiling(rows_[i].counters, share_of_ceiling(suite_[i].workload, median(rows_[i].seconds),
+                                                             *device, scopes_.front().target));
     }
-    return timings;
+    return json;
   }
 
-  // Replaces each row with those of its field.
-  std::string race_with_peers() {
+  void race_with_peers(FunctionRef<void()> after_each) {
     ProgressLine progress;
     const BenchOptions racing = given_.options();
-    for_each_row(progress, "racing",
-                 [&](size_t i, Runner& runner) { race_field(fields[i], runner, racing); });
-    rows.clear();
-    for (const Field& field : fields) {
-      for (const Entry& entry : field) rows.push_back(entry.row);
-    }
-    return report_benchmarks(rows, racing);
+    for_each_row(progress, "racing", [&](size_t i, Runner& runner) {
+      race_field(fields_[i], runner, racing);
+      is_finished_[i] = true;
+      after_each();
+    });
   }
 
-  // Adds the conditions, and a result for each row.
-  void describe(BenchRun& run) const {
+  void describe_conditions(BenchRun& run) const {
     const Scope& scope = scope_of(suite_.front());
     const bool is_mixed =
         std::ranges::count(suite_, scope.target.cache, &SuiteItem::cache) != std::ssize(suite_);
     add_conditions(run, scope, is_mixed ? "mixed" : scope.conditions.cache, given_);
-    auto row = rows.begin();
-    for (size_t i = 0; i < suite_.size(); ++i) {
-      const SuiteItem& item = suite_[i];
-      for (; row != rows.end() && row->problem == &problems_[i]; ++row) {
-        run.results.push_back({item.label, item.workload.key(), scope_of(item).conditions.cache, item.count,
-                               item.workload.cost(), row->candidate.text(), row->source, row->failure,
-                               row->failure.empty() ? row->seconds : std::vector<double>(), row->counters});
-      }
-    }
   }
 
-  std::vector<BenchRow> rows;
-  std::vector<Field> fields;
+  // With peers, each workload has the rows of its field.
+  FinishedRows finished() const {
+    FinishedRows done;
+    for (size_t i = 0; i < suite_.size(); ++i) {
+      if (!is_finished_[i]) continue;
+      const SuiteItem& item = done.suite.emplace_back(suite_[i]);
+      for (const Entry& entry : done.fields.emplace_back(given_.peers ? fields_[i] : Field{{rows_[i]}})) {
+        const BenchRow& row = done.rows.emplace_back(entry.row);
+        done.results.push_back({item.label, item.workload.key(), scope_of(item).conditions.cache, item.count,
+                                item.workload.cost(), row.candidate.text(), row.source, row.failure,
+                                row.failure.empty() ? row.seconds : std::vector<double>(), row.counters});
+      }
+    }
+    return done;
+  }
 
  private:
+  static double until_interrupted() { return interrupts() > 0 ? 0 : HUGE_VAL; }
+
   const Scope& scope_of(const SuiteItem& item) const { return scopes_.at(static_cast<size_t>(item.cache)); }
 
   void for_each_row(ProgressLine& progress, std::string_view doing, FunctionRef<void(size_t, Runner&)> work) {
@@ -149,14 +168,19 @@ class Bench {
       }
       if (mine.empty()) continue;
       WorkerRunner runner(scope.target, given_.seed, scope.registry.plugins());
+      runner.seconds_left = until_interrupted;
       for (const size_t i : given_.peers ? mine : std::vector<size_t>()) {
-        for (const Entry& entry : fields[i]) {
+        for (const Entry& entry : fields_[i]) {
           if (entry.role != Role::ceiling) runner.announce(*entry.row.problem, entry.row.candidate);
         }
       }
-      for (const size_t i : mine) {
-        show_row(progress, doing, rows, rows[i]);
-        work(i, runner);
+      try {
+        for (const size_t i : mine) {
+          show_row(progress, doing, rows_, rows_[i]);
+          work(i, runner);
+        }
+      } catch (const OutOfTime&) {
+        return;
       }
     }
   }
@@ -166,6 +190,9 @@ class Bench {
   const BenchFlags& given_;
 
   std::deque<OpProblem> problems_;
+  std::vector<BenchRow> rows_;  // Each of these has one for each workload.
+  std::vector<Field> fields_;
+  std::vector<bool> is_finished_;
 };
 
 int bench_end_to_end(const Scope& scope, const BenchFlags& given) {
@@ -180,11 +207,36 @@ int bench_end_to_end(const Scope& scope, const BenchFlags& given) {
   return exit_fine;
 }
 
+constexpr const char* no_timings = R"({"context": {}, "benchmarks": []})";
+
+// `timings` is Google Benchmark's JSON of those rows, if it has been made.
+std::string file_text_of(FinishedRows done, std::optional<std::string> timings, size_t workloads,
+                         BenchRun record, const BenchFlags& given) {
+  record.results = std::move(done.results);
+  if (done.suite.size() < workloads)
+    record.conditions["unfinished"] = std::to_string(workloads - done.suite.size());
+  if (!timings) timings = done.rows.empty() ? no_timings : report_benchmarks(done.rows, given.options());
+  return bench_file_text(*timings, done.rows, record);
+}
+
+// A race is long, so --out is kept up to date for the case that the run is killed. That takes at most a
+// twentieth of the time.
+void race_and_keep(Bench& run, size_t workloads, const BenchRun& record, const BenchFlags& given) {
+  const Path out = given.record.out;
+  double due = out.empty() || is_stream(out) ? HUGE_VAL : 0;
+  run.race_with_peers([&] {
+    const double start = steady_seconds();
+    if (start < due) return;
+    replace_file(out, {file_text_of(run.finished(), std::nullopt, workloads, record, given)});
+    due = start + 20 * (steady_seconds() - start);
+  });
+}
+
 // Gives the file's text.
 std::string measure_suite(const Scope& scope, const Suite& suite, const BenchFlags& given, BenchRun& record) {
   if (suite.empty()) {
     add_conditions(record, scope, scope.conditions.cache, given);
-    return bench_file_text(R"({"context": {}, "benchmarks": []})", {}, record);
+    return bench_file_text(no_timings, {}, record);
   }
   open_device(scope.target);
   if (given.peers && !scope.target.gpu &&
@@ -193,10 +245,21 @@ std::string measure_suite(const Scope& scope, const Suite& suite, const BenchFla
         stderr,
         "note: oneDNN and the CBLAS use this processor's widest instruction set, whatever --target says\n");
   Bench run(scope, suite, given);
-  const std::string timings = given.peers ? run.race_with_peers() : run.check_and_time();
-  run.describe(record);
-  if (!given.scope.json) given.peers ? print_fields(run.fields, suite) : print_bench_results(record.results);
-  return bench_file_text(timings, run.rows, record);
+  run.describe_conditions(record);
+  std::optional<std::string> timings;
+  if (given.peers) {
+    race_and_keep(run, suite.size(), record, given);
+  } else {
+    timings = run.check_and_time();
+  }
+  const FinishedRows done = run.finished();
+  record.results = done.results;
+  if (interrupts() > 0)
+    fmt::print(stderr, "interrupted after {} of {}\n", done.suite.size(),
+               counted(std::ssize(suite), "workload"));
+  if (!given.scope.json)
+    given.peers ? print_fields(done.fields, done.suite) : print_bench_results(record.results);
+  return file_text_of(done, timings, suite.size(), record, given);
 }
 
 int bench_as_shard(const Scope& scope, BenchFlags given) {
@@ -231,12 +294,13 @@ int bench(const Registry& registry, const BenchFlags& given) {
                        {given.sharing, given.record, given.chooser.table, given.peers, given.scope.json});
   }
   BenchRun record = given.record.start_run();
+  catch_interrupts(1);
   const std::string json =
       measure_suite(scope, fit_to_scope(scope, workloads, given.sharing.is_partial()), given, record);
   if (given.scope.json) fmt::print("{}", json);
   const int status = report_failures(record.results);
-  given.record.save({record}, json);
-  return status;
+  if (interrupts() == 0 || !record.results.empty()) given.record.save({record}, json);
+  return interrupts() > 0 ? interrupted_status() : status;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cmath>
 #include <csignal>
+#include <cstdlib>
 
 #include "cli/verbs.h"
 #include "tuner/budget.h"
@@ -12,6 +13,7 @@ namespace {
 
 std::atomic<int> interrupts_so_far;
 std::atomic<int> interrupting_signal;
+std::atomic<int> most_interrupts;
 
 // `timeout` and some job runners signal both the process and its group, so one stop can arrive twice.
 void count_interrupt(int signal) {
@@ -19,11 +21,13 @@ void count_interrupt(int signal) {
   static std::atomic<double> latest = -HUGE_VAL;
   if (const double now = steady_seconds(); now - latest.exchange(now) > echo_seconds) ++interrupts_so_far;
   interrupting_signal = signal;
+  if (interrupts_so_far > most_interrupts) std::_Exit(exit_by_signal + signal);
 }
 
 }  // namespace
 
-void catch_interrupts() {
+void catch_interrupts(int most) {
+  most_interrupts = most;
   for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
   // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the results are saved.
   (void)std::signal(SIGPIPE, SIG_IGN);

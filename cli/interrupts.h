@@ -1,10 +1,12 @@
 // Ctrl-C and SIGTERM, for the verbs that have something to save before they stop.
 #pragma once
 
+#include <climits>
+
 namespace temper::cli {
 
-// From here on they are only counted.
-void catch_interrupts();
+// From here on they are only counted, up to `most`. One more ends the process at once.
+void catch_interrupts(int most = INT_MAX);
 
 int interrupts();
 

@@ -62,27 +62,22 @@ std::string record_line(const std::string& file) {
 }
 
 // Nothing if the record or a file in it is missing, or has changed.
-std::optional<Path> recall_library(const Path& record) {
+std::optional<CacheEntry> recall_library(const CacheEntry& record) {
   try {
-    std::optional<Path> last;
-    const std::string text = read_file(record, max_compiled_bytes);
-    for (const TextLine& line : filled_lines(text)) {
-      last = line.text.substr(line.text.find(' ') + 1);
-      if (!record_line(*last).starts_with(line.text)) return std::nullopt;
+    const std::string text = read_file(record.path(), max_compiled_bytes);
+    const auto file_of = [](std::string_view line) { return Path(line.substr(line.find(' ') + 1)); };
+    const Names lines = split(trim(text), "\n");
+    if (lines.empty()) return std::nullopt;
+    // It is held before it is checked, so that it can't go in between.
+    CacheEntry library(CacheKind::libraries, file_of(lines.back()).filename());
+    for (const std::string& line : lines) {
+      const Path file = &line == &lines.back() ? library.path() : file_of(line);
+      if (record_line(file) != line + "\n") return std::nullopt;
     }
-    return last;
+    return library;
   } catch (const InputError&) {
     return std::nullopt;
   }
-}
-
-void put_in_cache(const Path& path, std::string_view bytes) {
-  std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
-  if (error)
-    fail("can't make {}: {}; set XDG_CACHE_HOME to another folder", path.parent_path().string(),
-         error.message());
-  replace_file(path, {bytes});
 }
 
 }  // namespace
@@ -92,12 +87,11 @@ const std::string& cxx_name() {
   return name;
 }
 
-Path compile_library(const std::string& text, const Names& flags) {
-  const Path folder = absolute(cache_folder("libraries"));
-  const Path record =
-      folder /
-      digest(join({join(cxx_command()), cxx_name(), host::cpu_model(), join(flags, "\n"), text}, "\n\n"));
-  if (const std::optional<Path> recalled = recall_library(record)) return *recalled;
+CacheEntry compile_library(const std::string& text, const Names& flags) {
+  const CacheEntry record(
+      CacheKind::libraries,
+      digest(join({join(cxx_command()), cxx_name(), host::cpu_model(), join(flags, "\n"), text}, "\n\n")));
+  if (std::optional<CacheEntry> recalled = recall_library(record)) return std::move(*recalled);
 
   const MemoryFile output("");
   const MemoryFile rule("");
@@ -108,8 +102,8 @@ Path compile_library(const std::string& text, const Names& flags) {
   run_cxx(arguments, text);
 
   const std::string image = read_file(output.path(), max_compiled_bytes);
-  Path library = folder / (digest(image) + ".so");
-  put_in_cache(library, image);
+  CacheEntry library(CacheKind::libraries, digest(image) + ".so");
+  library.write({image});
   std::string lines;
   for (const std::string& header : prerequisites(read_file(rule.path(), max_compiled_bytes))) {
     // If it was saved meanwhile, there is no telling which text was compiled.
@@ -117,13 +111,14 @@ Path compile_library(const std::string& text, const Names& flags) {
       return library;
     lines += record_line(header);
   }
-  put_in_cache(record, lines + record_line(library));
+  record.write({lines, record_line(library.path())});
   return library;
 }
 
-Path cached_header(const Path& name, std::string_view text) {
-  Path folder = absolute(cache_folder("headers")) / digest(name.string() + "\n" + std::string(text));
-  if (std::error_code ignored; !exists(folder / name, ignored)) put_in_cache(folder / name, text);
+CacheEntry cached_header(const Path& name, std::string_view text) {
+  CacheEntry folder(CacheKind::headers, digest(name.string() + "\n" + std::string(text)));
+  if (std::error_code ignored; !exists(folder.path() / name, ignored))
+    folder.write({text}, "/" + name.string());
   return folder;
 }
 

@@ -30,6 +30,11 @@ void run_on(const Target& target, FunctionRef<void(Stream)> call) {
   const std::shared_ptr<gpu::Driver> driver = target.gpu->driver();
   call(driver->stream());
   driver->wait();
+  gpu::report_bad_index(*driver);
+}
+
+void wait_for_device(const Target& target) {
+  if (target.gpu) target.gpu->driver()->wait_for_device();
 }
 
 void fill_on(const Target& target, std::byte* to, int64_t bytes, FunctionRef<void(std::byte*)> fill) {

@@ -10,7 +10,7 @@ temper_layer(schedules
   ops/builtin_ops.cpp ops/elementwise.cpp ops/expansion.cpp ops/fusion.cpp ops/lines.cpp ops/matmul.cpp
   ops/movement.cpp ops/notation.cpp ops/op_table.cpp ops/oracle.cpp ops/pool.cpp ops/reduce.cpp ops/resize.cpp
   ops/schema.cpp ops/suite.cpp ops/workload.cpp
-  peers/baselines.cpp peers/cblas.cpp peers/onednn.cpp peers/peers.cpp
+  peers/baselines.cpp peers/cblas.cpp peers/onednn.cpp peers/peers.cpp peers/cublaslt.cpp
   dispatch/additions.cpp cpu/kernel_source.cpp ops/geometry.cpp
   network/arena.cpp network/executable.cpp network/kernel_set.cpp network/network.cpp network/weights.cpp)
 target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json PRIVATE Boost::headers)

@@ -26,7 +26,7 @@ add_executable(unit-tests
   unit/checking_test.cpp unit/core_test.cpp unit/dispatch_test.cpp unit/kernels_test.cpp unit/notation_test.cpp
   unit/search_test.cpp unit/special_values_test.cpp unit/statistics_test.cpp unit/store_test.cpp
   unit/suite_test.cpp unit/support.cpp unit/table_test.cpp unit/tuner_test.cpp
-  unit/report_test.cpp unit/expression_test.cpp unit/network_test.cpp
+  unit/report_test.cpp unit/expression_test.cpp unit/network_test.cpp unit/cache_test.cpp
   $<TARGET_OBJECTS:temper_simd_sixteen>)
 target_link_libraries(unit-tests PRIVATE temper_bench temper_planted temper_t1 GTest::gmock GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0)

@@ -9,7 +9,7 @@ namespace temper::gpu {
 // What a compiled kernel takes.
 struct Resources {
   int64_t registers = 0;      // Of each thread.
-  int64_t shared_bytes = 0;   // Of each block.
+  int64_t shared_bytes = 0;   // Of each block. A compiler knows only those that the text declares.
   int64_t spilled_bytes = 0;  // Registers that each thread has to put in memory.
   int64_t stack_bytes = 0;    // With those, the arrays that did not stay in registers.
 

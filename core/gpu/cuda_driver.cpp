@@ -42,22 +42,40 @@ int cuda_device(int ordinal) {
 }
 
 // The primary context is the one that the CUDA runtime uses, so a caller's pointers and streams work in it.
-std::shared_ptr<void> enter_primary_context() {
-  const int device = cuda_device(0);
-  void* handle = nullptr;
-  cuda_api().check(cuda_symbol<int(void**, int)>("cuDevicePrimaryCtxRetain"), &handle, device);
-  std::shared_ptr<void> context(
-      handle, [device](void*) { cuda_symbol<int(int)>("cuDevicePrimaryCtxRelease_v2")(device); });
-  cuda_api().check(cuda_symbol<int(void*)>("cuCtxSetCurrent"), handle);
-  return context;
-}
+class PrimaryContext final : public VendorContext {
+ public:
+  PrimaryContext() : VendorContext(cuda_api()) {
+    api().check(cuda_symbol<int(void**, int)>("cuDevicePrimaryCtxRetain"), &handle_, device_);
+  }
+  ~PrimaryContext() override { release_(device_); }
+
+ private:
+  // On a thread that has no context, this one stays current, as the CUDA runtime would leave it.
+  Callers enter() const override {
+    void* current = nullptr;
+    get_current_(&current);
+    if (current == handle_) return {};
+    set_current_(handle_);
+    return {.context = current};
+  }
+
+  void leave(Callers callers) const override {
+    if (callers.context != nullptr) set_current_(callers.context);
+  }
+
+  int device_ = cuda_device(0);
+  void* handle_ = nullptr;
+  Symbol<int(int)> release_{api().library(), "cuDevicePrimaryCtxRelease_v2"};
+  Symbol<int(void**)> get_current_{api().library(), "cuCtxGetCurrent"};
+  Symbol<int(void*)> set_current_{api().library(), "cuCtxSetCurrent"};
+};
 
 class CudaModule final : public VendorModule {
  public:
-  CudaModule(const std::string& image, const Launch& launch)
-      : VendorModule(cuda_api(), image, launch.function), launch_(launch) {
-    cuda_api().check(cuda_symbol<int(void*, int, int)>("cuFuncSetAttribute"), function(),
-                     function_max_dynamic_shared, static_cast<int>(launch.shared_bytes));
+  CudaModule(const VendorContext& primary, const std::string& image, const Launch& launch)
+      : VendorModule(primary, image, launch.function), launch_(launch) {
+    primary.check(cuda_symbol<int(void*, int, int)>("cuFuncSetAttribute"), function(),
+                  function_max_dynamic_shared, static_cast<int>(launch.shared_bytes));
   }
 
   void launch(std::span<std::byte> arguments, Stream stream) const override {
@@ -70,7 +88,7 @@ class CudaModule final : public VendorModule {
                               .attribute_count = launch_.overlaps ? 1U : 0U};
     std::array<void*, max_parameters> parameters;
     for (size_t i = 0; i < launch_.offsets.size(); ++i) parameters.at(i) = &arguments[launch_.offsets[i]];
-    cuda_api().check(start_, &config, function(), parameters.data(), nullptr);
+    context().check(start_, &config, function(), parameters.data(), nullptr);
   }
 
  private:
@@ -80,20 +98,20 @@ class CudaModule final : public VendorModule {
 
 class CudaDriver final : public VendorDriver {
  public:
-  CudaDriver() : VendorDriver(cuda_api(), describe_cuda_device(0), enter_primary_context()) {}
+  CudaDriver() : VendorDriver(std::make_unique<PrimaryContext>(), describe_cuda_device(0)) {}
 
   void copy(void* to, const void* from, int64_t bytes) override {
-    if (bytes > 0) cuda_api().check(copy_, to, from, bytes, stream());
+    if (bytes > 0) context().check(copy_, to, from, bytes, stream());
   }
 
   std::unique_ptr<Module> load(const std::string& image, const Launch& launch) override {
-    return std::make_unique<CudaModule>(image, launch);
+    return std::make_unique<CudaModule>(context(), image, launch);
   }
 
   void encode(const TileMap& map, const void* tensor, std::byte* to) const override {
     static constexpr std::array<uint32_t, 3> every_element{1, 1, 1};
-    cuda_api().check(encode_, to, map_uint16, 3U, tensor, map.sizes.data(), map.stride_bytes.data(),
-                     map.tile.data(), every_element.data(), 0, map_swizzle_128, map_promote_256, 0);
+    context().check(encode_, to, map_uint16, 3U, tensor, map.sizes.data(), map.stride_bytes.data(),
+                    map.tile.data(), every_element.data(), 0, map_swizzle_128, map_promote_256, 0);
   }
 
  private:

@@ -38,7 +38,15 @@ class Module {
 
 enum class Mark : uint8_t { start, end };
 
-// It has one stream, in which all of these take their turn.
+// Where a kernel notes an index that is out of range. It is in the host's memory, so reading it needs no
+// wait.
+struct BadIndex {
+  int64_t index;
+  int64_t length;  // Of the axis. It is 0 while every index has been in range.
+};
+
+// It has one stream, in which all of these take their turn. Any thread may use it, whichever device or
+// context is current there.
 class Driver {
  public:
   virtual ~Driver() = default;
@@ -46,6 +54,10 @@ class Driver {
   virtual const DeviceFacts& facts() const = 0;
   virtual double free_bytes() const = 0;
   virtual Stream stream() const = 0;
+  virtual BadIndex& bad_index() = 0;
+
+  // For calls into a vendor's other libraries, which use the thread's current device.
+  virtual void with_device_current(FunctionRef<void()> body) const { body(); }
 
   virtual std::byte* allocate(int64_t bytes) = 0;
   virtual void release(void* address) noexcept = 0;
@@ -54,7 +66,10 @@ class Driver {
   // Either side may be on the host. Neither waits for the work to be done.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
   virtual void fill(void* to, uint16_t pattern, int64_t count) = 0;
-  virtual void wait() = 0;
+
+  void wait() { wait_for(stream()); }
+  virtual void wait_for(Stream stream) = 0;
+  virtual void wait_for_device() = 0;  // For every stream of the process, a caller's too.
 
   // The module must go before the driver does.
   virtual std::unique_ptr<Module> load(const std::string& image, const Launch& launch) = 0;
@@ -78,8 +93,5 @@ std::string device_serial(DeviceKind vendor);
 
 // The variable of the environment, and its value, with which a child of this process is shown only that one.
 std::pair<std::string, std::string> showing_only(DeviceKind vendor, int ordinal);
-
-// Where a vendor's toolkit may be, if it is not on the loader's path.
-Names toolkit_folders(DeviceKind vendor);
 
 }  // namespace temper::gpu

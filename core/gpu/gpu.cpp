@@ -1,5 +1,6 @@
 #include "core/gpu/gpu.h"
 
+#include <atomic>
 #include <cstring>
 
 namespace temper::gpu {
@@ -30,7 +31,7 @@ Kernel::Kernel(std::shared_ptr<Driver> driver, const std::string& image, const S
 void Kernel::launch(std::span<const void* const> inputs, void* output, void* workspace, Stream stream) const {
   alignas(tile_map_bytes) std::array<std::byte, max_parameter_bytes> arguments;
   size_t size = maps_.size() * tile_map_bytes;
-  ensure(size + (inputs.size() + 3) * sizeof(void*) <= arguments.size(), "a kernel's arguments fit");
+  ensure(size + (inputs.size() + 4) * sizeof(void*) <= arguments.size(), "a kernel's arguments fit");
   const auto append = [&](const void* pointer) {
     check_aligned(pointer);
     std::memcpy(&arguments[size], static_cast<const void*>(&pointer), sizeof(pointer));
@@ -38,9 +39,22 @@ void Kernel::launch(std::span<const void* const> inputs, void* output, void* wor
   };
   for (const void* input : inputs) append(input);
   for (const void* other : {output, workspace, static_cast<void*>(table_.get())}) append(other);
+  append(&driver_->bad_index());
   for (size_t i = 0; i < maps_.size(); ++i)
     driver_->encode(maps_[i], inputs[maps_[i].input], &arguments[i * tile_map_bytes]);
   module_->launch({arguments.data(), size}, stream);
+}
+
+void report_bad_index(Driver& driver) {
+  BadIndex& noted = driver.bad_index();
+  if (std::atomic_ref(noted.length).load() == 0) return;
+  // The kernel may still be running, and would set the flag again.
+  driver.wait_for_device();
+  const int64_t index = std::atomic_ref(noted.index).load();
+  if (const int64_t length = std::atomic_ref(noted.length).exchange(0); length != 0) {
+    reject("a kernel on the GPU met an index out of range: it is {}, but must be from {} to {}", index,
+           -length, length - 1);
+  }
 }
 
 std::shared_ptr<const Compiler> Gpu::compiler() const {
@@ -62,7 +76,7 @@ std::shared_ptr<const Kernel> Gpu::load(const Source& source) const {
          source.launch.threads, source.launch.shared_bytes, traits().arch);
   }
   Binary binary = compile_or_recall(*compiler(), source.text);
-  binary.resources.shared_bytes = source.launch.shared_bytes;
+  binary.resources.shared_bytes += source.launch.shared_bytes;
   if (parts_.on_compiled) parts_.on_compiled(binary.resources);
   return parts_.make_driver ? std::make_shared<const Kernel>(driver(), binary.image, source) : nullptr;
 }

@@ -24,6 +24,10 @@ class Kernel {
   std::shared_ptr<std::byte> table_;
 };
 
+// Rejects, once, if a kernel has met an index out of range since the last time. Otherwise it neither waits
+// nor takes a lock.
+void report_bad_index(Driver& driver);
+
 // Neither library is loaded until it is needed, so choosing kernels needs none, and compiling no device.
 class Gpu {
  public:

@@ -1,9 +1,14 @@
 // Launching a small kernel takes the host longer than running it takes the device. So a timing first holds
 // the stream with a kernel that only waits, queues the calls between two events behind it, and counts only if
 // the device had not reached the first event by then.
+//
+// From sm_90 on, a kernel may start while the one before it is ending. Back to back, a call would thus
+// overlap with itself, which no model's does. So there an ordinary, empty kernel runs between any two timed
+// calls, whoever's they are, and the time that those take alone is left out.
 #include "core/gpu/gpu_device.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/arithmetic.h"
 #include "core/host.h"
@@ -23,6 +28,9 @@ constexpr int64_t max_queued_calls = 128;
 constexpr int64_t least_hold_ticks = 40'000;
 constexpr int64_t least_ticks_a_call = 6'000;
 constexpr int max_attempts = 4;
+
+// Enough that the events' own time is a small part of theirs.
+constexpr int64_t separators_timed_alone = 128;
 
 }  // namespace
 
@@ -134,21 +142,34 @@ class GpuDevice final : public Device {
   }
 
   double run(int64_t calls, FunctionRef<void(Stream)> call, Cache cache) override {
+    const bool separates = calls > 1 && driver_->has_queue() && gpu_->traits().can_overlap();
+    const double separator_seconds = separates ? time_separator() : 0;
+    const auto separated_call = [&](int64_t number) {
+      if (separates && number > 0) launch_hold({});
+      call(driver_->stream());
+    };
     const int64_t batches = ceil_div(calls, max_queued_calls);
-    double seconds = 0;
+    double seconds = -static_cast<double>(calls - batches) * separator_seconds;
     for (int64_t i = 0; i < batches; ++i)
-      seconds += time_batch(part_start(calls, batches, i + 1) - part_start(calls, batches, i), call, cache);
+      seconds += time_batch(part_start(calls, batches, i + 1) - part_start(calls, batches, i), separated_call,
+                            cache);
     return std::max(seconds / static_cast<double>(calls), 1e-9);  // An empty workload launches nothing.
   }
 
  private:
+  // The least so far, so that neither a slow clock nor a disturbance can make a call look faster than it is.
+  double time_separator() {
+    const double seconds = time_batch(separators_timed_alone, [&](int64_t) { launch_hold({}); }, Cache::warm);
+    return least_separator_seconds_ = std::min(least_separator_seconds_, seconds / separators_timed_alone);
+  }
+
   // A call that waits for the device can never be queued ahead, and is in the end timed as it is.
-  double time_batch(int64_t calls, FunctionRef<void(Stream)> call, Cache cache) {
+  double time_batch(int64_t calls, FunctionRef<void(int64_t)> call, Cache cache) {
     for (int attempt = 1;; ++attempt) {
       if (driver_->has_queue())
         hold((least_hold_ticks + calls * ticks_a_call_) << (2 * (attempt - 1)), cache);
       driver_->mark(Mark::start);
-      for (int64_t i = 0; i < calls; ++i) call(driver_->stream());
+      for (int64_t i = 0; i < calls; ++i) call(i);
       driver_->mark(Mark::end);
       const bool was_ahead = !driver_->has_queue() || !driver_->has_started();
       driver_->wait();
@@ -160,11 +181,15 @@ class GpuDevice final : public Device {
     }
   }
 
-  void hold(int64_t ticks, Cache cache) {
+  void launch_hold(Hold arguments) {
     if (!hold_) {
       hold_ = driver_->load(compile_or_recall(*gpu_->compiler(), std::string(hold_source)).image,
                             {.grid = 4 * driver_->facts().units, .threads = 256});
     }
+    hold_->launch(std::as_writable_bytes(std::span(&arguments, 1)), driver_->stream());
+  }
+
+  void hold(int64_t ticks, Cache cache) {
     Hold arguments{ticks};
     if (cache == Cache::cold) {
       const int64_t bytes = 3 * cache_bytes();
@@ -174,7 +199,7 @@ class GpuDevice final : public Device {
       }
       arguments = {ticks, evictor_.get(), bytes / 4};
     }
-    hold_->launch(std::as_writable_bytes(std::span(&arguments, 1)), driver_->stream());
+    launch_hold(arguments);
   }
 
   std::shared_ptr<const Gpu> gpu_;
@@ -182,6 +207,7 @@ class GpuDevice final : public Device {
   std::unique_ptr<Module> hold_;
   std::shared_ptr<std::byte> evictor_;
   int64_t ticks_a_call_ = least_ticks_a_call;
+  double least_separator_seconds_ = HUGE_VAL;
 };
 
 }  // namespace

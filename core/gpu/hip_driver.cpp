@@ -17,10 +17,30 @@ struct HipProperties {
   std::array<int64_t, 256> room_for_the_rest;
 };
 
+class FirstHipDevice final : public VendorContext {
+ public:
+  FirstHipDevice() : VendorContext(hip_api()) {}
+
+ private:
+  Callers enter() const override {
+    int current = 0;
+    get_device_(&current);
+    if (current != 0) set_device_(0);
+    return {.device = current};
+  }
+
+  void leave(Callers callers) const override {
+    if (callers.device != 0) set_device_(callers.device);
+  }
+
+  Symbol<int(int*)> get_device_{api().library(), "hipGetDevice"};
+  Symbol<int(int)> set_device_{api().library(), "hipSetDevice"};
+};
+
 class HipModule final : public VendorModule {
  public:
-  HipModule(const std::string& image, const Launch& launch)
-      : VendorModule(hip_api(), image, launch.function), launch_(launch) {}
+  HipModule(const VendorContext& device, const std::string& image, const Launch& launch)
+      : VendorModule(device, image, launch.function), launch_(launch) {}
 
   // HIP 5 takes arguments only as a list of marked entries: 1 the bytes, 2 their size, 3 the end.
   void launch(std::span<std::byte> arguments, Stream stream) const override {
@@ -29,7 +49,7 @@ class HipModule final : public VendorModule {
                                    reinterpret_cast<uintptr_t>(&size), 3};
     const auto grid = launch_.grid_sizes();
     const auto block = launch_.block_sizes();
-    hip_api().check(start_, function(), grid[0], grid[1], grid[2], block[0], block[1], block[2],
+    context().check(start_, function(), grid[0], grid[1], grid[2], block[0], block[1], block[2],
                     launch_.shared_bytes, stream, nullptr, extra.data());
   }
 
@@ -42,14 +62,14 @@ class HipModule final : public VendorModule {
 
 class HipDriver final : public VendorDriver {
  public:
-  HipDriver() : VendorDriver(hip_api(), describe_hip_device(0), nullptr) {}
+  HipDriver() : VendorDriver(std::make_unique<FirstHipDevice>(), describe_hip_device(0)) {}
 
   void copy(void* to, const void* from, int64_t bytes) override {
-    if (bytes > 0) hip_api().check(copy_, to, from, bytes, copy_by_address, stream());
+    if (bytes > 0) context().check(copy_, to, from, bytes, copy_by_address, stream());
   }
 
   std::unique_ptr<Module> load(const std::string& image, const Launch& launch) override {
-    return std::make_unique<HipModule>(image, launch);
+    return std::make_unique<HipModule>(context(), image, launch);
   }
 
   void encode(const TileMap& /*map*/, const void* /*tensor*/, std::byte* /*to*/) const override {

@@ -2,9 +2,9 @@
 // damaged one is only compiled again, and then the resources, a line of symbols, and the image. Its text lies
 // beside it, for people to read.
 #include <cstring>
-#include <fstream>
 
 #include "core/cache.h"
+#include "core/cache_entry.h"
 #include "core/error.h"
 #include "core/gpu/compiler.h"
 
@@ -12,6 +12,9 @@ namespace temper::gpu {
 namespace {
 
 constexpr int64_t max_entry_bytes = 1 << 28;
+
+// Raise it when a file's layout, or the meaning of a part, changes.
+constexpr const char* entry_format = "2";
 
 std::optional<Binary> recall(const Path& path) {
   std::string entry;
@@ -30,14 +33,12 @@ std::optional<Binary> recall(const Path& path) {
   return binary;
 }
 
-void keep(const Path& path, const std::string& text, const Binary& binary) {
+void keep(const CacheEntry& entry, const std::string& text, const Binary& binary) {
   const std::string rest = std::string(reinterpret_cast<const char*>(&binary.resources), sizeof(Resources)) +
                            join(binary.symbols, " ") + "\n" + binary.image;
-  std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
   try {
-    replace_file(path, {digest(rest), rest});
-    std::ofstream(path.string() + ".cu") << text;
+    entry.write({digest(rest), rest});
+    entry.write({text}, ".cu");
   } catch (const RunError&) {
     return;
   }
@@ -46,13 +47,14 @@ void keep(const Path& path, const std::string& text, const Binary& binary) {
 }  // namespace
 
 Binary compile_or_recall(const Compiler& compiler, const std::string& text, const Foreign& foreign) {
-  const Path path =
-      cache_folder("kernels") /
-      digest(join({compiler.identity(), join(foreign.names, "\t"), join(foreign.options, "\t"), text}, "\n"));
-  if (auto recalled = recall(path)) return std::move(*recalled);
+  const CacheEntry entry(CacheKind::kernels,
+                         digest(join({entry_format, compiler.identity(), join(foreign.names, "\t"),
+                                      join(foreign.options, "\t"), text},
+                                     "\n")));
+  if (auto recalled = recall(entry.path())) return std::move(*recalled);
   Binary binary = compiler.compile(text, foreign);
   binary.resources.is_foreign = foreign.names.empty() ? 0 : 1;
-  keep(path, text, binary);
+  keep(entry, text, binary);
   return binary;
 }
 

@@ -1,6 +1,6 @@
 // A GPU kernel as text, with all that it takes to launch it. Shapes and knobs are constants in the text, so
-// its only parameter is a struct: the tile maps, and then pointers to the inputs, the output, the workspace
-// and the table.
+// its only parameter is a struct: the tile maps, and then pointers to the inputs, the output, the workspace,
+// the table and the driver's BadIndex.
 #pragma once
 
 #include <array>

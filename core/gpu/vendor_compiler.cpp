@@ -1,11 +1,13 @@
 // NVRTC and hiprtc, whose functions differ only in their prefixes.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/file.h"
 #include "core/gpu/compiler.h"
-#include "core/gpu/driver.h"
-#include "core/shared_library.h"
+#include "core/gpu/source.h"
+#include "core/gpu/vendor_libraries.h"
 
 namespace temper::gpu {
 namespace {
@@ -22,6 +24,7 @@ Resources nvidia_resources(std::string log, const std::string& function) {
   if (const size_t start = log.find(heading + function + "'"); start != std::string::npos)
     log = log.substr(start, log.find(heading, start + 1) - start);
   return {.registers = number_before(log, " registers"),
+          .shared_bytes = number_before(log, " bytes smem"),
           .spilled_bytes = number_before(log, " bytes spill stores"),
           .stack_bytes = number_before(log, " bytes stack frame")};
 }
@@ -38,30 +41,37 @@ Resources amd_resources(const std::string& image, const std::string& function) {
       std::ranges::find(kernels, function, [](const auto& each) { return each.value(".name", ""); });
   const auto& kernel = named != kernels.end() ? *named : kernels.at(0);
   return {.registers = kernel.at(".vgpr_count"),
+          .shared_bytes = kernel.value(".group_segment_fixed_size", 0),
           .spilled_bytes = 4 * kernel.value(".vgpr_spill_count", 0),
           .stack_bytes = kernel.at(".private_segment_fixed_size")};
 }
 
-SharedLibrary compiler_library(DeviceKind vendor) {
-  if (vendor == DeviceKind::cuda)
-    return {{"libnvrtc.so.13", "libnvrtc.so.12"}, "nvrtcVersion", toolkit_folders(vendor)};
+SharedLibrary compiler_library(const Traits& traits) {
+  if (traits.vendor == DeviceKind::cuda) return cuda_library("libnvrtc", "nvrtcVersion", traits.capability);
   // Until version 5.3, hiprtc was a part of the runtime.
   return {{"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"},
           "hiprtcVersion",
-          toolkit_folders(vendor)};
+          toolkit_folders(traits.vendor)};
+}
+
+[[noreturn]] void reject_missing_compiler(const Traits& traits, const SharedLibrary& library) {
+  const bool is_cuda = traits.vendor == DeviceKind::cuda;
+  const std::string obstacle = is_cuda ? obstacle_to_cuda_13(traits.capability) : "";
+  reject(
+      "kernels for {} are compiled by {}, which is not installed: looked for {} on the loader's path and in "
+      "{}{}{}",
+      traits.arch, is_cuda ? "NVRTC" : "hiprtc", library.looked_for(), join(toolkit_folders(traits.vendor)),
+      is_cuda ? ", and among python3's packages" : "",
+      obstacle.empty()
+          ? ""
+          : ". Since " + obstacle + ", it must be version 12: pip install nvidia-cuda-nvrtc-cu12");
 }
 
 class VendorCompiler final : public Compiler {
  public:
   explicit VendorCompiler(const Traits& traits)
-      : is_nvrtc_(traits.vendor == DeviceKind::cuda), library_(compiler_library(traits.vendor)) {
-    if (!library_.is_loaded()) {
-      reject(
-          "kernels for {} are compiled by {}, which is not installed: looked for {} on the loader's path and "
-          "in {}",
-          traits.arch, is_nvrtc_ ? "NVRTC" : "hiprtc", library_.looked_for(),
-          join(toolkit_folders(traits.vendor)));
-    }
+      : is_nvrtc_(traits.vendor == DeviceKind::cuda), library_(compiler_library(traits)) {
+    if (!library_.is_loaded()) reject_missing_compiler(traits, library_);
     name_ = Path(library_.file()).filename();
     if (!is_nvrtc_) {
       options_ = {"--offload-arch=" + traits.arch, "-std=c++17", "-O3"};
@@ -73,6 +83,9 @@ class VendorCompiler final : public Compiler {
     std::pair<int, int> version;
     function<int(int*, int*)>("Version")(&version.first, &version.second);
     name_ = fmt::format("NVRTC {}.{}", version.first, version.second);
+    // NVRTC opens this library by its bare name, which finds it off the loader's path only if it is loaded.
+    const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", version.first, version.second);
+    dlopen(Path(library_.file()).replace_filename(builtins).c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (version >= std::pair(12, 9)) options_.emplace_back("--no-cache");
   }
 
@@ -126,8 +139,10 @@ class VendorCompiler final : public Compiler {
       if (!is_nvrtc_ || !option.starts_with("-O") || option.size() != 3) all.push_back(option);
     }
     if (own.empty()) return all;
-    for (const std::string& folder : toolkit_folders(is_nvrtc_ ? DeviceKind::cuda : DeviceKind::rocm))
-      all.push_back("-I" + folder + "/../include");
+    Names folders = toolkit_folders(is_nvrtc_ ? DeviceKind::cuda : DeviceKind::rocm);
+    if (library_.file().find("/nvidia/") != std::string::npos)
+      folders.insert(folders.begin(), pip_folders().begin(), pip_folders().end());
+    for (const std::string& folder : folders) all.push_back("-I" + folder + "/../include");
     return all;
   }
 

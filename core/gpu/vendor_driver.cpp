@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "core/gpu/vendor_libraries.h"
+
 namespace temper::gpu {
 namespace {
 
@@ -9,6 +11,10 @@ namespace {
 constexpr int status_out_of_memory = 2;
 constexpr int status_not_ready = 600;
 constexpr unsigned non_blocking_stream = 1;
+constexpr unsigned host_memory_for_kernels = 2;  // They then reach it at the host's own address.
+
+// Or else the host may not see what an AMD GPU writes until it waits. NVIDIA's needs no flag for that.
+constexpr unsigned hip_coherent = 0x40000000;
 
 SharedLibrary driver_library(DeviceKind vendor) {
   if (vendor == DeviceKind::cuda) return {{"libcuda.so.1"}, "cuInit"};
@@ -16,18 +22,6 @@ SharedLibrary driver_library(DeviceKind vendor) {
 }
 
 }  // namespace
-
-Names toolkit_folders(DeviceKind vendor) {
-  const bool cuda = vendor == DeviceKind::cuda;
-  Names folders;
-  for (const char* variable : {cuda ? "CUDA_PATH" : "ROCM_PATH", cuda ? "CUDA_HOME" : "HIP_PATH"}) {
-    const char* root = std::getenv(variable);
-    if (root == nullptr) continue;
-    for (const char* folder : {"/lib64", "/lib"}) folders.push_back(root + std::string(folder));
-  }
-  if (folders.empty()) folders.emplace_back(cuda ? "/usr/local/cuda/lib64" : "/opt/rocm/lib");
-  return folders;
-}
 
 int count_devices(DeviceKind vendor) {
   return (vendor == DeviceKind::cuda ? cuda_api() : hip_api()).devices();
@@ -87,80 +81,95 @@ void VendorApi::check_status(const std::string& function, int status) const {
   if (status != 0) throw DeviceError(fmt::format("{} gave {}", function, error_text(status)));
 }
 
-VendorDriver::VendorDriver(const VendorApi& api, DeviceFacts facts, std::shared_ptr<void> context)
-    : api_(api), facts_(std::move(facts)), context_(std::move(context)) {
-  stream_ = create(api.pick("cuStreamCreate", "hipStreamCreateWithFlags"), non_blocking_stream,
-                   api.pick("cuStreamDestroy_v2", "hipStreamDestroy"));
+VendorDriver::VendorDriver(std::unique_ptr<VendorContext> context, DeviceFacts facts)
+    : context_(std::move(context)), facts_(std::move(facts)) {
+  stream_ = create(api_.pick("cuStreamCreate", "hipStreamCreateWithFlags"), non_blocking_stream,
+                   api_.pick("cuStreamDestroy_v2", "hipStreamDestroy"));
   for (std::shared_ptr<void>& event : events_) {
-    event = create(api.pick("cuEventCreate", "hipEventCreateWithFlags"), 0,
-                   api.pick("cuEventDestroy_v2", "hipEventDestroy"));
+    event = create(api_.pick("cuEventCreate", "hipEventCreateWithFlags"), 0,
+                   api_.pick("cuEventDestroy_v2", "hipEventDestroy"));
   }
+  void* memory = nullptr;
+  context_->check(
+      Symbol<int(void**, size_t, unsigned)>(api_.library(), api_.pick("cuMemHostAlloc", "hipHostMalloc")),
+      &memory, sizeof(BadIndex), host_memory_for_kernels | api_.pick(0U, hip_coherent));
+  bad_index_ = context_->own(new (memory) BadIndex{}, api_.pick("cuMemFreeHost", "hipHostFree"));
 }
 
 std::shared_ptr<void> VendorDriver::create(const char* creator, unsigned flags, const char* destroyer) const {
   void* handle = nullptr;
-  api_.check(Symbol<int(void**, unsigned)>(api_.library(), creator), &handle, flags);
-  return {handle, Symbol<int(void*)>(api_.library(), destroyer)};
+  context_->check(Symbol<int(void**, unsigned)>(api_.library(), creator), &handle, flags);
+  return context_->own(handle, destroyer);
 }
 
 double VendorDriver::free_bytes() const {
   size_t free = 0;
   size_t total = 0;
-  api_.check(Symbol<int(size_t*, size_t*)>(api_.library(), api_.pick("cuMemGetInfo_v2", "hipMemGetInfo")),
-             &free, &total);
+  context_->check(
+      Symbol<int(size_t*, size_t*)>(api_.library(), api_.pick("cuMemGetInfo_v2", "hipMemGetInfo")), &free,
+      &total);
   return static_cast<double>(free);
 }
 
 std::byte* VendorDriver::allocate(int64_t bytes) {
   void* address = nullptr;
-  const int status = allocate_(&address, std::max<int64_t>(bytes, 1));
+  const int status = context_->with_current([&] { return allocate_(&address, std::max<int64_t>(bytes, 1)); });
   if (status == status_out_of_memory) throw OutOfMemory(static_cast<double>(bytes));
   api_.check_status(allocate_.name(), status);
   return static_cast<std::byte*>(address);
 }
 
-void VendorDriver::release(void* address) noexcept { release_(address); }
-
-void VendorDriver::fill(void* to, uint16_t pattern, int64_t count) {
-  if (count > 0) api_.check(fill_, to, pattern, count, stream());
+void VendorDriver::release(void* address) noexcept {
+  context_->with_current([&] { release_(address); });
 }
 
-void VendorDriver::wait() { api_.check(wait_, stream()); }
+void VendorDriver::fill(void* to, uint16_t pattern, int64_t count) {
+  if (count > 0) context_->check(fill_, to, pattern, count, stream());
+}
+
+void VendorDriver::wait_for(Stream stream) { context_->check(wait_, stream); }
+
+void VendorDriver::wait_for_device() {
+  context_->check(Symbol<int()>(api_.library(), api_.pick("cuCtxSynchronize", "hipDeviceSynchronize")));
+}
 
 void VendorDriver::mark(Mark mark) {
-  api_.check(record_, events_.at(static_cast<size_t>(mark)).get(), stream());
+  context_->check(record_, events_.at(static_cast<size_t>(mark)).get(), stream());
 }
 
 bool VendorDriver::has_started() {
-  const int status = query_(events_[0].get());
+  const int status = context_->with_current([&] { return query_(events_[0].get()); });
   if (status != status_not_ready) api_.check_status(query_.name(), status);
   return status == 0;
 }
 
 double VendorDriver::seconds_between_marks() {
   float milliseconds = 0;
-  api_.check(elapsed_, &milliseconds, events_[0].get(), events_[1].get());
+  context_->check(elapsed_, &milliseconds, events_[0].get(), events_[1].get());
   return milliseconds * 1e-3;
 }
 
-VendorModule::VendorModule(const VendorApi& api, const std::string& image, const std::string& function)
-    : api_(api) {
-  const SharedLibrary& library = api.library();
+VendorModule::VendorModule(const VendorContext& context, const std::string& image,
+                           const std::string& function)
+    : context_(context) {
+  const VendorApi& api = context.api();
   void* loaded = nullptr;
-  api.check(Symbol<int(void**, const void*)>(library, api.pick("cuModuleLoadData", "hipModuleLoadData")),
-            &loaded, image.data());
-  module_ = {loaded, Symbol<int(void*)>(library, api.pick("cuModuleUnload", "hipModuleUnload"))};
-  api.check(Symbol<int(void**, void*, const char*)>(library,
-                                                    api.pick("cuModuleGetFunction", "hipModuleGetFunction")),
-            &function_, loaded, function.c_str());
+  context.check(
+      Symbol<int(void**, const void*)>(api.library(), api.pick("cuModuleLoadData", "hipModuleLoadData")),
+      &loaded, image.data());
+  module_ = context.own(loaded, api.pick("cuModuleUnload", "hipModuleUnload"));
+  context.check(Symbol<int(void**, void*, const char*)>(
+                    api.library(), api.pick("cuModuleGetFunction", "hipModuleGetFunction")),
+                &function_, loaded, function.c_str());
 }
 
 std::span<std::byte> VendorModule::variable(const std::string& symbol) const {
+  const VendorApi& api = context_.api();
   std::byte* address = nullptr;
   size_t bytes = 0;
-  api_.check(Symbol<int(std::byte**, size_t*, void*, const char*)>(
-                 api_.library(), api_.pick("cuModuleGetGlobal_v2", "hipModuleGetGlobal")),
-             &address, &bytes, module_.get(), symbol.c_str());
+  context_.check(Symbol<int(std::byte**, size_t*, void*, const char*)>(
+                     api.library(), api.pick("cuModuleGetGlobal_v2", "hipModuleGetGlobal")),
+                 &address, &bytes, module_.get(), symbol.c_str());
   return {address, bytes};
 }
 

@@ -1,80 +1,55 @@
 // What CUDA's driver API and HIP have in common, which is all but describing a device and launching on it.
-//
-// The functions are declared here, and not taken from the vendors' headers, so that a binary built anywhere
-// runs on both. The doubles in tests/doubles are built against the real headers, and hold these to them.
 #pragma once
 
-#include "core/gpu/driver.h"
-#include "core/shared_library.h"
+#include "core/gpu/vendor_context.h"
 
 namespace temper::gpu {
 
-class VendorApi {
- public:
-  // Rejects if the library is missing, or shows no device.
-  explicit VendorApi(DeviceKind vendor);
-
-  const SharedLibrary& library() const { return library_; }
-
-  int devices() const { return devices_; }
-
-  // One function's names in the two libraries. CUDA's carry the suffix that its header's macros add.
-  const char* pick(const char* cuda, const char* hip) const {
-    return vendor_ == DeviceKind::cuda ? cuda : hip;
-  }
-
-  template <class Signature, class... Arguments>
-  void check(const Symbol<Signature>& function, Arguments... arguments) const {
-    check_status(function.name(), function(arguments...));
-  }
-  void check_status(const std::string& function, int status) const;
-
- private:
-  std::string error_text(int status) const;
-
-  DeviceKind vendor_;
-  SharedLibrary library_;
-  int devices_ = 0;
-};
-
 class VendorModule : public Module {
  public:
-  VendorModule(const VendorApi& api, const std::string& image, const std::string& function);
+  VendorModule(const VendorContext& context, const std::string& image, const std::string& function);
 
   std::span<std::byte> variable(const std::string& symbol) const override;
 
  protected:
+  const VendorContext& context() const { return context_; }
   void* function() const { return function_; }
 
  private:
-  const VendorApi& api_;
+  const VendorContext& context_;
   std::shared_ptr<void> module_;
   void* function_ = nullptr;
 };
 
 class VendorDriver : public Driver {
  public:
-  // The device must be current on this thread. `context` keeps it open.
-  VendorDriver(const VendorApi& api, DeviceFacts facts, std::shared_ptr<void> context);
+  VendorDriver(std::unique_ptr<VendorContext> context, DeviceFacts facts);
 
   const DeviceFacts& facts() const override { return facts_; }
   double free_bytes() const override;
   Stream stream() const override { return stream_.get(); }
+  BadIndex& bad_index() override { return *static_cast<BadIndex*>(bad_index_.get()); }
+  void with_device_current(FunctionRef<void()> body) const override { context_->with_current(body); }
   std::byte* allocate(int64_t bytes) override;
   void release(void* address) noexcept override;
   void fill(void* to, uint16_t pattern, int64_t count) override;
-  void wait() override;
+  void wait_for(Stream stream) override;
+  void wait_for_device() override;
   bool has_queue() const override { return true; }
   void mark(Mark mark) override;
   bool has_started() override;
   double seconds_between_marks() override;
 
+ protected:
+  const VendorContext& context() const { return *context_; }
+
  private:
   std::shared_ptr<void> create(const char* creator, unsigned flags, const char* destroyer) const;
 
-  const VendorApi& api_;
+  std::unique_ptr<VendorContext> context_;
+  const VendorApi& api_ = context_->api();
   DeviceFacts facts_;
-  std::shared_ptr<void> context_;
+  std::shared_ptr<void> bad_index_;
   std::shared_ptr<void> stream_;
   std::array<std::shared_ptr<void>, 2> events_;
 
@@ -89,8 +64,6 @@ class VendorDriver : public Driver {
                                              api_.pick("cuEventElapsedTime", "hipEventElapsedTime")};
 };
 
-const VendorApi& cuda_api();
-const VendorApi& hip_api();
 DeviceFacts describe_cuda_device(int ordinal);
 DeviceFacts describe_hip_device(int ordinal);
 std::string cuda_device_serial();

@@ -100,7 +100,13 @@ TemperStatus temper_plan_call(const TemperPlan* plan, const DLTensor* inputs, si
                               const DLTensor* outputs, size_t output_count, void* workspace,
                               size_t workspace_bytes, void* stream);
 
-// Replaces one of a model's initializers, and packs it again. No call may be running.
+// Waits for the calls in `stream`. A GPU finds an index out of range only after its call has returned, so
+// this, or else the plan's next call, gives TEMPER_BAD_INPUT for it, once. On a CPU the call itself does, and
+// this does nothing.
+TemperStatus temper_plan_synchronize(const TemperPlan* plan, void* stream);
+
+// Replaces one of a model's initializers, and packs it again. No call may be running. On a GPU it first waits
+// for the work in every stream, as `temper_plan_create` does before it copies weights.
 TemperStatus temper_plan_set_weight(TemperPlan* plan, const char* name, const DLTensor* weight);
 
 #ifdef __cplusplus

@@ -227,6 +227,9 @@ class Plan {
                                    workspace.bytes, stream));
   }
 
+  // On a GPU, waits for the calls in that stream, and throws if one met an index out of range.
+  void synchronize(void* stream = nullptr) const { detail::check(temper_plan_synchronize(get(), stream)); }
+
   TemperPlan* get() const { return plan_.get(); }
 
  private:

@@ -1,7 +1,9 @@
 // cuBLAS and cuBLASLt. The constants are those of their headers, to which tests/doubles holds them.
+#include <climits>
 #include <mutex>
 
-#include "core/gpu/driver.h"
+#include "core/gpu/gpu.h"
+#include "core/gpu/vendor_libraries.h"
 #include "kernels/blas/gpu_gemm.h"
 
 namespace temper::blas {
@@ -18,6 +20,7 @@ constexpr int product_transpose_second = 4;
 constexpr int product_epilogue = 7;
 constexpr int product_bias = 8;
 constexpr int epilogue_bias = 4;
+constexpr std::array epilogue_activations{0, 2, 32};  // By Activation. The bias's flag combines with each.
 constexpr int preference_workspace = 1;
 constexpr int preference_reductions = 3;
 constexpr int preference_first_alignment = 5;  // And then the three other matrices'.
@@ -77,7 +80,9 @@ class LtProduct {
         y_(matrix_layout(gemm, gemm.output, gemm.m, gemm.n, {false, gemm.m, gemm.m * gemm.n})) {
     set_attribute("MatmulDesc", product_, product_transpose_first, int32_t{gemm.w.transposed ? 1 : 0});
     set_attribute("MatmulDesc", product_, product_transpose_second, int32_t{gemm.x.transposed ? 1 : 0});
-    if (gemm.has_bias) set_attribute("MatmulDesc", product_, product_epilogue, epilogue_bias);
+    const int epilogue =
+        epilogue_activations.at(static_cast<size_t>(gemm.activation)) | (gemm.has_bias ? epilogue_bias : 0);
+    if (epilogue != 0) set_attribute("MatmulDesc", product_, product_epilogue, epilogue);
   }
 
   void choose(int64_t rank) {
@@ -106,16 +111,16 @@ class LtProduct {
 
   void operator()(const GemmCall& call) {
     uintptr_t addresses = 0;
-    for (const void* tensor : {call.x, call.w, call.bias, static_cast<const void*>(call.y)})
+    for (const void* tensor : {call.x, call.w, call.bias, call.addend, static_cast<const void*>(call.y)})
       addresses |= reinterpret_cast<uintptr_t>(tensor);
     const Heuristic& chosen = addresses % default_alignment == 0 ? for_aligned_ : for_any_;
     const std::lock_guard lock(mutex_);
     if (gemm_.has_bias) set_attribute("MatmulDesc", product_, product_bias, call.bias);
-    call_checked<int(void*, void*, const float*, const void*, void*, const void*, void*, const float*, void*,
-                     void*, void*, void*, const void*, void*, size_t, Stream)>(
-        library_, "cublasLtMatmul", handle_.get(), product_.get(), &one, call.w, w_.get(), call.x, x_.get(),
-        &zero, call.y, y_.get(), call.y, y_.get(), &chosen.algorithm, call.workspace, cublas_workspace_bytes,
-        call.stream);
+    call_checked<int(void*, void*, const float*, const void*, void*, const void*, void*, const float*,
+                     const void*, void*, void*, void*, const void*, void*, size_t, Stream)>(
+        library_, "cublasLtMatmul", handle_.get(), product_.get(), &gemm_.alpha, call.w, w_.get(), call.x,
+        x_.get(), &gemm_.beta, gemm_.beta != 0 ? call.addend : call.y, y_.get(), call.y, y_.get(),
+        &chosen.algorithm, call.workspace, cublas_workspace_bytes, call.stream);
   }
 
  private:
@@ -153,17 +158,21 @@ void call_cublas(void* handle, const Gemm& g, const GemmCall& call) {
       cuda_type(g.output), g.m, g.m * g.n, g.batches, compute_f32, default_algorithm);
 }
 
+SharedLibrary library_for_device(const std::string& stem, const char* telltale) {
+  const std::optional<gpu::DeviceFacts> device = gpu::find_device(DeviceKind::cuda);
+  return gpu::cuda_library(stem, telltale,
+                           device ? static_cast<int>(to_integer(device->arch.substr(3)).value()) : INT_MAX);
+}
+
 }  // namespace
 
 const SharedLibrary& cublas_library() {
-  static const SharedLibrary library({"libcublas.so.13", "libcublas.so.12"}, "cublasGemmEx",
-                                     gpu::toolkit_folders(DeviceKind::cuda));
+  static const SharedLibrary library = library_for_device("libcublas", "cublasGemmEx");
   return library;
 }
 
 const SharedLibrary& cublaslt_library() {
-  static const SharedLibrary library({"libcublasLt.so.13", "libcublasLt.so.12"}, "cublasLtMatmul",
-                                     gpu::toolkit_folders(DeviceKind::cuda));
+  static const SharedLibrary library = library_for_device("libcublasLt", "cublasLtMatmul");
   return library;
 }
 

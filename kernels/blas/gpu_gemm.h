@@ -3,11 +3,13 @@
 
 #include <functional>
 
-#include "core/device.h"
+#include "core/gpu/driver.h"
 #include "core/shared_library.h"
 #include "kernels/shapes.h"
 
 namespace temper::blas {
+
+enum class Activation : uint8_t { none, relu, gelu_tanh };
 
 // A product as a column-major BLAS takes it. Row-major Y = X W is column-major Y' = W' X', so W comes first.
 struct Gemm {
@@ -25,7 +27,12 @@ struct Gemm {
   Matrix x;
   DType dtype;  // Of both. Sums are f32 all the way, and never TF32.
   DType output;
-  bool has_bias = false;  // In the output's dtype. Only cuBLASLt takes one.
+
+  // Only cuBLASLt takes these: Y = activation(alpha X W + beta addend + bias), all in the output's dtype.
+  float alpha = 1;
+  float beta = 0;
+  bool has_bias = false;
+  Activation activation = Activation::none;
 };
 
 // Nothing if the batch is not one stride in each operand, or a size is 0 or does not fit in 32 bits.
@@ -38,13 +45,17 @@ struct GemmCall {
   const void* x;
   const void* w;
   const void* bias;
+  const void* addend;
   void* y;
   void* workspace;
   Stream stream;
 };
 
-// It belongs to the device that was open when it was made, which must outlive it.
+// Its device must be current when it is made, called and destroyed.
 using GemmFunction = std::function<void(const GemmCall&)>;
+
+// What `make` gives, with that seen to. It keeps the device open.
+GemmFunction bound_to_device(const std::shared_ptr<gpu::Driver>& driver, FunctionRef<GemmFunction()> make);
 
 const SharedLibrary& cublas_library();
 const SharedLibrary& cublaslt_library();
@@ -52,6 +63,8 @@ const SharedLibrary& rocblas_library();
 
 GemmFunction cublas_gemm(const Gemm& gemm);
 GemmFunction rocblas_gemm(const Gemm& gemm);
+
+constexpr int64_t cublaslt_algorithms = 8;  // As many as temper tries.
 
 // With the algorithm that the library's heuristic puts in that place, or its last if it offers fewer. 0 is
 // its default.

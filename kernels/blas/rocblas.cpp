@@ -1,7 +1,7 @@
 // The constants are those of rocblas-types.h.
 #include <mutex>
 
-#include "core/gpu/driver.h"
+#include "core/gpu/vendor_libraries.h"
 #include "kernels/blas/gpu_gemm.h"
 
 namespace temper::blas {

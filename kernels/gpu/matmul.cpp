@@ -13,6 +13,9 @@ namespace {
 constexpr int64_t sum_bytes = 4;
 constexpr int64_t unit_registers = 65536;
 
+// A thread adds this many terms in one chain. Each such block costs it a load and a store for each sum.
+constexpr int64_t block_terms = 512;
+
 Operand operand_of(const MatmulOperand& operand, int64_t lines, int64_t depth) {
   const bool depth_major = operand.depth_stride == 1;
   const int64_t length = depth_major ? depth : lines;
@@ -78,6 +81,23 @@ Launches with_parts_added(const Platform& platform, const Matmul& matmul, const 
           parts * product(matmul.after.shape) * sum_bytes};
 }
 
+// For the kernels on the ordinary cores, in which each thread adds `step_terms` terms a step to each of its
+// `sums`. See device/long_sums.cuh.
+Launches finish_on_cores(SourceWriter writer, const Platform& platform, const Matmul& matmul,
+                         const Tiling& tile, const Grid& grid, int64_t sums, int64_t step_terms) {
+  const int64_t block_steps = ceil_div(block_terms, step_terms);
+  const bool is_long = matmul.shape.product == Product::floats && tile.steps(matmul.shape) > block_steps;
+  const int64_t parts = tile.used_parts(matmul.shape);
+  const int64_t start = parts == 1 ? 0 : round_up(parts * product(matmul.after.shape), widest(DType::f32));
+  writer.index("block_steps", is_long ? block_steps : 0);
+  writer.index("totals_start", start);
+  Launches launches = with_parts_added(platform, matmul, tile, std::move(writer).finish(grid));
+  if (is_long)
+    launches.workspace_bytes =
+        (start + launches.kernels.front().launch.grid * grid.threads * sums) * sum_bytes;
+  return launches;
+}
+
 TileMap tile_map(const MatmulShape& shape, int input, int64_t tile_lines) {
   const Operand operand = input == 0 ? operand_a(shape) : operand_b(shape);
   const int64_t lines = input == 0 ? shape.m : shape.n;
@@ -129,9 +149,10 @@ Launches tiled_matmul(const Platform& platform, const Matmul& matmul, const Tile
   writer.number("each_m", knobs.each_m);
   writer.number("each_n", knobs.each_n);
   writer.number("slices", knobs.slices);
-  writer.include("matmul_tiled");
+  for (const char* file : {"long_sums", "matmul_tiled"}) writer.include(file);
   const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(), knobs.resident()};
-  return with_parts_added(platform, matmul, knobs.tile, std::move(writer).finish(grid));
+  return finish_on_cores(std::move(writer), platform, matmul, knobs.tile, grid, knobs.each_m * knobs.each_n,
+                         knobs.tile.k / knobs.slices);
 }
 
 int64_t MmaKnobs::shared_bytes(const MatmulShape& shape) const {
@@ -154,21 +175,23 @@ Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKno
 // The system takes 1 KiB of a multiprocessor's shared memory for each block, which the limit allows for once.
 int64_t WgmmaKnobs::resident(const Traits& traits) const {
   const int64_t by_memory = (traits.shared_bytes + 1024) / (shared_bytes() + 1024);
-  const int64_t by_registers = unit_registers / ((tile.n / 2 + 32) * round_up(threads(), 64));
+  const int64_t by_registers = unit_registers / ((tile.n / 2 + 32) * (2 * tile.m + 64));
   return std::clamp<int64_t>(std::min(by_memory, by_registers), 1, 2);
 }
 
 Launches wgmma_matmul(const Platform& platform, const Matmul& matmul, const WgmmaKnobs& knobs) {
   SourceWriter writer = product_writer(platform, matmul, knobs.tile);
-  writer.number("stages", knobs.stages);
-  for (const char* file : {"vendor_mma", "vendor_wgmma", "fragments", "matmul_wgmma"}) writer.include(file);
   const int64_t resident = knobs.resident(platform.traits);
+  writer.number("stages", knobs.stages);
+  writer.flag("moves_registers", knobs.moves_registers(platform.traits));
+  for (const char* file : {"vendor_mma", "vendor_wgmma", "fragments", "matmul_wgmma"}) writer.include(file);
   const int64_t blocks =
       std::min({knobs.tile.blocks(matmul.shape), resident * platform.traits.units, platform.traits.max_grid});
-  return with_parts_added(platform, matmul, knobs.tile,
-                          std::move(writer).finish({blocks, knobs.threads(), knobs.shared_bytes(), resident},
-                                                   {tile_map(matmul.shape, 0, knobs.tile.m),
-                                                    tile_map(matmul.shape, 1, knobs.tile.n)}));
+  return with_parts_added(
+      platform, matmul, knobs.tile,
+      std::move(writer).finish(
+          {blocks, knobs.threads(platform.traits), knobs.shared_bytes(), resident},
+          {tile_map(matmul.shape, 0, knobs.tile.m), tile_map(matmul.shape, 1, knobs.tile.n)}));
 }
 
 int64_t streaming_width(const MatmulShape& shape) {
@@ -193,9 +216,10 @@ Launches streaming_matmul(const Platform& platform, const Matmul& matmul, const 
   writer.number("items", knobs.items);
   writer.number("width", streaming_width(shape));
   Team{knobs.threads, knobs.lanes, !operand_b(shape).depth_major}.write(writer, platform.traits);
-  for (const char* file : {"stream", "matmul_streaming"}) writer.include(file);
+  for (const char* file : {"stream", "long_sums", "matmul_streaming"}) writer.include(file);
   const Grid grid{tile.blocks(shape), knobs.threads, knobs.shared_bytes(platform.traits, shape)};
-  return with_parts_added(platform, matmul, tile, std::move(writer).finish(grid));
+  return finish_on_cores(std::move(writer), platform, matmul, tile, grid, knobs.rows * knobs.columns,
+                         tile.k / knobs.lanes);
 }
 
 Tiling MmaStreamingKnobs::tile(const MatmulShape& shape) const {

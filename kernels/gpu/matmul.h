@@ -63,7 +63,13 @@ struct WgmmaKnobs {
   Tiling tile;
   int64_t stages;
 
-  int64_t threads() const { return tile.m / 64 * 128 + 32; }
+  // With two groups of consumers, an even share of the registers is too few for a large tile's sums. The
+  // producer is then a whole group too, since only a group can hand its registers over. Two such blocks on a
+  // multiprocessor would start with fewer registers than one wgmma needs.
+  bool moves_registers(const Traits& traits) const { return tile.m > 64 && resident(traits) == 1; }
+  int64_t threads(const Traits& traits) const {
+    return tile.m / 64 * 128 + (moves_registers(traits) ? 128 : 32);
+  }
   int64_t shared_bytes() const { return stages * ((tile.m + tile.n) * 2 * wgmma_depth + 16); }
   int64_t resident(const Traits& traits) const;
 };

@@ -38,19 +38,15 @@ Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gp
   }
 
   if (!gpu.parts().make_driver) return finish;
-  // A struct, so that the library's handle is sure to go before the device does.
-  struct Opened {
-    std::shared_ptr<gpu::Driver> driver;
-    blas::GemmFunction multiply;
-  };
-  return {finish.workspace_bytes + library.workspace_bytes,
-          [opened = Opened{gpu.driver(), library.make(gemm, algorithm)}, finish, gemm](const Call& call) {
-            opened.multiply({.x = call.inputs[0],
-                             .w = call.inputs[1],
-                             .bias = gemm.has_bias ? call.inputs[2] : nullptr,
-                             .y = finish.call ? call.workspace : call.outputs.front(),
-                             .workspace = static_cast<std::byte*>(call.workspace) + finish.workspace_bytes,
-                             .stream = call.stream});
+  const blas::GemmFunction multiply =
+      blas::bound_to_device(gpu.driver(), [&] { return library.make(gemm, algorithm); });
+  return {finish.workspace_bytes + library.workspace_bytes, [multiply, finish, gemm](const Call& call) {
+            multiply({.x = call.inputs[0],
+                      .w = call.inputs[1],
+                      .bias = gemm.has_bias ? call.inputs[2] : nullptr,
+                      .y = finish.call ? call.workspace : call.outputs.front(),
+                      .workspace = static_cast<std::byte*>(call.workspace) + finish.workspace_bytes,
+                      .stream = call.stream});
             if (finish.call) finish.call(call);
           }};
 }
@@ -101,9 +97,9 @@ Implementation cublas_matmul() {
 }
 
 Implementation cublaslt_matmul() {
-  return gemm_implementation(blas::cublaslt_library,
-                             {"cublaslt", "cublasLtMatmul, which adds the bias too", DeviceKind::cuda,
-                              blas::cublas_workspace_bytes, true, 8, blas::cublaslt_gemm});
+  return gemm_implementation(blas::cublaslt_library, {"cublaslt", "cublasLtMatmul, which adds the bias too",
+                                                      DeviceKind::cuda, blas::cublas_workspace_bytes, true,
+                                                      blas::cublaslt_algorithms, blas::cublaslt_gemm});
 }
 
 Implementation rocblas_matmul() {

@@ -108,7 +108,7 @@ GpuSpace mma_streaming_space(const Workload& workload, const gpu::Traits& traits
 }  // namespace
 
 Implementation gpu_streaming() {
-  return implement_on_gpu("streaming", "the weights pass once, straight into registers", streaming_space);
+  return implement_on_gpu("streaming", "the weights pass once, straight into registers", streaming_space, 2);
 }
 
 Implementation gpu_mma_streaming() {

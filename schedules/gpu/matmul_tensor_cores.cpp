@@ -78,8 +78,9 @@ GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
     model::Tiled work =
         tensor_core_work(shape, tile, knobs.stages, wgmma_products_a_cycle, tile.m / 32 * tile.k * tile.n);
     work.warps_needed = 1;
-    work.blocks = {tile.blocks(shape), knobs.threads(),
-                   65536 / (knobs.resident(traits) * round_up(knobs.threads(), 288)), knobs.shared_bytes()};
+    work.blocks = {tile.blocks(shape), knobs.threads(traits),
+                   65536 / (knobs.resident(traits) * round_up(knobs.threads(traits), 288)),
+                   knobs.shared_bytes()};
     return model::cycles(traits, work) + parts_cycles(traits, shape, tile);
   };
   Knob columns{"tile_n", {64, 128, 192, 256}, "output columns to a block"};
@@ -89,7 +90,7 @@ GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
                     {"stages", {3, 4, 5, 6, 8}, "steps of 64 along K in shared memory"},
                     parts_knob(traits, shape, 1)},
           .rules = {fits_device(
-              traits, [=](Point p) { return knobs_of(p).threads(); },
+              traits, [=](Point p) { return knobs_of(p).threads(traits); },
               [=](Point p) { return knobs_of(p).shared_bytes(); })},
           .cycles = cycles,
           .launches = [=](const gpu::Platform& platform, Point p) {
@@ -105,7 +106,7 @@ Implementation gpu_mma() {
 
 Implementation gpu_wgmma() {
   return implement_on_gpu("wgmma", "Hopper's tensor cores with wgmma, fed by its tile copy engine",
-                          wgmma_space);
+                          wgmma_space, 2);
 }
 
 Obstacle suits_mma(const Workload& workload, const Target& target) {

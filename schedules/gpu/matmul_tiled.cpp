@@ -73,11 +73,12 @@ GpuSpace split_k_space(const Workload& workload, const gpu::Traits& traits) {
 }  // namespace
 
 Implementation gpu_tiled() {
-  return implement_on_gpu("tiled", "tiles in shared memory and in registers, double-buffered", tiled_space);
+  return implement_on_gpu("tiled", "tiles in shared memory and in registers, double-buffered", tiled_space,
+                          2);
 }
 
 Implementation gpu_split_k() {
-  return implement_on_gpu("split_k", "the same tiles, with K cut among blocks", split_k_space);
+  return implement_on_gpu("split_k", "the same tiles, with K cut among blocks", split_k_space, 2);
 }
 
 Obstacle has_few_long_tiles(const Workload& workload, const Target& target) {

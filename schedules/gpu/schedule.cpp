@@ -58,9 +58,9 @@ Space tunable_space(GpuSpace described, const gpu::Traits& traits) {
 
 }  // namespace
 
-Implementation implement_on_gpu(
-    std::string name, std::string summary,
-    const std::function<GpuSpace(const Workload&, const gpu::Traits&)>& describe) {
+Implementation implement_on_gpu(std::string name, std::string summary,
+                                const std::function<GpuSpace(const Workload&, const gpu::Traits&)>& describe,
+                                int version) {
   const auto space = [describe](const Workload& workload, const Target& target) {
     return tunable_space(describe(workload, target.gpu->traits()), target.gpu->traits());
   };
@@ -81,6 +81,7 @@ Implementation implement_on_gpu(
     return load_plan(*target.gpu, described.launches(platform, point_of(described, knobs)));
   };
   return {.name = "gpu." + std::move(name),
+          .version = version,
           .summary = std::move(summary),
           .devices = {DeviceKind::cuda, DeviceKind::rocm},
           .searches_defaults = true,

@@ -28,7 +28,8 @@ struct GpuSpace {
 };
 
 Implementation implement_on_gpu(std::string name, std::string summary,
-                                const std::function<GpuSpace(const Workload&, const gpu::Traits&)>& describe);
+                                const std::function<GpuSpace(const Workload&, const gpu::Traits&)>& describe,
+                                int version = 1);
 
 Knob powers_of_two(std::string name, int64_t least, int64_t most, std::string help);
 Knob block_threads(int64_t most);

@@ -4,6 +4,9 @@
 #include <array>
 #include <numeric>
 
+#include "core/device_memory.h"
+#include "core/gpu/gpu.h"
+
 namespace temper {
 namespace {
 
@@ -28,6 +31,7 @@ Target runnable(Target target) {
 Executable::Executable(const Registry& registry, const Target& target, Network network, const Choose& choose,
                        const ExecutableOptions& options)
     : target_(runnable(target)),
+      driver_(target.gpu ? target.gpu->driver() : nullptr),
       fixes_weights_(options.fixes_weights),
       network_(std::move(network)),
       weights_(registry, target, std::exchange(network_.constants, {})),
@@ -83,6 +87,7 @@ std::optional<size_t> Executable::find_variant(Shapes shapes) const {
 }
 
 void Executable::run(size_t variant, const Call& call) const {
+  if (driver_) gpu::report_bad_index(*driver_);
   for (size_t node = 0; node < network_.variants[variant].nodes.size(); ++node) run_node(variant, node, call);
 }
 
@@ -104,6 +109,12 @@ void Executable::run_node(size_t variant, size_t node, const Call& call) const {
   kernels_.at(variant, node).plan.call({inputs, {&output, 1}, workspace + arena.bytes, call.stream});
 }
 
+void Executable::synchronize(Stream stream) const {
+  if (!driver_) return;
+  driver_->wait_for(stream);
+  gpu::report_bad_index(*driver_);
+}
+
 const TensorType& Executable::weight_type(std::string_view name) const {
   if (fixes_weights_) reject("the weights are fixed; only a model without link-params can have one replaced");
   return weights_.constants()[weights_.replaceable(name)].type;
@@ -111,6 +122,7 @@ const TensorType& Executable::weight_type(std::string_view name) const {
 
 void Executable::replace_weight(std::string_view name, const void* data) {
   weight_type(name);
+  wait_for_device(target_);
   kernels_.pack_again(weights_.replace(weights_.replaceable(name), data), weights_);
 }
 

@@ -7,6 +7,10 @@
 
 namespace temper {
 
+namespace gpu {
+class Driver;
+}
+
 struct ExecutableOptions {
   bool fixes_weights = false;  // And frees those that are only read in their packed form.
   bool is_for_export = false;
@@ -31,9 +35,12 @@ class Executable {
   using Shapes = FunctionRef<std::span<const int64_t>(size_t input)>;
   std::optional<size_t> find_variant(Shapes shapes) const;
 
-  // As a Plan's call. On a CPU, it rejects an index that is out of range.
+  // As a Plan's call. It rejects an index that is out of range: on a GPU, that of an earlier call.
   void run(size_t variant, const Call& call) const;
   void run_node(size_t variant, size_t node, const Call& call) const;
+
+  // Waits for the calls in a GPU's stream, and rejects an index that one found out of range.
+  void synchronize(Stream stream) const;
 
   // Rejects a weight that can't be replaced.
   const TensorType& weight_type(std::string_view name) const;
@@ -46,6 +53,7 @@ class Executable {
   void release_originals();
 
   Target target_;
+  std::shared_ptr<gpu::Driver> driver_;  // Null on a CPU.
   bool fixes_weights_;
   Network network_;
   Weights weights_;

@@ -87,8 +87,11 @@ bool suits_libraries(const Workload& workload) {
 }
 
 Peers find_peers(const Registry& registry, const Workload& workload, const Target& target) {
-  if (target.gpu) return {};
   Peers peers;
+  if (target.gpu) {
+    add_cublaslt_peer(peers, workload, target);
+    return peers;
+  }
   if (suits_libraries(workload)) {
     add_onednn_peers(peers, workload, target);
     add_cblas_peers(peers, workload, target);

@@ -1,4 +1,4 @@
-// What temper's kernels are compared with on a CPU, besides the externs.
+// What temper's kernels are compared with, besides the externs.
 //
 // A peer is called as its users would call it for speed: on its own threads, with its weights packed and its
 // post-ops fused. It is held to temper's checks, but need not treat NaN and infinities as ONNX does, so
@@ -33,6 +33,7 @@ Peers find_peers(const Registry& registry, const Workload& workload, const Targe
 // The parts of that.
 void add_onednn_peers(Peers& peers, const Workload& workload, const Target& target);
 void add_cblas_peers(Peers& peers, const Workload& workload, const Target& target);
+void add_cublaslt_peer(Peers& peers, const Workload& workload, const Target& target);
 void add_baselines(Peers& peers, const Registry& registry, const Workload& workload, const Target& target);
 
 constexpr const char* memory_ceiling = "ceiling:memory";

@@ -77,11 +77,14 @@ Path compile_plugin(const Path& source) {
   const std::pair<const char*, const char*> header[] = {
 #include "plugin_header.inc"
   };
-  const Path headers = cached_header("temper/plugin.h", header[0].second);
+  const CacheEntry headers = cached_header("temper/plugin.h", header[0].second);
+  // Each new worker loads the library again, so it must stay in the cache for as long as this process runs.
+  static std::vector<CacheEntry> in_use;
   try {
-    return compile_library("",
-                           {"-std=c++20", "-O3", "-march=native", "-falign-functions=64", "-falign-loops=64",
-                            "-fvisibility=hidden", "-I", headers, "-include", resolved(source)});
+    in_use.push_back(
+        compile_library("", {"-std=c++20", "-O3", "-march=native", "-falign-functions=64", "-falign-loops=64",
+                             "-fvisibility=hidden", "-I", headers.path(), "-include", resolved(source)}));
+    return in_use.back().path();
   } catch (const RunError& error) {
     reject("{}", error.what());
   }

@@ -60,7 +60,7 @@ def test_a_bad_suite_names_its_file_and_line(temper):
 def test_every_listed_suite_prints_as_a_suite(temper):
     names = [suite["name"] for suite in temper.json("list", "suites")]
     models = ["bert-base", "vit-b16", "gpt2-decode", "llama-7b-decode", "resnet50", "mobilenet-v2", "dlrm"]
-    assert names[:8] == [*models, "models"]
+    assert names[:10] == [*models, "bert-base-f16", "llama-7b-decode-bf16", "models"]
     Path("copy").write_text(temper("list", "smoke").stdout)
     assert temper.json("verify", "copy", "--samples", "1") == temper.json("verify", "smoke", "--samples", "1")
 

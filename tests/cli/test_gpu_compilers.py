@@ -1,7 +1,9 @@
 """The vendors' real compilers, which need no GPU."""
 
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT, require
@@ -60,3 +62,26 @@ def test_an_architecture_that_the_compiler_lacks_is_a_failure_and_no_crash(tempe
     compile_only(temper, target.split()[0], "relu 1", "--samples", "0")
     result = temper("verify", "relu 1", "--samples", "0", "--compile-only", "--target", target, status=1)
     assert "1 failed" in result.stdout
+
+
+def test_wgmmas_large_tiles_get_the_producers_registers(temper):
+    flags = ["--impl", "gpu.wgmma", "--knobs", "tile_m=128,tile_n=256,stages=4", "--samples", "0"]
+    dense = "dense 4001x1024:f16 4001x1024:f16 4001:f16"
+    [result] = compile_only(temper, "cuda -arch=sm_90", dense, *flags)["results"]
+    [kernel] = result["kernels"]
+    # With fewer than its whole share at the start, a block would wait for ever for the rest.
+    assert (kernel["registers"], kernel["spilled_bytes"]) == (168, 0)
+
+
+def test_sm_70_takes_nvrtc_12_from_where_pip_put_it(temper, monkeypatch):
+    require("NVRTC_12" in os.environ, "NVRTC_12, the --target of pip install nvidia-cuda-nvrtc-cu12")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(temper.folder / "cache"))
+    # The wheel's copy has a RUNPATH that leads to its builtins. The toolkit's has none, and now nor has this.
+    folder = Path(
+        shutil.copytree(Path(os.environ["NVRTC_12"], "nvidia/cuda_nvrtc/lib"), "packages/nvidia/nvrtc/lib")
+    )
+    library = folder / "libnvrtc.so.12"
+    library.write_bytes(library.read_bytes().replace(b"$ORIGIN:\0", b"/nowhere\0"))
+    monkeypatch.setenv("PYTHONPATH", str(temper.folder / "packages"))
+    flags = ["--compile-only", "--samples", "0", "--target", "cuda -arch=sm_70"]
+    assert temper.json("verify", "dense 40x64:f16 40x64:f16 then gelu", *flags)["failed"] == 0

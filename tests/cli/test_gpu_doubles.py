@@ -1,15 +1,13 @@
 """The real host code, against doubles of the vendors' libraries. See tests/doubles/fake_gpu.h."""
 
 import json
-import os
 import shutil
-import subprocess
-import tarfile
+import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, events, only_cuda
+from conftest import events, only_cuda
 
 RELU = "relu 3000"
 
@@ -116,15 +114,16 @@ def test_peers_has_a_row_for_every_implementation(temper, vendor):
     applying = [
         c["impl"] for c in temper.json("explain", dense, "--target", vendor)["candidates"] if c["applies"]
     ]
+    peers = {"cuda": ["cublaslt:matmul"], "rocm": []}[vendor]
     raced = [line.split()[1] for line in text.splitlines()[1:]]
-    assert (raced[0], sorted(raced)) == (applying[0], sorted([*applying, "copy"]))
+    assert (raced[0], sorted(raced)) == (applying[0], sorted([*applying, "copy", *peers]))
     rows = json.loads(Path("out.json").read_text())["benchmarks"]
     tiled = [
         row for row in rows if row["run_name"].startswith("d/gpu.tiled/") and row["run_type"] == "iteration"
     ]
     assert len(tiled) == 5
     measured = [tiled[0][name] for name in ("real_time", "over_library", "over_copy")]
-    assert measured == pytest.approx([30, 20 / 30, 15 / 30], rel=1e-3)
+    assert measured == pytest.approx([30, (10 if peers else 20) / 30, 15 / 30], rel=1e-3)
 
 
 @only_cuda
@@ -156,31 +155,62 @@ def test_run_and_its_errors(temper, vendor, monkeypatch):
 
 
 @only_cuda
-def test_the_bundle_runs_gpu_check_from_anywhere(temper, vendor, monkeypatch):
-    subprocess.run([ROOT / "scripts/bundle", "b.tar.gz"], check=True)
-    assert Path("b.tar.gz").stat().st_size < 40e6
-    with tarfile.open("b.tar.gz") as archive:
-        archive.extractall("a node")
-    bundle = Path("a node/temper").resolve()
-    libraries = subprocess.check_output(["ldd", bundle / "bin/temper"], text=True).splitlines()
-    outside = {
-        line.split()[0].partition(".")[0] for line in libraries if "=>" in line and str(bundle) not in line
-    }
-    assert outside <= {"libc", "libm", "libstdc++", "libgcc_s"}
+def test_cublaslt_races_with_its_own_epilogue_and_its_best_algorithm(temper, vendor):
+    Path("s").write_text("""
+        dense 5x8 9x8 name=plain
+        dense 5x8:f16 9x8:f16 9:f16 then gelu approximate=tanh name=gelu
+        dense 5x8 9x8 9 alpha=2 then add 5x9 then relu name=residual
+        dense 5x8 9x8 then tanh name=other
+    """)
+    flags = ["--target", vendor, "--impl", "gpu.tiled", "--repetitions", "1", "--min-time", "1ms"]
+    rows = temper.json("bench", "s", "--peers", *flags)["benchmarks"]
+    found = {tuple(row["run_name"].split("/")[:2]): row for row in rows}
+    assert [name for name, impl in found if impl == "cublaslt:matmul"] == ["plain", "gelu", "residual"]
+    # temper's kernel takes 30 us, and the second algorithm 10. Otherwise cuBLAS takes 20, and a kernel 30.
+    ratios = [found[name, "gpu.tiled"]["over_library"] for name in ("plain", "gelu", "residual", "other")]
+    assert ratios == pytest.approx([1 / 3, 1 / 3, 1 / 3, 5 / 3], rel=1e-3)
 
-    # A stand-in, which reports a race when it is told to.
-    Path("compute-sanitizer").write_text('#!/bin/sh\nshift 4\necho "========= $REPORT"\nexec "$@"\n')
-    Path("compute-sanitizer").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
-    Path("s").write_text("dense 20x16 24x16 name=one.dense\nrelu 50 name=two")
-    check = [bundle / "scripts/gpu-check", "--suite", "s", "--target", vendor, "--seconds", "50"]
-    subprocess.run(check, check=True)
-    summary = Path("results/double-h100/summary.txt").read_text()
-    assert "racecheck: 4 passed, 0 failed, 0 reports" in summary
-    assert ["two", "1", "-", "-", "0.50", "(0.50)"] in [line.split() for line in summary.splitlines()]
-    assert "cublaslt" in Path("results/double-h100/suite.txt").read_text()
-    temper("table", "show", "results/double-h100/table.json")
 
-    monkeypatch.setenv("REPORT", "Error: Race reported")
-    assert subprocess.run(check, check=False).returncode == 1
-    assert "FAILED in" in Path("results/double-h100/summary.txt").read_text()
+@only_cuda
+def test_a_kernel_gains_nothing_by_overlapping_with_itself(temper, vendor):
+    flags = ["--target", vendor, "--repetitions", "1", "--min-time", "1ms"]
+    [row] = temper.json("bench", RELU, *flags, "--knobs", "overlap=1")["benchmarks"]
+    assert row["real_time"] == pytest.approx(30, rel=1e-3)
+
+
+@only_cuda
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_race_that_is_cut_short_keeps_its_rows(temper, vendor, monkeypatch, stop):
+    monkeypatch.setenv("DOUBLE_HANG", "elements = 77U;")
+    bench = temper.start("bench", "relu 50", "relu 77", "--peers", "--target", vendor, "--out", "out.json")
+    temper.wait_until(Path("out.json").exists)
+    bench.send_signal(stop)
+    text, _ = bench.communicate()
+    kept = json.loads(Path("out.json").read_text())
+    assert {row["run_name"].split("/")[0] for row in kept["benchmarks"]} == {"relu 50"}
+    assert kept["context"]["temper_unfinished"] == "1"
+    if stop == signal.SIGTERM:
+        assert bench.returncode == 143
+        assert "relu 50" in text
+        assert "relu 77" not in text
+
+
+def test_run_reports_an_index_that_the_gpu_works_out(temper, vendor):
+    np.save("i.npy", np.array([1, 4]))
+    np.save("x.npy", np.ones((5, 2), "f4"))
+    run = [
+        "run",
+        "add 2:i64 2:i64 then gather 5x2 _",
+        "--input",
+        "i.npy",
+        "i.npy",
+        "x.npy",
+        "--output",
+        "y.npy",
+    ]
+    for emulates in ([], ["--emulate"]):
+        assert (
+            "it is 8, but must be from -5 to 4"
+            in temper(*run, "--target", vendor, *emulates, status=2).stderr
+        )
+        assert not Path("y.npy").exists()

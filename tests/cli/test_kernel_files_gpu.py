@@ -138,3 +138,18 @@ def test_the_example_is_right_by_itself_and_as_an_op(temper):
     assert temper.json("verify", "softmax 5x333", "softmax 2x7 then neg", *as_op, "--emulate")["passed"] == 2
     require_compiler(temper, "cuda")
     assert temper.json("verify", "softmax 5x333", *as_op, "--compile-only")["passed"] == 1
+
+
+@pytest.mark.parametrize(("language", "target"), [("CUDA", "cuda -arch=sm_80"), ("HIP", "rocm -arch=gfx90a")])
+def test_shared_memory_counts_what_the_text_declares(temper, language, target):
+    require_compiler(temper, target)
+    source = """__global__ void kernel(float* y) {
+      __shared__ float turned[N];
+      turned[threadIdx.x] = y[threadIdx.x];
+      __syncthreads();
+      y[threadIdx.x] = turned[N - 1 - threadIdx.x];
+    }"""
+    sizes = {"GlobalSize": {"X": "1"}, "LocalSize": {"X": "N"}, "SharedMemory": "16"}
+    kernel_file(source, {"N": "[64]"}, [vector("y", "ReadWrite")], Language=language, **sizes)
+    [result] = temper.json("verify", "k.json", "--target", target, "--compile-only")["results"]
+    assert result["kernels"][0]["shared_bytes"] == 4 * 64 + 16

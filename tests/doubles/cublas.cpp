@@ -3,6 +3,7 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "fake_gpu.h"
@@ -54,17 +55,36 @@ DType dtype_of(cudaDataType type) {
       .at(type);
 }
 
-bool is_plain_product(const void* alpha, const void* beta, const void* workspace) {
-  return *static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0 &&
-         workspace != nullptr && reinterpret_cast<uintptr_t>(workspace) % 256 == 0;
+double real_at(const void* scalar) { return *static_cast<const float*>(scalar); }
+
+bool can_run_with(const void* workspace) {
+  return has_cuda_context() && workspace != nullptr && reinterpret_cast<uintptr_t>(workspace) % 256 == 0;
+}
+
+// False if it is none that temper should ask for.
+bool add_epilogue(FakeGemm& gemm, const Described& how) {
+  const int64_t epilogue = how.get(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT);
+  if ((epilogue & CUBLASLT_EPILOGUE_BIAS) != 0)
+    gemm.bias = std::bit_cast<const void*>(how.get(CUBLASLT_MATMUL_DESC_BIAS_POINTER));
+  if (epilogue == CUBLASLT_EPILOGUE_RELU || epilogue == CUBLASLT_EPILOGUE_RELU_BIAS)
+    gemm.activation = [](double x) { return std::max(x, 0.0); };
+  if (epilogue == CUBLASLT_EPILOGUE_GELU || epilogue == CUBLASLT_EPILOGUE_GELU_BIAS)
+    gemm.activation = [](double x) {
+      return x / (1 + std::exp(-std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)));
+    };
+  return gemm.activation != nullptr || epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
+         epilogue == CUBLASLT_EPILOGUE_BIAS;
 }
 
 }  // namespace
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  return *handle = new cublasContext, CUBLAS_STATUS_SUCCESS;
+  return *handle = new cublasContext, status_of(has_cuda_context());
 }
-cublasStatus_t cublasDestroy(cublasHandle_t handle) { return delete handle, CUBLAS_STATUS_SUCCESS; }
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+  ensure(has_cuda_context(), "a handle is destroyed in its own context");
+  return delete handle, CUBLAS_STATUS_SUCCESS;
+}
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
   return handle->mode = mode, CUBLAS_STATUS_SUCCESS;
 }
@@ -90,8 +110,8 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                       {b, dtype_of(b_type), b_op == CUBLAS_OP_T, ldb, b_stride},
                       {c, dtype_of(c_type), false, ldc, c_stride}};
   return status_of(compute == CUBLAS_COMPUTE_32F && algorithm == CUBLAS_GEMM_DEFAULT &&
-                   handle->mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION &&
-                   is_plain_product(alpha, beta, handle->workspace) && gemm.run(handle->stream));
+                   handle->mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION && real_at(alpha) == 1 &&
+                   real_at(beta) == 0 && can_run_with(handle->workspace) && gemm.run(handle->stream));
 }
 
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_op, cublasOperation_t b_op, int m,
@@ -155,7 +175,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, const void* alpha,
                               const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
-                              cublasLtMatrixLayout_t b_layout, const void* beta, const void*,
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* c,
                               cublasLtMatrixLayout_t, void* d, cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t,
                               cudaStream_t stream) {
@@ -176,10 +196,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, co
                 right,
                 matrix(d, d_layout, -1),
                 nullptr,
-                1e-6 * static_cast<double>(algorithm->data[0])};
-  if (how.get(CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS)
-    gemm.bias = std::bit_cast<const void*>(how.get(CUBLASLT_MATMUL_DESC_BIAS_POINTER));
+                1e-6 * static_cast<double>(algorithm->data[0]),
+                real_at(alpha),
+                real_at(beta),
+                c};
   return status_of(k == (right.transposed ? described(b_layout).columns : described(b_layout).rows) &&
-                   is_plain_product(alpha, beta, workspace) && gemm.run(stream));
+                   add_epilogue(gemm, how) && can_run_with(workspace) && gemm.run(stream));
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

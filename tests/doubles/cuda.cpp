@@ -14,7 +14,8 @@ namespace {
 
 constexpr int first_handle = 7;  // A handle need not be the ordinal.
 
-bool has_context = false;
+int primary_context_users = 0;
+thread_local CUcontext current_context = nullptr;
 
 CUresult result(int status) { return static_cast<CUresult>(status); }
 void* pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
@@ -23,11 +24,16 @@ FakeEvent& event_of(CUevent event) { return *reinterpret_cast<FakeEvent*>(event)
 FakeProgram& program_of(nvrtcProgram program) { return *reinterpret_cast<FakeProgram*>(program); }
 
 FakeGpu& device() {
-  ensure(has_context, "a context is current");
+  ensure(primary_context_users > 0 && current_context == reinterpret_cast<CUcontext>(&FakeGpu::current()),
+         "the primary context is current");
   return FakeGpu::current();
 }
 
 }  // namespace
+
+bool temper::doubles::has_cuda_context() {
+  return current_context == reinterpret_cast<CUcontext>(&FakeGpu::current());
+}
 
 CUresult cuInit(unsigned /*flags*/) {
   return setting("DOUBLE_DEVICES", 1) > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
@@ -66,12 +72,15 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  ++primary_context_users;
   *context = reinterpret_cast<CUcontext>(&FakeGpu::open(DeviceKind::cuda));
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice) { return has_context = false, CUDA_SUCCESS; }
-CUresult cuCtxSetCurrent(CUcontext context) { return has_context = context != nullptr, CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return --primary_context_users, CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext context) { return current_context = context, CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current_context, CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return result(device().synchronize_device()); }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return *free = *total = size_t{4} << 30, result(device().status());
@@ -81,6 +90,14 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 }
 CUresult cuMemFree(CUdeviceptr address) {
   return device().emulator().release(pointer(address)), result(device().status());
+}
+
+CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
+  return flags == CU_MEMHOSTALLOC_DEVICEMAP ? result(device().allocate(address, bytes))
+                                            : CUDA_ERROR_INVALID_VALUE;
+}
+CUresult cuMemFreeHost(void* address) {
+  return device().emulator().release(address), result(device().status());
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
@@ -97,7 +114,7 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 }
 
 CUresult cuStreamDestroy(CUstream) { return result(device().status()); }
-CUresult cuStreamSynchronize(CUstream) { return result(device().synchronize()); }
+CUresult cuStreamSynchronize(CUstream stream) { return result(device().synchronize(stream)); }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   *event = reinterpret_cast<CUevent>(new FakeEvent);
@@ -177,7 +194,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
   return CUDA_SUCCESS;
 }
 
-nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 0, NVRTC_SUCCESS; }
+nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = 12, *minor = 4, NVRTC_SUCCESS; }
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const char*, int, const char* const*,
                                const char* const*) {

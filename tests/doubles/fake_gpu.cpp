@@ -14,6 +14,8 @@ namespace temper::doubles {
 namespace {
 
 constexpr double queueing_seconds = 5e-6;
+constexpr double empty_kernel_seconds = 2e-6;
+constexpr double self_overlap_seconds = 1e-6;
 constexpr double tick_seconds = 0.5e-9;
 
 FakeGpu* opened = nullptr;
@@ -123,6 +125,10 @@ int FakeGpu::enqueue(double seconds, void* given, FunctionRef<void()> work) {
 }
 
 int FakeGpu::copy(void* to, const void* from, size_t bytes, void* given) {
+  if (given == nullptr) {
+    late_copies_.emplace_back([=] { std::memcpy(to, from, bytes); });
+    return status_;
+  }
   return enqueue(15e-6, given, [&] { std::memcpy(to, from, bytes); });
 }
 
@@ -134,13 +140,16 @@ int FakeGpu::fill(void* to, uint16_t pattern, size_t count, void* given) {
 int FakeGpu::launch(FakeKernel& kernel, const gpu::Launch& launch, void* arguments, void* given) {
   if (launch.grid < 1 || launch.threads > 1024 || launch.shared_bytes > kernel.shared_limit)
     return invalid_value;
+  const bool overlaps_itself = std::exchange(last_launched_, &kernel) == &kernel && launch.overlaps;
   if (kernel.header.is_hold) {
     const auto* fields = static_cast<const int64_t*>(arguments);
-    return enqueue(static_cast<double>(fields[0]) * tick_seconds, given, [&] {
+    return enqueue(empty_kernel_seconds + static_cast<double>(fields[0]) * tick_seconds, given, [&] {
       if (fields[2] > 0) log_event("evict");
     });
   }
-  return enqueue(kernel.header.is_fast ? 3e-6 : 30e-6, given, [&] {
+  const double seconds =
+      (kernel.header.is_fast ? 3e-6 : 30e-6) - (overlaps_itself ? self_overlap_seconds : 0);
+  return enqueue(seconds, given, [&] {
     while (kernel.header.hangs) pause();
     if (kernel.header.is_sticky) throw gpu::DeviceError("planted illegal address");
     if (!kernel.module) kernel.module = emulator_->load(kernel.image, launch);
@@ -161,10 +170,16 @@ int FakeGpu::query(const FakeEvent& event) const {
   return status_ != fine || event.seconds <= host_seconds_ ? status_ : not_ready;
 }
 
-int FakeGpu::synchronize() {
-  host_seconds_ = std::max(host_seconds_, device_seconds_);
+int FakeGpu::synchronize(void* given) {
+  if (given == stream()) {
+    host_seconds_ = std::max(host_seconds_, device_seconds_);
+  } else {
+    for (const auto& make_copy : std::exchange(late_copies_, {})) make_copy();
+  }
   return status_;
 }
+
+int FakeGpu::synchronize_device() { return std::max(synchronize(nullptr), synchronize(stream())); }
 
 bool FakeGemm::run(void* stream) const {
   if (a.leading < (a.transposed ? k : m) || b.leading < (b.transposed ? n : k) || c.leading < m) return false;
@@ -175,12 +190,15 @@ bool FakeGemm::run(void* stream) const {
   const auto work = [&] {
     for (int64_t i = 0; i < batches * n * m; ++i) {
       const int64_t batch = i / m / n;
-      double sum = bias != nullptr ? read_element(bias, c.dtype, i % m) : 0;
+      double sum = 0;
       for (int64_t depth = 0; depth < k; ++depth) {
         sum += read_element(a.data, a.dtype, at(a, batch, i % m, depth)) *
                read_element(b.data, b.dtype, at(b, batch, depth, i / m % n));
       }
-      write_element(const_cast<void*>(c.data), c.dtype, at(c, batch, i % m, i / m % n), sum);
+      const int64_t place = at(c, batch, i % m, i / m % n);
+      sum = alpha * sum + (bias != nullptr ? read_element(bias, c.dtype, i % m) : 0) +
+            (beta != 0 ? beta * read_element(addend, c.dtype, place) : 0);
+      write_element(const_cast<void*>(c.data), c.dtype, place, activation != nullptr ? activation(sum) : sum);
     }
   };
   return FakeGpu::current().enqueue(seconds, stream, work) == fine;

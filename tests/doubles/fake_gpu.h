@@ -15,6 +15,7 @@
 //   DOUBLE_LOG      a file that gets a line, the process and a word, for each event of note
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "core/dtype.h"
@@ -27,6 +28,9 @@ int64_t setting(const char* variable, int64_t fallback);
 
 // The numbers of the devices that this process is shown.
 std::vector<int> visible_devices(DeviceKind vendor);
+
+// Whether the primary context is current on this thread.
+bool has_cuda_context();
 
 // An nvrtcProgram or a hiprtcProgram.
 struct FakeProgram {
@@ -70,7 +74,8 @@ constexpr int out_of_memory = 2;
 constexpr int not_ready = 600;
 constexpr int illegal_address = 700;
 
-// The host takes longer to queue a launch than a fast kernel takes to run, as on a real machine.
+// The host takes longer to queue a launch than a fast kernel takes to run, as on a real machine. An empty
+// kernel takes 2 us, and one that overlaps with an earlier launch of itself saves 1 us, as no model's would.
 class FakeGpu {
  public:
   static FakeGpu& open(DeviceKind vendor);
@@ -81,12 +86,15 @@ class FakeGpu {
   void* stream() { return &emulator_; }
 
   int allocate(void** address, size_t bytes);
+
+  // The null stream is a caller's busy one: a copy in it is made only when something waits for it.
   int copy(void* to, const void* from, size_t bytes, void* given);
   int fill(void* to, uint16_t pattern, size_t count, void* given);
   int launch(FakeKernel& kernel, const gpu::Launch& launch, void* arguments, void* given);
   int record(FakeEvent& event, void* given);
   int query(const FakeEvent& event) const;
-  int synchronize();
+  int synchronize(void* given);
+  int synchronize_device();
 
   // Between two events only the clock moves, since the emulator would take minutes over a timing.
   int enqueue(double seconds, void* given, FunctionRef<void()> work);
@@ -99,6 +107,8 @@ class FakeGpu {
   double host_seconds_ = 0;
   double device_seconds_ = 0;
   bool is_timing_ = false;
+  const FakeKernel* last_launched_ = nullptr;
+  std::vector<std::function<void()>> late_copies_;
 };
 
 // A column-major matrix, as a BLAS takes it.
@@ -115,6 +125,10 @@ struct FakeGemm {
   FakeMatrix a, b, c;
   const void* bias = nullptr;
   double seconds = 20e-6;
+  double alpha = 1;
+  double beta = 0;
+  const void* addend = nullptr;  // Laid out as `c` is.
+  double (*activation)(double) = nullptr;
 
   // False for a leading dimension that is too small.
   bool run(void* stream) const;

@@ -16,7 +16,13 @@ namespace {
 hipError_t error_of(int status) { return static_cast<hipError_t>(status); }
 FakeEvent& event_of(hipEvent_t event) { return *reinterpret_cast<FakeEvent*>(event); }
 FakeProgram& program_of(hiprtcProgram program) { return *reinterpret_cast<FakeProgram*>(program); }
-FakeGpu& device() { return FakeGpu::current(); }
+
+thread_local int current_device = 0;
+
+FakeGpu& device() {
+  ensure(current_device == 0, "the first device is current");
+  return FakeGpu::current();
+}
 
 static_assert(hipErrorOutOfMemory == out_of_memory && hipErrorNotReady == not_ready);
 
@@ -27,6 +33,9 @@ hipError_t hipGetDeviceCount(int* count) {
   return *count = static_cast<int>(visible_devices(DeviceKind::rocm).size()),
          *count > 0 ? hipSuccess : hipErrorNoDevice;
 }
+hipError_t hipGetDevice(int* ordinal) { return *ordinal = current_device, hipSuccess; }
+hipError_t hipSetDevice(int ordinal) { return current_device = ordinal, hipSuccess; }
+hipError_t hipDeviceSynchronize() { return error_of(device().synchronize_device()); }
 hipError_t hipRuntimeGetVersion(int* version) { return *version = 60342134, hipSuccess; }
 const char* hipGetErrorName(hipError_t error) {
   return error == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "another";
@@ -50,6 +59,12 @@ hipError_t hipMemGetInfo(size_t* free, size_t* total) { return *free = *total = 
 hipError_t hipMalloc(void** address, size_t bytes) { return error_of(device().allocate(address, bytes)); }
 hipError_t hipFree(void* address) { return device().emulator().release(address), hipSuccess; }
 
+hipError_t hipHostMalloc(void** address, size_t bytes, unsigned flags) {
+  return flags == (hipHostMallocMapped | hipHostMallocCoherent) ? hipMalloc(address, bytes)
+                                                                : hipErrorInvalidValue;
+}
+hipError_t hipHostFree(void* address) { return hipFree(address); }
+
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
   return kind == hipMemcpyDefault ? error_of(device().copy(to, from, bytes, stream)) : hipErrorInvalidValue;
 }
@@ -64,7 +79,7 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
 }
 
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamSynchronize(hipStream_t) { return error_of(device().synchronize()); }
+hipError_t hipStreamSynchronize(hipStream_t stream) { return error_of(device().synchronize(stream)); }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) {
   return *event = reinterpret_cast<hipEvent_t>(new FakeEvent), hipSuccess;
 }

@@ -128,10 +128,14 @@ def test_threads_share_a_plan():
 @pytest.mark.parametrize(
     ("target", "driver", "device"), [("cuda", "libcuda.so.1", 2), ("rocm", "libamdhip64.so.7", 10)]
 )
-def test_a_gpu_plan_takes_only_its_own_devices_tensors(target, driver, device):
+def test_gpu_plans_work_beside_a_program_that_uses_the_gpu_too(target, driver, device):
     doubles = ROOT / "build/doubles"
     require((doubles / driver).exists(), f"the headers for {target}")
     command = [sys.executable, Path(__file__).with_name("on_a_double.py"), target, str(device)]
     found = json.loads(subprocess.check_output(command, env={**os.environ, "LD_LIBRARY_PATH": str(doubles)}))
     assert found["y"] == [[0.25] * 4] * 3
     assert f"the plan runs on {target}" in found["refusal"]
+    assert (found["late_weights"], found["current"]) == ([[16] * 4] * 3, 1)
+    # A bad index is reported once, by the same plan's next synchronisation or call.
+    assert [i for i, error in enumerate(found["indices"]) if error] == [2, 4]
+    assert "it is -6, but must be from -5 to 4" in found["indices"][2]

@@ -1,10 +1,13 @@
 // The GPU back ends' host code, where it needs no driver.
 
 #include "bench/suites/builtin_suites.h"
+#include "core/element.h"
 #include "core/gpu/gpu_device.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/dispatch/select.h"
 #include "schedules/ops/suite.h"
+#include "tuner/measure/local_runner.h"
+#include "tuner/measure/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -114,6 +117,51 @@ TEST(Emulated, ATensorThatIsNotAlignedIsRefused) {
       prepare(registry(), relu, target, select(registry(), relu, target, {}, {}, {}).chosen, none);
   EXPECT_THAT(rejection([&] { plan.call({{&input, 1}, {&output, 1}}); }),
               HasSubstr("must start on a multiple of 16"));
+}
+
+// With two multiprocessors, each of wgmma's blocks stays for many tiles, and its ring goes on from one to the
+// next.
+TEST(Emulated, APersistentBlockTakesSeveralTiles) {
+  const Workload work = workload("dense 264x136:f16 264x136:f16 264:f16");
+  const Target target = target_named("two_units", 1);
+  const auto device = open_device(target);
+  const Filter filter;
+  const OpProblem problem(registry(), work, target, filter);
+  LocalRunner runner(*device, 0, 0);
+  for (const auto [rows, columns] : {std::array{64, 64}, {128, 128}}) {
+    const Knobs knobs{{"tile_m", rows}, {"tile_n", columns}, {"stages", 4}, {"parts", 1}, {"overlap", 1}};
+    const Outcome outcome = runner.measure(problem, {"gpu.wgmma", knobs}, check_only);
+    EXPECT_TRUE(outcome.ok()) << outcome.text();
+  }
+}
+
+// In one chain, the first of these sums would be out by 6 parts in 10,000. The second must not become a NaN.
+TEST(Emulated, ALongSumOfOneSignIsAddedInBlocks) {
+  constexpr int64_t depth = 1 << 16;
+  const Workload work = workload(fmt::format("dense 1x{0} 2x{0} weights=dynamic", depth));
+  const Target target = target_named("gfx90a", 1);
+  const auto device = open_device(target);
+  const auto x = device->allocate(4 * depth, Placement::tight);
+  const auto w = device->allocate(8 * depth, Placement::tight);
+  for (int64_t i = 0; i < depth; ++i) write_element(x->host(), DType::f32, i, 1);
+  for (int64_t i = 0; i < 2 * depth; ++i)
+    write_element(w->host(), DType::f32, i, i == depth + 9 ? HUGE_VAL : 0.1);
+  x->upload();
+  w->upload();
+  const std::map<std::string, Knobs> longest_chains{
+      {"gpu.tiled",
+       {{"tile_m", 16}, {"tile_n", 32}, {"each_m", 2}, {"each_n", 4}, {"depth", 32}, {"slices", 1}}},
+      {"gpu.streaming",
+       {{"block", 64}, {"lanes", 4}, {"rows", 1}, {"columns", 1}, {"items", 1}, {"parts", 1}}}};
+  for (Contender& contender : find_contenders(registry(), work, target, {.no_extern = true})) {
+    if (contender.obstacle) continue;
+    if (longest_chains.contains(contender.name()))
+      contender.default_knobs = longest_chains.at(contender.name());
+    const auto y = call_once(*device, work, target, contender, {x->address(), w->address()});
+    y->download();
+    EXPECT_NEAR(read_element(y->host(), DType::f32, 0) / (0.1 * depth), 1, 1e-5) << contender.name();
+    EXPECT_EQ(read_element(y->host(), DType::f32, 1), HUGE_VAL) << contender.name();
+  }
 }
 
 class GpuKernels : public ::testing::TestWithParam<std::string> {

@@ -196,7 +196,7 @@ TEST_P(Kernels, EveryBuiltinWorkloadHasValidDefaults) {
   for (const int threads : {1, 6, 96}) {
     const Target target = target_named(GetParam(), threads);
     if (target.gpu && threads > 1) break;
-    const SuiteText text{"models", builtin_suites().at(7).text};
+    const SuiteText text{"models", builtin_suites().at(9).text};
     for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
       for (const Contender& contender : find_contenders(registry(), item.workload, target, filter)) {
         EXPECT_THAT(contender.obstacle.value_or("needs nothing"), ::testing::StartsWith("needs"))

@@ -19,10 +19,41 @@ namespace {
 
 const cpu::Leaves& sixteen_lanes(const Target& /*target*/) { return cpu::sixteen::leaves; }
 
+constexpr const char* every_case_variable = "TEMPER_TEST_EVERY_CASE";
+
+// Says after each test that samples its cases how many of them it ran.
+class CaseCounter final : public ::testing::EmptyTestEventListener {
+ public:
+  void count(bool runs) {
+    ++cases_;
+    ran_ += runs ? 1 : 0;
+  }
+
+  void OnTestEnd(const ::testing::TestInfo& test) override {
+    if (cases_ > 0) {
+      fmt::print("{}.{} ran {} of {} cases{}\n", test.test_suite_name(), test.name(), ran_, cases_,
+                 ran_ < cases_ ? fmt::format("; {}=1 runs all", every_case_variable) : "");
+    }
+    cases_ = ran_ = 0;
+  }
+
+ private:
+  int cases_ = 0;
+  int ran_ = 0;
+};
+
+// GoogleTest owns it.
+CaseCounter* const case_counter = [] {
+  auto* const counter = new CaseCounter;
+  ::testing::UnitTest::GetInstance()->listeners().Append(counter);
+  return counter;
+}();
+
 Target gpu_target(const std::string& name) {
   if (name == "cuda" || name == "rocm") return parse_target(name, 2);
   Target target = parse_target(name == "gfx90a" ? "rocm -arch=gfx90a" : "cuda -arch=sm_90", 2);
   gpu::Traits traits = target.gpu->traits();
+  if (name == "two_units") traits.units = 2;
   if (name == "cramped") {
     traits = gpu::traits_of(DeviceKind::cuda, "sm_80", 2);
     traits.max_grid = 3;
@@ -68,12 +99,17 @@ uint64_t chosen_seed() {
 
 bool is_left_out(const std::string& target_name, std::mt19937_64& random) {
   const Target target = target_named(target_name, 1);
-  return target.gpu && random() % (target.gpu->parts().is_emulated ? 12 : 4) != 0;
+  if (!target.gpu) return false;
+  // It draws either way, so that the cases are the same ones.
+  const bool is_drawn = random() % (target.gpu->parts().is_emulated ? 12 : 4) == 0;
+  const bool runs = is_drawn || std::getenv(every_case_variable) != nullptr;
+  case_counter->count(runs);
+  return !runs;
 }
 
 Target target_named(const std::string& name, int threads) {
   if (const Names emulated = emulated_targets();
-      name == "cuda" || name == "rocm" || std::ranges::count(emulated, name) != 0) {
+      name == "cuda" || name == "rocm" || name == "two_units" || std::ranges::count(emulated, name) != 0) {
     // Opening a real device takes long, so it is kept open.
     static std::map<std::string, std::pair<Target, std::unique_ptr<Device>>> opened;
     auto& [target, device] = opened[name];

@@ -34,9 +34,11 @@ inline const auto name_of_test = [](const auto& named) { return named.param; };
 // 0, unless --gtest_shuffle --gtest_random_seed=N gives another. --gtest_repeat then walks on from it.
 uint64_t chosen_seed();
 
-// A GPU's kernels take a compilation each, so it gets only a random part of a long list of cases.
+// A GPU's kernels take a compilation each, so it gets only a random part of a long list of cases, unless
+// TEMPER_TEST_EVERY_CASE is set. The test then prints how many it ran.
 bool is_left_out(const std::string& target_name, std::mt19937_64& random);
 
+// Beside those above, "two_units" is an emulated sm_90 with two multiprocessors.
 Target target_named(const std::string& name, int threads);
 
 // Checks every implementation at its default and at `samples` random valid points, pointless ones too, since

@@ -56,6 +56,7 @@ class EmulatedDriver final : public gpu::Driver {
   const gpu::DeviceFacts& facts() const override { return facts_; }
   double free_bytes() const override { return host::free_bytes() / 2; }
   Stream stream() const override { return nullptr; }
+  gpu::BadIndex& bad_index() override { return *bad_index_; }
 
   std::byte* allocate(int64_t bytes) override { return memory_.allocate(bytes); }
   void release(void* address) noexcept override { memory_.release(address); }
@@ -64,7 +65,8 @@ class EmulatedDriver final : public gpu::Driver {
   void fill(void* to, uint16_t pattern, int64_t count) override {
     std::fill_n(static_cast<uint16_t*>(to), count, pattern);
   }
-  void wait() override { memory_.settle(); }
+  void wait_for(Stream /*stream*/) override { memory_.settle(); }
+  void wait_for_device() override { memory_.settle(); }
 
   std::unique_ptr<gpu::Module> load(const std::string& image, const gpu::Launch& launch) override {
     return std::make_unique<EmulatedModule>(memory_, image, launch, warp_);
@@ -96,6 +98,7 @@ class EmulatedDriver final : public gpu::Driver {
   int warp_;
   gpu::DeviceFacts facts_;
   GlobalMemory memory_;
+  gpu::BadIndex* bad_index_ = new (memory_.allocate(sizeof(gpu::BadIndex))) gpu::BadIndex{};
   std::array<std::chrono::steady_clock::time_point, 2> marks_{};
 };
 

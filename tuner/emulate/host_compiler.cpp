@@ -38,7 +38,7 @@ std::string with_shared_pointers(const std::string& text) {
 
 gpu::Binary compiled(const std::string& text, const Names& flags) {
   try {
-    return {read_file(compile_library(text, flags), max_output_bytes)};
+    return {read_file(compile_library(text, flags).path(), max_output_bytes)};
   } catch (const RunError& error) {
     fail("c++ failed: {}", gpu::first_error(error.what()));
   }

@@ -8,7 +8,6 @@
 #define PARAMETER const
 
 extern "C" {
-void* memcpy(void*, const void*, decltype(sizeof(0))) noexcept;
 float fmaf(float, float, float), powf(float, float), sqrtf(float);
 float sinf(float), cosf(float), tanf(float), asinf(float), acosf(float), atanf(float);
 float sinhf(float), coshf(float), asinhf(float), acoshf(float), atanhf(float);
@@ -78,6 +77,16 @@ inline int uniform(int value) { return value; }
 inline void begin_products() {}
 inline void commit_products() { hooks->commit_products(); }
 inline void pin(float& /*sum*/) {}
+
+// A shuffle stands for them, since it too needs the whole warp.
+template <int Count>
+void keep_only_registers() {
+  hooks->shuffle_xor(Count, 0);
+}
+template <int Count>
+void take_registers() {
+  hooks->shuffle_xor(Count, 0);
+}
 
 inline void copy_tile(void* to, const void* map, int x, int y, int z, void* gate) {
   hooks->copy_tile(to, map, x, y, z, gate);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedules/peers/peers.h"
 #include "tuner/measure/local_runner.h"
 
 namespace temper {
@@ -16,6 +17,11 @@ constexpr double emulator_slowness = 300;
 double slow_call_seconds(const Problem& problem) {
   const Cost cost = problem.cost();
   return problem.timeout_seconds().value_or(cost.flops / 2e9 + cost.bytes / 5e8);
+}
+
+// A GPU's peers only call a library.
+bool needs_compiling(const Problem& problem, const Candidate& candidate, bool is_gpu) {
+  return is_gpu ? !is_peer_name(candidate.impl) : problem.compiles(candidate);
 }
 
 }  // namespace
@@ -36,7 +42,7 @@ void WorkerRunner::wait_for_turn() {
 size_t WorkerRunner::lookahead() const { return looks_ahead_ ? (is_gpu_ ? 3 : 1) * pool_.threads() : 0; }
 
 void WorkerRunner::announce(const Problem& problem, const Candidate& candidate) {
-  if (is_gpu_ || problem.compiles(candidate)) pool_.announce(problem, candidate);
+  if (needs_compiling(problem, candidate, is_gpu_)) pool_.announce(problem, candidate);
 }
 
 Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
@@ -44,7 +50,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
   if (options.timed) wait_for_turn();
   double least_seconds = setup_.cache == Cache::cold ? cold_timeout_seconds : 1;
   if (is_gpu_) least_seconds = gpu_timeout_seconds;
-  if (is_gpu_ || problem.compiles(candidate)) {
+  if (needs_compiling(problem, candidate, is_gpu_)) {
     const Built built = pool_.build(problem, candidate, seconds_left);
     if (!built.outcome.ok()) return built.outcome;
     const auto spilling = std::ranges::find_if(built.kernels, &gpu::Resources::spills);

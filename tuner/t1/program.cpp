@@ -144,7 +144,7 @@ std::string text_of_point(const KernelFile& file, const Knobs& point, const gpu:
   return text + "\n" + redefinition_checks(point) + signature_check(file, function_name(file, point));
 }
 
-Path host_library(const KernelFile& file, const Knobs& point) {
+CacheEntry host_library(const KernelFile& file, const Knobs& point) {
   const std::string entry = fmt::format(
       "extern \"C\" __attribute__((visibility(\"default\"))) void temper_entry(const void* temper_bytes) {{\n"
       "  temper_call(&{}, temper_bytes);\n}}\n",
@@ -160,15 +160,15 @@ Path host_library(const KernelFile& file, const Knobs& point) {
 
 gpu::Binary gpu_binary(const KernelFile& file, const Knobs& point, const gpu::Launch& launch,
                        const gpu::Gpu& gpu) {
-  if (launch.shared_bytes > gpu.traits().shared_bytes)
-    fail("{} has no blocks with {} bytes of shared memory", gpu.traits().arch, launch.shared_bytes);
   gpu::Foreign foreign{{function_name(file, point)}, file.options};
   for (const Argument& argument : file.arguments) {
     if (argument.fills_symbol) foreign.names.push_back(argument.name);
   }
   gpu::Binary binary =
       compile_or_recall(*gpu.compiler(), emulated_defines(gpu) + text_of_point(file, point, launch), foreign);
-  binary.resources.shared_bytes = launch.shared_bytes;
+  binary.resources.shared_bytes += launch.shared_bytes;
+  if (binary.resources.shared_bytes > gpu.traits().shared_bytes)
+    fail("{} has no blocks with {} bytes of shared memory", gpu.traits().arch, binary.resources.shared_bytes);
   if (gpu.parts().on_compiled) gpu.parts().on_compiled(binary.resources);
   return binary;
 }
@@ -209,7 +209,7 @@ std::vector<gpu::Resources> compile(const KernelFile& file, const Dimensions& di
 Program load(const KernelFile& file, const Dimensions& dimensions, const Knobs& point, const Target& target) {
   Bindings bindings = bindings_of(file, dimensions, point);
   const Packet packet(file, bindings);
-  if (!target.gpu) return load_on_host(host_library(file, point), packet, target.threads);
+  if (!target.gpu) return load_on_host(host_library(file, point).path(), packet, target.threads);
 
   gpu::Launch launch = launch_of(file, bindings);
   const gpu::Binary binary = gpu_binary(file, point, launch, *target.gpu);

@@ -86,6 +86,7 @@ def load() -> CDLL:
     declare("plan_workspace_bytes", c_size_t, c_void_p)
     declare("plan_infer", c_int32, c_void_p, *tensors, *tensors)
     declare("plan_call", c_int32, c_void_p, *tensors, *tensors, c_void_p, c_size_t, c_void_p)
+    declare("plan_synchronize", c_int32, c_void_p, c_void_p)
     declare("plan_set_weight", c_int32, c_void_p, c_char_p, POINTER(DLTensor))
     return loaded
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import Array, byref, c_int64
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from ._abi import WORKSPACE_ALIGNMENT, BadInputError, DLTensor, Handle, c_text, check, library
 from ._table import Table
 from ._tensors import CPU, Tensor, current_stream, empty, view_of
-from ._values import Weight, value_of, view_of_weight
+from ._values import Weight, value_of
 
 FilePath = str | os.PathLike[str]
 
@@ -42,6 +43,16 @@ class Prepared:
         self.outputs: list[str] = [port["name"] for port in self.description["outputs"]]
         # With room to align it.
         self.workspace_bytes: int = library.temper_plan_workspace_bytes(self._handle) + WORKSPACE_ALIGNMENT
+        self._latest = threading.local()
+
+    def synchronize(self, stream: int | None = None) -> None:
+        """On a GPU, waits for the calls in a stream: by default, that of this thread's latest call.
+
+        Raises BadInputError if a call met an index out of range, which the next call would do otherwise.
+        """
+        if stream is None:
+            stream = getattr(self._latest, "stream", None)
+        check(library.temper_plan_synchronize(self._handle, stream))
 
     def _call(
         self, inputs: list[Tensor], outputs: list[Tensor] | None, workspace: Tensor, stream: int | None
@@ -59,6 +70,7 @@ class Prepared:
             workspace = empty(DLTensor(device_type=device, ndim=1, code=1, bits=8, shape=size), outputs[0])
         if stream is None and (current := current_stream(outputs[0])) is not None:
             stream = current.cuda_stream
+        self._latest.stream = stream
         memory = (
             (None, 0)
             if workspace is None
@@ -171,6 +183,4 @@ class Model(Prepared):
     def set_weight(self, name: str, weight: Tensor) -> None:
         """Copies it, and packs it again. No call may be running."""
         owners: list[object] = []
-        check(
-            library.temper_plan_set_weight(self._handle, c_text(name), byref(view_of_weight(weight, owners)))
-        )
+        check(library.temper_plan_set_weight(self._handle, c_text(name), byref(view_of(weight, owners))))

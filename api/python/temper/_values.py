@@ -6,15 +6,8 @@ from ctypes import pointer
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from ._abi import INTEGER, LIST, MAP, REAL, TENSOR, TEXT, BadInputError, DLTensor, Value, c_text
-from ._tensors import Tensor, current_stream, view_of
-
-
-def view_of_weight(weight: Tensor, owners: list[object]) -> DLTensor:
-    """temper copies it in a stream of its own, so it must be ready."""
-    if (stream := current_stream(weight)) is not None:
-        stream.synchronize()
-    return view_of(weight, owners)
+from ._abi import INTEGER, LIST, MAP, REAL, TENSOR, TEXT, BadInputError, Value, c_text
+from ._tensors import Tensor, view_of
 
 
 @dataclass
@@ -27,7 +20,7 @@ class Weight:
 def value_of(given: object, owners: list[object]) -> Value:
     """It is valid for as long as `owners` is."""
     if isinstance(given, Weight):
-        return Value(TENSOR, tensor=pointer(view_of_weight(given.tensor, owners)))
+        return Value(TENSOR, tensor=pointer(view_of(given.tensor, owners)))
     if hasattr(given, "tolist"):
         given = given.tolist()
     if isinstance(given, Integral):

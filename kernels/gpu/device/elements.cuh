@@ -63,7 +63,11 @@ template <class To, class From>
 DEVICE To reinterpreted(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
+#ifdef __CUDACC_RTC__
   memcpy(&to, &from, sizeof(To));
+#else
+  __builtin_memcpy(&to, &from, sizeof(To));  // HIP's memcpy is a loop over bytes, which splits vector loads.
+#endif
   return to;
 }
 

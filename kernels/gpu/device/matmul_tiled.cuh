@@ -95,6 +95,8 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
     b[depth % 2] = Right::read(buffer, seat.slice * slice_depth + depth, seat.across);
   };
 
+  const auto sum = [&](int i) -> Sum& { return sums[i / each_n][i % each_n]; };
+
   fetch(0);
   stash(0);
   read(0, 0);
@@ -110,9 +112,11 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
           sums[i][j] = multiply_add(a[depth % 2][i], b[depth % 2][j], sums[i][j]);
         }
       }
-      UNROLL for (int i = 0; i < each_m * each_n; ++i) settle(sums[i / each_n][i % each_n]);
+      UNROLL for (int i = 0; i < each_m * each_n; ++i) settle(sum(i));
     }
+    if (step + 1 < steps) LongSums<each_m * each_n>::end_step(arguments, step, sum);
   }
+  LongSums<each_m * each_n>::finish(arguments, sum);
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {

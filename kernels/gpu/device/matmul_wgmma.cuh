@@ -4,6 +4,9 @@
 namespace temper {
 
 constexpr int consumers = tile_m / 64 * 128;
+// Where it `moves_registers`, a block of three groups starts with 168 for each thread.
+constexpr int producer_registers = 40;
+constexpr int consumer_registers = 168 + (168 - producer_registers) / 2;
 constexpr int line_bytes = 2 * tile_k;
 constexpr int stage_bytes = (tile_m + tile_n) * line_bytes;
 constexpr Index tiles = batches * parts * tiles_down * tiles_across;
@@ -94,9 +97,11 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   barrier();
   wait_for_inputs();
   if (thread_index() < consumers) {
+    if constexpr (moves_registers) take_registers<consumer_registers>();
     consume(arguments, block);
-  } else if (thread_index() == consumers) {
-    produce(arguments, block);
+  } else {
+    if constexpr (moves_registers) keep_only_registers<producer_registers>();
+    if (thread_index() == consumers) produce(arguments, block);
   }
 }
 

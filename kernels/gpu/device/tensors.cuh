@@ -23,6 +23,7 @@ struct Arguments : Maps<maps> {
   void* output;
   void* workspace;
   const void* table;
+  long long* bad_index;  // The index and its axis's length, in the host's memory.
 };
 
 template <class Value, class Stored, class Layout, int N>
@@ -42,6 +43,16 @@ DEVICE Pack<Value, N> fetch(const void* input, Index at) {
 template <class Value, int N>
 DEVICE void put(const Arguments& arguments, Index at, const Pack<Value, N>& values) {
   store(static_cast<Output*>(arguments.output) + at, converted_pack<Output>(values));
+}
+
+// The position along an axis that an index from a tensor names. A negative one counts from the end. One that
+// is out of range is noted for the host to report, and gives 0, so that no data can make a kernel read
+// outside.
+DEVICE Index checked_position(const Arguments& arguments, long long index, Index length) {
+  const auto size = static_cast<long long>(length);
+  if (index >= -size && index < size) return static_cast<Index>(index < 0 ? index + size : index);
+  store(arguments.bad_index, Pack<long long, 2>{index, size});
+  return 0;
 }
 
 // Nothing that an earlier kernel may write, or may still read, is touched before this.

@@ -43,6 +43,16 @@ DEVICE void copy_tile(void* to, const void* map, int x, int y, int z, void* gate
 // reads.
 DEVICE int uniform(int value) { return __shfl_sync(~0U, value, 0); }
 
+// All four warps of a group call one of these together. The second waits until others have given up enough.
+template <int Count>
+DEVICE void keep_only_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+template <int Count>
+DEVICE void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
 DEVICE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 DEVICE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
