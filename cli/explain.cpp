@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/chooser.h"
+#include "cli/networks.h"
 #include "cli/output.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
@@ -11,7 +12,7 @@ namespace temper::cli {
 namespace {
 
 struct ExplainFlags {
-  Names workload;
+  Sources sources;
   ScopeFlags scope;
   ChooserFlags chooser;
 };
@@ -139,21 +140,32 @@ void print_explanation(const Explanation& explanation, const Path& table) {
   candidates.print();
 }
 
+// A model gives its distinct calls.
+Suite suite_to_explain(const OpTable& ops, const Sources& sources) {
+  if (names_one_model(sources.names)) return read_sources(ops, sources);
+  if (!sources.dims.empty()) reject("--dim is for a model, and this is a workload");
+  return {load_workload(ops, sources.names)};
+}
+
 int explain(const Registry& registry, const ExplainFlags& given) {
   const Scope given_scope = given.scope.resolve(registry);
-  const SuiteItem item = load_workload(registry.ops(), given.workload);
-  const Workload& workload = item.workload;
-  const Scope scope = given_scope.with(item.cache);
+  const Suite suite = suite_to_explain(registry.ops(), given.sources);
   Chooser chooser(registry, given.chooser);
-  Explanation explanation{workload, scope, chooser.choose(scope, item),
-                          find_contenders(registry, workload, scope.target, scope.filter)};
-  if (const TableEntry* entry = explanation.selection.entry)
-    explanation.stale = scope.staleness(*entry).reasons;
-  if (given.scope.json) {
-    print_json(explanation_json(explanation));
-  } else {
+  Json all = Json::array();
+  for (const SuiteItem& item : suite) {
+    const Scope scope = given_scope.with(item.cache);
+    Explanation explanation{item.workload, scope, chooser.choose(scope, item),
+                            find_contenders(registry, item.workload, scope.target, scope.filter)};
+    if (const TableEntry* entry = explanation.selection.entry)
+      explanation.stale = scope.staleness(*entry).reasons;
+    if (given.scope.json) {
+      all.push_back(explanation_json(explanation));
+      continue;
+    }
+    if (&item != &suite.front()) fmt::print("\n");
     print_explanation(explanation, given.chooser.table.path());
   }
+  if (given.scope.json) print_json(names_one_model(given.sources.names) ? all : all.front());
   chooser.account_for_misses();
   return exit_fine;
 }
@@ -161,9 +173,11 @@ int explain(const Registry& registry, const ExplainFlags& given) {
 }  // namespace
 
 void add_explain(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("explain", "What would run a workload, and why each other candidate lost");
+  Flags& flags = parent.verb(
+      "explain", "What would run a workload or a model's calls, and why each other candidate lost");
   const auto given = std::make_shared<ExplainFlags>();
-  declare_workload(flags, given->workload);
+  declare_workload(flags, given->sources.names);
+  declare_dims(flags, given->sources.dims);
   given->chooser.declare(flags);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return explain(registry, *given); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/import/import.h"
 #include "core/device_memory.h"
 #include "graph/model_network.h"
 
@@ -10,6 +11,12 @@ namespace temper::cli {
 void declare_executor(Flags& flags, std::string& executor, std::string_view needed) {
   flags.text("--executor", "SPEC", executor,
              fmt::format("{0} with its options, which `list {0}` shows", needed));
+}
+
+bool names_one_model(const Names& words) {
+  if (words.empty() || !is_model_file(words.front())) return false;
+  if (words.size() > 1) reject("{} is a model, so {} can't follow it", words.front(), quote(words[1]));
+  return true;
 }
 
 Network load_model(const OpTable& ops, const Path& path, const std::shared_ptr<const graph::Model>& model,

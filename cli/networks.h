@@ -9,6 +9,9 @@ namespace temper::cli {
 
 void declare_executor(Flags& flags, std::string& executor, std::string_view needed);
 
+// Whether a command's words are a model's file, and not a workload. Rejects more words after a model.
+bool names_one_model(const Names& words);
+
 // It prints the notes on `dims`, and its messages name the file.
 Network load_model(const OpTable& ops, const Path& path, const std::shared_ptr<const graph::Model>& model,
                    const Names& dims);

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "bench/import/import.h"
 #include "cli/model_inputs.h"
 #include "cli/networks.h"
 #include "cli/output.h"
@@ -98,7 +97,7 @@ void run_workload(const Scope& given_scope, const RunFlags& given, const Executa
   Chooser chooser(scope.registry, given.chooser);
   const Selection selection = chooser.choose(scope, item);
   chooser.account_for_misses();
-  if (const double bytes = workload.cost().bytes; bytes > device->free_bytes()) {
+  if (const double bytes = workload.tensor_bytes(); bytes > device->free_bytes()) {
     fail("{} does not fit in memory: it needs {}, and {} is free", workload.text(), format_bytes(bytes),
          format_bytes(device->free_bytes()));
   }
@@ -156,7 +155,7 @@ int run(const Registry& registry, const RunFlags& given) {
   const Scope scope = given.scope.resolve(registry);
   const ExecutableOptions options{.fixes_weights =
                                       parse_executor(given.executor, "graph").options.flag("link-params")};
-  const bool is_model = given.workload.size() == 1 && is_model_file(given.workload.front());
+  const bool is_model = names_one_model(given.workload);
   is_model ? run_model(scope, given.workload.front(), given, options) : run_workload(scope, given, options);
   return exit_fine;
 }
@@ -168,8 +167,8 @@ void add_run(Flags& parent, const Registry& registry) {
   const auto given = std::make_shared<RunFlags>();
   declare_workload(flags, given->workload);
   flags.texts("--input", "[NAME=]FILE", given->inputs, "A .npy file for each input, by name or in order");
-  flags.repeated("--output", "[NAME=]FILE", given->outputs,
-                 "The .npy file to write; repeat it for a model's other outputs");
+  flags.texts("--output", "[NAME=]FILE", given->outputs,
+              "A .npy file for each output to write, by name or in order");
   declare_dims(flags, given->dims);
   declare_executor(flags, given->executor, "graph");
   given->chooser.declare(flags);

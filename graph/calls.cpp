@@ -11,7 +11,7 @@ namespace {
 
 class CallCounter {
  public:
-  void add(const graph::Trace& trace) {
+  void add(graph::Trace& trace) {
     std::set<const graph::Operation*> firsts;
     for (const graph::Chain& chain : graph::chains_of(trace)) {
       firsts.insert(chain.first);
@@ -24,6 +24,7 @@ class CallCounter {
 
     NodeTally& nodes = result_.nodes;
     for (const graph::Operation& operation : trace.operations) {
+      if (!operation.is_counted) continue;
       ++nodes.total;
       if (operation.role == graph::Role::run) ++(firsts.contains(&operation) ? nodes.run : nodes.fused);
       if (operation.role == graph::Role::replaced) ++nodes.fused;
@@ -59,7 +60,7 @@ ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& di
   CallCounter counter;
   for (const graph::Dimensions& dimensions : combinations) {
     rejecting_at(file + (dimensions.empty() ? "" : ", at " + graph::dimensions_text(dimensions)), [&] {
-      const graph::Trace trace(read, dimensions, lowering, graph::Inputs::may_be_weights);
+      graph::Trace trace(read, dimensions, lowering, graph::Inputs::may_be_weights);
       graph::check_traced_nodes(trace, combinations.size());
       counter.add(trace);
     });

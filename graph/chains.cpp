@@ -1,9 +1,8 @@
 #include "graph/chains.h"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
 
+#include "graph/product_operands.h"
 #include "schedules/ops/fusion.h"
 #include "schedules/ops/notation.h"
 
@@ -81,33 +80,23 @@ bool extend(Chain& chain, const Launch& launch, size_t place) {
   return true;
 }
 
-bool swaps_last_axes(const Stage& stage) {
-  const size_t rank = stage.output.shape.size();
-  if (stage.op->name != "transpose" || rank < 2) return false;
-  Integers swapped(rank);
-  std::iota(swapped.begin(), swapped.end(), 0);
-  std::swap(swapped[rank - 1], swapped[rank - 2]);
-  const Integers& perm = stage.attributes.integers("perm");
-  return perm.empty() ? rank == 2 : perm == swapped;
-}
-
 class ChainMaker {
  public:
-  explicit ChainMaker(const Trace& trace) : trace_(trace) {}
+  explicit ChainMaker(Trace& trace) : trace_(trace), operands_(trace) {}
 
   std::vector<Chain> chains() {
     std::vector<Piece> pieces;
     for (const Operation& operation : trace_.operations) {
       for (size_t i = 0; i < operation.launches.size(); ++i) {
         Piece piece{operation.launches[i], operation.outputs[i], &operation};
-        if (swaps_last_axes(piece.launch.stage)) transposes_[piece.output] = &operation.launches[i];
+        operands_.note(operation.launches[i], piece.output);
         if (operation.role != Role::run || piece.launch.stage.output.elements() == 0) continue;
-        absorb_transposes(piece.launch);
+        operands_.absorb_into(piece.launch);
         pieces.push_back(std::move(piece));
       }
     }
     for (const Piece& piece : pieces) {
-      if (!absorbed_.contains(piece.output)) add(piece);
+      if (!operands_.is_absorbed(piece.output)) add(piece);
     }
     std::vector<Chain> chains;
     for (std::optional<Chain>& chain : chains_) {
@@ -124,22 +113,6 @@ class ChainMaker {
   };
 
   bool has_one_reader(const Tensor* tensor) const { return trace_.reads.at(tensor->storage()) == 1; }
-
-  // A product reads either of its matrices either way round.
-  void absorb_transposes(Launch& launch) {
-    Stage& stage = launch.stage;
-    for (size_t i = 0; i < 2 && stage.attributes.has("transpose_a"); ++i) {
-      const Tensor* input = launch.inputs[i];
-      if (!transposes_.contains(input) || !(input->is_constant || has_one_reader(input))) continue;
-      const Launch& transpose = *transposes_.at(input);
-      if (transpose.stage.output != stage.inputs[i]) continue;
-      const char* flag = i == 0 ? "transpose_a" : "transpose_b";
-      stage.attributes.set(flag, !stage.attributes.flag(flag));
-      stage.inputs[i] = transpose.stage.inputs[0];
-      launch.inputs[i] = transpose.inputs[0];
-      absorbed_.insert(input);
-    }
-  }
 
   // Of the chains that give its inputs, it joins the latest that will have it. That chain moves to its place
   // in the order, where all the inputs are ready.
@@ -161,14 +134,13 @@ class ChainMaker {
   }
 
   const Trace& trace_;
-  std::map<const Tensor*, const Launch*> transposes_;  // Of the last two axes, by their outputs.
-  std::set<const Tensor*> absorbed_;
+  ProductOperands operands_;
   std::vector<std::optional<Chain>> chains_;
   std::map<const Tensor*, size_t> ends_;  // The chain that gives each tensor.
 };
 
 }  // namespace
 
-std::vector<Chain> chains_of(const Trace& trace) { return ChainMaker(trace).chains(); }
+std::vector<Chain> chains_of(Trace& trace) { return ChainMaker(trace).chains(); }
 
 }  // namespace temper::graph

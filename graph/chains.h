@@ -14,6 +14,6 @@ struct Chain {
 };
 
 // In an order in which they can run. A result that anything else reads ends its chain.
-std::vector<Chain> chains_of(const Trace& trace);
+std::vector<Chain> chains_of(Trace& trace);
 
 }  // namespace temper::graph

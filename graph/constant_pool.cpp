@@ -1,21 +1,31 @@
 #include "graph/constant_pool.h"
 
 #include "core/device_memory.h"
-#include "core/element.h"
 #include "core/error.h"
 
 namespace temper::graph {
 namespace {
 
+constexpr std::string_view stored_prefix = "stored ";
+
 std::string key_of(const StoredTensor* stored) {
-  return fmt::format("stored {}", static_cast<const void*>(stored));
+  return fmt::format("{}{}", stored_prefix, static_cast<const void*>(stored));
+}
+
+std::string key_of(const NetworkNode& recipe) {
+  std::string key = recipe.pass->text();
+  for (const Slot& input : recipe.inputs) key += fmt::format(" #{}", input.index);
+  return key;
 }
 
 }  // namespace
 
 Slot ConstantPool::intern(std::string key, FunctionRef<NetworkConstant()> make) {
   const auto [place, is_new] = places_.try_emplace(std::move(key), constants_.size());
-  if (is_new) constants_.push_back(make());
+  if (is_new) {
+    const auto bytes = static_cast<double>(constants_.emplace_back(make()).type.bytes());
+    (place->first.starts_with(stored_prefix) ? stored_bytes_ : derived_bytes_) += bytes;
+  }
   return {Slot::Kind::constant, place->second};
 }
 
@@ -32,9 +42,7 @@ Slot ConstantPool::stored(const Tensor& tensor) {
   return intern(key_of(tensor.stored), [&] { return NetworkConstant{tensor.name, *tensor.type, load}; });
 }
 
-Slot ConstantPool::literal(const TensorType& type, const Reals& numbers) {
-  std::vector<std::byte> bytes(type.bytes());
-  for (int64_t i = 0; i < std::ssize(numbers); ++i) write_element(bytes.data(), type.dtype, i, numbers[i]);
+Slot ConstantPool::literal(const TensorType& type, Bytes bytes) {
   return intern("literal " + std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()), [&] {
     return NetworkConstant{.type = type,
                            .load = [bytes = std::move(bytes)](const Target& target, std::byte* to) {
@@ -44,10 +52,11 @@ Slot ConstantPool::literal(const TensorType& type, const Reals& numbers) {
 }
 
 Slot ConstantPool::worked_out(NetworkNode recipe) {
-  std::string key = recipe.pass->text();
-  for (const Slot& input : recipe.inputs) key += fmt::format(" #{}", input.index);
-  return intern(key, [&] { return NetworkConstant{.type = recipe.pass->output(), .recipe = recipe}; });
+  return intern(key_of(recipe),
+                [&] { return NetworkConstant{.type = recipe.pass->output(), .recipe = recipe}; });
 }
+
+bool ConstantPool::has(const NetworkNode& recipe) const { return places_.contains(key_of(recipe)); }
 
 // One that no node reads is there with no data, so that replacing it gets the right error.
 std::vector<NetworkConstant> ConstantPool::take() && {

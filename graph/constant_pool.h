@@ -16,8 +16,13 @@ class ConstantPool {
 
   // One that the file holds. It is read only as the network is loaded.
   Slot stored(const Tensor& tensor);
-  Slot literal(const TensorType& type, const Reals& numbers);
+  Slot literal(const TensorType& type, Bytes bytes);
   Slot worked_out(NetworkNode recipe);
+  bool has(const NetworkNode& recipe) const;
+
+  // Of the constants so far that the file holds, and of the others.
+  double stored_bytes() const { return stored_bytes_; }
+  double derived_bytes() const { return derived_bytes_; }
 
   // Notes that some variant has folded its values.
   void build_in(const Tensor& tensor) { built_in_.try_emplace(tensor.stored, tensor.name); }
@@ -32,6 +37,8 @@ class ConstantPool {
   std::unordered_map<std::string, size_t> places_;
   std::vector<NetworkConstant> constants_;
   std::map<const StoredTensor*, std::string> built_in_;
+  double stored_bytes_ = 0;
+  double derived_bytes_ = 0;
 };
 
 }  // namespace temper::graph

@@ -1,8 +1,10 @@
 #include "graph/drafts.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/arithmetic.h"
+#include "core/element.h"
 #include "core/error.h"
 #include "graph/dimensions.h"
 #include "graph/rules.h"
@@ -18,6 +20,7 @@ std::string temper_name(const std::string& op) {
       {"MatMulInteger", "batch_matmul"},
       {"SimplifiedLayerNormalization", "rms_normalization"},
       {"Split", "slice"},
+      {"Tile", "expand"},
       {"Upsample", "resize"},
       {"com.microsoft.Gelu", "gelu"}};
   return renamed.contains(op) ? renamed.at(op) : op;
@@ -26,7 +29,9 @@ std::string temper_name(const std::string& op) {
 // The inputs after the first, if they are attributes to temper. One with no name is not needed.
 Names attribute_inputs(const Site& site, const std::string& op) {
   if (op == "clip") return {"min", "max"};
-  if (op == "cast" || site.node->op == "Split") return {""};
+  if (op == "cast" || site.node->op == "Split" || site.node->op == "Tile") return {""};
+  if (op == "expand") return {"shape"};
+  if (op == "cum_sum") return {"axis"};
   if (op == "slice") return {"starts", "ends", "axes", "steps"};
   if (op == "resize") return site.opset < 11 ? Names{"scales"} : Names{"", "scales", "sizes"};
   return op.starts_with("reduce_") ? Names{"axes"} : Names{};
@@ -93,9 +98,15 @@ void adapt_gemm(Draft& draft, const OpTable& ops, const Site& site) {
   for (const char* name : {"transA", "transB"}) draft.attributes.erase(name);
   draft.attributes["transpose_a"] = value_text(transposes_a);
   draft.attributes["transpose_b"] = value_text(transposes_b);
-  if (!site.has(2)) draft.attributes.erase("beta");
+  // With a beta of 0, C is not read, so even its infinities leave no trace.
+  const bool has_c = site.has(2) && site.get<double>("beta", 1) != 0;
+  if (!has_c) draft.attributes.erase("beta");
+  if (!has_c && site.has(2)) {
+    draft.inputs.pop_back();
+    draft.types.pop_back();
+  }
 
-  const Shape c = site.has(2) ? site.shape(2) : Shape{};
+  const Shape c = has_c ? site.shape(2) : Shape{};
   const bool is_c_one_row = c.empty() || c.back() == product(c);
   if (is_c_one_row && c.size() > 1) draft.types.back().shape = {c.back()};
   if (a.size() > 2 && (transposes_a || !is_c_one_row)) {
@@ -117,16 +128,69 @@ void adapt_cast(Draft& draft, const Site& site) {
 }
 
 // Older runtimes let a scalar stand for a list of one, and some exported shapes rely on that.
-void adapt_concat(Draft& draft) {
+void adapt_concat(Draft& draft, const Site& site) {
+  if (site.opset < 4) draft.attributes.try_emplace("axis", "1");
   for (TensorType& type : draft.types) {
     if (type.shape.empty()) type.shape = {1};
   }
 }
 
+// Each axis that is repeated is a pair of axes, and the outer one is broadcast.
+void adapt_tile(Draft& draft, const Site& site) {
+  draft.output = tiled_shape(site);
+  const Integers repeats = site.integers(1);
+  Shape from{1};
+  Shape to{1};
+  for (size_t axis = 0; axis < repeats.size(); ++axis) {
+    if (repeats[axis] != 1) {
+      from.insert(from.end(), {1, 1});
+      to.insert(to.end(), {repeats[axis], 1});
+    }
+    to.back() = from.back() *= site.shape(0)[axis];
+  }
+  draft.types[0].shape.clear();
+  Shape shape;
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    if (to[axis] == 1) continue;
+    draft.types[0].shape.push_back(from[axis]);
+    shape.push_back(to[axis]);
+  }
+  draft.attributes["shape"] = value_text(shape);
+}
+
+// Before opset 11, a missing bound is the end of f32's finite range.
+void adapt_clip(Draft& draft, const Site& site) {
+  if (site.opset >= 11 || !is_float(site.dtype(0))) return;
+  constexpr double most = std::numeric_limits<float>::max();
+  draft.attributes.try_emplace("min", floats_text({-most}));
+  draft.attributes.try_emplace("max", floats_text({most}));
+}
+
+// Before opset 7, the second input is lined up with the first from `axis` on, and a slope with the channels.
+void adapt_old_broadcast(Draft& draft, const Site& site) {
+  Shape& shape = draft.types[1].shape;
+  const size_t rank = site.shape(0).size();
+  const bool has_channel_slopes =
+      site.node->op == "PRelu" && shape.size() == 1 && rank > 1 && shape[0] == site.shape(0)[1];
+  if (!site.has("axis") && !has_channel_slopes) return;
+  draft.attributes.erase("axis");
+  shape.resize(std::max(shape.size(), rank - site.axis(1)), 1);
+}
+
 void adapt_resize(Draft& draft, const Site& site) {
+  const bool are_sizes = draft.attributes.contains("sizes");
+  const Reals amounts = resize_amounts(site, are_sizes);
+  // Two values alone would be taken for the height and width of an image.
+  if (amounts.size() != 4) throw Unknown("temper's resize takes only images of 4 axes");
+  Integers sizes;
+  for (const double amount : amounts) sizes.push_back(static_cast<int64_t>(round_to(DType::i64, amount)));
+  draft.attributes[are_sizes ? "sizes" : "scales"] = are_sizes ? value_text(sizes) : floats_text(amounts);
+  draft.attributes.erase("axes");
   if (site.opset >= 11) return;
   draft.attributes["coordinate_transformation_mode"] = "asymmetric";
-  if (site.get<std::string>("mode", "nearest") == "nearest") draft.attributes["nearest_mode"] = "floor";
+  // Those opsets don't say how to round. This is how ONNX Runtime does.
+  if (site.get<std::string>("mode", "nearest") == "nearest")
+    draft.attributes["nearest_mode"] = std::ranges::min(amounts) < 1 ? "ceil_if_shrinking" : "floor";
 }
 
 std::vector<Draft> slices_of_split(const Draft& whole, const Site& site) {
@@ -171,7 +235,10 @@ std::vector<Draft> drafts_of(const OpTable& ops, const Names& known, const Site&
   }
   if (op == "MatMul" || op == "MatMulInteger") adapt_matmul(draft, ops, site);
   if (op == "Gemm") adapt_gemm(draft, ops, site);
-  if (op == "Concat") adapt_concat(draft);
+  if (op == "Concat") adapt_concat(draft, site);
+  if (op == "Tile") adapt_tile(draft, site);
+  if (op == "Clip") adapt_clip(draft, site);
+  if (site.opset < 7 && draft.op->steps && draft.types.size() == 2) adapt_old_broadcast(draft, site);
   if (draft.op->name == "cast") adapt_cast(draft, site);
   if (draft.op->name == "resize") adapt_resize(draft, site);
   if (op == "Split") return slices_of_split(draft, site);

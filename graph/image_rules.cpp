@@ -108,16 +108,12 @@ Outcome other_resize(const Site& site) {
   if (site.get<std::string>("keep_aspect_ratio_policy", "stretch") != "stretch")
     throw Unknown("it keeps the aspect ratio");
   const bool has_sizes = site.has(3) && site.type(3).elements() > 0;
-  const size_t scales = site.opset < 11 ? 1 : 2;
-  const Reals values = site.has("scales") ? site.get<Reals>("scales") : site.numbers(has_sizes ? 3 : scales);
-  const Integers axes = axes_or_all(site.get<Integers>("axes", Integers{}), site.type(0));
-  if (values.size() != axes.size())
-    reject("it has {} sizes or scales for {} axes", values.size(), axes.size());
   Shape shape = site.shape(0);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const double size =
-        has_sizes ? values[i] : round_to(DType::f32, static_cast<double>(shape[axes[i]]) * values[i]);
-    shape[axes[i]] = static_cast<int64_t>(round_to(DType::i64, size));
+  for (size_t axis = 0; const double amount : resize_amounts(site, has_sizes)) {
+    const bool is_kept = !has_sizes && amount == 1;
+    const double size = has_sizes ? amount : round_to(DType::f32, static_cast<double>(shape[axis]) * amount);
+    if (!is_kept) shape[axis] = static_cast<int64_t>(round_to(DType::i64, size));
+    ++axis;
   }
   return giving(shape, site.dtype(0));
 }
@@ -150,6 +146,19 @@ Outcome roi_align(const Site& site) {
 }  // namespace
 
 Outcome convolution(const Site& site) { return giving(convolved_shape(site, 1), site.dtype(0)); }
+
+Reals resize_amounts(const Site& site, bool are_sizes) {
+  const Shape& x = site.shape(0);
+  const Reals given = site.has("scales") ? site.get<Reals>("scales")
+                                         : site.numbers(are_sizes         ? 3
+                                                        : site.opset < 11 ? 1
+                                                                          : 2);
+  const Integers axes = axes_or_all(site.get<Integers>("axes", Integers{}), site.type(0));
+  if (given.size() != axes.size()) reject("it has {} sizes or scales for {} axes", given.size(), axes.size());
+  Reals all = are_sizes ? Reals(x.begin(), x.end()) : Reals(x.size(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) all[axes[i]] = given[i];
+  return all;
+}
 
 Rules image_rules() {
   return {{"AveragePool", other_pool},

@@ -5,8 +5,8 @@
 
 #include "core/error.h"
 #include "graph/drafts.h"
+#include "graph/formulas.h"
 #include "graph/rules.h"
-#include "schedules/ops/oracle.h"
 
 namespace temper::graph {
 namespace {
@@ -14,8 +14,8 @@ namespace {
 // Attributes of ONNX's that make no difference to what temper runs: with any value, or with the one given.
 bool is_harmless(const std::string& name, const std::string& value) {
   static const std::set<std::string> settings{"antialias=0",
-                                              "axes=2,3",
                                               "broadcast",
+                                              "consumed_inputs",
                                               "cubic_coeff_a",
                                               "exclude_outside",
                                               "extrapolation_value",
@@ -83,22 +83,6 @@ bool is_copy(const Stage& stage) {
   return true;
 }
 
-// Only for ops that read each element about once.
-Formula formula_of(const Launch& launch, ConstantFolder* folder) {
-  const OpSchema& op = *launch.stage.op;
-  if ((op.family != "injective" && op.family != "reduce") || launch.inputs.size() >= max_inputs)
-    return nullptr;
-  return [launch, folder] {
-    const Stage& stage = launch.stage;
-    std::vector<reference::Input> inputs;
-    inputs.reserve(launch.inputs.size());
-    for (const Tensor* input : launch.inputs) inputs.push_back({folder->numbers(*input).data(), DType::f64});
-    if (stage.op->check_values) stage.op->check_values(stage, inputs);
-    const Oracle oracle = make_oracle({{stage}}, inputs, false);
-    return tabulate(stage.output.elements(), [&](int64_t i) { return oracle(i).value; });
-  };
-}
-
 Outcome outcome_by_schemas(const std::vector<Draft>& drafts, const Site& site) {
   Outcome outcome;
   for (const Draft& draft : drafts) {
@@ -111,7 +95,7 @@ Outcome outcome_by_schemas(const std::vector<Draft>& drafts, const Site& site) {
       return view_as(site, output.shape);
     if (draft.inputs.size() >= max_inputs) outcome.obstacle = "it has more inputs than a workload may";
     outcome.outputs.push_back(output);
-    outcome.formulas.push_back(formula_of(launch, site.folder));
+    outcome.formulas.push_back(formula_of(launch, output.dtype, *site.folder));
     outcome.launches.push_back(launch);
   }
   if (site.node->op == "CastLike") outcome.inputs_read = 1;

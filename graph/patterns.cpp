@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <unordered_map>
+#include <utility>
 
 #include "core/element.h"
 #include "core/error.h"
@@ -60,7 +61,8 @@ const std::vector<Spelling>& spellings() {
         {"rms_normalization", {}, over_its_root_mean_square(x)},
         {"gelu", {}, product_of(x, number(0.5), erf + number(1))},
         {"gelu", {{"approximate", "tanh"}}, product_of(x, number(0.5), tanh + number(1))},
-        {"swish", {}, x * op("sigmoid", {x})}};
+        {"swish", {}, x * op("sigmoid", {x})},
+        {"nan_to_zero", {}, op("where", {op("is_nan", {x}), number(0), x})}};
   }();
   return all;
 }
@@ -132,12 +134,16 @@ class Recogniser {
     const Launch& launch = maker->second->launches[0];
     if (launch.stage.op->name != pattern.op || launch.inputs.size() != pattern.parts.size()) return {};
     match.operations.push_back(maker->second);
-    if (launch.inputs.size() == 1) return matches(pattern.parts[0], launch.inputs[0], match);
+    std::vector<const Tensor*> inputs = launch.inputs;
     std::vector<Match> found;
-    for (size_t first = 0; first < (launch.stage.op->commutative ? 2U : 1U); ++first) {
-      for (const Match& half : matches(pattern.parts[0], launch.inputs[first], match))
-        std::ranges::move(matches(pattern.parts[1], launch.inputs[1 - first], half),
-                          std::back_inserter(found));
+    for (int order = 0; order < (launch.stage.op->commutative ? 2 : 1); ++order) {
+      std::vector<Match> so_far{match};
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        for (const Match& earlier : std::exchange(so_far, {}))
+          std::ranges::move(matches(pattern.parts[i], inputs[i], earlier), std::back_inserter(so_far));
+      }
+      std::ranges::move(so_far, std::back_inserter(found));
+      std::ranges::reverse(inputs);
     }
     return found;
   }

@@ -1,4 +1,5 @@
-// Finds the ops that exporters spell out in small ones: layer and RMS normalisation, gelu and swish.
+// Finds the ops that exporters spell out in small ones: layer and RMS normalisation, gelu, swish and
+// nan_to_zero.
 #pragma once
 
 #include "graph/trace.h"

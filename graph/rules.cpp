@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "graph/dimensions.h"
 
 namespace temper::graph {
 
@@ -24,7 +25,7 @@ Outcome giving(Shape shape, DType dtype, Formula formula) {
 Outcome same_type(const Site& site) { return giving(site.shape(0), site.dtype(0)); }
 
 Outcome view_as(const Site& site, Shape shape) {
-  Outcome outcome = giving(std::move(shape), site.dtype(0), [site] { return site.numbers(0); });
+  Outcome outcome = giving(std::move(shape), site.dtype(0));
   outcome.is_view = true;
   outcome.inputs_read = 1;
   return outcome;
@@ -45,6 +46,17 @@ Shape product_shape(const Shape& left, const Shape& right) {
   Shape shape = broadcast_shape(batch(left), batch(right));
   if (left.size() > 1) shape.push_back(left[left.size() - 2]);
   if (right.size() > 1) shape.push_back(right.back());
+  return shape;
+}
+
+Shape tiled_shape(const Site& site) {
+  const Integers repeats = site.integers(1);
+  Shape shape = site.shape(0);
+  if (repeats.size() != shape.size() || site.has(2)) {
+    reject("repeats is {}, but must have a count for each axis of {}", value_text(repeats),
+           site.type(0).text());
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = size_product(shape[axis], repeats[axis]);
   return shape;
 }
 

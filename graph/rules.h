@@ -27,9 +27,15 @@ Outcome view_as(const Site& site, Shape shape);
 
 Outcome convolution(const Site& site);
 
+// A Resize's sizes or scales for all of x's axes, from those for the axes that it names.
+Reals resize_amounts(const Site& site, bool are_sizes);
+
 // By NumPy's rules. Each rejects shapes that don't go together.
 Shape broadcast_shape(const Shape& left, const Shape& right);
 Shape product_shape(const Shape& left, const Shape& right);
+
+Shape tiled_shape(const Site& site);
+inline Integers pads_of(const Site& site) { return site.list(site.opset < 2 ? "paddings" : "pads", 1); }
 
 // The axes that an op's list names, counted from 0. If it is empty, all of x's.
 Integers axes_or_all(Integers axes, const TensorType& x);

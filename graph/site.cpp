@@ -1,6 +1,5 @@
 #include "graph/site.h"
 
-#include "core/element.h"
 #include "core/error.h"
 
 namespace temper::graph {
@@ -14,13 +13,6 @@ const Shape& Site::shape(size_t input, size_t least_rank) const {
   if (type(input).shape.size() < least_rank)
     reject("input {} is {}, but must have at least {} axes", input + 1, type(input).text(), least_rank);
   return type(input).shape;
-}
-
-Integers Site::integers(size_t input) const {
-  Integers result;
-  for (const double number : numbers(input))
-    result.push_back(static_cast<int64_t>(round_to(DType::i64, number)));
-  return result;
 }
 
 double Site::scalar(size_t input) const {

@@ -23,8 +23,8 @@ struct Site {
   const Shape& shape(size_t input, size_t least_rank = 0) const;
 
   // These fold the input, and so may throw Unknown.
-  const Reals& numbers(size_t input) const { return folder->numbers(tensor(input)); }
-  Integers integers(size_t input) const;
+  Reals numbers(size_t input) const { return folder->numbers(tensor(input)); }
+  Integers integers(size_t input) const { return folder->integers(tensor(input)); }
   double scalar(size_t input) const;
 
   bool has(std::string_view attribute) const { return node->attributes.contains(attribute); }

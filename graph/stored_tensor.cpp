@@ -112,10 +112,6 @@ std::string read_bytes(const StoredTensor& tensor, const Path& folder) {
   });
 }
 
-Reals read_numbers(const StoredTensor& tensor, const Path& folder) {
-  return decode_numbers(read_bytes(tensor, folder), tensor.type.dtype);
-}
-
 Reals decode_numbers(std::string_view bytes, DType dtype) {
   const size_t size = size_of(dtype);
   Reals numbers;

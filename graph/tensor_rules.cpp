@@ -4,6 +4,7 @@
 #include "core/element.h"
 #include "core/error.h"
 #include "graph/dimensions.h"
+#include "graph/equation.h"
 #include "graph/rules.h"
 
 namespace temper::graph {
@@ -39,7 +40,7 @@ Outcome quantize_dynamically(const Site& site) {
 }
 
 Outcome pad(const Site& site) {
-  const Integers pads = site.list("pads", 1);
+  const Integers pads = pads_of(site);
   const Integers axes = axes_or_all(site.list("axes", 3), site.type(0));
   if (pads.size() != 2 * axes.size())
     reject("pads is {}, but must have two values for each of {} axes", value_text(pads), axes.size());
@@ -50,17 +51,6 @@ Outcome pad(const Site& site) {
   }
   return std::ranges::count(pads, 0) == std::ssize(pads) ? view_as(site, shape)
                                                          : giving(shape, site.dtype(0));
-}
-
-Outcome gather_nd(const Site& site) {
-  const Shape& x = site.shape(0);
-  Shape shape = site.shape(1, 1);
-  const int64_t indexed = size_sum(shape.back(), site.get<int64_t>("batch_dims", 0));
-  if (indexed < 0 || indexed > std::ssize(x))
-    reject("indices of {} don't fit {}", site.type(1).text(), site.type(0).text());
-  shape.pop_back();
-  shape.insert(shape.end(), x.begin() + indexed, x.end());
-  return giving(shape, site.dtype(0));
 }
 
 int64_t count_input(const Site& site, size_t input) {
@@ -80,38 +70,10 @@ Outcome top_k(const Site& site) {
   return {.outputs = {{shape, site.dtype(0)}, {shape, DType::i64}}};
 }
 
-// A label for each axis. Those that "..." stands for get the characters from `dots` down to 1, which are no
-// letters.
-std::string axis_labels(const std::string& term, size_t dots) {
-  std::string labels;
-  for (; dots > 0; --dots) labels += static_cast<char>(dots);
-  return replace_all(term, "...", labels);
-}
-
 Outcome einsum(const Site& site) {
-  const std::string equation = replace_all(site.get<std::string>("equation"), " ", "");
-  const size_t arrow = equation.find("->");
-  std::map<char, Integers> sizes;
-  size_t most_dots = 0;
-  for (size_t input = 0; const std::string& term : split(equation.substr(0, arrow), ",")) {
-    const Shape& shape = site.shape(input++);
-    const size_t dots = shape.size() - std::min(shape.size(), axis_labels(term, 0).size());
-    const std::string labels = axis_labels(term, dots);
-    if (labels.size() != shape.size()) reject("{} doesn't fit {}", quote(term), shape_text(shape));
-    for (size_t axis = 0; axis < shape.size(); ++axis) sizes[labels[axis]].push_back(shape[axis]);
-    most_dots = std::max(most_dots, dots);
-  }
-  std::string output = arrow == std::string::npos ? "..." : equation.substr(arrow + 2);
-  for (const auto& [label, uses] : sizes) {
-    if (arrow == std::string::npos && label >= 'A' && uses.size() == 1) output += label;
-  }
+  const Equation equation = equation_of(site);
   Shape shape;
-  for (const char label : axis_labels(output, most_dots)) {
-    if (!sizes.contains(label)) reject("{} has an output label that no input has", quote(equation));
-    Shape size{1};
-    for (const int64_t use : sizes.at(label)) size = broadcast_shape(size, {use});
-    shape.push_back(size.front());
-  }
+  for (const char label : equation.output) shape.push_back(equation.sizes.at(label));
   return giving(shape, site.dtype(0));
 }
 
@@ -157,8 +119,6 @@ Rules tensor_rules() {
       {"DequantizeLinear", dequantize},
       {"DynamicQuantizeLinear", quantize_dynamically},
       {"Einsum", einsum},
-      {"GatherElements", [](const Site& site) { return giving(site.shape(1), site.dtype(0)); }},
-      {"GatherND", gather_nd},
       {"IsInf", [](const Site& site) { return giving(site.shape(0), DType::boolean); }},
       {"MatMulInteger",
        [](const Site& site) { return giving(product_shape(site.shape(0), site.shape(1)), DType::i32); }},

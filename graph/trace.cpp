@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "graph/decompositions.h"
 #include "graph/patterns.h"
 
 namespace temper::graph {
@@ -18,6 +19,7 @@ struct Scope {
   std::string prefix;                     // Of its nodes' names.
   std::unordered_map<std::string_view, const Tensor*> tensors;
   std::unordered_map<std::string_view, const Declaration*> declarations;
+  bool is_decomposition = false;
 
   std::optional<const Tensor*> find(const std::string& name) const {
     if (name.empty()) return nullptr;
@@ -93,7 +95,7 @@ class Tracer {
       Tensor& tensor = add_tensor(stored.name, stored.type, "");
       tensor.is_constant = true;
       tensor.stored = &stored;
-      tensor.formula = [&stored, &model = model_] { return read_numbers(stored, model.folder); };
+      tensor.formula = reading(stored, model_.folder);
       scope.tensors[stored.name] = &tensor;
     }
     for (const auto* list : {&graph.intermediates, &graph.outputs}) {
@@ -130,8 +132,11 @@ class Tracer {
       for (const std::string& name : written.inputs) found.inputs.push_back(scope.at(name));
     });
     if (const auto function = model_.functions.find({written.op, written.overload});
-        function != model_.functions.end())
+        function != model_.functions.end() && !scope.is_decomposition)
       return call(function->second, found, scope);
+    const std::optional<Graph> parts = rejecting_at(
+        place, [&] { return decompose({&model_, &found.node, scope.opset, found.inputs, &trace_.folder}); });
+    if (parts) return rejecting_at(place, [&] { return spell_out(*parts, found, scope); });
 
     Operation& operation = trace_.operations.emplace_back(std::move(found));
     const Site site{&model_, &operation.node, scope.opset, operation.inputs, &trace_.folder};
@@ -154,6 +159,19 @@ class Tracer {
     for (size_t i = 0; i < caller.inputs.size(); ++i)
       inner.tensors[function.body.inputs[i].name] = caller.inputs[i];
     return walk(function.body, inner);
+  }
+
+  // Of the new nodes, the last stands for the model's own, and so do those that are to run.
+  std::vector<const Tensor*> spell_out(const Graph& parts, const Operation& whole, const Scope& scope) {
+    Scope inner{.opset = decomposition_opset, .depth = scope.depth, .is_decomposition = true};
+    for (size_t i = 0; i < whole.inputs.size(); ++i) inner.tensors[parts.inputs[i].name] = whole.inputs[i];
+    const size_t first = trace_.operations.size();
+    std::vector<const Tensor*> outputs = walk(parts, inner);
+    for (size_t i = first; i + 1 < trace_.operations.size(); ++i) {
+      Operation& part = trace_.operations[i];
+      part.is_counted = part.role != Role::folded && part.role != Role::view;
+    }
+    return outputs;
   }
 
   // Null unless it is an If with a known condition.
@@ -276,6 +294,11 @@ void check_traced_nodes(const Trace& trace, size_t combinations) {
   if (trace.operations.size() * combinations > max_traced_nodes) {
     reject("{} nodes at {} combinations of --dim are past the limit of {} in all", trace.operations.size(),
            combinations, max_traced_nodes);
+  }
+  constexpr size_t max_folded_in_all = 1 << 28;
+  if (trace.folder.work() * combinations > max_folded_in_all) {
+    reject("folding {} elements at {} combinations of --dim is past the limit of {} in all",
+           trace.folder.work(), combinations, max_folded_in_all);
   }
 }
 

@@ -24,12 +24,13 @@ struct Operation {
   std::string reason;            // Why it is left out.
   std::vector<Launch> launches;  // For each of the first few outputs. A folded node may have them too.
   bool is_in_pattern = false;    // It is replaced, unless something outside the pattern reads it.
+  bool is_counted = true;        // False for the constants and views that spelling out a node adds.
 };
 
 // Its parts point at each other and into the model, so it stays where it was made.
 struct Trace {
-  // Inlines functions, and the taken branch of each If whose condition is a constant. Rejects a model that
-  // could not run at these sizes, naming the node.
+  // Inlines functions, decompositions, and the taken branch of each If whose condition is a constant. Rejects
+  // a model that could not run at these sizes, naming the node.
   Trace(const Model& model, const Dimensions& dimensions, const Lowering& lowering, Inputs kind);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;

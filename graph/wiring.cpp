@@ -1,7 +1,6 @@
 #include "graph/wiring.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "core/error.h"
@@ -11,7 +10,21 @@ namespace temper::graph {
 namespace {
 
 constexpr int64_t most_folded_by_choice = 64;
-constexpr int64_t most_folded_by_need = 1 << 26;
+constexpr int64_t most_folded_by_need = 1 << 24;
+
+// Bounds on the bytes of the constants that the file does not hold: a base, and a multiple of those that it
+// does.
+struct ConstantBudget {
+  double base;
+  double multiple;
+
+  double bytes(const ConstantPool& pool) const { return base + multiple * pool.stored_bytes(); }
+};
+
+// Past this, a constant is worked out in every call, in memory that is then used again.
+constexpr ConstantBudget kept_budget{0x1p27, 4};
+// For those that are kept, together with those that a call holds at one time.
+constexpr ConstantBudget whole_budget{0x1p29, 8};
 
 class Wirer {
  public:
@@ -25,9 +38,7 @@ class Wirer {
     std::vector<Chain> chains = constant_chains();
     std::ranges::move(chains_of(trace_), std::back_inserter(chains));
     find_needs(chains);
-    for (const Chain& chain : chains) {
-      if (needed_.contains(chain.output)) add(chain);
-    }
+    add_needed(chains);
     for (const Tensor* output : trace_.outputs) {
       const Slot slot{Slot::Kind::output, variant_.outputs.size()};
       variant_.outputs.push_back(*output->type);
@@ -86,6 +97,53 @@ class Wirer {
     }
   }
 
+  // In the model's order, so that a constant which each call works out is held no longer than it has to be.
+  void add_needed(std::span<const Chain> chains) {
+    std::unordered_map<const Tensor*, const Chain*> by_output;
+    for (const Chain& chain : chains) {
+      if (!needed_.contains(chain.output)) continue;
+      by_output[chain.output] = &chain;
+      for (const Tensor* input : chain.inputs) ++readers_left_[input->storage()];
+    }
+    // The weights come first, since they set the budgets.
+    for (const Tensor& tensor : trace_.tensors) {
+      if (tensor.stored != nullptr && needed_.contains(&tensor)) slot_of(tensor);
+    }
+    for (const Tensor& tensor : trace_.tensors) {
+      if (by_output.contains(&tensor)) add(*by_output.at(&tensor));
+    }
+  }
+
+  void check_budget(const Tensor& constant, double more_bytes) const {
+    const double limit = whole_budget.bytes(shared_.pool);
+    if (shared_.pool.derived_bytes() + held_bytes_ + more_bytes <= limit) return;
+    reject("with {} ({}), the constants that the model works out are past the limit of {}",
+           quote(constant.name), constant.type->text(), format_bytes(limit));
+  }
+
+  bool is_kept(const Chain& chain, const NetworkNode& node) const {
+    if (!chain.output->is_constant) return false;
+    if (needed_at_load_.contains(chain.output)) return true;
+    if (shared_.has_several_variants && following_sizes_.contains(chain.output)) return false;
+    const auto is_constant = [](Slot slot) { return slot.kind == Slot::Kind::constant; };
+    return std::ranges::all_of(node.inputs, is_constant) &&
+           (shared_.pool.has(node) ||
+            shared_.pool.derived_bytes() + bytes_of(*chain.output) <= kept_budget.bytes(shared_.pool));
+  }
+
+  static double bytes_of(const Tensor& tensor) { return static_cast<double>(tensor.type->bytes()); }
+
+  // Counts the constants that a call holds once this chain has run.
+  void count_held(const Chain& chain, bool is_held) {
+    if (is_held) held_bytes_ += bytes_of(*chain.output);
+    if (chain.output->is_constant) check_budget(*chain.output, 0);
+    for (const Tensor* view : chain.inputs) {
+      const Tensor* input = view->storage();
+      if (--readers_left_[input] == 0 && input->is_constant && slots_.at(input).kind == Slot::Kind::result)
+        held_bytes_ -= bytes_of(*input);
+    }
+  }
+
   NetworkNode node_of(const std::string& name, const Workload& workload,
                       std::span<const Tensor* const> inputs) {
     std::shared_ptr<const Workload>& pass = shared_.workloads[workload.text()];
@@ -98,11 +156,11 @@ class Wirer {
   void add(const Chain& chain) {
     const std::string& name = chain.first->node.name;
     NetworkNode node = node_of(name.empty() ? chain.output->name : name, chain.workload, chain.inputs);
-    const bool varies = shared_.has_several_variants && following_sizes_.contains(chain.output);
-    if (chain.output->is_constant && (!varies || needed_at_load_.contains(chain.output))) {
+    if (is_kept(chain, node)) {
       slots_[chain.output] = shared_.pool.worked_out(std::move(node));
-      return;
+      return count_held(chain, false);
     }
+    count_held(chain, chain.output->is_constant);
     const auto output = std::ranges::find(trace_.outputs, chain.output, &Tensor::storage);
     node.output = output == trace_.outputs.end()
                       ? Slot{Slot::Kind::result, variant_.nodes.size()}
@@ -118,16 +176,13 @@ class Wirer {
     return slots_[&tensor] = shared_.pool.literal(*tensor.type, fold(tensor));
   }
 
-  Reals fold(const Tensor& tensor) const {
+  Bytes fold(const Tensor& tensor) const {
     if (tensor.type->elements() == 0) return {};
+    check_budget(tensor, bytes_of(tensor));
     try {
       if (!tensor.formula) throw Unknown("temper has no such op");
       if (tensor.type->elements() > most_folded_by_need) throw Unknown("it is past the limits on folding");
-      Reals numbers = tensor.formula();
-      if (is_integer(tensor.type->dtype) &&
-          std::ranges::any_of(numbers, [](double n) { return std::abs(n) >= 0x1p53; }))
-        throw Unknown("integers are folded exactly only below 2^53");
-      return numbers;
+      return tensor.formula();
     } catch (const Unknown& unknown) {
       reject("temper can't work out the constant {}, which {} gives: {}", quote(tensor.name),
              printable(makers_.at(&tensor)->node.op), unknown.what());
@@ -142,6 +197,8 @@ class Wirer {
   std::set<const Tensor*> following_sizes_;
   std::set<const Tensor*> needed_;
   std::set<const Tensor*> needed_at_load_;
+  std::unordered_map<const Tensor*, int64_t> readers_left_;  // Among the chains that are still to be added.
+  double held_bytes_ = 0;
 };
 
 }  // namespace

@@ -2,7 +2,8 @@
 //
 // A constant that the file does not hold is left to temper's kernels: once, as the network loads, or, if it
 // differs from one variant to the next, in every call, since a copy for each length would outgrow the model.
-// Only arithmetic on sizes, and the ops that have no kernel, are folded here.
+// So are those past a budget on memory. Only arithmetic on sizes, and the ops that have no kernel, are folded
+// here.
 #pragma once
 
 #include "graph/constant_pool.h"

@@ -5,7 +5,7 @@ temper_embed(device_files.inc kernels/maths.h ${device_files})
 add_library(temper_callers OBJECT
   blas/cublas.cpp blas/gpu_gemm.cpp blas/rocblas.cpp blas/sgemm.cpp
   gpu/device_files.cpp gpu/lines.cpp gpu/lrn.cpp gpu/map.cpp gpu/matmul.cpp gpu/pool.cpp gpu/source_writer.cpp
-  gpu/transpose.cpp onednn/api.cpp onednn/sequence.cpp)
+  gpu/transpose.cpp onednn/api.cpp onednn/sequence.cpp gpu/serial.cpp)
 target_include_directories(temper_callers PRIVATE ${PROJECT_BINARY_DIR}/layers/kernels ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(temper_callers PRIVATE temper_core)
 set_target_properties(temper_callers PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
@@ -18,7 +18,7 @@ temper_layer(kernels
   cpu/parallel.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resize.cpp cpu/scalar_popcount.cpp cpu/strided_copy.cpp
   cpu/sweep.cpp
   reference/elementwise.cpp reference/lines.cpp reference/matmul.cpp reference/movement.cpp reference/pool.cpp
-  reference/reduce.cpp)
+  reference/reduce.cpp reference/scan.cpp cpu/serial.cpp)
 if(TEMPER_SANITIZE STREQUAL thread)
   set_source_files_properties(cpu/parallel.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DTEMPER_TELLS_TSAN")
 endif()

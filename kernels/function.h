@@ -43,6 +43,7 @@
   F(to_bf16, round_to_bf16(x))                                      \
   F(to_boolean, truth(x != 0))                                      \
   F(is_nan, 1 - truth(x <= x))                                      \
+  F(nan_to_zero, x <= x ? x : decltype(x){})                        \
   F(logical_not, truth(x == 0))                                     \
   F(logical_xor, truth(x != y))                                     \
   F(exp, exponential(x))                                            \

@@ -49,11 +49,22 @@ struct LineShape {
   bool last_of_equals = false;
 };
 
+// What a maximum or a minimum gives: the value, or its position, and then which of several equal ones.
+enum class Yield : uint8_t { value, first_position, last_position };
+
 struct ReduceShape {
   Shape input;
   std::vector<bool> reduced;  // For each axis.
   Combine combine = Combine::sum;
   bool mean = false;
+  Yield yield = Yield::value;  // Only for integers. The positions of floats are a LineOp.
+};
+
+// A running sum along the middle axis.
+struct ScanShape {
+  AxisShape axis;
+  bool exclusive = false;  // Each output leaves out the element at its own position.
+  bool reverse = false;
 };
 
 struct PoolAxis {
@@ -76,17 +87,27 @@ struct PoolShape {
   bool count_padding = false;
 };
 
-// Transpose and slice: the output is a view of the input.
+// Transpose, slice and expand: the output is a view of the input.
 struct ViewShape {
   Shape output;
   Shape strides;
   int64_t offset = 0;
 };
 
-// The input is [outer, length, inner], and the output [outer, indices, inner].
+// An axis of the input along which an index gives the position.
+struct IndexedAxis {
+  int64_t length;
+  int64_t stride;
+};
+
+// Every kind of gather. An output element has a tuple of indices, one for each indexed axis, and its own
+// position gives the input's other axes.
 struct GatherShape {
-  AxisShape axis;
-  int64_t indices = 0;
+  Shape output;         // At least one axis.
+  Shape strides;        // Into the input, for each axis of the output.
+  Shape tuple_strides;  // Into the indices, to the first of the element's tuple.
+  std::vector<IndexedAxis> indexed;
+  int64_t tuples = 0;
   DType index_dtype = DType::i64;
 };
 

@@ -12,7 +12,8 @@ temper_layer(schedules
   ops/schema.cpp ops/suite.cpp ops/workload.cpp
   peers/baselines.cpp peers/cblas.cpp peers/onednn.cpp peers/peers.cpp peers/cublaslt.cpp
   dispatch/additions.cpp cpu/kernel_source.cpp ops/geometry.cpp
-  network/arena.cpp network/executable.cpp network/kernel_set.cpp network/network.cpp network/weights.cpp)
+  network/arena.cpp network/executable.cpp network/kernel_set.cpp network/network.cpp network/weights.cpp
+  gpu/serial.cpp ops/gather.cpp ops/serial.cpp)
 target_link_libraries(temper_schedules PUBLIC temper_kernels nlohmann_json::nlohmann_json PRIVATE Boost::headers)
 target_compile_definitions(temper_schedules PRIVATE TEMPER_EIGEN_VERSION="${Eigen3_VERSION}")
 # Select has 50 us. Unlike a source's own options, this keeps the files in their batches.

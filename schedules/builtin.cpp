@@ -28,6 +28,7 @@ std::vector<Family> cpu_families() {
           {"binarize_pack", cpu_lines},
           {"reduce", cpu_reduce, {"reduce_sum", "reduce_mean"}},
           {"global_pool", cpu_reduce, {"global_average_pool"}},
+          {"scan", cpu_scan},
           {"pool", cpu_pool},
           {"injective", cpu_injective, {"add", "sub", "mul", "div", "relu", "gelu"}}};
 }
@@ -78,8 +79,8 @@ Strategy family_on_x86(const Family& family) {
 }  // namespace
 
 void add_builtins(Registry& registry) {
-  for (const auto add : {add_matmul_ops, add_line_ops, add_pool_ops, add_reduce_ops, add_elementwise_ops,
-                         add_movement_ops, add_resize_op}) {
+  for (const auto add : {add_matmul_ops, add_line_ops, add_pool_ops, add_reduce_ops, add_scan_ops,
+                         add_elementwise_ops, add_movement_ops, add_resize_op}) {
     add(registry.ops());
   }
   for (const Family& family : cpu_families()) {

@@ -108,7 +108,11 @@ class BodyWriter {
       arguments.push_back(is_given ? address(entry, node.inputs[1])
                                    : stored(packed->data(), packed->bytes()));
     }
-    return fmt::format("  // {}: {}\n  call({});\n", node.pass->text(), chosen.candidate.text(),
+    const std::string check = node.pass->anchor().op->check_values
+                                  ? fmt::format("  if (!{}.accepts_indices({})) return {};\n",
+                                                arguments.front(), inputs[1], int{status_bad_index})
+                                  : "";
+    return fmt::format("  // {}: {}\n{}  call({});\n", node.pass->text(), chosen.candidate.text(), check,
                        join(arguments));
   }
 

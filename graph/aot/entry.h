@@ -8,7 +8,7 @@
 namespace temper::aot {
 
 // What each function gives.
-enum Status : uint8_t { status_fine, status_bad_argument, status_wrong_processor };
+enum Status : uint8_t { status_fine, status_bad_argument, status_wrong_processor, status_bad_index };
 
 struct Port {
   std::string name;

@@ -83,6 +83,7 @@ std::string header_text(const Project& project) {
 #define {name}_OK {fine}
 #define {name}_BAD_ARGUMENT {bad}  // A pointer is null or not aligned, or a tensor is not as stated here.
 #define {name}_WRONG_PROCESSOR {wrong}  // It lacks the instructions that the kernels were chosen for.
+#define {name}_BAD_INDEX {index}  // A gather's index is out of range. The outputs are not complete.
 
 #ifdef __cplusplus
 extern "C" {{
@@ -98,7 +99,8 @@ extern "C" {{
                      fmt::arg("dlpack", project.takes_structs() ? "" : "#include <dlpack/dlpack.h>\n"),
                      fmt::arg("bytes", project.workspace_bytes()), fmt::arg("alignment", project.alignment()),
                      fmt::arg("fine", int{status_fine}), fmt::arg("bad", int{status_bad_argument}),
-                     fmt::arg("wrong", int{status_wrong_processor}), fmt::arg("entries", entries));
+                     fmt::arg("wrong", int{status_wrong_processor}), fmt::arg("index", int{status_bad_index}),
+                     fmt::arg("entries", entries));
 }
 
 }  // namespace temper::aot

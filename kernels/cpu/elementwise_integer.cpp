@@ -6,6 +6,7 @@
 #include "core/element.h"
 #include "core/invariant.h"
 #include "kernels/cpu/elementwise.h"
+#include "kernels/cpu/integer_types.h"
 
 namespace temper::cpu {
 namespace {
@@ -49,15 +50,6 @@ void apply_step(const Step& step, const std::array<const int64_t*, 3>& arguments
   }
 }
 
-// Calls body(Stored{}).
-template <class Body>
-void with_integer_type(DType dtype, const Body& body) {
-  if (dtype == DType::i8) return body(int8_t{});
-  if (dtype == DType::i32) return body(int32_t{});
-  if (dtype == DType::u32) return body(uint32_t{});
-  return dtype == DType::i64 ? body(int64_t{}) : body(uint8_t{});
-}
-
 }  // namespace
 
 IntegerElementwise::IntegerElementwise(Program program, Sharing sharing)
@@ -73,9 +65,14 @@ void IntegerElementwise::fetch(const Tensors& tensors, int input, int64_t at,
   const Shape& strides = strides_[input];
   with_integer_type(program_.inputs[input].dtype, [&]<class Stored>(Stored) {
     const auto* data = static_cast<const Stored*>(tensors.inputs[input]);
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
+    if (strides.empty()) return static_cast<void>(std::copy_n(data + at, values.size(), values.begin()));
+    // The position is worked out once for each row of the last axis.
+    const int64_t columns = program_.shape.back();
+    for (int64_t i = 0; i < std::ssize(values);) {
+      const int64_t end = std::min(std::ssize(values), i + columns - (at + i) % columns);
       // NOLINTNEXTLINE(bugprone-signed-char-misuse): an i8 is a number.
-      values[i] = data[strides.empty() ? at + i : offset_of(at + i, program_.shape, strides)];
+      for (int64_t from = offset_of(at + i, program_.shape, strides); i < end; from += strides.back())
+        values[i++] = data[from];
     }
   });
 }

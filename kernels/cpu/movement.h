@@ -1,11 +1,14 @@
-// Transpose, slice, gather and concat. Each says where a run of its output comes from, and one loop copies
-// runs.
+// Transpose, slice, expand, the gathers and concat. Each says where a run of its output comes from, and one
+// loop copies runs.
 #pragma once
 
 #include "kernels/cpu/tensors.h"
 #include "kernels/shapes.h"
 
 namespace temper::cpu {
+
+// The number of the first index that is out of range, if any is.
+std::optional<int64_t> first_bad_index(const GatherShape& gather, const void* indices);
 
 class Movement {
  public:
@@ -14,6 +17,9 @@ class Movement {
 
   static int64_t workspace_bytes() { return 0; }
   void operator()(const Tensors& tensors) const;
+
+  // For a gather: whether they are all in range.
+  bool accepts_indices(const void* indices) const;
 
  private:
   MovementShape shape_;

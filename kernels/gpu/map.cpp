@@ -33,13 +33,17 @@ int64_t write_movement(SourceWriter& writer, const ViewShape& view, const Progra
 }
 
 int64_t write_movement(SourceWriter& writer, const GatherShape& gather, const Program& after) {
-  writer.index("length", gather.axis.length);
-  writer.index("inner", gather.axis.inner);
-  writer.index("indices", gather.indices);
+  writer.layout("Unindexed", gather.output, {gather.strides});
+  writer.layout("Tuples", gather.output, {gather.tuple_strides});
+  std::string visits;
+  for (const IndexedAxis& axis : gather.indexed)
+    visits += fmt::format("  visit(Index{{{}}}, Index{{{}}});\n", axis.length, axis.stride);
+  writer.code(
+      fmt::format("template <class Visit>\nDEVICE void for_indexed_axes(Visit visit) {{\n{}}}", visits));
   writer.type("Stored", device_type(after.inputs[0].dtype));
   writer.type("Position", device_type(gather.index_dtype));
   writer.include("gather");
-  return gather.axis.inner;
+  return gather.tuple_strides.back() == 0 && gather.strides.back() == 1 ? gather.output.back() : 1;
 }
 
 // The input is found by halving. The inputs' dtypes differ where one is an earlier pass's result.

@@ -59,6 +59,7 @@ Expected evaluate(Function function, double x, double y, double z, double alpha,
     case Function::to_bf16: return exact(round_to(DType::bf16, x));
     case Function::to_boolean: return holds(x != 0);
     case Function::is_nan: return holds(std::isnan(x));
+    case Function::nan_to_zero: return exact(std::isnan(x) ? 0 : x);
     case Function::logical_not: return holds(x == 0);
     case Function::logical_xor: return holds(x != y);
     case Function::exp: return near(std::exp(x));

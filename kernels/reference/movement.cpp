@@ -11,14 +11,27 @@ double element(const ViewShape& view, std::span<const Input> inputs, int64_t ind
   return inputs[0][view.offset + offset_of(index, view.output, view.strides)];
 }
 
-// A negative index counts from the end, and one that is out of range is clamped.
+// A negative index counts from the end. One that is out of range is its caller's error, and is clamped.
 double element(const GatherShape& gather, std::span<const Input> inputs, int64_t index) {
-  const AxisShape& axis = gather.axis;
-  const auto length = static_cast<double>(axis.length);
-  const double given = inputs[1][index / axis.inner % gather.indices];
-  const auto position = static_cast<int64_t>(std::clamp(given < 0 ? given + length : given, 0.0, length - 1));
-  return inputs[0][(index / axis.inner / gather.indices * axis.length + position) * axis.inner +
-                   index % axis.inner];
+  int64_t offset = offset_of(index, gather.output, gather.strides);
+  int64_t next = offset_of(index, gather.output, gather.tuple_strides);
+  for (const IndexedAxis& axis : gather.indexed) {
+    const auto length = static_cast<double>(axis.length);
+    const double given = inputs[1][next++];
+    if (std::isnan(given)) return given;
+    offset +=
+        axis.stride * static_cast<int64_t>(std::clamp(given < 0 ? given + length : given, 0.0, length - 1));
+  }
+  return inputs[0][offset];
+}
+
+// Whether an earlier op's error could have changed one of the element's indices.
+bool has_unsure_index(const GatherShape& gather, const Input& indices, int64_t index) {
+  const int64_t first = offset_of(index, gather.output, gather.tuple_strides);
+  for (int64_t i = 0; i < std::ssize(gather.indexed); ++i) {
+    if (indices.error(first + i) > 0) return true;
+  }
+  return false;
 }
 
 double element(const ConcatShape& concat, std::span<const Input> inputs, int64_t index) {
@@ -34,8 +47,7 @@ double element(const ConcatShape& concat, std::span<const Input> inputs, int64_t
 Reference movement(const MovementShape& shape, std::span<const Input> inputs) {
   return [shape, held = std::vector(inputs.begin(), inputs.end())](int64_t index) {
     const auto* gather = std::get_if<GatherShape>(&shape);
-    const bool is_unsure =
-        gather != nullptr && held[1].error(index / gather->axis.inner % gather->indices) > 0;
+    const bool is_unsure = gather != nullptr && has_unsure_index(*gather, held[1], index);
     return Expected{std::visit([&](const auto& kind) { return element(kind, held, index); }, shape),
                     is_unsure ? HUGE_VAL : 0};
   };

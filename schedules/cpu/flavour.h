@@ -33,6 +33,7 @@ Implementation streaming_matmul(const Flavour& flavour);
 Implementation library_matmul(const Flavour& flavour);
 Implementation cpu_lines(const Flavour& flavour);
 Implementation cpu_reduce(const Flavour& flavour);
+Implementation cpu_scan(const Flavour& flavour);
 Implementation cpu_pool(const Flavour& flavour);
 Implementation cpu_injective(const Flavour& flavour);
 

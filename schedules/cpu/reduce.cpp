@@ -1,6 +1,7 @@
 #include "kernels/cpu/reduce.h"
 
 #include "kernels/cpu/lines.h"
+#include "kernels/cpu/serial.h"
 #include "schedules/cpu/common.h"
 #include "schedules/ops/builtin_ops.h"
 
@@ -11,7 +12,7 @@ bool is_arg(const Workload& workload) { return workload.anchor().attributes.has(
 
 // The first pass reads the whole input, so the knobs are for its kind.
 OwnKnobs reduce_knobs(const Workload& workload, const Target& /*target*/) {
-  if (is_arg(workload)) return {};
+  if (is_arg(workload) || is_serial(workload.anchor())) return {};
   const ReduceShape shape = reduce_shape(workload.anchor());
   if (shape.combine == Combine::log_sum_exp) return {};
   if (cpu::reduce_passes(shape).front().inner == 1)
@@ -23,6 +24,9 @@ OwnKnobs reduce_knobs(const Workload& workload, const Target& /*target*/) {
 
 Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Leaves& leaves) {
   const Stage& anchor = workload.anchor();
+  if (is_serial(anchor))
+    return plan_for<cpu::IntegerReduce>(serial_reduce_shape(anchor), anchor.inputs[0].dtype,
+                                        sharing_of(knobs));
   if (is_arg(workload))
     return plan_for<cpu::Lines>(line_shape(anchor), fusion_of(workload),
                                 cpu::LineKnobs{1, 1, sharing_of(knobs)}, leaves);
@@ -31,7 +35,20 @@ Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Lea
       cpu::ReduceKnobs{knob_or_one(knobs, "rows"), knob_or_one(knobs, "unroll"), sharing_of(knobs)}, leaves);
 }
 
+Plan prepare_scan(const Workload& workload, const Knobs& knobs, const cpu::Leaves& /*leaves*/) {
+  const Stage& anchor = workload.anchor();
+  return plan_for<cpu::Scan>(scan_shape(anchor), anchor.inputs[0].dtype, anchor.output.dtype,
+                             sharing_of(knobs));
+}
+
 }  // namespace
+
+Implementation cpu_scan(const Flavour& flavour) {
+  return implement(flavour, {.summary = "one element after another; floats are added in doubles",
+                             .flops_a_ns = 1,
+                             .own_knobs = [](const Workload&, const Target&) { return OwnKnobs(); },
+                             .prepare = prepare_scan});
+}
 
 Implementation cpu_reduce(const Flavour& flavour) {
   return implement(flavour, {.summary = "along rows or across columns; long sums are kept in doubles",

@@ -18,6 +18,10 @@ Implementation gpu_split_lines();
 Obstacle has_short_lines(const Workload& workload, const Target& target);
 Obstacle has_few_long_lines(const Workload& workload, const Target& target);
 
+Implementation gpu_serial();
+Obstacle reduces_integers(const Workload& workload, const Target& target);
+Condition on_floats(Condition condition);
+
 Implementation gpu_pool();
 Implementation gpu_lrn();
 Obstacle has_small_window(const Workload& workload, const Target& target);

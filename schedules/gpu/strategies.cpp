@@ -46,6 +46,14 @@ Strategy pool_on_gpu() {
   return strategy;
 }
 
+Strategy reduce_on_gpu() {
+  Strategy strategy;
+  for (const Strategy lines = lines_on_gpu(); const Strategy::Member& member : lines.members())
+    strategy.when(on_floats(member.condition)).add(*member.implementation, {member.plevel});
+  strategy.when(reduces_integers).add(gpu_serial(), {.plevel = 10});
+  return strategy;
+}
+
 Strategy injective_on_gpu() {
   Strategy strategy;
   strategy.add(gpu_map(), {.plevel = 10});
@@ -67,8 +75,10 @@ void add_gpu_strategies(Registry& registry) {
   registry.strategy("dense").on("gpu", matmul_on_gpu).on("cuda", matmul_on_cuda).on("rocm", dense_on_rocm);
   registry.strategy("batch_matmul").on("gpu", matmul_on_gpu).on("cuda", matmul_on_cuda);
   registry.strategy("binary_dense").on("gpu", matmul_on_gpu);
-  for (const char* family : {"softmax", "normalization", "reduce", "global_pool"})
+  for (const char* family : {"softmax", "normalization", "global_pool"})
     registry.strategy(family).on("gpu", lines_on_gpu);
+  registry.strategy("reduce").on("gpu", reduce_on_gpu);
+  registry.strategy("scan").on("gpu", only(gpu_serial));
   registry.strategy("pool").on("gpu", pool_on_gpu);
   registry.strategy("lrn").on("gpu", only(gpu_lrn));
   registry.strategy("injective").on("gpu", injective_on_gpu);

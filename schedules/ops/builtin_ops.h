@@ -11,7 +11,9 @@ void add_reduce_ops(OpTable& ops);
 void add_pool_ops(OpTable& ops);
 void add_elementwise_ops(OpTable& ops);
 void add_movement_ops(OpTable& ops);
+void add_gather_ops(OpTable& ops);
 void add_resize_op(OpTable& ops);
+void add_scan_ops(OpTable& ops);
 
 MatmulShape matmul_shape(const Stage& stage);
 bool has_constant_weights(const Stage& stage);
@@ -23,7 +25,13 @@ LineShape line_shape(const Stage& stage);
 ReduceShape reduce_shape(const Stage& stage);  // For global pooling too.
 PoolShape pool_shape(const Stage& stage);
 MovementShape movement_shape(const Stage& stage);
+GatherShape gather_shape(const Stage& stage);
 ResizeShape resize_shape(const Stage& stage);
+ScanShape scan_shape(const Stage& stage);
+// Whether its kernel walks each line one element at a time, and fuses nothing: a scan, or a reduction of
+// integers or booleans.
+bool is_serial(const Stage& stage);
+ReduceShape serial_reduce_shape(const Stage& stage);  // For arg_max and arg_min too.
 
 // What schemas have in common.
 
@@ -34,6 +42,14 @@ std::vector<DType> all_dtypes();  // Those that a kernel can read and write.
 // An op from one float tensor to another, which costs `flops` for each element of its input.
 OpSchema float_op(std::string name, std::string family, std::string summary, std::string example,
                   double flops);
+
+// An op that only moves elements, of any dtype.
+OpSchema movement_schema(std::string name, std::string summary, std::string example,
+                         std::vector<Option> attributes, Shape (*infer)(Stage&),
+                         ViewShape (*view)(const Stage&, const Shape&) = nullptr);
+
+// Lets a reduction or a scan of floats, whose reference is set, take these dtypes too.
+void take_integers(OpSchema& schema, const std::vector<DType>& dtypes);
 
 Option dtype_attribute(std::string name, const std::vector<DType>& allowed, std::optional<Value> fallback,
                        std::string help);

@@ -216,6 +216,7 @@ std::vector<E> logic() {
           E("greater", F::greater, "a > b").binary().taking(numbers()).to_boolean(),
           E("greater_or_equal", F::greater_or_equal, "a >= b").binary().taking(numbers()).to_boolean(),
           E("is_nan", F::is_nan, "Whether x is NaN").to_boolean(),
+          E("nan_to_zero", F::nan_to_zero, "x, or 0 if it is NaN"),
           E("not", F::logical_not, "not x").taking({DType::boolean}),
           E("and", F::mul, "a and b").commutative().taking({DType::boolean}),
           E("or", F::max, "a or b").commutative().taking({DType::boolean}),

@@ -30,6 +30,9 @@ std::optional<std::string> fusion_obstacle(const Workload& pass, const Stage& ne
   if ((is_integer(last.output.dtype) && !casts_sums) || is_integer_stage(last)) {
     return last.op->name + " works on integers, and fused values are f32";
   }
+  for (const Stage* stage : {&last, &next}) {
+    if (is_serial(*stage)) return "the kernel of " + stage->op->name + " fuses nothing";
+  }
   if (next.op->steps) {
     if (is_integer_stage(next)) return name + " works on integers, and fused values are f32";
     if (next.output.shape != pass.output().shape) return name + " broadcasts the result to a larger shape";

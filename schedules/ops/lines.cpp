@@ -121,6 +121,7 @@ OpSchema arg_schema(std::string name, std::string summary) {
   schema.attributes = {axis_attribute(0), zero_or_one("keepdims", 1, "1 keeps the axis, with size 1"),
                        zero_or_one("select_last_index", 0, "1 takes the last of equal elements")};
   schema.infer = infer_arg;
+  take_integers(schema, {DType::i8, DType::u8, DType::i32, DType::i64});
   schema.tolerance.on_integers = 0;
   return schema;
 }

@@ -1,4 +1,4 @@
-// The injective ops that only move elements: transpose, slice, gather and concat.
+// The injective ops that only move elements: transpose, slice, expand and concat.
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -132,23 +132,24 @@ Shape infer_slice(Stage& stage) {
   return output;
 }
 
-Shape infer_gather(Stage& stage) {
-  const int64_t axis = settle_axis(stage);
-  const TensorType& indices = stage.inputs[1];
-  Shape output = stage.inputs[0].shape;
-  if (output[axis] == 0 && indices.elements() > 0)
-    reject("x is {}, so axis {} has no element to take", stage.inputs[0].text(), axis);
-  output.insert(output.erase(output.begin() + axis), indices.shape.begin(), indices.shape.end());
-  return output;
+// A repeated axis has a stride of 0.
+ViewShape expanded(const Stage& stage, const Shape& strides) {
+  const TensorType& x = stage.inputs[0];
+  const std::optional<Shape> output = broadcast(x.shape, stage.attributes.integers("shape"));
+  if (!output) {
+    reject("x is {} but shape is {}; counting from the end, their sizes must match or be 1", x.text(),
+           value_text(stage.attributes.at("shape")));
+  }
+  ViewShape view{*output, Shape(output->size() - x.shape.size())};
+  for (size_t axis = 0; axis < x.shape.size(); ++axis)
+    view.strides.push_back(x.shape[axis] == 1 ? 0 : strides[axis]);
+  return view;
 }
 
-void check_indices(const Stage& stage, InputData inputs) {
-  const auto size = static_cast<double>(stage.inputs[0].shape[axis_of(stage)]);
-  for (int64_t i = 0; stage.previous != 1 && i < stage.inputs[1].elements(); ++i) {
-    const double index = inputs[1][i];
-    if (index < -size || index >= size)
-      reject("index number {} is {}, but must be from {} to {}", i, index, -size, size - 1);
-  }
+Shape infer_expand(Stage& stage) {
+  Shape output = expanded(stage, stage.inputs[0].element_strides()).output;
+  stage.attributes.set("shape", output);
+  return output;
 }
 
 Shape infer_concat(Stage& stage) {
@@ -167,9 +168,19 @@ Shape infer_concat(Stage& stage) {
   return output;
 }
 
+// ONNX's models say "to the end" with the largest 64-bit number.
+Option slice_bounds(std::string name, std::string help) {
+  Option option =
+      integer_list(std::move(name), std::nullopt, std::move(help), std::numeric_limits<int64_t>::min());
+  option.most = std::numeric_limits<int64_t>::max();
+  return option;
+}
+
+}  // namespace
+
 OpSchema movement_schema(std::string name, std::string summary, std::string example,
                          std::vector<Option> attributes, Shape (*infer)(Stage&),
-                         ViewShape (*view)(const Stage&, const Shape&) = nullptr) {
+                         ViewShape (*view)(const Stage&, const Shape&)) {
   OpSchema schema = float_op(std::move(name), "injective", std::move(summary), std::move(example), 0);
   schema.types = {{"T", all_dtypes()}};
   schema.attributes = std::move(attributes);
@@ -184,31 +195,6 @@ OpSchema movement_schema(std::string name, std::string summary, std::string exam
   return schema;
 }
 
-// ONNX's models say "to the end" with the largest 64-bit number.
-Option slice_bounds(std::string name, std::string help) {
-  Option option =
-      integer_list(std::move(name), std::nullopt, std::move(help), std::numeric_limits<int64_t>::min());
-  option.most = std::numeric_limits<int64_t>::max();
-  return option;
-}
-
-OpSchema gather_schema() {
-  OpSchema schema = movement_schema("gather", "The slices of x along one axis that the indices name",
-                                    "30522x768 1x128:i64", {axis_attribute(0)}, infer_gather);
-  schema.inputs.push_back({"indices", "I"});
-  schema.types.push_back({"I", {DType::i64, DType::i32}});
-  schema.check_values = check_indices;
-  schema.test_inputs = [](const Stage& stage, size_t input) {
-    const int64_t size =
-        std::min<int64_t>(stage.inputs[0].shape[axis_of(stage)], std::numeric_limits<int32_t>::max());
-    return input == 0 ? TestInputs{}
-                      : TestInputs{.least = -size, .most = size - 1, .with_zero = true, .are_indices = true};
-  };
-  return schema;
-}
-
-}  // namespace
-
 void add_movement_ops(OpTable& ops) {
   ops.add(movement_schema(
       "transpose", "x with its axes in another order", "128x12x64 perm=1,0,2",
@@ -220,7 +206,10 @@ void add_movement_ops(OpTable& ops) {
        integer_list("axes", Integers{}, "the first ones by default"),
        integer_list("steps", Integers{}, "1 by default; may be negative")},
       infer_slice, sliced));
-  ops.add(gather_schema());
+  ops.add(movement_schema(
+      "expand", "x, repeated along the axes where it has size 1 or none", "1x128x128 shape=12,128,128",
+      {integer_list("shape", std::nullopt, "what x is broadcast with", 0)}, infer_expand, expanded));
+  add_gather_ops(ops);
   OpSchema concat = movement_schema("concat", "The inputs, joined along one axis", "12x127x64 12x1x64 axis=1",
                                     {axis_attribute(std::nullopt)}, infer_concat);
   concat.inputs.front().arity = Arity::variadic;
@@ -229,8 +218,8 @@ void add_movement_ops(OpTable& ops) {
 
 MovementShape movement_shape(const Stage& stage) {
   if (stage.op->view) return stage.op->view(stage, stage.inputs[0].element_strides());
+  if (stage.op->check_values) return gather_shape(stage);
   const AxisShape axis = split_at(stage.inputs[0].shape, axis_of(stage));
-  if (stage.op->name == "gather") return GatherShape{axis, stage.inputs[1].elements(), stage.inputs[1].dtype};
   ConcatShape concat{.rows = axis.outer};
   for (const TensorType& input : stage.inputs)
     concat.widths.push_back(input.shape[axis_of(stage)] * axis.inner);

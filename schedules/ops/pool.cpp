@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
@@ -67,6 +68,9 @@ std::vector<PoolAxis> spatial_axes(const Stage& stage) {
     apply_auto_pad(axis, auto_pad);
     // ONNX's formulas for auto_pad give the same size with and without ceil_mode.
     axis.output = output_size(axis, auto_pad == "NOTSET" && stage.attributes.integer("ceil_mode") == 1);
+    // With ceil_mode the only window may reach past the padding, where no tap counts.
+    const int64_t padded = axis.pad_before + axis.input + axis.pad_after;
+    axis.kernel = std::clamp<int64_t>(ceil_div(padded, axis.dilation), 1, axis.kernel);
     axes.push_back(axis);
   }
   return axes;
@@ -98,8 +102,22 @@ Shape infer_pool(Stage& stage) {
 
 double pool_flops(const Stage& stage) {
   auto flops = static_cast<double>(stage.output.elements());
-  for (const int64_t size : stage.attributes.integers("kernel_shape")) flops *= static_cast<double>(size);
+  for (const PoolAxis& axis : spatial_axes(stage)) flops *= static_cast<double>(axis.kernel);
   return flops;
+}
+
+// Windows leave gaps if their stride is longer than they are, or shares a factor with their dilation.
+int64_t pooled_elements(const Stage& stage, size_t /*input*/) {
+  const PoolShape shape = pool_shape(stage);
+  int64_t count = shape.planes * shape.channels;
+  for (const PoolAxis& axis : shape.axes) {
+    const int64_t reach =
+        std::clamp<int64_t>((axis.output - 1) * axis.stride + extent(axis) - axis.pad_before, 0, axis.input);
+    const int64_t spacing = axis.kernel == 1 ? axis.stride : std::gcd(axis.stride, axis.dilation);
+    const int64_t taps = axis.output > reach / axis.kernel ? reach : axis.output * axis.kernel;
+    count *= std::min(ceil_div(reach, spacing), taps);
+  }
+  return count;
 }
 
 OpSchema pooling(std::string name, std::string summary, double tolerance_on_integers) {
@@ -119,6 +137,7 @@ OpSchema pooling(std::string name, std::string summary, double tolerance_on_inte
                      zero_or_one("ceil_mode", 0, "1 rounds the output's size up"), layout_attribute()},
       .infer = infer_pool,
       .flops = pool_flops,
+      .elements_read = pooled_elements,
       .reference = [](const Stage& stage, InputData x) { return reference::pool(pool_shape(stage), x[0]); },
       .fuses_input = true,
       .tolerance = {.on_integers = tolerance_on_integers}};

@@ -124,7 +124,13 @@ OpSchema reduction_schema(const Reduction& reduction) {
 }  // namespace
 
 void add_reduce_ops(OpTable& ops) {
-  for (const Reduction& reduction : reductions) ops.add(reduction_schema(reduction));
+  for (const Reduction& reduction : reductions) {
+    OpSchema schema = reduction_schema(reduction);
+    if (schema.name == "reduce_sum") take_integers(schema, {DType::i32, DType::i64});
+    if (schema.name == "reduce_max" || schema.name == "reduce_min")
+      take_integers(schema, {DType::i8, DType::u8, DType::i32, DType::i64, DType::boolean});
+    ops.add(std::move(schema));
+  }
 }
 
 ReduceShape reduce_shape(const Stage& stage) {

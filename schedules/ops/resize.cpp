@@ -46,27 +46,36 @@ Shape infer_resize(Stage& stage) {
   return output;
 }
 
-double source_position(const std::string& mode, double index, double input, double output) {
-  if (mode == "align_corners") return output <= 1 ? 0 : index * (input - 1) / (output - 1);
-  if (mode == "asymmetric") return index * input / output;
-  return mode == "pytorch_half_pixel" && output <= 1 ? 0 : (index + 0.5) * input / output - 0.5;
+// `whole` is the output's size, and `exact` is that before it was rounded down.
+double source_position(const std::string& mode, double index, double input, double whole, double exact) {
+  if (mode == "align_corners") return whole <= 1 ? 0 : index * (input - 1) / (whole - 1);
+  if (mode == "asymmetric") return index * input / exact;
+  if (mode == "tf_half_pixel_for_nn") return (index + 0.5) * input / exact;
+  if (mode == "pytorch_half_pixel" && whole <= 1) return 0;
+  const double centring = mode == "half_pixel_symmetric" ? input / 2 * (1 - whole / exact) : 0;
+  return centring + (index + 0.5) * input / exact - 0.5;
 }
 
-double nearest_position(const std::string& mode, double position) {
-  if (mode == "floor" || mode == "ceil") return mode == "floor" ? std::floor(position) : std::ceil(position);
-  return mode == "round_prefer_floor" ? std::ceil(position - 0.5) : std::floor(position + 0.5);
+double nearest_position(const std::string& mode, double position, bool shrinks) {
+  if (mode == "round_prefer_floor") return std::ceil(position - 0.5);
+  if (mode == "round_prefer_ceil") return std::floor(position + 0.5);
+  return mode == "ceil" || (mode == "ceil_if_shrinking" && shrinks) ? std::ceil(position)
+                                                                    : std::floor(position);
 }
 
 std::vector<ResizeTap> resize_taps(const Stage& stage, size_t axis) {
   const int64_t size = stage.inputs[0].shape[axis];
   const auto last = static_cast<double>(size - 1);
+  const double exact = unrounded_size(stage, axis);
   std::vector<ResizeTap> taps;
   for (int64_t i = 0; i < stage.output.shape[axis] && stage.output.elements() > 0; ++i) {
-    double position = source_position(stage.attributes.word("coordinate_transformation_mode"),
-                                      static_cast<double>(i), last + 1, unrounded_size(stage, axis));
+    double position =
+        source_position(stage.attributes.word("coordinate_transformation_mode"), static_cast<double>(i),
+                        last + 1, static_cast<double>(stage.output.shape[axis]), exact);
     // In f32, like the scale: 1 / 0.2F must be 5, and not just below it.
     if (stage.attributes.word("mode") == "nearest")
-      position = nearest_position(stage.attributes.word("nearest_mode"), round_to(DType::f32, position));
+      position = nearest_position(stage.attributes.word("nearest_mode"), round_to(DType::f32, position),
+                                  exact < last + 1);
     position = std::clamp(position, 0.0, last);
     const auto first = static_cast<int64_t>(position);
     taps.push_back({first, std::min(first + 1, size - 1), position - std::floor(position)});
@@ -85,10 +94,20 @@ void add_resize_op(OpTable& ops) {
       {.name = "scales", .kind = Option::Kind::reals, .fallback = Reals{}, .help = "in place of sizes"},
       choice("mode", {"nearest", "linear"}, "linear is bilinear"),
       choice("coordinate_transformation_mode",
-             {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"}, ""),
-      choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}, "")};
+             {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_symmetric",
+              "tf_half_pixel_for_nn"},
+             ""),
+      choice("nearest_mode",
+             {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "ceil_if_shrinking"},
+             "the last is floor along an axis that does not shrink, as before opset 11")};
   schema.infer = infer_resize;
   schema.flops = [](const Stage& stage) { return 8 * static_cast<double>(stage.output.elements()); };
+  schema.elements_read = [](const Stage& stage, size_t /*input*/) {
+    const Shape& x = stage.inputs[0].shape;
+    const Shape& y = stage.output.shape;
+    const int64_t taps = stage.attributes.word("mode") == "linear" ? 2 : 1;
+    return x[0] * x[1] * std::min(x[2], taps * y[2]) * std::min(x[3], taps * y[3]);
+  };
   schema.reference = [](const Stage& stage, InputData x) {
     return reference::resize(resize_shape(stage), x[0]);
   };

@@ -82,6 +82,8 @@ struct OpSchema {
   // attributes can say one thing in several ways it rewrites them to one, the default if that is among them.
   std::function<Shape(Stage&)> infer;
   std::function<double(const Stage&)> flops;
+  // For an op that is neither elementwise nor a view, and may skip parts of an input: the most that it reads.
+  std::function<int64_t(const Stage&, size_t input)> elements_read;
   std::function<reference::Reference(const Stage&, InputData)> reference;
 
   // An elementwise op is these steps, and needs no other reference. Their arguments are the stage's inputs.

@@ -61,12 +61,36 @@ std::string Workload::text() const { return chain_text(*this, false); }
 
 std::string Workload::key() const { return chain_text(*this, true); }
 
+// From the last stage back, since an elementwise op or a view works out only what the next stage reads of it.
 Cost Workload::cost() const {
   Cost cost{.bytes = static_cast<double>(output().bytes())};
-  for (const Stage& stage : stages) cost.flops += stage.op->flops(stage);
-  for (const TensorType& input : inputs())
-    cost.bytes += static_cast<double>(input.elements() * size_of(input.dtype));
+  int64_t needed = output().elements();
+  for (auto stage = stages.rbegin(); stage != stages.rend() && needed > 0; ++stage) {
+    const OpSchema& op = *stage->op;
+    const bool is_lazy = op.steps || op.view;
+    const int64_t outputs = needed;
+    cost.flops +=
+        op.flops(*stage) *
+        (is_lazy ? static_cast<double>(outputs) / static_cast<double>(stage->output.elements()) : 1);
+    for (size_t i = 0; i < stage->inputs.size(); ++i) {
+      const TensorType& input = stage->inputs[i];
+      int64_t read = input.elements();
+      if (is_lazy || op.elements_read) read = std::min(read, is_lazy ? outputs : op.elements_read(*stage, i));
+      if (stage->previous == i) {
+        needed = read;
+      } else {
+        cost.bytes += static_cast<double>(read * size_of(input.dtype));
+      }
+    }
+  }
   return cost;
+}
+
+double Workload::tensor_bytes() const {
+  auto bytes = static_cast<double>(output().bytes());
+  for (const TensorType& input : inputs())
+    bytes += static_cast<double>(input.elements() * size_of(input.dtype));
+  return bytes;
 }
 
 }  // namespace temper

@@ -6,7 +6,9 @@ namespace temper {
 
 struct Cost {
   double flops = 0;
-  double bytes = 0;  // Inputs and output, each counted once.
+  // The output, and the elements of the inputs that it depends on, each counted once. Of a gather's table,
+  // for example, only the rows that it takes.
+  double bytes = 0;
 };
 
 // One op, or a chain in which each stage takes the result of the one before.
@@ -27,6 +29,9 @@ struct Workload {
   std::string key() const;
 
   Cost cost() const;
+
+  // All the elements of the inputs and the output, whether or not a call touches them. For memory estimates.
+  double tensor_bytes() const;
 };
 
 }  // namespace temper

@@ -11,11 +11,8 @@ namespace {
 
 // A sweep of the tensors is no ceiling for an op that picks from one, or has nothing to do.
 bool reads_everything(const Workload& workload) {
-  const auto picks = [](const Stage& stage) {
-    return stage.op->name == "slice" || stage.op->name == "gather" || stage.op->name == "resize";
-  };
   return workload.output().elements() > 0 && workload.inputs().front().elements() > 0 &&
-         std::ranges::none_of(workload.stages, picks);
+         workload.cost().bytes >= workload.tensor_bytes();
 }
 
 Peer memory_peer(const Workload& workload, const Target& target) {

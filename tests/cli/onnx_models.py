@@ -89,3 +89,17 @@ def imported(temper, source, *dims):
 
 def refusal(temper, source, *dims):
     return run_import(temper, source, *dims, status=2).stderr
+
+
+def run_model(temper, source, outputs=("y",), flags=(), **inputs):
+    onnx.save(source, "model.onnx")
+    for name, array in inputs.items():
+        np.save(name, array)
+    files = [f"--input={name}={name}.npy" for name in inputs]
+    files += [f"--output={name}=out_{name}.npy" for name in outputs]
+    temper("run", "model.onnx", *files, *flags)
+    return [np.load(f"out_{name}.npy") for name in outputs]
+
+
+def declared_like(name, array):
+    return declared(name, array.shape, numpy_helper.from_array(array).data_type)

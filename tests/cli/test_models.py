@@ -7,24 +7,13 @@ import encoder
 import numpy as np
 import onnx
 import pytest
-from onnx_models import declared, imported, model, node
+from onnx_models import declared, imported, model, node, run_model
 from scipy.special import erf, expit
 
 
 @pytest.fixture
 def encoder_file(temper):
     onnx.save(encoder.onnx_model(), "model.onnx")
-
-
-def run_model(temper, source, outputs=("y",), **inputs):
-    onnx.save(source, "model.onnx")
-    for name, array in inputs.items():
-        np.save(name, array)
-    flags = [f"--input={name}={name}.npy" for name in inputs] + [
-        f"--output={name}=out_{name}.npy" for name in outputs
-    ]
-    temper("run", "model.onnx", *flags)
-    return [np.load(f"out_{name}.npy") for name in outputs]
 
 
 @pytest.mark.parametrize(
@@ -53,6 +42,15 @@ def test_a_model_runs_at_the_sizes_of_its_files(temper, encoder_file, flags):
     )
     encoder.assert_close(np.load("y.npy"), encoder.expected(ids)["y"])
     encoder.assert_close(np.load("a.npy"), encoder.expected(ids)["attention"])
+
+
+def test_several_outputs_go_in_order_and_each_call_can_be_explained(temper):
+    onnx.save(model(["a = Relu(x)", "b = Neg(x)"], {"x": ["n"]}, outputs=["a", "b"]), "model.onnx")
+    np.save("x.npy", np.array([-1, 2], "f4"))
+    temper("run", "model.onnx", "--input", "x.npy", "--output", "a.npy", "b.npy")
+    assert (np.load("a.npy").tolist(), np.load("b.npy").tolist()) == ([0, 2], [1, -2])
+    assert [call["workload"] for call in temper.json("explain", "model.onnx", "--dim", "n=2")] == ["relu 2", "neg 2"]
+    assert "model.onnx is a model, so '2' can't follow it" in temper("explain", "model.onnx", "2", status=2).stderr
 
 
 def test_outputs_may_be_inputs_constants_or_each_other(temper):
@@ -87,10 +85,10 @@ def test_weights_may_be_external_large_or_left_as_inputs(temper):
 
 
 def test_every_op_that_temper_lacks_is_listed(temper):
-    nodes = ["a = Conv(x, w)", "b = Conv(a, w)", "c = custom.Mystery(b)", "d = Relu(c)", "y = CumSum(d, w)"]
+    nodes = ["a = Conv(x, w)", "b = Conv(a, w)", "c = custom.Mystery(b)", "d = Relu(c)", "y = Hardmax(d)"]
     onnx.save(model(nodes, {"x": [1, 1, 4, 4]}, {"w": np.ones((1, 1, 1, 1), "f4")}), "model.onnx")
     message = temper("run", "model.onnx", status=2).stderr
-    assert "can't run these ops: Conv (2 nodes), CumSum (1 node), custom.Mystery (1 node)\n" in message
+    assert "can't run these ops: Conv (2 nodes), Hardmax (1 node), custom.Mystery (1 node)\n" in message
 
 
 def test_an_op_that_temper_lacks_is_harmless_where_no_output_needs_it(temper):

@@ -19,10 +19,14 @@ DTYPES = {1: "f32", 2: "u8", 3: "i8", 6: "i32", 7: "i64", 9: "bool", 10: "f16", 
 # Inputs, from the second on, that are attributes in temper's notation.
 AS_ATTRIBUTES = {
     "Clip": ["min", "max"],
+    "CumSum": ["axis"],
+    "Expand": ["shape"],
     "ReduceSum": ["axes"],
     "Resize": ["roi", "scales", "sizes"],
     "Slice": ["starts", "ends", "axes", "steps"],
 }
+# That release has an older formula for these. Today's ONNX and ONNX Runtime expect what is given here.
+CORRECTED = {"test_resize_downsample_scales_linear_align_corners": [[[[1, 4]]]]}
 
 
 class UnsupportedError(Exception):
@@ -114,6 +118,8 @@ def translate(folder):
     shapes = [f"{'x'.join(map(str, array.shape)) or 'scalar'}:{dtype}" for dtype, array in operands]
     settings = [f"{name}={text_of(value)}" for name, value in attributes.items()]
     expected = numpy_helper.to_array(read_tensors(folder / "test_data_set_0", "output")[0])
+    if folder.name in CORRECTED:
+        expected = np.array(CORRECTED[folder.name], "f4")
     return " ".join([op["name"], *shapes, *settings]), [array for _, array in operands], expected
 
 

@@ -115,6 +115,27 @@ OpSchema variadic_schema(int version) {
           .infer = [](const Stage& stage) { return Shape{std::ssize(stage.inputs)}; }};
 }
 
+TEST(Cost, CountsOnlyTheBytesThatACallTouches) {
+  const std::map<std::string, double> floats_touched{
+      {"add 10x8 8", 80 + 8 + 80},
+      {"gather 1000x8 5:i32", 40 + 5 + 40},
+      {"gather 2x8 5:i32", 16 + 5 + 40},
+      {"gather_elements 4x1000 4x3:i32 axis=1", 12 + 12 + 12},
+      {"gather_nd 100x100x8 5x2:i32", 40 + 10 + 40},
+      {"slice 1000x8 starts=0 ends=2", 16 + 16},
+      {"add 1000x8 1000x8 then slice starts=0 ends=2", 16 + 16 + 16},
+      {"softmax 10x8 then slice starts=0 ends=2", 80 + 16},
+      {"expand 8 shape=10,8", 8 + 80},
+      {"max_pool 1x3x8x8 kernel_shape=1,2 strides=2,4", 3 * 4 * 4 + 3 * 4 * 2},
+      {"max_pool 1x1x9 kernel_shape=3 strides=2 dilations=2", 5 + 3},
+      {"max_pool 1x3x8x8 kernel_shape=3,3 strides=2,2 pads=1,1,1,1", 3 * 64 + 3 * 16},
+      {"resize 1x1x100x100 sizes=10,10", 100 + 100},
+      {"dense 0x8 100x8", 0}};
+  for (const auto& [text, floats] : floats_touched)
+    EXPECT_EQ(workload(text).cost().bytes, 4 * floats) << text;
+  EXPECT_EQ(workload("gather 1000x8 5:i32").tensor_bytes(), 4 * (8000 + 5 + 40));
+}
+
 TEST(Schemas, TheNewestVersionAnswersUnlessOneIsAskedFor) {
   OpTable ops;
   for (const int version : {13, 2, 18}) ops.add(variadic_schema(version));

@@ -14,7 +14,7 @@ class Generator {
     for (int attempt = 0; attempt < 3000; ++attempt) {
       try {
         Workload made = workload(chain + propose(op, previous));
-        if (made.cost().bytes < 3e5 && made.cost().flops < 5e6) return made;
+        if (made.tensor_bytes() < 3e5 && made.cost().flops < 5e6) return made;
       } catch (const InputError&) {
         if (previous != nullptr && attempt > 30) break;
       }

@@ -232,6 +232,24 @@ TEST_P(SpecialValues, SoftmaxWithMasksAndHugeValues) {
   expect("log_softmax 3", {{1e14, -inf, 0}}, {0, -inf, -1e14});
   expect("softmax 3", {{1e14, 1e14, -1e14}}, {0.5, 0.5, 0});
   expect("softmax 2x2 axis=0", {{-inf, -inf, 1, -inf}}, {0, nan, 1, nan});
+  expect("softmax 2x2 then nan_to_zero", {{-inf, -inf, 1, -inf}}, {0, 0, 1, 0});
+}
+
+// The clip hides the other elements, which are far larger.
+TEST_P(SpecialValues, LogSoftmaxKeepsTheTinyLogProbabilityOfADominantElement) {
+  const auto tiny = static_cast<float>(-36 * std::exp(-25.0));
+  for (const size_t at : {0, 16, 36}) {
+    const Floats x = with(Floats(37, -22), at, 3);
+    const Floats y = with(Floats(37, -1), at, tiny);
+    expect("log_softmax 37 then clip min=-1", {x}, y, 1e-14);
+    Floats columns;
+    Floats both;
+    for (size_t i = 0; i < x.size(); ++i) {
+      columns.insert(columns.end(), {0, x[i]});
+      both.insert(both.end(), {-1, y[i]});
+    }
+    expect("log_softmax 37x2 axis=0 then clip min=-1", {columns}, both, 1e-14);
+  }
 }
 
 TEST_P(SpecialValues, PoolWindowsAtTheEdge) {

@@ -15,6 +15,32 @@ constexpr float most_unshifted_sum = 0x1p100F;
 
 constexpr int64_t most_l1_floats = 4096;
 
+// The maximum adds exactly 1 to its line's sum. Below this sum, rounding has lost over 10 bits of the other
+// terms, and the maximum's own log-probability consists of them, so they are added again without it.
+constexpr float least_accurate_sum = 1 + 0x1p-10F;
+
+// The exponential of a difference from the maximum, or 0 for the maximum itself.
+TEMPER_INLINE inline Vec lesser_exponential(Vec offset) {
+  return offset < 0 ? quick_exponential(offset) : Vec{};
+}
+
+[[gnu::noinline]] float log_sum_of_dominated_row(const float* x, int64_t length, float top) {
+  return static_cast<float>(__builtin_log1p(long_sum<4>(length, [&](int64_t at, auto piece) TEMPER_INLINE {
+    return lesser_exponential(piece.load(x + at, -infinity) - top);
+  })));
+}
+
+// Each lane is a line. Those that are not dominated by their maximum keep the logarithm of `sums`.
+[[gnu::noinline]] Vec log_sums_of_columns(const float* x, int64_t stride, int64_t length, int64_t columns,
+                                          Vec tops, Vec sums) {
+  if (all_below(-sums, -least_accurate_sum)) return logarithm(sums);
+  const Some piece{columns};
+  WideVec others{};
+  for (int64_t row = 0; row < length; ++row)
+    others += __builtin_convertvector(lesser_exponential(piece.load(x + row * stride) - tops), WideVec);
+  return sums < least_accurate_sum ? log_one_plus(__builtin_convertvector(others, Vec)) : logarithm(sums);
+}
+
 template <int Unroll>
 TEMPER_INLINE inline Vec unfolded_max(const float* x, int64_t length) {
   Vec tops[Unroll];
@@ -79,7 +105,9 @@ struct RowGroup {
       const float* const from = Log ? x + r * block.stride : y + r * block.y_stride;
       float* const to = y + r * block.y_stride;
       const Vec top = splat(Log ? tops[r] : 0);
-      const Vec factor = splat(factors[r]);
+      const bool is_dominated = Log && totals[r] < least_accurate_sum;
+      const Vec factor =
+          splat(is_dominated ? log_sum_of_dominated_row(from, block.length, tops[r]) : factors[r]);
       if (has_fma && !Log && lacks[r] != 0) {
         const Vec lack = splat(lacks[r]);
         for_vectors<Unroll>(block.length, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
@@ -159,7 +187,10 @@ void column_strip(const LineBlock block, int64_t column, Piece piece) {
   Vec factors[Vectors];
   for (int v = 0; v < Vectors; ++v) {
     const Vec sum = __builtin_convertvector(totals[v], Vec);
-    factors[v] = Log ? logarithm(sum) : 1 / sum;
+    const int64_t first = column + v * lanes;
+    factors[v] = Log ? log_sums_of_columns(block.x + first, block.stride, block.length,
+                                           smaller(lanes, block.lines - first), tops[v], sum)
+                     : 1 / sum;
   }
   for_rows(0, block.length, [&](const float* x, float* y, int v) TEMPER_INLINE {
     piece.store(y, Log ? piece.load(x) - tops[v] - factors[v] : piece.load(y) * factors[v]);

@@ -110,13 +110,44 @@ struct Softmax : LogSumExp {
   };
 };
 
-struct LogSoftmax : LogSumExp {
+// The sum is kept without the maximum's own 1, beside which small terms would be rounded away. They are all
+// that the maximum's log-probability consists of.
+struct LogSoftmax {
   static constexpr bool maps = true;
+  struct State {
+    float top;
+    float others;  // The sum of exp(x - top), less 1.
+  };
+
+  static DEVICE State none() { return {-infinity(), -1}; }
+
+  template <class Each>
+  static DEVICE State of(Each each) {
+    const float top = Maximum::of(each);
+    float ties = -1;
+    float lesser = 0;
+    each([&](float x, bool exists, Index) {
+      const float offset = x - LogSumExp::shift(top);
+      ties += exists && offset == 0 ? 1 : 0;
+      lesser += exists && offset != 0 ? power_of_e(offset) : 0;
+    });
+    return {top, ties + lesser};
+  }
+
+  static DEVICE State join(State a, State b) {
+    const float top = max_or_nan(a.top, b.top);
+    const State high = a.top == top ? a : b;
+    const State low = a.top == top ? b : a;
+    return {top, high.others + (1 + low.others) * power_of_e(low.top - LogSumExp::shift(top))};
+  }
+
   struct Map {
     float top;
     float log_sum;
     DEVICE Map(State state, float /*count*/, float /*epsilon*/)
-        : top(state.top), log_sum(reals::logarithm(state.sum)) {}
+        : top(state.top),
+          log_sum(state.others < 1 ? reals::log_one_plus(state.others) : reals::logarithm(1 + state.others)) {
+    }
     DEVICE float operator()(float x) const { return (x - top) - log_sum; }
   };
 };
