@@ -8,6 +8,30 @@
 namespace temper::cpu {
 namespace {
 
+// With terms of one sign, the error of a sum in one register grows in step with their count: to 1e-5 here.
+constexpr int64_t longest_tile_sum = 1024;
+
+// Each tile adds its sums to Y after every stretch of K, so the panels are read in the same order as ever.
+void run_in_stretches(TileLeaf leaf, const TileRun& whole, int64_t width) {
+  constexpr int64_t stretch = longest_tile_sum / 2;
+  TileRun part = whole;
+  part.count = 1;
+  for (int64_t tile = 0; tile < whole.count; ++tile) {
+    part.y = whole.y + tile * (whole.row_step * whole.y_stride + whole.column_step);
+    if (whole.bias != nullptr) part.bias = whole.bias + tile * whole.column_step;
+    for (int64_t step = 0; step < whole.depth; step += stretch) {
+      part.a = whole.a + tile * whole.row_step * whole.a_stride + step;
+      part.b = whole.b + tile * whole.b_step + step * width;
+      part.ahead.at =
+          whole.ahead.at + tile * whole.ahead.tile_step + step / tile_round * whole.ahead.round_step;
+      part.depth = std::min(stretch, whole.depth - step);
+      part.accumulate = whole.accumulate || step > 0;
+      part.rectify = whole.rectify && step + stretch >= whole.depth;
+      leaf(part);
+    }
+  }
+}
+
 // Rows are shared evenly among the tiles: a last tile of one or two rows could not keep the FMA units busy.
 class Tiler {
  public:
@@ -101,7 +125,8 @@ class Tiler {
                   .b_step = goes_down_ ? 0 : tiling_.nr * work_.panels.panel_depth,
                   .ahead = {nullptr, 0, 0}};
       if (!take_upcoming(run)) run.ahead = ahead_of(run, tile, panel, rows, vectors << lane_bits);
-      tiling_.tiles->tiles(rows, vectors, run.ahead.round_step)(run);
+      const TileLeaf leaf = tiling_.tiles->tiles(rows, vectors, run.ahead.round_step);
+      run.depth <= longest_tile_sum ? leaf(run) : run_in_stretches(leaf, run, vectors << lane_bits);
       (goes_down_ ? tile : panel) += run.count;
       count -= run.count;
     }

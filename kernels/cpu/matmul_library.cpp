@@ -4,9 +4,17 @@
 
 namespace temper::cpu {
 
+// Libraries add in blocks too, but not in their kernels for small or narrow matrices.
+constexpr int64_t longest_library_sum = 4096;
+
 // Blocks are whole multiples of the usual tile, 4 rows by 3 vectors.
 LibraryMatmul::LibraryMatmul(const Matmul& matmul, const Leaves& leaves)
-    : partition_(matmul, {.row_step = 4, .column_step = int64_t{3} * leaves.lanes, .wide_a = true}, leaves),
+    : partition_(matmul,
+                 {.row_step = 4,
+                  .column_step = int64_t{3} * leaves.lanes,
+                  .wide_a = true,
+                  .longest_sum = longest_library_sum},
+                 leaves),
       whole_(leaves.matmul.whole) {}
 
 void LibraryMatmul::operator()(const Tensors& tensors) const {

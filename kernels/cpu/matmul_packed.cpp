@@ -34,8 +34,8 @@ Upcoming plan_upcoming(const MatmulShape& shape, const PackedMatmulKnobs& knobs)
 
 Matmul with_relu_in_tiles(Matmul matmul) {
   std::vector<Step>& steps = matmul.after.steps;
-  matmul.rectify =
-      matmul.shape.product == Product::floats && !steps.empty() && steps.front().function == Function::relu;
+  matmul.rectify = matmul.shape.product == Product::floats && matmul.shape.k <= longest_blocked_sum &&
+                   !steps.empty() && steps.front().function == Function::relu;
   if (matmul.rectify) steps.erase(steps.begin());
   return matmul;
 }
@@ -48,7 +48,12 @@ PackedMatmul::PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs,
 
 PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
                            const Leaves& leaves)
-    : partition_(matmul, {.row_step = knobs.mr, .column_step = knobs.nr, .wide_a = false}, leaves),
+    : partition_(matmul,
+                 {.row_step = knobs.mr,
+                  .column_step = knobs.nr,
+                  .wide_a = false,
+                  .longest_sum = longest_blocked_sum},
+                 leaves),
       knobs_(knobs),
       leaves_(&leaves),
       tiling_{&leaves.matmul.tiles[static_cast<int>(matmul.shape.product)],
@@ -151,6 +156,7 @@ Upcoming PackedMatmul::upcoming_matrix(const Tensors& tensors, int64_t matrix) c
 void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
                             const float* packed_b) const {
   const bool a_is_one_block = task.rows <= knobs_.mc && task.depth <= knobs_.kc;
+  const int64_t whole_depth = depth_in_words(partition_.shape());
   Upcoming upcoming = upcoming_matrix(tensors, place.next_matrix);
   MatmulBlock block = task;
   for (int64_t column = 0; column < task.columns; column += knobs_.nc) {
@@ -163,8 +169,9 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
       Panels panels{};
       Panels next{};
       if (packed_b != nullptr) {
-        panels = {packed_b + (place.first_column + column) * task.depth, task.depth, step};
-        next = packed_after(packed_b, place.first_column + column, block.columns, step);
+        panels = {packed_b + (place.first_column + column) * whole_depth, whole_depth,
+                  place.first_step + step};
+        next = packed_after(packed_b, place.first_column + column, block.columns, place.first_step + step);
       } else {
         panels = {as_panels(task.b, {column, block.columns, step, block.depth}, tensors, place.slot),
                   block.depth, 0};

@@ -1,6 +1,7 @@
 #include "kernels/cpu/matmul_partition.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "core/arithmetic.h"
@@ -22,6 +23,10 @@ MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Leaves
       is_staged_(matmul.shape.product == Product::integers ? !matmul.after.steps.empty()
                                                            : !after_.is_plain()),
       matrices_(product(matmul.shape.batch)),
+      part_depth_(matmul.shape.product == Product::floats && matmul.shape.k > needs.longest_sum
+                      ? round_up(ceil_div(matmul.shape.k, ceil_div(matmul.shape.k, needs.longest_sum)),
+                                 cache_line_bytes / float_bytes)
+                      : 0),
       rows_{.size = matmul.shape.m, .step = needs.row_step, .block = matmul.shape.m},
       columns_{.size = matmul.shape.n, .step = needs.column_step, .block = matmul.shape.n} {
   cut_into_tasks();
@@ -29,6 +34,7 @@ MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Leaves
   const int64_t threads = matmul.sharing.threads;
   const int64_t depth = depth_in_words(shape());
   staged_y_ = workspace.add(is_staged_ ? rows_.block * columns_.block : 0, threads);
+  partial_y_ = workspace.add(part_depth_ != 0 ? rows_.block * columns_.block : 0, threads);
   wide_a_part_ = workspace.add(widens_a_ ? rows_.block * depth : 0, threads);
 }
 
@@ -39,6 +45,11 @@ void MatmulPartition::cut_into_blocks() {
   const int64_t depth = std::max<int64_t>(depth_in_words(shape()), 1);
   constexpr int64_t most_widened_words = 1 << 19;
   if (widens_a_) limit(rows_, most_widened_words / depth);
+  if (part_depth_ != 0) {
+    constexpr int64_t partial_side = 1024;
+    limit(rows_, partial_side);
+    limit(columns_, partial_side * partial_side / std::max<int64_t>(rows_.block, 1));
+  }
   if (!is_staged_) return;
   // A block that waits for the chain takes about a quarter of an L2 cache. A chain is fastest on whole rows,
   // which a block gets if B is small enough to be read again for every few of them.
@@ -99,12 +110,40 @@ void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slo
       block.y = is_staged_ ? staged_y_.in(tensors, slot) : static_cast<float*>(tensors.y) + output.at;
       block.y_stride = is_staged_ ? block.columns : s.n;
       const bool goes_on = block.rows == s.m && block.columns == s.n && matrix + 1 < matrices_;
-      body(block, {.first_column = column, .slot = slot, .next_matrix = goes_on ? matrix + 1 : 0});
+      const Place place{
+          .first_column = column, .first_step = 0, .slot = slot, .next_matrix = goes_on ? matrix + 1 : 0};
+      part_depth_ == 0 ? body(block, place) : run_in_parts(block, place, tensors, body);
       if (!is_staged_) continue;
       if (s.product == Product::integers)
         leaves_->convert.widen(DType::i32, block.y, block.rows * block.columns, block.y);
       after_.write(tensors.inputs, block.y, output, tensors.y);
     }
+  }
+}
+
+// Added to one running sum, each term would be rounded to that sum's last place.
+void MatmulPartition::run_in_parts(MatmulBlock block, Place place, const Tensors& tensors,
+                                   FunctionRef<void(const MatmulBlock&, Place)> body) const {
+  const MatmulBlock whole = block;
+  const auto advanced = [&](StridedMatrix matrix, DType dtype) {
+    if (matrix.data != nullptr)  // Weights may be gone, once they are packed.
+      matrix.data = static_cast<const std::byte*>(matrix.data) +
+                    place.first_step * matrix.depth_stride * size_of(dtype);
+    return matrix;
+  };
+  place.next_matrix = 0;
+  for (; place.first_step < whole.depth; place.first_step += part_depth_) {
+    block.a = advanced(whole.a, widens_a_ ? DType::f32 : shape().a.dtype);
+    block.b = advanced(whole.b, shape().b.dtype);
+    block.depth = std::min(part_depth_, whole.depth - place.first_step);
+    body(block, place);
+    for (int64_t row = 0; place.first_step > 0 && row < block.rows; ++row) {
+      float* const y = whole.y + row * whole.y_stride;
+      std::transform(y, y + block.columns, block.y + row * block.y_stride, y, std::plus<>());
+    }
+    block.bias = nullptr;
+    block.y = partial_y_.in(tensors, place.slot);
+    block.y_stride = block.columns;
   }
 }
 

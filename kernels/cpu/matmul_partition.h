@@ -12,6 +12,9 @@ namespace temper::cpu {
 // Which way a matrix is cut when the batch alone gives too few tasks.
 enum class Split : uint8_t { columns, rows, both };
 
+// For a kernel that adds along K in blocks of some hundreds of terms.
+constexpr int64_t longest_blocked_sum = 32768;
+
 // A and B are the first two inputs.
 struct Matmul {
   MatmulShape shape;
@@ -28,12 +31,16 @@ class MatmulPartition {
     int64_t row_step;  // Blocks start at multiples of these.
     int64_t column_step;
     bool wide_a;  // Otherwise the kernel gets A as it is stored, as it always does B.
+    // The most steps of K that the kernel adds accurately. It gets a longer sum of floats in parts, which are
+    // added here.
+    int64_t longest_sum;
   };
 
   MatmulPartition(const Matmul& matmul, Needs needs, const Leaves& leaves);
 
   struct Place {
     int64_t first_column;
+    int64_t first_step;
     int64_t slot;
     int64_t next_matrix;  // Of the batch, if blocks are whole matrices and there is another; or else 0.
   };
@@ -61,6 +68,9 @@ class MatmulPartition {
   void run_item(const Tensors& tensors, int64_t item, int64_t slot,
                 FunctionRef<void(const MatmulBlock&, Place)> body) const;
 
+  void run_in_parts(MatmulBlock block, Place place, const Tensors& tensors,
+                    FunctionRef<void(const MatmulBlock&, Place)> body) const;
+
   Matmul matmul_;
   const Leaves* leaves_;
 
@@ -68,10 +78,11 @@ class MatmulPartition {
   Chain after_;
   bool is_staged_;
   int64_t matrices_;
+  int64_t part_depth_;  // 0 if sums are whole.
   Cut rows_;
   Cut columns_;
   Workspace::Part wide_a_part_;
-
+  Workspace::Part partial_y_;
   Workspace::Part staged_y_;
 };
 

@@ -12,11 +12,20 @@ int64_t column_step(const StreamingMatmulKnobs& knobs) {
   return std::lcm(cache_line_bytes / float_bytes, knobs.streams);
 }
 
+// Where B is stored as [K][N], each step of K is added straight to Y.
+int64_t longest_sum(const MatmulShape& shape) {
+  return shape.b.depth_stride == 1 ? 32 * longest_blocked_sum : 1024;
+}
+
 }  // namespace
 
 StreamingMatmul::StreamingMatmul(const Matmul& matmul, const StreamingMatmulKnobs& knobs,
                                  const Leaves& leaves)
-    : partition_(matmul, {.row_step = max_streaming_rows, .column_step = column_step(knobs), .wide_a = true},
+    : partition_(matmul,
+                 {.row_step = max_streaming_rows,
+                  .column_step = column_step(knobs),
+                  .wide_a = true,
+                  .longest_sum = longest_sum(matmul.shape)},
                  leaves),
       knobs_(knobs),
       leaves_(&leaves) {}

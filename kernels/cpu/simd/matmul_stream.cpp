@@ -37,14 +37,18 @@ TEMPER_INLINE inline void walk(const Stored* b, int64_t stride, int64_t next_row
 template <int Rows, int Streams, class Stored = float>
 void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_column) {
   const MatmulBlock block = given;
-  const auto* const a = static_cast<const float*>(block.a.data);
   const int64_t a_stride = block.a.line_stride;
   const int64_t apart = (end_column - first_column) / Streams;
   const int64_t stride = apart * block.b.line_stride;
-  for (int64_t column = first_column; column < first_column + apart; ++column) {
-    const Stored* const b = static_cast<const Stored*>(block.b.data) + column * block.b.line_stride;
+  // The sums are folded into Y after each stretch of K, before a lane has enough terms to lose accuracy.
+  constexpr int64_t stretch = 256 * lanes;
+  for (int64_t column = first_column, step = 0; column < first_column + apart;) {
+    const auto* const a = static_cast<const float*>(block.a.data) + step;
+    const Stored* const b = static_cast<const Stored*>(block.b.data) + column * block.b.line_stride + step;
+    const bool is_last = block.depth - step <= stretch;
     Vec sums[Rows][Streams] = {};
-    walk<Streams>(b, stride, block.b.line_stride, block.depth, block.prefetch,
+    walk<Streams>(b, stride, is_last ? block.b.line_stride - step : stretch,
+                  is_last ? block.depth - step : stretch, block.prefetch,
                   [&](int64_t k, const Stored* const* streams, int64_t part, auto piece) TEMPER_INLINE {
                     TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
                       const Vec b_values = load_widened(streams[s] + part, piece);
@@ -55,14 +59,19 @@ void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_co
                   });
     constexpr int together = Streams < lanes ? Streams : lanes;
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+      float* const y = block.y + r * block.y_stride;
+      const float* const start = step > 0 ? y : block.bias;
       TEMPER_UNROLL for (int first = 0; first < Streams; first += together) {
-        const Vec totals = fold_each<together>(sums[r] + first, [](Vec x, Vec y) { return x + y; });
+        const Vec totals =
+            fold_each<together>(sums[r] + first, [](Vec left, Vec right) { return left + right; });
         TEMPER_UNROLL for (int s = 0; s < together; ++s) {
           const int64_t at = column + (first + s) * apart;
-          block.y[r * block.y_stride + at] = totals[s] + (block.bias != nullptr ? block.bias[at] : 0);
+          y[at] = totals[s] + (start != nullptr ? start[at] : 0);
         }
       }
     }
+    step = is_last ? 0 : step + stretch;
+    column += is_last ? 1 : 0;
   }
 }
 
