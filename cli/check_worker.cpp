@@ -28,7 +28,7 @@ class OpenWorkload {
 
   Message verify() {
     runner_.check_room(problem_);
-    const Outcome outcome = runner_.measure(problem_, candidate_, {});
+    const Outcome outcome = runner_.measure(problem_, candidate_, {.battery = Battery::always});
     return outcome.ok() ? Message{"ok"} : Message{"error", outcome.text()};
   }
 

@@ -13,6 +13,9 @@
 namespace temper::cli {
 namespace {
 
+// Of one implementation's candidates. All of a user's get the battery.
+constexpr int64_t built_ins_on_hard_inputs = 3;
+
 struct VerifyFlags {
   Sources sources;
   int64_t samples = 8;
@@ -51,8 +54,9 @@ class Checker {
 
   void check(const Problem& problem, std::span<const Candidate> candidates, Verdict& verdict) {
     for (const Candidate& candidate : candidates) {
+      const MeasureOptions& checks = verdict.checked < built_ins_on_hard_inputs ? check_fully : check_only;
       const Built built =
-          pool_ ? pool_->build(problem, candidate) : Built{runner_->measure(problem, candidate, check_only)};
+          pool_ ? pool_->build(problem, candidate) : Built{runner_->measure(problem, candidate, checks)};
       ++verdict.checked;
       for (const gpu::Resources& used : built.kernels) verdict.kernels.push_back({candidate.knobs, used});
       if (!built.outcome.ok()) verdict.failures.push_back({.candidate = candidate, .outcome = built.outcome});

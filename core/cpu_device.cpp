@@ -65,7 +65,16 @@ class CpuBuffer final : public Buffer {
     std::memcpy(to + whole, &four, bytes_ - whole);
   }
 
-  void make_read_only() override { mprotect(open(), open_bytes_, PROT_READ); }
+  void make_read_only() override {
+    is_read_only_ = true;
+    mprotect(open(), open_bytes_, PROT_READ);
+  }
+
+  void rewrite(FunctionRef<void(std::byte*)> write) override {
+    if (is_read_only_) mprotect(open(), open_bytes_, PROT_READ | PROT_WRITE);
+    write(data());
+    if (is_read_only_) make_read_only();
+  }
 
   std::optional<std::string> damage() override {
     const auto changed = [](std::byte value) { return value != canary; };
@@ -102,6 +111,7 @@ class CpuBuffer final : public Buffer {
   int64_t open_bytes_;
   int64_t mapped_bytes_;
   void* mapping_;
+  bool is_read_only_ = false;
 };
 
 // From every cache of every core.

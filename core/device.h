@@ -42,6 +42,12 @@ class Buffer {
   // From now on, a kernel that writes to the buffer is caught.
   virtual void make_read_only() = 0;
 
+  // Gives it new contents at the same address, even if it is read-only. `write` gets the view on the host.
+  virtual void rewrite(FunctionRef<void(std::byte*)> write) {
+    write(host());
+    upload();
+  }
+
   // Where a kernel has written outside the buffer, if it has.
   virtual std::optional<std::string> damage() = 0;
 };

@@ -89,6 +89,20 @@ int running_threads(int64_t process) {
   return running;
 }
 
+// The file starts with those two times in nanoseconds: Linux's Documentation/scheduler/sched-stats.rst.
+CpuTimes cpu_times() {
+  std::error_code ignored;
+  CpuTimes times;
+  for (fs::directory_iterator thread("/proc/self/task", ignored); thread != end(thread);
+       thread.increment(ignored)) {
+    double running = 0;
+    double waiting = 0;
+    std::ifstream(thread->path() / "schedstat") >> running >> waiting;
+    times = {times.running_seconds + 1e-9 * running, times.waiting_seconds + 1e-9 * waiting};
+  }
+  return times;
+}
+
 // On the Xeons from Skylake to Cooper Lake, such a store holds one of a core's few fill buffers all the way
 // to memory.
 bool gains_by_bypass() {

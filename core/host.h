@@ -37,6 +37,15 @@ double free_bytes();
 // How many threads of that process are running, or waiting for a CPU.
 int running_threads(int64_t process);
 
+// How long this process's threads have run so far, and how long they have waited for a CPU that something
+// else had. Both are 0 where Linux does not keep count.
+struct CpuTimes {
+  double running_seconds = 0;
+  double waiting_seconds = 0;
+};
+
+CpuTimes cpu_times();
+
 struct CgroupLimits {
   std::optional<double> cpus;
   std::optional<double> free_bytes;

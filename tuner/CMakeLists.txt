@@ -20,7 +20,7 @@ temper_layer(tuner
   search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp
   store/bench_store.cpp store/precedents.cpp store/sqlite.cpp store/store_file.cpp store/store_merge.cpp
   store/trial_store.cpp
-  left_out_default.cpp search/csv.cpp)
+  left_out_default.cpp search/csv.cpp measure/audited_runnable.cpp measure/hard_cases.cpp measure/op_fixture.cpp)
 # Eigen is a hundred times slower unoptimised, and slow to compile with sanitizers.
 set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined")
 set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES
@@ -30,7 +30,7 @@ target_link_libraries(temper_tuner PUBLIC temper_emulator temper_schedules PRIVA
 add_library(temper_t1 STATIC
   t1/claim.cpp t1/contents.cpp t1/datum.cpp t1/element_type.cpp t1/expression.cpp t1/expression_parser.cpp
   t1/kernel_file.cpp t1/kernel_fixture.cpp t1/kernel_problem.cpp t1/points.cpp t1/program.cpp t1/read_arguments.cpp
-  t1/results.cpp t1/source_files.cpp)
+  t1/results.cpp t1/source_files.cpp t1/variations.cpp)
 target_include_directories(temper_t1 PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(temper_t1 PUBLIC temper_tuner)
 set_target_properties(temper_t1 PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)

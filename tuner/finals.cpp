@@ -86,6 +86,13 @@ class Contest {
       : setting_(setting), pool_(pool), baseline_(baseline), incumbent_(passed_incumbent(setting, pool)) {}
 
   Finals run() {
+    Finals finals = decide();
+    finals.was_under_load = is_much_load(races_under_load_, races_);
+    return finals;
+  }
+
+ private:
+  Finals decide() const {
     const Trial& challenger = break_ties(halve(finalists()));
     std::vector<const Trial*> rivals;
     for (const Trial* trial : {incumbent_, &baseline_, &challenger}) {
@@ -98,11 +105,12 @@ class Contest {
     return {{alone, alone}};
   }
 
- private:
   std::vector<std::vector<double>> race(const std::vector<const Trial*>& trials, RaceOptions options) const {
     std::vector<Candidate> candidates(trials.size());
     std::ranges::transform(trials, candidates.begin(), &Trial::candidate);
     Race result = setting_.runner.race(setting_.problem, candidates, options);
+    ++races_;
+    races_under_load_ += result.outcome.was_under_load ? 1 : 0;
     if (result.outcome.ok()) return std::move(result.seconds);
 
     // Find who did it by running each alone. If none fails, the race is simply run again.
@@ -121,7 +129,7 @@ class Contest {
 
   std::vector<Finalist> finalists() const {
     const std::vector<const Trial*> ranked = setting_.job.ranked(pool_);
-    const double best = ranked.front()->outcome.seconds;
+    const double best = ranked.front()->outcome.score();
     const double for_race =
         setting_.allowance() - first_look * sample_cost(setting_.problem, baseline_.outcome.seconds, best);
     size_t width = max_finalists;
@@ -134,7 +142,7 @@ class Contest {
         return other.trial->candidate.impl == trial->candidate.impl;
       });
       const bool is_leader =
-          trial->outcome.seconds <= finalist_margin * best && (chosen.size() < width || !is_represented);
+          trial->outcome.score() <= finalist_margin * best && (chosen.size() < width || !is_represented);
       if (is_leader || trial == incumbent_) chosen.push_back({trial});
     }
     return chosen;
@@ -218,9 +226,9 @@ class Contest {
     }
   }
 
-  // A kernel that is wrong only now and then gets more chances to show it before it reaches the table.
+  // Only what is about to reach the table is worth the battery's time.
   void check_again(const Trial& trial) const {
-    const Outcome outcome = setting_.runner.measure(setting_.problem, trial.candidate, check_only);
+    const Outcome outcome = setting_.runner.measure(setting_.problem, trial.candidate, check_fully);
     if (outcome.ok()) return;
     setting_.disqualify(trial.candidate, outcome);
     throw Disqualified();
@@ -230,6 +238,8 @@ class Contest {
   Pool pool_;
   const Trial& baseline_;
   const Trial* incumbent_;
+  mutable int64_t races_ = 0;
+  mutable int64_t races_under_load_ = 0;
 };
 
 std::optional<Finals> run_contest(const FinalsSetting& setting, Pool pool) {
@@ -275,8 +285,9 @@ FinalsCost finals_cost(const Problem& problem, const Job& job) {
   if (baseline == nullptr) return {};
   const double best = job.best_seconds();
   const double sample = sample_cost(problem, baseline->outcome.seconds, best);
-  return {.least = race_cost(4, best) + first_look * sample,
-          .most = race_cost(max_finalists, best) + last_look * sample};
+  const double battery = problem.guess().battery_seconds;
+  return {.least = race_cost(4, best) + first_look * sample + battery,
+          .most = race_cost(max_finalists, best) + last_look * sample + battery};
 }
 
 }  // namespace temper

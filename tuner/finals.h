@@ -26,6 +26,7 @@ struct FinalsSetting {
 struct Finals {
   Ranking ranking;
   bool decided = true;  // False if the challenger was neither confirmed nor ruled out.
+  bool was_under_load = false;
 };
 
 // Nothing if no candidate is left standing. Throws OutOfTime.

@@ -104,11 +104,11 @@ void Job::record(const Trial& trial) {
   arm.spent_seconds += trial.elapsed_seconds;
   arm.pending = std::max<int64_t>(0, arm.pending - 1);
   ++arm.trials;
-  arm.search->observe({trial.candidate.knobs, trial.outcome.time()});
+  arm.search->observe({trial.candidate.knobs, trial.outcome.score_if_ok()});
   if (!is_new) arm.best_seconds = HUGE_VAL;
   for (size_t i = is_new ? position->second : 0; i < trials_.size(); ++i) {
     if (trials_[i].outcome.ok() && trials_[i].candidate.impl == arm.variant.name) {
-      arm.best_seconds = std::min(arm.best_seconds, trials_[i].outcome.seconds);
+      arm.best_seconds = std::min(arm.best_seconds, trials_[i].outcome.score());
     }
   }
 }
@@ -124,7 +124,7 @@ std::vector<const Trial*> Job::ranked(Pool pool) const {
     if (trial.outcome.ok() && (pool == Pool::all || !variant_of(trial.candidate).is_extern))
       passed.push_back(&trial);
   }
-  std::ranges::stable_sort(passed, {}, [](const Trial* trial) { return trial->outcome.seconds; });
+  std::ranges::stable_sort(passed, {}, [](const Trial* trial) { return trial->outcome.score(); });
   return passed;
 }
 

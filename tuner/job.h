@@ -45,7 +45,7 @@ class Job {
 
   // The trials that passed, fastest first.
   std::vector<const Trial*> ranked(Pool pool) const;
-  double best_seconds() const;
+  double best_seconds() const;  // The least score, to plan by.
   double spent_seconds() const;
 
   // What select would choose among these variants with no table.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/device.h"
+#include "core/error.h"
 #include "core/gpu/compiler.h"
 #include "schedules/dispatch/ranking.h"
 #include "schedules/ops/workload.h"
@@ -21,6 +22,15 @@ struct Variant {
   Candidate default_candidate() const { return {name, default_knobs}; }
 };
 
+// A call that was being timed gave a wrong result.
+class WrongResult : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+// How far hard inputs may go.
+enum class InputRange : uint8_t { usual, any };
+
 // A candidate that has been built.
 class Runnable {
  public:
@@ -29,8 +39,23 @@ class Runnable {
   // Runs it, and says what it got wrong, if anything.
   virtual std::optional<std::string> check() = 0;
 
-  // Seconds for each of that many calls in a row.
+  // The same, once its inputs have other contents at the same addresses.
+  virtual std::optional<std::string> check_on_changed_inputs() { return check(); }
+
+  // The same, on the battery of hard inputs. That takes as long as several trials.
+  virtual std::optional<std::string> check_on_hard_inputs(InputRange /*range*/) { return std::nullopt; }
+
+  // Seconds for each of that many calls in a row. For a user's code it is now and then `time_and_check`.
   virtual double time(int64_t calls) = 0;
+
+  // Changes the inputs' contents, times the calls, and checks what they gave. Throws WrongResult.
+  virtual double time_and_check(int64_t calls) { return time(calls); }
+
+  // From now on it is timed as a user's code is.
+  virtual void distrust() {}
+
+  // Whether it has been found to skip work when its inputs repeat, and so is timed on new ones in every call.
+  virtual bool gains_by_repeated_inputs() const { return false; }
 
   // The library whose threads it runs on, unless they are oneTBB's.
   virtual std::string_view thread_pool() const { return {}; }
@@ -49,13 +74,17 @@ class Fixture {
 
   // Puts what is timed at new addresses, if that can be done without setting the problem up again.
   virtual bool move_tensors() { return false; }
+
+  // The least time that the machine's ceilings allow a call, or 0 if that isn't known.
+  virtual double ceiling_seconds() const { return 0; }
 };
 
 // For planning, until there are measurements.
 struct Guess {
   double call_seconds;
-  double trial_seconds;  // Making two sets of inputs, and checking and timing one candidate on them.
-  double fresh_seconds;  // Getting ready for a fresh race.
+  double trial_seconds;        // Making two sets of inputs, and checking and timing one candidate on them.
+  double fresh_seconds;        // Getting ready for a fresh race.
+  double battery_seconds = 0;  // Checking a winner on the hard inputs.
 };
 
 // These are a fast core's.
@@ -87,6 +116,13 @@ class Problem {
 
   // For a trial, where the cost says too little of how long a call takes.
   virtual std::optional<double> timeout_seconds() const { return std::nullopt; }
+
+  // Whether it is a plugin's or a kernel file's, and so has been through none of temper's own tests.
+  virtual bool is_users_code(const Candidate& /*candidate*/) const { return false; }
+
+  // The candidate whose results on hard inputs are taken for right, if there is no reference to give them.
+  // Inputs that it can't take itself are held against no other.
+  virtual std::optional<Candidate> stand_in_reference() const { return std::nullopt; }
 
   // Whether building it runs a compiler even on a CPU.
   virtual bool compiles(const Candidate& /*candidate*/) const { return false; }

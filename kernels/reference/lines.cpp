@@ -10,9 +10,10 @@ namespace {
 
 // What each element of a line needs to know of the others.
 struct Summary {
-  double centre = 0;  // The maximum for softmax, the mean for a normalisation, or the index for arg_max.
-  double sum = 0;     // Of exponentials, or of squares.
-  double size = 0;    // The mean magnitude.
+  double centre = 0;     // The maximum for softmax, the mean for a normalisation, or the index for arg_max.
+  double sum = 0;        // Of exponentials, or of squares.
+  double size = 0;       // The mean magnitude.
+  bool is_whole = true;  // The elements are integers, so summing them rounds nowhere.
 };
 
 // Squares are summed in f32. Where finite ones overflow it, no result is promised.
@@ -37,19 +38,24 @@ class LineReference {
 
     const Summary& summary = summaries_[line];
     const double offset = at(line, position) - summary.centre;
+    // Softmax's tolerance is four times the usual already.
+    const double growth = rounding_growth(static_cast<double>(axis_.length));
     if (shape_.op == LineOp::log_softmax)
-      return {offset - std::log(summary.sum), 1 - offset + std::log(summary.sum)};
+      return {offset - std::log(summary.sum), 1 - offset + std::log(summary.sum) + growth / 4};
     if (shape_.op == LineOp::softmax) {
       // The rounding of a large exponent is magnified in its power.
       const double value = std::exp(offset) / summary.sum;
-      return {value, std::max(value == 0 ? 0 : value * (1 - offset / 16), 0x1p-126)};
+      return {value, std::max(value == 0 ? 0 : value * (1 - offset / 16 + growth / 4), 0x1p-126)};
     }
     if (overflows(summary.sum)) return {0, HUGE_VAL};
     // The mean is rounded in proportion to the inputs, however little they differ from it.
     const double deviation =
         std::sqrt(summary.sum / static_cast<double>(axis_.length) + round_to(DType::f32, shape_.epsilon));
-    return {offset / deviation,
-            (std::abs(offset) + (shape_.op == LineOp::layer_norm ? summary.size : 0)) / deviation};
+    const double mean_scale = shape_.op != LineOp::layer_norm
+                                  ? 0
+                                  : summary.size + (summary.is_whole ? 0 : std::abs(summary.centre) * growth);
+    if (mean_scale * 0x1p-16 > deviation) return {offset / deviation, HUGE_VAL};
+    return {offset / deviation, (std::abs(offset) * (1 + growth / 2) + mean_scale) / deviation};
   }
 
  private:
@@ -87,6 +93,7 @@ class LineReference {
     for (const double value : values) {
       if (shape_.op == LineOp::layer_norm) summary.centre += value / static_cast<double>(axis_.length);
       summary.size += std::abs(value) / static_cast<double>(axis_.length);
+      summary.is_whole = summary.is_whole && value == std::trunc(value);
     }
     for (const double value : values) summary.sum += (value - summary.centre) * (value - summary.centre);
     return summary;

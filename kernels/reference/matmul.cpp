@@ -69,7 +69,7 @@ Expected dot(const float* a, const float* b, int64_t length) {
 
   Expected total;
   for (int way = 0; way < ways; ++way) total = {total.value + sums[way], total.scale + scales[way]};
-  return total;
+  return with_rounding_growth(total, static_cast<double>(length));
 }
 
 // Equal bits count 1, and different ones -1.

@@ -55,7 +55,8 @@ Reference pool(const PoolShape& shape, const Input& x) {
     }
     window.visit(0, plane * plane_elements + channel, plane_elements);
     if (!shape.average) return {window.max, 0};
-    return {window.sum.value / window.count, window.sum.scale / window.count};
+    const Expected sum = with_rounding_growth(window.sum, window.count);
+    return {sum.value / window.count, sum.scale / window.count};
   };
 }
 

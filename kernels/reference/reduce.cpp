@@ -35,7 +35,8 @@ Expected finish(Expected total, const ReduceShape& shape, double count) {
     return {total.value, total.scale > f32_log_range ? HUGE_VAL : std::abs(total.value) * std::sqrt(count)};
   }
   if (shape.combine == Combine::log_sum_exp)
-    return {total.value, 1 + std::abs(total.value) + std::log1p(count)};
+    return {total.value, 1 + std::abs(total.value) + std::log1p(count) + rounding_growth(count)};
+  if (shape.combine == Combine::sum) total = with_rounding_growth(total, count);
   return shape.mean ? Expected{total.value / count, total.scale / count} : total;
 }
 

@@ -4,6 +4,7 @@
 // a sample, and lets several threads share the work. The inputs' data must outlive it.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <span>
 
@@ -34,6 +35,15 @@ struct Expected {
   // large when they cancel. It is infinite where f32 can promise nothing.
   double scale = 0;
 };
+
+// Terms of one sign round a running f32 sum by a share of the total that grows with the root of their count.
+// This multiple of the total, as a scale, is about 8 standard deviations of a plain loop's error.
+inline double rounding_growth(double terms) { return std::sqrt(terms) / 8; }
+
+// A sum whose scale so far is that of its terms alone.
+inline Expected with_rounding_growth(Expected sum, double terms) {
+  return {sum.value, sum.scale + std::abs(sum.value) * rounding_growth(terms)};
+}
 
 // Takes the element's position in row-major order.
 using Reference = std::function<Expected(int64_t index)>;

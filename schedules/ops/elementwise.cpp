@@ -64,6 +64,11 @@ class Elementwise {
     return *this;
   }
 
+  Elementwise& hard_within(const HardInputs& limits) {
+    schema_.hard_inputs = [limits](const Stage&) { return limits; };
+    return *this;
+  }
+
   Elementwise& taking(std::vector<DType> dtypes) {
     if (dtypes == std::vector{DType::boolean})
       schema_.example = replace_all(schema_.example, "3072", "3072:bool");
@@ -132,7 +137,7 @@ constexpr TestInputs with_fractions{-4, 4};
 std::vector<E> arithmetic() {
   return {E("add", F::add, "a + b").commutative().taking(numbers()),
           E("sub", F::sub, "a - b").binary().taking(numbers()),
-          E("mul", F::mul, "a * b").commutative().taking(numbers()),
+          E("mul", F::mul, "a * b").commutative().taking(numbers()).hard_within({.largest_integer = 0x1p26}),
           E("div", F::div, "a / b; on integers it rounds toward 0, and a / 0 is 0")
               .binary()
               .taking(numbers())

@@ -1,4 +1,7 @@
 // The ops that work on whole lines along one axis.
+#include <algorithm>
+#include <cmath>
+
 #include "core/error.h"
 #include "schedules/ops/builtin_ops.h"
 
@@ -31,6 +34,22 @@ Shape infer_same_shape(Stage& stage) {
   return stage.inputs[0].shape;
 }
 
+// Where squares are summed, the usual ways to take the root differ on an infinity.
+HardInputs hard_for_lines(const Stage& stage) {
+  const LineOp op = line_op(stage);
+  const bool is_norm = op == LineOp::layer_norm || op == LineOp::rms_norm;
+  if (op == LineOp::binarize) return {};
+  HardInputs hard{.joined_axes = std::vector<bool>(stage.inputs[0].shape.size()),
+                  .least_decides = op == LineOp::arg_min,
+                  .takes_infinities = !is_norm && op != LineOp::lrn};
+  const auto first = hard.joined_axes.begin() + (op == LineOp::lrn ? 1 : axis_of(stage));
+  std::fill(first, is_norm ? hard.joined_axes.end() : first + 1, true);
+  if (is_norm) hard.largest = largest_factor;
+  if (op == LineOp::lrn)
+    hard.largest = std::pow(largest_factor, 0.8 / std::max(1.0, std::abs(stage.attributes.real("beta"))));
+  return hard;
+}
+
 OpSchema line_schema(std::string name, std::string family, std::string summary, std::string example,
                      double flops) {
   OpSchema schema =
@@ -38,6 +57,7 @@ OpSchema line_schema(std::string name, std::string family, std::string summary, 
   schema.attributes = {axis_attribute(-1)};
   schema.infer = infer_same_shape;
   schema.steps_after = scale_and_shift;
+  schema.hard_inputs = hard_for_lines;
   schema.reference = [](const Stage& stage, InputData inputs) {
     return followed_by(reference::along_lines(line_shape(stage), inputs[0]), scale_and_shift(stage), stage,
                        inputs);

@@ -151,6 +151,15 @@ double matmul_flops(const Stage& stage) {
   return 2 * static_cast<double>(stage.output.elements()) * static_cast<double>(left_side(stage).depth());
 }
 
+// The bias of a product of i8s must leave room for the sum.
+HardInputs hard_for_product(const Stage& stage) {
+  HardInputs hard{.joined_axes = std::vector<bool>(stage.inputs[0].shape.size()),
+                  .largest = largest_factor,
+                  .largest_integer = 0x1p26};
+  hard.joined_axes[left_side(stage).depth_axis()] = true;
+  return hard;
+}
+
 OpSchema matmul_schema(const std::string& name, std::string summary, std::string example,
                        const std::string& a, const std::string& b) {
   const std::vector<DType> data{DType::f32, DType::f16, DType::bf16, DType::i8};
@@ -179,7 +188,8 @@ OpSchema matmul_schema(const std::string& name, std::string summary, std::string
                                    matmul_steps(stage, true), stage, inputs);
               },
           .steps_after = [](const Stage& stage) { return matmul_steps(stage, !plain_bias(stage)); },
-          .tolerance = {.on_integers = 0}};
+          .hard_inputs = hard_for_product,
+          .tolerance = {.on_integers = 0, .may_use_matrix_units = true}};
 }
 
 OpSchema binary_dense_schema() {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/arithmetic.h"
 #include "schedules/ops/fusion.h"
@@ -13,24 +12,37 @@ namespace {
 // An f32 holds every integer up to here.
 constexpr double largest_exact_integer = 0x1p24;
 
+// Approximations may give up this near to overflow, on either side of it, and flush results below the least.
+constexpr double near_overflow = 0x1p126;
+constexpr double past_overflow = 0x1p129;
+constexpr double least_promised = 0x1p-118;
+
 struct Rule {
   Tolerance tolerance;
   bool integers;  // The stage's inputs are all integers, with no error.
   bool is_first;
+  double truncated_terms = 0;  // Of each result, where its sum may be rounded toward zero.
 
   Bound operator()(reference::Expected expected) const {
-    if (std::isinf(expected.scale) && std::isfinite(expected.value)) return {expected.value, HUGE_VAL};
     const double size = std::abs(expected.value);
+    // That takes in a NaN that comes of infinities, such as gelu's of -inf, where a kernel may give the
+    // limit.
+    if (expected.scale > near_overflow &&
+        (!(size > past_overflow) || (std::isinf(expected.scale) && !std::isinf(size))))
+      return {expected.value, HUGE_VAL};
     if (!std::isfinite(round_to(DType::f32, size))) return {round_to(DType::f32, expected.value), 0};
-    // Test inputs have random signs, so their partial sums stay near the total. A later stage's may not.
+    // Small integers have random signs, so their partial sums stay near the total. A later stage's may not.
     if (integers && tolerance.on_integers &&
         (is_first ? size : std::max(size, expected.scale)) <= largest_exact_integer) {
       return {expected.value, *tolerance.on_integers * size};
     }
-    // Subnormal results may be flushed to zero.
-    const double floor = expected.scale == 0 ? 0 : 2.0 * std::numeric_limits<float>::min();
-    return {expected.value,
-            std::isnan(expected.scale) ? HUGE_VAL : tolerance.of_scale * expected.scale + floor};
+    if (std::isnan(expected.scale)) return {expected.value, HUGE_VAL};
+    const double flushed = expected.scale == 0 ? 0 : size < least_promised ? size + 0x1p-125 : 0x1p-125;
+    // Truncation loses up to a unit in the last place of the running sum for each term, always the same way.
+    // With terms of both signs, that sum is about the scale over the root of their count.
+    const double truncated =
+        truncated_terms * 0x1p-24 * size + std::sqrt(truncated_terms) * 0x1p-25 * expected.scale;
+    return {expected.value, tolerance.of_scale * expected.scale + flushed + truncated};
   }
 };
 
@@ -73,6 +85,8 @@ Oracle elementwise_oracle(Oracle before, const Stage& stage, std::vector<referen
       return rule(result);
     };
     Bound result = evaluate();
+    // Which sign an earlier stage gives a zero is not promised, and a pole makes all the difference of it.
+    if (previous && x.value == 0 && std::isinf(result.value)) return Bound{result.value, HUGE_VAL};
     if (x.error == 0) return result;
     double spread = 0;
     const auto moved_to = [&](double value) {
@@ -150,12 +164,20 @@ bool has_only_whole_attributes(const Stage& stage) {
   });
 }
 
+double truncated_terms(const Stage& stage, MatrixUnits units) {
+  const DType dtype = stage.inputs[0].dtype;
+  if (!units.truncate || !stage.op->tolerance.may_use_matrix_units || !is_float(dtype) || size_of(dtype) != 2)
+    return 0;
+  return stage.op->flops(stage) / 2 / static_cast<double>(std::max<int64_t>(stage.output.elements(), 1));
+}
+
 }  // namespace
 
-Oracle make_oracle(const Workload& workload, InputData inputs, bool integers) {
+Oracle make_oracle(const Workload& workload, InputData inputs, bool integers, MatrixUnits units) {
   Oracle oracle;
   for (const Stage& stage : workload.stages) {
-    const Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous};
+    const Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous,
+                    truncated_terms(stage, units)};
     oracle = (stage.op->steps ? elementwise_oracle(oracle, stage, take_inputs(stage, inputs), rule)
                               : whole_oracle(oracle, stage, take_inputs(stage, inputs), rule));
     integers = rule.integers && rule.tolerance.on_integers == 0;

@@ -15,8 +15,14 @@ struct Bound {
 // Takes an output element's position. Several threads may call it at once.
 using Oracle = std::function<Bound(int64_t index)>;
 
+// Where a device's matrix units fall short of IEEE arithmetic on 16-bit floats.
+struct MatrixUnits {
+  bool truncate = false;          // They round their sums toward zero.
+  bool flush_subnormals = false;  // Of their operands.
+};
+
 // `integers` says that every input is a small integer, which tightens the bounds of sums and products to 0.
-Oracle make_oracle(const Workload& workload, InputData inputs, bool integers);
+Oracle make_oracle(const Workload& workload, InputData inputs, bool integers, MatrixUnits units = {});
 
 // A stage's inputs, taken from the front of a workload's. The previous result's place is left empty.
 std::vector<reference::Input> take_inputs(const Stage& stage, InputData& inputs);

@@ -120,6 +120,12 @@ int64_t pooled_elements(const Stage& stage, size_t /*input*/) {
   return count;
 }
 
+HardInputs hard_for_pooling(const Stage& stage) {
+  std::vector<bool> spatial(stage.inputs[0].shape.size());
+  for (size_t i = 0; i < spatial_rank(stage); ++i) spatial[first_spatial_axis(stage) + i] = true;
+  return {.joined_axes = spatial};
+}
+
 OpSchema pooling(std::string name, std::string summary, double tolerance_on_integers) {
   return {
       .name = std::move(name),
@@ -140,6 +146,7 @@ OpSchema pooling(std::string name, std::string summary, double tolerance_on_inte
       .elements_read = pooled_elements,
       .reference = [](const Stage& stage, InputData x) { return reference::pool(pool_shape(stage), x[0]); },
       .fuses_input = true,
+      .hard_inputs = hard_for_pooling,
       .tolerance = {.on_integers = tolerance_on_integers}};
 }
 

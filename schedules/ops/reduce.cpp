@@ -115,6 +115,11 @@ OpSchema reduction_schema(const Reduction& reduction) {
                        stage.op->steps_after(stage), stage, x);
   };
   schema.test_inputs = [reduction](const Stage& stage, size_t) { return reduction_inputs(reduction, stage); };
+  schema.hard_inputs = [reduction](const Stage& stage) {
+    HardInputs hard{.joined_axes = reduced_axes(stage), .least_decides = reduction.combine == Combine::min};
+    if (reduction.each_term == Function::square) hard.largest = largest_factor;
+    return hard;
+  };
   if (reduction.last == Function::identity && reduction.combine != Combine::log_sum_exp) {
     schema.tolerance.on_integers = reduction.mean ? rounded_division : 0;
   }

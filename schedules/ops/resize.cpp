@@ -111,6 +111,11 @@ void add_resize_op(OpTable& ops) {
   schema.reference = [](const Stage& stage, InputData x) {
     return reference::resize(resize_shape(stage), x[0]);
   };
+  // Ways to interpolate differ in whether a neighbour with no weight can spoil a result.
+  schema.hard_inputs = [](const Stage& stage) {
+    const bool copies = stage.attributes.word("mode") == "nearest";
+    return HardInputs{.takes_nan = copies, .takes_infinities = copies};
+  };
   ops.add(std::move(schema));
 }
 

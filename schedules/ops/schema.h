@@ -52,12 +52,33 @@ struct TestInputs {
   bool are_indices = false;  // They must always stay in the range of the small integers.
 };
 
+// What makes inputs hard for an op. The checker turns this into its battery (tuner/measure/hard_cases.h).
+struct HardInputs {
+  // The axes of the first input along which many elements go into one result. An element that decides the
+  // result is planted at each position along them. Empty for an op that joins none.
+  std::vector<bool> joined_axes;
+  bool least_decides = false;  // As in a minimum. Otherwise it is the greatest.
+
+  // A right kernel copes with magnitudes from 1 / largest to largest, since nothing that it must compute on
+  // the way then overflows an f32.
+  double largest = 0x1p100;
+  double largest_integer = 0x1p50;  // The reference's doubles must hold the results exactly.
+
+  // False where right kernels differ on them.
+  bool takes_nan = true;
+  bool takes_infinities = true;
+};
+
+// For an op that squares its inputs, or multiplies two of them, and sums the results.
+constexpr double largest_factor = 0x1p50;
+
 struct Tolerance {
   // The error allowed, as a fraction of the reference's scale. This is 8 units in the last place of an f32.
   double of_scale = 0x1p-20;
   // On integer inputs, as a fraction of the value. 0 for sums and products, which then round nowhere.
   // Nothing where integers are no easier than other numbers.
   std::optional<double> on_integers;
+  bool may_use_matrix_units = false;  // A GPU's, which are less exact than its other arithmetic.
 };
 
 // An exact sum that is then divided, or multiplied by a rounded reciprocal.
@@ -100,6 +121,7 @@ struct OpSchema {
   std::function<TestInputs(const Stage&, size_t input)> test_inputs = [](const Stage&, size_t) {
     return TestInputs{};
   };
+  std::function<HardInputs(const Stage&)> hard_inputs = [](const Stage&) { return HardInputs{}; };
   Tolerance tolerance;
 };
 

@@ -53,7 +53,8 @@ TEST(Plans, GiveTheSameBitsOnEveryCall) {
   for (const char* text : {"reduce_sum 300000", "dense 64x700 300x700 then gelu",
                            "reduce_l2 900x300:f16 axes=0", "softmax 99x999"}) {
     const Workload work = workload(text);
-    const TestBuffers buffers(*device, work, InputKind::random, 0, 1);
+    const TestBuffers buffers(*device, work, patterns_of(work, Pattern::Kind::random, 0), Placement::aligned,
+                              1);
     Constants constants(buffers.input_addresses());
     const Plan plan = default_plan(work, target, constants);
     const HostMemory workspace(plan.workspace_bytes);

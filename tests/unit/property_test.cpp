@@ -1,4 +1,6 @@
 // Random ops, chains, shapes, dtypes, attributes and knobs, against the reference.
+#include "tuner/measure/local_runner.h"
+#include "tuner/measure/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -91,6 +93,21 @@ class Generator {
   }
 };
 
+// Of each implementation's default.
+std::string first_failure_on_hard_inputs(const Workload& work, const std::string& target_name,
+                                         uint64_t seed) {
+  const Target target = target_named(target_name, 2);
+  const auto device = open_device(target);
+  const Filter no_filter;
+  const OpProblem problem(registry(), work, target, no_filter);
+  LocalRunner runner(*device, seed, 0);
+  for (const Variant& variant : problem.variants()) {
+    const Outcome outcome = runner.measure(problem, variant.default_candidate(), check_fully);
+    if (!outcome.ok()) return fmt::format("{}: {}: {}", work.text(), variant.name, outcome.text());
+  }
+  return "";
+}
+
 class Property : public ::testing::TestWithParam<std::string> {
  protected:
   Generator generator_{std::hash<std::string>()(GetParam()) + chosen_seed()};
@@ -105,6 +122,9 @@ TEST_P(Property, EveryOpIsRight) {
       EXPECT_EQ(workload(made->text()).text(), made->text());
       if (!is_left_out(GetParam(), generator_.random)) {
         EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+        if (i % 4 == 0) {
+          EXPECT_EQ(first_failure_on_hard_inputs(*made, GetParam(), generator_.random()), "");
+        }
       }
     }
   }
@@ -125,6 +145,9 @@ TEST_P(Property, EveryChainIsRight) {
     if (!made) continue;
     if (!is_left_out(GetParam(), generator_.random)) {
       EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
+      if (checked % 4 == 0) {
+        EXPECT_EQ(first_failure_on_hard_inputs(*made, GetParam(), generator_.random()), "");
+      }
     }
     ++checked;
   }

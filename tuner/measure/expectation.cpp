@@ -51,11 +51,42 @@ std::string position_text(int64_t index, const Shape& shape) {
   return "output[" + value_text(position) + "]";
 }
 
+// The least and the greatest right value, in the output's dtype. An integer sum that overflows may be
+// anything.
+std::pair<double, double> limits_of(Bound bound, DType stored) {
+  const DType dtype = stored == DType::boolean ? DType::u8 : stored;
+  if (std::isinf(bound.error) || (dtype == DType::i32 && std::abs(bound.value) > 0x1p31))
+    return {-HUGE_VAL, HUGE_VAL};
+  // The kernel's result was an f32 before it was anything narrower.
+  const auto rounded = [&](double value) {
+    return round_to(dtype, is_float(dtype) ? round_to(DType::f32, value) : value);
+  };
+  return {rounded(bound.value - bound.error), rounded(bound.value + bound.error)};
+}
+
+std::optional<std::string> judge(const void* output, const TensorType& type, int64_t index,
+                                 std::pair<double, double> limits) {
+  const int64_t size = size_of(type.dtype);
+  const auto* const stored = static_cast<const std::byte*>(output) + index * size;
+  const double read = read_element(output, type.dtype, index);
+  const double got =
+      type.dtype == DType::i64 ? round_to(DType::i64, read) : read;  // The largest is no double.
+  const auto [low, high] = limits;
+  if (got >= low && got <= high) return std::nullopt;
+  if (std::memcmp(stored, reinterpret_cast<const std::byte*>(&poison_bits) + index * size % 2, size) == 0)
+    return position_text(index, type.shape) + " was never written, or comes from memory that wasn't";
+  if (std::isnan(got) && (std::isnan(low) || (low == -high && std::isinf(high)))) return std::nullopt;
+  return fmt::format(
+      "{} is {:.9g}, but should be {}", position_text(index, type.shape), got,
+      low < high ? fmt::format("from {:.9g} to {:.9g}", low, high) : fmt::format("{:.9g} (exactly)", low));
+}
+
 }  // namespace
 
-std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t seed) {
+std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t seed, int64_t thinning) {
   const int64_t elements = product(shape);
-  if (elements <= least_sampled || (elements <= max_whole_elements && flops <= max_whole_flops)) {
+  flops *= static_cast<double>(thinning);
+  if (elements <= least_sampled || (elements <= max_whole_elements / thinning && flops <= max_whole_flops)) {
     return {{0, elements}};
   }
 
@@ -72,7 +103,8 @@ std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t s
   }
   const double affordable = max_whole_flops / 2 / flops * static_cast<double>(elements);
   const int64_t sampled =
-      std::min(elements, static_cast<int64_t>(std::clamp<double>(affordable, least_sampled, most_sampled)));
+      std::min(elements, static_cast<int64_t>(std::clamp<double>(
+                             affordable, least_sampled, std::max(least_sampled, most_sampled / thinning))));
   for (int64_t i = 0; i < sampled; ++i) {
     const int64_t start = part_start(elements, sampled, i);
     const int64_t at =
@@ -91,41 +123,14 @@ Expectation::Expectation(Oracle oracle, TensorType type, std::vector<Stretch> ch
     size_t stretch = std::ranges::upper_bound(starts_, range.begin) - starts_.begin() - 1;
     for (int64_t i = range.begin; i < range.end; ++i) {
       if (i == starts_[stretch + 1]) ++stretch;
-      const auto [low, high] = limits(checked_[stretch].begin + i - starts_[stretch]);
+      const auto [low, high] =
+          limits_of(oracle_(checked_[stretch].begin + i - starts_[stretch]), type_.dtype);
       const bool fits = is_float(type_.dtype) || std::max(std::abs(low), std::abs(high)) < 0x1p24;
 
       lows_[i] = fits ? static_cast<float>(low) : NAN;
       highs_[i] = static_cast<float>(high);
     }
   });
-}
-
-std::pair<double, double> Expectation::limits(int64_t index) const {
-  const Bound bound = oracle_(index);
-  if (std::isinf(bound.error)) return {-HUGE_VAL, HUGE_VAL};
-  const DType dtype = type_.dtype == DType::boolean ? DType::u8 : type_.dtype;
-  // The kernel's result was an f32 before it was anything narrower.
-  const auto rounded = [&](double value) {
-    return round_to(dtype, is_float(dtype) ? round_to(DType::f32, value) : value);
-  };
-  return {rounded(bound.value - bound.error), rounded(bound.value + bound.error)};
-}
-
-std::optional<std::string> Expectation::judge(const void* output, int64_t index) const {
-  const int64_t size = size_of(type_.dtype);
-  const auto* const stored = static_cast<const std::byte*>(output) + index * size;
-  const bool is_poison =
-      std::memcmp(stored, reinterpret_cast<const std::byte*>(&poison_bits) + index * size % 2, size) == 0;
-  const double got = read_element(output, type_.dtype, index);
-  const auto [low, high] = limits(index);
-  const bool is_right = (got >= low && got <= high) ||
-                        (std::isnan(got) && (std::isnan(low) || (low == -high && std::isinf(high))));
-  if (is_right && !(is_poison && is_float(type_.dtype))) return std::nullopt;
-  if (is_poison)
-    return position_text(index, type_.shape) + " was never written, or comes from memory that wasn't";
-  return fmt::format(
-      "{} is {:.9g}, but should be {}", position_text(index, type_.shape), got,
-      low < high ? fmt::format("from {:.9g} to {:.9g}", low, high) : fmt::format("{:.9g} (exactly)", low));
 }
 
 std::optional<std::string> Expectation::find_mistake(const void* output) const {
@@ -158,7 +163,8 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
       if (all_fine(count, [&](int64_t i) { return is_fine(got[i], at + i); })) continue;
       for (int64_t i = 0; i < count; ++i) {
         if (is_fine(got[i], at + i) != 0) continue;
-        if (auto mistake = judge(output, at + i)) return mistake;
+        if (auto mistake = judge(output, type_, at + i, limits_of(oracle_(at + i), type_.dtype)))
+          return mistake;
       }
     }
     return std::nullopt;
@@ -181,6 +187,23 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
     if (auto mistake = first_mistake(gap_begin, stretch.begin, is_plausible)) return mistake;
     if (auto mistake = first_mistake(stretch.begin, stretch.end, is_within)) return mistake;
     gap_begin = stretch.end;
+  }
+  return std::nullopt;
+}
+
+SpotCheck::SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stretch> checked, double slack)
+    : type_(std::move(type)) {
+  for (const Stretch& stretch : checked) {
+    for (int64_t index = stretch.begin; index < stretch.end; ++index) {
+      const Bound bound = oracle(index);
+      spots_.push_back({index, limits_of({bound.value, slack * bound.error}, type_.dtype)});
+    }
+  }
+}
+
+std::optional<std::string> SpotCheck::find_mistake(const void* output) const {
+  for (const Spot& spot : spots_) {
+    if (auto mistake = judge(output, type_, spot.index, spot.limits)) return mistake;
   }
   return std::nullopt;
 }

@@ -17,7 +17,8 @@ struct Stretch {
 
 // Which outputs to compare, in order: all of them, unless that would take too long. Then it is the first and
 // last slice along every axis, which is where tiles are ragged, and an even random sample of the rest.
-std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t seed);
+// With `thinning`, it may take only that many times less time.
+std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t seed, int64_t thinning = 1);
 
 class Expectation {
  public:
@@ -28,9 +29,7 @@ class Expectation {
   std::optional<std::string> find_mistake(const void* output) const;
 
  private:
-  std::pair<double, double> limits(int64_t index) const;
   std::optional<std::string> find_mistake_in(const void* output, Stretch range) const;
-  std::optional<std::string> judge(const void* output, int64_t index) const;
 
   Oracle oracle_;
   TensorType type_;
@@ -41,6 +40,25 @@ class Expectation {
   // judged slowly.
   std::vector<float> lows_;
   std::vector<float> highs_;
+};
+
+// The right values of a few elements of an output. It keeps no oracle, so the inputs may change afterwards.
+class SpotCheck {
+ public:
+  // Errors may be `slack` times what the oracle allows.
+  SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stretch> checked, double slack = 1);
+
+  std::optional<std::string> find_mistake(const void* output) const;
+  int64_t bytes() const { return static_cast<int64_t>(spots_.size() * sizeof(Spot)); }
+
+ private:
+  struct Spot {
+    int64_t index;
+    std::pair<double, double> limits;
+  };
+
+  TensorType type_;
+  std::vector<Spot> spots_;
 };
 
 }  // namespace temper

@@ -21,15 +21,38 @@ constexpr size_t max_kept_fixtures = 256;
 // A GPU's timings are steady, and the host takes a few times as long as this to queue one.
 constexpr double device_slice_seconds = slice_seconds / 4;
 
+// The ceilings are measured too, and some algorithms need fewer operations than are counted.
+constexpr double far_beyond_ceiling = 1.5;
+
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
-double screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
+Pace screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
   const Pace pace = find_pace(runnable, slice);
   std::vector<double> slices{pace.calls == 1 ? pace.seconds : runnable.time(pace.calls)};
-  if (slices.front() > hopeless_seconds || slices.front() > 100 * slice_seconds) return slices.front();
+  const bool is_enough = slices.front() > hopeless_seconds || slices.front() > 100 * slice_seconds;
   const size_t count = slices.front() > 2 * slice_seconds ? 3 : most;
-  while (slices.size() < count) slices.push_back(runnable.time(pace.calls));
-  return median(slices);
+  while (!is_enough && slices.size() < count) slices.push_back(runnable.time(pace.calls));
+  return {pace.calls, median(slices)};
 }
+
+void insist(const std::optional<std::string>& mistake, const std::string& when = "") {
+  if (mistake) throw WrongResult(when + *mistake);
+}
+
+// Tells whether other programs have kept this process's threads from running since it was made.
+class LoadMeter {
+ public:
+  // One rival on one of two cores makes it a third. Linux adds to a running thread's time only at a tick.
+  bool is_high() const {
+    constexpr double most_waiting_share = 0.25;
+    const host::CpuTimes now = host::cpu_times();
+    const double busy = std::max(now.running_seconds - before_.running_seconds, steady_seconds() - start_);
+    return now.waiting_seconds - before_.waiting_seconds > most_waiting_share * busy;
+  }
+
+ private:
+  host::CpuTimes before_ = host::cpu_times();
+  double start_ = steady_seconds();
+};
 
 // For the exception in flight. Running out of memory is not laid to the candidate, which would bar it for
 // good.
@@ -40,6 +63,8 @@ Outcome failure(Status blame) {
     throw SetUpFailed("out of memory");
   } catch (const OutOfMemory& error) {
     throw SetUpFailed(error.what());
+  } catch (const WrongResult& error) {
+    return {.status = Status::wrong, .detail = error.what()};
   } catch (const gpu::DeviceError& error) {
     return {.status = Status::crashed, .detail = error.what()};
   } catch (const std::exception& error) {
@@ -95,7 +120,7 @@ double LocalRunner::speed_against(const Yardstick& yardstick, Fixture& fixture) 
   const std::unique_ptr<Runnable> runnable = fixture.build(yardstick.candidate);
   make_way_for(*runnable);
   runnable->time(1);
-  return yardstick.seconds / screen(*runnable, slice_, HUGE_VAL, 3);
+  return yardstick.seconds / screen(*runnable, slice_, HUGE_VAL, 3).seconds;
 }
 
 Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
@@ -105,19 +130,51 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
   try {
     const std::unique_ptr<Runnable> runnable = fixture.build(candidate);
     blame = Status::crashed;
-    if (auto mistake = runnable->check()) return {.status = Status::wrong, .detail = *mistake};
-    if (options.timed) make_way_for(*runnable);
-    const double seconds = options.timed ? screen(*runnable, slice_, options.hopeless_seconds) : 0;
-    const double drift = seconds <= options.hopeless_seconds ? speed_against(options.yardstick, fixture) : 1;
-    // A kernel that keeps state can be right at first, and do less in the calls that are timed.
-    if (seconds <= options.hopeless_seconds) {
-      if (auto mistake = runnable->check())
-        return {.status = Status::wrong, .detail = "in a later call, " + *mistake};
+    insist(runnable->check());
+    Outcome outcome;
+    if (options.timed) {
+      outcome = time_trial(*runnable, fixture, options);
+    } else {
+      insist(runnable->check_on_changed_inputs(), "in a later call, after its inputs had changed, ");
     }
-    return {.seconds = seconds * drift};
+    if (options.runs_battery(problem, candidate)) {
+      // A kernel that keeps state can be right at first, and do less once it has been called often.
+      if (!options.timed && problem.is_users_code(candidate))
+        runnable->time_and_check(find_pace(*runnable, slice_).calls);
+      insist(runnable->check_on_hard_inputs(options.range));
+    }
+    return outcome;
   } catch (const std::exception&) {
     return failure(blame);
   }
+}
+
+Outcome LocalRunner::time_trial(Runnable& runnable, Fixture& fixture, const MeasureOptions& options) {
+  const double ceiling_seconds = fixture.ceiling_seconds();
+  make_way_for(runnable);
+  const LoadMeter load;
+  Pace pace = screen(runnable, slice_, options.hopeless_seconds);
+  const bool is_promising = pace.seconds <= options.hopeless_seconds;
+  Outcome outcome{.drift = is_promising ? speed_against(options.yardstick, fixture) : 1,
+                  .was_under_load = !device_.has_own_clock() && load.is_high()};
+  if (is_promising) {
+    const bool was_timed_on_new_inputs = runnable.gains_by_repeated_inputs();
+    if (pace.seconds * far_beyond_ceiling < ceiling_seconds) runnable.distrust();
+    runnable.time_and_check(pace.calls);
+    if (runnable.gains_by_repeated_inputs() != was_timed_on_new_inputs)
+      pace = screen(runnable, slice_, options.hopeless_seconds);
+    insist(runnable.check(), "in a later call, ");
+  }
+  outcome.seconds = pace.seconds;
+  if (runnable.gains_by_repeated_inputs())
+    outcome.detail = "it is much faster when its inputs repeat, so it was timed on new ones in every call";
+  if (pace.seconds * far_beyond_ceiling < ceiling_seconds) {
+    outcome.detail = fmt::format(
+        "it is {:.1f} times as fast as this machine's ceiling should allow, but was right again on fresh "
+        "inputs",
+        ceiling_seconds / pace.seconds);
+  }
+  return outcome;
 }
 
 Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candidates,
@@ -146,12 +203,14 @@ Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candid
       return runnables[i]->time(paces[i].calls);
     };
     Race result{.seconds = std::vector<std::vector<double>>(candidates.size())};
+    const LoadMeter load;
     for (int round = 0; round < options.rounds; ++round) {
       std::ranges::shuffle(order, order_);
       for (const size_t i : order) result.seconds[i].push_back(slice(i));
       std::ranges::reverse(order);
       for (const size_t i : order) result.seconds[i].back() = std::sqrt(result.seconds[i].back() * slice(i));
     }
+    result.outcome.was_under_load = !device_.has_own_clock() && load.is_high();
     return result;
   } catch (const std::exception&) {
     return {.outcome = failure(Status::crashed)};

@@ -32,6 +32,7 @@ class LocalRunner final : public Runner {
     std::unique_ptr<Fixture> fixture;
   };
 
+  Outcome time_trial(Runnable& runnable, Fixture& fixture, const MeasureOptions& options);
   void make_way_for(Runnable& runnable);
   double speed_against(const Yardstick& yardstick, Fixture& fixture);
 

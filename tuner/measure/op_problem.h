@@ -16,6 +16,7 @@ class OpProblem final : public Problem {
   Guess guess() const override;
   double memory_bytes() const override;
   std::vector<Variant> variants() const override;
+  bool is_users_code(const Candidate& candidate) const override;
   bool compiles(const Candidate& candidate) const override;
   std::vector<gpu::Resources> compile(const Candidate& candidate) const override;
   std::unique_ptr<Fixture> set_up(Device& device, uint64_t seed) const override;

@@ -52,31 +52,36 @@ std::string encode(const Request& request) {
   const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
   return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless,
                       request.race.rounds, request.race.fresh, request.measure.yardstick.candidate,
-                      request.measure.yardstick.seconds})
+                      request.measure.yardstick.seconds, request.measure.battery, request.measure.range})
       .dump();
 }
 
 Request decode_request(const std::string& line) {
   const Json json = Json::parse(line);
-  return {
-      .verb = json.at(0),
-      .recipe = json.at(1),
-      .candidates = json.at(2),
-      .measure = {.timed = json.at(3), .hopeless_seconds = json.at(4), .yardstick = {json.at(7), json.at(8)}},
-      .race = {.rounds = json.at(5), .fresh = json.at(6)}};
+  return {.verb = json.at(0),
+          .recipe = json.at(1),
+          .candidates = json.at(2),
+          .measure = {.timed = json.at(3),
+                      .hopeless_seconds = json.at(4),
+                      .yardstick = {json.at(7), json.at(8)},
+                      .battery = json.at(9),
+                      .range = json.at(10)},
+          .race = {.rounds = json.at(5), .fresh = json.at(6)}};
 }
 
 std::string encode(const Reply& reply) {
   // The detail may be the text of any exception.
   return Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail,
-                      reply.seconds, reply.set_up_failed, nlohmann::json(reply.kernels)})
+                      reply.seconds, reply.set_up_failed, nlohmann::json(reply.kernels), reply.outcome.drift,
+                      reply.outcome.was_under_load})
       .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Reply decode_reply(const std::string& line) {
   try {
     const Json json = Json::parse(line);
-    return {{{parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2)}, json.at(3)},
+    return {{{parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2), json.at(6), json.at(7)},
+             json.at(3)},
             json.at(4),
             nlohmann::json(json.at(5))};
   } catch (const std::exception&) {

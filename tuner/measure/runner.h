@@ -13,13 +13,19 @@ namespace temper {
 // noise differ between neighbours, and much shorter ones measure the clock.
 constexpr double slice_seconds = 1e-3;
 
+// About how many times as long a kernel takes in the emulator as scalar code does.
+constexpr double emulator_slowness = 300;
+
 // A candidate that has passed, with the time that it had then. A shared machine's speed drifts by more than
-// good candidates differ, so it is timed again beside each trial, and the trial's time is scaled by how much
-// it has changed.
+// good candidates differ, so it is timed again beside each trial, and trials are ranked by their time
+// against it.
 struct Yardstick {
   Candidate candidate;
   double seconds = 0;  // 0 if there is none.
 };
+
+// Whether a candidate is checked on the hard inputs too.
+enum class Battery : uint8_t { never, for_users_code, always };
 
 struct MeasureOptions {
   bool timed = true;
@@ -27,9 +33,17 @@ struct MeasureOptions {
   double patience = 1;                 // Multiplies the timeout.
   bool prunes = false;                 // A GPU candidate that spills registers is not run.
   Yardstick yardstick;
+  Battery battery = Battery::never;
+  InputRange range = InputRange::any;
+
+  bool runs_battery(const Problem& problem, const Candidate& candidate) const {
+    return battery == Battery::always ||
+           (battery == Battery::for_users_code && problem.is_users_code(candidate));
+  }
 };
 
-inline const MeasureOptions check_only{.timed = false, .patience = 3};
+inline const MeasureOptions check_only{.timed = false, .patience = 3, .battery = Battery::for_users_code};
+inline const MeasureOptions check_fully{.timed = false, .patience = 3, .battery = Battery::always};
 
 struct RaceOptions {
   // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.

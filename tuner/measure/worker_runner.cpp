@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/peers/peers.h"
+#include "tuner/budget.h"
 #include "tuner/measure/local_runner.h"
 
 namespace temper {
@@ -11,7 +12,10 @@ namespace {
 constexpr double start_timeout_seconds = 30;
 constexpr double gpu_timeout_seconds = 15;   // A GPU's BLAS loads hundreds of megabytes on first use.
 constexpr double cold_timeout_seconds = 10;  // Weights are packed for every replica.
-constexpr double emulator_slowness = 300;
+
+// A battery has a few dozen cases, or as many more of a small problem as take about a second.
+constexpr double battery_timeout_seconds = 4;
+constexpr double checks_a_battery = 50;
 
 // Scalar code on one slow core. Anything slower than this could not win anyway.
 double slow_call_seconds(const Problem& problem) {
@@ -45,8 +49,41 @@ void WorkerRunner::announce(const Problem& problem, const Candidate& candidate) 
   if (needs_compiling(problem, candidate, is_gpu_)) pool_.announce(problem, candidate);
 }
 
+// The battery is a request of its own, so that a kernel which hangs at once is not given that long.
 Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
                               const MeasureOptions& options) {
+  const double start = steady_seconds();
+  Outcome outcome = run_trial(problem, candidate, options);
+  if (!outcome.ok() || !options.runs_battery(problem, candidate)) return outcome;
+  BatteryTerms& terms = batteries_[problem.recipe()];
+  terms.slowest_check_seconds = std::max(terms.slowest_check_seconds, steady_seconds() - start);
+  if (!terms.is_settled) settle_range(problem, terms, options.patience);
+  const Outcome on_hard_inputs = terms.range ? run_battery(problem, candidate, options.patience) : Outcome();
+  return on_hard_inputs.ok() ? outcome : on_hard_inputs;
+}
+
+void WorkerRunner::settle_range(const Problem& problem, BatteryTerms& terms, double patience) {
+  const std::optional<Candidate> reference = problem.stand_in_reference();
+  if (reference && !run_trial(problem, *reference, check_only).ok()) terms.range.reset();
+  while (reference && terms.range && !run_battery(problem, *reference, patience).ok())
+    terms.range = terms.range == InputRange::any ? std::optional(InputRange::usual) : std::nullopt;
+  terms.is_settled = true;
+}
+
+Outcome WorkerRunner::run_battery(const Problem& problem, const Candidate& candidate, double patience) {
+  const BatteryTerms& terms = batteries_.at(problem.recipe());
+  const Request request{.verb = Request::Verb::measure,
+                        .recipe = problem.recipe(),
+                        .candidates = {candidate},
+                        .measure = {.timed = false, .battery = Battery::always, .range = *terms.range}};
+  const double least_seconds = is_gpu_ ? gpu_timeout_seconds : battery_timeout_seconds;
+  return run(worker_, problem, request,
+             patience * (least_seconds + checks_a_battery * terms.slowest_check_seconds))
+      .outcome;
+}
+
+Outcome WorkerRunner::run_trial(const Problem& problem, const Candidate& candidate,
+                                const MeasureOptions& options) {
   if (options.timed) wait_for_turn();
   double least_seconds = setup_.cache == Cache::cold ? cold_timeout_seconds : 1;
   if (is_gpu_) least_seconds = gpu_timeout_seconds;
@@ -63,6 +100,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
                   .recipe = problem.recipe(),
                   .candidates = {candidate},
                   .measure = options};
+  request.measure.battery = Battery::never;
   // A GPU is steady, and a cold timing is slow to set up.
   if (is_gpu_ || setup_.cache == Cache::cold) request.measure.yardstick = {};
   // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
@@ -70,7 +108,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
   const auto limit_for = [&](double work_seconds) {
     return options.patience * (least_seconds + work_seconds * (setup_.emulates ? emulator_slowness : 1));
   };
-  const double limit = problem.timeout_seconds().value_or(limit_for(6 * slow_call_seconds(problem)));
+  const double limit = problem.timeout_seconds().value_or(limit_for(10 * slow_call_seconds(problem)));
   return run(worker_, problem, request, std::min(limit, limit_for(enough_seconds))).outcome;
 }
 

@@ -21,6 +21,17 @@ class WorkerRunner final : public Runner {
   void announce(const Problem& problem, const Candidate& candidate) override;
 
  private:
+  // What is known of running one problem's battery.
+  struct BatteryTerms {
+    double slowest_check_seconds = 0;
+    bool is_settled = false;
+    std::optional<InputRange> range = InputRange::any;  // Nothing if its stand-in reference takes none.
+  };
+
+  Outcome run_trial(const Problem& problem, const Candidate& candidate, const MeasureOptions& options);
+  Outcome run_battery(const Problem& problem, const Candidate& candidate, double patience);
+  void settle_range(const Problem& problem, BatteryTerms& terms, double patience);
+
   // Starts the worker if there is none, and drops it after any failure, since its memory can't be trusted.
   Race run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,
            double timeout_seconds);
@@ -32,6 +43,7 @@ class WorkerRunner final : public Runner {
   Turns turns_;
   BuildPool pool_;
   std::unique_ptr<WorkerProcess> worker_;
+  std::map<std::string, BatteryTerms> batteries_;  // By recipe.
 };
 
 }  // namespace temper

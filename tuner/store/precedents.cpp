@@ -51,7 +51,7 @@ std::vector<Record> Precedents::records(const std::string& problem, const std::s
     const std::vector<Trial> trials = store_.fastest_trials(-negated_context, key, impl, most_trials);
     if (trials.size() < least_trials || !trials.front().outcome.ok()) continue;
     Record& record = records.emplace_back();
-    for (const Trial& trial : trials) record.push_back({trial.candidate.knobs, trial.outcome.time()});
+    for (const Trial& trial : trials) record.push_back({trial.candidate.knobs, trial.outcome.score_if_ok()});
     if (records.size() == most_records) break;
   }
   return records;

@@ -30,18 +30,20 @@ known AS (
 INSERT INTO main.{table} (context, workload, {columns})
 SELECT our_id, workload, {columns} FROM offered WHERE id NOT IN known ORDER BY id)";
 
-void copy_trials(const Path& from, const Path& into, const Database::Parameter& workloads) {
+void copy_trials(const Database& from, const Path& into, const Database::Parameter& workloads) {
   const Database store = open_trial_store(into);
-  store.attach(from, "other");
+  store.attach(from.path(), "other");
   store.run(
       "INSERT OR IGNORE INTO main.contexts (build, kind, model, arch, threads, cache) "
       "SELECT build, kind, model, arch, threads, cache FROM other.contexts ORDER BY id");
-  const auto copy = [&](const char* table, const char* columns, const char* identity) {
+  const auto copy = [&](const char* table, const std::string& columns, const char* identity) {
     store.run(fmt::format(copy_rows, fmt::arg("table", table), fmt::arg("columns", columns),
                           fmt::arg("identity", identity)),
               {workloads});
   };
-  copy("trials", "impl, impl_version, knobs, status, seconds, detail, elapsed_seconds, seed, created",
+  copy("trials",
+       fmt::format("impl, impl_version, knobs, status, seconds, detail, elapsed_seconds, seed, created{}",
+                   has_drift(from) ? ", drift, under_load" : ""),
        "impl, knobs, status, elapsed_seconds, created");
   copy("finals", "scope, ranking, created", "ranking, created");
 }
@@ -73,14 +75,14 @@ bool is_database(const Path& path) {
 void merge_store(const Path& from, const Path& into) {
   if (resolved(from) == resolved(into)) return;
   const Database source = open_store_to_read(from);
-  if (source.has_table("trials")) copy_trials(from, into, nullptr);
+  if (source.has_table("trials")) copy_trials(source, into, nullptr);
   copy_bench_runs(source, into);
 }
 
 void share_out_trials(const Path& from, const std::vector<StorePart>& parts) {
   const Database source = open_store_to_read(from);
   if (!source.has_table("trials")) return;
-  for (const StorePart& part : parts) copy_trials(from, part.path, nlohmann::json(part.workloads).dump());
+  for (const StorePart& part : parts) copy_trials(source, part.path, nlohmann::json(part.workloads).dump());
 }
 
 }  // namespace temper

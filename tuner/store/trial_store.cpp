@@ -22,6 +22,9 @@ constexpr std::array trial_schema{
     "CREATE INDEX IF NOT EXISTS trials_by_workload ON trials (context, workload)",
     "CREATE INDEX IF NOT EXISTS finals_by_workload ON finals (context, workload)"};
 
+// A store whose trials lack these gets them when it is next opened to write. They are null in its older rows.
+constexpr std::array later_trial_columns{"drift REAL", "under_load INTEGER"};
+
 constexpr const char* trials_in_order = "context = ? AND workload = ? ORDER BY id";
 
 // From the first five columns: kind, model, arch, threads and cache.
@@ -32,12 +35,15 @@ Conditions stored_conditions(const Database::Row& row) {
 std::vector<Trial> trials_where(const Database& store, const std::string& clauses,
                                 const std::vector<Database::Parameter>& parameters) {
   std::vector<Trial> found;
-  store.run("SELECT impl, knobs, impl_version, status, seconds, detail, elapsed_seconds FROM trials WHERE " +
-                clauses,
+  store.run(fmt::format("SELECT impl, knobs, impl_version, status, seconds, detail, elapsed_seconds, {} FROM "
+                        "trials WHERE {}",
+                        has_drift(store) ? "coalesce(drift, 1), under_load" : "1, 0", clauses),
             parameters, [&](const Database::Row& row) {
               found.push_back(read_stored(store, [&] {
-                const Outcome outcome{parse_status(row.text(3)), row.real(4), row.text(5)};
-                if (outcome.ok() && outcome.seconds <= 0) reject("a trial that passed has no time");
+                const Outcome outcome{parse_status(row.text(3)), row.real(4), row.text(5), row.real(7),
+                                      row.integer(8) != 0};
+                if (outcome.ok() && (outcome.seconds <= 0 || outcome.drift <= 0))
+                  reject("a trial that passed has no time");
                 return Trial{.candidate = {row.text(0), Json::parse(row.text(1)).get<Knobs>()},
                              .version = static_cast<int>(row.integer(2)),
                              .outcome = outcome,
@@ -65,7 +71,20 @@ std::string build_fingerprint() {
   return fmt::format("{:016x}", std::hash<std::string>()(binary));
 }
 
-Database open_trial_store(const Path& path) { return open_store(path, trial_schema); }
+bool has_drift(const Database& store) {
+  return store.value("SELECT count(*) FROM pragma_table_info('trials') WHERE name = 'drift'") != "0";
+}
+
+Database open_trial_store(const Path& path) {
+  Database store = open_store(path, trial_schema);
+  store.run("BEGIN IMMEDIATE");
+  if (!has_drift(store)) {
+    for (const char* column : later_trial_columns)
+      store.run(fmt::format("ALTER TABLE trials ADD COLUMN {}", column));
+  }
+  store.run("COMMIT");
+  return store;
+}
 
 TrialStore::TrialStore(const Path& path, const std::string& build, const Conditions& conditions)
     : database_(open_trial_store(path)), context_{.conditions = conditions} {
@@ -81,10 +100,11 @@ void TrialStore::add(const std::string& problem, const Trial& trial, uint64_t se
   const Outcome& outcome = trial.outcome;
   database_.run(
       "INSERT INTO trials (context, workload, impl, impl_version, knobs, status, seconds, detail, "
-      "elapsed_seconds, seed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "elapsed_seconds, seed, drift, under_load) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {context_.id, problem, trial.candidate.impl, trial.version, Json(trial.candidate.knobs).dump(),
        std::string(name_of(outcome.status)), outcome.ok() ? Database::Parameter(outcome.seconds) : nullptr,
-       outcome.detail, trial.elapsed_seconds, std::to_string(seed)});
+       outcome.detail, trial.elapsed_seconds, std::to_string(seed), outcome.drift,
+       int64_t{outcome.was_under_load}});
 }
 
 void TrialStore::add(const std::string& problem, const StoredFinals& finals) {
@@ -112,9 +132,10 @@ std::vector<Trial> TrialStore::trials(const std::string& problem) const {
 
 std::vector<Trial> TrialStore::fastest_trials(int64_t context, const std::string& problem,
                                               const std::string& impl, int64_t most) const {
-  return trials_where(database_,
-                      "context = ? AND workload = ? AND impl = ? ORDER BY seconds NULLS LAST LIMIT ?",
-                      {context, problem, impl, most});
+  return trials_where(
+      database_,
+      "context = ? AND workload = ? AND impl = ? ORDER BY seconds * coalesce(drift, 1) NULLS LAST LIMIT ?",
+      {context, problem, impl, most});
 }
 
 std::optional<StoredFinals> TrialStore::latest_finals(const std::string& problem) const {

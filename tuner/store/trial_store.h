@@ -27,6 +27,9 @@ struct StoredContext {
 // As `open_store`, with the tables for trials.
 Database open_trial_store(const Path& path);
 
+// Whether its trials have the columns `drift` and `under_load`.
+bool has_drift(const Database& store);
+
 // It adds to the part of a store that belongs to one context, and resumes from that part alone.
 class TrialStore {
  public:

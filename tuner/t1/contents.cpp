@@ -25,6 +25,25 @@ Number random_bound(const LaneType& type, const Filling& filling, Bindings& bind
   return type.is_real() ? 1 : type.name == std::string_view("bool") ? 2 : usual_integer_bound;
 }
 
+// Of the magnitudes above 0.
+double lower_quartile(const LaneType& type, std::span<const std::byte> data) {
+  const auto count = static_cast<uint64_t>(std::ssize(data) / type.bytes);
+  std::vector<double> magnitudes;
+  for (uint64_t i = 0; i < std::min(count, most_scale_samples); ++i) {
+    const uint64_t index = count > most_scale_samples ? scramble(i) % count : i;
+    const auto magnitude = static_cast<double>(std::abs(type.read(&data[index * type.bytes])));
+    if (std::isnormal(magnitude)) magnitudes.push_back(magnitude);
+  }
+  std::ranges::sort(magnitudes);
+  return magnitudes.empty() ? 0 : magnitudes[(magnitudes.size() - 1) / 4];
+}
+
+std::string mismatch_text(const Argument& argument, size_t byte, Number found, Number right, Number allowed) {
+  return fmt::format("{}[{}] is {:.9g}, but should be {:.9g} within {:.3g}", printable(argument.name),
+                     byte / argument.type.lane->bytes, static_cast<double>(found), static_cast<double>(right),
+                     static_cast<double>(allowed));
+}
+
 }  // namespace
 
 Bindings shared_bindings(const KernelFile& file) {
@@ -76,18 +95,7 @@ void fill(std::span<std::byte> data, const LaneType& type, const Filling& fillin
 }
 
 Expected::Expected(const Argument& argument, std::vector<std::byte> data)
-    : argument_(argument), data_(std::move(data)) {
-  const LaneType& type = *argument.type.lane;
-  const auto count = static_cast<uint64_t>(std::ssize(data_) / type.bytes);
-  std::vector<double> magnitudes;
-  for (uint64_t i = 0; i < std::min(count, most_scale_samples); ++i) {
-    const uint64_t index = count > most_scale_samples ? scramble(i) % count : i;
-    const auto magnitude = static_cast<double>(std::abs(type.read(&data_[index * type.bytes])));
-    if (std::isnormal(magnitude)) magnitudes.push_back(magnitude);
-  }
-  std::ranges::sort(magnitudes);
-  if (!magnitudes.empty()) scale_ = magnitudes[(magnitudes.size() - 1) / 4];
-}
+    : argument_(argument), data_(std::move(data)), scale_(lower_quartile(*argument.type.lane, data_)) {}
 
 bool Expected::is_telling(const std::byte* before) const {
   const LaneType& type = *argument_.type.lane;
@@ -123,9 +131,29 @@ std::optional<std::string> Expected::find_mistake(const std::byte* got) const {
       return fmt::format("{}[{}] is NaN; it may never be written, or be read although it is WriteOnly",
                          printable(argument_.name), at / type.bytes);
     }
-    return fmt::format("{}[{}] is {:.9g}, but should be {:.9g} within {:.3g}", printable(argument_.name),
-                       at / type.bytes, static_cast<double>(found), static_cast<double>(right),
-                       static_cast<double>(allowed));
+    return mismatch_text(argument_, at, found, right, allowed);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Expected::find_gross_mistake(
+    const std::byte* got, std::span<const std::byte> right,
+    std::span<const std::span<const std::byte>> nearby) const {
+  constexpr Number nearby_margin = 8;
+  if (right.empty() || std::memcmp(got, right.data(), right.size()) == 0) return std::nullopt;
+  const LaneType& type = *argument_.type.lane;
+  const auto [method, threshold] = argument_.comparison;
+  const bool is_absolute = method == Comparison::Method::absolute || method == Comparison::Method::summed;
+  const double share = std::max(std::sqrt(type.tolerance), is_absolute ? 0 : threshold);
+  const double scale = std::max(scale_, lower_quartile(type, right));
+  for (size_t at = 0; at < right.size(); at += type.bytes) {
+    const Number wanted = type.read(&right[at]);
+    const Number found = type.read(got + at);
+    Number allowed = share * (std::abs(wanted) + scale) + (is_absolute ? threshold : 0);
+    for (const std::span<const std::byte> moved : nearby)
+      allowed += nearby_margin * std::abs(type.read(&moved[at]) - wanted);
+    if (std::isfinite(allowed) && !(std::abs(found - wanted) <= allowed))
+      return mismatch_text(argument_, at, found, wanted, allowed);
   }
   return std::nullopt;
 }

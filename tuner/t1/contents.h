@@ -22,6 +22,13 @@ class Expected {
   // Describes the first wrong element.
   std::optional<std::string> find_mistake(const std::byte* got) const;
 
+  // Compares results for other contents with what the default configuration gave for them. Its rounding
+  // errors are unknown, so only a gross difference counts: one far beyond how much its results move to
+  // `nearby`, which it gave for slightly other contents. Where it gave no finite number, anything is right.
+  std::optional<std::string> find_gross_mistake(
+      const std::byte* got, std::span<const std::byte> right,
+      std::span<const std::span<const std::byte>> nearby = {}) const;
+
   // Whether a kernel has to write some finite number for those contents to pass.
   bool is_telling(const std::byte* before) const;
 

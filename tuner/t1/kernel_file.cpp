@@ -155,7 +155,7 @@ void read_kernel(const Json& kernel, KernelFile& file) {
 void note_typos(const Json& json, Names& warnings) {
   static const Names known = words(
       "AccessType Arguments Attributes Budget BudgetValue CompilerOptions Conditions DataSource Default "
-      "Expression FillType FillValue GlobalSize GlobalSizeType GridDivX GridDivY GridDivZ Implements "
+      "Expression FillType FillValue Fixed GlobalSize GlobalSizeType GridDivX GridDivY GridDivZ Implements "
       "LocalSize MemoryType MemType Name Output OutputFile Parameters Plevel ProblemSize RandomSeed "
       "ReferenceArguments SharedMemory Size Timeout TimeUnit Tolerance Type TypeSize ValidationMethod "
       "ValidationThreshold Value Values");

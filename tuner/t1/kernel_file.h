@@ -57,6 +57,7 @@ struct Argument {
   Filling filling;
   bool fills_symbol = false;  // It is copied to the kernel's variable of that name.
   bool is_checked = false;
+  bool is_fixed = false;  // The kernel may count on its contents never changing.
   std::optional<Filling> reference;
   Comparison comparison;
 

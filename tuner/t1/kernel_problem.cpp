@@ -48,7 +48,8 @@ std::string KernelProblem::recipe() const {
 
 // Filling the arguments takes most of it.
 Guess KernelProblem::guess() const {
-  return {1e-6 + bytes_ / 1e10, 0.01 + bytes_ / 5e8, 0.01 + bytes_ / (target_.gpu ? 1e10 : 4e8)};
+  return {1e-6 + bytes_ / 1e10, 0.01 + bytes_ / 5e8, 0.01 + bytes_ / (target_.gpu ? 1e10 : 2e8),
+          0.02 + bytes_ / 5e7};
 }
 
 std::optional<double> KernelProblem::timeout_seconds() const {

@@ -19,9 +19,13 @@ class KernelProblem final : public Problem {
   std::string recipe() const override;
   Cost cost() const override { return {.bytes = bytes_}; }
   Guess guess() const override;
-  double memory_bytes() const override { return 6 * bytes_; }
+  double memory_bytes() const override { return 9 * bytes_; }
   std::optional<double> timeout_seconds() const override;
   std::vector<Variant> variants() const override { return {variant_}; }
+  bool is_users_code(const Candidate& /*candidate*/) const override { return true; }
+  std::optional<Candidate> stand_in_reference() const override {
+    return Candidate{file_->name, default_point_};
+  }
   bool compiles(const Candidate& /*candidate*/) const override { return true; }
   std::vector<gpu::Resources> compile(const Candidate& candidate) const override;
   std::unique_ptr<Fixture> set_up(Device& device, uint64_t seed) const override;

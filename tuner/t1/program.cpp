@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 
 #include "core/arithmetic.h"
 #include "core/compile_library.h"
+#include "core/memory_file.h"
 #include "tuner/t1/source_files.h"
 
 namespace temper::t1 {
@@ -173,6 +175,12 @@ gpu::Binary gpu_binary(const KernelFile& file, const Knobs& point, const gpu::La
   return binary;
 }
 
+// The loader knows a library by its path, so the copy stays open, and its path is never another's.
+Path copy_of_library(const Path& path) {
+  static std::deque<MemoryFile> copies;
+  return copies.emplace_back(read_file(path, std::numeric_limits<int64_t>::max())).path();
+}
+
 // It is never unloaded, since OpenMP's threads would outlive their code.
 Program load_on_host(const Path& path, const Packet& packet, int threads) {
   void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -206,10 +214,15 @@ std::vector<gpu::Resources> compile(const KernelFile& file, const Dimensions& di
   return {gpu_binary(file, point, launch_of(file, bindings), *target.gpu).resources};
 }
 
-Program load(const KernelFile& file, const Dimensions& dimensions, const Knobs& point, const Target& target) {
+Program load(const KernelFile& file, const Dimensions& dimensions, const Knobs& point, const Target& target,
+             Statics statics) {
   Bindings bindings = bindings_of(file, dimensions, point);
   const Packet packet(file, bindings);
-  if (!target.gpu) return load_on_host(host_library(file, point).path(), packet, target.threads);
+  if (!target.gpu) {
+    const CacheEntry library = host_library(file, point);
+    return load_on_host(statics == Statics::own ? copy_of_library(library.path()) : library.path(), packet,
+                        target.threads);
+  }
 
   gpu::Launch launch = launch_of(file, bindings);
   const gpu::Binary binary = gpu_binary(file, point, launch, *target.gpu);

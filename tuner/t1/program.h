@@ -25,6 +25,10 @@ void check_target(const KernelFile& file, const Target& target);
 std::vector<gpu::Resources> compile(const KernelFile& file, const Dimensions& dimensions, const Knobs& point,
                                     const Target& target);
 
-Program load(const KernelFile& file, const Dimensions& dimensions, const Knobs& point, const Target& target);
+// On the host, programs of one point share their static variables, unless they are loaded apart.
+enum class Statics : uint8_t { shared, own };
+
+Program load(const KernelFile& file, const Dimensions& dimensions, const Knobs& point, const Target& target,
+             Statics statics = Statics::shared);
 
 }  // namespace temper::t1

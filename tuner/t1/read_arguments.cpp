@@ -36,7 +36,11 @@ Argument read_argument(const Json& json, const KernelFile& file, Argument argume
   if (has(json, "AccessType"))
     argument.access = choice_at<Argument::Access>(json, "AccessType", {"ReadOnly", "WriteOnly", "ReadWrite"});
   if (argument.fills_symbol || argument.kind != Kind::vector) argument.access = Argument::Access::read;
-  argument.is_checked = has(json, "Output") && json["Output"] != 0 && json["Output"] != false;
+  const auto is_set = [&](const char* flag) {
+    return has(json, flag) && json[flag] != 0 && json[flag] != false;
+  };
+  argument.is_checked = is_set("Output");
+  argument.is_fixed = is_set("Fixed");
   argument.filling = read_filling(json, file, names_in(file));
 
   if (file.device == DeviceKind::cpu && (argument.fills_symbol || argument.kind == Kind::local))

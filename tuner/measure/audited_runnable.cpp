@@ -1,0 +1,95 @@
+#include "tuner/measure/audited_runnable.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/arithmetic.h"
+#include "tuner/budget.h"
+#include "tuner/measure/runner.h"
+
+namespace temper {
+namespace {
+
+// After the first two, audits take no more than this share of the time.
+constexpr double most_audit_share = 0.25;
+
+// One call is timed less exactly than a batch. New inputs must cost it this much more, in every try.
+constexpr double least_repeat_gain = 1.5;
+constexpr double single_call_noise_seconds = 2e-7;
+constexpr int repeat_tries = 7;
+
+// No contents are used twice in a process, whichever kernel has seen them.
+uint64_t unused_contents() {
+  static uint64_t count = 0;
+  return ++count;
+}
+
+}  // namespace
+
+double AuditedRunnable::time(int64_t calls) {
+  if (is_distrusted_ && (audits_ < 2 || steady_seconds() >= next_audit_)) return time_and_check(calls);
+  return gains_by_repeats_ ? time_on_new_inputs(calls) : time_batch(calls);
+}
+
+double AuditedRunnable::time_and_check(int64_t calls) {
+  const double start = steady_seconds();
+  if (const auto mistake = check_on_changed_inputs())
+    throw WrongResult("in a later call, after its inputs had changed, " + *mistake);
+  if (calls > 1) time_batch(1);  // Threads have gone to sleep during the check.
+  const double seconds = time_batch(calls);
+  if (const auto mistake = check_latest_call()) throw WrongResult("in a timed call, " + *mistake);
+  if (is_distrusted_ && !gains_by_repeats_) gains_by_repeats_ = is_slower_on_new_inputs(seconds);
+
+  ++audits_;
+  const double end = steady_seconds();
+  next_audit_ = end + (end - start - seconds * static_cast<double>(calls)) * (1 / most_audit_share - 1);
+  return gains_by_repeats_ ? time_on_new_inputs(calls) : seconds;
+}
+
+// Both kinds of call follow a write of the inputs, so they find the caches and the threads in the same state.
+bool AuditedRunnable::is_slower_on_new_inputs(double batch_seconds) {
+  const auto is_slower = [](double seconds, double other) {
+    return seconds > least_repeat_gain * other + single_call_noise_seconds;
+  };
+  double on_new = HUGE_VAL;
+  double on_repeated = HUGE_VAL;
+  for (int attempt = 0; attempt < repeat_tries; ++attempt) {
+    const uint64_t contents = unused_contents();
+    on_new = std::min(on_new, time_after_writing(contents));
+    if (!is_slower(on_new, batch_seconds)) return false;
+    for (int repeat = 0; repeat < 2; ++repeat)
+      on_repeated = std::min(on_repeated, time_after_writing(contents));
+    if (!is_slower(on_new, on_repeated)) return false;
+  }
+  return true;
+}
+
+// Writing the inputs may take far longer than a call, so a slice may get fewer calls than were asked for.
+double AuditedRunnable::time_on_new_inputs(int64_t calls) {
+  double seconds = 0;
+  int64_t made = 0;
+  for (const double start = steady_seconds();
+       made < calls && (made == 0 || steady_seconds() - start < 2 * slice_seconds); ++made)
+    seconds += time_after_writing(unused_contents());
+  return seconds / static_cast<double>(made);
+}
+
+void OutputGlimpse::take(std::span<const std::byte> output) {
+  output_ = output;
+  pieces_ = read();
+}
+
+bool OutputGlimpse::has_changed() const { return read() != pieces_; }
+
+// From the end, which is usually written last.
+OutputGlimpse::Pieces OutputGlimpse::read() const {
+  Pieces pieces{};
+  const int64_t bytes = std::min(std::ssize(output_), std::ssize(pieces.front()));
+  for (int64_t i = 0; bytes > 0 && i < std::ssize(pieces); ++i) {
+    const int64_t room = std::ssize(output_) - bytes;
+    std::memcpy(pieces[i].data(), &output_[room - part_start(room, std::ssize(pieces) - 1, i)], bytes);
+  }
+  return pieces;
+}
+
+}  // namespace temper
