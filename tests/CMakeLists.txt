@@ -13,6 +13,11 @@ add_library(temper_planted STATIC planted/planted.cpp)
 target_include_directories(temper_planted PUBLIC .)
 target_link_libraries(temper_planted PUBLIC temper_schedules)
 
+add_library(temper_mutants STATIC mutants/elementwise.cpp mutants/joining.cpp mutants/moving.cpp mutants/products.cpp)
+target_include_directories(temper_mutants PUBLIC .)
+target_link_libraries(temper_mutants PUBLIC temper_schedules)
+set_target_properties(temper_mutants PROPERTIES UNITY_BUILD ${TEMPER_UNITY})
+
 # temper with faulty implementations added, for the tests in cli/.
 add_executable(temper-planted planted/main.cpp)
 target_link_libraries(temper-planted PRIVATE temper_cli temper_planted)
@@ -26,9 +31,9 @@ add_executable(unit-tests
   unit/checking_test.cpp unit/core_test.cpp unit/dispatch_test.cpp unit/kernels_test.cpp unit/notation_test.cpp
   unit/search_test.cpp unit/special_values_test.cpp unit/statistics_test.cpp unit/store_test.cpp
   unit/suite_test.cpp unit/support.cpp unit/table_test.cpp unit/tuner_test.cpp
-  unit/report_test.cpp unit/expression_test.cpp unit/network_test.cpp unit/cache_test.cpp
+  unit/report_test.cpp unit/expression_test.cpp unit/network_test.cpp unit/cache_test.cpp unit/mutation_test.cpp
   $<TARGET_OBJECTS:temper_simd_sixteen>)
-target_link_libraries(unit-tests PRIVATE temper_bench temper_planted temper_t1 GTest::gmock GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE temper_bench temper_mutants temper_planted temper_t1 GTest::gmock GTest::gtest_main)
 target_compile_options(unit-tests PRIVATE -O0)
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 7)
 add_test(NAME unit COMMAND unit-tests)

@@ -1,0 +1,52 @@
+// Ops that move elements.
+#include "mutants/mutants.h"
+
+namespace temper::testing {
+namespace {
+
+using Tensors = std::vector<Numbers>;
+
+PlainKernel transposing(double (*moved)(double), int64_t whole_rows = 19) {
+  return each(19 * 21, [=](const Tensors& x, int64_t i) {
+    return moved(x[0][std::min(i % 19, whole_rows - 1) * 21 + i / 19]);
+  });
+}
+
+PlainKernel gathering(int64_t (*row_of)(int64_t)) {
+  return each(40 * 3, [=](const Tensors& x, int64_t i) {
+    return x[0][row_of(static_cast<int64_t>(x[1][i / 3])) * 3 + i % 3];
+  });
+}
+
+// To twice the width.
+PlainKernel stretching(float shift, bool wraps) {
+  return each(2 * 14, [=](const Tensors& x, int64_t i) {
+    const float at = std::max(0.0F, static_cast<float>(i % 14) / 2 + shift);
+    const auto left = static_cast<int64_t>(at);
+    const auto pixel = [&](int64_t column) {
+      return static_cast<float>(x[0][i / 14 * 7 + (wraps ? column % 7 : std::min<int64_t>(column, 6))]);
+    };
+    return pixel(left) + (pixel(left + 1) - pixel(left)) * (at - std::floor(at));
+  });
+}
+
+double same(double x) { return x; }
+
+}  // namespace
+
+std::vector<Mutated> moving_mutants() {
+  return {{"transpose 19x21",
+           {transposing(same)},
+           {{"repeats a row in its last tile", transposing(same, 18)},
+            {"moves by multiplying with an identity", transposing([](double x) { return x + 0 * x; })}}},
+          {"gather 1000x3 40:i64",
+           {gathering([](int64_t row) { return row < 0 ? row + 1000 : row; })},
+           {{"clamps a negative index", gathering([](int64_t row) { return std::max<int64_t>(row, 0); })},
+            {"clamps the last row away",
+             gathering([](int64_t row) { return std::min<int64_t>(row < 0 ? row + 1000 : row, 998); })}}},
+          {"resize 1x2x1x7 mode=linear scales=1,2",
+           {stretching(-0.25F, false)},
+           {{"has no half pixel", stretching(0, false)}, {"wraps at the edge", stretching(-0.25F, true)}}}};
+}
+
+}  // namespace temper::testing
