@@ -47,7 +47,8 @@ class EntryWriter {
     const std::optional<Ranking>& ranking = is_kept ? result.remeasured : result.ranking;
     if (!ranking) {
       if (result.incumbent_failed) table_.erase(scope_.conditions, key_);
-    } else if (!old_ || !(is_kept || has_same_winners(old_->ranking, with_proven_own(*ranking))) ||
+    } else if (!old_ || result.is_retimed ||
+               !(is_kept || has_same_winners(old_->ranking, with_proven_own(*ranking))) ||
                !scope_.staleness(*old_).reasons.empty() ||
                (result.failed_default && old_->plevel_choice != PlevelChoice::failed)) {
       table_.put(entry_for(*ranking, result.failed_default.has_value()));

@@ -35,6 +35,8 @@ std::string remarks_on(const Task& task, const TaskResult& result, const std::st
   std::string text;
   if (result.kind == Kind::failed) text += fmt::format("{}: {}\n", task.label, result.failure);
   if (result.too_slow) text += fmt::format("{}: its first trial needs a longer --budget\n", task.label);
+  if (!result.remark.empty())
+    text += fmt::format("{}: {}: {}\n", task.label, result.ranking->winner.candidate.impl, result.remark);
   if (!standard.empty()) {
     if (result.failed_default)
       text += fmt::format("the default configuration failed: {}\n", result.failed_default->outcome.text());
@@ -73,6 +75,8 @@ Json describe_task(const TunePart& part, const Task& task, const TaskResult& res
              {"waits", result.kind == Kind::untuned && !result.too_slow},
              {"is_capped", static_cast<double>(result.trials) >= task.most_trials}};
   if (result.kind == Kind::failed) row["error"] = result.failure;
+  if (!result.remark.empty()) row["remark"] = result.remark;
+  if (result.was_under_load) row["under_load"] = true;
   if (result.failed_default) row["plevel_choice_error"] = result.failed_default->outcome.text();
   if (const auto& ranking = result.ranking) {
     const Cost cost = task.problem->cost();
@@ -153,6 +157,11 @@ void print_tune_text(const Json& document) {
   };
   if (document["interrupted"] == false && !rows.empty() && std::ranges::all_of(rows, ended_early))
     fmt::print("the search ended early, since more trials are unlikely to gain anything\n");
+  if (const auto loaded =
+          std::ranges::count_if(rows, [](const Json& row) { return row.contains("under_load"); })) {
+    fmt::print("other programs disturbed the timing of {}: run the same command again on a quiet machine\n",
+               counted(loaded, "workload"));
+  }
   const int64_t untuned =
       document["unreached"].get<int64_t>() +
       std::ranges::count_if(rows, [](const Json& row) { return row[only_shown]["waits"] == true; });

@@ -11,16 +11,16 @@ target_link_libraries(temper_emulator PUBLIC temper_core PRIVATE Boost::context)
 set_target_properties(temper_emulator PROPERTIES UNITY_BUILD ${TEMPER_UNITY})
 
 temper_layer(tuner
-  budget.cpp entrant.cpp finals.cpp job.cpp trial.cpp tuner.cpp
-  measure/build_pool.cpp measure/ceilings.cpp measure/expectation.cpp measure/local_runner.cpp measure/op_problem.cpp
+  budget.cpp disturbance.cpp entrant.cpp finals.cpp job.cpp left_out_default.cpp trial.cpp tuner.cpp
+  measure/audited_runnable.cpp measure/build_pool.cpp measure/ceilings.cpp measure/expectation.cpp
+  measure/hard_cases.cpp measure/local_runner.cpp measure/op_fixture.cpp measure/op_problem.cpp
   measure/protocol.cpp measure/replicas.cpp
   measure/statistics.cpp measure/test_inputs.cpp measure/worker.cpp measure/child_process.cpp
   measure/turns.cpp measure/worker_runner.cpp
-  search/features.cpp search/gaussian_process.cpp search/grid.cpp search/model_search.cpp search/prior.cpp
-  search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp
+  search/csv.cpp search/features.cpp search/gaussian_process.cpp search/grid.cpp search/model_search.cpp
+  search/prior.cpp search/recorded_space.cpp search/replay.cpp search/search.cpp search/surrogate.cpp
   store/bench_store.cpp store/precedents.cpp store/sqlite.cpp store/store_file.cpp store/store_merge.cpp
-  store/trial_store.cpp
-  left_out_default.cpp search/csv.cpp measure/audited_runnable.cpp measure/hard_cases.cpp measure/op_fixture.cpp)
+  store/trial_store.cpp)
 # Eigen is a hundred times slower unoptimised, and slow to compile with sanitizers.
 set_source_files_properties(search/gaussian_process.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined")
 set_source_files_properties(measure/expectation.cpp measure/test_inputs.cpp PROPERTIES

@@ -1,5 +1,7 @@
 #include "tuner/entrant.h"
 
+#include <algorithm>
+
 namespace temper {
 namespace {
 
@@ -31,7 +33,13 @@ Yardstick Entrant::yardstick() const {
   if (trial == nullptr ||
       trial->outcome.seconds > std::clamp(3 * call_seconds(), slice_seconds, 50 * slice_seconds))
     return {};
-  return {trial->candidate, trial->outcome.seconds};
+  return {trial->candidate, trial->outcome.score()};
+}
+
+bool Entrant::was_under_load() const {
+  const auto disturbed =
+      std::ranges::count_if(job->trials(), [](const Trial& trial) { return trial.outcome.was_under_load; });
+  return had_loaded_finals || is_much_load(disturbed, std::ssize(job->trials()));
 }
 
 bool Entrant::runs_today(const Candidate& candidate) const {
@@ -58,7 +66,7 @@ bool Entrant::can_stand(const Ranking& ranking) const {
   if (to_beat == nullptr || !job->admits(ranking.winner.candidate) || has_failed(*job, ranking)) return false;
   const Trial* winner = job->find(ranking.winner.candidate);
   return ranking.baseline.candidate == to_beat->candidate ||
-         (winner != nullptr && winner->outcome.seconds <= to_beat->outcome.seconds);
+         (winner != nullptr && winner->outcome.score() <= to_beat->outcome.score());
 }
 
 // An earlier run's win in the store, as one that was killed leaves, has beaten the default but no other
@@ -81,6 +89,8 @@ TaskResult Entrant::conclude() const {
                     .left_out_default_failed = left_out_outcome && !left_out_outcome->ok()};
   if (job) {
     result.trials = std::ssize(job->trials());
+    result.was_under_load = was_under_load();
+    result.is_retimed = drops_times && (has_raced || undecided);
     result.incumbent_failed = task->incumbent && has_failed(*job, *task->incumbent);
     if (against_default && has_failed(*job, *against_default))
       result.against_default->winner = against_default->baseline;
@@ -114,6 +124,8 @@ TaskResult Entrant::conclude() const {
     result.kind = TaskResult::Kind::kept;
     result.ranking = entry;
   }
+  if (const Trial* winner = result.ranking ? job->find(result.ranking->winner.candidate) : nullptr)
+    result.remark = winner->outcome.detail;
   return result;
 }
 

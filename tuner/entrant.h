@@ -20,6 +20,10 @@ struct Entrant {
   bool too_slow = false;  // Its first trial did not fit in the budget.
   bool resumes = false;   // The store has trials of it that are to be used.
 
+  bool trusts_store = true;  // False while trials from the store have yet to be compared with a new timing.
+  bool drops_times = false;  // Some from the store were disturbed, and are being made again.
+  bool had_loaded_finals = false;
+
   std::optional<Outcome> left_out_outcome;  // Of the task's left-out default.
   std::optional<Ranking> against_default;
   std::optional<Candidate> challenged_default;  // The winner that `against_default` is about.
@@ -39,6 +43,9 @@ struct Entrant {
   const Trial* baseline() const { return job && failure.empty() ? job->baseline(Pool::all) : nullptr; }
 
   Yardstick yardstick() const;
+
+  // Whether other programs disturbed many of its trials, or its finals.
+  bool was_under_load() const;
 
   // Whether it is the plevel choice, or in the table's entry.
   bool runs_today(const Candidate& candidate) const;

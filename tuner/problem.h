@@ -88,9 +88,9 @@ struct Guess {
 };
 
 // These are a fast core's.
-inline Guess guess_for(const Cost& cost) {
-  const auto [flops, bytes] = cost;
-  return {1e-7 + flops / 1e11 + bytes / 3e10, 0.01 + bytes / 3e9 + flops / 5e10, 0.01 + bytes / 1.5e9};
+inline Guess guess_for(const Cost& cost, double tensor_bytes) {
+  return {1e-7 + cost.flops / 1e11 + cost.bytes / 3e10, 0.01 + tensor_bytes / 3e9 + cost.flops / 5e10,
+          0.01 + tensor_bytes / 1.5e9};
 }
 
 class Problem {
@@ -106,7 +106,10 @@ class Problem {
   // Of one call. Timeouts, and the first guess at where the budget pays, are worked out from it.
   virtual Cost cost() const = 0;
 
-  virtual Guess guess() const { return guess_for(cost()); }
+  // Of all its tensors, which a check makes and compares. A call may touch far fewer, as a gather does.
+  virtual double tensor_bytes() const { return cost().bytes; }
+
+  virtual Guess guess() const { return guess_for(cost(), tensor_bytes()); }
 
   // What a fixture needs, with its checks.
   virtual double memory_bytes() const = 0;

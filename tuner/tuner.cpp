@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "tuner/disturbance.h"
 #include "tuner/entrant.h"
 #include "tuner/finals.h"
 #include "tuner/left_out_default.h"
+#include "tuner/measure/statistics.h"
 #include "tuner/store/precedents.h"
 
 namespace temper {
@@ -17,6 +19,7 @@ constexpr double most_trial_share = 0.3;    // What one trial may take while the
 constexpr double least_round_share = 0.1;   // If the finals leave this much, there is another round.
 constexpr double thinking_share = 0.07;     // Past this much of the time so far, searches are hurried.
 constexpr double resuming_share = 0.25;     // After this, a problem is resumed only when its turn comes.
+constexpr double battery_share = 0.1;       // Past this, only leaders among users' code get hard inputs.
 constexpr int max_rounds = 3;
 constexpr size_t max_surveys_announced = 1000;
 constexpr double turn_seconds = 0.2;  // A problem keeps the worker this long, and its data stays in cache.
@@ -85,23 +88,55 @@ class Run {
   }
 
   void reach(Entrant& entrant) {
+    precedents_.note(entrant.key);
+    reached_.push_back(&entrant);
+    if (entrant.resumes) entrant.stored = store_.latest_finals(entrant.key);
+    entrant.had_loaded_finals = entrant.stored && entrant.stored->scope.ends_with(under_load_suffix);
+    start_search(entrant, entrant.resumes ? store_.trials(entrant.key) : std::vector<Trial>());
+    const Trial* baseline = entrant.baseline();
+    entrant.trusts_store =
+        baseline == nullptr || baseline->elapsed_seconds > most_trial_share * budget_.total();
+  }
+
+  void start_search(Entrant& entrant, std::span<const Trial> earlier_trials) {
+    if (entrant.job) progress_.resumed -= std::ssize(entrant.job->trials());
     entrant.job = std::make_unique<Job>(entrant.task->problem->variants(), [&](const Variant& variant) {
       return SearchOptions{options_.search, options_.seed, [this, &entrant, impl = variant.name] {
                              return precedents_.records(entrant.key, impl);
                            }};
     });
-    precedents_.note(entrant.key);
-    reached_.push_back(&entrant);
-    if (entrant.resumes) {
-      for (const Trial& trial : store_.trials(entrant.key)) entrant.job->record(trial);
-      entrant.stored = store_.latest_finals(entrant.key);
-      progress_.resumed += std::ssize(entrant.job->trials());
-    }
+    for (const Trial& trial : earlier_trials) entrant.job->record(trial);
+    progress_.resumed += std::ssize(entrant.job->trials());
     if (const auto& incumbent = entrant.task->incumbent) {
       entrant.job->insist_on(incumbent->winner.candidate);
       if (incumbent->own) entrant.job->insist_on(incumbent->own->candidate);
     }
     if (entrant.task->suggestion) entrant.job->insist_on(*entrant.task->suggestion);
+  }
+
+  // Times the baseline again. If the machine is quiet now, what was timed while it was busy is dropped.
+  void review_stored_trials(Entrant& entrant) {
+    entrant.trusts_store = true;
+    set_deadline([this] { return until_search_is_cut(); });
+    const Trial baseline = *entrant.baseline();
+    const Race now = runner_.race(*entrant.task->problem, {&baseline.candidate, 1},
+                                  {.rounds = baseline.outcome.seconds > 10 * slice_seconds ? 1 : 3});
+    if (!now.outcome.ok() || now.outcome.was_under_load) return;
+    const std::vector<Trial> stored = store_.trials(entrant.key);
+    std::vector<Trial> kept = undisturbed_trials(stored);
+    // All scores are on the baseline's scale, so they go with it.
+    if (was_slowed_throughout(baseline, entrant.stored, median(now.seconds.front())) ||
+        std::ranges::count(kept, baseline.candidate, &Trial::candidate) == 0) {
+      store_.mark_under_load(entrant.key, under_load_suffix);
+      entrant.had_loaded_finals = true;
+      kept = stored;
+      std::erase_if(kept, [](const Trial& trial) {
+        return trial.outcome.ok() || trial.outcome.status == Status::timed_out;
+      });
+    }
+    entrant.drops_times = std::exchange(entrant.had_loaded_finals, false);
+    if (entrant.drops_times) entrant.stored.reset();
+    if (kept.size() < stored.size()) start_search(entrant, kept);
   }
 
   std::optional<Candidate> next_candidate(Entrant& entrant) {
@@ -181,7 +216,9 @@ class Run {
         if (heavy == nullptr || entrant->guess.call_seconds < heavy->guess.call_seconds) heavy = entrant;
         continue;
       }
-      if (surveys_first && (!entrant->job || entrant->job->is_surveying())) return entrant;
+      if (surveys_first && (!entrant->job || entrant->job->is_surveying() ||
+                            (!entrant->trusts_store && entrant->was_under_load())))
+        return entrant;
       if (best == nullptr || entrant->claimed_gain > best->claimed_gain) best = entrant;
     }
     return best != nullptr ? best : heavy;
@@ -192,7 +229,9 @@ class Run {
   Entrant* plan_ahead(double seconds_left) {
     while (true) {
       Entrant* best = choose_turn(seconds_left);
-      if (best == nullptr || runner_.lookahead() == 0 || !best->job || best->job->is_surveying()) return best;
+      if (best == nullptr || runner_.lookahead() == 0 || !best->job || !best->trusts_store ||
+          best->job->is_surveying())
+        return best;
       if (planned_.size() >= runner_.lookahead()) return nullptr;
       const std::optional<Candidate> candidate = next_candidate(*best);
       if (candidate) runner_.announce(*best->task->problem, planned_.emplace_back(best, *candidate).second);
@@ -233,6 +272,7 @@ class Run {
 
   void take_turn(Entrant& entrant, FunctionRef<double()> seconds_left) {
     if (!entrant.job) reach(entrant);
+    if (!entrant.trusts_store) return review_stored_trials(entrant);
     Job& job = *entrant.job;
     const bool survey = job.is_surveying();
     progress_.phase = survey ? "survey" : "search";
@@ -290,7 +330,20 @@ class Run {
     if (outcome.status == Status::timed_out && candidate == entrant.job->plevel_choice()) {
       outcome = runner_.measure(problem, candidate, {.patience = 2});
     }
+    if (outcome.ok() && needs_battery(entrant, candidate, outcome)) {
+      const double battery_start = budget_.elapsed();
+      if (const Outcome hard = runner_.measure(problem, candidate, check_fully); !hard.ok()) outcome = hard;
+      battery_seconds_ += budget_.elapsed() - battery_start;
+    }
     record(entrant, candidate, outcome, budget_.elapsed() - start);
+  }
+
+  // A wrong leader would steer the search, and a time with a remark is too good to take on trust.
+  bool needs_battery(Entrant& entrant, const Candidate& candidate, const Outcome& outcome) const {
+    if (!outcome.detail.empty()) return true;
+    return entrant.task->problem->is_users_code(candidate) &&
+           (entrant.job->is_surveying() || outcome.score() < entrant.job->best_seconds() ||
+            battery_seconds_ < battery_share * budget_.total());
   }
 
   void record(Entrant& entrant, const Candidate& candidate, const Outcome& outcome, double elapsed_seconds) {
@@ -318,7 +371,7 @@ class Run {
     }
     std::ranges::stable_sort(waiting, std::greater<>(), [](const Entrant* entrant) {
       return static_cast<double>(entrant->task->count) *
-             (entrant->baseline()->outcome.seconds - entrant->call_seconds());
+             (entrant->baseline()->outcome.score() - entrant->call_seconds());
     });
 
     progress_.phase = "finals";
@@ -353,13 +406,16 @@ class Run {
                                       const Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
     ++progress_.races;
     if (!finals) return;
+    entrant.had_loaded_finals = finals->was_under_load;
     if (!finals->decided) {
       entrant.undecided = finals->ranking;
       return;
     }
     entrant.stored = {entrant.job->scope(), finals->ranking};
     entrant.has_raced = true;
-    store_.add(entrant.key, *entrant.stored);
+    StoredFinals stored = *entrant.stored;
+    if (finals->was_under_load) stored.scope += under_load_suffix;
+    store_.add(entrant.key, stored);
   }
 
   void hold_default_race(Entrant& entrant) {
@@ -384,6 +440,7 @@ class Run {
   FinalsCost claimed_finals_;      // Of them all.
   std::deque<std::pair<Entrant*, Candidate>> planned_;
   double reserve_ = 0;  // For the finals.
+  double battery_seconds_ = 0;
   bool is_crowded_ = false;
   double heaviest_call_seconds_ = HUGE_VAL;  // Problems guessed to be heavier wait until the rest are done.
   Progress progress_;

@@ -40,6 +40,9 @@ struct TaskResult {
   std::optional<Trial> failed_default;  // The plevel choice, if it failed.
   int64_t trials = 0;                   // With those of earlier runs.
   std::vector<Trial> kept_trials;
+  std::string remark;           // On the winner's time.
+  bool was_under_load = false;  // Other programs disturbed many of the timings that it rests on.
+  bool is_retimed = false;      // An earlier run's were disturbed, and the ranking has new ones.
   // The faster of the task's left-out default and the ranking's winner, with the former as its baseline.
   std::optional<Ranking> against_default;
   bool left_out_default_failed = false;

@@ -63,7 +63,7 @@ std::vector<KnobEffect> knob_effects(const std::vector<const Trial*>& trials) {
   for (const Trial* trial : trials) {
     for (const auto& [knob, value] : trial->candidate.knobs)
       left[knob][value_text(value)].push_back(residuals.size());
-    residuals.push_back(std::log(trial->outcome.seconds));
+    residuals.push_back(std::log(trial->outcome.score()));
   }
   std::erase_if(left, [](const auto& knob) { return knob.second.size() < 2; });
   const double mean = std::reduce(residuals.begin(), residuals.end()) / std::ssize(residuals);

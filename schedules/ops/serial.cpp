@@ -45,6 +45,11 @@ void add_scan_ops(OpTable& ops) {
   };
   schema.reference = [](const Stage& stage, InputData x) { return reference::scan(scan_shape(stage), x[0]); };
   schema.fuses_input = false;
+  schema.hard_inputs = [](const Stage& stage) {
+    std::vector<bool> joined(stage.inputs[0].shape.size());
+    joined[axis_of(stage)] = true;
+    return HardInputs{.joined_axes = joined};
+  };
   schema.tolerance.on_integers = 0;
   take_integers(schema, {DType::i32, DType::i64});
   ops.add(std::move(schema));

@@ -1,4 +1,4 @@
-// Ops that move elements.
+// Ops that move elements, and running sums.
 #include "mutants/mutants.h"
 
 namespace temper::testing {
@@ -30,6 +30,18 @@ PlainKernel stretching(float shift, bool wraps) {
   });
 }
 
+// Running sums of two lines of 300. They start again from 0 after `block` terms.
+PlainKernel scanning(int64_t block, float (*rounded)(float)) {
+  return [=](const Tensors& x) {
+    Numbers y = x[0];
+    float sum = 0;
+    for (int64_t i = 0; i < std::ssize(y); ++i)
+      y[i] = sum = rounded((i % 300 % block == 0 ? 0 : sum) + static_cast<float>(y[i]));
+    return y;
+  };
+}
+
+float unchanged(float x) { return x; }
 double same(double x) { return x; }
 
 }  // namespace
@@ -44,6 +56,10 @@ std::vector<Mutated> moving_mutants() {
            {{"clamps a negative index", gathering([](int64_t row) { return std::max<int64_t>(row, 0); })},
             {"clamps the last row away",
              gathering([](int64_t row) { return std::min<int64_t>(row < 0 ? row + 1000 : row, 998); })}}},
+          {"cum_sum 2x300 axis=1",
+           {scanning(300, unchanged)},
+           {{"carries nothing into its last block", scanning(256, unchanged)},
+            {"keeps its sum in f16", scanning(300, half)}}},
           {"resize 1x2x1x7 mode=linear scales=1,2",
            {stretching(-0.25F, false)},
            {{"has no half pixel", stretching(0, false)}, {"wraps at the edge", stretching(-0.25F, true)}}}};

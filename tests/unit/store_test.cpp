@@ -29,6 +29,22 @@ TEST(Store, KeepsTrialsByBuildAndConditions) {
   EXPECT_TRUE(TrialStore(folder / "db", "a", with_threads(1)).trials(key).empty());
 }
 
+TEST(Store, OneFromBeforeDriftWasStoredOpensWhole) {
+  const TemporaryFolder folder;
+  TrialStore(folder / "db", "a", with_threads(1)).add("relu 1", Trial{{"x"}, 1, {.seconds = 0.5}}, 0);
+  for (const std::string column : {"drift", "under_load"})
+    Database(folder / "db").run("ALTER TABLE trials DROP COLUMN " + column);
+  for_each_latest_search(Database(folder / "db"), [](const StoredSearch& search) {
+    EXPECT_EQ(search.trials.at(0).outcome.score(), 0.5);
+  });
+  TrialStore store(folder / "db", "a", with_threads(1));
+  store.add("relu 1", Trial{{"y"}, 1, {.seconds = 2, .drift = 0.5, .was_under_load = true}}, 0);
+  std::vector<std::tuple<double, double, bool>> found;
+  for (const Trial& trial : store.trials("relu 1"))
+    found.emplace_back(trial.outcome.seconds, trial.outcome.drift, trial.outcome.was_under_load);
+  EXPECT_THAT(found, ElementsAre(std::tuple(0.5, 1.0, false), std::tuple(2.0, 0.5, true)));
+}
+
 TEST(Store, GivesNearShapesAndOtherBuildsAndDevicesAsPriors) {
   const TemporaryFolder folder;
   const auto fill = [&](const char* build, const Conditions& conditions, const char* key, const char* impl,

@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "tuner/job.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -21,6 +22,7 @@ class MadeUpProblem final : public Problem {
   std::string recipe() const override { return key_; }
   Cost cost() const override { return {1e8, 1e5}; }
   double memory_bytes() const override { return key_ == "huge" ? 1e15 : 1; }
+  bool is_users_code(const Candidate& /*candidate*/) const override { return key_ == "plugin"; }
   std::unique_ptr<Fixture> set_up(Device& /*device*/, uint64_t /*seed*/) const override { return nullptr; }
 
   std::vector<Variant> variants() const override {
@@ -45,13 +47,16 @@ class MadeUpMachine final : public Runner {
     Outcome outcome = dynamic_cast<const MadeUpProblem&>(problem).truth(candidate);
     spend(outcome.status == Status::timed_out ? 1 : 0.005 + 6 * outcome.seconds);
     if (options.timed) measured.push_back(problem.key() + " " + candidate.text());
-    outcome.seconds *= jitter(trial_noise) * luck(candidate);
+    if (options.battery == Battery::always && candidate.text() == fails_on_hard_inputs)
+      return {.status = Status::wrong};
+    outcome.seconds *= jitter(trial_noise) * luck(candidate) * slowness;
+    outcome.was_under_load = sees_load;
     return outcome;
   }
 
   Race race(const Problem& problem, std::span<const Candidate> candidates,
             const RaceOptions& options) override {
-    Race result;
+    Race result{.outcome = {.was_under_load = sees_load}};
     ++races;
     for (const Candidate& candidate : candidates) {
       if (candidate.text() == fails_in_races) return {.outcome = {.status = Status::crashed}};
@@ -60,7 +65,7 @@ class MadeUpMachine final : public Runner {
       const double placement = options.fresh ? jitter(race_noise) : luck(candidate);
       result.seconds.emplace_back();
       for (int i = 0; i < options.rounds; ++i)
-        result.seconds.back().push_back(seconds * placement * jitter(race_noise));
+        result.seconds.back().push_back(slowness * seconds * placement * jitter(race_noise));
     }
     return result;
   }
@@ -74,6 +79,9 @@ class MadeUpMachine final : public Runner {
     return 1.0;
   };  // Lasts as long as a worker.
   std::string fails_in_races;
+  std::string fails_on_hard_inputs;
+  double slowness = 1;
+  bool sees_load = false;
   Names measured;
   int races = 0;
 
@@ -195,6 +203,56 @@ TEST_F(Tuner, AFinalistThatFailsInTheRaceIsDisqualified) {
   EXPECT_EQ(winner(run(60).front()), "high k=2");
 }
 
+TEST_F(Tuner, AWinnerThatFailsOnHardInputsNeverReachesTheTable) {
+  machine_.fails_on_hard_inputs = "high k=1";
+  add("a", times({{"high k=1", 0.5}, {"high k=2", 0.7}}));
+  EXPECT_EQ(winner(run(60).front()), "high k=2");
+}
+
+TEST_F(Tuner, AUsersDefaultGetsTheHardInputsEvenIfItIsSlow) {
+  machine_.fails_on_hard_inputs = "middle";
+  add("plugin", times({{"middle", 5}}), 1, 2);
+  run(60);
+  for (const Trial& trial : TrialStore(folder_ / "db", "build", {}).trials("plugin"))
+    EXPECT_EQ(trial.outcome.ok(), trial.candidate.impl != "middle") << trial.candidate.text();
+}
+
+TEST_F(Tuner, ARunUnderLoadIsRepeatedOnceTheMachineIsQuiet) {
+  for (const bool is_seen : {true, false}) {
+    tasks_.clear();
+    add(is_seen ? "seen" : "unseen", times({{"high k=3", 0.7}}), 1, 8);
+    machine_.slowness = is_seen ? 1.2 : 3;
+    machine_.sees_load = is_seen;
+    EXPECT_EQ(run(60).front().was_under_load, is_seen);
+    machine_.measured.clear();
+    tasks_.front().incumbent = run(60).front().ranking;
+    EXPECT_THAT(machine_.measured, ::testing::IsEmpty()) << "it is no quieter yet";
+
+    machine_.slowness = 1;
+    machine_.sees_load = false;
+    const TaskResult quiet = run(60).front();
+    EXPECT_EQ(machine_.measured.size(), 10);
+    EXPECT_TRUE(quiet.is_retimed && !quiet.was_under_load);
+    EXPECT_NEAR(ranking(quiet).winner.seconds.estimate, 0.7e-3, 0.03e-3);
+    EXPECT_FALSE(run(60).front().is_retimed);
+    EXPECT_EQ(machine_.measured.size(), 10);
+  }
+}
+
+TEST_F(Tuner, TrialsAreRankedWithTheirDriftAndStoredWithout) {
+  add(
+      "a",
+      [](const Candidate& c) {
+        return c.impl == "middle" ? Outcome{.seconds = 4e-3, .drift = 0.2} : Outcome{.seconds = 1e-3};
+      },
+      1, 1);
+  machine_.trial_noise = 0;
+  run(60);
+  Job job(tasks_.front().problem->variants(), [](const Variant&) { return SearchOptions{"random"}; });
+  for (const Trial& trial : TrialStore(folder_ / "db", "build", {}).trials("a")) job.record(trial);
+  EXPECT_EQ(job.ranked(Pool::all).front()->outcome.seconds, 4e-3);
+}
+
 TEST_F(Tuner, TheBudgetIsHardAndGoesWhereCountTimesTimePays) {
   add("rare", times({}), 1, 5000);
   add("common", times({}), 100, 5000);
@@ -224,7 +282,7 @@ TEST_F(Tuner, AnInterruptStillConfirmsTheBestAndTheNextRunRepeatsNothing) {
 
   machine_.races = 0;
   EXPECT_EQ(winner(run(60).front()), "middle");
-  EXPECT_EQ(std::pair(machine_.measured.size(), machine_.races), std::pair(size_t{1002}, 0));
+  EXPECT_EQ(std::pair(machine_.measured.size(), machine_.races), std::pair(size_t{1002}, 1));
   tasks_.front().fresh = true;
   run(60);
   EXPECT_EQ(machine_.measured.size(), 2004);

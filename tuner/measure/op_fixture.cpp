@@ -140,6 +140,8 @@ class OpFixture final : public Fixture {
     return target_.gpu != nullptr;
   }
 
+  double ceiling_seconds() const override { return temper::ceiling_seconds(workload_, device_, target_); }
+
  private:
   friend class OpRunnable;
 
@@ -213,7 +215,7 @@ class OpFixture final : public Fixture {
 
   // Null where the checked tensors will do.
   Replicas* replicas() {
-    const bool rotates = Replicas::count(workload_.cost().bytes, static_cast<double>(device_.cache_bytes()),
+    const bool rotates = Replicas::count(workload_.tensor_bytes(), static_cast<double>(device_.cache_bytes()),
                                          target_.cache) > 1;
     if (!replicas_ && (target_.gpu || rotates)) make_replicas();
     return replicas_.get();

@@ -19,16 +19,16 @@ double OpProblem::replica_count() const {
   constexpr double largest_gpu_cache_bytes = 256 << 20;
   const double cache_bytes =
       target_.gpu ? largest_gpu_cache_bytes : 1024.0 * static_cast<double>(host::cache_kib(3));
-  const int64_t count = Replicas::count(cost().bytes, cache_bytes, target_.cache);
+  const int64_t count = Replicas::count(tensor_bytes(), cache_bytes, target_.cache);
   return target_.gpu || count > 1 ? static_cast<double>(count) : 0;
 }
 
 // A GPU is far faster than a core, but the host still makes the inputs and compares the outputs.
 Guess OpProblem::guess() const {
-  const double battery_seconds = 0.02 + std::min(cost().bytes / 3e7, 0.3) + cost().bytes / 3e8;
+  const double battery_seconds = 0.02 + std::min(tensor_bytes() / 3e7, 0.3) + tensor_bytes() / 3e8;
   if (!target_.gpu) {
     Guess guess = Problem::guess();
-    const double rotated_bytes = replica_count() * cost().bytes;
+    const double rotated_bytes = replica_count() * tensor_bytes();
     guess.trial_seconds += rotated_bytes / 4e9;
     guess.fresh_seconds += rotated_bytes / 1e9;
     guess.battery_seconds = battery_seconds;
@@ -36,7 +36,8 @@ Guess OpProblem::guess() const {
   }
   const auto [flops, bytes] = cost();
   const double call_seconds = 2e-6 + flops / 3e13 + bytes / 2e12;
-  return {call_seconds, 0.02 + bytes / 3e9 + 20 * call_seconds, 0.004 + bytes / 1e11, battery_seconds};
+  return {call_seconds, 0.02 + tensor_bytes() / 3e9 + 20 * call_seconds, 0.004 + tensor_bytes() / 1e11,
+          battery_seconds};
 }
 
 bool OpProblem::is_users_code(const Candidate& candidate) const {
@@ -70,8 +71,8 @@ double OpProblem::memory_bytes() const {
     if (stage.previous && !stage.op->steps)
       between += 2 * 12 * static_cast<double>(stage.inputs[*stage.previous].elements());
   }
-  const double replicas = replica_count() * ((target_.gpu ? 2 : 1) * cost().bytes + 5 * weights);
-  return 2 * cost().bytes + replicas + between + static_cast<double>(workload_.output().bytes()) +
+  const double replicas = replica_count() * ((target_.gpu ? 2 : 1) * tensor_bytes() + 5 * weights);
+  return 2 * tensor_bytes() + replicas + between + static_cast<double>(workload_.output().bytes()) +
          3 * weights + 2 * std::min<double>(3 * weights, max_kept_packed_bytes);
 }
 

@@ -13,6 +13,7 @@ class OpProblem final : public Problem {
   std::string key() const override { return workload_.key(); }
   std::string recipe() const override { return workload_.text(); }
   Cost cost() const override { return workload_.cost(); }
+  double tensor_bytes() const override { return workload_.tensor_bytes(); }
   Guess guess() const override;
   double memory_bytes() const override;
   std::vector<Variant> variants() const override;

@@ -19,8 +19,7 @@ constexpr double checks_a_battery = 50;
 
 // Scalar code on one slow core. Anything slower than this could not win anyway.
 double slow_call_seconds(const Problem& problem) {
-  const Cost cost = problem.cost();
-  return problem.timeout_seconds().value_or(cost.flops / 2e9 + cost.bytes / 5e8);
+  return problem.timeout_seconds().value_or(problem.cost().flops / 2e9 + problem.tensor_bytes() / 5e8);
 }
 
 // A GPU's peers only call a library.
@@ -104,7 +103,7 @@ Outcome WorkerRunner::run_trial(const Problem& problem, const Candidate& candida
   // A GPU is steady, and a cold timing is slow to set up.
   if (is_gpu_ || setup_.cache == Cache::cold) request.measure.yardstick = {};
   // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
-  const double enough_seconds = 60 * options.hopeless_seconds + problem.cost().bytes / 1e8;
+  const double enough_seconds = 60 * options.hopeless_seconds + problem.tensor_bytes() / 1e8;
   const auto limit_for = [&](double work_seconds) {
     return options.patience * (least_seconds + work_seconds * (setup_.emulates ? emulator_slowness : 1));
   };

@@ -39,6 +39,9 @@ class TrialStore {
   void add(const std::string& problem, const Trial& trial, uint64_t seed);
   void add(const std::string& problem, const StoredFinals& finals);
 
+  // Notes that the problem's trials and finals so far have turned out to be from a busy machine.
+  void mark_under_load(const std::string& problem, std::string_view scope_suffix);
+
   const StoredContext& context() const { return context_; }
   std::vector<StoredContext> contexts() const;
   std::unordered_set<std::string> problems(int64_t context) const;
