@@ -1,6 +1,7 @@
 #include "core/file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 
 #include "core/error.h"
 #include "core/file_uses.h"
+#include "core/suspension.h"
 #include "core/text.h"
 
 namespace temper {
@@ -51,8 +53,23 @@ void replace_by_draft(const Path& path, const std::string& ending,
 // Where the shell has sent stdout or stderr to a file, /dev/stdout names that file. Replacing it would lose
 // what it held and what was printed. Null for any other path.
 FILE* printed_stream(const Path& path) {
-  if (path == "/dev/stdout" || path == "/dev/fd/1") return stdout;
-  return path == "/dev/stderr" || path == "/dev/fd/2" ? stderr : nullptr;
+  if (path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1") return stdout;
+  return path == "/dev/stderr" || path == "/dev/fd/2" || path == "/proc/self/fd/2" ? stderr : nullptr;
+}
+
+// Waits for as long as its holder is running.
+void lock_exclusively(const Descriptor& file, ino_t inode, const Path& path,
+                      const std::function<void()>& if_held) {
+  constexpr int pause_milliseconds = 10;
+  constexpr int pauses_between_looks = 100;
+  for (int64_t pauses = 0; flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++pauses) {
+    if (errno != EWOULDBLOCK) fail("can't lock {}: {}", path.string(), system_error_text());
+    if (pauses == 0 && if_held) if_held();
+    if (const auto holder =
+            (pauses + 1) % pauses_between_looks == 0 ? suspended_lock_holder(inode) : std::nullopt)
+      fail("can't lock {}: process {} holds it, and is suspended; resume or end it", path.string(), *holder);
+    poll(nullptr, 0, pause_milliseconds);
+  }
 }
 
 }  // namespace
@@ -63,7 +80,7 @@ Descriptor::~Descriptor() {
 
 bool is_stream(const Path& path) {
   std::error_code ignored;
-  return fs::is_other(path, ignored);
+  return printed_stream(path) != nullptr || fs::is_other(path, ignored);
 }
 
 Path resolved(const Path& path) {
@@ -103,7 +120,7 @@ std::string read_file_as(FileKind kind, const Path& path, int64_t max_bytes) {
 }
 
 void check_writable(const Path& path) {
-  if (is_stream(path) || printed_stream(path) != nullptr) return;
+  if (is_stream(path)) return;
   const Path real = resolved(path);
   if (fs::is_directory(real)) reject("can't write {}: it is a folder", path.string());
   if (access((real.parent_path() / "").c_str(), W_OK | X_OK) != 0) {
@@ -115,7 +132,8 @@ void check_writable(const Path& path) {
 }
 
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
-  if (FILE* const printed = printed_stream(path); printed != nullptr || is_stream(path)) {
+  if (is_stream(path)) {
+    FILE* const printed = printed_stream(path);
     if (printed != nullptr) (void)std::fflush(printed);
     const Descriptor stream(printed != nullptr ? fcntl(fileno(printed), F_DUPFD_CLOEXEC, 0)
                                                : open(path.c_str(), O_WRONLY | O_CLOEXEC));
@@ -134,12 +152,9 @@ FileLock::FileLock(const Path& path, const std::function<void()>& if_held)
   for (struct stat named{};
        lock_.get() < 0 || stat(lock_path_.c_str(), &named) != 0 || named.st_ino != held.st_ino;) {
     lock_ = Descriptor(open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, new_file_mode));
-    if (if_held && lock_.get() >= 0 && flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-      if_held();
-    if (lock_.get() < 0 || TEMP_FAILURE_RETRY(flock(lock_.get(), LOCK_EX)) != 0 ||
-        fstat(lock_.get(), &held) != 0) {
+    if (lock_.get() < 0 || fstat(lock_.get(), &held) != 0)
       fail("can't lock {}: {}", lock_path_.string(), system_error_text());
-    }
+    lock_exclusively(lock_, held.st_ino, lock_path_, if_held);
   }
 }
 

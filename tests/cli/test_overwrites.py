@@ -109,6 +109,16 @@ def test_a_table_may_be_merged_into_itself(temper):
     temper("table", "merge", "a.json", "b.json", "--out", "a.json")
 
 
+def test_a_log_of_misses_may_go_to_the_file_that_stderr_goes_to(temper):
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        subprocess.run(
+            [temper.binary, "explain", "relu 4", "--log-misses", "/dev/stderr"], stderr=log, check=True
+        )
+    assert Path("log").read_text().startswith("earlier\n")
+    assert Path("log").read_text().endswith("relu 4 count=1\n")
+
+
 def test_dev_stdout_adds_to_the_file_that_the_shell_opened(temper):
     Path("summary").write_text("earlier\n")
     with Path("summary").open("a") as summary:

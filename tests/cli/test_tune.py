@@ -4,6 +4,8 @@ import pty
 import resource
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -143,6 +145,21 @@ def test_a_suspended_run_holds_up_no_other(temper):
     before = len(stored_trials("a.db"))
     first.send_signal(signal.SIGCONT)
     temper.wait_until(lambda: len(stored_trials("a.db")) > before + 2)
+
+
+def test_a_suspended_holder_of_the_stores_lock_is_named(temper):
+    code = """import fcntl, signal
+fcntl.flock(lock := open("temper.db.lock", "w"), fcntl.LOCK_EX)
+signal.raise_signal(signal.SIGSTOP)"""
+    with subprocess.Popen([sys.executable, "-c", code]) as holder:
+        try:
+            os.waitpid(holder.pid, os.WUNTRACED)
+            assert (
+                f"process {holder.pid} holds it, and is suspended"
+                in temper("tune", "relu 9", status=1).stderr
+            )
+        finally:
+            holder.kill()
 
 
 def test_a_run_that_measured_nothing_fails(temper):

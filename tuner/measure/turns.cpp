@@ -13,11 +13,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
 #include "core/cache.h"
 #include "core/gpu/gpu.h"
 #include "core/host.h"
+#include "core/suspension.h"
 #include "tuner/budget.h"
 
 namespace temper {
@@ -46,14 +46,6 @@ std::optional<int> holder_of(const Descriptor& file, int64_t byte) {
   struct flock lock = byte_lock(F_WRLCK, byte);
   if (fcntl(file.get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return std::nullopt;
   return lock.l_pid;
-}
-
-// By a signal or a debugger. In proc(5)'s stat, the state follows the command's name in brackets.
-bool is_suspended(int process) {
-  std::string stat;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), stat, '\0');
-  const std::string after_name = stat.substr(stat.rfind(')') + 1);
-  return after_name.starts_with(" T") || after_name.starts_with(" t");
 }
 
 }  // namespace
