@@ -78,7 +78,7 @@ def test_numpys_files_read_the_same(temper):
         )
         assert temper.json("replay", "t.csv", *options) == expected
     Path("t.csv").write_text(
-        '# a 5" disk\ntile,time_ms\n1,0.5\n2,NaN\n # large\n4,0.25\n#6,0.1\n8,NA\n16,1\n'
+        '# a 5" disk\ntile,time_ms\n1,0.5\n2,NaN\n # large\n4,0.25 # the best, "so far\n#6,0.1\n8,NA\n16,1\n'
     )
     assert temper.json("replay", "t.csv", *options) == expected
 
@@ -108,7 +108,8 @@ def test_no_recorded_word_is_a_formula(temper):
         ("a,time_ms\n1,2\n2\n", "s.csv:3: it has 1 cell, but the header has 2"),
         ("a,time_ms\n1,fast\n", "s.csv:2: time_ms is 'fast'"),
         ('a,time_ms\n1,"1,234"\n', "time_ms is '1,234'"),
-        ('a,time_ms\n1,2\n"2,3\n', 'the " in line 3 is never closed'),
+        ('a,time_ms\n1,2\n"2,3\n', 's.csv:3: a " is never closed'),
+        ('a,time_ms\n5",1\n5",2\n', """'a=5"' has two rows"""),
         ("a,time_ms\n1,2\n1,3\n", "'a=1' has two rows"),
     ],
 )

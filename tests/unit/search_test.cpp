@@ -184,7 +184,7 @@ TEST(RecordedSpace, ReadsBackWithSeparatorsAndQuotesInItsCells) {
 TEST(RecordedSpaces, EveryWordReadsBackAndNoneIsAFormula) {
   Record record;
   for (const char* word :
-       {"=1+1", "'=1+1", " @x", "-inf", "'-1", "#1", "a\n=2", "b\r\n\r\n#c", "\"", "d ", "d", "'e"})
+       {"=1+1", "'=1+1", " @x", "-inf", "'-1", "#1", "a # b", "a\n=2", "b\r\n\r\n#c", "\"", "d ", "d", "'e"})
     record.push_back({{{"word", word}}, 1.0});
   record.push_back({{{"word", -1}}, 1.0});
   const std::string text = record_text(record, "");

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/error.h"
+
 namespace temper {
 namespace {
 
@@ -19,20 +21,25 @@ bool looks_like_formula(std::string_view cell) {
   return std::ranges::any_of(signs, [&](const char* sign) { return cell.starts_with(sign); });
 }
 
-// Within quotes, two of them stand for one.
-std::string unquoted(std::string_view cell) {
-  std::string text;
-  for (bool is_quoted = false; !cell.empty(); cell.remove_prefix(1)) {
-    if (is_quoted && cell.starts_with("\"\"")) {
-      text += '"';
-      cell.remove_prefix(1);
-    } else if (cell.front() == '"') {
-      is_quoted = !is_quoted;
-    } else {
-      text += cell.front();
-    }
+// Only a cell's first character can open quotes, and within them two stand for one.
+std::string take_csv_cell(std::string_view& text, char separator) {
+  text.remove_prefix(std::min(text.find_first_not_of(separator == '\t' ? " " : " \t"), text.size()));
+  std::string cell;
+  for (size_t start = 1; text.starts_with('"'); start = 0) {
+    const size_t close = text.find('"', 1);
+    if (close == std::string_view::npos) reject("a \" is never closed");
+    cell += text.substr(start, close - start);
+    text.remove_prefix(close + 1);
   }
-  return text;
+  const auto ends_cell = [&](size_t i) {
+    return text[i] == separator || text[i] == '\r' || text[i] == '\n' ||
+           ((i == 0 || text[i - 1] == ' ') && text.substr(i).starts_with("# "));
+  };
+  size_t end = 0;
+  while (end < text.size() && !ends_cell(end)) ++end;
+  cell += trim(text.substr(0, end));
+  text.remove_prefix(end);
+  return cell.starts_with('\'') && looks_like_formula(cell) ? cell.substr(1) : cell;
 }
 
 }  // namespace
@@ -46,22 +53,11 @@ char csv_separator(std::string_view header) {
   return ' ';
 }
 
-bool ends_in_quotes(std::string_view row) { return std::ranges::count(row, '"') % 2 != 0; }
-
-Names csv_cells(std::string_view row, char separator) {
-  Names cells(1);
-  bool is_quoted = false;
-  for (const char c : row) {
-    is_quoted ^= c == '"';
-    if (is_quoted || c != separator) {
-      cells.back() += c;
-    } else if (separator != ' ' || !cells.back().empty()) {
-      cells.emplace_back();
-    }
-  }
-  for (std::string& cell : cells) {
-    cell = unquoted(trim(cell));
-    if (cell.starts_with('\'') && looks_like_formula(cell)) cell.erase(0, 1);
+Names take_csv_cells(std::string_view& text, char separator) {
+  Names cells{take_csv_cell(text, separator)};
+  while (text.starts_with(separator)) {
+    text.remove_prefix(1);
+    cells.push_back(take_csv_cell(text, separator));
   }
   return cells;
 }
@@ -69,8 +65,8 @@ Names csv_cells(std::string_view row, char separator) {
 std::string csv_row(Names cells) {
   for (std::string& cell : cells) {
     if (looks_like_formula(cell)) cell.insert(0, "'");
-    if (cell.find_first_of(",;\t\"\r\n") != std::string::npos || cell != trim(cell) ||
-        cell.starts_with('#') || cell.starts_with("\ufeff"))
+    if (cell.find_first_of(",;\t\"\r\n#") != std::string::npos || cell != trim(cell) ||
+        cell.starts_with("\ufeff"))
       cell = '"' + replace_all(cell, "\"", "\"\"") + '"';
   }
   return join(cells, ",") + "\n";

@@ -33,8 +33,7 @@ Value value_of_cell(const std::string& cell, char separator) {
                                                                         : *real;
 }
 
-Names read_header(const std::string& line, char separator) {
-  Names columns = csv_cells(line, separator);
+Names read_header(Names columns, std::string_view line) {
   while (!columns.empty() && columns.back().empty()) columns.pop_back();
   for (std::string& column : columns) column = same_name(trim(column), time_column) ? time_column : column;
   if (std::ranges::count(columns, time_column) == 0)
@@ -85,50 +84,41 @@ bool is_comment(std::string_view line) {
           std::ranges::none_of(errors, [&](const std::string& error) { return text.starts_with(error); }));
 }
 
-// A quoted cell may hold line breaks, so a row can be several lines.
-std::vector<TextLine> rows_of(const std::string& text) {
-  std::vector<TextLine> rows;
-  bool is_open = false;
-  for (const TextLine& line : filled_lines(text, max_recorded_rows + 1)) {
-    if (!is_open) rows.push_back(line);
-    rows.back().text = {rows.back().text.begin(), line.text.end()};
-    if (is_open || !is_comment(line.text)) is_open ^= ends_in_quotes(line.text);
-  }
-  if (is_open) reject("the \" in line {} is never closed", rows.back().number);
-  return rows;
-}
-
-// Drops the comments. numpy.savetxt writes the header as the last of those that open the file.
-void drop_comments(std::vector<TextLine>& rows) {
-  const auto names_times = [](std::string_view row) {
-    return std::ranges::any_of(csv_cells(row, csv_separator(row)),
-                               [](const std::string& cell) { return same_name(trim(cell), time_column); });
+// numpy.savetxt writes the header as the last of the comments that open the file.
+void drop_comments(std::vector<TextLine>& lines) {
+  const auto names_times = [](std::string_view line) {
+    return std::ranges::any_of(split(line, ",;\t\" "),
+                               [](const std::string& word) { return same_name(word, time_column); });
   };
-  const auto first = std::ranges::find_if_not(rows, is_comment, &TextLine::text);
-  if (first != rows.begin() && first != rows.end() && !names_times(first->text)) {
+  const auto first = std::ranges::find_if_not(lines, is_comment, &TextLine::text);
+  if (first != lines.begin() && first != lines.end() && !names_times(first->text)) {
     std::string_view& last = first[-1].text;
     if (const std::string_view header = last.substr(last.find('#') + 1); names_times(header)) last = header;
   }
-  std::erase_if(rows, [](const TextLine& row) { return is_comment(row.text); });
+  std::erase_if(lines, [](const TextLine& line) { return is_comment(line.text); });
 }
 
 }  // namespace
 
 Record read_record(const Path& path) {
   const std::string text = read_file(path, max_recorded_bytes);
-  std::vector<TextLine> lines = rejecting_at(path.string(), [&] { return rows_of(text); });
+  std::vector<TextLine> lines =
+      rejecting_at(path.string(), [&] { return filled_lines(text, max_recorded_rows + 1); });
   drop_comments(lines);
   Record record;
   Names columns;
   char separator = ',';
-  for (const auto& [number, view] : lines) {
-    const std::string line(view);
-    rejecting_at(fmt::format("{}:{}", path.string(), number), [&] {
-      require_utf8(line);
+  std::string_view rest = text;
+  for (const TextLine& line : lines) {
+    if (line.text.data() < rest.data()) continue;  // It was part of a quoted cell.
+    rejecting_at(fmt::format("{}:{}", path.string(), line.number), [&] {
+      if (columns.empty()) separator = csv_separator(line.text);
+      rest = {line.text.data(), text.data() + text.size()};
+      const Names cells = take_csv_cells(rest, separator);
+      require_utf8(std::string(line.text.data(), rest.data()));
       if (columns.empty()) {
-        separator = csv_separator(line);
-        columns = read_header(line, separator);
-      } else if (const Names cells = csv_cells(line, separator); !trim(join(cells, "")).empty()) {
+        columns = read_header(cells, line.text);
+      } else if (!trim(join(cells, "")).empty()) {
         record.push_back(read_observation(cells, columns, separator));
       }
     });
