@@ -25,7 +25,7 @@ constexpr std::array<LineFormat, 8> line_formats{
      {"TunableOp", "TunableOp_", logs::read_tunable_op_line},
      {"cuBLASLt", "[cublasLt][", logs::read_cublaslt_line},
      {"rocBLAS", "rocblas_function:", logs::read_rocblas_yaml_line},
-     {"hipBLASLt", " function: matmul,", logs::read_hipblaslt_yaml_line}}};
+     {"hipBLASLt", "function: matmul,", logs::read_hipblaslt_yaml_line}}};
 
 constexpr std::string_view known_logs = "oneDNN, cuBLASLt, rocBLAS, hipBLASLt or TunableOp";
 
@@ -49,14 +49,14 @@ bool shows_a_log(std::string_view line) {
 
 Imported read_log(const OpTable& ops, logs::Lines& lines, logs::LogLine first, int64_t others) {
   logs::Tally tally(ops);
-  Names seen;
+  std::vector<const LineFormat*> seen;
   for (std::optional line = first; line; line = lines.next()) {
     const auto [format, position] = find_marker(line->text);
     if (format == nullptr || trim(line->text.substr(0, position)).starts_with('#')) {
       ++others;
       continue;
     }
-    if (std::ranges::find(seen, format->name) == seen.end()) seen.emplace_back(format->name);
+    if (std::ranges::count(seen, format) == 0) seen.push_back(format);
     try {
       if (line->text.size() - position > max_line_bytes)
         logs::malformed("it is longer than the limit of {} bytes", max_line_bytes);
@@ -68,7 +68,17 @@ Imported read_log(const OpTable& ops, logs::Lines& lines, logs::LogLine first, i
     }
   }
   if (others > 0) tally.note(fmt::format("passed over {} of other text", counted(others, "line")));
-  return tally.finish("a log of " + join(seen, " and "));
+  Names libraries;
+  for (const LineFormat* format : seen) {
+    if (std::ranges::count(libraries, format->name) == 0) {
+      libraries.emplace_back(format->name);
+    } else if (format->read != logs::read_onednn_line) {
+      tally.note(fmt::format(
+          "it has both bench commands and a profile of {}; if one run wrote both, its calls count twice",
+          format->name));
+    }
+  }
+  return tally.finish("a log of " + join(libraries, " and "));
 }
 
 // A log's first record may follow any amount of other output, so until then the file may yet be a suite.

@@ -146,9 +146,10 @@ Chain aten_reduce(const std::string& op, Given given) {
   std::string rest = fmt::format("keepdims={}", given.size() > 2 ? given.number(2, 0) : 0);
   if (!axes.empty()) rest += " axes=" + value_text(axes);
   const std::optional<DType> asked = dtype_argument(given, given.size() > 2 ? 3 : 1);
-  const DType dtype = asked ? *asked : given.dtype(0);
-  return Chain(TensorType{given.shape(0), op == "reduce_log_sum_exp" ? floating(dtype) : dtype})
-      .then(op, rest);
+  DType dtype = asked ? *asked : given.dtype(0);
+  if (op == "reduce_log_sum_exp") dtype = floating(dtype);
+  if (!asked && !is_float(dtype) && (op == "reduce_sum" || op == "reduce_prod")) dtype = DType::i64;
+  return Chain(TensorType{given.shape(0), dtype}).then(op, rest);
 }
 
 Chain aten_extreme(const std::string& op, Given given) {

@@ -255,6 +255,12 @@ def test_a_log_is_found_among_other_output_and_all_of_it_is_accounted_for(temper
     assert sum(row["count"] for row in temper.json("import", "file")["left_out"]) == 6
 
 
+def test_a_log_that_may_have_each_call_twice_says_so(temper):
+    profile = f"- {{rocblas_function: rocblas_sgemm, {SIZES}, call_count: 1}}\n"
+    assert "count twice" in imported(temper, f"{ROCBLAS}\n{profile}").stderr
+    assert "count twice" not in imported(temper, f"{HIPBLASLT}\n{profile}").stderr
+
+
 def test_blas_calls_that_temper_lacks_are_left_out(temper):
     lines = [
         lt(),
@@ -424,6 +430,7 @@ PROMOTIONS = [
     ("softmax 2x3", "softmax", HALF, "-1", "6"),
     ("softmax 2x3", "_softmax", HALF, "-1", "True"),
     ("reduce_sum 2x3 axes=1 keepdims=0", "sum", HALF, "[1]", "False", "6"),
+    ("reduce_sum 2x3:i64 axes=1 keepdims=0", "sum", ([2, 3], "bool"), "[1]", "False", None),
     ("dense 2x3:f16 3x5:f16 out_dtype=f32 transpose_b=false", "mm", HALF, ([3, 5], "c10::Half"), "6"),
 ]
 
