@@ -34,6 +34,16 @@ std::optional<Timed> left_out_default(const Scope& scope, const Workload& worklo
   return Timed{candidate, leader->version};
 }
 
+// A built-in winner would also run where no plugin is loaded, so it is not enough that it beat a plugin.
+bool has_met_only_a_plugin(const Scope& scope, const Workload& workload, const Candidate& winner) {
+  const Filter no_filter;
+  const Roster roster(scope.registry, workload, scope.target, no_filter);
+  const Implementation* leader = roster.leader();
+  const Implementation* winning = roster.implementation(winner.impl);
+  return leader != nullptr && leader->is_from_plugin() && winning != nullptr && !winning->is_from_plugin() &&
+         left_out_default(scope, workload, {.no_extern = true});
+}
+
 // Updates the entry of one workload.
 class EntryWriter {
  public:
@@ -155,7 +165,13 @@ Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bo
 void apply_results(Table& table, const TunePart& part) {
   const std::string toolchain = part.scope.toolchain();
   for (size_t i = 0; i < part.tasks.size(); ++i) {
-    const TaskResult& result = part.result.tasks[i];
+    TaskResult result = part.result.tasks[i];
+    if (result.ranking &&
+        has_met_only_a_plugin(part.scope, part.suite[i].workload, result.ranking->winner.candidate)) {
+      fmt::print(stderr, "note: {}: {} is not written, since it was not timed against temper's own default\n",
+                 part.suite[i].label, result.ranking->winner.candidate.impl);
+      result.ranking = result.remeasured = std::nullopt;
+    }
     if (!result.ranking && !result.incumbent_failed && !result.left_out_default_failed) continue;
     EntryWriter writer(table, part.scope, toolchain, part.suite[i]);
     part.tasks[i].left_out_default ? writer.apply_narrowed(part.tasks[i], result) : writer.apply(result);

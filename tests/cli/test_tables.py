@@ -147,6 +147,31 @@ def test_a_narrowed_run_makes_no_shape_slower(temper, flags):
         assert temper.entries()[0]["impl"] == untuned[0]["impl"]
 
 
+SLOW_PLUGIN = """#include <temper/plugin.h>
+#include <unistd.h>
+using namespace temper::plugin;
+void negate(const Call& call) {
+  usleep(50);
+  for (int64_t i = 0; i < elements(call.output()); ++i)
+    data<float>(call.output())[i] = -data<float>(call.input(0))[i];
+}
+TEMPER_PLUGIN({.name = "slow", .op = "neg", .plevel = 99,
+               .prepare = [](const Call&) { return Plan{negate}; }})
+"""
+
+
+def test_a_win_over_a_plugin_alone_decides_nothing_where_it_is_not_loaded(temper):
+    untuned = chosen(temper, "neg 999")
+    if untuned["impl"] == "generic":
+        pytest.skip("needs x86")
+    Path("p.cpp").write_text(SLOW_PLUGIN)
+    for names in ("generic", "slow,generic"):
+        TABLE.unlink(missing_ok=True)
+        result = temper("tune", "neg 999", "--plugin", "p.cpp", "--impl", names, *ONE, "--budget", "1s")
+        assert "generic is not written" in result.stderr
+        assert chosen(temper, "neg 999") == untuned
+
+
 def test_another_processors_entry_serves_but_is_a_miss(temper, entries):
     save([entry | {"device": entry["device"] | {"model": "Another CPU"}} for entry in entries])
     assert temper.json("explain", "relu 1000", *ONE)["entry"] == "relu 1000"
