@@ -151,7 +151,10 @@ void print_parts(const Json& rows) {
 
 void print_tune_text(const Json& document) {
   const Json& rows = document["workloads"];
-  print_parts(rows);
+  const auto waits = [](const Json& row) { return row[only_shown]["waits"] == true; };
+  Json::array_t listed(rows.begin(), rows.end());
+  if (document["unreached"] > 0) std::erase_if(listed, waits);
+  print_parts(listed);
   const auto ended_early = [](const Json& row) {
     return row["finished"] == true && row[only_shown]["is_capped"] == false;
   };
@@ -162,9 +165,7 @@ void print_tune_text(const Json& document) {
     fmt::print("other programs disturbed the timing of {}: run the same command again on a quiet machine\n",
                counted(loaded, "workload"));
   }
-  const int64_t untuned =
-      document["unreached"].get<int64_t>() +
-      std::ranges::count_if(rows, [](const Json& row) { return row[only_shown]["waits"] == true; });
+  const int64_t untuned = document["unreached"].get<int64_t>() + std::ranges::count_if(rows, waits);
   if (untuned > 0) {
     fmt::print("{} untuned: run the same command again to go on, or give a longer --budget\n",
                counted(untuned, "workload"));

@@ -26,12 +26,15 @@ constexpr int max_failures_shown = 20;
 void tune_part(TunePart& part, Budget& whole, double share, double least_seconds, const TuningFlags& given) {
   const Scope& scope = part.scope;
   WorkerRunner runner(scope.target, given.seed, scope.registry.plugins());
+  const double reading_start = whole.elapsed();
   const Table before = read_table_if_any(given.table.path(), scope.registry.ops());
+  // At the end the table is read once more, and written.
+  const double updating_seconds = 1.5 * (whole.elapsed() - reading_start);
   TrialStore store(given.store,
                    build_fingerprint() + plugin_fingerprint(scope.registry) +
                        (scope.target.gpu ? ", " + scope.toolchain() : ""),
                    scope.conditions);
-  const auto seconds = [&] { return std::max(share * whole.left(), least_seconds); };
+  const auto seconds = [&] { return std::max(share * whole.left() - updating_seconds, least_seconds); };
   keep_shortlist(part, given.fresh ? std::unordered_set<std::string>() : store.problems(store.context().id),
                  seconds());
   for (const SuiteItem& item : part.suite) part.tasks.push_back(make_task(scope, item, before, given.fresh));
