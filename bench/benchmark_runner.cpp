@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "tuner/trial.h"
 
 namespace temper {
 namespace {
@@ -23,6 +24,8 @@ class ReadyRow {
       const auto calls = static_cast<int64_t>(state.max_iterations);
       while (state.KeepRunningBatch(calls))
         state.SetIterationTime(runnable.time(calls) * static_cast<double>(calls));
+    } catch (const WrongResult& error) {
+      row.failure = Outcome{.status = Status::wrong, .detail = error.what()}.text();
     } catch (const std::exception& error) {
       row.failure = error.what();
     }

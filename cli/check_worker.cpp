@@ -4,6 +4,7 @@
 #include "cli/plugins.h"
 #include "cli/selection_flags.h"
 #include "core/cpu_device.h"
+#include "core/gpu/driver.h"
 #include "schedules/ops/notation.h"
 #include "tuner/measure/local_runner.h"
 #include "tuner/measure/op_problem.h"
@@ -13,6 +14,11 @@ namespace temper::cli {
 namespace {
 
 using check::Message;
+
+// The gate knows these by their first word, and never takes one for a skip.
+Message fault(Status status, const std::exception& error) {
+  return {"error", Outcome{.status = status, .detail = error.what()}.text()};
+}
 
 // A workload, ready to be timed with what select chooses for it.
 class OpenWorkload {
@@ -134,6 +140,10 @@ void serve_check(Registry& registry) {
   check::serve(check::kind_workloads, [&](const Message& request) {
     try {
       return worker.answer(request);
+    } catch (const WrongResult& error) {
+      return fault(Status::wrong, error);
+    } catch (const gpu::DeviceError& error) {
+      return fault(Status::crashed, error);
     } catch (const std::exception& error) {
       return Message{"error", error.what()};
     }

@@ -94,7 +94,8 @@ def check(suite: str, setting: Setting, victim: tuple[str, str], seed: int) -> R
     findings = json.loads(run.stdout)
     odd = {row["name"]: row for row in findings["benchmarks"] if row["verdict"] != "unchanged"}
     print(
-        f"{suite}, {setting}: {seconds:.1f} s",
+        f"{suite}, {setting}: {seconds:.1f} s,",
+        f"{sum(row['normal_runs'] for row in findings['benchmarks'])} normal-length runs",
         [(name, row["verdict"], row["ratio"]) for name, row in odd.items()],
         file=sys.stderr,
     )
@@ -108,6 +109,7 @@ def check(suite: str, setting: Setting, victim: tuple[str, str], seed: int) -> R
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the full number of runs")
+    parser.add_argument("--rows", type=int, nargs="+", help="of the table, from 1; default: all")
     given = parser.parse_args()
     # Threads, whether one is slowed, and the number of runs, of which half have a neighbour.
     plan = [(1, False, 100), (1, True, 40), (2, False, 20), (2, True, 20)]
@@ -118,7 +120,8 @@ def main() -> None:
     print("| Failed | With one inconclusive | With one misjudged ", end="")
     print("".join(f"| Median, {suite} " for suite in PROGRAMS) + "| Longest |")
     print("|---" * 10 + "|")
-    for (threads, is_slowed, count), has_neighbour in itertools.product(plan, (False, True)):
+    rows = list(itertools.product(plan, (False, True)))
+    for (threads, is_slowed, count), has_neighbour in [rows[n - 1] for n in given.rows or []] or rows:
         setting = Setting(threads, is_slowed, has_neighbour)
         suites = itertools.islice(itertools.cycle(PROGRAMS), max(2, round(given.share * count / 2)))
         runs = [

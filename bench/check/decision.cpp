@@ -19,9 +19,13 @@ constexpr double widest_agreement = 1.1;
 // A large change may differ by this part of itself between the two kinds of sample, since caches do.
 constexpr double drift_of_a_change = 0.25;
 
-// A run's time is noisier than that of turns, and is shown in its place only if they differ by more than
-// this.
-constexpr double telling_difference = 1.25;
+// A run's time is noisier than that of turns, and is shown in its place only if they are this far apart.
+constexpr double gap_worth_showing = 1.25;
+
+// Times this far apart mean that a run is mostly work which turns don't see, such as a map's growth. Its mean
+// then varies with its length, and a single run could agree with the turns by luck.
+constexpr double gap_of_unseen_work = 1.5;
+constexpr int64_t least_runs_of_unseen_work = 5;
 
 }  // namespace
 
@@ -58,8 +62,25 @@ void Decision::add(Need kind, const Sample& sample, double spent_seconds) {
   of_turns_ = turns_.wants_more() ? Finding{.ratio = Interval{own.median_ratio()}} : finding_of_turns();
 }
 
-// They do if the two ratios differ by no more than the runs' noise, or by little and with no change of
-// verdict.
+// The factor between a call's time in runs and in turns, on the side where it is larger.
+double Decision::time_gap() const {
+  double gap = 1;
+  if (runs_.count() == 0) return gap;
+  for (const size_t side : {base_side, new_side}) {
+    const double factor =
+        record(Need::normal_run).median_seconds(side) / record(Need::short_turns).median_seconds(side);
+    gap = std::max({gap, factor, 1 / factor});
+  }
+  return gap;
+}
+
+// Whether the runs are too few to bear anything out.
+bool Decision::lacks_runs() const {
+  return !is_turn_a_run_ && !runs_.is_decided() &&
+         runs_.count() < (time_gap() > gap_of_unseen_work ? least_runs_of_unseen_work : 1);
+}
+
+// They do if the two ratios differ by no more than the runs' noise, or by little and with the same verdict.
 bool Decision::runs_bear_out(const Finding& of_turns) const {
   if (runs_.count() == 0) return true;
   const double change = std::log(of_turns.ratio->estimate);
@@ -76,7 +97,7 @@ bool Decision::runs_bear_out(const Finding& of_turns) const {
 Need Decision::need() const {
   if (is_turn_a_run_) return turns_.wants_more() ? Need::short_turns : Need::nothing;
   const bool is_borne_out = runs_.count() > 0 && runs_bear_out(of_turns_);
-  if (runs_.is_decided() || (is_borne_out && of_turns_.verdict != Verdict::inconclusive))
+  if (runs_.is_decided() || (is_borne_out && !lacks_runs() && of_turns_.verdict != Verdict::inconclusive))
     return Need::nothing;
   if (!runs_.wants_more()) return is_borne_out && turns_.wants_more() ? Need::short_turns : Need::nothing;
   const double allowance =
@@ -85,10 +106,13 @@ Need Decision::need() const {
                                                                                     : Need::normal_run;
 }
 
-bool Decision::is_urgent() const {
-  return (lacks_a_run() && !turns_.wants_more()) ||
-         (runs_bear_out(of_turns_) ? turns_.has_suspicion() : runs_.has_suspicion());
+// Runs that are too noisy to bear out a slowdown don't clear it, so long as they lean the same way.
+bool Decision::is_suspect(const Finding& of_turns) const {
+  if (runs_bear_out(of_turns)) return turns_.has_suspicion();
+  return runs_.has_suspicion() || (of_turns.verdict == Verdict::slower && runs_.centre() > 0);
 }
+
+bool Decision::is_urgent() const { return (lacks_runs() && !turns_.wants_more()) || is_suspect(of_turns_); }
 
 void Decision::conclude(Finding& finding) const {
   const Finding of_turns = finding_of_turns();
@@ -96,23 +120,17 @@ void Decision::conclude(Finding& finding) const {
       runs_bear_out(of_turns) && (of_turns.verdict != Verdict::inconclusive || !runs_.is_decided());
   goes_by_turns ? turns_.conclude(finding) : runs_.conclude(finding);
   finding.normal_runs = runs_.count();
-  if (lacks_a_run() && finding.verdict != Verdict::inconclusive) {
-    finding.is_suspect = finding.verdict == Verdict::slower;
-    finding.verdict = Verdict::inconclusive;
-    finding.note = "the budget ended before a normal-length run";
-    if (finding.is_suspect) finding.note = "it looks slower, but that is not confirmed: " + finding.note;
+  if (lacks_runs() && finding.verdict != Verdict::inconclusive) {
+    finding.leave_open("the budget ended before enough normal-length runs",
+                       finding.verdict == Verdict::slower);
+  } else if (!goes_by_turns && finding.verdict == Verdict::inconclusive) {
+    finding.leave_open(runs_.why_undecided(), runs_.has_suspicion() || is_suspect(of_turns));
   }
   if (!finding.ratio) return;
 
-  const Record& turns = record(Need::short_turns);
-  const Record& runs = record(Need::normal_run);
-  const bool shows_runs =
-      !goes_by_turns ||
-      (runs_.count() > 0 &&
-       std::abs(std::log(runs.median_seconds(base_side) / turns.median_seconds(base_side))) >
-           std::log(telling_difference));
+  const bool shows_runs = !goes_by_turns || time_gap() > gap_worth_showing;
   for (const size_t side : {base_side, new_side})
-    finding.seconds[side] = (shows_runs ? runs : turns).median_seconds(side);
+    finding.seconds[side] = record(shows_runs ? Need::normal_run : Need::short_turns).median_seconds(side);
 }
 
 }  // namespace temper::check

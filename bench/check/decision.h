@@ -34,7 +34,7 @@ class Decision {
   int64_t count(Need kind) const { return std::ssize(record(kind).samples); }
   double spent_seconds() const { return records_[0].spent_seconds + records_[1].spent_seconds; }
 
-  // It may be the regression, or can have no verdict before a first normal-length run.
+  // It may be the regression, or only wants normal-length runs to bear its turns out.
   bool is_urgent() const;
 
   void conclude(Finding& finding) const;
@@ -49,8 +49,10 @@ class Decision {
   };
 
   const Record& record(Need kind) const { return records_.at(static_cast<size_t>(kind)); }
-  bool lacks_a_run() const { return !is_turn_a_run_ && runs_.count() == 0; }
+  double time_gap() const;
+  bool lacks_runs() const;
   bool runs_bear_out(const Finding& of_turns) const;
+  bool is_suspect(const Finding& of_turns) const;
   Finding finding_of_turns() const;
 
   double threshold_;

@@ -55,6 +55,12 @@ bool Finding::settle_presence(const Both<std::optional<Failure>>& failures) {
   return false;
 }
 
+void Finding::leave_open(const std::string& reason, bool looks_slower) {
+  verdict = Verdict::inconclusive;
+  is_suspect = looks_slower;
+  note = (looks_slower ? "it looks slower, but that is not confirmed: " : "") + reason;
+}
+
 int64_t Findings::count(Verdict verdict) const {
   return std::ranges::count(benchmarks, verdict, &Finding::verdict);
 }

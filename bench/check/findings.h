@@ -22,6 +22,11 @@ Verdict judge(const Interval& ratio, double threshold);
 // Whether a ratio is past the threshold on the fast side.
 inline bool is_gain(double ratio, double threshold) { return ratio * (1 + threshold) < 1; }
 
+// Why a test has no verdict.
+inline const char* reason_for_doubt(bool had_all_its_samples) {
+  return had_all_its_samples ? "too noisy for its threshold, or too near it" : "the budget ended";
+}
+
 // The chance that a whole suite raises a false alarm is held to this.
 constexpr double false_alarm_chance = 0.01;
 
@@ -78,6 +83,9 @@ struct Finding {
   // Gives the verdict if a side failed, or has no time and so lacks the benchmark. Otherwise it returns true:
   // the times are still to be compared.
   bool settle_presence(const Both<std::optional<Failure>>& failures);
+
+  // Makes it inconclusive.
+  void leave_open(const std::string& reason, bool looks_slower);
 };
 
 enum class Result : uint8_t { pass, fail, inconclusive };

@@ -20,7 +20,9 @@ bool lies_under(const Path& path, const Path& folder) {
 // Such as /tmp, /opt or the user's home, whose subfolders have nothing to do with one another.
 bool is_common_ground(const Path& folder) {
   const char* home = std::getenv("HOME");
-  return std::ranges::distance(folder) <= 2 || (home != nullptr && lies_under(home, folder));
+  const std::array folders{"/tmp", "/var/tmp", "/dev/shm", "/opt",  "/usr/local",
+                           "/srv", "/mnt",     "/media",   "/home", home != nullptr ? home : "/"};
+  return std::ranges::any_of(folders, [&](const char* common) { return lies_under(common, folder); });
 }
 
 // The largest folder that holds this file but not the other. Failing that it is the file's own, or the one
@@ -59,6 +61,17 @@ std::optional<Path> find_namesake(const Path& folder, const Path& library) {
   return std::nullopt;
 }
 
+// Whether a build tree holds both, as when a program was copied to another name where it was built.
+bool are_of_one_build(const Path& library, const Path& folder) {
+  std::error_code ignored;
+  for (Path tree = folder; !is_common_ground(tree); tree = tree.parent_path()) {
+    const auto has = [&](const char* name) { return fs::exists(tree / name, ignored); };
+    if (lies_under(library, tree) && (has("CMakeCache.txt") || has("build.ninja") || has("config.status")))
+      return true;
+  }
+  return false;
+}
+
 void check_side(size_t side, const Both<Path>& folders, const Path& library, bool is_common) {
   const Path& own = folders[side];
   const Path& other = folders[1 - side];
@@ -73,6 +86,10 @@ void check_side(size_t side, const Both<Path>& folders, const Path& library, boo
            side_names[side], printable(library.string()), side_names[1 - side], advice);
   }
   if (!is_common) return;
+  if (are_of_one_build(library, own)) {
+    reject("both sides load {}, from the {} side's build tree, so a change in it would not be seen. {}",
+           printable(library.string()), side_names[side], advice);
+  }
   if (const std::optional<Path> unused = find_namesake(own, library)) {
     reject("both sides load {}, and the {} side's own {} is not run. {}", printable(library.string()),
            side_names[side], printable(unused->string()), advice);

@@ -83,23 +83,20 @@ bool MeanTest::has_suspicion() const {
   return count() > 0 && std::ranges::min(logarithms_) > std::log(1 + threshold_) + std::log(1.25) / count();
 }
 
+std::string MeanTest::why_undecided() const {
+  if (count() < least_runs_for_a_change || deviation() <= std::log(1 + threshold_))
+    return reason_for_doubt(is_over_);
+  const auto [least, most] = std::ranges::minmax(logarithms_);
+  return fmt::format("its cost has no steady mean: normal-length runs gave ratios from {:.2f} to {:.2f}",
+                     std::exp(least), std::exp(most));
+}
+
 void MeanTest::conclude(Finding& finding) const {
   finding.samples = count();
   finding.ratio = interval();
   finding.has_interval = count() >= run_looks.front();
   finding.verdict = verdict();
-  finding.is_suspect = finding.verdict == Verdict::inconclusive && has_suspicion();
-  if (finding.verdict != Verdict::inconclusive) {
-    finding.note = "from normal-length runs, which short turns don't bear out";
-  } else if (count() >= least_runs_for_a_change && deviation() > std::log(1 + threshold_)) {
-    const auto [least, most] = std::ranges::minmax(logarithms_);
-    finding.note =
-        fmt::format("its cost has no steady mean: normal-length runs gave ratios from {:.2f} to {:.2f}",
-                    std::exp(least), std::exp(most));
-  } else {
-    finding.note = is_over_ ? "too noisy for its threshold, or too near it" : "the budget ended";
-  }
-  if (finding.is_suspect) finding.note = "it looks slower, but that is not confirmed: " + finding.note;
+  finding.note = "from normal-length runs alone";
 }
 
 }  // namespace temper::check

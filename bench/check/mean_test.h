@@ -28,6 +28,7 @@ class MeanTest {
 
   // Fills in the verdict, with a last look if it still wants more. It must have had a ratio.
   void conclude(Finding& finding) const;
+  std::string why_undecided() const;
 
  private:
   double deviation() const;

@@ -145,10 +145,9 @@ class Gate {
       choice->resize(4);
       examined.finding.choices[side] = {choice->at(0), choice->at(1), choice->at(2), choice->at(3)};
     }
-    if (!choice || !worker.ask({"verify"})) {
-      worker.stand_back();
-      return false;
-    }
+    const bool has_it = choice && worker.ask({"verify"});
+    worker.stand_back();
+    if (!has_it) return false;
     const Usage before = worker.usage();
     const double start = steady_seconds();
     const Timing timing = pair().glance(side);
@@ -193,13 +192,13 @@ class Gate {
     pair_.reset();
   }
 
-  // An error that takes many iterations to show may be waiting on the other side too.
+  // A failure that takes many iterations to show may be waiting on the other side too.
   void settle_failure(Contest& contest, const WorkerFailed& error) {
     Both<std::optional<Failure>> failures;
     failures[error.side] = error.failure;
     contest.finding.settle_presence(failures);
     contest.has_failed = true;
-    if (error.failure.cause != Failure::Cause::reported) return;
+    if (error.side == new_side && error.failure.cause != Failure::Cause::reported) return;
     const size_t other = 1 - error.side;
     try {
       if (open(other, contest.subject))

@@ -8,6 +8,14 @@
 #include "core/text.h"
 
 namespace temper::check {
+namespace {
+
+bool is_distributions(std::string_view library) {
+  if (library.starts_with("/usr/")) library.remove_prefix(std::size("/usr") - 1);
+  return library.starts_with("/lib/") || library.starts_with("/lib64/");
+}
+
+}  // namespace
 
 Usage usage_of(int64_t process) {
   Usage usage;
@@ -33,8 +41,7 @@ MappedFiles files_mapped_by(int64_t process) {
     if (!std::filesystem::exists(path, ignored)) continue;
     files.has_device = files.has_device || std::filesystem::is_character_file(path, ignored);
     const bool is_code = words(line).at(1).find('x') != std::string::npos;
-    if (is_code && path != files.program && !path.starts_with("/usr/lib") && !path.starts_with("/lib"))
-      files.libraries.insert(path);
+    if (is_code && path != files.program && !is_distributions(path)) files.libraries.insert(path);
   }
   return files;
 }

@@ -1,6 +1,7 @@
 #include "bench/check/sequential_test.h"
 
 #include <cmath>
+
 #include "tuner/measure/statistics.h"
 
 namespace temper::check {
@@ -76,10 +77,7 @@ void SequentialTest::conclude(Finding& finding) const {
   finding.verdict = has_enough ? verdict_on(*finding.ratio) : Verdict::inconclusive;
   const bool is_unconfirmed = finding.verdict == Verdict::slower && !suspicion_;
   if (is_unconfirmed || finding.verdict == Verdict::inconclusive) {
-    finding.verdict = Verdict::inconclusive;
-    finding.is_suspect = is_unconfirmed || has_suspicion();
-    finding.note = is_over_ ? "too noisy for its threshold, or too near it" : "the budget ended";
-    if (finding.is_suspect) finding.note = "it looks slower, but that is not confirmed: " + finding.note;
+    finding.leave_open(reason_for_doubt(is_over_), is_unconfirmed || has_suspicion());
   } else if (suspicion_ && finding.verdict != Verdict::slower) {
     finding.note = "it looked slower at first, but not on fresh workers";
   } else if (finding.verdict == Verdict::unchanged && is_gain(finding.ratio->estimate, threshold_)) {

@@ -202,8 +202,16 @@ def sides_loading(tmp_path, sides, loaded, built=()):
 @pytest.mark.parametrize(
     ("sides", "loaded", "cause"),
     [
-        (("old/bench", "new/bench"), ["old/libx.so"] * 2, "the new side loads {}/old/libx.so, which is in the base"),
-        (("old/a/b/bench", "new/a/b/bench"), ["new/lib/libx.so.1"] * 2, "the base side loads {}/new/lib/libx.so.1"),
+        (
+            ("old/bench", "new/bench"),
+            ["old/libx.so"] * 2,
+            "the new side loads {}/old/libx.so, which is in the base",
+        ),
+        (
+            ("old/a/b/bench", "new/a/b/bench"),
+            ["new/lib/libx.so.1"] * 2,
+            "the base side loads {}/new/lib/libx.so.1",
+        ),
         (("old/bench", "new/bench"), ["new/libx.so", "old/libx.so"], "the new side loads {}/old/libx.so"),
         (("saved", "build/bench"), ["build/src/libx.so"] * 2, "the base side loads {}/build/src/libx.so"),
         (("build/saved/bench", "build/bench"), ["build/libx.so"] * 2, "the base side loads {}/build/libx.so"),
@@ -235,6 +243,12 @@ def test_an_installed_library_is_named_and_is_an_error_if_a_side_has_built_its_o
     assert note.endswith(f"is not seen: {tmp_path / loaded[0]}")
     check = sides_loading(tmp_path, sides, loaded, ["new/src/libx.so.1.3"])
     assert f"own {tmp_path}/new/src/libx.so.1.3 is not run" in temper(*check, status=2).stderr
+
+
+def test_one_copy_of_a_library_from_a_sides_build_tree_is_an_error(temper, tmp_path):
+    check = sides_loading(tmp_path, ("b/tests/saved", "b/tests/bench"), ["b/src/libx.so"] * 2)
+    Path("b/CMakeCache.txt").touch()
+    assert f"load {tmp_path}/b/src/libx.so, from the new side's build tree" in temper(*check, status=2).stderr
 
 
 def test_a_worker_whose_threads_spin_is_stopped_between_its_turns(temper):
@@ -396,6 +410,33 @@ def test_two_temper_binaries_are_checked_against_the_reference(temper):
     )
     assert verdicts(findings) == {DENSE: "failed", "relu 100": "unchanged"}
     assert by_name(findings)[DENSE]["new"]["chosen"] == "planted.crash variety=0"
+
+
+# It is right until `verify` is long over.
+TIRING_PLUGIN = """
+#include <temper/plugin.h>
+using namespace temper::plugin;
+void relu(const Call& call) {
+  static int64_t calls = 0;
+  const float* x = data<float>(call.input(0));
+  for (int64_t i = 0; i < elements(call.output()); ++i)
+    data<float>(call.output())[i] = x[i] < 0 && calls < 50000 ? 0 : x[i];
+  ++calls;
+}
+TEMPER_PLUGIN({.name = "tiring", .op = "relu", .prepare = [](const Call&) { return Plan{relu}; }})
+"""
+
+
+def test_a_kernel_that_goes_wrong_while_it_is_timed_is_never_a_skip(temper):
+    Path("tiring.cpp").write_text(TIRING_PLUGIN)
+    flags = ("relu 256", "--threads", "1", "--plugin", "tiring.cpp", "--impl", "tiring")
+    temper("bench", *flags, "--out", "run.json", status=1)
+    for arguments in (
+        ("--base", temper.binary, "--new", temper.binary, *flags),
+        ("--base", "run.json", "--new", "run.json"),
+    ):
+        [row] = temper.json("check", *arguments, status=1)["benchmarks"]
+        assert (row["verdict"], row["note"][:11]) == ("failed", "wrong: in a")
 
 
 def table_choosing(temper, name, impl):

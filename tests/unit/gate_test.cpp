@@ -92,14 +92,16 @@ TEST(Gate, HeavyNoiseCostsSamplesButNotVerdicts) {
   }
 }
 
-// A sample of short turns takes 30 ms, and a pair of normal-length runs 2 s.
+// A sample of short turns takes 30 ms, and a pair of normal-length runs 2 s. The base's calls take `growth`
+// times as long in a run as in a turn.
 Finding decide_by_both(const std::function<double()>& turns, const std::function<double()>& runs,
-                       double budget_seconds = 1000) {
+                       double budget_seconds = 1000, double growth = 1) {
   Decision decision(0.03, 20, {1e-6, 1e-6});
   for (Need need = decision.need(); need != Need::nothing && decision.spent_seconds() < budget_seconds;
        need = decision.need()) {
     const double ratio = need == Need::short_turns ? turns() : runs();
-    decision.add(need, {ratio, {1e-6, 1e-6 * ratio}}, need == Need::short_turns ? 0.03 : 2);
+    const double seconds = need == Need::short_turns ? 1e-6 : 1e-6 * growth;
+    decision.add(need, {ratio, {seconds, seconds * ratio}}, need == Need::short_turns ? 0.03 : 2);
   }
   Finding finding;
   decision.conclude(finding);
@@ -138,17 +140,50 @@ TEST(Gate, EqualSidesRaiseNoAlarmHoweverNoisyTheirNormalRuns) {
   const auto two_lengths = [&] {
     return std::pow(1.3, static_cast<int>(random() % 2) - static_cast<int>(random() % 2));
   };
-  const std::array<std::function<double()>, 4> kinds{noisy(1, 0.01, random), noisy(1, 0.05, random),
-                                                     noisy(1, 0.15, random), two_lengths};
-  constexpr int count = 1000;
-  for (const auto& runs : kinds) {
+  // With the most of 1,000 that may be inconclusive.
+  const std::vector<std::pair<std::function<double()>, int>> kinds{{noisy(1, 0.01, random), 0},
+                                                                   {noisy(1, 0.05, random), 10},
+                                                                   {noisy(1, 0.15, random), 50},
+                                                                   {two_lengths, 10}};
+  for (const auto& [runs, most_inconclusive] : kinds) {
     std::map<Verdict, int> verdicts;
-    for (int run = 0; run < count; ++run) ++verdicts[decide_by_both(noisy(1, 0.005, random), runs).verdict];
-    EXPECT_LE(verdicts[Verdict::slower], 1);
-    EXPECT_GE(verdicts[Verdict::unchanged], count * 99 / 100);
-    printf("SIM %d %d %d\n", verdicts[Verdict::slower], verdicts[Verdict::faster],
-           verdicts[Verdict::inconclusive]);
+    for (int run = 0; run < 1000; ++run) ++verdicts[decide_by_both(noisy(1, 0.005, random), runs).verdict];
+    EXPECT_LE(verdicts[Verdict::slower] + verdicts[Verdict::faster], 1);
+    EXPECT_LE(verdicts[Verdict::inconclusive], most_inconclusive);
   }
+}
+
+TEST(Gate, NoisyRunsDontHideWhatShortTurnsFind) {
+  std::mt19937_64 random(4);
+  for (const double scale : {0.01, 0.05}) {
+    int caught = 0;
+    for (int run = 0; run < 200; ++run)
+      caught +=
+          decide_by_both(noisy(1.05, 0.005, random), noisy(1.05, scale, random)).verdict == Verdict::slower;
+    EXPECT_GE(caught, 196) << scale;
+  }
+  const Finding cut_short = decide_by_both([] { return 1.05; }, [] { return 1.015; }, 3);
+  EXPECT_EQ(cut_short.verdict, Verdict::inconclusive);
+  EXPECT_TRUE(cut_short.is_suspect);
+}
+
+// Nanoseconds an insertion, recorded from twelve runs of a map that grows until the run ends.
+TEST(Gate, AGrowingCostIsNotPassedOnOneLuckyRun) {
+  constexpr std::array recorded{204.9, 209.9, 207.2, 200.5, 222.0, 253.5,
+                                223.1, 211.9, 205.1, 199.9, 214.9, 243.4};
+  std::mt19937_64 random(5);
+  const auto draw = [&] { return recorded.at(random() % recorded.size()); };
+  const auto passes_of_500 = [&](double truth) {
+    int passes = 0;
+    for (int run = 0; run < 500; ++run) {
+      const Finding found =
+          decide_by_both(noisy(1, 0.005, random), [&] { return truth * draw() / draw(); }, 1000, 5);
+      passes += found.verdict == Verdict::unchanged;
+    }
+    return passes;
+  };
+  EXPECT_GE(passes_of_500(1), 485);
+  EXPECT_LE(passes_of_500(1.2), 10);
 }
 
 TEST(Gate, ACostWithNoSteadyMeanIsInconclusiveForThatReason) {
