@@ -14,6 +14,9 @@ constexpr int least_heat_rounds = 3;
 // An entry that is this much slower than the best of its role is timed only in the heat, to save time.
 constexpr double out_of_reach = 2;
 
+// A kernel may move its bytes this much faster than the best plain loop does. Beyond that, it moves fewer.
+constexpr double most_lead_over_a_sweep = 1.25;
+
 // Seconds, for each repetition and each of its rounds.
 using Timings = std::vector<std::vector<double>>;
 
@@ -90,6 +93,20 @@ std::vector<double> paired(const Lane& other, const Lane& lane) {
   return result;
 }
 
+// Of the memory ceiling and the rows that passed their check, the one that shows the most bandwidth.
+const Lane* widest_stream(const Lanes& lanes, const Lane& sweep) {
+  const Lane* widest = &sweep;
+  double most = 1;
+  for (const Lane& lane : lanes) {
+    if (lane.entry->role != Role::own && lane.entry->role != Role::library) continue;
+    if (const double lead = median(paired(sweep, lane)); lead > most && lead <= most_lead_over_a_sweep) {
+      widest = &lane;
+      most = lead;
+    }
+  }
+  return widest;
+}
+
 void fill_rows(const Lanes& lanes) {
   const auto with_role = [&](Role role) {
     return fastest(lanes, [&](const Lane& lane) { return lane.entry->role == role; });
@@ -101,15 +118,19 @@ void fill_rows(const Lanes& lanes) {
   const Lane* const fma =
       fastest(lanes, [](const Lane& lane) { return is_arithmetic_ceiling(lane.candidate.impl); });
   const Lane* const memory = named(memory_ceiling);
-  const bool is_held_by_arithmetic =
-      fma != nullptr && fma->entry->is_bound && memory != nullptr && fma->seconds() > memory->seconds();
+  const Lane* roofline = nullptr;
+  if (memory != nullptr) {
+    const bool is_held_by_arithmetic =
+        fma != nullptr && fma->entry->is_bound && fma->seconds() > memory->seconds();
+    roofline = is_held_by_arithmetic ? fma : widest_stream(lanes, *memory);
+  }
   const std::map<std::string, const Lane*> others{
       {over_library, library},
       {over_baseline, with_role(Role::baseline)},
       {over_default, fastest(lanes, [](const Lane& lane) { return lane.entry->is_default; })},
       {over_copy, named(copy_peer)},
       {of_fma_peak, fma},
-      {of_roofline, is_held_by_arithmetic ? fma : memory}};
+      {of_roofline, roofline}};
   for (const Lane& lane : lanes) {
     BenchRow& row = lane.entry->row;
     row.candidate = lane.candidate;
@@ -117,7 +138,8 @@ void fill_rows(const Lanes& lanes) {
     for (const auto& [name, other] : others) {
       if (other != nullptr) row.counters[name] = median(paired(*other, lane));
     }
-    if (lane.entry->role != Role::ceiling) mark_above_ceiling(row.counters);
+    if (lane.entry->role != Role::ceiling)
+      mark_above_ceiling(row.counters, &lane == roofline ? median(paired(*memory, lane)) : 0);
     if (library == nullptr) continue;
     const Interval interval = geometric_interval(paired(*library, lane));
     row.counters[over_library_low] = interval.low;

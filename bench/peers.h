@@ -14,7 +14,7 @@ constexpr const char* over_library = "over_library";  // The fastest library.
 constexpr const char* over_baseline = "over_baseline";
 constexpr const char* over_default = "over_default";  // What would run with no table.
 constexpr const char* over_copy = "over_copy";        // A GPU's copy of as many bytes.
-constexpr const char* of_roofline = "of_roofline";    // The slower of a CPU's ceilings.
+constexpr const char* of_roofline = "of_roofline";    // The slower of a CPU's bounds.
 constexpr const char* of_fma_peak = "of_fma_peak";
 // Only a row that is faster than a ceiling has this: its rate over that ceiling's.
 constexpr const char* above_ceiling = "above_ceiling";
@@ -33,8 +33,8 @@ struct Entry {
   Role role = Role::own;
   std::vector<Knobs> shots;  // Knobs to try besides the row's. It keeps the fastest.
   bool is_default = false;
-  bool is_bound =
-      true;  // A ceiling is only there for scale if the workload could be done with less arithmetic.
+  // False for a ceiling that is only there for scale, since the workload could do with less arithmetic.
+  bool is_bound = true;
 };
 
 using Field = std::vector<Entry>;

@@ -22,6 +22,7 @@ SearchSummary summarise_search(const std::vector<Trial>& trials) {
   for (const auto& [text, trial] : latest) {
     if (trial->outcome.ok()) {
       passed[trial->candidate.impl].push_back(trial);
+      if (!trial->outcome.detail.empty()) summary.remarks[text] = trial->outcome.detail;
     } else {
       summary.failures.push_back(*trial);
     }
@@ -45,13 +46,21 @@ WorkloadEvidence& MachineEvidence::at(const std::string& key, const std::string&
   return workload;
 }
 
+// A stored cost is only the fallback, since the build that stored it may have counted otherwise.
+void Evidence::read_key(WorkloadEvidence& workload) const {
+  if (workload.cost) return;
+  try {
+    const Workload parsed = parse_workload(ops_, workload.key);
+    workload.cost = parsed.cost();
+    workload.is_f32 = parsed.anchor().inputs[0].dtype == DType::f32;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a model, or an op that this build lacks.
+  }
+}
+
 WorkloadEvidence& Evidence::tuned(const Conditions& conditions, const std::string& key) {
   WorkloadEvidence& workload =
       machines[{conditions.device.text(), conditions.threads}].at(key, conditions.cache);
-  try {
-    if (!workload.cost) workload.cost = parse_workload(ops_, key).cost();
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): an op that this build lacks has no rates.
-  }
+  read_key(workload);
   return workload;
 }
 
@@ -77,7 +86,10 @@ void Evidence::add(const BenchRun& run) {
     const BenchResult& chosen = field.front();
     const std::string& key = chosen.workload.empty() ? chosen.label : chosen.workload;
     WorkloadEvidence& workload = machine.at(key, chosen.cache, appearances[{key, chosen.cache}]++);
-    if (!chosen.workload.empty()) workload.cost = chosen.cost;
+    if (!chosen.workload.empty()) {
+      read_key(workload);
+      if (!workload.cost) workload.cost = chosen.cost;
+    }
     keep_if_later(workload.latest, *stamp, field);
     if (!chosen.failure.empty()) continue;
     if (field.size() > 1) keep_if_later(workload.latest_race, *stamp, field);

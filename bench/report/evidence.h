@@ -36,12 +36,14 @@ struct SearchSummary {
   Candidate best;
   std::map<std::string, std::vector<KnobEffect>> effects;  // By implementation.
   std::vector<Trial> failures;
+  std::map<std::string, std::string> remarks;  // On the times of trials that passed, by candidate.
 };
 
 struct WorkloadEvidence {
   std::string key;
   std::string cache;
   std::optional<Cost> cost;
+  bool is_f32 = false;             // So the FMA ceiling is the one for its dtype.
   std::optional<Ranking> ranking;  // The table's, or else the store's.
   bool is_in_table = false;
   StampedField latest;
@@ -82,6 +84,7 @@ class Evidence {
 
  private:
   WorkloadEvidence& tuned(const Conditions& conditions, const std::string& key);
+  void read_key(WorkloadEvidence& workload) const;
 
   const OpTable& ops_;
 };

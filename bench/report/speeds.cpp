@@ -69,23 +69,44 @@ Json peers_of(const WorkloadEvidence& workload) {
   return peers;
 }
 
-// The best rate that any race measured for that ceiling, or 0.
-double peak_flops(const MachineEvidence& machine, std::string_view name) {
-  double peak = 0;
+// In FLOP/s: the best rate that any race measured for each arithmetic ceiling.
+using Peaks = std::map<std::string, double>;
+
+Peaks peaks_of(const MachineEvidence& machine) {
+  Peaks peaks;
   for (const auto& [id, workload] : machine.workloads) {
     for (const BenchResult& result : workload.latest_race.results) {
-      if (result.failure.empty() && impl_of(result) == name)
-        peak = std::max(peak, result.cost.flops / median(result.seconds));
+      if (!result.failure.empty() || !is_arithmetic_ceiling(impl_of(result))) continue;
+      double& peak = peaks[impl_of(result)];
+      peak = std::max(peak, result.cost.flops / median(result.seconds));
     }
   }
-  return peak;
+  return peaks;
 }
 
-// By the ceilings of the run that timed it, its own race's, and the best arithmetic one of any race.
-std::string remark_on(const WorkloadEvidence& workload, const Standing& standing, double peak) {
+// Of the peak for its dtype, or 0 if that is not known.
+double share_of_peak(const WorkloadEvidence& workload, double seconds, const Peaks& peaks) {
+  std::string name = workload.is_f32 ? fma_ceiling : "";
+  for (const BenchResult& result : workload.latest_race.results) {
+    if (is_arithmetic_ceiling(impl_of(result))) name = impl_of(result);
+  }
+  const auto peak = peaks.find(name);
+  return peak != peaks.end() && peak->second > 0 && workload.cost
+             ? workload.cost->flops / seconds / peak->second
+             : 0;
+}
+
+// The share of its own race's ceiling, which on a GPU is a copy.
+std::optional<double> share_of_roofline(const WorkloadEvidence& workload, const Standing& standing) {
+  const std::optional<double> share = ratio_to_peer(workload, standing, of_roofline);
+  return share ? share : ratio_to_peer(workload, standing, over_copy);
+}
+
+// It is held against the ceilings of its own race, those that `bench` measured, and the peak of any race.
+std::string remark_on(const WorkloadEvidence& workload, const Standing& standing, const Peaks& peaks) {
   if (!standing.seconds) return "";
-  double share = peak > 0 && workload.cost ? workload.cost->flops / *standing.seconds / peak : 0;
-  share = std::max(share, ratio_to_peer(workload, standing, of_roofline).value_or(0));
+  double share = std::max(share_of_peak(workload, *standing.seconds, peaks),
+                          share_of_roofline(workload, standing).value_or(0));
   for (const StampedField* field : {&workload.latest, &workload.latest_race}) {
     if (field->run == nullptr) continue;
     const BenchResult& chosen = field->results.front();
@@ -98,7 +119,7 @@ std::string remark_on(const WorkloadEvidence& workload, const Standing& standing
 }
 
 // Memory's rate depends on the size of the tensors, so there is a range of them.
-Json measured_ceilings(const MachineEvidence& machine) {
+Json measured_ceilings(const MachineEvidence& machine, const Peaks& peaks) {
   std::vector<double> bytes;
   for (const auto& [id, workload] : machine.workloads) {
     for (const BenchResult& result : workload.latest_race.results) {
@@ -109,7 +130,7 @@ Json measured_ceilings(const MachineEvidence& machine) {
     }
   }
   Json ceilings = Json::object();
-  if (const double flops = peak_flops(machine, fma_ceiling); flops > 0) ceilings["flops"] = figure(flops);
+  if (peaks.contains(fma_ceiling)) ceilings["flops"] = figure(peaks.at(fma_ceiling));
   if (!bytes.empty()) ceilings["bytes"] = {figure(std::ranges::min(bytes)), figure(std::ranges::max(bytes))};
   return ceilings;
 }
@@ -119,8 +140,7 @@ Json measured_ceilings(const MachineEvidence& machine) {
 void add_speeds(Json& json, const MachineEvidence& machine) {
   Json rows = Json::array();
   std::map<std::string, GeometricMean> means;
-  const double fma_peak = peak_flops(machine, fma_ceiling);
-  const double bf16_peak = peak_flops(machine, bf16_ceiling);
+  const Peaks peaks = peaks_of(machine);
   for (const auto& [id, workload] : machine.workloads) {
     const std::optional<Standing> standing = standing_of(workload);
     if (!standing) continue;
@@ -130,11 +150,10 @@ void add_speeds(Json& json, const MachineEvidence& machine) {
                 {"candidate", standing->candidate},
                 {"seconds", figure(standing->seconds)},
                 {"peers", peers_of(workload)}});
-    const std::optional<double> of_ceiling = ratio_to_peer(workload, *standing, of_roofline);
     for (const auto& [name, ratio] :
          {std::pair(over_default, standing->over_default),
           std::pair(over_library, ratio_to_peer(workload, *standing, over_library)),
-          std::pair(of_roofline, of_ceiling ? of_ceiling : ratio_to_peer(workload, *standing, over_copy))}) {
+          std::pair(of_roofline, share_of_roofline(workload, *standing))}) {
       row[name] = figure(ratio);
       means[name].add(ratio, static_cast<double>(workload.count()));
     }
@@ -145,17 +164,17 @@ void add_speeds(Json& json, const MachineEvidence& machine) {
                   {"flops", figure(flops / *standing->seconds)},
                   {"bytes", figure(bytes / *standing->seconds)}});
     }
-    const bool has_bf16_ceiling = std::ranges::count(workload.latest_race.results, bf16_ceiling, impl_of) > 0;
-    if (std::string remark = remark_on(workload, *standing, has_bf16_ceiling ? bf16_peak : fma_peak);
-        !remark.empty())
-      row["remark"] = std::move(remark);
+    if (const std::string remark = remark_on(workload, *standing, peaks); !remark.empty())
+      row["remark"] = remark;
+    if (workload.search && workload.search->remarks.contains(standing->candidate))
+      row["trial_remark"] = workload.search->remarks.at(standing->candidate);
     rows.push_back(std::move(row));
   }
   json["speeds"] = std::move(rows);
   json["means"] = Json::object();
   for (const auto& [name, mean] : means)
     json["means"][name] = {{"value", figure(mean.value())}, {"of", mean.count()}};
-  json["ceilings"] = measured_ceilings(machine);
+  json["ceilings"] = measured_ceilings(machine, peaks);
 }
 
 }  // namespace temper

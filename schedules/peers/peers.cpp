@@ -25,6 +25,11 @@ Peer memory_peer(const Workload& workload, const Target& target) {
   }
   if (8 * static_cast<double>(workload.output().bytes()) > workload.cost().bytes)
     shots.push_back({{"lockstep", 0}, {"streams", 1}, {"prefetch", 1024}, {"store", "bypass"}});
+  // Eight streams leave room for only two inputs, so one must be nearly all the traffic.
+  if (std::ranges::any_of(workload.inputs(), [&](const TensorType& input) {
+        return 8 * static_cast<double>(input.bytes()) > 7 * workload.cost().bytes;
+      }))
+    shots.push_back({{"lockstep", 0}, {"streams", 8}, {"prefetch", 512}});
   return {memory_ceiling, Role::ceiling, on_one_and_all(target, shots), [&](const Knobs& knobs, Constants&) {
             Shape bytes;
             for (const TensorType& input : workload.inputs())

@@ -79,7 +79,8 @@ def make_up_store(temper, workloads, trials, runs):
         for table in ("trials", "finals", "bench_results", "bench_runs"):
             store.execute(f"DELETE FROM {table}")
         store.executemany(
-            "INSERT INTO trials VALUES (NULL, 1, ?, 'made.up', 1, ?, ?, ?, ?, 0, '0', '')",
+            "INSERT INTO trials (context, workload, impl, impl_version, knobs, status, seconds, detail, "
+            "elapsed_seconds, seed) VALUES (1, ?, 'made.up', 1, ?, ?, ?, ?, 0, '0')",
             (trial(key, number) for key in keys for number in range(trials)),
         )
         store.executemany(
@@ -139,6 +140,13 @@ def test_a_rate_above_a_ceiling_has_a_remark(temper, page):
     page.open(PAGE)
     assert "50% above the machine's measured ceiling" in page.text("#speeds-table")
     assert "Above a measured ceiling: 1 workload" in page.text("#roofline")
+
+    temper("tune", "relu 16", "--threads", "1", "--budget", "200ms")
+    with closing(sqlite3.connect("temper.db")) as store, store:
+        store.execute("UPDATE trials SET detail = 'it is too fast'")
+    temper("report")
+    page.open(PAGE)
+    assert "it is too fast" in page.text("#speeds-table")
 
 
 def test_two_thousand_workloads_are_analysed_sorted_and_filtered(temper, page):
@@ -291,8 +299,8 @@ def test_it_reads_in_light_and_dark_and_fits_a_phone(temper, page):
         (["none.json"], "none.json holds no benchmark"),
         (["odd.json"], 'odd.json: temper_workloads: it has no "count"'),
         (["deep.json"], "deep.json: temper_workloads: it is nested more than 16 deep"),
-        (["a.json", "--out", "./a.json"], "--out names a.json, which this command also uses"),
-        (["a.json", "--out", "temper.db"], "--out names temper.db"),
+        (["a.json", "--out", "./a.json"], "a.json, which this command also uses"),
+        (["a.json", "--out", "temper.db"], "temper.db, which this command also uses"),
         (["a.json", "--out", "no/report.html"], "can't write no/report.html"),
     ],
 )

@@ -1,6 +1,8 @@
+#include "bench/peers.h"
 #include "bench/report/sections.h"
 #include "kernels/cpu/sweep.h"
 #include "tuner/measure/ceilings.h"
+#include "tuner/measure/op_problem.h"
 #include "tuner/store/store_file.h"
 #include "unit/support.h"
 
@@ -176,14 +178,17 @@ TEST(Speeds, UseARaceOnlyWhileItsChoiceStands) {
 }
 
 TEST(Speeds, HaveARemarkOnlyAboveACeiling) {
-  const auto remark_on = [](double seconds, const std::map<std::string, double>& counters, bool has_race) {
-    BenchRun run{.device = "m", .results = {benched("x", "relu 8", seconds)}};
+  // The race is of as many FLOPs, and its ceiling takes a second.
+  const auto remark_on = [](double seconds, const std::map<std::string, double>& counters, bool has_race,
+                            const char* key = "dense 2x4 8x4") {
+    BenchRun run{.device = "m", .results = {benched("x", key, seconds)}};
     run.results[0].counters = counters;
     if (has_race) {
-      run.results.insert(run.results.end(), {benched("y", "relu 9", 9), benched("y", "relu 9", 1)});
+      run.results.insert(run.results.end(),
+                         {benched("y", "dense 8x4 2x4", 9), benched("y", "dense 8x4 2x4", 1)});
       run.results.back().candidate = fma_ceiling;
     }
-    for (BenchResult& result : run.results) result.cost = {100, 100};
+    for (BenchResult& result : run.results) result.cost = workload(key).cost();
     Evidence evidence(registry().ops());
     evidence.add(run);
     Json json;
@@ -192,8 +197,19 @@ TEST(Speeds, HaveARemarkOnlyAboveACeiling) {
   };
   EXPECT_EQ(remark_on(1, {}, true), "");
   EXPECT_EQ(remark_on(0.5, {}, true), "100% above the machine's measured ceiling");
+  EXPECT_EQ(remark_on(0.5, {}, true, "dense 2x4:i8 8x4:i8"), "");
   EXPECT_EQ(remark_on(0.5, {}, false), "");
   EXPECT_EQ(remark_on(0.5, {{"above_ceiling", 1.3}}, false), "30% above the machine's measured ceiling");
+}
+
+TEST(Speeds, CountTheBytesThatAGatherTouchesWhateverTheStoreSays) {
+  BenchRun run{.device = "m", .results = {benched("x", "gather 1000x8 2:i64", 1)}};
+  run.results[0].cost = {0, 32'080};
+  Evidence evidence(registry().ops());
+  evidence.add(run);
+  Json json;
+  add_speeds(json, evidence.machines.begin()->second);
+  EXPECT_EQ(json["speeds"].at(0)["bytes"], 64 + 16 + 64);
 }
 
 TEST(Ceilings, BoundOnlyTheArithmeticThatCantBeAvoided) {
@@ -201,6 +217,52 @@ TEST(Ceilings, BoundOnlyTheArithmeticThatCantBeAvoided) {
   EXPECT_STREQ(arithmetic_ceiling_of(workload("dense 8x8 8x8:bf16")), fma_ceiling);
   for (const char* text : {"dense 8x8:i8 8x8:i8", "mish 64", "max_pool 1x1x9x9 kernel_shape=5,5"})
     EXPECT_EQ(arithmetic_ceiling_of(workload(text)), nullptr) << text;
+}
+
+// Each candidate takes the seconds that its name has in the table.
+class ScriptedRace final : public Runner {
+ public:
+  explicit ScriptedRace(std::map<std::string, double> seconds) : seconds_(std::move(seconds)) {}
+
+  Outcome measure(const Problem& /*problem*/, const Candidate& /*candidate*/,
+                  const MeasureOptions& /*options*/) override {
+    return {};
+  }
+  Race race(const Problem& /*problem*/, std::span<const Candidate> candidates,
+            const RaceOptions& options) override {
+    Race result;
+    for (const Candidate& candidate : candidates)
+      result.seconds.emplace_back(options.rounds, seconds_.at(candidate.impl));
+    return result;
+  }
+  double free_bytes() const override { return HUGE_VAL; }
+
+ private:
+  std::map<std::string, double> seconds_;
+};
+
+TEST(Ceilings, ARowThatBeatsTheSweepRaisesTheRooflineUnlessItIsBeyondBelief) {
+  const Target target = parse_target("generic", 1);
+  const Filter filter;
+  const OpProblem problem(registry(), workload("relu 8"), target, filter);
+  // Each row's percentage of the roofline, and its remark.
+  const auto rows_when_first_takes = [&](double seconds) {
+    ScriptedRace runner({{"first", seconds}, {"second", 20}, {memory_ceiling, 11}});
+    Field field{{{"a", &problem, {"first"}}},
+                {{"b", &problem, {"second"}}},
+                {{"c", &problem, {memory_ceiling}}, Role::ceiling}};
+    race_field(field, runner, {});
+    Names rows;
+    for (const Entry& entry : std::span(field).first(2)) {
+      const auto& counters = entry.row.counters;
+      rows.push_back(fmt::format("{:.0f} {}", 100 * counters.at(of_roofline), ceiling_remark(counters)));
+    }
+    return rows;
+  };
+  EXPECT_THAT(rows_when_first_takes(22), ElementsAre("50 ", "55 "));
+  EXPECT_THAT(rows_when_first_takes(10), ElementsAre("100 10% above the machine's measured ceiling", "50 "));
+  EXPECT_THAT(rows_when_first_takes(1),
+              ElementsAre("1100 1000% above the machine's measured ceiling", "55 "));
 }
 
 // How often each cache line of some tensors, which lie end to end, was swept.

@@ -141,8 +141,7 @@ const char* arithmetic_ceiling_of(const Workload& workload) {
 #if TEMPER_X86
   if (std::ranges::none_of(dtypes, is_float) || __builtin_cpu_supports("amx-tile")) return nullptr;
   const bool fits_bf16 = std::ranges::count(dtypes, DType::f16) == 0;
-  if (!fits_bf16 || !__builtin_cpu_supports("avx512bf16")) return fma_ceiling;
-  return bf16_ceiling;
+  return fits_bf16 && __builtin_cpu_supports("avx512bf16") ? bf16_ceiling : fma_ceiling;
 #else
   return nullptr;
 #endif
@@ -160,8 +159,11 @@ double ceiling_seconds(const Workload& workload, Device& device, const Target& t
 double share_of_ceiling(const Workload& workload, double seconds, Device& device, const Target& target) {
   if (target.gpu) return 0;
   const char* name = arithmetic_ceiling_of(workload);
-  const double peak = target.threads * peak_of_a_core(device, name == nullptr ? fma_ceiling : name);
-  return std::max(ceiling_seconds(workload, device, target), workload.cost().flops / peak) / seconds;
+  // Narrow dtypes with no ceiling of their own may rightly pass that of f32.
+  if (name == nullptr && workload.anchor().inputs[0].dtype == DType::f32) name = fma_ceiling;
+  const double arithmetic =
+      name == nullptr ? 0 : workload.cost().flops / (target.threads * peak_of_a_core(device, name));
+  return std::max(ceiling_seconds(workload, device, target), arithmetic) / seconds;
 }
 
 std::unique_ptr<Runnable> build_ceiling(std::string_view name, Cost cost, Device& device,

@@ -32,11 +32,13 @@ function roofMarks({ flops, bytes }, across, up, x, y) {
   ];
 }
 
+const remarkOn = (row) => row.remark ?? row.trial_remark;
+
 const pointLines = (row) => [
   row.label, row.workload !== row.label && row.workload, row.candidate,
   `${time(row.seconds)}, ${rate(row.flops, "FLOP")}, ${rate(row.bytes, "B")}`,
   row.of_roofline != null && `${percent(row.of_roofline)} of its own measured ceiling`,
-  row.remark,
+  remarkOn(row),
 ];
 
 function rooflineChart(rows, ceilings, colours) {

@@ -44,7 +44,7 @@ function speedsSection(machine, matching) {
     numberColumn("Over library", (row) => row.over_library, (speed, row) => speedGauge(speed, unpaired(row))),
     numberColumn("Of ceiling", (row) => row.of_roofline, (share, row) =>
       [share == null ? NONE : unpaired(row) + percent(share),
-        row.remark && el("small", { class: "bad" }, row.remark)],
+        remarkOn(row) && el("small", { class: "bad" }, remarkOn(row))],
       { help: "The time of its own measured ceiling, over the chosen time" }),
   ];
   const isMixed = machine.speeds.some((row) => row.basis !== "race" && row.peers.length > 0);
