@@ -13,7 +13,7 @@ struct Summary {
   double centre = 0;     // The maximum for softmax, the mean for a normalisation, or the index for arg_max.
   double sum = 0;        // Of exponentials, or of squares.
   double size = 0;       // The mean magnitude.
-  bool is_whole = true;  // The elements are integers, so summing them rounds nowhere.
+  bool is_whole = true;  // The elements are small integers, so summing them rounds nowhere.
 };
 
 // Squares are summed in f32. Where finite ones overflow it, no result is promised.
@@ -93,7 +93,8 @@ class LineReference {
     for (const double value : values) {
       if (shape_.op == LineOp::layer_norm) summary.centre += value / static_cast<double>(axis_.length);
       summary.size += std::abs(value) / static_cast<double>(axis_.length);
-      summary.is_whole = summary.is_whole && value == std::trunc(value);
+      summary.is_whole = summary.is_whole && value == std::trunc(value) &&
+                         summary.size * static_cast<double>(axis_.length) <= 0x1p24;
     }
     for (const double value : values) summary.sum += (value - summary.centre) * (value - summary.centre);
     return summary;

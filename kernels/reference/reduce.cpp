@@ -6,6 +6,9 @@
 namespace temper::reference {
 namespace {
 
+// A square may underflow f32, and so lose 2^-126. Errors are allowed 2^-20 of a scale.
+constexpr double underflow_scale = 0x1p-106;
+
 double identity_of(Combine combine) {
   if (combine == Combine::sum || combine == Combine::prod) return combine == Combine::sum ? 0 : 1;
   return combine == Combine::min ? HUGE_VAL : -HUGE_VAL;
@@ -16,7 +19,8 @@ void include(Expected& total, Combine combine, double term) {
   if (combine == Combine::sum) {
     total = {total.value + term, total.scale + std::abs(term)};
   } else if (combine == Combine::prod) {
-    total = {total.value * term, total.scale + (term == 0 ? 0 : std::abs(std::log(std::abs(term))))};
+    total = {total.value * term,
+             total.scale + (std::isnormal(term) ? std::abs(std::log(std::abs(term))) : 0)};
   } else if (std::isnan(term) || std::isnan(total.value)) {
     total.value = NAN;
   } else if (combine == Combine::min) {
@@ -32,7 +36,9 @@ void include(Expected& total, Combine combine, double term) {
 Expected finish(Expected total, const ReduceShape& shape, double count) {
   constexpr double f32_log_range = 85;
   if (shape.combine == Combine::prod) {
-    return {total.value, total.scale > f32_log_range ? HUGE_VAL : std::abs(total.value) * std::sqrt(count)};
+    // In some order the terms overflow or underflow, so nothing is promised.
+    if (total.scale > f32_log_range) return {std::isinf(total.value) ? 0 : total.value, HUGE_VAL};
+    return {total.value, std::abs(total.value) * std::sqrt(count)};
   }
   if (shape.combine == Combine::log_sum_exp)
     return {total.value, 1 + std::abs(total.value) + std::log1p(count) + rounding_growth(count)};
@@ -59,7 +65,9 @@ Reference reduce(const ReduceShape& shape, Function each_term, const Input& x) {
       const double term = each_term == Function::identity
                               ? x[row + i]
                               : apply_steps({&mapping, 1}, {x[row + i]}, {}, false).value;
-      include(totals[first + i * step], shape.combine, term);
+      Expected& total = totals[first + i * step];
+      include(total, shape.combine, term);
+      if (each_term == Function::square && term != 0) total.scale += underflow_scale;
     }
   }
   return [shape, count = static_cast<double>(product(joined)), totals = std::move(totals)](int64_t index) {

@@ -21,9 +21,9 @@ constexpr int64_t most_rounds = 4096;
 constexpr int64_t most_special_rounds = 32;
 constexpr size_t most_singled_out_inputs = 4;
 
-// The rounding errors of equal terms don't cancel. With this much slack, one f32 accumulator passes up to
-// about 50,000 of them.
-constexpr double equal_terms_slack = 16;
+// Rounding errors don't cancel where terms are equal, or are added to a far larger one. With this much slack,
+// one f32 accumulator passes up to about 50,000 equal terms.
+constexpr double one_sided_slack = 16;
 
 // The lines of an input whose elements go into one result each.
 struct JoinedLines {
@@ -74,7 +74,7 @@ class CaseList {
     add_positions("a deciding element", deciding(), 0, 2);
     if (hard_.takes_nan) add_positions("a NaN", NAN, 0, 2);
     add_special_values(0, 1);
-    add("inputs with ties", {.kind = Kind::ties}, {.kind = Kind::ties});
+    add("inputs with ties", {.kind = Kind::ties}, {.kind = Kind::ties}).slack = one_sided_slack;
     for (const int sign : {-1, 1}) {
       add_magnitudes(sign < 0 ? "huge negative inputs" : "huge positive inputs", large_size, hard_.largest,
                      sign);
@@ -84,7 +84,9 @@ class CaseList {
     add_constants();
     add_non_finite();
     add_single_changes();
-    add_positions("two equal deciding elements", deciding(), 0, std::max<int64_t>(2, rounds_ / 4), true);
+    // In a product the two may cancel, and leave only what matrix units cut from the large sums between them.
+    if (!workload_.anchor().op->tolerance.may_use_matrix_units)
+      add_positions("two equal deciding elements", deciding(), 0, std::max<int64_t>(2, rounds_ / 4), true);
     add_positions("a deciding element", deciding(), 2, std::max<int64_t>(4, rounds_));
     if (hard_.takes_nan) add_positions("a NaN", NAN, 2, rounds_ / 4);
     add_special_values(1, std::clamp<int64_t>(rounds_ / 8, 2, most_special_rounds));
@@ -144,8 +146,9 @@ class CaseList {
     HardCase& added = add_ordinary(std::move(name));
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const uint64_t seed = added.patterns[i].seed;
-      if (leads(i) && (i == 0 || sign >= 0))
-        added.patterns[i] = magnitudes_for(i, least, most, i == 0 ? sign : 0);
+      // With tiny weights too, the products would be lost beside a bias, or in a narrow output.
+      const bool stays_ordinary = i > 0 && (sign < 0 || (i == 1 && joins_ && most < 1));
+      if (leads(i) && !stays_ordinary) added.patterns[i] = magnitudes_for(i, least, most, i == 0 ? sign : 0);
       added.patterns[i].seed = seed;
     }
   }
@@ -154,14 +157,15 @@ class CaseList {
   void add_constants() {
     const auto constant = [](double value) { return Pattern{.kind = Kind::constant, .value = value}; };
     add("zeros", constant(0), {});
-    if (joins_) add("a long run of equal terms", constant(0.1), constant(1)).slack = equal_terms_slack;
+    if (joins_) add("a long run of equal terms", constant(0.1), constant(1)).slack = one_sided_slack;
     const bool has_integers =
         std::ranges::any_of(inputs_, [](const TestInput& input) { return !is_float(input.type.dtype); });
     if (!has_integers || workload_.stages.size() > 1) return;
     for (const double first : {-1.0, 1.0}) {
       HardCase& added = add_ordinary("the least and greatest integers");
       for (size_t i = 0; i < inputs_.size(); ++i) {
-        if (!is_real(i)) added.patterns[i] = constant((i == 0 ? first : -1) * hard_.largest_integer);
+        const double sign = i == 0 || inputs_[i].range.are_indices ? first : -1;
+        if (!is_real(i)) added.patterns[i] = constant(sign * hard_.largest_integer);
       }
     }
   }
@@ -187,7 +191,7 @@ class CaseList {
   }
 
   void add_special_values(int64_t begin, int64_t end) {
-    if (joins_ || !hard_.takes_nan || !hard_.takes_infinities) return;
+    if (joins_ || !hard_.takes_nan || !hard_.takes_infinities || hard_.largest < HardInputs().largest) return;
     for (int64_t round = begin; round < end; ++round) {
       HardCase& added = add_ordinary("special values");
       for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -232,7 +236,9 @@ class CaseList {
       const std::string where = round < 2 || lines == 1
                                     ? fmt::format("position {} of each line of {}", position_in(0), length)
                                     : "another position in each line";
-      Pattern& pattern = add_ordinary(what + " at " + where).patterns.front();
+      HardCase& added = add_ordinary(what + " at " + where);
+      added.slack = one_sided_slack;
+      Pattern& pattern = added.patterns.front();
       if (!is_real(0)) pattern.value = 0.5;  // No integer is beyond all the random ones.
       if (background) pattern = *background;
       for (int64_t line = 0; line < lines; ++line) {
