@@ -60,12 +60,13 @@ void print_kernels(const std::vector<Verdict>& verdicts) {
 void print_failures(const std::vector<Verdict>& verdicts) {
   for (const Verdict& verdict : verdicts) {
     for (const Trial& trial : verdict.failures) {
-      fmt::print(
-          "{}: {}\n", verdict.label,
-          verdict.impl.empty()
-              ? trial.outcome.detail
-              : fmt::format("{}--knobs {}: {}", verdict.has_own_kernel ? "" : "--impl " + verdict.impl + " ",
-                            trial.candidate.knobs.text(), trial.outcome.text()));
+      Names flags;
+      if (!verdict.has_own_kernel) flags.push_back("--impl " + verdict.impl);
+      if (const std::string knobs = trial.candidate.knobs.text(); !knobs.empty() || flags.empty())
+        flags.push_back("--knobs " + knobs);
+      fmt::print("{}: {}\n", verdict.label,
+                 verdict.impl.empty() ? trial.outcome.detail
+                                      : fmt::format("{}: {}", join(flags, " "), trial.outcome.text()));
     }
   }
 }

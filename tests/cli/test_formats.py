@@ -21,9 +21,14 @@ def kept(request, temper):
 
 
 def rows(path):
-    """Without their own numbers."""
+    """Without their own numbers, or nulls, which is what a column that was added since has in them."""
     with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as store:
-        return [[row[1:] for row in store.execute(f"SELECT * FROM {name} ORDER BY id")] for name in TABLES]
+        store.row_factory = sqlite3.Row
+        tables = [store.execute(f"SELECT * FROM {name} ORDER BY id").fetchall() for name in TABLES]
+    return [
+        [{key: cell for key, cell in dict(row).items() if key != "id" and cell is not None} for row in table]
+        for table in tables
+    ]
 
 
 def test_every_entry_is_read_and_serves(temper, kept):

@@ -311,8 +311,8 @@ def test_it_then_gets_the_reference_chains_and_tables(temper):
     dense_file()
     mine = ("--plugin", "k.json", "--impl", "mine", "--threads", "1")
     assert temper.json("verify", "dense 3x8 5x8", "dense 3x8 5x8 then relu", *mine)["passed"] == 4
-    temper("tune", "dense 3x8 5x8", *mine, "--knobs", "STEP=2")
-    assert [(entry["impl"], entry["knobs"]) for entry in temper.entries()] == [("mine", {"STEP": 2})]
+    temper("tune", "dense 3x8 5x8", *mine)
+    assert [(entry["impl"], list(entry["knobs"])) for entry in temper.entries()] == [("mine", ["STEP"])]
     assert temper.json("explain", "dense 3x8 5x8", *mine)["source"] == "table"
     dense_file("- STEP")
     assert temper.json("verify", "dense 3x8 5x8", *mine, status=1)["failed"] == 2

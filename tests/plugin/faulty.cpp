@@ -1,6 +1,7 @@
 // A plugin that throws from every place that it can, and two implementations that are right.
 #include <temper/plugin.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace {
@@ -54,9 +55,10 @@ Plan prepare_softmax(const Call& call) {
           double* powers = static_cast<double*>(now.workspace()) + slot * length;
           for (int64_t line = begin; line < end; ++line) {
             const int64_t start = line / stride * stride * length + line % stride;
+            for (int64_t i = 0; i < length; ++i) powers[i] = data<float>(now.input(0))[start + i * stride];
+            const double most = *std::max_element(powers, powers + length);
             double sum = 0;
-            for (int64_t i = 0; i < length; ++i)
-              sum += powers[i] = std::exp(static_cast<double>(data<float>(now.input(0))[start + i * stride]));
+            for (int64_t i = 0; i < length; ++i) sum += powers[i] = std::exp(powers[i] - most);
             for (int64_t i = 0; i < length; ++i)
               data<float>(now.output())[start + i * stride] = static_cast<float>(powers[i] / sum);
           }

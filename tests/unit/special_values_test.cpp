@@ -58,6 +58,19 @@ class SpecialValues : public ::testing::TestWithParam<std::string> {
   }
 };
 
+// One running f32 sum would be off by 6e-4 of the total.
+TEST_P(SpecialValues, ALongSumOfOneSignStaysAccurate) {
+  if (target_named(GetParam(), 1).gpu) GTEST_SKIP() << "gpu_test.cpp has a size that suits the emulator";
+  constexpr int64_t depth = 65536 + 3;
+  constexpr float total = 0.1F * depth;
+  for (const int64_t rows : {1, 5}) {
+    for (const char* form : {"dense {0}x{1} 2x{1}", "batch_matmul 1x{0}x{1} 1x{1}x2 transpose_b=false"}) {
+      expect(fmt::format(fmt::runtime(form), rows, depth), {Floats(rows * depth, 0.1F), Floats(2 * depth, 1)},
+             Floats(rows * 2, total), 4e-5F * total);
+    }
+  }
+}
+
 TEST_P(SpecialValues, NanSurvivesAtEveryPosition) {
   const Floats zeros(37, 0);
   for (size_t at = 0; at < zeros.size(); ++at) {
