@@ -33,7 +33,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64
         (["tune", "smoke", "--threads", "1,x"], "--threads: 'x' is not a whole number from 1 to 512"),
         (["bench", "smoke", "--target", "cuda", "--cache", "cod"], "did you mean 'cold'?"),
         (["tune", "smoke", "--table", "no/table.json"], "can't write no/table.json"),
-        (["tune", "smoke", "--table", "same", "--store", "./same"], "both name"),
+        (["tune", "smoke", "--table", "same", "--store", "./same"], "also uses for --table"),
         (["tune", "smoke", "--table", ""], "--table is empty"),
         (["tune", "relu {1..1000}x{1..1000}"], "past the limit of 100000 workloads"),
         (["explain", "relu 1", "--table", "missing.json"], "can't read missing.json"),

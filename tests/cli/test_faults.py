@@ -1,5 +1,6 @@
 """No planted implementation ends the run or reaches the table, and no fault of the machine loses anything."""
 
+import json
 import signal
 import subprocess
 
@@ -36,7 +37,7 @@ def test_faults_are_stored_and_the_search_goes_on(planted, monkeypatch, plevel):
 
     statuses = set(planted.trials("impl, status"))
     assert statuses == set(FAULTS.items()) | {(name, "ok") for name in sound}
-    assert [entry["impl"] for entry in planted.entries()] == ["planted.chatty"]
+    assert [entry.get("narrowed", entry)["impl"] for entry in planted.entries()] == ["planted.chatty"]
     assert report["failed_trials"] == 2 * len(FAULTS)
 
 
@@ -49,7 +50,7 @@ def test_a_real_kernel_replaces_a_faulty_plevel_choice(planted, monkeypatch):
 
 def test_only_the_knobs_that_are_right_can_win(planted):
     planted("tune", DENSE, "--impl", "planted.wrong_off_default")
-    assert planted.entries()[0]["knobs"] == {"variety": 0}
+    assert planted.entries()[0]["narrowed"]["knobs"] == {"variety": 0}
     assert planted.trials("status") == [("ok",), ("wrong",)]
 
 
@@ -70,6 +71,12 @@ def test_an_entry_that_has_become_wrong_leaves_the_table(planted):
     table = planted.folder / "temper-table.json"
     table.write_text(table.read_text().replace("planted.slow", "planted.zeros"))
     planted("tune", DENSE, "--impl", "planted.zeros", status=1)
+    assert "planted.zeros" not in table.read_text()
+
+    document = json.loads(table.read_text())
+    document["entries"][0] |= {"impl": "planted.zeros", "knobs": {"variety": 0}}
+    table.write_text(json.dumps(document))
+    planted("tune", DENSE, "--impl", "planted.zeros", status=1)
     assert planted.entries() == []
 
 
@@ -89,7 +96,9 @@ def test_bench_never_times_a_wrong_result(planted, fault):
 
 
 def test_a_trial_that_the_budget_cuts_short_is_not_blamed(planted):
-    report = planted.json("tune", "dense 256x512 512x512", "--impl", "planted.hang", "--budget", "500ms", status=1)
+    report = planted.json(
+        "tune", "dense 256x512 512x512", "--impl", "planted.hang", "--budget", "500ms", status=1
+    )
     assert report["workloads"][0]["status"] == "untuned"
     assert planted.trials() == []
 
