@@ -32,23 +32,25 @@ TEMPER_INLINE inline void walk(const Stored* b, int64_t stride, int64_t next_row
   if (at < length) body(at, streams, 0, Partial{length - at});
 }
 
-// B is stored as [N][K]: each stream is one column's dot products, and then the next column's. The streams
-// are `apart` columns from each other, so each is one long run through memory, which prefetchers follow best.
-template <int Rows, int Streams, class Stored = float>
-void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_column) {
-  const MatmulBlock block = given;
+// Each of Streams streams takes `count` columns in turn.
+struct ColumnStreams {
+  int64_t first;
+  int64_t count;
+  int64_t apart;     // In columns, from a stream to the next.
+  int64_t next_row;  // In elements, from what a stream reads of a column to what it will read next.
+};
+
+template <int Rows, int Streams, class Stored>
+TEMPER_INLINE inline void short_dot_products(const MatmulBlock& block, const ColumnStreams& columns) {
+  const auto* const a = static_cast<const float*>(block.a.data);
   const int64_t a_stride = block.a.line_stride;
-  const int64_t apart = (end_column - first_column) / Streams;
-  const int64_t stride = apart * block.b.line_stride;
-  // The sums are folded into Y after each stretch of K, before a lane has enough terms to lose accuracy.
-  constexpr int64_t stretch = 256 * lanes;
-  for (int64_t column = first_column, step = 0; column < first_column + apart;) {
-    const auto* const a = static_cast<const float*>(block.a.data) + step;
-    const Stored* const b = static_cast<const Stored*>(block.b.data) + column * block.b.line_stride + step;
-    const bool is_last = block.depth - step <= stretch;
+  const int64_t stride = columns.apart * block.b.line_stride;
+  const float* const start = block.accumulate ? block.y : block.bias;
+  const int64_t start_stride = block.accumulate ? block.y_stride : 0;
+  for (int64_t column = columns.first; column < columns.first + columns.count; ++column) {
+    const Stored* const b = static_cast<const Stored*>(block.b.data) + column * block.b.line_stride;
     Vec sums[Rows][Streams] = {};
-    walk<Streams>(b, stride, is_last ? block.b.line_stride - step : stretch,
-                  is_last ? block.depth - step : stretch, block.prefetch,
+    walk<Streams>(b, stride, columns.next_row, block.depth, block.prefetch,
                   [&](int64_t k, const Stored* const* streams, int64_t part, auto piece) TEMPER_INLINE {
                     TEMPER_UNROLL for (int s = 0; s < Streams; ++s) {
                       const Vec b_values = load_widened(streams[s] + part, piece);
@@ -59,19 +61,37 @@ void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_co
                   });
     constexpr int together = Streams < lanes ? Streams : lanes;
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-      float* const y = block.y + r * block.y_stride;
-      const float* const start = step > 0 ? y : block.bias;
       TEMPER_UNROLL for (int first = 0; first < Streams; first += together) {
-        const Vec totals =
-            fold_each<together>(sums[r] + first, [](Vec left, Vec right) { return left + right; });
+        const Vec totals = fold_each<together>(sums[r] + first, [](Vec x, Vec y) { return x + y; });
         TEMPER_UNROLL for (int s = 0; s < together; ++s) {
-          const int64_t at = column + (first + s) * apart;
-          y[at] = totals[s] + (start != nullptr ? start[at] : 0);
+          const int64_t at = column + (first + s) * columns.apart;
+          block.y[r * block.y_stride + at] =
+              totals[s] + (start != nullptr ? start[r * start_stride + at] : 0);
         }
       }
     }
-    step = is_last ? 0 : step + stretch;
-    column += is_last ? 1 : 0;
+  }
+}
+
+// B is stored as [N][K]: each stream is one column's dot products, and then the next column's. The streams
+// are `apart` columns from each other, so each is one long run through memory, which prefetchers follow best.
+// The sums are added to Y after each stretch of K, before a lane has enough terms to lose accuracy.
+template <int Rows, int Streams, class Stored = float>
+void dot_products(const MatmulBlock& given, int64_t first_column, int64_t end_column) {
+  constexpr int64_t stretch = 256 * lanes;
+  const MatmulBlock block = given;
+  const int64_t apart = (end_column - first_column) / Streams;
+  const int64_t count = block.depth <= stretch ? apart : 1;
+  for (int64_t column = first_column; column < first_column + apart; column += count) {
+    for (int64_t step = 0; step == 0 || step < block.depth; step += stretch) {
+      MatmulBlock part = block;
+      part.a.data = static_cast<const float*>(block.a.data) + step;
+      part.b.data = static_cast<const Stored*>(block.b.data) + step;
+      part.depth = smaller(stretch, block.depth - step);
+      part.accumulate = step > 0;
+      const int64_t next_row = step + stretch < block.depth ? stretch : block.b.line_stride - step;
+      short_dot_products<Rows, Streams, Stored>(part, {column, count, apart, next_row});
+    }
   }
 }
 
