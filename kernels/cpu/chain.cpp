@@ -243,9 +243,11 @@ Rows<const float> Chain::read(Inputs inputs, Patch patch, float* scratch) const 
   return {scratch, patch.columns};
 }
 
+// Where it can, the chain runs in place: the kernel's arithmetic then hides the wait for Y's cache lines.
 Rows<float> Chain::place(void* y, Patch patch, float* scratch) const {
-  return is_plain_ ? Rows<float>{static_cast<float*>(y) + patch.at, patch.stride}
-                   : Rows<float>{scratch, patch.columns};
+  const bool is_in_place = is_plain_ || (output_ == DType::f32 && patch.columns == patch.stride);
+  return is_in_place ? Rows<float>{static_cast<float*>(y) + patch.at, patch.stride}
+                     : Rows<float>{scratch, patch.columns};
 }
 
 void Chain::write(Inputs inputs, const float* scratch, Patch patch, void* y) const {

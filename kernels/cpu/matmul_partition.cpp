@@ -107,8 +107,11 @@ void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slo
       block.b = stored_lines(s, s.b, tensors.inputs[1], matrix, column);
       if (matmul_.bias) block.bias = static_cast<const float*>(tensors.inputs[*matmul_.bias]) + column;
       const Patch output{(matrix * s.m + row) * s.n + column, block.rows, block.columns, s.n};
-      block.y = is_staged_ ? staged_y_.in(tensors, slot) : static_cast<float*>(tensors.y) + output.at;
-      block.y_stride = is_staged_ ? block.columns : s.n;
+      Rows<float> y{static_cast<float*>(tensors.y) + output.at, s.n};
+      if (is_staged_) y = {staged_y_.in(tensors, slot), block.columns};
+      if (is_staged_ && s.product != Product::integers) y = after_.place(tensors.y, output, y.data);
+      block.y = y.data;
+      block.y_stride = y.stride;
       const bool goes_on = block.rows == s.m && block.columns == s.n && matrix + 1 < matrices_;
       const Place place{
           .first_column = column, .first_step = 0, .slot = slot, .next_matrix = goes_on ? matrix + 1 : 0};

@@ -141,8 +141,9 @@ void Movement::operator()(const Tensors& tensors) const {
     };
     const auto copy = [&](const Run& run, int64_t at, int64_t size, std::byte* to) {
       const auto* const gather = std::get_if<GatherShape>(&shape_);
-      gather != nullptr&& picks_singly(*gather) ? pick_run(*gather, run, tensors.inputs, at, size, to)
-                                                : copy_run(run, tensors.inputs[run.input], size, to);
+      if (gather == nullptr || !picks_singly(*gather))
+        return copy_run(run, tensors.inputs[run.input], size, to);
+      pick_run(*gather, run, tensors.inputs, at, size, to);
     };
     for (int64_t at = range.begin; at < range.end;) {
       Run run = find_run(at, range.end - at);

@@ -21,8 +21,9 @@ DEVICE void scan_line(const Arguments& arguments, Index line) {
 template <class Value = long long>
 DEVICE void sum_line(const Arguments& arguments, Index line) {
   unsigned long long sum = 0;
-  ROLLED for (Index i = 0; i != length; ++i) sum +=
-      element_at<Value>(arguments, Starts::offset(line) + Along::offset(i));
+  ROLLED for (Index i = 0; i != length; ++i) {
+    sum += element_at<Value>(arguments, Starts::offset(line) + Along::offset(i));
+  }
   put(arguments, line, Pack<Value, 1>{{static_cast<Value>(sum)}});
 }
 
