@@ -19,23 +19,62 @@ bool swaps_last_axes(const Stage& stage) {
   return perm.empty() ? rank == 2 : perm == swapped;
 }
 
-// The strides with which a view's elements have another shape. Nothing if that would join axes that don't
-// follow each other in memory.
-std::optional<Shape> strides_as(const ViewShape& view, const Shape& shape) {
-  Shape strides(shape.size(), 1);
-  size_t next = view.output.size();  // The view's axes from here on are taken.
-  int64_t left = 1;                  // What those still hold, with `stride` between its elements.
-  int64_t stride = 1;
+// Evenly spaced elements. A tensor's elements are nested runs, the outermost first.
+struct Run {
+  int64_t size;
+  int64_t stride;
+};
+using Runs = std::vector<Run>;
+
+Runs merged(const Runs& runs) {
+  Runs longest;
+  for (const Run& run : runs) {
+    if (longest.empty() || longest.back().stride != run.size * run.stride) longest.push_back({1, 0});
+    longest.back() = {longest.back().size * run.size, run.stride};
+  }
+  return longest;
+}
+
+// The runs of each axis, once the tensor has that shape. Nothing if an axis would cut a run unevenly.
+std::optional<std::vector<Runs>> runs_by_axis(const Runs& runs, const Shape& shape) {
+  Runs rest = merged(runs);
+  std::vector<Runs> axes(shape.size());
   for (size_t axis = shape.size(); axis-- > 0;) {
-    while (left % shape[axis] != 0) {
-      if (view.output[--next] == 1) continue;
-      if (left == 1) stride = view.strides[next];
-      if (view.strides[next] != left * stride) return std::nullopt;
-      left *= view.output[next];
+    for (int64_t left = shape[axis]; left > 1;) {
+      Run& last = rest.back();
+      const int64_t taken = std::min(left, last.size);
+      if (left % taken != 0 || last.size % taken != 0) return std::nullopt;
+      axes[axis].insert(axes[axis].begin(), {taken, last.stride});
+      left /= taken;
+      last = {last.size / taken, last.stride * taken};
+      if (last.size == 1) rest.pop_back();
     }
-    strides[axis] = stride;
-    stride *= shape[axis];
-    left /= shape[axis];
+  }
+  return axes;
+}
+
+// An axis of several runs moves as a whole. PyTorch joins the batch with the heads before it transposes keys.
+std::optional<Runs> transposed(const Runs& runs, const Stage& transpose) {
+  const auto axes = runs_by_axis(runs, transpose.inputs[0].shape);
+  if (!axes) return std::nullopt;
+  Shape numbers(axes->size());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  Runs result;
+  for (const int64_t axis : transpose.op->view(transpose, numbers).strides)
+    std::ranges::copy((*axes)[axis], std::back_inserter(result));
+  return result;
+}
+
+// Nothing if the elements along some axis are not evenly spaced.
+std::optional<Shape> strides_as(const Runs& runs, const Shape& shape) {
+  const auto axes = runs_by_axis(runs, shape);
+  if (!axes || std::ranges::any_of(*axes, [](const Runs& own) { return own.size() > 1; }))
+    return std::nullopt;
+  Shape strides(shape.size());
+  int64_t next = 1;  // For an axis of size 1.
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = (*axes)[axis].empty() ? next : (*axes)[axis].front().stride;
+    next = strides[axis] * shape[axis];
   }
   return strides;
 }
@@ -71,17 +110,14 @@ void ProductOperands::absorb_swap(Launch& product, size_t operand) {
 
 // The first link is a transpose, and the last gives the operand.
 bool ProductOperands::absorb_links(Launch& product, size_t operand, std::span<const Link> links) {
-  ViewShape view{{links.front().input->type->elements()}, {1}};
+  std::optional<Runs> runs = Runs{{links.front().input->type->elements(), 1}};
   for (const Link& link : links) {
-    const Stage& stage = link.launch->stage;
-    if (!stage.op->view) continue;
-    const std::optional<Shape> strides = strides_as(view, stage.inputs[0].shape);
-    if (!strides) return false;
-    view = stage.op->view(stage, *strides);
+    if (runs && link.launch->stage.op->view) runs = transposed(*runs, link.launch->stage);
   }
+  if (!runs) return false;
   Stage stage = product.stage;
   TensorType& type = stage.inputs[operand];
-  std::optional<Shape> strides = strides_as(view, type.shape);
+  std::optional<Shape> strides = strides_as(*runs, type.shape);
   if (!strides || (strides->back() != 1 && strides->end()[-2] != 1) || std::ranges::max(*strides) > INT32_MAX)
     return false;
   if (strides->back() != 1) {
@@ -121,8 +157,8 @@ void ProductOperands::absorb_into(Launch& launch) {
   constexpr size_t most_links = 8;
   for (size_t operand = 0; operand < 2 && launch.stage.attributes.has("transpose_a"); ++operand) {
     std::vector<Link> links;
-    const bool takes_views = launch.stage.op->name == "batch_matmul" &&
-                             launch.stage.inputs[operand].elements() > 0 && !getenv("NO_STRIDES");
+    const bool takes_views =
+        launch.stage.op->name == "batch_matmul" && launch.stage.inputs[operand].elements() > 0;
     for (const Tensor* next = launch.inputs[operand]; takes_views && links.size() < most_links;
          next = links.front().input) {
       const std::optional<Link> link = link_to(next);

@@ -179,13 +179,14 @@ class Wirer {
   Bytes fold(const Tensor& tensor) const {
     if (tensor.type->elements() == 0) return {};
     check_budget(tensor, bytes_of(tensor));
+    const Operation& maker = *makers_.at(&tensor);
     try {
-      if (!tensor.formula) throw Unknown("temper has no such op");
+      if (!tensor.formula) throw Unknown(maker.reason.empty() ? "temper can't fold that op" : maker.reason);
       if (tensor.type->elements() > most_folded_by_need) throw Unknown("it is past the limits on folding");
       return tensor.formula();
     } catch (const Unknown& unknown) {
       reject("temper can't work out the constant {}, which {} gives: {}", quote(tensor.name),
-             printable(makers_.at(&tensor)->node.op), unknown.what());
+             printable(maker.node.op), unknown.what());
     }
   }
 

@@ -1,6 +1,7 @@
 """The aot executor: what it writes is built and run, and gives the very bits that `run` does."""
 
 import ctypes
+import json
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,12 @@ transpose 3x4 then add 4x3 then transpose name=turned
 concat 2x3 2x4 axis=1 name=joined
 add 5:i32 5:i32 name=sum
 resize 1x1x3x3 scales=1,1,2,2 mode=linear name=resized
+expand 3x1 shape=2,3,4 name=repeated
+cum_sum 3x5 axis=1 name=running
+reduce_max 3x5:i32 axes=1 name=largest
+gather 40x3 5:i32 then neg name=rows
+gather_elements 2x40 2x3:i32 axis=1 name=elements
+gather_nd 40x40x2 3x2:i32 name=pairs
 """
 DTYPES = {"": "f4", "f16": "f2", "i8": "i1", "i32": "i4"}
 
@@ -82,6 +89,12 @@ def test_a_suite_gives_a_function_for_each_workload(temper):
         assert run(address(tensors), len(tensors), address(guarded)) == 0
         assert plain.tobytes() == described.tobytes() == wanted.tobytes()
 
+        for index in (40, -41) if workload.startswith("gather") else ():
+            inputs[1].flat[-1] = index
+            assert (
+                run(address(tensors), len(tensors), address(guarded)) == project.constants["MY_OPS_BAD_INDEX"]
+            )
+
         assert run(address(tensors), len(tensors) - 1, address(guarded)) == 1
         assert run(address(tensors), len(tensors), address(guarded[1:])) == 1
         shapes[0][0] += 1
@@ -110,10 +123,12 @@ def test_a_model_is_exported_with_its_weights_at_each_length(temper):
 
 
 def test_the_knobs_are_the_tables_and_never_an_externs(temper):
-    temper("tune", "softmax 40x100", "--impl", "generic", "--budget", "2s")
-    knobs = ",".join(f"{name}={value}" for name, value in temper.entries()[0]["knobs"].items())
-    temper("export", "softmax 40x100", "--out", "out")
-    assert f"generic {knobs}" in Path("out/run.cpp").read_text()
+    temper("tune", "softmax 40x100", "--target", "generic", "--budget", "2s")
+    table = json.loads(Path("temper-table.json").read_text())
+    table["entries"][0]["knobs"] = {"prefetch": 256, "rows": 2, "tasks": 1, "threads": 1, "unroll": 1}
+    Path("temper-table.json").write_text(json.dumps(table))
+    temper("export", "softmax 40x100", "--target", "generic", "--out", "out")
+    assert "generic prefetch=256,rows=2,tasks=1,threads=1,unroll=1" in Path("out/run.cpp").read_text()
     assert (
         "no implementation"
         in temper("export", "softmax 40x100", "--impl", "eigen", "--out", "out", status=2).stderr

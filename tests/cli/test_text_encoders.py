@@ -3,13 +3,14 @@
 import numpy as np
 import onnx
 import pytest
-from exported import Exported, address, struct_of
 from onnx import TensorProto
 from onnx_models import declared, imported, model, node, run_model
 
 WIDTH, HEADS, WORDS, LONGEST, PADDING = 24, 3, 20, 16, 1
 RANDOM = np.random.default_rng(0)
-SHAPES = {"words": (WORDS, WIDTH), "places": (LONGEST, WIDTH)} | {f"w_{part}": (WIDTH, WIDTH) for part in "qkv"}
+SHAPES = {"words": (WORDS, WIDTH), "places": (LONGEST, WIDTH)} | {
+    f"w_{part}": (WIDTH, WIDTH) for part in "qkv"
+}
 WEIGHTS = {name: (0.4 * RANDOM.standard_normal(shape)).astype("f4") for name, shape in SHAPES.items()}
 OUTPUTS = ["states", "mean", "last"]
 
@@ -87,7 +88,9 @@ def encoder(hidden=-np.inf):
     constants |= {"by_head": [0, 0, HEADS, -1], "turned_head": [HEADS, WIDTH // HEADS, -1]}
     constants |= {"scale": np.float32(0.5), "nothing": np.float32(0), "hidden": np.float32(hidden)}
     inputs = [declared(name, ["batch", "length"], TensorProto.INT64) for name in ("ids", "mask")]
-    return model([*SIZES, *EMBEDDING, *MASK, *ATTENTION, *POOLING], inputs, constants | WEIGHTS, OUTPUTS, opset=20)
+    return model(
+        [*SIZES, *EMBEDDING, *MASK, *ATTENTION, *POOLING], inputs, constants | WEIGHTS, OUTPUTS, opset=20
+    )
 
 
 def some_inputs(length):
@@ -124,7 +127,9 @@ def assert_close(got, wanted):
 )
 def test_it_matches_numpy_even_on_a_row_that_is_all_masked(temper, flags, hidden):
     ids, mask = some_inputs(7)
-    assert_close(run_model(temper, encoder(hidden), OUTPUTS, flags, ids=ids, mask=mask), expected(ids, mask, hidden))
+    assert_close(
+        run_model(temper, encoder(hidden), OUTPUTS, flags, ids=ids, mask=mask), expected(ids, mask, hidden)
+    )
 
 
 def test_attention_is_three_calls_that_read_the_heads_where_they_lie(temper):
@@ -138,27 +143,12 @@ def test_attention_is_three_calls_that_read_the_heads_where_they_lie(temper):
     ]
 
 
-def test_an_export_runs_at_each_length_and_refuses_a_bad_index(temper):
+def test_a_position_that_the_model_works_out_past_its_table_is_an_error(temper):
     onnx.save(encoder(), "model.onnx")
-    dims = ["--dim", "batch=3", "--dim", "length=1,9,16"]
-    temper("export", "model.onnx", *dims, "--target", "generic", "--threads", "1", "--out", "out", "--name", "net")
-    project = Exported("out", "net")
-
-    def run(ids, mask):
-        outputs = [np.zeros(shape, "f4") for shape in [(*ids.shape, WIDTH), (3, WIDTH), (3, WIDTH)]]
-        function = project.library[f"net_length_{ids.shape[1]}_run"]
-        return function(struct_of(ids, mask), struct_of(*outputs), address(project.workspace)), outputs
-
-    for length in (1, 9):
-        ids, mask = some_inputs(length)
-        status, outputs = run(ids, mask)
-        assert status == project.constants["NET_OK"]
-        assert_close(outputs, expected(ids, mask))
-    for word in (WORDS, -WORDS - 1):
-        ids[1, 2] = word
-        assert run(ids, mask)[0] == project.constants["NET_BAD_INDEX"]
-    # The model itself works out a position past its table.
-    assert run(*some_inputs(LONGEST))[0] == project.constants["NET_BAD_INDEX"]
+    for name, array in zip(("ids", "mask"), some_inputs(LONGEST), strict=True):
+        np.save(name, array)
+    files = ["--input", "ids.npy", "mask.npy", "--output", "y.npy"]
+    assert "is 16, but must be from -16 to 15" in temper("run", "model.onnx", *files, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -171,4 +161,6 @@ def test_an_export_runs_at_each_length_and_refuses_a_bad_index(temper):
 def test_every_gather_refuses_an_index_out_of_range(temper, workload, indices, message):
     np.save("x.npy", np.zeros((2, 3), "f4"))
     np.save("i.npy", indices)
-    assert message in temper("run", workload, "--input", "x.npy", "i.npy", "--output", "y.npy", status=2).stderr
+    assert (
+        message in temper("run", workload, "--input", "x.npy", "i.npy", "--output", "y.npy", status=2).stderr
+    )
