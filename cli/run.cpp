@@ -151,6 +151,16 @@ void run_model(const Scope& scope, const Path& path, const RunFlags& given,
   if (given.scope.json) print_json(json);
 }
 
+// --output takes every word that follows it, so in `run --output y.npy model.onnx` it has the model too.
+RunFlags with_workload_from_outputs(RunFlags given) {
+  if (!given.workload.empty() || given.outputs.empty()) return given;
+  const auto first = std::find_if(given.outputs.begin() + 1, given.outputs.end(),
+                                  [](const std::string& word) { return !word.ends_with(".npy"); });
+  given.workload.assign(first, given.outputs.end());
+  given.outputs.erase(first, given.outputs.end());
+  return given;
+}
+
 int run(const Registry& registry, const RunFlags& given) {
   const Scope scope = given.scope.resolve(registry);
   const ExecutableOptions options{.fixes_weights =
@@ -173,7 +183,7 @@ void add_run(Flags& parent, const Registry& registry) {
   declare_executor(flags, given->executor, "graph");
   given->chooser.declare(flags);
   given->scope.declare(flags);
-  flags.on_run([given, &registry] { return run(registry, *given); });
+  flags.on_run([given, &registry] { return run(registry, with_workload_from_outputs(*given)); });
 }
 
 }  // namespace temper::cli

@@ -49,8 +49,16 @@ def test_several_outputs_go_in_order_and_each_call_can_be_explained(temper):
     np.save("x.npy", np.array([-1, 2], "f4"))
     temper("run", "model.onnx", "--input", "x.npy", "--output", "a.npy", "b.npy")
     assert (np.load("a.npy").tolist(), np.load("b.npy").tolist()) == ([0, 2], [1, -2])
-    assert [call["workload"] for call in temper.json("explain", "model.onnx", "--dim", "n=2")] == ["relu 2", "neg 2"]
-    assert "model.onnx is a model, so '2' can't follow it" in temper("explain", "model.onnx", "2", status=2).stderr
+    temper("run", "--input", "x.npy", "--output", "c.npy", "d.npy", "model.onnx")
+    assert np.load("d.npy").tolist() == [1, -2]
+    assert [call["workload"] for call in temper.json("explain", "model.onnx", "--dim", "n=2")] == [
+        "relu 2",
+        "neg 2",
+    ]
+    assert (
+        "model.onnx is a model, so '2' can't follow it"
+        in temper("explain", "model.onnx", "2", status=2).stderr
+    )
 
 
 def test_outputs_may_be_inputs_constants_or_each_other(temper):

@@ -49,45 +49,97 @@ def test_resize_places_its_samples(temper, row, scale, attributes, wanted, axes)
 
 CASES = {
     "Resize 10 rounds up only where it shrinks": (
-        ["y = Resize(x, scales)"], f32([[[[0, 1, 2, 3], [4, 5, 6, 7]]]]), {"scales": f32([1, 1, 1.5, 0.75])}, 10,
+        ["y = Resize(x, scales)"],
+        f32([[[[0, 1, 2, 3], [4, 5, 6, 7]]]]),
+        {"scales": f32([1, 1, 1.5, 0.75])},
+        10,
         f32([[[[0, 2, 3], [0, 2, 3], [4, 6, 7]]]]),
     ),
     "Gemm does not read C with a beta of 0": (
-        [node("y = Gemm(x, w, c)", beta=0.0)], f32([[3]]), {"w": f32([[1, 2]]), "c": f32([-np.inf, np.nan])}, 13, f32([[3, 6]]),
+        [node("y = Gemm(x, w, c)", beta=0.0)],
+        f32([[3]]),
+        {"w": f32([[1, 2]]), "c": f32([-np.inf, np.nan])},
+        13,
+        f32([[3, 6]]),
     ),
-    "Clip 6 has finite bounds": (["y = Clip(x)"], f32([-np.inf, 2, np.inf]), {}, 6, f32([-F32_MAX, 2, F32_MAX])),
+    "Clip 6 has finite bounds": (
+        ["y = Clip(x)"],
+        f32([-np.inf, 2, np.inf]),
+        {},
+        6,
+        f32([-F32_MAX, 2, F32_MAX]),
+    ),
     "Clip 13 has none": (["y = Clip(x)"], f32([-np.inf, np.inf]), {}, 13, f32([-np.inf, np.inf])),
     "Clip to huge integers": (
-        ["y = Clip(x, low, high)"], np.array([I64.min, 5, I64.max]), {"low": -(2**60) - 1, "high": 2**60 + 1}, 13,
+        ["y = Clip(x, low, high)"],
+        np.array([I64.min, 5, I64.max]),
+        {"low": -(2**60) - 1, "high": 2**60 + 1},
+        13,
         np.array([-(2**60) - 1, 5, 2**60 + 1]),
     ),
     "Add 6 lines up from its axis": (
-        [node("y = Add(x, b)", broadcast=1, axis=0)], f32([[0, 0], [0, 0]]), {"b": f32([1, 2])}, 6, f32([[1, 1], [2, 2]]),
+        [node("y = Add(x, b)", broadcast=1, axis=0)],
+        f32([[0, 0], [0, 0]]),
+        {"b": f32([1, 2])},
+        6,
+        f32([[1, 1], [2, 2]]),
     ),
     "PRelu 6 has a slope for each channel": (
-        ["y = PRelu(x, s)"], f32([[[-8, 8], [-8, -4]]]), {"s": f32([0.5, 0.25])}, 6, f32([[[-4, 8], [-2, -1]]]),
+        ["y = PRelu(x, s)"],
+        f32([[[-8, 8], [-8, -4]]]),
+        {"s": f32([0.5, 0.25])},
+        6,
+        f32([[[-4, 8], [-2, -1]]]),
     ),
     "RMSNormalization gives the scale's dtype": (
-        [node("y = RMSNormalization(x, s)", epsilon=0.0)], np.array([[-3, 3]], "f2"), {"s": f32([1e6, 2])}, 23, f32([[-1e6, 2]]),
+        [node("y = RMSNormalization(x, s)", epsilon=0.0)],
+        np.array([[-3, 3]], "f2"),
+        {"s": f32([1e6, 2])},
+        23,
+        f32([[-1e6, 2]]),
     ),
     "and computes on the wider x": (
-        [node("y = RMSNormalization(x, s)", epsilon=0.0)], f32([[-1e6, 1e6]]), {"s": np.array([1, 2], "f2")}, 23,
+        [node("y = RMSNormalization(x, s)", epsilon=0.0)],
+        f32([[-1e6, 1e6]]),
+        {"s": np.array([1, 2], "f2")},
+        23,
         np.array([[-1, 2]], "f2"),
     ),
     "a pool's window far past the image": (
-        [node("y = AveragePool(x)", kernel_shape=[999, 999], strides=[999, 999], ceil_mode=1, count_include_pad=1)],
-        f32([[[[1, 2, 6]]]]), {}, 19, f32([[[[3]]]]),
+        [
+            node(
+                "y = AveragePool(x)",
+                kernel_shape=[999, 999],
+                strides=[999, 999],
+                ceil_mode=1,
+                count_include_pad=1,
+            )
+        ],
+        f32([[[[1, 2, 6]]]]),
+        {},
+        19,
+        f32([[[[3]]]]),
     ),
     "Pad wraps and cuts": (
-        [node("y = Pad(x, pads, , axes)", mode="wrap")], f32([[1, 2, 3, 4]]), {"pads": [4, -1], "axes": [-1]}, 19,
+        [node("y = Pad(x, pads, , axes)", mode="wrap")],
+        f32([[1, 2, 3, 4]]),
+        {"pads": [4, -1], "axes": [-1]},
+        19,
         f32([[3, 1, 2, 3, 1, 2, 3]]),
     ),
     "Einsum sums what only one input has": (
-        [node("y = Einsum(x, w)", equation="aij,jk->ki")], f32([[[1, 2]], [[3, 4]]]), {"w": f32([[1, 10], [2, 20]])}, 12,
+        [node("y = Einsum(x, w)", equation="aij,jk->ki")],
+        f32([[[1, 2]], [[3, 4]]]),
+        {"w": f32([[1, 10], [2, 20]])},
+        12,
         f32([[16], [160]]),
     ),
     "LogSoftmax keeps a tiny log-probability": (
-        ["y = LogSoftmax(x)"], f32([[0, -20], [-9, 1]]), {}, 13, f32([[-2.0611537e-9, -20], [-10.000045, -4.5398899e-5]]),
+        ["y = LogSoftmax(x)"],
+        f32([[0, -20], [-9, 1]]),
+        {},
+        13,
+        f32([[-2.0611537e-9, -20], [-10.000045, -4.5398899e-5]]),
     ),
 }
 
@@ -136,7 +188,9 @@ def test_folding_is_exact_on_integers(temper, case):
 
 
 def test_what_doubles_would_round_is_not_folded(temper):
-    source = model(["c = Pow(a, b)", "y = Add(x, c)"], [declared_like("x", np.array([0]))], {"a": [3], "b": [35]})
+    source = model(
+        ["c = Pow(a, b)", "y = Add(x, c)"], [declared_like("x", np.array([0]))], {"a": [3], "b": [35]}
+    )
     onnx.save(source, "model.onnx")
     assert "integers too large" in temper("run", "model.onnx", status=2).stderr
 
@@ -145,7 +199,9 @@ def test_what_doubles_would_round_is_not_folded(temper):
 def test_the_extreme_of_no_booleans(temper, op, wanted):
     none = np.zeros(0, bool)
     assert result(temper, [f"y = {op}(x)"], none).tolist() == [wanted]
-    assert result(temper, [f"c = {op}(none)", "y = Or(x, c)"], np.array([False]), {"none": none}).tolist() == [wanted]
+    assert result(
+        temper, [f"c = {op}(none)", "y = Or(x, c)"], np.array([False]), {"none": none}
+    ).tolist() == [wanted]
 
 
 def test_what_a_fold_reads_counts_toward_the_limit(temper):
@@ -176,4 +232,7 @@ def test_constants_that_are_needed_together_have_a_limit(temper):
     expands, numbers = large_constants(5)
     nodes = [*expands, f"y = Sum(x, {', '.join(f'large{i}' for i in range(5))})"]
     onnx.save(model(nodes, {"x": [1]}, numbers), "model.onnx")
-    assert "constants that the model works out are past the limit" in temper("run", "model.onnx", status=2).stderr
+    assert (
+        "constants that the model works out are past the limit"
+        in temper("run", "model.onnx", status=2).stderr
+    )
