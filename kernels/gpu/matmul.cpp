@@ -14,7 +14,11 @@ constexpr int64_t sum_bytes = 4;
 constexpr int64_t unit_registers = 65536;
 
 // A thread adds this many terms in one chain. Each such block costs it a load and a store for each sum.
-constexpr int64_t block_terms = 512;
+constexpr int64_t terms_on_cores = 512;
+
+// Tensor cores would have to wait for that. They round once for 16 terms, so this many lose less than
+// rounding to an f16 does.
+constexpr int64_t terms_on_tensor_cores = 32768;
 
 Operand operand_of(const MatmulOperand& operand, int64_t lines, int64_t depth) {
   const bool depth_major = operand.depth_stride == 1;
@@ -69,32 +73,31 @@ SourceWriter product_writer(const Platform& platform, const Matmul& matmul, cons
   writer.index("steps", tile.steps(matmul.shape));
   writer.flag("constant_weights", matmul.constant_weights);
   for (const int input : {0, 1}) write_operand(writer, matmul.shape, input);
-  writer.include("matmul");
+  for (const char* file : {"matmul", "long_sums"}) writer.include(file);
   return writer;
 }
 
-Launches with_parts_added(const Platform& platform, const Matmul& matmul, const Tiling& tile,
-                          Source product_kernel) {
-  const int64_t parts = tile.used_parts(matmul.shape);
-  if (parts == 1) return {{std::move(product_kernel)}};
-  return {{std::move(product_kernel), finish_sums(platform, matmul, parts)},
-          parts * product(matmul.after.shape) * sum_bytes};
-}
+// What one thread adds up: `step_terms` terms a step to each of its `sums`, in blocks of `block_terms`. See
+// device/long_sums.cuh.
+struct Chains {
+  int64_t sums;
+  int64_t step_terms;
+  int64_t block_terms;
+};
 
-// For the kernels on the ordinary cores, in which each thread adds `step_terms` terms a step to each of its
-// `sums`. See device/long_sums.cuh.
-Launches finish_on_cores(SourceWriter writer, const Platform& platform, const Matmul& matmul,
-                         const Tiling& tile, const Grid& grid, int64_t sums, int64_t step_terms) {
-  const int64_t block_steps = ceil_div(block_terms, step_terms);
+// The product's kernel, and after it one that adds the parts of K, if there are several.
+Launches finish_product(SourceWriter writer, const Platform& platform, const Matmul& matmul,
+                        const Tiling& tile, const Grid& grid, Chains chains, std::vector<TileMap> maps = {}) {
+  const int64_t block_steps = ceil_div(chains.block_terms, chains.step_terms);
   const bool is_long = matmul.shape.product == Product::floats && tile.steps(matmul.shape) > block_steps;
   const int64_t parts = tile.used_parts(matmul.shape);
   const int64_t start = parts == 1 ? 0 : round_up(parts * product(matmul.after.shape), widest(DType::f32));
   writer.index("block_steps", is_long ? block_steps : 0);
   writer.index("totals_start", start);
-  Launches launches = with_parts_added(platform, matmul, tile, std::move(writer).finish(grid));
-  if (is_long)
-    launches.workspace_bytes =
-        (start + launches.kernels.front().launch.grid * grid.threads * sums) * sum_bytes;
+  Launches launches{{std::move(writer).finish(grid, std::move(maps))}};
+  const int64_t totals = is_long ? launches.kernels.front().launch.grid * grid.threads * chains.sums : 0;
+  launches.workspace_bytes = (start + totals) * sum_bytes;
+  if (parts > 1) launches.kernels.push_back(finish_sums(platform, matmul, parts));
   return launches;
 }
 
@@ -149,10 +152,10 @@ Launches tiled_matmul(const Platform& platform, const Matmul& matmul, const Tile
   writer.number("each_m", knobs.each_m);
   writer.number("each_n", knobs.each_n);
   writer.number("slices", knobs.slices);
-  for (const char* file : {"long_sums", "matmul_tiled"}) writer.include(file);
+  writer.include("matmul_tiled");
   const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(), knobs.resident()};
-  return finish_on_cores(std::move(writer), platform, matmul, knobs.tile, grid, knobs.each_m * knobs.each_n,
-                         knobs.tile.k / knobs.slices);
+  return finish_product(std::move(writer), platform, matmul, knobs.tile, grid,
+                        {knobs.each_m * knobs.each_n, knobs.tile.k / knobs.slices, terms_on_cores});
 }
 
 int64_t MmaKnobs::shared_bytes(const MatmulShape& shape) const {
@@ -169,7 +172,8 @@ Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKno
   writer.number("stages", knobs.stages);
   for (const char* file : {"vendor_mma", "fragments", "matmul_mma"}) writer.include(file);
   const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(matmul.shape), 1};
-  return with_parts_added(platform, matmul, knobs.tile, std::move(writer).finish(grid));
+  return finish_product(std::move(writer), platform, matmul, knobs.tile, grid,
+                        {knobs.each_m * knobs.each_n / 32, knobs.tile.k, terms_on_tensor_cores});
 }
 
 // The system takes 1 KiB of a multiprocessor's shared memory for each block, which the limit allows for once.
@@ -187,11 +191,10 @@ Launches wgmma_matmul(const Platform& platform, const Matmul& matmul, const Wgmm
   for (const char* file : {"vendor_mma", "vendor_wgmma", "fragments", "matmul_wgmma"}) writer.include(file);
   const int64_t blocks =
       std::min({knobs.tile.blocks(matmul.shape), resident * platform.traits.units, platform.traits.max_grid});
-  return with_parts_added(
-      platform, matmul, knobs.tile,
-      std::move(writer).finish(
-          {blocks, knobs.threads(platform.traits), knobs.shared_bytes(), resident},
-          {tile_map(matmul.shape, 0, knobs.tile.m), tile_map(matmul.shape, 1, knobs.tile.n)}));
+  const Grid grid{blocks, knobs.threads(platform.traits), knobs.shared_bytes(), resident};
+  return finish_product(std::move(writer), platform, matmul, knobs.tile, grid,
+                        {knobs.tile.n / 2, knobs.tile.k, terms_on_tensor_cores},
+                        {tile_map(matmul.shape, 0, knobs.tile.m), tile_map(matmul.shape, 1, knobs.tile.n)});
 }
 
 int64_t streaming_width(const MatmulShape& shape) {
@@ -216,10 +219,10 @@ Launches streaming_matmul(const Platform& platform, const Matmul& matmul, const 
   writer.number("items", knobs.items);
   writer.number("width", streaming_width(shape));
   Team{knobs.threads, knobs.lanes, !operand_b(shape).depth_major}.write(writer, platform.traits);
-  for (const char* file : {"stream", "long_sums", "matmul_streaming"}) writer.include(file);
+  for (const char* file : {"stream", "matmul_streaming"}) writer.include(file);
   const Grid grid{tile.blocks(shape), knobs.threads, knobs.shared_bytes(platform.traits, shape)};
-  return finish_on_cores(std::move(writer), platform, matmul, tile, grid, knobs.rows * knobs.columns,
-                         tile.k / knobs.lanes);
+  return finish_product(std::move(writer), platform, matmul, tile, grid,
+                        {knobs.rows * knobs.columns, tile.k / knobs.lanes, terms_on_cores});
 }
 
 Tiling MmaStreamingKnobs::tile(const MatmulShape& shape) const {
@@ -233,7 +236,8 @@ Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul,
   writer.number("items", knobs.items);
   for (const char* file : {"vendor_mma", "fragments", "stream", "matmul_mma_streaming"}) writer.include(file);
   const Grid grid{tile.blocks(matmul.shape), 32 * knobs.warps, knobs.warps * tile.m * tile.n * sum_bytes};
-  return with_parts_added(platform, matmul, tile, std::move(writer).finish(grid));
+  return finish_product(std::move(writer), platform, matmul, tile, grid,
+                        {tile.n / 2, tile.k / knobs.warps, terms_on_tensor_cores});
 }
 
 }  // namespace temper::gpu

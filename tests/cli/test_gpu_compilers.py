@@ -27,7 +27,7 @@ def compile_only(temper, target, *arguments):
 def check_every_implementation(temper, target):
     suite = ROOT / "tests/cli/every-kernel.suite"
     results = compile_only(temper, target, suite, *LARGE, "--samples", "1")["results"]
-    own = {"tiled", "split_k", "streaming", "warp", "block", "split", "window", "map", "transpose"}
+    own = {"tiled", "split_k", "streaming", "warp", "block", "split", "window", "map", "transpose", "serial"}
     own |= {"mma", "mma_streaming"} if "cuda" in target else set()
     own |= {"wgmma"} if "sm_90" in target else set()
     results = [result for result in results if result["impl"].startswith("gpu.")]
@@ -64,9 +64,13 @@ def test_an_architecture_that_the_compiler_lacks_is_a_failure_and_no_crash(tempe
     assert "1 failed" in result.stdout
 
 
-def test_wgmmas_large_tiles_get_the_producers_registers(temper):
-    flags = ["--impl", "gpu.wgmma", "--knobs", "tile_m=128,tile_n=256,stages=4", "--samples", "0"]
-    dense = "dense 4001x1024:f16 4001x1024:f16 4001:f16"
+@pytest.mark.parametrize(
+    ("knobs", "depth"),
+    [("tile_n=256,stages=4", 1024), ("tile_n=256,stages=4", 65536), ("tile_n=32,stages=8", 1024)],
+)
+def test_wgmmas_large_tiles_get_the_producers_registers(temper, knobs, depth):
+    flags = ["--impl", "gpu.wgmma", "--knobs", f"tile_m=128,parts=1,{knobs}", "--samples", "0"]
+    dense = f"dense 4001x{depth}:f16 4001x{depth}:f16 4001:f16"
     [result] = compile_only(temper, "cuda -arch=sm_90", dense, *flags)["results"]
     [kernel] = result["kernels"]
     # With fewer than its whole share at the start, a block would wait for ever for the rest.

@@ -8,6 +8,7 @@
 #include "schedules/ops/suite.h"
 #include "tuner/measure/local_runner.h"
 #include "tuner/measure/op_problem.h"
+#include "tuner/measure/test_inputs.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -93,6 +94,46 @@ TEST(Gpu, TheCacheIsKeyedByTextAndCompilerAndSurvivesDamage) {
   setenv("XDG_CACHE_HOME", before.c_str(), 1);
 }
 
+// Tensor cores add a few products at once, and round the sum toward zero.
+TEST(Gpu, TheToleranceOfA16BitProductAllowsForTruncation) {
+  constexpr int64_t depth = 1 << 16;
+  const Target host = parse_target("", 1);
+  const auto device = open_device(host);
+  const auto errors_in_tolerances = [&](std::string_view dtype, MatrixUnits units) {
+    const Workload work = workload(fmt::format("dense 1x{0}:{1} 1x{0}:{1}", depth, dtype));
+    const TestBuffers buffers(*device, work, {{.seed = 1, .sign = 1}, {.seed = 2, .sign = 1}},
+                              Placement::tight, 1, units);
+    const auto input = [&](size_t which, int64_t i) {
+      return read_element(buffers.input_addresses()[which], work.anchor().inputs[which].dtype, i);
+    };
+    double sum = 0;
+    for (int64_t i = 0; i < depth; ++i) {
+      sum += input(0, i) * input(1, i);
+      const auto nearest = static_cast<float>(sum);
+      if (i % 4 == 3) sum = nearest > sum ? std::nextafter(nearest, 0.0F) : nearest;
+    }
+    const Bound bound = buffers.oracle()(0);
+    return std::abs(sum - bound.value) / bound.error;
+  };
+  EXPECT_GT(errors_in_tolerances("f16", {}), 1);
+  EXPECT_THAT(errors_in_tolerances("f16", {.truncate = true}), AllOf(::testing::Gt(0.02), ::testing::Lt(1)));
+  EXPECT_GT(errors_in_tolerances("f32", {.truncate = true}), 1);
+}
+
+TEST(Gpu, MatrixUnitsThatFlushSubnormalsAreGivenNone) {
+  const Target host = parse_target("", 1);
+  const auto device = open_device(host);
+  const auto tiny_input = [&](std::string_view text, MatrixUnits units) {
+    const Workload work = workload(text);
+    const Patterns tiny(2, {.kind = Pattern::Kind::constant, .value = 0x1p-20});
+    const TestBuffers buffers(*device, work, tiny, Placement::tight, 1, units);
+    return read_element(buffers.input_addresses()[0], DType::f16, 0);
+  };
+  EXPECT_EQ(tiny_input("dense 2x8:f16 2x8:f16", {.flush_subnormals = true}), 0x1p-14);
+  EXPECT_EQ(tiny_input("dense 2x8:f16 2x8:f16", {}), 0x1p-20);
+  EXPECT_EQ(tiny_input("mul 2x8:f16 2x8:f16", {.flush_subnormals = true}), 0x1p-20);
+}
+
 // Only a real device runs this kernel, so the tests of --compile-only never see it.
 TEST(Emulated, TheKernelThatHoldsTheStreamCompiles) {
   int compilers = 0;
@@ -162,6 +203,41 @@ TEST(Emulated, ALongSumOfOneSignIsAddedInBlocks) {
     EXPECT_NEAR(read_element(y->host(), DType::f32, 0) / (0.1 * depth), 1, 1e-5) << contender.name();
     EXPECT_EQ(read_element(y->host(), DType::f32, 1), HUGE_VAL) << contender.name();
   }
+}
+
+// Each of the last terms is too small to change the first, but together they do.
+TEST(Emulated, TensorCoresAddALongSumInBlocksToo) {
+  constexpr int64_t depth = (1 << 15) + 256;
+  const Workload work = workload(fmt::format("dense 1x{0}:f16 1x{0}:f16 out_dtype=f32", depth));
+  const Target target = target_named("sm_90", 1);
+  const auto device = open_device(target);
+  const auto x = device->allocate(2 * depth, Placement::tight);
+  for (int64_t i = 0; i < depth; ++i)
+    write_element(x->host(), DType::f16, i, i == 0 ? 4096 : (i < depth - 256 ? 0 : 0.25));
+  x->upload();
+  const std::map<std::string, Knobs> smallest{
+      {"gpu.mma",
+       {{"tile_m", 16},
+        {"tile_n", 32},
+        {"tile_k", 32},
+        {"each_m", 16},
+        {"each_n", 32},
+        {"stages", 2},
+        {"parts", 1}}},
+      {"gpu.mma_streaming", {{"warps", 1}, {"columns", 8}, {"items", 1}, {"parts", 1}}},
+      {"gpu.wgmma", {{"tile_m", 64}, {"tile_n", 32}, {"stages", 3}, {"parts", 1}}}};
+  size_t tried = 0;
+  for (Contender& contender : find_contenders(registry(), work, target, {.no_extern = true})) {
+    if (!smallest.contains(contender.name())) continue;
+    ASSERT_FALSE(contender.obstacle) << *contender.obstacle;
+    contender.default_knobs = smallest.at(contender.name());
+    contender.default_knobs.set("overlap", int64_t{1});
+    const auto y = call_once(*device, work, target, contender, {x->address(), x->address()});
+    y->download();
+    EXPECT_EQ(read_element(y->host(), DType::f32, 0), 0x1p24 + 16) << contender.name();
+    ++tried;
+  }
+  EXPECT_EQ(tried, smallest.size());
 }
 
 class GpuKernels : public ::testing::TestWithParam<std::string> {

@@ -9,38 +9,38 @@ template <int Count>
 struct LongSums {
   static constexpr int run = width_dividing(Count, 4);
 
-  static DEVICE Sum* total(const Arguments& arguments, int first) {
-    const unsigned long long pack =
-        static_cast<unsigned long long>(block_index()) * (Count / run) + first / run;
-    return static_cast<Sum*>(arguments.workspace) + totals_start + (pack * threads + thread_index()) * run;
+  // Its packs are `run * threads` sums apart.
+  static DEVICE Sum* first_total(const Arguments& arguments) {
+    int thread = thread_index();
+    settle(thread);  // Or every pack's address would be held in registers throughout the loop over K.
+    const auto block_start = static_cast<unsigned long long>(block_index()) * (Count * threads);
+    return static_cast<Sum*>(arguments.workspace) + totals_start + block_start + thread * run;
   }
 
-  // After each step but the last. sum(i) gives a reference to each of the thread's sums.
+  static DEVICE bool ends_block(Index step) {
+    return block_steps > 0 && ((step + 1) % larger<Index>(block_steps, 1) == 0 || step + 1 == steps);
+  }
+
+  // After each step. sum(i) gives a reference to each of the thread's sums, which the last step leaves whole.
   template <class SumAt>
   static DEVICE void end_step(const Arguments& arguments, Index step, SumAt sum) {
     if constexpr (block_steps > 0) {
-      if ((step + 1) % block_steps != 0) return;
+      if (!ends_block(step)) return;
+      const bool is_last = step + 1 == steps;
+      Sum* const kept = first_total(arguments);
       UNROLL for (int first = 0; first < Count; first += run) {
         Pack<Sum, run> totals{};
-        if (step >= block_steps) totals = load<run>(total(arguments, first));
+        if (step >= block_steps) totals = load<run>(kept + first * threads);
         UNROLL for (int i = 0; i < run; ++i) {
           // What this addition rounds off starts the next block, so the totals lose nothing.
           const float added = totals[i] + sum(first + i);
           const float rest = sum(first + i) - (added - totals[i]);
-          sum(first + i) = reals::magnitude(rest) < infinity() ? rest : 0;
+          sum(first + i) = is_last ? added : (reals::magnitude(rest) < infinity() ? rest : 0);
           totals[i] = added;
+          settle(sum(first + i));
         }
-        store(total(arguments, first), totals);
-      }
-    }
-  }
-
-  template <class SumAt>
-  static DEVICE void finish(const Arguments& arguments, SumAt sum) {
-    if constexpr (block_steps > 0) {
-      UNROLL for (int first = 0; first < Count; first += run) {
-        const Pack<Sum, run> totals = load<run>(total(arguments, first));
-        UNROLL for (int i = 0; i < run; ++i) sum(first + i) += totals[i];
+        // Nothing reads the last ones, but to leave them out makes the largest tiles spill.
+        store(kept + first * threads, totals);
       }
     }
   }

@@ -57,6 +57,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   float sums[each_m / 16][each_n / 2] = {};
   unsigned a[2][each_m / 16][4];
   unsigned b[2][each_n / 16][4];
+  const auto sum = [&](int i) -> float& { return sums[i / (each_n / 2)][i % (each_n / 2)]; };
 
   const auto fill = [&](Index step) {
     if (step < steps) {
@@ -90,6 +91,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
         }
       }
     }
+    LongSums<each_m * each_n / 32>::end_step(arguments, step, sum);
   };
 
   wait_for_inputs();

@@ -24,6 +24,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   };
 
   float sums[blocks_across][4] = {};
+  const auto sum = [&](int i) -> float& { return sums[i / 4][i % 4]; };
   const auto read = [&](Index step) {
     Weights weights;
     UNROLL for (int i = 0; i < items * blocks_across; ++i) {
@@ -43,6 +44,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
         multiply_fragments<brains>(sums[i], {top[2], bottom[2], top[3], bottom[3]}, w[2], w[3]);
       }
     }
+    LongSums<4 * blocks_across>::end_step(arguments, step, sum);
   });
 
   UNROLL for (int i = 0; i < 2 * blocks_across; ++i) {

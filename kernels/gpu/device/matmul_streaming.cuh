@@ -71,9 +71,8 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
         UNROLL for (int i = 0; i < columns; ++i) settle(sums[row * columns + i]);
       }
     }
-    if (step + 1 < steps) LongSums<count>::end_step(arguments, step, sum_at);
+    LongSums<count>::end_step(arguments, step, sum_at);
   });
-  LongSums<count>::finish(arguments, sum_at);
   leave_sums<count, 1>(sums, 0, true);
   emit_group_sums<warps_a_team>(arguments, tile);
 }

@@ -114,9 +114,8 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
       }
       UNROLL for (int i = 0; i < each_m * each_n; ++i) settle(sum(i));
     }
-    if (step + 1 < steps) LongSums<each_m * each_n>::end_step(arguments, step, sum);
+    LongSums<each_m * each_n>::end_step(arguments, step, sum);
   }
-  LongSums<each_m * each_n>::finish(arguments, sum);
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {

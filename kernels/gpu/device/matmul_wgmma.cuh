@@ -62,11 +62,13 @@ DEVICE unsigned long long describe(const char* staged, int slice) {
 }
 
 DEVICE void consume(const Arguments& arguments, Index block) {
+  using Blocks = LongSums<tile_n / 2>;
   const int group = uniform(thread_index() / 128);
   Turn turn;
   for (Index index = block; index < tiles; index += blocks) {
     float sums[tile_n / 2] = {};
     UNROLL for (float& sum : sums) pin(sum);
+    const auto sum_at = [&](int i) -> float& { return sums[i]; };
     char* in_use = nullptr;
     ROLLED for (Index step = 0; step < steps; ++step, turn.advance()) {
       wait_at(turn.full(), turn.parity);
@@ -80,6 +82,12 @@ DEVICE void consume(const Arguments& arguments, Index block) {
       wait_for_products<1>();
       if (step > 0 && lane() == 0) arrive(in_use);
       in_use = turn.empty();
+      if (Blocks::ends_block(step)) {
+        wait_for_products<0>();
+        UNROLL for (float& sum : sums) pin(sum);
+        Blocks::end_step(arguments, step, sum_at);
+        UNROLL for (float& sum : sums) pin(sum);
+      }
     }
     wait_for_products<0>();
     UNROLL for (float& sum : sums) pin(sum);
