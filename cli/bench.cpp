@@ -113,13 +113,8 @@ class Bench {
     };
     const std::unique_ptr<Device> device = open_device(scopes_.front().target);
     const std::string json = run_benchmarks(rows_, *device, timing);
-    if (interrupts() > 0) return std::nullopt;
-    for (size_t i = 0; i < rows_.size(); ++i) {
-      if (!rows_[i].failure.empty()) continue;
-      mark_above_ceiling(rows_[i].counters, share_of_ceiling(suite_[i].workload, median(rows_[i].seconds),
-                                                             *device, scopes_.front().target));
-    }
-    return json;
+    for (size_t i = 0; i < rows_.size(); ++i) hold_against_ceilings(rows_[i], suite_[i]);
+    return interrupts() > 0 ? std::nullopt : std::optional(json);
   }
 
   void race_with_peers(FunctionRef<void()> after_each) {
@@ -127,6 +122,9 @@ class Bench {
     const BenchOptions racing = given_.options();
     for_each_row(progress, "racing", [&](size_t i, Runner& runner) {
       race_field(fields_[i], runner, racing);
+      for (Entry& entry : fields_[i]) {
+        if (entry.role != Role::ceiling) hold_against_ceilings(entry.row, suite_[i]);
+      }
       is_finished_[i] = true;
       after_each();
     });
@@ -156,9 +154,17 @@ class Bench {
   }
 
  private:
-  static double until_interrupted() { return interrupts() > 0 ? 0 : HUGE_VAL; }
-
   const Scope& scope_of(const SuiteItem& item) const { return scopes_.at(static_cast<size_t>(item.cache)); }
+
+  // For a row that was not raced against a roofline of its own. A GPU has no ceilings, and some admit only
+  // one process at a time, which must be the worker.
+  void hold_against_ceilings(BenchRow& row, const SuiteItem& item) const {
+    const Target& target = scope_of(item).target;
+    if (target.gpu || !row.failure.empty() || row.seconds.empty() || row.counters.contains(of_roofline))
+      return;
+    mark_above_ceiling(row.counters,
+                       share_of_ceiling(item.workload, median(row.seconds), *open_device(target), target));
+  }
 
   void for_each_row(ProgressLine& progress, std::string_view doing, FunctionRef<void(size_t, Runner&)> work) {
     for (const Scope& scope : scopes_) {

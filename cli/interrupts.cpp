@@ -35,6 +35,8 @@ void catch_interrupts(int most) {
 
 int interrupts() { return interrupts_so_far; }
 
+double until_interrupted() { return interrupts() > 0 ? 0 : HUGE_VAL; }
+
 int interrupted_status() { return exit_by_signal + interrupting_signal; }
 
 }  // namespace temper::cli

@@ -10,6 +10,9 @@ void catch_interrupts(int most = INT_MAX);
 
 int interrupts();
 
+// For a runner's `seconds_left`: no limit, and 0 after an interrupt.
+double until_interrupted();
+
 // The exit status that stands for the latest.
 int interrupted_status();
 

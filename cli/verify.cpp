@@ -1,11 +1,13 @@
 #include <deque>
 
+#include "cli/interrupts.h"
 #include "cli/kernel_source.h"
 #include "cli/progress.h"
 #include "cli/verbs.h"
 #include "cli/verify_report.h"
 #include "core/arithmetic.h"
 #include "core/gpu/gpu.h"
+#include "tuner/budget.h"
 #include "tuner/measure/op_problem.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/search/search.h"
@@ -21,6 +23,7 @@ struct VerifyFlags {
   int64_t samples = 8;
   int64_t seed = 0;
   bool compile_only = false;
+  bool no_hard_inputs = false;
   ScopeFlags scope;
 };
 
@@ -40,11 +43,12 @@ std::vector<Candidate> sample_candidates(Variant variant, int64_t samples, uint6
 // Checks candidates, or only compiles them.
 class Checker {
  public:
-  Checker(const Scope& scope, const VerifyFlags& given) {
+  Checker(const Scope& scope, const VerifyFlags& given) : has_battery_(!given.no_hard_inputs) {
     if (given.compile_only) {
       pool_.emplace(scope.target, scope.registry.plugins());
     } else {
       runner_.emplace(scope.target, given.seed, scope.registry.plugins());
+      runner_->seconds_left = until_interrupted;
     }
   }
 
@@ -54,9 +58,10 @@ class Checker {
 
   void check(const Problem& problem, std::span<const Candidate> candidates, Verdict& verdict) {
     for (const Candidate& candidate : candidates) {
-      const MeasureOptions& checks = verdict.checked < built_ins_on_hard_inputs ? check_fully : check_only;
-      const Built built =
-          pool_ ? pool_->build(problem, candidate) : Built{runner_->measure(problem, candidate, checks)};
+      MeasureOptions checks = verdict.checked < built_ins_on_hard_inputs ? check_fully : check_only;
+      if (!has_battery_) checks.battery = Battery::never;
+      const Built built = pool_ ? pool_->build(problem, candidate, until_interrupted)
+                                : Built{runner_->measure(problem, candidate, checks)};
       ++verdict.checked;
       for (const gpu::Resources& used : built.kernels) verdict.kernels.push_back({candidate.knobs, used});
       if (!built.outcome.ok()) verdict.failures.push_back({.candidate = candidate, .outcome = built.outcome});
@@ -65,6 +70,7 @@ class Checker {
   }
 
  private:
+  bool has_battery_;
   std::optional<BuildPool> pool_;
   std::optional<WorkerRunner> runner_;
 };
@@ -76,9 +82,11 @@ struct Sampled {
   std::vector<std::vector<Candidate>> candidates;
 };
 
+// An interrupt ends it, with the verdicts so far.
 std::vector<Verdict> verify_all(const Scope& scope, size_t count, FunctionRef<Sampled(size_t)> problem_at,
                                 const VerifyFlags& given) {
   Checker checker(scope, given);
+  catch_interrupts(1);
   ProgressLine progress;
   std::vector<Verdict> verdicts;
   std::deque<Sampled> ahead;  // So that kernels are compiled before their turn.
@@ -95,16 +103,22 @@ std::vector<Verdict> verify_all(const Scope& scope, size_t count, FunctionRef<Sa
     const Verdict& blank = ahead.front().blank;
     progress.show(static_cast<double>(i) / static_cast<double>(count),
                   fmt::format("verifying {} of {}: {}", i + 1, count, blank.label));
+    Verdict verdict;
     try {
       for (const std::vector<Candidate>& candidates : ahead.front().candidates) {
-        Verdict verdict = blank;
+        verdict = blank;
         verdict.impl = candidates.front().impl;
         checker.check(*ahead.front().problem, candidates, verdict);
-        verdicts.push_back(std::move(verdict));
+        verdicts.push_back(verdict);
       }
     } catch (const SetUpFailed& error) {
       verdicts.emplace_back(blank).failures = {
           {.outcome = {.status = Status::rejected, .detail = error.what()}}};
+    } catch (const OutOfTime&) {
+      progress.note(
+          fmt::format("interrupted at {} of {}: {}, with {}", i + 1, count, blank.label, verdict.impl));
+      if (verdict.checked > 0) verdicts.push_back(std::move(verdict));
+      break;
     }
   }
   return verdicts;
@@ -141,7 +155,8 @@ int verify(const Registry& registry, VerifyFlags given) {
     scope.target = gpu::without_device(scope.target);
   }
   const std::vector<Verdict> verdicts = file ? verify_kernel(scope, file, given) : verify_suite(scope, given);
-  return report_verdicts(verdicts, given.scope.json) == 0 ? exit_fine : exit_failed;
+  const int status = report_verdicts(verdicts, given.scope.json) == 0 ? exit_fine : exit_failed;
+  return interrupts() > 0 ? interrupted_status() : status;
 }
 
 }  // namespace
@@ -155,6 +170,8 @@ void add_verify(Flags& parent, const Registry& registry) {
                "Random knob settings to check beside the default; default: 8");
   flags.flag("--compile-only", given->compile_only,
              "Compile for a GPU without running, and print what each kernel takes");
+  flags.flag("--no-hard-inputs", given->no_hard_inputs,
+             "Check on ordinary inputs only, which is much quicker under a sanitizer");
   declare_seed(flags, given->seed);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return verify(registry, *given); });
