@@ -28,14 +28,6 @@ constexpr int64_t ledger_block_bytes = 4096;
 constexpr int64_t default_cache_mb = 1000;
 constexpr int64_t most_cache_mb = 1'000'000;
 
-int64_t cache_limit_blocks() {
-  const char* given = std::getenv("TEMPER_CACHE_MB");
-  const int64_t mb = given != nullptr && *given != '\0' ? to_integer(given).value_or(0) : default_cache_mb;
-  if (mb < 1 || mb > most_cache_mb)
-    reject("TEMPER_CACHE_MB is {}, but must be a whole number from 1 to {}", quote(given), most_cache_mb);
-  return mb * 1'000'000 / ledger_block_bytes;
-}
-
 // In a cache that can't be written it is only read, and if it is not there either, nothing is locked.
 Descriptor open_ledger() {
   const Path path = cache_folder("ledger");
@@ -127,6 +119,14 @@ void evict_past(int64_t limit) {
 
 }  // namespace
 
+int64_t cache_limit_bytes() {
+  const char* given = std::getenv("TEMPER_CACHE_MB");
+  const int64_t mb = given != nullptr && *given != '\0' ? to_integer(given).value_or(0) : default_cache_mb;
+  if (mb < 1 || mb > most_cache_mb)
+    reject("TEMPER_CACHE_MB is {}, but must be a whole number from 1 to {}", quote(given), most_cache_mb);
+  return mb * 1'000'000;
+}
+
 CacheEntry::CacheEntry(CacheKind kind, const std::string& name)
     : path_(absolute(cache_folder(cache_kinds.at(static_cast<size_t>(kind)))) / name),
       ledger_(open_ledger()) {
@@ -136,7 +136,7 @@ CacheEntry::CacheEntry(CacheKind kind, const std::string& name)
 }
 
 void CacheEntry::write(std::initializer_list<std::string_view> parts, std::string_view ending) const {
-  const int64_t limit = cache_limit_blocks();
+  const int64_t limit = cache_limit_bytes() / ledger_block_bytes;
   const Path file = path_.string() + std::string(ending);
   std::error_code error;
   std::filesystem::create_directories(file.parent_path(), error);

@@ -6,6 +6,9 @@
 
 namespace temper {
 
+// That of $TEMPER_CACHE_MB, or the default. Rejects a value that is no such limit.
+int64_t cache_limit_bytes();
+
 enum class CacheKind : uint8_t { kernels, libraries, headers };
 
 // The files or the folder whose names start with one digest. While this object lives, no run evicts them.

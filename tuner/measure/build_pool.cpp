@@ -1,5 +1,8 @@
 #include "tuner/measure/build_pool.h"
 
+#include <algorithm>
+
+#include "core/cache_entry.h"
 #include "core/gpu/gpu.h"
 #include "core/host.h"
 
@@ -16,7 +19,9 @@ BuildPool::BuildPool(const Target& target, const std::vector<Plugin>& plugins)
       shares_the_clock_(!target.gpu),
       most_threads_(target.gpu ? target.threads : host::usable_cpus()),
       to_start_(target.gpu ? INT64_MAX : 0) {
+  // These fail here, where a worker would blame each candidate.
   if (target.gpu) target.gpu->compiler();
+  cache_limit_bytes();
   setup_.only_compiles = true;
 }
 
