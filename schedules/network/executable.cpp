@@ -123,6 +123,8 @@ const TensorType& Executable::weight_type(std::string_view name) const {
 void Executable::replace_weight(std::string_view name, const void* data) {
   weight_type(name);
   wait_for_device(target_);
+  if (driver_)
+    gpu::report_bad_index(*driver_);  // Or the copy would, with the weight replaced but not packed.
   kernels_.pack_again(weights_.replace(weights_.replaceable(name), data), weights_);
 }
 

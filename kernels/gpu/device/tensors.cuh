@@ -46,13 +46,13 @@ DEVICE void put(const Arguments& arguments, Index at, const Pack<Value, N>& valu
 }
 
 // The position along an axis that an index from a tensor names. A negative one counts from the end. One that
-// is out of range is noted for the host to report, and gives 0, so that no data can make a kernel read
-// outside.
+// is out of range is noted for the host to report, and gives the nearest end, so that no data can make a
+// kernel read outside.
 DEVICE Index checked_position(const Arguments& arguments, long long index, Index length) {
   const auto size = static_cast<long long>(length);
   if (index >= -size && index < size) return static_cast<Index>(index < 0 ? index + size : index);
   store(arguments.bad_index, Pack<long long, 2>{index, size});
-  return 0;
+  return index < 0 ? 0 : length - 1;
 }
 
 // Nothing that an earlier kernel may write, or may still read, is touched before this.
