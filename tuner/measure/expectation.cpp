@@ -191,14 +191,19 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
   return std::nullopt;
 }
 
-SpotCheck::SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stretch> checked, double slack)
+SpotCheck::SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stretch> checked, double slack,
+                     int threads)
     : type_(std::move(type)) {
   for (const Stretch& stretch : checked) {
-    for (int64_t index = stretch.begin; index < stretch.end; ++index) {
-      const Bound bound = oracle(index);
-      spots_.push_back({index, limits_of({bound.value, slack * bound.error}, type_.dtype)});
-    }
+    for (int64_t index = stretch.begin; index < stretch.end; ++index) spots_.push_back({index});
   }
+  cpu::parallel_for({std::ssize(spots_) > least_sampled ? threads : 1, 4}, std::ssize(spots_),
+                    [&](cpu::Range range) {
+                      for (Spot& spot : std::span(spots_).subspan(range.begin, range.end - range.begin)) {
+                        const Bound bound = oracle(spot.index);
+                        spot.limits = limits_of({bound.value, slack * bound.error}, type_.dtype);
+                      }
+                    });
 }
 
 std::optional<std::string> SpotCheck::find_mistake(const void* output) const {

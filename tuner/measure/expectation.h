@@ -46,7 +46,8 @@ class Expectation {
 class SpotCheck {
  public:
   // Errors may be `slack` times what the oracle allows.
-  SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stretch> checked, double slack = 1);
+  SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stretch> checked, double slack,
+            int threads);
 
   std::optional<std::string> find_mistake(const void* output) const;
   int64_t bytes() const { return static_cast<int64_t>(spots_.size() * sizeof(Spot)); }

@@ -170,7 +170,8 @@ class OpFixture final : public Fixture {
         if (offset < output.elements()) checked.push_back({offset, offset + 1});
       }
     }
-    return {oracle, output, checked, hard.slack};
+    // A GPU's workloads are large, and the host's cores have nothing else to time.
+    return {oracle, output, checked, hard.slack, target_.gpu ? target_.threads : 1};
   }
 
   // Of an output that the host can read while a call is under way. A GPU's can't be.
