@@ -69,7 +69,7 @@ def test_a_gpu_is_timed_by_one_run_at_a_time_and_shards_end_with_their_launcher(
     temper.wait_until(lambda: Path("log").exists() and events("compile"))
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
-    waiting = temper("tune", "relu 3000", *one_point(vendor), "--budget", "1s", "--json")
+    waiting = temper("tune", "relu 3000", *one_point(vendor), "--budget", "1s", "--json", status=1)
     assert "is timing on the same GPU" in waiting.stderr
     assert json.loads(waiting.stdout)["trials"] == 0
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")

@@ -51,7 +51,8 @@ def test_tune_finds_the_fast_kernel_and_times_it_without_the_launch(temper, vend
 
     # Two workers compiled, neither had the device open, and nothing is compiled twice.
     compiled = events("compile")
-    assert (len(compiled), len(set(compiled))) == (len(temper.trials()), 2)
+    texts = {file.read_text() for file in Path("cache").rglob("*.cu")}
+    assert (len(compiled), len(set(compiled))) == (sum("struct Hold" not in text for text in texts), 2)
     assert not set(compiled) & set(events("open"))
     temper("tune", RELU, *few_knobs(vendor), "--fresh")
     assert events("compile") == compiled
@@ -195,22 +196,39 @@ def test_a_race_that_is_cut_short_keeps_its_rows(temper, vendor, monkeypatch, st
         assert "relu 77" not in text
 
 
-def test_run_reports_an_index_that_the_gpu_works_out(temper, vendor):
-    np.save("i.npy", np.array([1, 4]))
+@only_cuda
+def test_a_verify_that_is_cut_short_keeps_its_verdicts_and_says_where_it_was(temper, vendor, monkeypatch):
+    monkeypatch.setenv("DOUBLE_WRONG", "elements = 50U;")
+    monkeypatch.setenv("DOUBLE_HANG", "elements = 77U;")
+    verify = temper.start("verify", "relu 50", "relu 77", "--target", vendor, "--samples", "0")
+    temper.wait_until(lambda: Path("log").exists() and events("hang"))
+    verify.terminate()
+    text, errors = verify.communicate()
+    assert (verify.returncode, text.splitlines()[-1]) == (143, "0 passed, 1 failed")
+    assert "interrupted at 2 of 2: relu 77, with gpu.map" in errors
+
+
+def test_a_library_passes_though_its_matrix_units_truncate_and_flush(temper, vendor):
+    flags = ["--target", vendor, "--impl", {"cuda": "cublas", "rocm": "rocblas"}[vendor]]
+    assert temper.json("verify", "dense 1x{k=64,40000}:f16 2x{k}:f16 out_dtype=f32", *flags)["passed"] == 2
+
+
+# The host can't know these indices, which are twice its input.
+@pytest.mark.parametrize(
+    ("gather", "emulates"), [("gather", []), ("gather_elements", ["--emulate"]), ("gather_nd", ["--emulate"])]
+)
+def test_run_reports_an_index_that_the_gpu_works_out(temper, vendor, gather, emulates):
+    np.save("i.npy", np.array([[1], [4]]))
     np.save("x.npy", np.ones((5, 2), "f4"))
-    run = [
-        "run",
-        "add 2:i64 2:i64 then gather 5x2 _",
-        "--input",
-        "i.npy",
-        "i.npy",
-        "x.npy",
-        "--output",
-        "y.npy",
-    ]
-    for emulates in ([], ["--emulate"]):
-        assert (
-            "it is 8, but must be from -5 to 4"
-            in temper(*run, "--target", vendor, *emulates, status=2).stderr
-        )
-        assert not Path("y.npy").exists()
+    chain = f"add 2x1:i64 2x1:i64 then {gather} 5x2 _"
+    files = ["--input", "i.npy", "i.npy", "x.npy", "--output", "y.npy"]
+    result = temper("run", chain, *files, "--target", vendor, *emulates, status=2)
+    assert "it is 8, but must be from -5 to 4" in result.stderr
+    assert not Path("y.npy").exists()
+
+
+@only_cuda
+def test_a_cache_limit_that_is_no_number_is_not_laid_to_the_candidates(temper, vendor, monkeypatch):
+    monkeypatch.setenv("TEMPER_CACHE_MB", "1GB")
+    assert "TEMPER_CACHE_MB is '1GB'" in temper("tune", RELU, "--target", vendor, status=2).stderr
+    assert not temper.trials()

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <numeric>
@@ -23,6 +24,11 @@ FakeGpu* opened = nullptr;
 bool is_hit(const char* variable, const std::string& text) {
   const char* pattern = std::getenv(variable);
   return pattern != nullptr && text.find(pattern) != std::string::npos;
+}
+
+float truncated(double sum) {
+  const auto nearest = static_cast<float>(sum);
+  return std::abs(nearest) > std::abs(sum) ? std::nextafter(nearest, 0.0F) : nearest;
 }
 
 }  // namespace
@@ -116,7 +122,7 @@ int FakeGpu::enqueue(double seconds, void* given, FunctionRef<void()> work) {
   host_seconds_ += queueing_seconds;
   device_seconds_ = std::max(device_seconds_, host_seconds_) + seconds;
   try {
-    if (!is_timing_) work();
+    work();
   } catch (const gpu::DeviceError& error) {
     fmt::print(stderr, "double: {}\n", error.what());
     status_ = illegal_address;
@@ -124,7 +130,14 @@ int FakeGpu::enqueue(double seconds, void* given, FunctionRef<void()> work) {
   return fine;
 }
 
+int FakeGpu::compute(double seconds, void* given, WorkName name, FunctionRef<void()> work) {
+  return enqueue(seconds, given, [&] {
+    if (computed_.insert(name).second || !is_timing_) work();
+  });
+}
+
 int FakeGpu::copy(void* to, const void* from, size_t bytes, void* given) {
+  computed_.clear();
   if (given == nullptr) {
     late_copies_.emplace_back([=] { std::memcpy(to, from, bytes); });
     return status_;
@@ -134,6 +147,7 @@ int FakeGpu::copy(void* to, const void* from, size_t bytes, void* given) {
 
 int FakeGpu::fill(void* to, uint16_t pattern, size_t count, void* given) {
   if (reinterpret_cast<uintptr_t>(to) % 2 != 0) return invalid_value;
+  computed_.clear();
   return enqueue(1e-6, given, [&] { emulator_->fill(to, pattern, static_cast<int64_t>(count)); });
 }
 
@@ -149,7 +163,10 @@ int FakeGpu::launch(FakeKernel& kernel, const gpu::Launch& launch, void* argumen
   }
   const double seconds =
       (kernel.header.is_fast ? 3e-6 : 30e-6) - (overlaps_itself ? self_overlap_seconds : 0);
-  return enqueue(seconds, given, [&] {
+  const void* first_argument = nullptr;
+  std::memcpy(static_cast<void*>(&first_argument), arguments, sizeof(first_argument));
+  return compute(seconds, given, {&kernel, first_argument}, [&] {
+    if (kernel.header.hangs) log_event("hang");
     while (kernel.header.hangs) pause();
     if (kernel.header.is_sticky) throw gpu::DeviceError("planted illegal address");
     if (!kernel.module) kernel.module = emulator_->load(kernel.image, launch);
@@ -187,13 +204,17 @@ bool FakeGemm::run(void* stream) const {
     if (matrix.transposed) std::swap(row, column);
     return batch * matrix.batch_stride + column * matrix.leading + row;
   };
+  const auto operand = [&](const FakeMatrix& matrix, int64_t batch, int64_t row, int64_t column) {
+    const double value = read_element(matrix.data, matrix.dtype, at(matrix, batch, row, column));
+    return flushes_subnormals && matrix.dtype == DType::f16 && std::abs(value) < 0x1p-14 ? 0 : value;
+  };
   const auto work = [&] {
     for (int64_t i = 0; i < batches * n * m; ++i) {
       const int64_t batch = i / m / n;
       double sum = 0;
       for (int64_t depth = 0; depth < k; ++depth) {
-        sum += read_element(a.data, a.dtype, at(a, batch, i % m, depth)) *
-               read_element(b.data, b.dtype, at(b, batch, depth, i / m % n));
+        sum += operand(a, batch, i % m, depth) * operand(b, batch, depth, i / m % n);
+        if (size_of(a.dtype) == 2 && (depth % 4 == 3 || depth + 1 == k)) sum = truncated(sum);
       }
       const int64_t place = at(c, batch, i % m, i / m % n);
       sum = alpha * sum + (bias != nullptr ? read_element(bias, c.dtype, i % m) : 0) +
@@ -201,7 +222,7 @@ bool FakeGemm::run(void* stream) const {
       write_element(const_cast<void*>(c.data), c.dtype, place, activation != nullptr ? activation(sum) : sum);
     }
   };
-  return FakeGpu::current().enqueue(seconds, stream, work) == fine;
+  return FakeGpu::current().compute(seconds, stream, {c.data, a.data}, work) == fine;
 }
 
 }  // namespace temper::doubles

@@ -17,6 +17,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "core/dtype.h"
 #include "core/gpu/driver.h"
@@ -96,17 +97,22 @@ class FakeGpu {
   int synchronize(void* given);
   int synchronize_device();
 
-  // Between two events only the clock moves, since the emulator would take minutes over a timing.
-  int enqueue(double seconds, void* given, FunctionRef<void()> work);
+  // The emulator would take minutes over a timing. So between two events, work that has the same `name` as
+  // some since the last copy or fill only moves the clock: its result is there already.
+  using WorkName = std::pair<const void*, const void*>;
+  int compute(double seconds, void* given, WorkName name, FunctionRef<void()> work);
 
  private:
   explicit FakeGpu(DeviceKind vendor);
+
+  int enqueue(double seconds, void* given, FunctionRef<void()> work);
 
   std::unique_ptr<gpu::Driver> emulator_;
   int status_ = fine;
   double host_seconds_ = 0;
   double device_seconds_ = 0;
   bool is_timing_ = false;
+  std::set<WorkName> computed_;
   const FakeKernel* last_launched_ = nullptr;
   std::vector<std::function<void()>> late_copies_;
 };
@@ -129,8 +135,10 @@ struct FakeGemm {
   double beta = 0;
   const void* addend = nullptr;  // Laid out as `c` is.
   double (*activation)(double) = nullptr;
+  bool flushes_subnormals = false;  // Of f16, as an MI200's matrix cores do.
 
-  // False for a leading dimension that is too small.
+  // False for a leading dimension that is too small. As tensor cores do, it rounds each sum of 16-bit
+  // products toward zero.
   bool run(void* stream) const;
 };
 

@@ -190,13 +190,14 @@ int rocblas_gemm_ex(hipStream_t* handle, int a_op, int b_op, int m, int n, int k
                     int algorithm, int32_t, uint32_t) {
   const std::map<int, DType> dtypes{{150, DType::f16}, {151, DType::f32}, {168, DType::bf16}};
   const std::map<int, bool> transposes{{111, false}, {112, true}};
-  const FakeGemm gemm{m,
-                      n,
-                      k,
-                      1,
-                      {a, dtypes.at(a_type), transposes.at(a_op), lda},
-                      {b, dtypes.at(b_type), transposes.at(b_op), ldb},
-                      {d, dtypes.at(d_type), false, ldd}};
+  const FakeGemm gemm{.m = m,
+                      .n = n,
+                      .k = k,
+                      .batches = 1,
+                      .a = {a, dtypes.at(a_type), transposes.at(a_op), lda},
+                      .b = {b, dtypes.at(b_type), transposes.at(b_op), ldb},
+                      .c = {d, dtypes.at(d_type), false, ldd},
+                      .flushes_subnormals = true};
   const bool is_plain = *alpha == 1 && *beta == 0 && c_type == d_type &&
                         dtypes.at(compute_type) == DType::f32 && algorithm == 0;
   return is_plain && gemm.run(*handle) ? 0 : 11;
