@@ -39,6 +39,7 @@ std::deque<TunePart> stale_parts(const Scope& scope, const Table& table) {
 int64_t count_stale(const std::deque<TunePart>& parts, const Table& table) {
   int64_t count = 0;
   for (const TunePart& part : parts) {
+    count += std::ssize(part.unreached);
     count += std::ranges::count_if(part.suite, [&](const SuiteItem& item) {
       const TableEntry* entry = table.find(part.scope.conditions, item.workload.key());
       return entry != nullptr && !part.scope.staleness(*entry).reasons.empty();

@@ -41,6 +41,23 @@ void compare_winner(const TableEntry& entry, const Roster& roster, Staleness& st
         fmt::format("the library changed from {} to {}", quote(entry.library), quote(library())));
 }
 
+// Flags may have left out the plevel choice, or fixed its knobs. An entry that says how the plevel choice did
+// was timed against it with none fixed.
+void compare_default(const TableEntry& entry, const Roster& roster, Names& reasons) {
+  if (entry.plevel_choice == PlevelChoice::failed) return;
+  const Candidate& baseline = entry.ranking.baseline.candidate;
+  const Implementation* leader = roster.leader();
+  if (const Implementation* rival = roster.ahead_of(baseline.impl, false)) {
+    reasons.push_back(fmt::format("it was never timed against the plevel choice, {}", rival->name));
+  } else if (entry.plevel_choice == PlevelChoice::unknown && leader != nullptr &&
+             leader->name == baseline.impl) {
+    const Knobs defaults = roster.default_knobs(*leader);
+    Knobs timed = defaults;
+    timed.set_all(baseline.knobs);
+    if (timed != defaults) reasons.emplace_back("it was never timed against the default knobs");
+  }
+}
+
 }  // namespace
 
 Staleness staleness_of(const TableEntry& entry, const Registry& registry,
@@ -62,9 +79,7 @@ Staleness staleness_of(const TableEntry& entry, const Registry& registry,
                                             quote(entry.toolchain), quote(present->toolchain)));
   }
   compare_winner(entry, roster, staleness);
-  const Implementation* rival = roster.ahead_of(entry.ranking.baseline.candidate.impl, false);
-  if (rival != nullptr && entry.plevel_choice != PlevelChoice::failed)
-    staleness.reasons.push_back(fmt::format("it was never timed against the plevel choice, {}", rival->name));
+  compare_default(entry, roster, staleness.reasons);
   return staleness;
 }
 

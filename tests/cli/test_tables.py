@@ -138,13 +138,33 @@ def test_a_narrowed_run_makes_no_shape_slower(temper, flags):
     explained = temper.json("explain", NEAR, *ONE)
     assert (explained["source"], explained["chosen"]) == ("plevel", untuned[1])
     assert "never timed against" in explained["passed_over"][0]
-    if flags[0] == "--impl":
-        assert chosen(temper, DENSE) == untuned[0]
-        save([entry | {"time_ns": 1e9}], "sound.json")
-        merged = json.loads(temper("table", "merge", str(TABLE), "sound.json").stdout)
-        assert merged["entries"][0]["impl"] == untuned[0]["impl"]
-        temper("table", "refresh", *flags, *ONE, "--budget", "1s")
-        assert temper.entries()[0]["impl"] == untuned[0]["impl"]
+    assert "never timed against" in temper.json("table", "show")["entries"][0]["stale"][0]
+    assert flags[0] == "--knobs" or chosen(temper, DENSE) == untuned[0]
+    save([entry | {"time_ns": 1e9}], "sound.json")
+    merged = json.loads(temper("table", "merge", str(TABLE), "sound.json").stdout)
+    assert merged["entries"][0]["knobs"] == untuned[0]["knobs"]
+    temper("table", "refresh", *flags, *ONE, "--budget", "1s")
+    assert chosen(temper, DENSE) == untuned[0]
+
+
+@pytest.fixture
+def entry(temper):
+    temper("tune", "relu 1000", *ONE, "--no-extern", "--budget", "1s")
+    return temper.entries()[0]
+
+
+def test_an_entry_that_does_not_say_how_the_plevel_choice_did_is_current(temper, entry):
+    del entry["plevel_choice"]
+    save([entry])
+    assert not temper.json("table", "show")["entries"][0].get("stale")
+    assert temper.json("explain", "relu 1100", *ONE)["source"] == "nearest"
+
+
+def test_refresh_counts_the_stale_entries_that_it_did_not_take_on(temper, entry):
+    save([entry | {"workload": f"relu {size}", "toolchain": "old"} for size in range(1, 4500)])
+    result = temper("table", "refresh", *ONE, "--budget", "300ms", status=3)
+    left = sum(each["toolchain"] == "old" for each in temper.entries())
+    assert f"\n{left} workloads still stale" in result.stderr
 
 
 SLOW_PLUGIN = """#include <temper/plugin.h>
