@@ -171,6 +171,14 @@ Names list_words(std::string_view line) {
   return pieces;
 }
 
+// Whether `word` is more of `start`. It is after a word that ends in a backslash. After a backslash by
+// itself, it is only if that falls within a list of values.
+bool goes_on(std::string_view start, std::string_view previous, std::string_view word) {
+  constexpr std::string_view separators = ",+:";
+  if (previous != "\\") return previous.ends_with('\\');
+  return word.find_first_of(separators) == 0 || start.find_last_of(separators) + 1 == start.size();
+}
+
 class ListReader {
  public:
   explicit ListReader(Tally& tally) : tally_(tally) {}
@@ -179,6 +187,7 @@ class ListReader {
     folders_.push_back(path.parent_path());
     Lines lines(input);
     std::string unfinished;
+    std::string previous;  // As it is written.
     const auto finish_word = [&] {
       const std::string word = std::exchange(unfinished, "");
       if (!word.empty())
@@ -188,19 +197,12 @@ class ListReader {
       rejecting_at(fmt::format("line {}", line->number), [&] {
         if (unfinished.size() + line->text.size() > max_line_bytes)
           reject("it is longer than the limit of {} bytes", max_line_bytes);
-        const Names words = list_words(line->text);
-        for (size_t i = 0; i < words.size(); ++i) {
-          if (words[i] == "\\") continue;
-          unfinished += words[i];
-          // A word that ends in a backslash goes on in the next. So does a list of values that stops before
-          // one.
-          if (unfinished.ends_with('\\')) {
-            unfinished.pop_back();
-          } else if (i + 1 == words.size() || words[i + 1] != "\\" ||
-                     unfinished.find_last_of(",+:") + 1 != unfinished.size()) {
-            finish_word();
-          }
+        for (const std::string& word : list_words(line->text)) {
+          if (word != "\\" && !goes_on(unfinished, previous, word)) finish_word();
+          unfinished += word.substr(0, word.size() - (word.ends_with('\\') ? 1 : 0));
+          previous = word;
         }
+        if (!previous.ends_with('\\')) finish_word();
       });
     }
     rejecting_at("its last line", finish_word);

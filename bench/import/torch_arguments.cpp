@@ -76,6 +76,7 @@ TensorType TorchArguments::view(size_t i) const {
 std::vector<double> TorchArguments::numbers(size_t i) const {
   if (is_none(i)) return {};
   const std::string text = value(i);
+  if (text.empty() && is_tensor(i)) reject("argument {} is a tensor, where temper takes a number", i + 1);
   if (text.empty())
     reject("the trace has no Concrete Inputs for it, which older versions of PyTorch don't record");
   std::vector<double> result;

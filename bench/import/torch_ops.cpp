@@ -152,6 +152,12 @@ Chain aten_reduce(const std::string& op, Given given) {
   return Chain(TensorType{given.shape(0), dtype}).then(op, rest);
 }
 
+Chain aten_cumsum(const std::string& op, Given given) {
+  const std::optional<DType> asked = dtype_argument(given, 2);
+  const DType dtype = asked ? *asked : (is_float(given.dtype(0)) ? given.dtype(0) : DType::i64);
+  return Chain(TensorType{given.shape(0), dtype}).then(op, "axis=" + value_text(given.integers(1)));
+}
+
 Chain aten_extreme(const std::string& op, Given given) {
   if (given.size() > 2) reject("it gives both values and indices");
   return given.is_tensor(1) ? aten_binary(op, given) : aten_reduce("reduce_" + op, given);
@@ -297,6 +303,7 @@ const std::map<std::string, std::pair<Translation, std::string>>& translations()
                                    {"amin", "min"},
                                    {"logsumexp", "log_sum_exp"}})
       add(aten_reduce, name, std::string("reduce_") + op);
+    add(aten_cumsum, "cumsum", "cum_sum");
     add(aten_extreme, "max min");
     add(aten_arg_reduce, "argmax argmin");
     for (const std::string rank : {"1", "2", "3"}) {

@@ -168,6 +168,7 @@ def suite(temper, *lines):
         ("--softmax --axis=0 --attr-post-ops=add:f32:per_oc 3x4", "softmax 3x4 axis=0 then add 4"),
         ("--dt=\\\n# why\n  bf16 3x7:\\\n7x5n#1", "dense 3x7:bf16 7x5:bf16 transpose_b=false name=#1"),
         ("--softmax \\\n--attr-post-ops=relu+ \\\n tanh 3x4", "softmax 3x4 then relu then tanh"),
+        ("--softmax --attr-post-ops=relu \\\n +tanh \\\n 3x4", "softmax 3x4 then relu then tanh"),
         ("--softmax --sdt=bf16 --mb=9 3x4", "softmax 9x4:bf16 then cast to=f32"),
         ("--binary --sdt=f16:f16 3x4:3x4", "add 3x4:f16 3x4:f16 then cast to=f32"),
         ("--concat --sdt=f16 3x4:3x1", "concat 3x4:f16 3x1:f16 axis=1 then cast to=f32"),
@@ -431,6 +432,8 @@ PROMOTIONS = [
     ("softmax 2x3", "_softmax", HALF, "-1", "True"),
     ("reduce_sum 2x3 axes=1 keepdims=0", "sum", HALF, "[1]", "False", "6"),
     ("reduce_sum 2x3:i64 axes=1 keepdims=0", "sum", ([2, 3], "bool"), "[1]", "False", None),
+    ("cum_sum 2x3:i64 axis=1", "cumsum", ([2, 3], "int"), "-1", None),
+    ("cum_sum 2x3 axis=0", "cumsum", HALF, "0", "6"),
     ("dense 2x3:f16 3x5:f16 out_dtype=f32 transpose_b=false", "mm", HALF, ([3, 5], "c10::Half"), "6"),
 ]
 
