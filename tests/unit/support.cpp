@@ -21,12 +21,15 @@ const cpu::Leaves& sixteen_lanes(const Target& /*target*/) { return cpu::sixteen
 
 constexpr const char* every_case_variable = "TEMPER_TEST_EVERY_CASE";
 
-// Says after each test that samples its cases how many of them it ran.
+// Samples a test's cases, and says after the test how many of them it ran.
 class CaseCounter final : public ::testing::EmptyTestEventListener {
  public:
-  void count(bool runs) {
-    ++cases_;
+  // One case runs of each `period` in a row. The very first always does, so that no test is left with none.
+  bool runs_next(int period, uint64_t random) {
+    if (cases_ % period == 0) chosen_ = cases_ == 0 ? 0 : cases_ + static_cast<int>(random % period);
+    const bool runs = cases_++ == chosen_ || std::getenv(every_case_variable) != nullptr;
     ran_ += runs ? 1 : 0;
+    return runs;
   }
 
   void OnTestEnd(const ::testing::TestInfo& test) override {
@@ -39,6 +42,7 @@ class CaseCounter final : public ::testing::EmptyTestEventListener {
 
  private:
   int cases_ = 0;
+  int chosen_ = 0;
   int ran_ = 0;
 };
 
@@ -99,12 +103,7 @@ uint64_t chosen_seed() {
 
 bool is_left_out(const std::string& target_name, std::mt19937_64& random) {
   const Target target = target_named(target_name, 1);
-  if (!target.gpu) return false;
-  // It draws either way, so that the cases are the same ones.
-  const bool is_drawn = random() % (target.gpu->parts().is_emulated ? 12 : 4) == 0;
-  const bool runs = is_drawn || std::getenv(every_case_variable) != nullptr;
-  case_counter->count(runs);
-  return !runs;
+  return target.gpu && !case_counter->runs_next(target.gpu->parts().is_emulated ? 12 : 4, random());
 }
 
 Target target_named(const std::string& name, int threads) {
