@@ -24,10 +24,12 @@ TEMPER_INLINE inline Vec lesser_exponential(Vec offset) {
   return offset < 0 ? quick_exponential(offset) : Vec{};
 }
 
+// The other terms are so small that three terms of the series give log(1 + others).
 [[gnu::noinline]] float log_sum_of_dominated_row(const float* x, int64_t length, float top) {
-  return static_cast<float>(__builtin_log1p(long_sum<4>(length, [&](int64_t at, auto piece) TEMPER_INLINE {
+  const auto others = static_cast<float>(long_sum<4>(length, [&](int64_t at, auto piece) TEMPER_INLINE {
     return lesser_exponential(piece.load(x + at, -infinity) - top);
-  })));
+  }));
+  return others * (1 - others * (0.5F - others * (1.0F / 3)));
 }
 
 // Each lane is a line. Those that are not dominated by their maximum keep the logarithm of `sums`.
