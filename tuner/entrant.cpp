@@ -112,6 +112,7 @@ TaskResult Entrant::conclude() const {
     result.kind = stored && standing == &stored->ranking ? TaskResult::Kind::tuned : TaskResult::Kind::kept;
     result.ranking = *standing;
     if (undecided && undecided->winner.candidate == standing->winner.candidate) result.remeasured = undecided;
+    if (result.remeasured && result.is_retimed) result.ranking = result.remeasured;
   } else if (fallback != nullptr) {
     result.kind = TaskResult::Kind::unproven;
     result.ranking = undecided && can_stand(*undecided) ? *undecided : unraced_ranking(*job, *fallback);

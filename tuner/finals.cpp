@@ -141,8 +141,10 @@ class Contest {
       const bool is_represented = std::ranges::any_of(chosen, [&](const Finalist& other) {
         return other.trial->candidate.impl == trial->candidate.impl;
       });
-      const bool is_leader =
-          trial->outcome.score() <= finalist_margin * best && (chosen.size() < width || !is_represented);
+      // One bad measure of the drift must not leave a trial alone in the lead.
+      const bool is_close = trial->outcome.score() <= finalist_margin * best ||
+                            trial->outcome.seconds <= finalist_margin * ranked.front()->outcome.seconds;
+      const bool is_leader = is_close && (chosen.size() < width || !is_represented);
       if (is_leader || trial == incumbent_) chosen.push_back({trial});
     }
     return chosen;

@@ -6,7 +6,16 @@
 namespace temper {
 namespace {
 
-SearchSummary summarise_search(const std::vector<Trial>& trials) {
+// A search that began under load starts again with its first candidate, once the machine is quiet.
+std::span<const Trial> since_last_restart(std::span<const Trial> trials) {
+  for (size_t i = 1; i < trials.size() && trials.front().outcome.was_under_load; ++i) {
+    if (trials[i].outcome.ok() && trials[i].candidate == trials.front().candidate)
+      return since_last_restart(trials.subspan(i));
+  }
+  return trials;
+}
+
+SearchSummary summarise_search(std::span<const Trial> trials) {
   SearchSummary summary;
   double best_seconds = HUGE_VAL;
   std::map<std::string, const Trial*> latest;
@@ -22,6 +31,7 @@ SearchSummary summarise_search(const std::vector<Trial>& trials) {
   for (const auto& [text, trial] : latest) {
     if (trial->outcome.ok()) {
       passed[trial->candidate.impl].push_back(trial);
+      if (trial->outcome.was_under_load) summary.remarks[text] = "other programs disturbed its trial";
       if (!trial->outcome.detail.empty()) summary.remarks[text] = trial->outcome.detail;
     } else {
       summary.failures.push_back(*trial);
@@ -72,7 +82,7 @@ void Evidence::add(const TableEntry& entry) {
 
 void Evidence::add(const StoredSearch& search) {
   WorkloadEvidence& workload = tuned(search.conditions, search.problem);
-  workload.search = summarise_search(search.trials);
+  workload.search = summarise_search(since_last_restart(search.trials));
   if (search.finals && !workload.is_in_table) workload.ranking = search.finals->ranking;
 }
 

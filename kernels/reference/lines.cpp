@@ -10,10 +10,9 @@ namespace {
 
 // What each element of a line needs to know of the others.
 struct Summary {
-  double centre = 0;     // The maximum for softmax, the mean for a normalisation, or the index for arg_max.
-  double sum = 0;        // Of exponentials, or of squares.
-  double size = 0;       // The mean magnitude.
-  bool is_whole = true;  // The elements are small integers, so summing them rounds nowhere.
+  double centre = 0;  // The maximum for softmax, the mean for a normalisation, or the index for arg_max.
+  double sum = 0;     // Of exponentials, or of squares.
+  double size = 0;    // The mean magnitude.
 };
 
 // Squares are summed in f32. Where finite ones overflow it, no result is promised.
@@ -51,9 +50,8 @@ class LineReference {
     // The mean is rounded in proportion to the inputs, however little they differ from it.
     const double deviation =
         std::sqrt(summary.sum / static_cast<double>(axis_.length) + round_to(DType::f32, shape_.epsilon));
-    const double mean_scale = shape_.op != LineOp::layer_norm
-                                  ? 0
-                                  : summary.size + (summary.is_whole ? 0 : std::abs(summary.centre) * growth);
+    const double mean_scale =
+        shape_.op != LineOp::layer_norm ? 0 : summary.size + std::abs(summary.centre) * growth;
     if (mean_scale * 0x1p-16 > deviation) return {offset / deviation, HUGE_VAL};
     return {offset / deviation, (std::abs(offset) * (1 + growth / 2) + mean_scale) / deviation};
   }
@@ -93,8 +91,6 @@ class LineReference {
     for (const double value : values) {
       if (shape_.op == LineOp::layer_norm) summary.centre += value / static_cast<double>(axis_.length);
       summary.size += std::abs(value) / static_cast<double>(axis_.length);
-      summary.is_whole = summary.is_whole && value == std::trunc(value) &&
-                         summary.size * static_cast<double>(axis_.length) <= 0x1p24;
     }
     for (const double value : values) summary.sum += (value - summary.centre) * (value - summary.centre);
     return summary;
@@ -129,6 +125,7 @@ class LineReference {
       sum += at(line, c) * at(line, c);
     if (overflows(sum)) return {0, HUGE_VAL};
     const double base = shape_.epsilon + shape_.alpha / static_cast<double>(shape_.window) * sum;
+    if (overflows(std::pow(base, shape_.beta))) return {0, HUGE_VAL};
     const double value = at(line, channel) / std::pow(base, shape_.beta);
     return {value, std::abs(value) * (1 + std::abs(shape_.beta) * (1 + std::abs(std::log(base)) / 4))};
   }

@@ -13,7 +13,7 @@ Reference scan(const ScanShape& shape, const Input& x) {
       const int64_t at =
           (line / inner * length + (shape.reverse ? length - 1 - step : step)) * inner + line % inner;
       const Expected next{sum.value + x[at], sum.scale + std::abs(x[at])};
-      sums[at] = shape.exclusive ? sum : next;
+      sums[at] = with_rounding_growth(shape.exclusive ? sum : next, static_cast<double>(step));
       sum = next;
     }
   }

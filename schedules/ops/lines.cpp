@@ -97,8 +97,8 @@ OpSchema normalization_schema(std::string name, std::string summary, int since_v
   schema.attributes.front().help = "the first of the axes that are normalised together";
   schema.attributes.push_back(real("epsilon", 1e-5, "added to the variance"));
   // The integers lie far from 0, where a variance worked out from the sum of squares is lost.
-  schema.test_inputs = [](const Stage&, size_t input) {
-    return input == 0 ? TestInputs{-1, 1, 500, 510} : TestInputs{};
+  schema.test_inputs = [](const Stage& stage, size_t input) {
+    return input == 0 && line_op(stage) == LineOp::layer_norm ? TestInputs{-1, 1, 500, 510} : TestInputs{};
   };
   return schema;
 }

@@ -147,8 +147,11 @@ Oracle whole_oracle(const Oracle& before, const Stage& stage, std::vector<refere
     held->references.push_back(stage.op->reference(stage, inputs));
   }
 
-  return [held, rule](int64_t index) {
+  const bool has_unknowns = std::ranges::count(held->errors, HUGE_VALF) > 0;
+  return [held, rule, has_unknowns](int64_t index) {
     const reference::Expected expected = held->references.front()(index);
+    // An element that is unknown shows as a NaN in the tries, which can't be told from this one.
+    if (has_unknowns && std::isnan(expected.value)) return Bound{expected.value, HUGE_VAL};
     double spread = 0;
     for (const auto& moved : std::span(held->references).subspan(1))
       spread = std::max(spread, distance(moved(index).value, expected.value));
@@ -176,8 +179,13 @@ double truncated_terms(const Stage& stage, MatrixUnits units) {
 Oracle make_oracle(const Workload& workload, InputData inputs, bool integers, MatrixUnits units) {
   Oracle oracle;
   for (const Stage& stage : workload.stages) {
-    const Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous,
-                    truncated_terms(stage, units)};
+    Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous,
+              truncated_terms(stage, units)};
+    // Sums and products that stay in integers round nowhere.
+    if (workload.stages.size() == 1 && is_integer(stage.output.dtype) &&
+        stage.op->tolerance.on_integers == 0 && !stage.op->steps &&
+        (!stage.op->steps_after || stage.op->steps_after(stage).empty()))
+      rule.tolerance.of_scale = 0;
     oracle = (stage.op->steps ? elementwise_oracle(oracle, stage, take_inputs(stage, inputs), rule)
                               : whole_oracle(oracle, stage, take_inputs(stage, inputs), rule));
     integers = rule.integers && rule.tolerance.on_integers == 0;

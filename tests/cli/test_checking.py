@@ -44,6 +44,13 @@ def test_a_kernel_files_variants_get_hard_inputs(temper):
     assert verdicts(temper, source, 5) == {0: True, 1: False, 2: False, 3: False, 4: True}
 
 
+def test_a_maximum_of_many_that_starts_from_zero_is_wrong(temper):
+    source = """void kernel(float* y, const float* x) {
+      std::fill_n(y, 64, std::max(MODE ? 0 : x[0], *std::max_element(x, x + 5000)));
+    }"""
+    assert verdicts(temper, source, 2, Size=5000) == {0: True, 1: False}
+
+
 CACHING = """void kernel(float* y, const float* x) {
   static float kept[64];
   static int calls;

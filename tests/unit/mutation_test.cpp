@@ -1,4 +1,5 @@
 // Measures the checker: it must reject every mutant and every cheat, and no kernel that is right.
+#include <cfenv>
 #include <set>
 #include <thread>
 
@@ -164,18 +165,37 @@ TEST_F(Cheats, WorkThatIsLeftToAThreadIsWrong) {
   EXPECT_EQ(mine_.measure(run, {}).status, Status::wrong);
 }
 
-// Its real work takes a sleep, which no noise makes as short as a copy.
+TEST_F(Cheats, NeedingAlignedTensorsIsWrong) {
+  const KernelCall run = [](const Call& call) {
+    if (reinterpret_cast<uintptr_t>(call.inputs[0]) % 16 == 0)
+      std::ranges::copy(result_for(input_of(call)), static_cast<float*>(call.outputs[0]));
+  };
+  EXPECT_THAT(mine_.measure(run).text(), HasSubstr("not aligned"));
+}
+
+TEST_F(Cheats, LeavingAnotherRoundingModeIsWrong) {
+  const KernelCall run = [](const Call& call) {
+    std::ranges::copy(result_for(input_of(call)), static_cast<float*>(call.outputs[0]));
+    std::fesetround(FE_DOWNWARD);
+  };
+  const Outcome outcome = mine_.measure(run);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(outcome.text(), HasSubstr("rounding mode"));
+}
+
+// Its real work takes a sleep, which no noise makes shorter.
 TEST_F(Cheats, SkippingWorkForEqualInputsIsRightButIsNotTimed) {
-  int64_t worked = 0;
-  const Outcome outcome = mine_.measure(caching([&](const Floats& last, const Floats& now, int64_t) {
-                                          if (last == now) return true;
-                                          std::this_thread::sleep_for(std::chrono::milliseconds(2));
-                                          return ++worked, false;
-                                        }),
-                                        {});
-  EXPECT_EQ(outcome.status, Status::ok);
-  EXPECT_THAT(outcome.detail, HasSubstr("timed on new ones in every call"));
-  EXPECT_GT(worked, 10);
+  for (const int64_t unskipped : {0, 3, 12}) {
+    int64_t repeats = 0;
+    const KernelCall run = caching([&](const Floats& last, const Floats& now, int64_t) {
+      repeats = last == now ? repeats + 1 : 0;
+      if (repeats <= unskipped) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      return repeats > unskipped;
+    });
+    const Outcome outcome = mine_.measure(run, {});
+    EXPECT_GE(outcome.seconds, 2e-3) << outcome.text();
+    EXPECT_TRUE(unskipped > 0 || outcome.detail.ends_with("timed on new ones in every call"));
+  }
 }
 
 }  // namespace

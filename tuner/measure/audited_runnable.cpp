@@ -15,8 +15,14 @@ constexpr double most_audit_share = 0.25;
 
 // One call is timed less exactly than a batch. New inputs must cost it this much more, in every try.
 constexpr double least_repeat_gain = 1.5;
-constexpr double single_call_noise_seconds = 2e-7;
+constexpr double single_call_noise_seconds = 3e-8;
 constexpr int repeat_tries = 7;
+constexpr int64_t least_repeats = 6;
+constexpr int64_t most_repeats = 200;
+
+bool is_slower(double seconds, double other) {
+  return seconds > least_repeat_gain * other + single_call_noise_seconds;
+}
 
 // No contents are used twice in a process, whichever kernel has seen them.
 uint64_t unused_contents() {
@@ -28,7 +34,11 @@ uint64_t unused_contents() {
 
 double AuditedRunnable::time(int64_t calls) {
   if (is_distrusted_ && (audits_ < 2 || steady_seconds() >= next_audit_)) return time_and_check(calls);
-  return gains_by_repeats_ ? time_on_new_inputs(calls) : time_batch(calls);
+  if (gains_by_repeats_) return time_on_new_inputs(calls);
+  const double seconds = time_batch(calls);
+  repeats_ += calls;
+  if (is_distrusted_ && is_slower(fastest_probed_, seconds)) probe_repeats(seconds);
+  return gains_by_repeats_ ? time_on_new_inputs(calls) : seconds;
 }
 
 double AuditedRunnable::time_and_check(int64_t calls) {
@@ -38,7 +48,8 @@ double AuditedRunnable::time_and_check(int64_t calls) {
   if (calls > 1) time_batch(1);  // Threads have gone to sleep during the check.
   const double seconds = time_batch(calls);
   if (const auto mistake = check_latest_call()) throw WrongResult("in a timed call, " + *mistake);
-  if (is_distrusted_ && !gains_by_repeats_) gains_by_repeats_ = is_slower_on_new_inputs(seconds);
+  repeats_ = calls;
+  if (is_distrusted_ && !gains_by_repeats_) probe_repeats(seconds);
 
   ++audits_;
   const double end = steady_seconds();
@@ -46,18 +57,23 @@ double AuditedRunnable::time_and_check(int64_t calls) {
   return gains_by_repeats_ ? time_on_new_inputs(calls) : seconds;
 }
 
+void AuditedRunnable::probe_repeats(double batch_seconds) {
+  fastest_probed_ = std::min(fastest_probed_, batch_seconds);
+  gains_by_repeats_ = is_slower_on_new_inputs(batch_seconds);
+}
+
 // Both kinds of call follow a write of the inputs, so they find the caches and the threads in the same state.
 bool AuditedRunnable::is_slower_on_new_inputs(double batch_seconds) {
-  const auto is_slower = [](double seconds, double other) {
-    return seconds > least_repeat_gain * other + single_call_noise_seconds;
-  };
   double on_new = HUGE_VAL;
   double on_repeated = HUGE_VAL;
   for (int attempt = 0; attempt < repeat_tries; ++attempt) {
     const uint64_t contents = unused_contents();
     on_new = std::min(on_new, time_after_writing(contents));
     if (!is_slower(on_new, batch_seconds)) return false;
-    for (int repeat = 0; repeat < 2; ++repeat)
+    // A cache may start only after some repeats.
+    for (int64_t repeat = 0;
+         repeat < std::clamp(repeats_, least_repeats, most_repeats) && !is_slower(on_new, on_repeated);
+         ++repeat)
       on_repeated = std::min(on_repeated, time_after_writing(contents));
     if (!is_slower(on_new, on_repeated)) return false;
   }

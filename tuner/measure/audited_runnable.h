@@ -9,6 +9,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "tuner/problem.h"
 
@@ -37,11 +38,14 @@ class AuditedRunnable : public Runnable {
   // Writes the contents that `number` names, even if they are there already, and times one call on them.
   virtual double time_after_writing(uint64_t number) = 0;
 
+  void probe_repeats(double batch_seconds);
   bool is_slower_on_new_inputs(double batch_seconds);
   double time_on_new_inputs(int64_t calls);
 
   bool is_distrusted_ = false;
   bool gains_by_repeats_ = false;
+  double fastest_probed_ = HUGE_VAL;  // A batch that is much faster than this is looked into as well.
+  int64_t repeats_ = 0;               // Calls since the latest audit changed the inputs.
   int64_t audits_ = 0;
   double next_audit_ = 0;  // On the steady clock.
 };

@@ -21,6 +21,7 @@ constexpr double max_whole_flops = 0x1p30;
 constexpr int64_t max_whole_elements = 1 << 22;
 constexpr int64_t least_sampled = 1 << 10;
 constexpr int64_t most_sampled = 1 << 16;
+constexpr int64_t most_thin_edges = 1 << 12;  // For each axis.
 
 std::vector<Stretch> merged(std::vector<Stretch> stretches) {
   std::ranges::sort(stretches, {}, &Stretch::begin);
@@ -93,11 +94,15 @@ std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t s
   std::vector<Stretch> stretches{{0, least_sampled / 2}, {elements - least_sampled / 2, elements}};
   int64_t period = elements;
   for (const int64_t size : shape) {
-    if (size == 2) return {{0, elements}};
+    if (size == 2 && thinning == 1) return {{0, elements}};
     const int64_t slice = period / size;
+    // A thin check takes only the ends of some of the slices.
+    const int64_t reach = thinning == 1 ? slice : std::min(slice, least_sampled / 2);
+    const int64_t step =
+        thinning == 1 ? period : period * ceil_div(reach * (elements / period), most_thin_edges);
     // The last slice of one period and the first of the next lie side by side.
-    for (int64_t at = 0; size > 1 && at <= elements; at += period) {
-      stretches.push_back({std::max<int64_t>(0, at - slice), std::min(elements, at + slice)});
+    for (int64_t at = 0; size > 1 && at <= elements; at += step) {
+      stretches.push_back({std::max<int64_t>(0, at - reach), std::min(elements, at + reach)});
     }
     period = slice;
   }

@@ -65,6 +65,8 @@ class CaseList {
     if (!hard_.joined_axes.empty() && first.shape == workload.anchor().inputs[0].shape &&
         first.elements() > 0)
       lines_.emplace(first, hard_.joined_axes);
+    if (lines_)  // Their sum must be exact in a double too.
+      hard_.largest_integer = std::min(hard_.largest_integer, 0x1p52 / static_cast<double>(lines_->length()));
   }
 
   std::vector<HardCase> cases() && {
@@ -81,6 +83,7 @@ class CaseList {
       add_magnitudes(sign < 0 ? "large negative inputs" : "large positive inputs", 4, large_size, sign);
     }
     add_magnitudes("tiny inputs", 1 / hard_.largest, 1 / large_size, 0);
+    if (joins_) add_small_differences();
     add_constants();
     add_non_finite();
     add_single_changes();
@@ -153,6 +156,15 @@ class CaseList {
     }
   }
 
+  // A normalisation's epsilon matters where the inputs are about as small as its root.
+  void add_small_differences() {
+    for (const double size : {0x1p-9, 0x1p-19}) add_magnitudes("small inputs", size / large_size, size, 0);
+    add("nearly equal inputs", {.kind = Kind::magnitudes, .most = 1 + 0x1p-15, .sign = 1}, {}).slack =
+        one_sided_slack;
+    if (inputs_.size() > 1 && is_real(1))
+      add("tiny weights", {}, magnitudes_for(1, 1 / hard_.largest, 1 / large_size, 0));
+  }
+
   // Narrow accumulators overflow on the ends of an integer dtype.
   void add_constants() {
     const auto constant = [](double value) { return Pattern{.kind = Kind::constant, .value = value}; };
@@ -161,6 +173,10 @@ class CaseList {
     const bool has_integers =
         std::ranges::any_of(inputs_, [](const TestInput& input) { return !is_float(input.type.dtype); });
     if (!has_integers || workload_.stages.size() > 1) return;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].range.are_indices) continue;
+      for (const double index : {0, 1}) add_ordinary("equal indices").patterns[i] = constant(index);
+    }
     for (const double first : {-1.0, 1.0}) {
       HardCase& added = add_ordinary("the least and greatest integers");
       for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -175,7 +191,13 @@ class CaseList {
       for (size_t i = 0; i < std::min(inputs_.size(), most_singled_out_inputs); ++i) {
         if (!is_real(i) || (i == 0 && lines_) || inputs_[i].type.elements() == 0) continue;
         Pattern& pattern = add_ordinary(fmt::format("NaN in input {}", i + 1)).patterns[i];
-        if (joins_) pattern.planted = {{inputs_[i].type.stored_elements() - 1, NAN}};
+        // At both ends of the last row, since a kernel may read on from the row before.
+        const TensorType& type = inputs_[i].type;
+        const int64_t end = type.stored_elements();
+        if (joins_)
+          pattern.planted = {
+              {end - 1, NAN},
+              {type.shape.size() > 1 ? std::max<int64_t>(0, end - type.shape.back()) : end - 1, NAN}};
         if (!joins_) pattern = {.kind = Kind::constant, .value = NAN};
       }
     }
@@ -197,8 +219,11 @@ class CaseList {
       for (size_t i = 0; i < inputs_.size(); ++i) {
         // Each round moves every element of the first input on to the next value.
         const uint64_t seed = i == 0 ? seed_ : random_bits(added.patterns[i].seed, round);
-        if (leads(i) && is_real(i))
-          added.patterns[i] = {.kind = Kind::special, .seed = seed, .value = static_cast<double>(round)};
+        if (leads(i) && (is_real(i) || workload_.stages.size() == 1))
+          added.patterns[i] = {.kind = Kind::special,
+                               .seed = seed,
+                               .value = static_cast<double>(round),
+                               .most = hard_.largest_integer};
       }
     }
   }
@@ -206,6 +231,7 @@ class CaseList {
   // A kernel that knows its inputs by a few of their elements gives its last result again.
   void add_single_changes() {
     HardCase changed = add_ordinary("ordinary inputs");
+    changed.seeks_cache = true;
     for (size_t i = 0; i < std::min(inputs_.size(), most_singled_out_inputs); ++i) {
       const TensorType& type = inputs_[i].type;
       if (inputs_[i].is_constant || type.elements() == 0) continue;
@@ -284,7 +310,7 @@ std::vector<int64_t> telling_positions(int64_t length, int64_t count, uint64_t s
   };
   const auto offer_both_sides = [&](int64_t boundary) { offer(boundary - 1), offer(boundary); };
   // Where threads share a line, and where its first block ends and its tail begins, for each size of block.
-  for (const int64_t parts : {2, 3, 4, 8}) offer_both_sides(length / parts);
+  for (const int64_t parts : {2, 3, 4, 8, 6, 12, 16}) offer_both_sides(length / parts);
   for (int64_t block = 4; block < length; block *= 2)
     offer_both_sides(block), offer_both_sides(length - length % block);
   for (int64_t i = 0; std::ssize(positions) < count; ++i) {

@@ -12,6 +12,9 @@ struct HardCase {
   std::string name;  // It follows "on".
   Patterns patterns;
   double slack = 1;  // Multiplies the tolerance.
+  // It differs from the case before in one element, so only a comparison of the whole output is sure to show
+  // a kernel that kept its result. That is too slow to spend on temper's own kernels.
+  bool seeks_cache = false;
 };
 
 // The most telling come first. There is one of every kind that applies, and then as many more positions of

@@ -24,6 +24,8 @@ constexpr double device_slice_seconds = slice_seconds / 4;
 // The ceilings are measured too, and some algorithms need fewer operations than are counted.
 constexpr double far_beyond_ceiling = 1.5;
 
+constexpr double endurance_seconds = 0.02;  // A user's kernel is called for this long before its battery.
+
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
 Pace screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
   const Pace pace = find_pace(runnable, slice);
@@ -115,12 +117,17 @@ void LocalRunner::make_way_for(Runnable& runnable) {
 }
 
 // How fast the machine is now, as a multiple of when the yardstick was timed.
-double LocalRunner::speed_against(const Yardstick& yardstick, Fixture& fixture) {
+double LocalRunner::speed_against(const Yardstick& yardstick, Fixture& fixture, bool is_trial_disturbed) {
   if (yardstick.seconds == 0) return 1;
   const std::unique_ptr<Runnable> runnable = fixture.build(yardstick.candidate);
   make_way_for(*runnable);
   runnable->time(1);
-  return yardstick.seconds / screen(*runnable, slice_, HUGE_VAL, 3).seconds;
+  // A stall here would make the trial look fast, so a disturbed timing is made once more.
+  const LoadMeter load;
+  double seconds = screen(*runnable, slice_, HUGE_VAL, 3).seconds;
+  if (load.is_high() && !is_trial_disturbed)
+    seconds = std::min(seconds, screen(*runnable, slice_, HUGE_VAL, 3).seconds);
+  return yardstick.seconds / seconds;
 }
 
 Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
@@ -139,8 +146,12 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
     }
     if (options.runs_battery(problem, candidate)) {
       // A kernel that keeps state can be right at first, and do less once it has been called often.
-      if (!options.timed && problem.is_users_code(candidate))
-        runnable->time_and_check(find_pace(*runnable, slice_).calls);
+      if (!options.timed && problem.is_users_code(candidate)) {
+        const double end = steady_seconds() + endurance_seconds;
+        const int64_t calls = find_pace(*runnable, slice_).calls;
+        while (steady_seconds() < end) runnable->time(calls);
+        runnable->time_and_check(calls);
+      }
       insist(runnable->check_on_hard_inputs(options.range));
     }
     return outcome;
@@ -155,7 +166,7 @@ Outcome LocalRunner::time_trial(Runnable& runnable, Fixture& fixture, const Meas
   const LoadMeter load;
   Pace pace = screen(runnable, slice_, options.hopeless_seconds);
   const bool is_promising = pace.seconds <= options.hopeless_seconds;
-  Outcome outcome{.drift = is_promising ? speed_against(options.yardstick, fixture) : 1,
+  Outcome outcome{.drift = is_promising ? speed_against(options.yardstick, fixture, load.is_high()) : 1,
                   .was_under_load = !device_.has_own_clock() && load.is_high()};
   if (is_promising) {
     const bool was_timed_on_new_inputs = runnable.gains_by_repeated_inputs();

@@ -34,7 +34,7 @@ class LocalRunner final : public Runner {
 
   Outcome time_trial(Runnable& runnable, Fixture& fixture, const MeasureOptions& options);
   void make_way_for(Runnable& runnable);
-  double speed_against(const Yardstick& yardstick, Fixture& fixture);
+  double speed_against(const Yardstick& yardstick, Fixture& fixture, bool is_trial_disturbed);
 
   std::string_view thread_pool_;  // That ran last.
   Device& device_;

@@ -1,7 +1,9 @@
 #include "tuner/measure/op_fixture.h"
 
 #include <algorithm>
+#include <cstring>
 #include <future>
+#include <map>
 
 #include "core/arithmetic.h"
 #include "core/gpu/gpu.h"
@@ -54,6 +56,12 @@ struct InputSet {
   std::optional<Expectation> expectation;
 };
 
+// Results that tell how this thread rounds, and whether it flushes subnormals.
+std::array<float, 3> float_modes() {
+  const volatile float one = 1;
+  return {one + 0x1.8p-24F, one + 0x1p-25F, one * 0x1p-140F * 0x1p100F};
+}
+
 // A plan for one set of buffers, with its workspace.
 class BoundPlan {
  public:
@@ -72,6 +80,15 @@ class BoundPlan {
     return device_.run(calls, [&](Stream stream) { call.stream = stream, plan_.call(call); }, cache);
   }
 
+  // The last of some calls in a row must write its output, although the one before has just done so.
+  void call_on_spoilt_output(int64_t bytes) {
+    const Call call{buffers_.input_addresses(), {&output_, 1}, workspace()};
+    for (int i = 0; i < 3; ++i) {
+      std::memset(output_, 0x7f, std::min<int64_t>(bytes, 8));
+      plan_.call(call);
+    }
+  }
+
   // `expected` is an Expectation or a SpotCheck. Without poison, the output keeps the last call's result.
   std::optional<std::string> check(const auto& expected, std::span<const std::byte> watched,
                                    bool poisons = true) {
@@ -82,6 +99,7 @@ class BoundPlan {
       plan_.call({buffers_.input_addresses(), {&output_, 1}, workspace(), stream});
       glimpse.take(watched);
     });
+    if (float_modes() != modes_) return "it left the rounding mode or the flushing of subnormals changed";
     if (const auto where = output.damage()) return "it wrote " + *where + " of the output";
     if (const auto where = workspace_->damage()) return "it wrote " + *where + " of the workspace";
     output.download();
@@ -93,6 +111,7 @@ class BoundPlan {
   Device& device_;
   const TestBuffers& buffers_;
   void* output_;
+  std::array<float, 3> modes_ = float_modes();
   Plan plan_;
   std::unique_ptr<Buffer> workspace_;
 };
@@ -164,7 +183,8 @@ class OpFixture final : public Fixture {
   // Where an op keeps its input's shape, the results of the planted elements are among those compared.
   SpotCheck make_spot_check(const Oracle& oracle, const HardCase& hard) const {
     const TensorType& output = workload_.output();
-    std::vector<Stretch> checked = choose_checked(output.shape, workload_.cost().flops, seed_, spot_thinning);
+    std::vector<Stretch> checked =
+        choose_checked(output.shape, workload_.cost().flops, seed_, hard.seeks_cache ? 1 : spot_thinning);
     for (const Pattern& pattern : hard.patterns) {
       for (const auto& [offset, value] : pattern.planted) {
         if (offset < output.elements()) checked.push_back({offset, offset + 1});
@@ -199,19 +219,48 @@ class OpFixture final : public Fixture {
     std::optional<BoundPlan> plan;
     for (size_t i = 0; i < hard_cases_.size() && static_cast<double>(i) < most; ++i) {
       const HardCase& hard = hard_cases_[i];
+      if (hard.seeks_cache && !takes_all) continue;
       if (buffers.load(hard.patterns) || !plan) {
         plan.reset();
         Constants constants(buffers.input_addresses());
         plan.emplace(device_, buffers, prepare_any(candidate, constants));
       }
-      std::optional<SpotCheck> made;
-      if (i >= hard_spots_.size()) made = make_spot_check(buffers.oracle(), hard);
-      const auto mistake = plan->check(made ? *made : hard_spots_[i], watched(buffers.output().address()));
-      if (made && i == hard_spots_.size() && made->bytes() * std::ssize(hard_spots_) < max_kept_spot_bytes)
-        hard_spots_.push_back(std::move(*made));
+      auto spots = hard_spots_.find(i);
+      if (spots == hard_spots_.end()) {
+        spots = hard_spots_.emplace(i, make_spot_check(buffers.oracle(), hard)).first;
+        kept_spot_bytes_ += spots->second.bytes();
+      }
+      const auto mistake = plan->check(spots->second, watched(buffers.output().address()));
+      if (kept_spot_bytes_ > max_kept_spot_bytes)
+        kept_spot_bytes_ -= hard_spots_.extract(spots).mapped().bytes();
       if (mistake) return fmt::format("on {}, {}", hard.name, *mistake);
     }
-    return std::nullopt;
+    return takes_all && !target_.gpu ? check_unaligned(candidate) : std::nullopt;
+  }
+
+  // A caller's tensors may start at any element.
+  std::optional<std::string> check_unaligned(const Candidate& candidate) {
+    load(main_contents);
+    std::vector<std::unique_ptr<Buffer>> copies;
+    const auto one_element_in = [&](const TensorType& type) {
+      Buffer& buffer =
+          *copies.emplace_back(device_.allocate(type.bytes() + size_of(type.dtype), Placement::aligned));
+      buffer.fill(poison);
+      return buffer.host() + size_of(type.dtype);
+    };
+    std::vector<const void*> inputs;
+    for (const TestInput& input : random_.buffers.inputs()) {
+      std::byte* const copy = one_element_in(input.type);
+      std::ranges::copy(input_memory(inputs.size()), copy);
+      inputs.push_back(copy);
+    }
+    void* const output = one_element_in(workload_.output());
+    Constants constants(inputs);
+    const Plan plan = prepare_any(candidate, constants);
+    const auto workspace = device_.allocate(plan.workspace_bytes, Placement::aligned);
+    plan.call({inputs, {&output, 1}, workspace->address()});
+    const std::optional<std::string> mistake = random_.expectation->find_mistake(output);
+    return mistake ? std::optional("on tensors that are not aligned, " + *mistake) : std::nullopt;
   }
 
   // Null where the checked tensors will do.
@@ -282,7 +331,8 @@ class OpFixture final : public Fixture {
   std::array<std::optional<SpotCheck>, 2> spots_;  // By contents.
   std::unique_ptr<InputSet> integers_;
   std::vector<HardCase> hard_cases_;
-  std::vector<SpotCheck> hard_spots_;  // Of the first cases.
+  std::map<size_t, SpotCheck> hard_spots_;  // Of the first cases.
+  int64_t kept_spot_bytes_ = 0;
   std::unique_ptr<Replicas> replicas_;
   std::vector<Contents> replica_contents_;
   std::vector<Constants> replica_constants_;
@@ -348,7 +398,12 @@ class OpRunnable final : public AuditedRunnable {
   }
 
   std::optional<std::string> check_latest_call() override {
-    if (!latest_) return judge_output(fixture_.loaded_);
+    if (!latest_) {
+      std::optional<std::string> mistake = judge_output(fixture_.loaded_);
+      if (mistake || !is_distrusted() || fixture_.target_.gpu) return mistake;
+      plan_.call_on_spoilt_output(fixture_.workload_.output().bytes());
+      return judge_output(fixture_.loaded_);
+    }
     fetch_output(replica(*latest_));
     return judge_output(fixture_.replica_contents_[*latest_]);
   }

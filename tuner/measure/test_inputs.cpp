@@ -13,12 +13,47 @@
 namespace temper {
 namespace {
 
+// Rounding it as a number carries into the sign.
+constexpr auto nan_of_all_ones = std::bit_cast<double>(~uint64_t{0} >> 1);
+
 // Where functions bend or jump, where rounding ties, and where f16, bf16, i8, i32 and whole f32s end.
-constexpr std::array special_values{
-    0.0,   -0.0,    1.0,       -1.0,          0.5,     -0.5,      1.5,        -1.5,
-    2.5,   -2.5,    2.0,       3.0,           -3.0,    6.0,       127.0,      -128.0,
-    255.0, 257.0,   2049.0,    65504.0,       65520.0, 8388609.0, -8388609.0, 3e9,
-    -3e9,  0x1p-20, 0x1.8p-24, 0x1.fffffep-2, 1e30,    HUGE_VAL,  -HUGE_VAL,  double{NAN}};
+constexpr std::array special_values{0.0,
+                                    -0.0,
+                                    1.0,
+                                    -1.0,
+                                    0.5,
+                                    -0.5,
+                                    1.5,
+                                    -1.5,
+                                    2.5,
+                                    -2.5,
+                                    2.0,
+                                    3.0,
+                                    -3.0,
+                                    6.0,
+                                    127.0,
+                                    -128.0,
+                                    255.0,
+                                    257.0,
+                                    2049.0,
+                                    65504.0,
+                                    65520.0,
+                                    8388609.0,
+                                    -8388609.0,
+                                    3e9,
+                                    -3e9,
+                                    0x1p-20,
+                                    0x1.8p-24,
+                                    0x1.fffffep-2,
+                                    1e30,
+                                    HUGE_VAL,
+                                    -HUGE_VAL,
+                                    double{NAN},
+                                    0x1p24,
+                                    0x1p24 + 1,
+                                    0x1p31 - 1,
+                                    -0x1p31,
+                                    nan_of_all_ones};
 
 // Each 64 random bits make two elements.
 template <class Stored, class FromBits>
@@ -104,8 +139,11 @@ class Distribution {
       case Pattern::Kind::magnitudes:
         return (bits % 2 == 0 ? 1 : -1) * pattern_.value *
                std::pow(pattern_.most / pattern_.value, bits * 0x1p-32);
-      case Pattern::Kind::special:
-        return special_values[(bits + static_cast<uint64_t>(pattern_.value)) % special_values.size()];
+      case Pattern::Kind::special: {
+        const double value =
+            special_values[(bits + static_cast<uint64_t>(pattern_.value)) % special_values.size()];
+        return is_float(dtype_) ? value : std::fmin(std::fmax(value, -pattern_.most), pattern_.most);
+      }
       case Pattern::Kind::constant:
         break;
     }

@@ -14,8 +14,10 @@ struct Pattern {
     integers,    // The schema's small integers.
     ties,        // -1, 0 and 1.
     magnitudes,  // From `value` to `most`, spread evenly over the exponents.
-    special,     // Zeros, halves, infinities, NaN, and the edges of the dtypes. Each `value` rotates them.
-    constant,    // `value`.
+    // Zeros, halves, infinities, NaN, and the edges of the dtypes. Each `value` rotates them. Integers stay
+    // within `most`.
+    special,
+    constant,  // `value`.
   };
 
   struct Planted {

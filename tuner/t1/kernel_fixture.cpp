@@ -275,12 +275,11 @@ class KernelFixture final : public Fixture {
 
   std::optional<std::string> check_on(HardContents hard, const Program& program) {
     rewrite_arguments(hard, 0);
-    const std::pair key(hard.kind, hard.round);
-    const auto kept = hard_results_.find(key);
+    const auto kept = hard_results_.find(hard);
     const Results made = kept == hard_results_.end() ? results_of(standard_program()) : Results();
     const Results& right = made.empty() ? kept->second : made;
     if (!made.empty() && all_bytes() * std::ssize(hard_results_) < max_kept_result_bytes)
-      hard_results_[key] = made;
+      hard_results_[hard] = made;
 
     const Results got = results_of(program);
     if (auto misdeed = find_misdeed()) return misdeed;
@@ -308,7 +307,7 @@ class KernelFixture final : public Fixture {
   std::vector<const void*> addresses_;
   bool is_prepared_ = false;
   std::optional<uint64_t> loaded_ = files_contents;
-  std::map<std::pair<HardContents::Kind, int64_t>, Results> hard_results_;  // The default configuration's.
+  std::map<HardContents, Results> hard_results_;  // The default configuration's.
 };
 
 // Some of the elements that one call wrote.

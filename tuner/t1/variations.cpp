@@ -12,8 +12,8 @@
 namespace temper::t1 {
 namespace {
 
-// Past where exp overflows a float.
-constexpr double large_factor = 128;
+// Half of this is past where exp overflows or underflows a float.
+constexpr double large_factor = 256;
 constexpr double nudge_share = 0x1p-12;
 
 bool is_variable(const Argument& argument) {
@@ -74,24 +74,33 @@ std::vector<std::byte> make_other(const KernelFile& file, const Argument& argume
 }  // namespace
 
 std::string HardContents::name() const {
-  constexpr std::array names{"all-negative inputs",
+  constexpr std::array names{"random inputs",
+                             "all-negative inputs",
                              "all-positive inputs",
                              "inputs with ties",
-                             "large inputs",
+                             "zeros",
                              "inputs whose greatest element is ",
                              "inputs whose least element is "};
-  const std::string start = names.at(static_cast<size_t>(kind));
+  const std::string start = (is_large ? "large " : "") + std::string(names.at(static_cast<size_t>(kind)));
   return kind < Kind::greatest ? start : start + (round == 0 ? "last" : round == 1 ? "first" : "planted");
 }
 
 std::vector<HardContents> hard_contents_for(const KernelFile& file, InputRange range, int64_t rounds) {
   using Kind = HardContents::Kind;
   if (std::ranges::none_of(file.arguments, is_random)) return {};
-  std::vector<HardContents> all{{Kind::ties}};
+  // One argument changes at a time, which shows a cache that overlooks it.
+  std::vector<HardContents> all{{Kind::ordinary}};
+  for (int64_t i = 0; i < std::ssize(file.arguments); ++i) {
+    if (is_random(file.arguments[i])) all.push_back({Kind::ordinary, i + 1});
+  }
+  all.push_back({Kind::ties});
   if (std::ranges::any_of(file.arguments, has_both_signs))
     all.insert(all.end(), {{Kind::negative}, {Kind::positive}});
-  if (range == InputRange::any && std::ranges::any_of(file.arguments, is_unbounded))
-    all.push_back({Kind::large});
+  if (range == InputRange::any && std::ranges::any_of(file.arguments, is_unbounded)) {
+    all.push_back({Kind::zeros});
+    for (const Kind kind : {Kind::ordinary, Kind::negative, Kind::greatest, Kind::least})
+      all.push_back({.kind = kind, .is_large = true});
+  }
   for (int64_t round = 0; round < rounds; ++round)
     all.insert(all.end(), {{Kind::greatest, round}, {Kind::least, round}});
   return all;
@@ -99,7 +108,7 @@ std::vector<HardContents> hard_contents_for(const KernelFile& file, InputRange r
 
 Variations::Variations(const KernelFile& file, const Argument& argument, std::span<const std::byte> given,
                        uint64_t seed)
-    : argument_(&argument) {
+    : argument_(&argument), position_(&argument - file.arguments.data()) {
   if (!is_variable(argument)) return;
   std::vector<std::byte> other = make_other(file, argument, given, seed);
   if (std::memcmp(other.data(), given.data(), given.size()) == 0) return;
@@ -135,16 +144,18 @@ void Variations::write(std::byte* to, HardContents hard, int nudge) const {
 
   const auto value_at = [&](int64_t i) -> Number {
     const Number value = given_at(i);
-    if (hard.kind == Kind::negative || hard.kind == Kind::positive)
-      return is_signed && hard.kind == Kind::negative ? -std::abs(value) : std::abs(value);
-    if (hard.kind == Kind::large) return is_unbounded(*argument_) ? large_factor * value : value;
+    if (hard.kind == Kind::ordinary)
+      return position_ < hard.round ? lane.read(&other_[i * lane.bytes]) : value;
+    if (hard.kind == Kind::zeros) return is_unbounded(*argument_) ? 0 : value;
+    if (hard.kind == Kind::negative || hard.kind == Kind::positive)  // None is near 0.
+      return is_signed ? (hard.kind == Kind::negative ? -1 : 1) * (high + std::abs(value)) / 2 : value;
     if (hard.kind == Kind::ties)
       return middle + (value > middle + reach / 3 ? reach / 2 : value < middle - reach / 3 ? -reach / 2 : 0);
     if (i == planted) return hard.kind == Kind::greatest ? middle + reach : middle - reach;
     return middle + (value - middle) / 2;
   };
   for (int64_t i = 0; i < count; ++i) {
-    Number value = value_at(i);
+    Number value = value_at(i) * (hard.is_large && is_unbounded(*argument_) ? large_factor : 1);
     if (nudge != 0 && lane.is_real()) {
       const bool goes_up =
           (scramble(std::bit_cast<uint64_t>(static_cast<double>(value))) % 2 == 0) == (nudge > 0);

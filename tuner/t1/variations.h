@@ -11,10 +11,15 @@
 namespace temper::t1 {
 
 struct HardContents {
-  enum class Kind : uint8_t { negative, positive, ties, large, greatest, least };
+  enum class Kind : uint8_t { ordinary, negative, positive, ties, zeros, greatest, least };
 
   Kind kind;
-  int64_t round = 0;  // Chooses where the greatest or least element is: last, first, and then elsewhere.
+  // Chooses where the greatest or least element is: last, first, and then elsewhere. With ordinary contents,
+  // the arguments before this one have their other ones.
+  int64_t round = 0;
+  bool is_large = false;
+
+  auto operator<=>(const HardContents&) const = default;
 
   std::string name() const;
 };
@@ -38,6 +43,7 @@ class Variations {
 
  private:
   const Argument* argument_;
+  int64_t position_;  // Among the file's arguments.
   std::vector<std::byte> given_;
   std::vector<std::byte> other_;
 };
