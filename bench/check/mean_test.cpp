@@ -87,8 +87,8 @@ std::string MeanTest::why_undecided() const {
   if (count() < least_runs_for_a_change || deviation() <= std::log(1 + threshold_))
     return reason_for_doubt(is_over_);
   const auto [least, most] = std::ranges::minmax(logarithms_);
-  return fmt::format("its cost has no steady mean: normal-length runs gave ratios from {:.2f} to {:.2f}",
-                     std::exp(least), std::exp(most));
+  return fmt::format("its cost has no steady mean: normal-length runs gave ratios from {:.2f} to {:.2f}{}",
+                     std::exp(least), std::exp(most), is_over_ ? "" : ", and then the budget ended");
 }
 
 void MeanTest::conclude(Finding& finding) const {

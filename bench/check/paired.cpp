@@ -74,11 +74,12 @@ class Gate {
     }
     const bool has_failure = failures[base_side] || failures[new_side];
     if (is_workload && !has_failure && std::ranges::max(finding.seconds) == 0) return std::nullopt;
-    // One version of a benchmark may skip with a message where another skips with an error.
+    // A new side may skip with a message where the base had an error. An error that is new still fails.
     const auto is_skip = [](const auto& excuse) {
       return excuse && excuse->cause == Failure::Cause::reported;
     };
-    finding.settle_presence(std::ranges::all_of(excuses, is_skip) ? excuses : failures);
+    const bool is_new_error = failures[new_side] && !failures[base_side];
+    finding.settle_presence(!is_new_error && std::ranges::all_of(excuses, is_skip) ? excuses : failures);
     return examined;
   }
 

@@ -149,10 +149,13 @@ class GpuDevice final : public Device {
       call(driver_->stream());
     };
     const int64_t batches = ceil_div(calls, max_queued_calls);
-    double seconds = -static_cast<double>(calls - batches) * separator_seconds;
+    double seconds = 0;
     for (int64_t i = 0; i < batches; ++i)
       seconds += time_batch(part_start(calls, batches, i + 1) - part_start(calls, batches, i), separated_call,
                             cache);
+    // If so little is left, the calls hid behind the separators, and taking those away would flatter them.
+    const double without = seconds - static_cast<double>(calls - batches) * separator_seconds;
+    if (without > seconds / 4) seconds = without;
     return std::max(seconds / static_cast<double>(calls), 1e-9);  // An empty workload launches nothing.
   }
 

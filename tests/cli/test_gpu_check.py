@@ -83,9 +83,11 @@ def test_it_leaves_a_summary_and_an_archive_and_passes_only_what_it_checked(chec
     monkeypatch.setenv("CUDA_PATH", str(temper.folder))
     monkeypatch.setenv("REPORT", "Error: Device not supported")
     run(*check, status=3)
-    assert "was not there to race" in summary()
-    assert "does not support this device" in summary()
-    assert summary().splitlines()[-1].startswith("INCOMPLETE")
+    assert summary().splitlines()[-1].startswith("passed"), "the first run's results are kept"
+    second = Path(f"{RESULTS}-2/summary.txt").read_text()
+    assert "was not there to race" in second
+    assert "does not support this device" in second
+    assert second.splitlines()[-1].startswith("INCOMPLETE")
 
 
 @only_cuda
