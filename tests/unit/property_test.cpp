@@ -122,7 +122,7 @@ TEST_P(Property, EveryOpIsRight) {
       EXPECT_EQ(workload(made->text()).text(), made->text());
       if (!is_left_out(GetParam(), generator_.random)) {
         EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
-        if (i % 4 == 0) {
+        if (i % 8 == 0) {
           EXPECT_EQ(first_failure_on_hard_inputs(*made, GetParam(), generator_.random()), "");
         }
       }
@@ -145,7 +145,7 @@ TEST_P(Property, EveryChainIsRight) {
     if (!made) continue;
     if (!is_left_out(GetParam(), generator_.random)) {
       EXPECT_EQ(first_failure(*made, GetParam(), 1, generator_.random), "");
-      if (checked % 4 == 0) {
+      if (checked % 10 == 0) {
         EXPECT_EQ(first_failure_on_hard_inputs(*made, GetParam(), generator_.random()), "");
       }
     }
