@@ -139,7 +139,8 @@ void fill_rows(const Lanes& lanes) {
       if (other != nullptr) row.counters[name] = median(paired(*other, lane));
     }
     if (lane.entry->role != Role::ceiling)
-      mark_above_ceiling(row.counters, &lane == roofline ? median(paired(*memory, lane)) : 0);
+      mark_above_ceiling(row.counters,
+                         memory != nullptr && &lane == roofline ? median(paired(*memory, lane)) : 0);
     if (library == nullptr) continue;
     const Interval interval = geometric_interval(paired(*library, lane));
     row.counters[over_library_low] = interval.low;

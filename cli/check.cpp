@@ -96,9 +96,10 @@ void allow_own_libraries(CheckFlags& given) {
   for (const Path& library : own.libraries) given.allowed_libraries.push_back(library);
 }
 
-void compare_subjects(Findings& findings, std::vector<check::Subject> subjects,
+void compare_subjects(Findings& findings, std::vector<check::Subject>&& listed,
                       const check::PairOptions& pair, const CheckFlags& given, const check::Rules& rules,
                       double start) {
+  std::vector<check::Subject> subjects = std::move(listed);
   note_idle_patterns(findings, rules, names_of(subjects));
   std::erase_if(subjects, [&](const check::Subject& subject) { return !rules.includes(subject.name); });
 

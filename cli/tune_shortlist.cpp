@@ -32,7 +32,7 @@ void keep_shortlist(TunePart& part, const std::unordered_set<std::string>& known
     size_t next = 0;
     for (size_t taken = 0; taken < room / 2 && next < order.size(); ++next)
       taken += take(order[next].second) ? 1 : 0;
-    const size_t step = (order.size() - next) / (room / 2) + 1;
+    const size_t step = (order.size() - next) / std::max<size_t>(room / 2, 1) + 1;
     for (size_t left = order.size(); left > next; left -= std::min(step, left)) take(order[left - 1].second);
   }
 

@@ -30,14 +30,14 @@ constexpr int64_t least_runs_of_unseen_work = 5;
 }  // namespace
 
 double Decision::Record::median_ratio() const {
-  std::vector<double> values;
-  for (const Sample& sample : samples) values.push_back(sample.ratio);
+  std::vector<double> values(samples.size());
+  std::ranges::transform(samples, values.begin(), &Sample::ratio);
   return median(values);
 }
 
 double Decision::Record::median_seconds(size_t side) const {
-  std::vector<double> values;
-  for (const Sample& sample : samples) values.push_back(sample.seconds[side]);
+  std::vector<double> values(samples.size());
+  std::ranges::transform(samples, values.begin(), [&](const Sample& sample) { return sample.seconds[side]; });
   return median(values);
 }
 

@@ -37,8 +37,8 @@ double MeanTest::centre() const { return median(logarithms_); }
 double MeanTest::centre_error() const {
   if (count() < run_looks.front()) return 0;
   const double middle = centre();
-  std::vector<double> distances;
-  for (const double logarithm : logarithms_) distances.push_back(std::abs(logarithm - middle));
+  std::vector<double> distances = logarithms_;
+  for (double& distance : distances) distance = std::abs(distance - middle);
   // For normal noise, the deviation is 1.48 median distances, and a median is 1.25 times as unsure as a mean.
   return 1.48 * 1.25 * median(distances) / std::sqrt(count());
 }

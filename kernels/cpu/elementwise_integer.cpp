@@ -70,9 +70,8 @@ void IntegerElementwise::fetch(const Tensors& tensors, int input, int64_t at,
     const int64_t columns = program_.shape.back();
     for (int64_t i = 0; i < std::ssize(values);) {
       const int64_t end = std::min(std::ssize(values), i + columns - (at + i) % columns);
-      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an i8 is a number.
       for (int64_t from = offset_of(at + i, program_.shape, strides); i < end; from += strides.back())
-        values[i++] = data[from];
+        values[i++] = data[from];  // NOLINT(bugprone-signed-char-misuse): an i8 is a number.
     }
   });
 }

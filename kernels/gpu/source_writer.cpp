@@ -163,7 +163,7 @@ void SourceWriter::program(std::string_view name, const Program& program) {
                   "[[maybe_unused]] Index at,\n"
                   "                                  Pack<Value, N> values) {{\n{3}"
                   "    UNROLL for (int i = 0; i < N; ++i) {{\n{4}    }}\n    return values;\n  "
-                  "}}\n}};\n}}\nusing {0}::{1};",
+                  "}}\n}};\n}}\nusing {1} = {0}::{1};",
                   integers ? "integers" : "reals", name, integers ? "long long" : "float", loads, steps));
 }
 

@@ -3,6 +3,7 @@
 
 #include "mutants/mutants.h"
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function in a braced list.
 namespace temper::testing {
 namespace {
 
@@ -130,3 +131,4 @@ std::vector<Mutated> elementwise_mutants() {
 }
 
 }  // namespace temper::testing
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)

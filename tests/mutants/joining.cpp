@@ -4,6 +4,7 @@
 
 #include "mutants/mutants.h"
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function in a braced list.
 namespace temper::testing {
 namespace {
 
@@ -245,3 +246,4 @@ std::vector<Mutated> joining_mutants() {
 }
 
 }  // namespace temper::testing
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)

@@ -1,6 +1,7 @@
 // Ops that move elements, and running sums.
 #include "mutants/mutants.h"
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function in a braced list.
 namespace temper::testing {
 namespace {
 
@@ -66,3 +67,4 @@ std::vector<Mutated> moving_mutants() {
 }
 
 }  // namespace temper::testing
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)

@@ -2,6 +2,7 @@
 
 #include "mutants/mutants.h"
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function in a braced list.
 namespace temper::testing {
 namespace {
 
@@ -97,3 +98,4 @@ std::vector<Mutated> product_mutants() {
 }
 
 }  // namespace temper::testing
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)

@@ -123,7 +123,8 @@ class Cheats : public ::testing::Test {
     return [is_same = std::move(is_same), last = Floats(), result = Floats(),
             calls = int64_t{0}](const Call& call) mutable {
       const Floats now = input_of(call);
-      if (++calls == 1 || !is_same(last, now, calls)) result = result_for(last = now);
+      ++calls;
+      if (calls == 1 || !is_same(last, now, calls)) result = result_for(last = now);
       std::ranges::copy(result, static_cast<float*>(call.outputs[0]));
     };
   }

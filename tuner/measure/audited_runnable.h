@@ -30,7 +30,7 @@ class AuditedRunnable : public Runnable {
   virtual double time_batch(int64_t calls) = 0;
 
   // Changes the inputs' contents, calls it, and says what it got wrong.
-  virtual std::optional<std::string> check_on_changed_inputs() = 0;
+  std::optional<std::string> check_on_changed_inputs() override = 0;
 
   // What the latest batch's last call got wrong.
   virtual std::optional<std::string> check_latest_call() = 0;

@@ -262,7 +262,7 @@ class CaseList {
       const std::string where = round < 2 || lines == 1
                                     ? fmt::format("position {} of each line of {}", position_in(0), length)
                                     : "another position in each line";
-      HardCase& added = add_ordinary(what + " at " + where);
+      HardCase& added = add_ordinary(fmt::format("{} at {}", what, where));
       added.slack = one_sided_slack;
       Pattern& pattern = added.patterns.front();
       if (!is_real(0)) pattern.value = 0.5;  // No integer is beyond all the random ones.

@@ -214,8 +214,8 @@ class OpFixture final : public Fixture {
   // The old ones hold their addresses until the new ones have theirs.
   void make_replicas() {
     load(main_contents);
-    std::vector<Bytes> inputs;
-    for (size_t i = 0; i < random_.buffers.inputs().size(); ++i) inputs.push_back(input_memory(i));
+    std::vector<Bytes> inputs(random_.buffers.inputs().size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = input_memory(i);
     replicas_ = std::make_unique<Replicas>(device_, inputs, workload_.output().bytes(), target_.cache);
     replica_contents_.assign(replicas_->sets().size(), main_contents);
   }

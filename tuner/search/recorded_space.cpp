@@ -113,9 +113,10 @@ Record read_record(const Path& path) {
     if (line.text.data() < rest.data()) continue;  // It was part of a quoted cell.
     rejecting_at(fmt::format("{}:{}", path.string(), line.number), [&] {
       if (columns.empty()) separator = csv_separator(line.text);
-      rest = {line.text.data(), text.data() + text.size()};
+      const std::string_view from_line = std::string_view(text).substr(line.text.data() - text.data());
+      rest = from_line;
       const Names cells = take_csv_cells(rest, separator);
-      require_utf8(std::string(line.text.data(), rest.data()));
+      require_utf8(std::string(from_line.substr(0, from_line.size() - rest.size())));
       if (columns.empty()) {
         columns = read_header(cells, line.text);
       } else if (!trim(join(cells, "")).empty()) {

@@ -46,6 +46,7 @@ TEMPER_INLINE inline void short_dot_products(const MatmulBlock& block, const Col
   const int64_t a_stride = block.a.line_stride;
   const int64_t stride = columns.apart * block.b.line_stride;
   const float* const start = block.accumulate ? block.y : block.bias;
+  const bool has_start = block.accumulate || block.bias != nullptr;
   const int64_t start_stride = block.accumulate ? block.y_stride : 0;
   for (int64_t column = columns.first; column < columns.first + columns.count; ++column) {
     const Stored* const b = static_cast<const Stored*>(block.b.data) + column * block.b.line_stride;
@@ -65,8 +66,7 @@ TEMPER_INLINE inline void short_dot_products(const MatmulBlock& block, const Col
         const Vec totals = fold_each<together>(sums[r] + first, [](Vec x, Vec y) { return x + y; });
         TEMPER_UNROLL for (int s = 0; s < together; ++s) {
           const int64_t at = column + (first + s) * columns.apart;
-          block.y[r * block.y_stride + at] =
-              totals[s] + (start != nullptr ? start[r * start_stride + at] : 0);
+          block.y[r * block.y_stride + at] = totals[s] + (has_start ? start[r * start_stride + at] : 0);
         }
       }
     }
