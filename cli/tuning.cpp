@@ -12,6 +12,7 @@
 #include "core/file_uses.h"
 #include "core/host.h"
 #include "schedules/dispatch/table_file.h"
+#include "tuner/measure/turns.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/search/recorded_space.h"
 
@@ -146,15 +147,13 @@ void write_record(const std::vector<Trial>& trials, const Path& path) {
 
 int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_failed) {
   const Json document = describe_tuning(report);
-  const bool is_fruitless = !report.interrupted && has_measured_nothing(report.parts);
+  const bool is_fruitless = !report.interrupted && Turns::has_waited() && has_measured_nothing(report.parts);
   int status = has_failed ? exit_failed : (is_fruitless ? given.status_if_nothing_measured : exit_fine);
   if (report.interrupted) status = interrupted_status();
   given.on_report ? given.on_report(status, document)
                   : print_tuning(document, given.scope.json, report.parts);
   if (is_fruitless) {
-    fmt::print(stderr,
-               "temper: nothing was measured: the budget ran out before any trial finished, or while another "
-               "run had the device; give a longer --budget\n");
+    fmt::print(stderr, "temper: nothing was measured: the budget ran out while another run had the device\n");
   }
   return status;
 }

@@ -2,7 +2,7 @@
 """Turns `temper bench kernels --peers` into the figures of results/ and the tables of docs/performance.md.
 
 kernel_ratios.py RUN.json    prints a run as CSV, with a line for each workload
-kernel_ratios.py RUN.csv...  prints the tables, with a column for each run
+kernel_ratios.py RUN.csv...  prints the tables, with a column for each run, and on stderr the missed targets
 """
 
 import csv
@@ -92,11 +92,13 @@ def print_row(*cells: str) -> None:
 def print_tables(paths: list[Path]) -> None:
     runs = [list(csv.DictReader(path.read_text().splitlines())) for path in paths]
     names = [path.stem.removeprefix("kernels-").replace("-", " ") for path in paths]
-    print_row("Family", "Target", *names)
-    print("|---" * (2 + len(runs)) + "|")
+    print_row("Family", *names)
+    print("|---" * (1 + len(runs)) + "|")
     for title, prefix, figure, target in TARGETS:
         means = [round(mean_of(rows, prefix, figure), 2) for rows in runs]
-        print_row(title, f"{target:.2f}", *(f"{m:.2f}" if m >= target else f"**{m:.2f}**" for m in means))
+        print_row(title, *(f"{mean:.2f}" for mean in means))
+        if min(means) < target:
+            print(f"{title}: under its target of {target:.2f}", file=sys.stderr)
     print()
     print_row("Over all workloads", *names)
     print("|---" * (1 + len(runs)) + "|")

@@ -96,9 +96,7 @@ def test_bench_never_times_a_wrong_result(planted, fault):
 
 
 def test_a_trial_that_the_budget_cuts_short_is_not_blamed(planted):
-    report = planted.json(
-        "tune", "dense 256x512 512x512", "--impl", "planted.hang", "--budget", "500ms", status=1
-    )
+    report = planted.json("tune", "dense 256x512 512x512", "--impl", "planted.hang", "--budget", "500ms")
     assert report["workloads"][0]["status"] == "untuned"
     assert planted.trials() == []
 

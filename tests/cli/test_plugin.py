@@ -49,6 +49,7 @@ def test_the_example_builds_against_the_installed_package_and_is_tuned(temper, t
     assert len(tried) > 1
     assert all(knobs["rows"] * knobs["vectors"] <= 12 for knobs in tried)
     assert set(temper.trials("impl, status")) == {("example.panels", "ok")}
+    plugin += ("--impl", "example.panels")
     explained = temper.json("explain", DENSE, *plugin)
     assert (explained["source"], explained["chosen"]["impl"]) == ("table", "example.panels")
     timed = temper.json("bench", DENSE, *plugin, "--min-time", "1ms", "--repetitions", "1")

@@ -106,10 +106,15 @@ def test_a_real_run_fills_every_section_and_changes_no_input(planted, page):
     assert {path: path.read_bytes() for path in Path().iterdir() if path != PAGE} == before
 
     page.open(PAGE)
-    rows = [
-        row for row in json.loads(before[Path("peers.json")])["benchmarks"] if row["name"].endswith("median")
-    ]
-    peak = max(row["flops_per_second"] for row in rows if "ceiling:fma" in row["name"])
+    every_row = json.loads(before[Path("peers.json")])["benchmarks"]
+    rows = [row for row in every_row if row["name"].endswith("median")]
+    # The rate at the median time is not the median rate.
+    flops = {
+        row["run_name"]: row["flops_per_second"] * row["real_time"]
+        for row in every_row
+        if row["run_type"] == "iteration" and "ceiling:fma" in row["name"]
+    }
+    peak = max(flops[row["run_name"]] / row["real_time"] for row in rows if row["run_name"] in flops)
     shown = re.search(r"([\d.]+) GFLOP/s of multiply-adds", page.text("#roofline p"))
     assert float(shown[1]) == pytest.approx(peak / 1e9, rel=0.01)
     assert len(page.each("#roofline circle")) == 2

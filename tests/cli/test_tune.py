@@ -162,8 +162,8 @@ signal.raise_signal(signal.SIGSTOP)"""
             holder.kill()
 
 
-def test_a_run_that_measured_nothing_fails(temper):
-    assert "nothing was measured" in temper("tune", DENSE, "--budget", "1ms", status=1).stderr
+def test_a_budget_too_short_for_any_trial_is_no_failure(temper):
+    assert "1 workload untuned" in temper("tune", DENSE, "--budget", "1ms").stdout
 
 
 def test_a_long_suite_is_tuned_in_part_and_all_of_it_is_reported(temper):

@@ -120,11 +120,11 @@ def test_a_refused_weight_changes_nothing():
     assert model({"x": np.zeros(2, "f4")})["y"].tolist() == [5, 7]
 
 
-def test_large_integers_are_exact_or_refused():
+def test_large_integers_are_exact():
     model = load_small(["y = Add(a, b)"], {"a": [2**53 + 1], "b": [2]})
     assert model({"x": np.zeros(2, "f4")})["y"].tolist() == [2**53 + 3]
-    with pytest.raises(temper.BadInputError, match="exactly only below"):
-        load_small([node("y = Constant()", value_ints=[2**53 + 1])], {})
+    model = load_small([node("y = Constant()", value_ints=[2**53 + 1])], {})
+    assert model({"x": np.zeros(2, "f4")})["y"].tolist() == [2**53 + 1]
 
 
 def test_onnxs_own_cases_are_right_or_refused():

@@ -90,7 +90,7 @@ bool Turns::lock_all(int64_t side, std::vector<int64_t>& locked,
         byte += spare_distance;
         continue;
       }
-      if (holder && !std::exchange(has_said_so_, true)) {
+      if (holder && !std::exchange(has_waited_, true)) {
         fmt::print(stderr, "note: process {} is timing on the same {}, so the runs take turns\n", *holder,
                    target_.gpu ? "GPU" : "cores");
       }

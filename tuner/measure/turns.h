@@ -21,6 +21,9 @@ class Turns {
   bool take(const std::function<double()>& seconds_left);
   void take();
 
+  // Whether this process has had to wait for another's turn.
+  static bool has_waited() { return has_waited_; }
+
  private:
   void open();
   bool should_ask_again() const;
@@ -32,7 +35,7 @@ class Turns {
   std::vector<int64_t> places_;        // In the file, in rising order: one for each core, or the GPU's.
   std::vector<int64_t> timing_bytes_;  // Those that it has locked.
   bool is_open_ = false;
-  bool has_said_so_ = false;
+  static inline bool has_waited_ = false;
   std::optional<double> held_since_;
 };
 
