@@ -48,7 +48,11 @@ std::optional<int> holder_of(const Descriptor& file, int64_t byte) {
   return lock.l_pid;
 }
 
+bool has_waited_for_turn = false;
+
 }  // namespace
+
+bool Turns::has_waited() { return has_waited_for_turn; }
 
 void Turns::open() {
   is_open_ = true;
@@ -90,7 +94,7 @@ bool Turns::lock_all(int64_t side, std::vector<int64_t>& locked,
         byte += spare_distance;
         continue;
       }
-      if (holder && !std::exchange(has_waited_, true)) {
+      if (holder && !std::exchange(has_waited_for_turn, true)) {
         fmt::print(stderr, "note: process {} is timing on the same {}, so the runs take turns\n", *holder,
                    target_.gpu ? "GPU" : "cores");
       }

@@ -22,7 +22,7 @@ class Turns {
   void take();
 
   // Whether this process has had to wait for another's turn.
-  static bool has_waited() { return has_waited_; }
+  static bool has_waited();
 
  private:
   void open();
@@ -35,7 +35,6 @@ class Turns {
   std::vector<int64_t> places_;        // In the file, in rising order: one for each core, or the GPU's.
   std::vector<int64_t> timing_bytes_;  // Those that it has locked.
   bool is_open_ = false;
-  static inline bool has_waited_ = false;
   std::optional<double> held_since_;
 };
 
