@@ -163,7 +163,7 @@ signal.raise_signal(signal.SIGSTOP)"""
 
 
 def test_a_budget_too_short_for_any_trial_is_no_failure(temper):
-    assert "1 workload untuned" in temper("tune", DENSE, "--budget", "1ms").stdout
+    assert temper.json("tune", DENSE, "--budget", "1ms")["workloads"][0]["status"] == "untuned"
 
 
 def test_a_long_suite_is_tuned_in_part_and_all_of_it_is_reported(temper):
