@@ -1,4 +1,4 @@
-temper_layer(api description.cpp handles.cpp plan_create.cpp plan_use.cpp status.cpp tensors.cpp values.cpp)
+temper_layer(api ^model_load.cpp)
 target_include_directories(temper_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(temper_api PUBLIC temper_schedules)
 target_compile_definitions(temper_api PRIVATE TEMPER_VERSION="${PROJECT_VERSION}")
@@ -19,7 +19,7 @@ function(temper_library name private_functions)
   target_link_libraries(${target} PUBLIC dlpack::dlpack)
   # Unloading it would pull the code from under oneTBB's threads.
   target_link_options(${target} PRIVATE
-    LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+    LINKER:--as-needed LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 endfunction()
 
 temper_library(runtime "_ZN6temper*; _ZNK6temper*;" $<TARGET_OBJECTS:temper_api>)

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/handles.h"
-#include "schedules/dispatch/ranking_json.h"
+#include "schedules/dispatch/table/ranking_json.h"
 
 namespace temper::api {
 namespace {

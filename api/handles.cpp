@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/host.h"
+#include "core/system/host.h"
 #include "schedules/builtin.h"
-#include "schedules/dispatch/miss_log.h"
+#include "schedules/dispatch/table/miss_log.h"
 
 namespace temper::api {
 namespace {

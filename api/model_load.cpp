@@ -1,14 +1,14 @@
 // A plan for a model: all that temper::graph adds.
 #include "api/handles.h"
 #include "api/status.h"
-#include "graph/executors.h"
-#include "graph/model_network.h"
+#include "graph/executors/executors.h"
+#include "graph/executors/model_network.h"
 
 namespace temper::api {
 namespace {
 
 TemperPlan* load_model(const TemperTable* table, const std::string& path, const PlanOptions& options) {
-  const Executor executor = parse_executor(options.text("executor"), "graph");
+  const graph::Executor executor = graph::parse_executor(options.text("executor"), "graph");
   Names dims;
   rejecting_at("dims", [&] {
     for (const auto& [name, value] : map_of(options.find("dims")))
@@ -17,7 +17,7 @@ TemperPlan* load_model(const TemperTable* table, const std::string& path, const 
   const auto model = std::make_shared<const graph::Model>(graph::read_model(path));
   try {
     Names notes;
-    Network network = network_of(registry().ops(), model, dims, notes);
+    Network network = graph::network_of(registry().ops(), model, dims, notes);
     if (!notes.empty()) reject("{}", notes.front());
     return options.make_plan(table, std::move(network),
                              {.fixes_weights = executor.options.flag("link-params")});

@@ -2,7 +2,7 @@
 #include "api/handles.h"
 #include "api/status.h"
 #include "api/tensors.h"
-#include "core/device_memory.h"
+#include "device/device_memory.h"
 #include "schedules/ops/expansion.h"
 #include "schedules/ops/notation.h"
 #include "schedules/ops/suite.h"

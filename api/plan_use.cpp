@@ -6,8 +6,8 @@
 #include "api/status.h"
 #include "api/tensors.h"
 #include "core/arithmetic.h"
-#include "core/device_memory.h"
-#include "schedules/dispatch/table_file.h"
+#include "device/device_memory.h"
+#include "schedules/dispatch/table/table_file.h"
 
 namespace temper::api {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/device_memory.h"
-#include "core/gpu/source.h"
+#include "device/device_memory.h"
+#include "device/gpu/source.h"
 
 namespace temper::api {
 namespace {

@@ -1,7 +1,7 @@
 // Checks a caller's tensors against what a plan was made for. Nothing is allocated unless one is refused.
 #pragma once
 
-#include "core/dl_tensor.h"
+#include "core/tensor/dl_tensor.h"
 #include "schedules/network/executable.h"
 
 namespace temper::api {

@@ -12,11 +12,6 @@ set(report_page page.html page.css elements.js table.js chart.js roofline.js spe
 list(TRANSFORM report_page PREPEND bench/report/page/)
 temper_embed(report_page.inc ${report_page})
 
-temper_layer(bench bench_file.cpp benchmark_runner.cpp end_to_end.cpp field.cpp peers.cpp result_file.cpp
-  suites/builtin_suites.cpp
-  report/comparison.cpp report/evidence.cpp report/failures.cpp report/figures.cpp report/histories.cpp
-  report/knob_effects.cpp report/page.cpp report/searches.cpp report/speeds.cpp report/steps.cpp)
-target_include_directories(temper_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE temper_graph benchmark::benchmark ZLIB::ZLIB)
-add_subdirectory(check)
-add_subdirectory(import)
+temper_layer(bench ^gate/worker/)
+target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE benchmark::benchmark Boost::headers ZLIB::ZLIB)
+_temper_add_benchmark_main(${CMAKE_CURRENT_SOURCE_DIR}/gate/worker)

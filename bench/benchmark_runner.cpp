@@ -7,9 +7,9 @@
 #include <sstream>
 
 #include "core/error.h"
-#include "tuner/trial.h"
+#include "measure/trial.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // Google Benchmark enters a benchmark many times. One row at a time is kept ready for it.
@@ -20,19 +20,19 @@ class ReadyRow {
   // The device does the timing, since only it knows when its work has ended.
   void time(BenchRow& row, benchmark::State& state) {
     try {
-      Runnable& runnable = ready(row);
+      measure::Runnable& runnable = ready(row);
       const auto calls = static_cast<int64_t>(state.max_iterations);
       while (state.KeepRunningBatch(calls))
         state.SetIterationTime(runnable.time(calls) * static_cast<double>(calls));
-    } catch (const WrongResult& error) {
-      row.failure = Outcome{.status = Status::wrong, .detail = error.what()}.text();
+    } catch (const measure::WrongResult& error) {
+      row.failure = measure::Outcome{.status = measure::Status::wrong, .detail = error.what()}.text();
     } catch (const std::exception& error) {
       row.failure = error.what();
     }
   }
 
  private:
-  Runnable& ready(const BenchRow& row) {
+  measure::Runnable& ready(const BenchRow& row) {
     if (std::exchange(row_, &row) != &row) {
       options_.on_row(row);
       runnable_.reset();
@@ -47,8 +47,8 @@ class ReadyRow {
   Device& device_;
   const BenchOptions& options_;
   const BenchRow* row_ = nullptr;
-  std::unique_ptr<Fixture> fixture_;
-  std::unique_ptr<Runnable> runnable_;
+  std::unique_ptr<measure::Fixture> fixture_;
+  std::unique_ptr<measure::Runnable> runnable_;
 };
 
 class CollectingReporter final : public benchmark::JSONReporter {
@@ -133,4 +133,4 @@ std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& opti
   });
 }
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -1,13 +1,13 @@
 // Times candidates with Google Benchmark, so that the tools which read its JSON read temper's too.
 #pragma once
 
-#include "tuner/problem.h"
+#include "measure/problem.h"
 
-namespace temper {
+namespace temper::bench {
 
 struct BenchRow {
   std::string label;
-  const Problem* problem;  // Null for a row that is only reported, and has no rates.
+  const measure::Problem* problem;  // Null for a row that is only reported, and has no rates.
   Candidate candidate;
   std::string source;   // How the candidate was chosen.
   std::string failure;  // Why it can't be timed, if it can't.
@@ -29,4 +29,4 @@ struct BenchOptions {
 std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options);
 std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& options);
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // Short, so that both sides meet the same noise.
@@ -33,8 +33,9 @@ void time_end_to_end(std::array<EndToEndSide, 2>& sides, size_t variant, Device&
   const double once = std::max(run(sides[1], 1), 1e-8);
   const auto calls = static_cast<int64_t>(std::max(turn_seconds / once, 1.0));
   const double wanted = options.repetitions * options.min_seconds / std::max(once, turn_seconds);
-  const size_t rounds = std::max({samples_needed(usual_tail), static_cast<size_t>(options.repetitions),
-                                  static_cast<size_t>(std::min(wanted, most_whole_rounds))});
+  const size_t rounds =
+      std::max({measure::samples_needed(measure::usual_tail), static_cast<size_t>(options.repetitions),
+                static_cast<size_t>(std::min(wanted, most_whole_rounds))});
 
   std::array<std::vector<std::vector<double>>, 2> profiles;
   for (size_t round = 0; round < rounds; ++round) {
@@ -48,9 +49,9 @@ void time_end_to_end(std::array<EndToEndSide, 2>& sides, size_t variant, Device&
     for (size_t node = 0; node < profiles[side].front().size(); ++node) {
       std::vector<double> samples;
       for (const std::vector<double>& profile : profiles[side]) samples.push_back(profile[node]);
-      sides[side].node_seconds.push_back(median(samples));
+      sides[side].node_seconds.push_back(measure::median(samples));
     }
   }
 }
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -6,7 +6,7 @@
 #include "bench/benchmark_runner.h"
 #include "schedules/network/executable.h"
 
-namespace temper {
+namespace temper::bench {
 
 struct EndToEndSide {
   const Executable* executable;
@@ -23,4 +23,4 @@ struct EndToEndSide {
 void time_end_to_end(std::array<EndToEndSide, 2>& sides, size_t variant, Device& device,
                      const BenchOptions& options);
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -1,14 +1,5 @@
-temper_layer(cli
-  bench.cpp check.cpp check_sides.cpp check_worker.cpp
-  chooser.cpp command_line.cpp explain.cpp flags.cpp list.cpp output.cpp peers_report.cpp progress.cpp
-  replay.cpp run.cpp selection_flags.cpp sources.cpp table.cpp table_coverage.cpp table_diff.cpp table_merge.cpp
-  table_refresh.cpp table_show.cpp tune.cpp tune_report.cpp tuning.cpp verify.cpp verify_report.cpp
-  bench_record.cpp report.cpp plugins.cpp check_plugins.cpp import.cpp kernel_source.cpp tune_kernel.cpp
-  bench_model.cpp export.cpp model_inputs.cpp networks.cpp interrupts.cpp bench_report.cpp
-  bench_fleet.cpp tune_fleet.cpp
-  fleet/fleet.cpp fleet/fleet_flags.cpp fleet/gpus.cpp fleet/partition.cpp fleet/shard.cpp fleet/slurm.cpp
-  tune_entries.cpp tune_shortlist.cpp)
-target_link_libraries(temper_cli PUBLIC temper_bench temper_t1 PRIVATE temper_aot temper_plugin_loader CLI11::CLI11)
+temper_layer(cli ^main.cpp)
+target_link_libraries(temper_cli PUBLIC temper_bench PRIVATE CLI11::CLI11)
 target_compile_definitions(temper_cli PRIVATE
   TEMPER_VERSION="${PROJECT_VERSION}" TEMPER_TOOLCHAIN="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 # CLI11 is slow to compile. With -O0 it would be quicker, but the linker would give everyone its std::string.

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "bench/bench_file.h"
-#include "bench/peers.h"
+#include "bench/peers/peers.h"
+#include "bench/results/bench_file.h"
 #include "cli/bench_fleet.h"
 #include "cli/bench_model.h"
 #include "cli/bench_report.h"
@@ -13,20 +13,20 @@
 #include "cli/progress.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
-#include "schedules/cpu/flavour.h"
-#include "tuner/budget.h"
-#include "tuner/measure/ceilings.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/statistics.h"
-#include "tuner/measure/worker_runner.h"
+#include "measure/budget.h"
+#include "measure/timing/ceilings.h"
+#include "measure/timing/statistics.h"
+#include "measure/workers/worker_runner.h"
+#include "schedules/cpu/kernel_provider.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cli {
 namespace {
 
 struct BenchFlags {
   Sources sources;
-  int64_t repetitions = BenchOptions().repetitions;
-  double min_seconds = BenchOptions().min_seconds;
+  int64_t repetitions = bench::BenchOptions().repetitions;
+  double min_seconds = bench::BenchOptions().min_seconds;
   int64_t seed = 0;
   bool peers = false;
   ScopeFlags scope;
@@ -35,14 +35,15 @@ struct BenchFlags {
   EndToEndFlags end_to_end;
   FleetFlags sharing;
 
-  BenchOptions options() const {
+  bench::BenchOptions options() const {
     return {.repetitions = static_cast<int>(repetitions),
             .min_seconds = min_seconds,
             .seed = static_cast<uint64_t>(seed)};
   }
 };
 
-void add_conditions(BenchRun& run, const Scope& scope, const std::string& cache, const BenchFlags& given) {
+void add_conditions(tuner::BenchRun& run, const Scope& scope, const std::string& cache,
+                    const BenchFlags& given) {
   run.device = scope.conditions.device.text();
   run.threads = scope.conditions.threads;
   run.conditions = {
@@ -54,8 +55,8 @@ void add_conditions(BenchRun& run, const Scope& scope, const std::string& cache,
                              format_seconds(given.min_seconds), given.peers ? ", with peers" : "")}};
 }
 
-void show_row(ProgressLine& progress, std::string_view doing, std::span<const BenchRow> rows,
-              const BenchRow& row) {
+void show_row(ProgressLine& progress, std::string_view doing, std::span<const bench::BenchRow> rows,
+              const bench::BenchRow& row) {
   const ptrdiff_t index = &row - rows.data();
   progress.show(static_cast<double>(index) / static_cast<double>(rows.size()),
                 fmt::format("{} {} of {}: {}", doing, index + 1, rows.size(), row.label));
@@ -64,9 +65,9 @@ void show_row(ProgressLine& progress, std::string_view doing, std::span<const Be
 // The workloads of a run that are done with, and their rows.
 struct FinishedRows {
   Suite suite;
-  std::vector<Field> fields;
-  std::vector<BenchRow> rows;
-  std::vector<BenchResult> results;  // One for each row.
+  std::vector<bench::Field> fields;
+  std::vector<bench::BenchRow> rows;
+  std::vector<tuner::BenchResult> results;  // One for each row.
 };
 
 // The rows of a run, each in its cache mode. An interrupt stops it, and those that are finished remain.
@@ -81,11 +82,12 @@ class Bench {
     for (const SuiteItem& item : suite) {
       const Scope& own = scope_of(item);
       const Selection selection = chooser.choose(own, item);
-      const OpProblem& problem = problems_.emplace_back(own.registry, item.workload, own.target, own.filter);
+      const tuner::OpProblem& problem =
+          problems_.emplace_back(own.registry, item.workload, own.target, own.filter);
       rows_.push_back({item.label, &problem, selection.chosen, std::string(selection.source())});
       if (given.peers)
         fields_.push_back(
-            field_of(rows_.back(), selection, own.registry, item.workload, own.target, own.filter));
+            bench::field_of(rows_.back(), selection, own.registry, item.workload, own.target, own.filter));
     }
     chooser.account_for_misses();
   }
@@ -94,35 +96,36 @@ class Bench {
   // timing. Gives Google Benchmark's JSON, unless it is interrupted.
   std::optional<std::string> check_and_time() {
     ProgressLine progress;
-    for_each_row(progress, "checking", [&](size_t i, Runner& runner) {
+    for_each_row(progress, "checking", [&](size_t i, measure::Runner& runner) {
       try {
-        const Outcome outcome = runner.measure(*rows_[i].problem, rows_[i].candidate, check_only);
+        const measure::Outcome outcome =
+            runner.measure(*rows_[i].problem, rows_[i].candidate, measure::check_only);
         if (!outcome.ok()) rows_[i].failure = outcome.text();
-      } catch (const SetUpFailed& error) {
+      } catch (const measure::SetUpFailed& error) {
         rows_[i].failure = error.what();
       }
       is_finished_[i] = !rows_[i].failure.empty();
     });
     if (interrupts() > 0) return std::nullopt;
-    BenchOptions timing = given_.options();
-    Turns turns(scopes_.front().target);
-    timing.on_row = [&](const BenchRow& row) {
+    bench::BenchOptions timing = given_.options();
+    measure::TimingLock lock(scopes_.front().target);
+    timing.on_row = [&](const bench::BenchRow& row) {
       show_row(progress, "timing", rows_, row);
-      if (!turns.take(until_interrupted) || interrupts() > 0) throw OutOfTime();
+      if (!lock.take(until_interrupted) || interrupts() > 0) throw measure::OutOfTime();
       is_finished_[&row - rows_.data()] = true;
     };
     const std::unique_ptr<Device> device = open_device(scopes_.front().target);
-    const std::string json = run_benchmarks(rows_, *device, timing);
+    const std::string json = bench::run_benchmarks(rows_, *device, timing);
     for (size_t i = 0; i < rows_.size(); ++i) hold_against_ceilings(rows_[i], suite_[i]);
     return interrupts() > 0 ? std::nullopt : std::optional(json);
   }
 
   void race_with_peers(FunctionRef<void()> after_each) {
     ProgressLine progress;
-    const BenchOptions racing = given_.options();
-    for_each_row(progress, "racing", [&](size_t i, Runner& runner) {
-      race_field(fields_[i], runner, racing);
-      for (Entry& entry : fields_[i]) {
+    const bench::BenchOptions racing = given_.options();
+    for_each_row(progress, "racing", [&](size_t i, measure::Runner& runner) {
+      bench::race_field(fields_[i], runner, racing);
+      for (bench::Entry& entry : fields_[i]) {
         if (entry.role != Role::ceiling) hold_against_ceilings(entry.row, suite_[i]);
       }
       is_finished_[i] = true;
@@ -130,7 +133,7 @@ class Bench {
     });
   }
 
-  void describe_conditions(BenchRun& run) const {
+  void describe_conditions(tuner::BenchRun& run) const {
     const Scope& scope = scope_of(suite_.front());
     const bool is_mixed =
         std::ranges::count(suite_, scope.target.cache, &SuiteItem::cache) != std::ssize(suite_);
@@ -143,8 +146,9 @@ class Bench {
     for (size_t i = 0; i < suite_.size(); ++i) {
       if (!is_finished_[i]) continue;
       const SuiteItem& item = done.suite.emplace_back(suite_[i]);
-      for (const Entry& entry : done.fields.emplace_back(given_.peers ? fields_[i] : Field{{rows_[i]}})) {
-        const BenchRow& row = done.rows.emplace_back(entry.row);
+      for (const bench::Entry& entry :
+           done.fields.emplace_back(given_.peers ? fields_[i] : bench::Field{{rows_[i]}})) {
+        const bench::BenchRow& row = done.rows.emplace_back(entry.row);
         done.results.push_back({item.label, item.workload.key(), scope_of(item).conditions.cache, item.count,
                                 item.workload.cost(), row.candidate.text(), row.source, row.failure,
                                 row.failure.empty() ? row.seconds : std::vector<double>(), row.counters});
@@ -158,25 +162,28 @@ class Bench {
 
   // For a row that was not raced against a roofline of its own. A GPU has no ceilings, and some admit only
   // one process at a time, which must be the worker.
-  void hold_against_ceilings(BenchRow& row, const SuiteItem& item) const {
+  void hold_against_ceilings(bench::BenchRow& row, const SuiteItem& item) const {
     const Target& target = scope_of(item).target;
-    if (target.gpu || !row.failure.empty() || row.seconds.empty() || row.counters.contains(of_roofline))
+    if (target.gpu || !row.failure.empty() || row.seconds.empty() ||
+        row.counters.contains(bench::of_roofline))
       return;
-    mark_above_ceiling(row.counters,
-                       share_of_ceiling(item.workload, median(row.seconds), *open_device(target), target));
+    bench::mark_above_ceiling(
+        row.counters,
+        measure::share_of_ceiling(item.workload, measure::median(row.seconds), *open_device(target), target));
   }
 
-  void for_each_row(ProgressLine& progress, std::string_view doing, FunctionRef<void(size_t, Runner&)> work) {
+  void for_each_row(ProgressLine& progress, std::string_view doing,
+                    FunctionRef<void(size_t, measure::Runner&)> work) {
     for (const Scope& scope : scopes_) {
       std::vector<size_t> mine;
       for (size_t i = 0; i < suite_.size(); ++i) {
         if (&scope_of(suite_[i]) == &scope) mine.push_back(i);
       }
       if (mine.empty()) continue;
-      WorkerRunner runner(scope.target, given_.seed, scope.registry.plugins());
+      measure::WorkerRunner runner(scope.target, given_.seed, scope.registry.plugins());
       runner.seconds_left = until_interrupted;
       for (const size_t i : given_.peers ? mine : std::vector<size_t>()) {
-        for (const Entry& entry : fields_[i]) {
+        for (const bench::Entry& entry : fields_[i]) {
           if (entry.role != Role::ceiling) runner.announce(*entry.row.problem, entry.row.candidate);
         }
       }
@@ -185,7 +192,7 @@ class Bench {
           show_row(progress, doing, rows_, rows_[i]);
           work(i, runner);
         }
-      } catch (const OutOfTime&) {
+      } catch (const measure::OutOfTime&) {
         return;
       }
     }
@@ -195,16 +202,16 @@ class Bench {
   const Suite& suite_;
   const BenchFlags& given_;
 
-  std::deque<OpProblem> problems_;
-  std::vector<BenchRow> rows_;  // Each of these has one for each workload.
-  std::vector<Field> fields_;
+  std::deque<tuner::OpProblem> problems_;
+  std::vector<bench::BenchRow> rows_;  // Each of these has one for each workload.
+  std::vector<bench::Field> fields_;
   std::vector<bool> is_finished_;
 };
 
 int bench_end_to_end(const Scope& scope, const BenchFlags& given) {
   given.sharing.refuse("--end-to-end times a model whole");
   if (given.peers) reject("--peers races single workloads, so it can't go with --end-to-end");
-  BenchRun record = given.record.start_run();
+  tuner::BenchRun record = given.record.start_run();
   add_conditions(record, scope, scope.conditions.cache, given);
   const std::string json = bench_model(scope, given.sources, given.chooser, given.end_to_end, given.options(),
                                        given.scope.json, record);
@@ -217,36 +224,38 @@ constexpr const char* no_timings = R"({"context": {}, "benchmarks": []})";
 
 // `timings` is Google Benchmark's JSON of those rows, if it has been made.
 std::string file_text_of(FinishedRows done, std::optional<std::string> timings, size_t workloads,
-                         BenchRun record, const BenchFlags& given) {
+                         tuner::BenchRun record, const BenchFlags& given) {
   record.results = std::move(done.results);
   if (done.suite.size() < workloads)
     record.conditions["unfinished"] = std::to_string(workloads - done.suite.size());
-  if (!timings) timings = done.rows.empty() ? no_timings : report_benchmarks(done.rows, given.options());
-  return bench_file_text(*timings, done.rows, record);
+  if (!timings)
+    timings = done.rows.empty() ? no_timings : bench::report_benchmarks(done.rows, given.options());
+  return bench::bench_file_text(*timings, done.rows, record);
 }
 
 // A race is long, so --out is kept up to date for the case that the run is killed. That takes at most a
 // twentieth of the time.
-void race_and_keep(Bench& run, size_t workloads, const BenchRun& record, const BenchFlags& given) {
+void race_and_keep(Bench& run, size_t workloads, const tuner::BenchRun& record, const BenchFlags& given) {
   const Path out = given.record.out;
   double due = out.empty() || is_stream(out) ? HUGE_VAL : 0;
   run.race_with_peers([&] {
-    const double start = steady_seconds();
+    const double start = measure::steady_seconds();
     if (start < due) return;
     replace_file(out, {file_text_of(run.finished(), std::nullopt, workloads, record, given)});
-    due = start + 20 * (steady_seconds() - start);
+    due = start + 20 * (measure::steady_seconds() - start);
   });
 }
 
 // Gives the file's text.
-std::string measure_suite(const Scope& scope, const Suite& suite, const BenchFlags& given, BenchRun& record) {
+std::string measure_suite(const Scope& scope, const Suite& suite, const BenchFlags& given,
+                          tuner::BenchRun& record) {
   if (suite.empty()) {
     add_conditions(record, scope, scope.conditions.cache, given);
-    return bench_file_text(no_timings, {}, record);
+    return bench::bench_file_text(no_timings, {}, record);
   }
   open_device(scope.target);
   if (given.peers && !scope.target.gpu &&
-      own_leaves(scope.target).lanes < own_leaves(parse_target("", 1)).lanes)
+      own_microkernels(scope.target).lanes < own_microkernels(parse_target("", 1)).lanes)
     fmt::print(
         stderr,
         "note: oneDNN and the CBLAS use this processor's widest instruction set, whatever --target says\n");
@@ -272,7 +281,7 @@ int bench_as_shard(const Scope& scope, BenchFlags given) {
   const ShardRun run(given.sharing, scope.registry);
   given.chooser.table = {run.shard().starting_table()};
   given.scope.json = false;
-  BenchRun record;
+  tuner::BenchRun record;
   const Suite suite = fit_to_scope(scope, run.shard().read_suite(scope.registry.ops()), true);
   const std::string json = measure_suite(scope, suite, given, record);
   const int status = report_failures(record.results);
@@ -299,7 +308,7 @@ int bench(const Registry& registry, const BenchFlags& given) {
     return bench_fleet(scope, workloads,
                        {given.sharing, given.record, given.chooser.table, given.peers, given.scope.json});
   }
-  BenchRun record = given.record.start_run();
+  tuner::BenchRun record = given.record.start_run();
   catch_interrupts(1);
   const std::string json =
       measure_suite(scope, fit_to_scope(scope, workloads, given.sharing.is_partial()), given, record);

@@ -2,33 +2,34 @@
 
 #include <algorithm>
 
-#include "bench/bench_file.h"
+#include "bench/results/bench_file.h"
 #include "cli/bench_report.h"
 #include "cli/fleet/fleet.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_file.h"
 
 namespace temper::cli {
 namespace {
 
 // A run for each device and thread count that the shards really had.
-std::vector<BenchRun> runs_of(const std::vector<Json>& files, const BenchRun& start, const Names& labels) {
+std::vector<tuner::BenchRun> runs_of(const std::vector<Json>& files, const tuner::BenchRun& start,
+                                     const Names& labels) {
   std::map<std::pair<std::string, std::string>, std::vector<Json>> machines;
   for (const Json& file : files)
     machines[{file["context"]["temper_device"], file["context"]["temper_threads"]}].push_back(file);
-  std::vector<BenchRun> runs;
+  std::vector<tuner::BenchRun> runs;
   runs.reserve(machines.size());
   for (const auto& [machine, own] : machines)
-    runs.push_back(stored_form(join_bench_files(own, start, labels)));
+    runs.push_back(bench::stored_form(bench::join_bench_files(own, start, labels)));
   return runs;
 }
 
-void print_fleet_runs(const Fleet& fleet, const std::vector<BenchRun>& runs, bool has_peers) {
+void print_fleet_runs(const Fleet& fleet, const std::vector<tuner::BenchRun>& runs, bool has_peers) {
   if (has_peers) {
     for (const FleetMember& member : fleet.members())
       fmt::print("shard {}\n{}\n", member.number, read_file(member.shard.printed(), INT64_MAX));
     return;
   }
-  for (const BenchRun& run : runs) {
+  for (const tuner::BenchRun& run : runs) {
     fmt::print("{}{}\n", &run == &runs.front() ? "" : "\n", run.device);
     print_bench_results(run.results);
   }
@@ -37,7 +38,7 @@ void print_fleet_runs(const Fleet& fleet, const std::vector<BenchRun>& runs, boo
 }  // namespace
 
 int bench_fleet(const Scope& scope, const Suite& suite, const FleetBench& given) {
-  const BenchRun start = given.record.start_run();
+  const tuner::BenchRun start = given.record.start_run();
   const std::string table = table_text(given.table.read(scope.registry.ops()));
   Fleet fleet(given.sharing, scope, suite, {.table = table, .inputs = table + start.commit});
   fleet.run([](const std::vector<const FleetMember*>&) {});
@@ -54,14 +55,14 @@ int bench_fleet(const Scope& scope, const Suite& suite, const FleetBench& given)
   }
   Names labels;
   for (const SuiteItem& item : suite) labels.push_back(item.label);
-  const std::vector<BenchRun> runs = runs_of(files, start, labels);
+  const std::vector<tuner::BenchRun> runs = runs_of(files, start, labels);
   if (runs.size() > 1) {
     fmt::print(stderr, "note: the shards ran on {} kinds of machine, which the store keeps apart\n",
                runs.size());
   }
-  const std::string json = join_bench_files(files, start, labels);
+  const std::string json = bench::join_bench_files(files, start, labels);
   given.prints_json ? fmt::print("{}", json) : print_fleet_runs(fleet, runs, given.has_peers);
-  for (const BenchRun& run : runs) report_failures(run.results);
+  for (const tuner::BenchRun& run : runs) report_failures(run.results);
   given.record.save(runs, json);
   return fleet.conclude();
 }

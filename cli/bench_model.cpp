@@ -4,21 +4,21 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "bench/bench_file.h"
 #include "bench/end_to_end.h"
-#include "bench/import/import.h"
+#include "bench/results/bench_file.h"
 #include "cli/model_inputs.h"
 #include "cli/networks.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "core/arithmetic.h"
-#include "core/cache.h"
-#include "core/element.h"
-#include "core/npy.h"
-#include "graph/executors.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/statistics.h"
-#include "tuner/measure/worker_runner.h"
+#include "core/cache/cache.h"
+#include "core/tensor/element.h"
+#include "core/tensor/npy.h"
+#include "graph/executors/executors.h"
+#include "import/import.h"
+#include "measure/timing/statistics.h"
+#include "measure/workers/worker_runner.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cli {
 namespace {
@@ -32,13 +32,13 @@ void check_kernels(const Scope& scope, std::span<const Executable* const> execut
     for (const NodeKernel& kernel : executable->kernels().all())
       kernels[kernel.node.pass->text() + kernel.candidate.text()] = &kernel;
   }
-  WorkerRunner runner(scope.target, seed, scope.registry.plugins());
+  measure::WorkerRunner runner(scope.target, seed, scope.registry.plugins());
   ProgressLine progress;
   for (double done = 0; const auto& [text, kernel] : kernels) {
     const Workload& pass = *kernel->node.pass;
     progress.show(done++ / static_cast<double>(kernels.size()), "checking " + pass.text());
-    const OpProblem problem(scope.registry, pass, scope.target, scope.filter);
-    const Outcome outcome = runner.measure(problem, kernel->candidate, check_only);
+    const tuner::OpProblem problem(scope.registry, pass, scope.target, scope.filter);
+    const measure::Outcome outcome = runner.measure(problem, kernel->candidate, measure::check_only);
     if (!outcome.ok()) fail("{}, with {}: {}", pass.text(), kernel->candidate.text(), outcome.text());
   }
 }
@@ -59,8 +59,8 @@ void make_up_input(const NetworkVariant& variant, size_t input, std::byte* to, u
 std::vector<double> as_repetitions(const std::vector<double>& rounds, int count) {
   std::vector<double> medians(count);
   for (int i = 0; i < count; ++i) {
-    medians[i] = median({rounds.begin() + part_start(std::ssize(rounds), count, i),
-                         rounds.begin() + part_start(std::ssize(rounds), count, i + 1)});
+    medians[i] = measure::median({rounds.begin() + part_start(std::ssize(rounds), count, i),
+                                  rounds.begin() + part_start(std::ssize(rounds), count, i + 1)});
   }
   return medians;
 }
@@ -75,12 +75,12 @@ std::string key_of_model(std::string_view file_digest, const NetworkVariant& var
                      linking.fixes_weights ? " link-params" : "", side);
 }
 
-Json describe_run(const std::array<EndToEndSide, 2>& sides, size_t number) {
+Json describe_run(const std::array<bench::EndToEndSide, 2>& sides, size_t number) {
   const NetworkVariant& variant = sides[0].executable->network().variants[number];
-  const Interval gain = geometric_interval(ratios(sides[1].seconds, sides[0].seconds));
+  const Interval gain = measure::geometric_interval(measure::ratios(sides[1].seconds, sides[0].seconds));
   Json run{{"sizes", printable(variant.sizes)},
-           {"tuned_seconds", median(sides[0].seconds)},
-           {"untuned_seconds", median(sides[1].seconds)},
+           {"tuned_seconds", measure::median(sides[0].seconds)},
+           {"untuned_seconds", measure::median(sides[1].seconds)},
            {"speed_up", {{"estimate", gain.estimate}, {"low", gain.low}, {"high", gain.high}}},
            {"rounds", sides[0].seconds.size()},
            {"workspace_bytes", sides[0].executable->workspace_bytes()},
@@ -128,11 +128,11 @@ void EndToEndFlags::declare(Flags& flags) {
 }
 
 std::string bench_model(const Scope& scope, const Sources& sources, const ChooserFlags& choosing,
-                        const EndToEndFlags& given, const BenchOptions& options, bool is_quiet,
-                        BenchRun& record) {
-  const ExecutableOptions linking{.fixes_weights =
-                                      parse_executor(given.executor, "graph").options.flag("link-params")};
-  if (sources.names.size() != 1 || !is_model_file(sources.names.front()))
+                        const EndToEndFlags& given, const bench::BenchOptions& options, bool is_quiet,
+                        tuner::BenchRun& record) {
+  const ExecutableOptions linking{
+      .fixes_weights = graph::parse_executor(given.executor, "graph").options.flag("link-params")};
+  if (sources.names.size() != 1 || !importer::is_model_file(sources.names.front()))
     reject("--end-to-end takes one ONNX model");
   const Path path = sources.names.front();
   const auto model = std::make_shared<const graph::Model>(graph::read_model(path));
@@ -152,8 +152,8 @@ std::string bench_model(const Scope& scope, const Sources& sources, const Choose
 
   const std::string file_digest = digest(model->file->bytes()).substr(0, 13);
   Json runs = Json::array();
-  std::vector<BenchRow> rows;
-  Turns turns(scope.target);
+  std::vector<bench::BenchRow> rows;
+  measure::TimingLock lock(scope.target);
   for (size_t number = 0; number < network.variants.size(); ++number) {
     const NetworkVariant& variant = network.variants[number];
     const auto fill = [&](size_t input, const TensorType& type, std::byte* to) {
@@ -162,10 +162,11 @@ std::string bench_model(const Scope& scope, const Sources& sources, const Choose
     };
     const CallMemory for_tuned(*tuned, number, *device, fill);
     const CallMemory for_untuned(untuned, number, *device, fill);
-    std::array<EndToEndSide, 2> sides{{{tuned.get(), [&](Stream stream) { return for_tuned.call(stream); }},
-                                       {&untuned, [&](Stream stream) { return for_untuned.call(stream); }}}};
-    turns.take();
-    time_end_to_end(sides, number, *device, options);
+    std::array<bench::EndToEndSide, 2> sides{
+        {{tuned.get(), [&](Stream stream) { return for_tuned.call(stream); }},
+         {&untuned, [&](Stream stream) { return for_untuned.call(stream); }}}};
+    lock.take();
+    bench::time_end_to_end(sides, number, *device, options);
     runs.push_back(describe_run(sides, number));
     if (!is_quiet) print_run(runs.back());
     for (const size_t side : {0, 1}) {
@@ -182,8 +183,8 @@ std::string bench_model(const Scope& scope, const Sources& sources, const Choose
                                 .seconds = rows.back().seconds});
     }
   }
-  const std::string timings = report_benchmarks(rows, options);
-  Json json = Json::parse(bench_file_text(timings, rows, record));
+  const std::string timings = bench::report_benchmarks(rows, options);
+  Json json = Json::parse(bench::bench_file_text(timings, rows, record));
   json["end_to_end"] = runs;
   return json.dump(2) + "\n";
 }

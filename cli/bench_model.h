@@ -19,7 +19,7 @@ struct EndToEndFlags {
 // Prints the profile unless `is_quiet`. Adds a result to `record` for each side at each of the sizes, and
 // gives their JSON, with the profile.
 std::string bench_model(const Scope& scope, const Sources& sources, const ChooserFlags& choosing,
-                        const EndToEndFlags& given, const BenchOptions& options, bool is_quiet,
-                        BenchRun& record);
+                        const EndToEndFlags& given, const bench::BenchOptions& options, bool is_quiet,
+                        tuner::BenchRun& record);
 
 }  // namespace temper::cli

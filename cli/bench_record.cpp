@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/output.h"
-#include "core/file_uses.h"
-#include "core/process.h"
+#include "core/system/file_uses.h"
+#include "core/system/process.h"
 #include "tuner/store/store_file.h"
 
 namespace temper::cli {
@@ -28,17 +28,17 @@ std::string utc_now() {
                      duration_cast<milliseconds>(now.time_since_epoch()).count() % 1000);
 }
 
-void keep_in_store(const std::string& named, const BenchRun& run) {
+void keep_in_store(const std::string& named, const tuner::BenchRun& run) {
   if (named == "/dev/null" || run.results.empty()) return;
   if (named.empty() && access(".", W_OK) != 0) {
     fmt::print(stderr, "note: this folder can't be written, so the run is in no store; --store names one\n");
     return;
   }
-  const Path path = named.empty() ? default_store : named;
+  const Path path = named.empty() ? tuner::default_store : named;
   rejecting_at("the run is not in the store", [&] {
     if (is_stream(path)) reject("{} is not a regular file", path.string());
     check_writable(path);
-    add_bench_run(path, run);
+    tuner::add_bench_run(path, run);
   });
 }
 
@@ -52,22 +52,22 @@ void RecordFlags::declare(Flags& flags) {
 
 void RecordFlags::check(const std::vector<Path>& inputs) const {
   for (const Path& input : inputs) note_input(input);
-  note_output("--store", store.empty() ? default_store : store, FileKind::store);
+  note_output("--store", store.empty() ? tuner::default_store : store, FileKind::store);
   if (!out.empty()) claim_output("--out", out);
 }
 
-BenchRun RecordFlags::start_run() const {
+tuner::BenchRun RecordFlags::start_run() const {
   constexpr std::string_view dirty = "-dirty";
-  BenchRun run{.created = utc_now(), .commit = commit.empty() ? describe_git_head() : commit};
+  tuner::BenchRun run{.created = utc_now(), .commit = commit.empty() ? describe_git_head() : commit};
   run.is_dirty = run.commit.ends_with(dirty);
   if (run.is_dirty) run.commit.resize(run.commit.size() - dirty.size());
   return run;
 }
 
-void RecordFlags::save(const std::vector<BenchRun>& runs, const std::string& json) const {
+void RecordFlags::save(const std::vector<tuner::BenchRun>& runs, const std::string& json) const {
   std::exception_ptr store_error;
   try {
-    for (const BenchRun& run : runs) keep_in_store(store, run);
+    for (const tuner::BenchRun& run : runs) keep_in_store(store, run);
   } catch (const std::exception&) {
     store_error = std::current_exception();
   }

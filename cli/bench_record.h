@@ -17,10 +17,10 @@ struct RecordFlags {
   void check(const std::vector<Path>& inputs) const;
 
   // With only its time and commit.
-  BenchRun start_run() const;
+  tuner::BenchRun start_run() const;
 
   // Tries both, whatever becomes of the other, and then throws if one failed.
-  void save(const std::vector<BenchRun>& runs, const std::string& json) const;
+  void save(const std::vector<tuner::BenchRun>& runs, const std::string& json) const;
 };
 
 }  // namespace temper::cli

@@ -2,33 +2,35 @@
 
 #include <algorithm>
 
-#include "bench/peers.h"
+#include "bench/peers/peers.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "measure/timing/statistics.h"
 #include "schedules/peers/peers.h"
-#include "tuner/measure/statistics.h"
 
 namespace temper::cli {
 namespace {
 
-std::string implementation_of(const BenchResult& result) { return split(result.candidate, " ").front(); }
+std::string implementation_of(const tuner::BenchResult& result) {
+  return split(result.candidate, " ").front();
+}
 
 }  // namespace
 
-void print_bench_results(const std::vector<BenchResult>& results) {
+void print_bench_results(const std::vector<tuner::BenchResult>& results) {
   Columns columns("lrlllrrrrl");
   columns.add(
       {"workload", "count", "implementation", "source", "cache", "median", "fastest", "slowest", "rate"});
   double total_seconds = 0;
-  for (const BenchResult& result : results) {
+  for (const tuner::BenchResult& result : results) {
     Names cells{result.label, std::to_string(result.count), implementation_of(result), result.source,
                 result.cache};
     if (result.failure.empty()) {
-      const double seconds = median(result.seconds);
+      const double seconds = measure::median(result.seconds);
       cells.insert(cells.end(),
                    {format_seconds(seconds), format_seconds(std::ranges::min(result.seconds)),
                     format_seconds(std::ranges::max(result.seconds)), format_rate(result.cost, seconds)});
-      if (const std::string remark = ceiling_remark(result.counters); !remark.empty())
+      if (const std::string remark = bench::ceiling_remark(result.counters); !remark.empty())
         cells.push_back(remark);
       total_seconds += static_cast<double>(result.count) * seconds;
     } else {
@@ -40,10 +42,10 @@ void print_bench_results(const std::vector<BenchResult>& results) {
   columns.print();
 }
 
-int report_failures(const std::vector<BenchResult>& results) {
-  const bool has_peers = std::ranges::adjacent_find(results, {}, &BenchResult::label) != results.end();
+int report_failures(const std::vector<tuner::BenchResult>& results) {
+  const bool has_peers = std::ranges::adjacent_find(results, {}, &tuner::BenchResult::label) != results.end();
   int status = exit_fine;
-  for (const BenchResult& result : results) {
+  for (const tuner::BenchResult& result : results) {
     if (result.failure.empty()) continue;
     const std::string implementation = implementation_of(result);
     fmt::print(stderr, "temper: {}{}: {}\n", result.label, has_peers ? "/" + implementation : "",

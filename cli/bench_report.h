@@ -6,9 +6,9 @@
 namespace temper::cli {
 
 // Of a run with no peers.
-void print_bench_results(const std::vector<BenchResult>& results);
+void print_bench_results(const std::vector<tuner::BenchResult>& results);
 
 // On stderr. Gives the exit status.
-int report_failures(const std::vector<BenchResult>& results);
+int report_failures(const std::vector<tuner::BenchResult>& results);
 
 }  // namespace temper::cli

@@ -1,23 +1,23 @@
 #include <algorithm>
 
-#include "bench/check/documents.h"
-#include "bench/check/stored.h"
+#include "bench/gate/documents.h"
+#include "bench/gate/stored.h"
 #include "cli/check_plugins.h"
 #include "cli/check_sides.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
-#include "core/file_uses.h"
-#include "tuner/measure/worker_process.h"
+#include "core/system/file_uses.h"
+#include "measure/workers/worker_process.h"
 
 namespace temper::cli {
 namespace {
 
-using check::base_side;
-using check::Both;
-using check::Findings;
-using check::new_side;
+using gate::base_side;
+using gate::Both;
+using gate::Findings;
+using gate::new_side;
 
 // The default budget. Each benchmark's part is for its first normal-length run on both sides.
 constexpr double shared_budget_seconds = 120;
@@ -31,7 +31,7 @@ struct CheckFlags {
   Names skipped;
   Names allowed_libraries;
   double budget_seconds = 0;  // If it is given.
-  double timeout_seconds = check::PairOptions().timeout_seconds;
+  double timeout_seconds = gate::PairOptions().timeout_seconds;
   std::string inconclusive = "fail";
   bool allows_different_machines = false;
   std::string out;
@@ -50,7 +50,7 @@ void refuse_workload_flags(const Registry& registry, const CheckFlags& given, st
     reject("{} means nothing to {}", flags.front().substr(0, flags.front().find('=')), sides);
 }
 
-void note_idle_patterns(Findings& findings, const check::Rules& rules, const Names& names) {
+void note_idle_patterns(Findings& findings, const gate::Rules& rules, const Names& names) {
   for (const std::string& pattern : rules.idle_patterns(names))
     findings.notes.push_back(fmt::format("no benchmark matches {}", quote(pattern)));
   if (!names.empty() &&
@@ -60,11 +60,11 @@ void note_idle_patterns(Findings& findings, const check::Rules& rules, const Nam
 }
 
 void check_stored(Findings& findings, const Registry& registry, const CheckFlags& given,
-                  const check::Rules& rules) {
+                  const gate::Rules& rules) {
   refuse_workload_flags(registry, given, "stored runs");
-  const Both<ResultFile> files{read_result_file(given.sides[base_side]),
-                               read_result_file(given.sides[new_side])};
-  if (const Names differences = check::machine_differences(files); !differences.empty()) {
+  const Both<bench::ResultFile> files{bench::read_result_file(given.sides[base_side]),
+                                      bench::read_result_file(given.sides[new_side])};
+  if (const Names differences = gate::machine_differences(files); !differences.empty()) {
     const std::string text = "the runs are from different machines: " + join(differences, "; ");
     if (!given.allows_different_machines) reject("{}. --allow-different-machines compares them anyway", text);
     findings.notes.push_back(text);
@@ -72,15 +72,15 @@ void check_stored(Findings& findings, const Registry& registry, const CheckFlags
   Names names = names_of(files[new_side].rows);
   std::ranges::copy(names_of(files[base_side].rows), std::back_inserter(names));
   note_idle_patterns(findings, rules, names);
-  check::compare_stored(findings, files, rules);
+  gate::compare_stored(findings, files, rules);
 }
 
-check::PairOptions pair_options(const Registry& registry, const CheckFlags& given, int threads,
-                                bool compares_tables) {
+gate::PairOptions pair_options(const Registry& registry, const CheckFlags& given, int threads,
+                               bool compares_tables) {
   if (compares_tables && !given.table.named.empty())
     reject("--table means nothing where --base and --new are tables");
   if (compares_tables && !given.scope.knobs.empty()) reject("--knobs would leave both tables unread");
-  check::PairOptions options{.threads = threads, .timeout_seconds = given.timeout_seconds};
+  gate::PairOptions options{.threads = threads, .timeout_seconds = given.timeout_seconds};
   for (const size_t side : {base_side, new_side}) {
     const std::string& name = given.sides[side];
     Names flags = flags_for_worker(registry, given.scope, compares_tables ? TableFlag{name} : given.table);
@@ -92,37 +92,36 @@ check::PairOptions pair_options(const Registry& registry, const CheckFlags& give
 
 // What this process has loaded by itself, or for --plugin, is no part of either side.
 void allow_own_libraries(CheckFlags& given) {
-  const check::MappedFiles own = check::files_mapped_by(getpid());
+  const gate::MappedFiles own = gate::files_mapped_by(getpid());
   for (const Path& library : own.libraries) given.allowed_libraries.push_back(library);
 }
 
-void compare_subjects(Findings& findings, std::vector<check::Subject>&& listed,
-                      const check::PairOptions& pair, const CheckFlags& given, const check::Rules& rules,
-                      double start) {
-  std::vector<check::Subject> subjects = std::move(listed);
+void compare_subjects(Findings& findings, std::vector<gate::Subject>&& listed, const gate::PairOptions& pair,
+                      const CheckFlags& given, const gate::Rules& rules, double start) {
+  std::vector<gate::Subject> subjects = std::move(listed);
   note_idle_patterns(findings, rules, names_of(subjects));
-  std::erase_if(subjects, [&](const check::Subject& subject) { return !rules.includes(subject.name); });
+  std::erase_if(subjects, [&](const gate::Subject& subject) { return !rules.includes(subject.name); });
 
   const double total =
       given.budget_seconds > 0
           ? given.budget_seconds
           : shared_budget_seconds + budget_seconds_a_benchmark * static_cast<double>(subjects.size());
-  Budget budget(total - (steady_seconds() - start));
+  measure::Budget budget(total - (measure::steady_seconds() - start));
   ProgressLine progress;
   const auto show = [&](const std::string& text) { progress.show(budget.elapsed() / budget.total(), text); };
-  check::compare_paired(findings, subjects, rules,
-                        {pair, static_cast<uint64_t>(given.seed), given.allowed_libraries, show}, budget);
+  gate::compare_paired(findings, subjects, rules,
+                       {pair, static_cast<uint64_t>(given.seed), given.allowed_libraries, show}, budget);
 }
 
 // Each subject names its implementation, so the workers need no --impl or --exclude, whose names one side may
 // lack.
-void check_plugins(Findings& findings, const Registry& registry, CheckFlags given, const check::Rules& rules,
+void check_plugins(Findings& findings, const Registry& registry, CheckFlags given, const gate::Rules& rules,
                    double start) {
   allow_own_libraries(given);
   const PluginSides sides(given.sides);
   const Filter names{std::exchange(given.scope.only, {}), std::exchange(given.scope.exclude, {})};
   const Scope scope = given.scope.resolve_for_timing(registry);
-  check::PairOptions pair = pair_options(registry, given, scope.target.threads, false);
+  gate::PairOptions pair = pair_options(registry, given, scope.target.threads, false);
   for (const size_t side : {base_side, new_side}) {
     pair.programs[side].path = this_binary;
     pair.programs[side].flags.push_back("--plugin=" + sides.plugin(side).path);
@@ -131,14 +130,14 @@ void check_plugins(Findings& findings, const Registry& registry, CheckFlags give
   compare_subjects(findings, sides.subjects(scope, given.sources, names), pair, given, rules, start);
 }
 
-void check_paired(Findings& findings, const Registry& registry, CheckFlags given, const check::Rules& rules,
+void check_paired(Findings& findings, const Registry& registry, CheckFlags given, const gate::Rules& rules,
                   double start) {
   const Scope scope = given.scope.resolve_for_timing(registry);
   allow_own_libraries(given);
-  const check::PairOptions pair =
+  const gate::PairOptions pair =
       pair_options(registry, given, scope.target.threads, findings.compares_tables);
-  auto subjects = findings.compares_tables ? subjects_of(scope, given.sources, given.sides)
-                                           : check::list_benchmarks(pair);
+  auto subjects =
+      findings.compares_tables ? subjects_of(scope, given.sources, given.sides) : gate::list_benchmarks(pair);
   if (!subjects) {
     subjects = subjects_of(scope, given.sources, {});
   } else if (!findings.compares_tables) {
@@ -164,17 +163,17 @@ void check_outputs(const CheckFlags& given) {
 
 void print_findings(const Findings& findings) {
   Columns columns("llrrrrrrl");
-  columns.add(check::finding_headings());
-  for (const check::Finding& finding : findings.benchmarks) columns.add(check::finding_cells(finding));
+  columns.add(gate::finding_headings());
+  for (const gate::Finding& finding : findings.benchmarks) columns.add(gate::finding_cells(finding));
   if (!findings.benchmarks.empty()) columns.print();
   fmt::print("\n");
-  for (const std::string& remark : check::remarks_on(findings)) fmt::print("{}\n", remark);
-  fmt::print("{}{}\n", check::summary_of(findings),
+  for (const std::string& remark : gate::remarks_on(findings)) fmt::print("{}\n", remark);
+  fmt::print("{}{}\n", gate::summary_of(findings),
              findings.is_paired ? ", in " + format_seconds(findings.seconds) : "");
 }
 
 int run_check(const Registry& registry, const CheckFlags& given) {
-  const double start = steady_seconds();
+  const double start = measure::steady_seconds();
   if (given.sides[base_side].empty() || given.sides[new_side].empty())
     reject(
         "check needs --base and --new: two temper binaries, plugins, schedule tables, benchmark programs or "
@@ -183,7 +182,7 @@ int run_check(const Registry& registry, const CheckFlags& given) {
   const bool inconclusive_passes = given.inconclusive == "pass";
   if (!inconclusive_passes && given.inconclusive != "fail")
     reject("--inconclusive: {}", unknown_name("value", given.inconclusive, {"fail", "pass"}));
-  const check::Rules rules(given.thresholds, given.only, given.skipped);
+  const gate::Rules rules(given.thresholds, given.only, given.skipped);
   const SideKind kind = kind_of_sides(given.sides);
   check_outputs(given);
 
@@ -195,20 +194,20 @@ int run_check(const Registry& registry, const CheckFlags& given) {
   } else {
     check_paired(findings, registry, given, rules, start);
   }
-  findings.seconds = steady_seconds() - start;
-  const int64_t added = findings.count(check::Verdict::added);
-  const int64_t removed = findings.count(check::Verdict::removed);
+  findings.seconds = measure::steady_seconds() - start;
+  const int64_t added = findings.count(gate::Verdict::added);
+  const int64_t removed = findings.count(gate::Verdict::removed);
   if (added + removed == std::ssize(findings.benchmarks) && !findings.is_moot())
     reject("the two sides have no benchmark in common: {} only in {}, and {} only in {}", removed,
            given.sides[base_side], added, given.sides[new_side]);
 
-  given.scope.json ? fmt::print("{}", check::findings_json(findings)) : print_findings(findings);
+  given.scope.json ? fmt::print("{}", gate::findings_json(findings)) : print_findings(findings);
   (void)std::fflush(stdout);
-  if (!given.out.empty()) replace_file(given.out, {check::findings_json(findings)});
-  if (!given.markdown.empty()) replace_file(given.markdown, {check::findings_markdown(findings)});
-  if (!given.junit.empty()) replace_file(given.junit, {check::findings_junit(findings, inconclusive_passes)});
-  if (findings.result() == check::Result::fail) return exit_failed;
-  return findings.result() == check::Result::pass || (inconclusive_passes && !findings.has_suspect())
+  if (!given.out.empty()) replace_file(given.out, {gate::findings_json(findings)});
+  if (!given.markdown.empty()) replace_file(given.markdown, {gate::findings_markdown(findings)});
+  if (!given.junit.empty()) replace_file(given.junit, {gate::findings_junit(findings, inconclusive_passes)});
+  if (findings.result() == gate::Result::fail) return exit_failed;
+  return findings.result() == gate::Result::pass || (inconclusive_passes && !findings.has_suspect())
              ? exit_fine
              : exit_inconclusive;
 }

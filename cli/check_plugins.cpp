@@ -8,16 +8,16 @@
 
 namespace temper::cli {
 
-PluginSides::PluginSides(const check::Both<std::string>& paths) {
-  for (const size_t side : {check::base_side, check::new_side}) {
+PluginSides::PluginSides(const gate::Both<std::string>& paths) {
+  for (const size_t side : {gate::base_side, gate::new_side}) {
     add_builtins(registries_[side]);
     load_plugin(registries_[side], paths[side]);
   }
 }
 
 Names PluginSides::implementations(const Filter& names) const {
-  Names all = plugin(check::new_side).implementations;
-  for (const std::string& name : plugin(check::base_side).implementations) {
+  Names all = plugin(gate::new_side).implementations;
+  for (const std::string& name : plugin(gate::base_side).implementations) {
     if (std::ranges::count(all, name) == 0) all.push_back(name);
   }
   const Names only = known_implementations(names.only, all);
@@ -35,21 +35,21 @@ std::optional<std::string> PluginSides::obstacle(const Scope& scope, const Suite
   std::string reason = "it is for another op or device";
   for (const Registry& registry : registries_) {
     const Workload workload = parse_workload(registry.ops(), item.workload.text());
-    const std::optional<Contender> contender =
-        Roster(registry, workload, target, scope.filter).contender(name);
-    if (!contender) continue;
-    if (!contender->obstacle) return std::nullopt;
-    reason = *contender->obstacle;
+    const std::optional<Alternative> alternative =
+        BoundStrategy(registry, workload, target, scope.filter).alternative(name);
+    if (!alternative) continue;
+    if (!alternative->obstacle) return std::nullopt;
+    reason = *alternative->obstacle;
   }
   return reason;
 }
 
-std::vector<check::Subject> PluginSides::subjects(const Scope& scope, const Sources& sources,
-                                                  const Filter& names) const {
+std::vector<gate::Subject> PluginSides::subjects(const Scope& scope, const Sources& sources,
+                                                 const Filter& names) const {
   const Names all = implementations(names);
   Scope unnarrowed = scope;  // Its registry has neither side, and so none of their knobs.
   unnarrowed.filter = {};
-  std::vector<check::Subject> found;
+  std::vector<gate::Subject> found;
   Names left_out;
   Names first_obstacles;
   for (const SuiteItem& item : check_suite(unnarrowed, sources)) {
@@ -61,7 +61,7 @@ std::vector<check::Subject> PluginSides::subjects(const Scope& scope, const Sour
     }
     if (applying.empty()) left_out.push_back(item.label);
     for (const std::string& name : applying) {
-      check::Subject& subject = found.emplace_back(subject_of(item));
+      gate::Subject& subject = found.emplace_back(subject_of(item));
       if (applying.size() > 1) subject.name += "/" + name;
       subject.request.push_back(name);
     }

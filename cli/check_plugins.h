@@ -8,14 +8,14 @@ namespace temper::cli {
 // Each is loaded into a registry of its own, since their implementations have the same names.
 class PluginSides {
  public:
-  explicit PluginSides(const check::Both<std::string>& paths);
+  explicit PluginSides(const gate::Both<std::string>& paths);
 
   Plugin plugin(size_t side) const { return registries_.at(side).plugins().front(); }
 
   // One for each workload and each of the plugins' implementations that applies to it on either side, and
   // that `names` leaves in. Its request names that implementation, so that no other is timed in its place.
   // Rejects if there are none.
-  std::vector<check::Subject> subjects(const Scope& scope, const Sources& sources, const Filter& names) const;
+  std::vector<gate::Subject> subjects(const Scope& scope, const Sources& sources, const Filter& names) const;
 
  private:
   Names implementations(const Filter& names) const;
@@ -24,7 +24,7 @@ class PluginSides {
   std::optional<std::string> obstacle(const Scope& scope, const SuiteItem& item,
                                       const std::string& name) const;
 
-  check::Both<Registry> registries_;
+  gate::Both<Registry> registries_;
 };
 
 }  // namespace temper::cli

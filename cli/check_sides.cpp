@@ -3,9 +3,9 @@
 #include <fstream>
 #include <set>
 
-#include "bench/result_file.h"
+#include "bench/results/result_file.h"
 #include "cli/plugins.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_file.h"
 
 namespace temper::cli {
 namespace {
@@ -28,7 +28,7 @@ SideKind kind_of_side(const std::string& path) {
   file.read(start.data(), std::ssize(start));
   const std::vector<TextLine> lines = filled_lines(start);
   if (!lines.empty() && trim(lines.front().text).starts_with('{')) {
-    const std::string text = read_file(path, max_result_file_bytes);
+    const std::string text = read_file(path, bench::max_result_file_bytes);
     return text.find("\"temper-table\"") < text.find("\"benchmarks\"") ? SideKind::table : SideKind::results;
   }
   if (access(path.c_str(), X_OK) == 0) return SideKind::program;
@@ -56,11 +56,11 @@ Suite workloads_in(const Scope& scope, std::span<const Table> tables) {
 
 }  // namespace
 
-SideKind kind_of_sides(const check::Both<std::string>& sides) {
-  const SideKind base = kind_of_side(sides[check::base_side]);
-  const SideKind next = kind_of_side(sides[check::new_side]);
+SideKind kind_of_sides(const gate::Both<std::string>& sides) {
+  const SideKind base = kind_of_side(sides[gate::base_side]);
+  const SideKind next = kind_of_side(sides[gate::new_side]);
   if (base != next) {
-    reject("{} is {}, but {} is {}", sides[check::base_side], describe(base), sides[check::new_side],
+    reject("{} is {}, but {} is {}", sides[gate::base_side], describe(base), sides[gate::new_side],
            describe(next));
   }
   return base;
@@ -85,17 +85,17 @@ Suite check_suite(const Scope& scope, const Sources& sources) {
   return load_sources(scope, sources.empty() ? Sources{.names = {default_check_suite}} : sources);
 }
 
-check::Subject subject_of(const SuiteItem& item) {
+gate::Subject subject_of(const SuiteItem& item) {
   return {item.label, {"open", item.workload.text(), std::string(name_of(item.cache))}};
 }
 
-std::vector<check::Subject> subjects_of(const Scope& scope, const Sources& sources,
-                                        std::span<const std::string> tables) {
+std::vector<gate::Subject> subjects_of(const Scope& scope, const Sources& sources,
+                                       std::span<const std::string> tables) {
   std::vector<Table> read;
   for (const std::string& path : tables) read.push_back(read_table(path, scope.registry.ops()));
   const Suite suite =
       sources.empty() && !tables.empty() ? workloads_in(scope, read) : check_suite(scope, sources);
-  std::vector<check::Subject> subjects;
+  std::vector<gate::Subject> subjects;
   for (const SuiteItem& item : suite) subjects.push_back(subject_of(item));
   return subjects;
 }

@@ -1,23 +1,23 @@
 #include "cli/check_worker.h"
 
-#include "bench/check/worker/serve.h"
+#include "bench/gate/worker/serve.h"
 #include "cli/plugins.h"
 #include "cli/selection_flags.h"
-#include "core/cpu_device.h"
-#include "core/gpu/driver.h"
+#include "device/cpu/cpu_device.h"
+#include "device/gpu/driver.h"
+#include "measure/timing/pace.h"
+#include "measure/workers/local_runner.h"
 #include "schedules/ops/notation.h"
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/pace.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cli {
 namespace {
 
-using check::Message;
+using gate::Message;
 
 // The gate knows these by their first word, and never takes one for a skip.
-Message fault(Status status, const std::exception& error) {
-  return {"error", Outcome{.status = status, .detail = error.what()}.text()};
+Message fault(measure::Status status, const std::exception& error) {
+  return {"error", measure::Outcome{.status = status, .detail = error.what()}.text()};
 }
 
 // A workload, ready to be timed with what select chooses for it.
@@ -34,7 +34,8 @@ class OpenWorkload {
 
   Message verify() {
     runner_.check_room(problem_);
-    const Outcome outcome = runner_.measure(problem_, candidate_, {.battery = Battery::always});
+    const measure::Outcome outcome =
+        runner_.measure(problem_, candidate_, {.battery = measure::Battery::always});
     return outcome.ok() ? Message{"ok"} : Message{"error", outcome.text()};
   }
 
@@ -43,18 +44,19 @@ class OpenWorkload {
       runnable_ = runner_.open(problem_, false).build(candidate_);
       runnable_->time(1);
     }
-    if (run_seconds > 0 && call_seconds_ == 0) call_seconds_ = find_pace(*runnable_, slice_seconds).seconds;
+    if (run_seconds > 0 && call_seconds_ == 0)
+      call_seconds_ = measure::find_pace(*runnable_, measure::slice_seconds).seconds;
     const auto calls = run_seconds > 0 ? static_cast<int64_t>(std::ceil(run_seconds / call_seconds_)) : 1;
-    return check::timing_reply(static_cast<double>(calls) * runnable_->time(calls), calls);
+    return gate::timing_reply(static_cast<double>(calls) * runnable_->time(calls), calls);
   }
 
  private:
   Scope scope_;
-  OpProblem problem_;
+  tuner::OpProblem problem_;
   Candidate candidate_;
-  LocalRunner runner_;
+  measure::LocalRunner runner_;
   size_t input_count_;
-  std::unique_ptr<Runnable> runnable_;
+  std::unique_ptr<measure::Runnable> runnable_;
   double call_seconds_ = 0;
 };
 
@@ -137,13 +139,13 @@ class CheckWorker {
 
 void serve_check(Registry& registry) {
   CheckWorker worker(registry);
-  check::serve(check::kind_workloads, [&](const Message& request) {
+  gate::serve(gate::kind_workloads, [&](const Message& request) {
     try {
       return worker.answer(request);
-    } catch (const WrongResult& error) {
-      return fault(Status::wrong, error);
+    } catch (const measure::WrongResult& error) {
+      return fault(measure::Status::wrong, error);
     } catch (const gpu::DeviceError& error) {
-      return fault(Status::crashed, error);
+      return fault(measure::Status::crashed, error);
     } catch (const std::exception& error) {
       return Message{"error", error.what()};
     }

@@ -1,7 +1,7 @@
 #include "cli/chooser.h"
 
-#include "core/file_uses.h"
-#include "schedules/dispatch/miss_log.h"
+#include "core/system/file_uses.h"
+#include "schedules/dispatch/table/miss_log.h"
 
 namespace temper::cli {
 

@@ -1,17 +1,17 @@
 #include "cli/command_line.h"
 
-#include "bench/check/worker/serve.h"
+#include "bench/gate/worker/serve.h"
 #include "cli/check_worker.h"
 #include "cli/output.h"
 #include "cli/plugins.h"
 #include "cli/verbs.h"
-#include "core/file_uses.h"
-#include "core/process.h"
+#include "core/system/file_uses.h"
+#include "core/system/process.h"
+#include "measure/workers/protocol.h"
+#include "measure/workers/worker.h"
 #include "schedules/ops/notation.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/protocol.h"
-#include "tuner/measure/worker.h"
-#include "tuner/t1/kernel_problem.h"
+#include "tuner/problems/kernel/kernel_problem.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cli {
 namespace {
@@ -19,19 +19,20 @@ namespace {
 int work(Registry& registry, std::string_view parent) {
   const Filter no_filter;
   const auto load = [&](std::span<const Plugin> plugins) { load_same_plugins(registry, plugins); };
-  serve_as_worker(to_integer(parent).value_or(0), load,
-                  [&](const std::string& recipe, const Target& target) -> std::unique_ptr<Problem> {
-                    if (auto kernel = t1::KernelProblem::from_recipe(recipe, target)) return kernel;
-                    return std::make_unique<OpProblem>(registry, parse_workload(registry.ops(), recipe),
-                                                       target, no_filter);
-                  });
+  measure::serve_as_worker(
+      to_integer(parent).value_or(0), load,
+      [&](const std::string& recipe, const Target& target) -> std::unique_ptr<measure::Problem> {
+        if (auto kernel = tuner::t1::KernelProblem::from_recipe(recipe, target)) return kernel;
+        return std::make_unique<tuner::OpProblem>(registry, parse_workload(registry.ops(), recipe), target,
+                                                  no_filter);
+      });
   return exit_fine;
 }
 
 int dispatch(Registry& registry, std::span<char*> arguments) {
-  if (arguments.size() == 3 && std::string_view(arguments[1]) == worker_verb)
+  if (arguments.size() == 3 && std::string_view(arguments[1]) == measure::worker_verb)
     return work(registry, arguments[2]);
-  if (check::is_started_as_worker(static_cast<int>(arguments.size()), arguments.data())) {
+  if (gate::is_started_as_worker(static_cast<int>(arguments.size()), arguments.data())) {
     serve_check(registry);
     return exit_fine;
   }

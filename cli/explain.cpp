@@ -21,7 +21,7 @@ struct Explanation {
   const Workload& workload;
   const Scope& scope;
   Selection selection;
-  std::vector<Contender> contenders;
+  std::vector<Alternative> alternatives;
   Names stale;
 
   std::string match() const { return describe_match(selection.entry->conditions, scope.conditions); }
@@ -32,18 +32,19 @@ struct Explanation {
   }
 };
 
-std::string reason_for(const Contender& contender, const Explanation& explanation) {
+std::string reason_for(const Alternative& alternative, const Explanation& explanation) {
   const Selection& selection = explanation.selection;
-  if (contender.obstacle) return *contender.obstacle;
-  const bool chosen = contender.name() == selection.chosen.impl;
+  if (alternative.obstacle) return *alternative.obstacle;
+  const bool chosen = alternative.name() == selection.chosen.impl;
   if (selection.entry != nullptr) {
     const std::string judge = selection.is_borrowed ? "a near shape's entry" : "the table";
     return chosen ? "chosen by " + judge : judge + " chose " + selection.chosen.impl;
   }
   if (chosen) return "the highest plevel that applies";
-  const int top = std::ranges::find(explanation.contenders, selection.chosen.impl, &Contender::name)->plevel;
-  return contender.plevel == top ? selection.chosen.impl + " has the same plevel, and was registered first"
-                                 : selection.chosen.impl + " has a higher plevel";
+  const int top =
+      std::ranges::find(explanation.alternatives, selection.chosen.impl, &Alternative::name)->plevel;
+  return alternative.plevel == top ? selection.chosen.impl + " has the same plevel, and was registered first"
+                                   : selection.chosen.impl + " has a higher plevel";
 }
 
 // A plugin's kernel fuses nothing, so what the main pass has around it runs apart.
@@ -51,7 +52,7 @@ Anchored passes_of(const Explanation& explanation) {
   std::vector<Pass> passes = split_into_passes(explanation.workload);
   const size_t main = main_pass(passes);
   const auto chosen =
-      std::ranges::find(explanation.contenders, explanation.selection.chosen.impl, &Contender::name);
+      std::ranges::find(explanation.alternatives, explanation.selection.chosen.impl, &Alternative::name);
   if (!chosen->implementation->is_from_plugin()) return {passes, main};
   Anchored apart = split_around_anchor(passes[main].work);
   apart.passes.front().reason = passes[main].reason;
@@ -84,14 +85,14 @@ void add_passes(Columns& facts, const Explanation& explanation) {
 }
 
 Json explanation_json(const Explanation& explanation) {
-  const auto& [workload, scope, selection, contenders, stale] = explanation;
+  const auto& [workload, scope, selection, alternatives, stale] = explanation;
 
   Json candidates = Json::array();
-  for (const Contender& contender : contenders) {
-    candidates.push_back({{"impl", contender.name()},
-                          {"plevel", contender.plevel},
-                          {"applies", !contender.obstacle},
-                          {"reason", reason_for(contender, explanation)}});
+  for (const Alternative& alternative : alternatives) {
+    candidates.push_back({{"impl", alternative.name()},
+                          {"plevel", alternative.plevel},
+                          {"applies", !alternative.obstacle},
+                          {"reason", reason_for(alternative, explanation)}});
   }
   return {{"workload", workload.text()},
           {"source", selection.source()},
@@ -107,7 +108,7 @@ Json explanation_json(const Explanation& explanation) {
 }
 
 void print_explanation(const Explanation& explanation, const Path& table) {
-  const auto& [workload, scope, selection, contenders, stale] = explanation;
+  const auto& [workload, scope, selection, alternatives, stale] = explanation;
 
   Columns facts("ll");
   facts.add({"workload", workload.text() + " -> " + workload.output().text()});
@@ -132,9 +133,9 @@ void print_explanation(const Explanation& explanation, const Path& table) {
 
   Columns candidates("lrll");
   candidates.add({"implementation", "plevel", "applies", "reason"});
-  for (const Contender& contender : contenders) {
-    candidates.add({contender.name(), std::to_string(contender.plevel), contender.obstacle ? "no" : "yes",
-                    reason_for(contender, explanation)});
+  for (const Alternative& alternative : alternatives) {
+    candidates.add({alternative.name(), std::to_string(alternative.plevel),
+                    alternative.obstacle ? "no" : "yes", reason_for(alternative, explanation)});
   }
   fmt::print("\n");
   candidates.print();
@@ -155,7 +156,7 @@ int explain(const Registry& registry, const ExplainFlags& given) {
   for (const SuiteItem& item : suite) {
     const Scope scope = given_scope.with(item.cache);
     Explanation explanation{item.workload, scope, chooser.choose(scope, item),
-                            find_contenders(registry, item.workload, scope.target, scope.filter)};
+                            find_alternatives(registry, item.workload, scope.target, scope.filter)};
     if (const TableEntry* entry = explanation.selection.entry)
       explanation.stale = scope.staleness(*entry).reasons;
     if (given.scope.json) {

@@ -1,12 +1,12 @@
 #include <nlohmann/json.hpp>
 
-#include "bench/import/import.h"
 #include "cli/networks.h"
 #include "cli/output.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
-#include "graph/aot/project.h"
-#include "graph/executors.h"
+#include "graph/executors/aot/project.h"
+#include "graph/executors/executors.h"
+#include "import/import.h"
 
 namespace temper::cli {
 namespace {
@@ -25,7 +25,7 @@ class Exporter {
   Exporter(const Scope& scope, const ExportFlags& given, aot::Project& project)
       : chooser_(scope.registry, given.chooser), project_(project) {
     const Path first = given.sources.names.front();
-    if (given.sources.names.size() == 1 && is_model_file(first)) {
+    if (given.sources.names.size() == 1 && importer::is_model_file(first)) {
       const auto model = std::make_shared<const graph::Model>(graph::read_model(first));
       const Executable& executable =
           make(scope, load_model(scope.registry.ops(), first, model, given.sources.dims));
@@ -75,7 +75,7 @@ std::string project_name(const ExportFlags& given) {
 }
 
 int run_export(const Registry& registry, const ExportFlags& given) {
-  const Executor executor = parse_executor(given.executor, "aot");
+  const graph::Executor executor = graph::parse_executor(given.executor, "aot");
   Scope scope = given.scope.resolve(registry);
   if (scope.target.gpu) reject("aot writes code for a CPU, and the target is {}", scope.target.kind);
   scope.filter.no_extern = true;

@@ -1,4 +1,4 @@
-#include "bench/import/import.h"
+#include "import/import.h"
 
 #include <nlohmann/json.hpp>
 
@@ -21,8 +21,8 @@ bool is_default_label(const std::string& label, const std::string& workload) {
          (label.starts_with(workload + "_") && to_integer(label.substr(workload.size() + 1)));
 }
 
-Imported merged_suite(const OpTable& ops, const SuiteText& text) {
-  Imported imported{.format = "a suite", .has_labels = true};
+importer::Imported merged_suite(const OpTable& ops, const SuiteText& text) {
+  importer::Imported imported{.format = "a suite", .has_labels = true};
   for (const SuiteItem& item : merge_duplicates(parse_suite(ops, {&text, 1}))) {
     const std::string workload = item.workload.text();
     imported.calls.push_back({workload + (item.cache == Cache::cold ? " cache=cold" : ""),
@@ -31,12 +31,12 @@ Imported merged_suite(const OpTable& ops, const SuiteText& text) {
   return imported;
 }
 
-Json imported_json(const Imported& imported) {
+Json imported_json(const importer::Imported& imported) {
   Json json{{"format", imported.format},
             {"workloads", Json::array()},
             {"left_out", Json::array()},
             {"notes", imported.notes}};
-  for (const ImportedCall& call : imported.calls)
+  for (const importer::ImportedCall& call : imported.calls)
     json["workloads"].push_back(
         {{"workload", call.workload}, {"name", imported.label_of(call)}, {"count", call.count}});
   for (const auto& [op, reason, count] : imported.left_out)
@@ -46,7 +46,7 @@ Json imported_json(const Imported& imported) {
 
 int run_import(const OpTable& ops, const ImportFlags& given) {
   if (given.file.empty()) reject("give a FILE: an ONNX model, a log, a PyTorch trace or a benchdnn list");
-  Imported imported = import_file(ops, given.file, given.dims);
+  importer::Imported imported = importer::import_file(ops, given.file, given.dims);
   if (!given.dims.empty() && !imported.is_model)
     reject("--dim is for a model, and {} is not one", given.file);
   if (imported.format.empty()) imported = merged_suite(ops, {given.file, std::move(imported.suite)});

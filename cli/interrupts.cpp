@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "cli/verbs.h"
-#include "tuner/budget.h"
+#include "measure/budget.h"
 
 namespace temper::cli {
 namespace {
@@ -19,7 +19,8 @@ std::atomic<int> most_interrupts;
 void count_interrupt(int signal) {
   constexpr double echo_seconds = 0.1;
   static std::atomic<double> latest = -HUGE_VAL;
-  if (const double now = steady_seconds(); now - latest.exchange(now) > echo_seconds) ++interrupts_so_far;
+  if (const double now = measure::steady_seconds(); now - latest.exchange(now) > echo_seconds)
+    ++interrupts_so_far;
   interrupting_signal = signal;
   if (interrupts_so_far > most_interrupts) std::_Exit(exit_by_signal + signal);
 }

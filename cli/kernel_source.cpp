@@ -4,10 +4,10 @@
 
 namespace temper::cli {
 
-std::shared_ptr<const t1::KernelFile> kernel_file_among(const Sources& sources, ScopeFlags& flags) {
-  const auto name = std::ranges::find_if(sources.names, t1::is_kernel_file);
+std::shared_ptr<const tuner::t1::KernelFile> kernel_file_among(const Sources& sources, ScopeFlags& flags) {
+  const auto name = std::ranges::find_if(sources.names, tuner::t1::is_kernel_file);
   if (name == sources.names.end()) return nullptr;
-  auto file = std::make_shared<const t1::KernelFile>(t1::read_kernel_file(*name));
+  auto file = std::make_shared<const tuner::t1::KernelFile>(tuner::t1::read_kernel_file(*name));
   for (const std::string& warning : file->warnings) fmt::print(stderr, "warning: {}: {}\n", *name, warning);
   if (file->claim) {
     reject("{} implements {}, so it needs workloads: give those as the SOURCE, with --plugin {}", *name,

@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "cli/selection_flags.h"
 #include "cli/verbs.h"
-#include "graph/executors.h"
+#include "graph/executors/executors.h"
 #include "schedules/ops/notation.h"
 #include "schedules/ops/suite.h"
 
@@ -75,7 +75,7 @@ Json describe_target(const TargetKind& kind) {
           {"options", describe_options(kind.options)}};
 }
 
-Json describe_suite(const OpTable& ops, const BuiltinSuite& suite) {
+Json describe_suite(const OpTable& ops, const bench::BuiltinSuite& suite) {
   const SuiteText text{suite.name, suite.text};
   Json workloads = Json::array();
   for (const SuiteItem& item : parse_suite(ops, {&text, 1})) {
@@ -89,9 +89,9 @@ Json describe_all(const Registry& registry, const Target& target) {
   for (const std::string& name : registry.ops().names())
     all["ops"].push_back(describe_op(registry, name, target));
   for (const TargetKind& kind : target_kinds()) all["targets"].push_back(describe_target(kind));
-  for (const BuiltinSuite& suite : builtin_suites())
+  for (const bench::BuiltinSuite& suite : bench::builtin_suites())
     all["suites"].push_back(describe_suite(registry.ops(), suite));
-  for (const ExecutorKind& kind : executor_kinds())
+  for (const graph::ExecutorKind& kind : graph::executor_kinds())
     all["executors"].push_back(
         {{"name", kind.name}, {"summary", kind.summary}, {"options", describe_options(kind.options)}});
   return all;

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "core/error.h"
-#include "core/npy.h"
 #include "core/option.h"
+#include "core/tensor/npy.h"
 
 namespace temper::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/model.h"
+#include "graph/onnx/model.h"
 
 namespace temper::cli {
 

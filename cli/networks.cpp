@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "bench/import/import.h"
-#include "core/device_memory.h"
-#include "graph/model_network.h"
+#include "device/device_memory.h"
+#include "graph/executors/model_network.h"
+#include "import/import.h"
 
 namespace temper::cli {
 
@@ -14,7 +14,7 @@ void declare_executor(Flags& flags, std::string& executor, std::string_view need
 }
 
 bool names_one_model(const Names& words) {
-  if (words.empty() || !is_model_file(words.front())) return false;
+  if (words.empty() || !importer::is_model_file(words.front())) return false;
   if (words.size() > 1) reject("{} is a model, so {} can't follow it", words.front(), quote(words[1]));
   return true;
 }
@@ -22,7 +22,7 @@ bool names_one_model(const Names& words) {
 Network load_model(const OpTable& ops, const Path& path, const std::shared_ptr<const graph::Model>& model,
                    const Names& dims) {
   Names notes;
-  Network network = rejecting_at(path.string(), [&] { return network_of(ops, model, dims, notes); });
+  Network network = rejecting_at(path.string(), [&] { return graph::network_of(ops, model, dims, notes); });
   for (const std::string& note : notes) fmt::print(stderr, "note: {}: {}\n", path.string(), note);
   return network;
 }

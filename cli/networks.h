@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/chooser.h"
-#include "graph/model.h"
+#include "graph/onnx/model.h"
 #include "schedules/network/executable.h"
 
 namespace temper::cli {

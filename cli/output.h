@@ -1,8 +1,8 @@
 // Printing results.
 #pragma once
 
-#include "core/file.h"
-#include "schedules/dispatch/ranking_json.h"
+#include "core/system/file.h"
+#include "schedules/dispatch/table/ranking_json.h"
 #include "schedules/ops/workload.h"
 
 namespace temper::cli {

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
-#include "core/file_uses.h"
+#include "core/system/file_uses.h"
+#include "measure/timing/ceilings.h"
 #include "schedules/plugin/library.h"
-#include "tuner/measure/ceilings.h"
-#include "tuner/t1/claim.h"
+#include "tuner/problems/kernel/claim.h"
 
 namespace temper::cli {
 
 bool is_plugin_file(const Path& path) {
-  return is_shared_library(path) || is_cxx_source(path) || t1::is_kernel_file(path);
+  return is_shared_library(path) || is_cxx_source(path) || tuner::t1::is_kernel_file(path);
 }
 
 void load_plugin(Registry& registry, const Path& path) {
@@ -25,10 +25,10 @@ void load_plugin(Registry& registry, const Path& path) {
     if (is_shared_library(path) || is_cxx_source(path)) {
       add_plugin_library(registry, is_cxx_source(path) ? compile_plugin(path) : path);
     } else {
-      t1::add_kernel_file(registry, t1::read_kernel_file(path));
+      tuner::t1::add_kernel_file(registry, tuner::t1::read_kernel_file(path));
     }
-    if (std::ranges::count(registry.implementation_names(), copy_peer) != 0)
-      reject("the name {} is that of a peer of bench", quote(copy_peer));
+    if (std::ranges::count(registry.implementation_names(), measure::copy_peer) != 0)
+      reject("the name {} is that of a peer of bench", quote(measure::copy_peer));
   });
 }
 

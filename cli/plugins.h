@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "core/file.h"
+#include "core/system/file.h"
 #include "schedules/dispatch/registry.h"
 
 namespace temper::cli {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "tuner/budget.h"
+#include "measure/budget.h"
 
 namespace temper::cli {
 namespace {
@@ -37,11 +37,11 @@ void emit(const std::string& text) { (void)std::fputs(text.c_str(), stderr); }
 
 ProgressLine::ProgressLine() : on_terminal_(can_redraw()) {}
 
-bool ProgressLine::is_due() const { return steady_seconds() >= next_seconds_; }
+bool ProgressLine::is_due() const { return measure::steady_seconds() >= next_seconds_; }
 
 void ProgressLine::show(double fraction, const std::string& text) {
   if (!is_due()) return;
-  next_seconds_ = steady_seconds() + (on_terminal_ ? bar_period_seconds : line_period_seconds);
+  next_seconds_ = measure::steady_seconds() + (on_terminal_ ? bar_period_seconds : line_period_seconds);
   if (!on_terminal_) {
     emit(text + "\n");
     return;

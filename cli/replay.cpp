@@ -1,4 +1,4 @@
-#include "tuner/search/replay.h"
+#include "tuner/problems/recorded/replay.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -18,30 +18,31 @@ struct ReplayFlags {
   int64_t trials = 100;
   int64_t repeats = 20;
   int64_t seed = 0;
-  std::string search = SearchOptions().name;
+  std::string search = tuner::SearchOptions().name;
   bool json = false;
 };
 
 using Runs = std::vector<std::vector<size_t>>;
 
-std::vector<Record> read_priors(const Names& files, const Space& space) {
-  std::vector<Record> priors;
+std::vector<tuner::Record> read_priors(const Names& files, const Space& space) {
+  std::vector<tuner::Record> priors;
   for (const std::string& file : files) {
-    const Knobs& point = priors.emplace_back(read_record(file)).front().point;
+    const Knobs& point = priors.emplace_back(tuner::read_record(file)).front().point;
     if (std::ranges::none_of(space.knobs, [&](const Knob& knob) { return point.has(knob.name); }))
       reject("--prior {} has none of the space's knobs: {}", file, join(names_of(space.knobs)));
   }
   return priors;
 }
 
-double mean_score(const Record& record, const Runs& runs, size_t trials) {
+double mean_score(const tuner::Record& record, const Runs& runs, size_t trials) {
   double sum = 0;
   for (const std::vector<size_t>& rows : runs)
-    sum += replay_score(record, std::span(rows).first(std::min(trials, rows.size())));
+    sum += tuner::replay_score(record, std::span(rows).first(std::min(trials, rows.size())));
   return sum / static_cast<double>(runs.size());
 }
 
-void print_scores(const Record& record, const Runs& runs, const Runs& random, const ReplayFlags& given) {
+void print_scores(const tuner::Record& record, const Runs& runs, const Runs& random,
+                  const ReplayFlags& given) {
   const size_t trials = runs.front().size();
   Columns columns("rrr");
   columns.add({"trials", given.search + (given.priors.empty() ? "" : " with prior"), "random"});
@@ -58,18 +59,19 @@ void print_scores(const Record& record, const Runs& runs, const Runs& random, co
 
 int replay_space(const ReplayFlags& given) {
   if (given.space.empty()) reject("give a recorded space: a CSV with a column for each knob, and time_ms");
-  const Record record = read_record(given.space);
-  const auto space = rejecting_at(given.space, [&] { return std::make_unique<RecordedSpace>(record); });
-  const std::vector<Record> priors = read_priors(given.priors, space->space());
+  const tuner::Record record = tuner::read_record(given.space);
+  const auto space =
+      rejecting_at(given.space, [&] { return std::make_unique<tuner::RecordedSpace>(record); });
+  const std::vector<tuner::Record> priors = read_priors(given.priors, space->space());
   Runs runs;
   Runs random;
   for (ProgressLine progress; std::ssize(runs) < given.repeats;) {
     progress.show(static_cast<double>(runs.size()) / static_cast<double>(given.repeats),
                   fmt::format("repeat {}", runs.size() + 1));
     const uint64_t seed = random_bits(given.seed, runs.size());
-    runs.push_back(
-        replay(record, *space, {given.search, seed, [&] { return std::vector(priors); }}, given.trials));
-    random.push_back(replay(record, *space, {"random", seed}, given.trials));
+    runs.push_back(tuner::replay(record, *space, {given.search, seed, [&] { return std::vector(priors); }},
+                                 given.trials));
+    random.push_back(tuner::replay(record, *space, {"random", seed}, given.trials));
   }
   if (given.json) {
     fmt::print("{}\n", Json{{"score", mean_score(record, runs, given.trials)},
@@ -90,10 +92,11 @@ void add_replay(Flags& parent, const Registry& /*registry*/) {
   const auto given = std::make_shared<ReplayFlags>();
   flags.text("SPACE", "", given->space,
              "A CSV: a column for each knob, and time_ms, which is empty for a failure");
-  flags.number("--trials", given->trials, 1, max_recorded_rows, "Rows to try in each run; default: 100");
+  flags.number("--trials", given->trials, 1, tuner::max_recorded_rows,
+               "Rows to try in each run; default: 100");
   flags.number("--repeats", given->repeats, 1, 10'000, "Runs, each with a seed of its own; default: 20");
   flags.repeated("--prior", "CSV", given->priors, "The same knobs, recorded on another device or shape");
-  flags.text("--search", join(search_names(), "|"), given->search,
+  flags.text("--search", join(tuner::search_names(), "|"), given->search,
              "Which search to score; default: " + given->search);
   declare_seed(flags, given->seed);
   flags.flag("--json", given->json, "Print JSON");

@@ -1,9 +1,9 @@
-#include "bench/bench_file.h"
 #include "bench/report/page.h"
+#include "bench/results/bench_file.h"
 #include "cli/output.h"
 #include "cli/selection_flags.h"
 #include "cli/verbs.h"
-#include "core/file_uses.h"
+#include "core/system/file_uses.h"
 #include "tuner/store/store_file.h"
 
 namespace temper::cli {
@@ -15,32 +15,32 @@ struct ReportFlags {
   std::string store;
   TableFlag table;
 
-  Path store_path() const { return store.empty() ? default_store : store; }
+  Path store_path() const { return store.empty() ? tuner::default_store : store; }
 };
 
 // A file goes by its name, unless another has the same.
-std::vector<NamedRun> read_named_runs(const Names& files) {
-  std::vector<NamedRun> runs;
+std::vector<bench::NamedRun> read_named_runs(const Names& files) {
+  std::vector<bench::NamedRun> runs;
   for (const std::string& file : files) {
     const Path name = Path(file).filename();
     const bool is_shared =
         std::ranges::count(files, name, [](const Path& path) { return path.filename(); }) > 1;
-    runs.push_back({is_shared ? file : name.string(), read_bench_file(file)});
+    runs.push_back({is_shared ? file : name.string(), bench::read_bench_file(file)});
   }
   return runs;
 }
 
 // Says whether it held anything. A missing default is empty.
-bool gather_store(const ReportFlags& given, Evidence& evidence) {
+bool gather_store(const ReportFlags& given, bench::Evidence& evidence) {
   if (std::error_code ignored; given.store.empty() && !exists(given.store_path(), ignored)) return false;
-  const Database store = open_store_to_read(given.store_path());
+  const tuner::Database store = tuner::open_store_to_read(given.store_path());
   bool has_any = false;
   const auto add = [&](const auto& item) {
     evidence.add(item);
     has_any = true;
   };
-  for_each_latest_search(store, add);
-  for_each_bench_run(store, add);
+  tuner::for_each_latest_search(store, add);
+  tuner::for_each_bench_run(store, add);
   return has_any;
 }
 
@@ -48,14 +48,14 @@ int write_report(const Registry& registry, const ReportFlags& given) {
   note_input(given.store_path(), FileKind::store);
   claim_output("--out", given.out);
 
-  Evidence evidence(registry.ops());
+  bench::Evidence evidence(registry.ops());
   Names sources;
   if (gather_store(given, evidence)) sources.push_back(given.store_path().filename());
   const Table table = given.table.read(registry.ops());
   for (const TableEntry* entry : table.entries()) evidence.add(*entry);
   if (!table.entries().empty()) sources.push_back(given.table.path().filename());
-  const std::vector<NamedRun> runs = read_named_runs(given.files);
-  for (const NamedRun& named : runs) {
+  const std::vector<bench::NamedRun> runs = read_named_runs(given.files);
+  for (const bench::NamedRun& named : runs) {
     evidence.add(named.run);
     sources.push_back(named.name);
   }
@@ -64,7 +64,7 @@ int write_report(const Registry& registry, const ReportFlags& given) {
         "there is nothing to report in {} or {}; run tune or bench first, or name the files of bench --out",
         given.store_path().string(), given.table.path().string());
   }
-  replace_file(given.out, {report_page(evidence, runs, sources)});
+  replace_file(given.out, {bench::report_page(evidence, runs, sources)});
   fmt::print(stderr, "wrote {}, from {}\n", given.out, join(sources));
   return exit_fine;
 }

@@ -6,12 +6,12 @@
 #include "cli/output.h"
 #include "cli/sources.h"
 #include "cli/verbs.h"
-#include "core/device_memory.h"
-#include "core/file_uses.h"
-#include "core/npy.h"
-#include "graph/executors.h"
-#include "tuner/measure/build_pool.h"
-#include "tuner/measure/op_problem.h"
+#include "core/system/file_uses.h"
+#include "core/tensor/npy.h"
+#include "device/device_memory.h"
+#include "graph/executors/executors.h"
+#include "measure/workers/build_pool.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cli {
 namespace {
@@ -63,8 +63,9 @@ void run_on_files(const Executable& executable, const Device& device, const RunF
 
 // So that a compiler which crashes is reported, and does not take this process with it.
 void compile_in_worker(const Scope& scope, const Workload& workload, const Candidate& candidate) {
-  const OpProblem problem(scope.registry, workload, scope.target, scope.filter);
-  const Outcome outcome = BuildPool(scope.target, scope.registry.plugins()).build(problem, candidate).outcome;
+  const tuner::OpProblem problem(scope.registry, workload, scope.target, scope.filter);
+  const measure::Outcome outcome =
+      measure::BuildPool(scope.target, scope.registry.plugins()).build(problem, candidate).outcome;
   if (!outcome.ok()) fail("{}: {}", candidate.text(), outcome.text());
 }
 
@@ -163,8 +164,8 @@ RunFlags with_workload_from_outputs(RunFlags given) {
 
 int run(const Registry& registry, const RunFlags& given) {
   const Scope scope = given.scope.resolve(registry);
-  const ExecutableOptions options{.fixes_weights =
-                                      parse_executor(given.executor, "graph").options.flag("link-params")};
+  const ExecutableOptions options{
+      .fixes_weights = graph::parse_executor(given.executor, "graph").options.flag("link-params")};
   const bool is_model = names_one_model(given.workload);
   is_model ? run_model(scope, given.workload.front(), given, options) : run_workload(scope, given, options);
   return exit_fine;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/host.h"
-#include "schedules/dispatch/table_file.h"
-#include "tuner/emulate/emulator.h"
+#include "core/system/host.h"
+#include "device/emulator/emulator.h"
+#include "schedules/dispatch/table/table_file.h"
 
 namespace temper::cli {
 

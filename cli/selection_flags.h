@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "core/file.h"
+#include "core/system/file.h"
 #include "schedules/dispatch/select.h"
-#include "schedules/dispatch/staleness.h"
+#include "schedules/dispatch/table/staleness.h"
 
 namespace temper::cli {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "bench/import/import.h"
 #include "bench/suites/builtin_suites.h"
-#include "tuner/t1/kernel_file.h"
+#include "import/import.h"
+#include "tuner/problems/kernel/kernel_file.h"
 
 namespace temper::cli {
 namespace {
@@ -19,8 +19,8 @@ bool looks_like_workload(const Names& parts, const std::string& source) {
 
 // Nothing for a file.
 std::optional<SuiteText> named_or_typed(const OpTable& ops, const std::string& source) {
-  const std::vector<BuiltinSuite> suites = builtin_suites();
-  for (const BuiltinSuite& suite : suites) {
+  const std::vector<bench::BuiltinSuite> suites = bench::builtin_suites();
+  for (const bench::BuiltinSuite& suite : suites) {
     if (same_name(suite.name, source)) return SuiteText{suite.name, suite.text};
   }
   const Names parts = words(source);
@@ -46,9 +46,9 @@ std::vector<SuiteText> resolve_sources(const OpTable& ops, const Sources& source
       texts.push_back(std::move(*text));
       continue;
     }
-    if (t1::is_kernel_file(source))
+    if (tuner::t1::is_kernel_file(source))
       reject("{} is a kernel file, which only tune and verify take as a SOURCE", source);
-    const Imported imported = import_file(ops, source, sources.dims);
+    const importer::Imported imported = importer::import_file(ops, source, sources.dims);
     if (!imported.format.empty()) fmt::print(stderr, "{}: {}\n", source, imported.summary());
     has_model |= imported.is_model;
     texts.push_back({source, imported.suite_text()});
@@ -60,7 +60,7 @@ std::vector<SuiteText> resolve_sources(const OpTable& ops, const Sources& source
 }  // namespace
 
 void declare_dims(Flags& flags, Names& dims) {
-  flags.repeated("--dim", "NAME=N", dims, "A size that a model leaves open; also N,M,... or A+B");
+  flags.repeated("--dim", "NAME=N", dims, "A size that a model microkernels open; also N,M,... or A+B");
 }
 
 void declare_sources(Flags& flags, Sources& sources) {
@@ -79,9 +79,9 @@ Suite read_sources(const OpTable& ops, const Sources& sources) {
 
 std::optional<std::string> why_left_out(const Scope& scope, const Workload& workload) {
   if (!scope.filter.narrows()) return std::nullopt;
-  const Roster roster(scope.registry, workload, scope.target, scope.filter);
+  const BoundStrategy bound_strategy(scope.registry, workload, scope.target, scope.filter);
   try {
-    if (!scope.filter.knobs.empty() || roster.leader() == nullptr) roster.all();
+    if (!scope.filter.knobs.empty() || bound_strategy.leader() == nullptr) bound_strategy.all();
     return std::nullopt;
   } catch (const NothingApplies& error) {
     return error.what();

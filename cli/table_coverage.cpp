@@ -2,8 +2,8 @@
 
 #include "cli/output.h"
 #include "cli/table_verbs.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cli {
 namespace {
@@ -16,7 +16,7 @@ struct Covered {
 };
 
 double guessed_seconds(const Scope& scope, const Workload& workload) {
-  return OpProblem(scope.registry, workload, scope.target, scope.filter).guess().call_seconds;
+  return tuner::OpProblem(scope.registry, workload, scope.target, scope.filter).guess().call_seconds;
 }
 
 // How much longer than guessed the table's workloads take on this device.
@@ -27,7 +27,7 @@ double calibration(const Scope& scope, const Table& table) {
         entry->conditions.threads == scope.conditions.threads)
       factors.push_back(entry->ranking.baseline.seconds.estimate / guessed_seconds(scope, *entry->parsed));
   }
-  return factors.empty() ? 1 : median(factors);
+  return factors.empty() ? 1 : measure::median(factors);
 }
 
 // Nothing is timed. An entry's time is scaled to the workload's cost, and without one the guess is

@@ -3,8 +3,8 @@
 #include "cli/output.h"
 #include "cli/table_verbs.h"
 #include "cli/verbs.h"
-#include "schedules/dispatch/table_changes.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_changes.h"
+#include "schedules/dispatch/table/table_file.h"
 
 namespace temper::cli {
 namespace {

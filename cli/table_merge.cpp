@@ -3,9 +3,9 @@
 #include "cli/output.h"
 #include "cli/table_verbs.h"
 #include "cli/verbs.h"
-#include "core/file_uses.h"
-#include "schedules/dispatch/table_changes.h"
-#include "schedules/dispatch/table_file.h"
+#include "core/system/file_uses.h"
+#include "schedules/dispatch/table/table_changes.h"
+#include "schedules/dispatch/table/table_file.h"
 #include "tuner/store/store_merge.h"
 
 namespace temper::cli {
@@ -36,7 +36,7 @@ int merge_tables(const Registry& registry, const MergeFlags& given) {
   std::vector<Table> tables;
   Names stores;
   for (const std::string& file : given.files)
-    is_database(file) ? stores.push_back(file) : tables.push_back(read_table(file, registry.ops()));
+    tuner::is_database(file) ? stores.push_back(file) : tables.push_back(read_table(file, registry.ops()));
   if (!stores.empty() && given.store.empty())
     reject("{} is a store, so give the --store to add it to", stores.front());
   if (stores.empty() && !given.store.empty())
@@ -44,7 +44,7 @@ int merge_tables(const Registry& registry, const MergeFlags& given) {
   if (!stores.empty()) {
     for (const std::string& store : stores) note_input(store, FileKind::store);
     claim_output("--store", given.store, FileKind::store);
-    for (const std::string& store : stores) merge_store(store, given.store);
+    for (const std::string& store : stores) tuner::merge_store(store, given.store);
     fmt::print(stderr, "wrote {}\n", given.store);
   }
   if (tables.empty() && given.out.empty()) return exit_fine;

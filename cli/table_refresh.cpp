@@ -23,7 +23,7 @@ std::deque<TunePart> stale_parts(const Scope& scope, const Table& table) {
       continue;
     } else if (own->conditions.threads > scope.conditions.threads) {
       ++left_alone["tuned with more threads than --threads allows"];
-    } else if (Roster(scope.registry, *entry->parsed, own->target, scope.filter).leader() == nullptr) {
+    } else if (BoundStrategy(scope.registry, *entry->parsed, own->target, scope.filter).leader() == nullptr) {
       ++left_alone["for which the flags leave no implementation"];
     } else {
       fmt::print(stderr, "stale: {}: {}\n", entry->workload, join(staleness.reasons, "; "));
@@ -49,7 +49,7 @@ int64_t count_stale(const std::deque<TunePart>& parts, const Table& table) {
 }
 
 int refresh_table(const Registry& registry, const TuningFlags& given) {
-  Budget budget = start_budget(given);
+  measure::Budget budget = start_budget(given);
   const Scope scope = given.scope.resolve_for_timing(registry);
   std::deque<TunePart> parts = stale_parts(scope, given.table.read(registry.ops()));
   if (!parts.empty()) {

@@ -4,7 +4,7 @@
 #include "cli/sources.h"
 #include "cli/table_verbs.h"
 #include "cli/verbs.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_file.h"
 
 namespace temper::cli {
 namespace {

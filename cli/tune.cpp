@@ -5,7 +5,7 @@
 #include "cli/tune_kernel.h"
 #include "cli/tune_shortlist.h"
 #include "cli/verbs.h"
-#include "core/file_uses.h"
+#include "core/system/file_uses.h"
 
 namespace temper::cli {
 namespace {
@@ -60,7 +60,7 @@ int tune(const Registry& registry, TuneFlags given) {
   if (!given.out.empty() || !given.header.empty())
     reject("--out and --header are for a kernel file; workloads go into the --table");
   if (!given.record.empty()) given.sharing.refuse("--record writes the trials of one");
-  Budget budget = start_budget(given);
+  measure::Budget budget = start_budget(given);
   Suite workloads = given.sharing.read_workloads(registry.ops(), given.sources);
   if (given.sharing.launches()) return tune_fleet(registry, workloads, given, given.sharing);
   std::deque<TunePart> parts = make_parts(registry, std::move(workloads), given);
@@ -68,9 +68,9 @@ int tune(const Registry& registry, TuneFlags given) {
   if (given.keeps_trials) check_record(parts, given);
   const int status = tune_parts(parts, budget, given);
   if (given.keeps_trials) {
-    const TaskResult& result = parts.front().result.tasks.front();
+    const tuner::TaskResult& result = parts.front().result.tasks.front();
     write_record(result.kept_trials, given.record);
-    if (!result.is_finished || given.search == SearchOptions().name)
+    if (!result.is_finished || given.search == tuner::SearchOptions().name)
       fmt::print(
           stderr,
           "note: that may not be the whole space; go on with --search exhaustive, until it ends early\n");

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "cli/output.h"
-#include "schedules/dispatch/table_changes.h"
-#include "schedules/dispatch/table_file.h"
-#include "tuner/measure/op_problem.h"
+#include "schedules/dispatch/table/table_changes.h"
+#include "schedules/dispatch/table/table_file.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cli {
 namespace {
 
-bool admits(const Problem& problem, const Candidate& candidate) {
-  return std::ranges::any_of(problem.variants(), [&](const Variant& variant) {
+bool admits(const measure::Problem& problem, const Candidate& candidate) {
+  return std::ranges::any_of(problem.variants(), [&](const measure::Variant& variant) {
     return variant.name == candidate.impl && !variant.space.violation(candidate.knobs);
   });
 }
@@ -19,17 +19,18 @@ bool admits(const Problem& problem, const Candidate& candidate) {
 // What would run under `wider` with no table, if the scope's flags make something else the default.
 std::optional<Timed> left_out_default(const Scope& scope, const Workload& workload, const Filter& wider) {
   if (!scope.filter.narrows() && !scope.filter.no_extern) return std::nullopt;
-  const Roster roster(scope.registry, workload, scope.target, wider);
-  const Implementation* leader = roster.leader();
+  const BoundStrategy bound_strategy(scope.registry, workload, scope.target, wider);
+  const Implementation* leader = bound_strategy.leader();
   if (leader == nullptr) return std::nullopt;
   Filter narrow = scope.filter;
   if (wider.no_extern) {
     narrow.no_extern = true;
     narrow.keeps_plugins = false;
   }
-  if (narrow.knobs.empty() && Roster(scope.registry, workload, scope.target, narrow).leader() == leader)
+  if (narrow.knobs.empty() &&
+      BoundStrategy(scope.registry, workload, scope.target, narrow).leader() == leader)
     return std::nullopt;
-  const Candidate candidate{leader->name, roster.default_knobs(*leader)};
+  const Candidate candidate{leader->name, bound_strategy.default_knobs(*leader)};
   if (!narrow.knobs.empty() && scope.select(workload, {}).chosen == candidate) return std::nullopt;
   return Timed{candidate, leader->version};
 }
@@ -37,9 +38,9 @@ std::optional<Timed> left_out_default(const Scope& scope, const Workload& worklo
 // A built-in winner would also run where no plugin is loaded, so it is not enough that it beat a plugin.
 bool has_met_only_a_plugin(const Scope& scope, const Workload& workload, const Candidate& winner) {
   const Filter no_filter;
-  const Roster roster(scope.registry, workload, scope.target, no_filter);
-  const Implementation* leader = roster.leader();
-  const Implementation* winning = roster.implementation(winner.impl);
+  const BoundStrategy bound_strategy(scope.registry, workload, scope.target, no_filter);
+  const Implementation* leader = bound_strategy.leader();
+  const Implementation* winning = bound_strategy.implementation(winner.impl);
   return leader != nullptr && leader->is_from_plugin() && winning != nullptr && !winning->is_from_plugin() &&
          left_out_default(scope, workload, {.no_extern = true});
 }
@@ -52,8 +53,8 @@ class EntryWriter {
     if (const TableEntry* entry = table.find(scope.conditions, key_)) old_ = *entry;
   }
 
-  void apply(const TaskResult& result) {
-    const bool is_kept = result.kind == TaskResult::Kind::kept;
+  void apply(const tuner::TaskResult& result) {
+    const bool is_kept = result.kind == tuner::TaskResult::Kind::kept;
     const std::optional<Ranking>& ranking = is_kept ? result.remeasured : result.ranking;
     if (!ranking) {
       if (result.incumbent_failed) table_.erase(scope_.conditions, key_);
@@ -66,7 +67,7 @@ class EntryWriter {
   }
 
   // For a run that left out the default.
-  void apply_narrowed(const Task& task, const TaskResult& result) {
+  void apply_narrowed(const tuner::Task& task, const tuner::TaskResult& result) {
     if (old_ && result.incumbent_failed && old_->narrowed &&
         has_same_winners(*old_->narrowed, *task.incumbent)) {
       set_narrowed(*old_, std::nullopt);
@@ -104,7 +105,8 @@ class EntryWriter {
   bool is_extern(const Candidate& candidate) const {
     const Filter no_filter;
     const Implementation* implementation =
-        Roster(scope_.registry, item_.workload, scope_.target, no_filter).implementation(candidate.impl);
+        BoundStrategy(scope_.registry, item_.workload, scope_.target, no_filter)
+            .implementation(candidate.impl);
     return implementation == nullptr || implementation->is_extern;
   }
 
@@ -138,12 +140,13 @@ class EntryWriter {
 
 }  // namespace
 
-Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bool fresh) {
-  Task task{.problem = std::make_unique<OpProblem>(scope.registry, item.workload, scope.target, scope.filter),
-            .label = item.label,
-            .count = item.count,
-            .fresh = fresh,
-            .left_out_default = left_out_default(scope, item.workload, {})};
+tuner::Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bool fresh) {
+  tuner::Task task{.problem = std::make_unique<tuner::OpProblem>(scope.registry, item.workload, scope.target,
+                                                                 scope.filter),
+                   .label = item.label,
+                   .count = item.count,
+                   .fresh = fresh,
+                   .left_out_default = left_out_default(scope, item.workload, {})};
   if (table.is_empty()) return task;
   const TableEntry* entry = table.find(scope.conditions, item.workload.key());
   const Selection serving = scope.select(item.workload, table);
@@ -165,7 +168,7 @@ Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bo
 void apply_results(Table& table, const TunePart& part) {
   const std::string toolchain = part.scope.toolchain();
   for (size_t i = 0; i < part.tasks.size(); ++i) {
-    TaskResult result = part.result.tasks[i];
+    tuner::TaskResult result = part.result.tasks[i];
     if (result.ranking &&
         has_met_only_a_plugin(part.scope, part.suite[i].workload, result.ranking->winner.candidate)) {
       fmt::print(stderr, "note: {}: {} is not written, since it was not timed against temper's own default\n",

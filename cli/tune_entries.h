@@ -5,7 +5,7 @@
 
 namespace temper::cli {
 
-Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bool fresh);
+tuner::Task make_task(const Scope& scope, const SuiteItem& item, const Table& table, bool fresh);
 
 // An entry that is current and has not been beaten keeps its line, times and all. However the flags narrowed
 // the run, no winner is written that has not beaten what runs with no table and no flags.

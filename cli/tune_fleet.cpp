@@ -5,8 +5,8 @@
 
 #include "cli/fleet/fleet.h"
 #include "cli/interrupts.h"
-#include "schedules/dispatch/table_changes.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_changes.h"
+#include "schedules/dispatch/table/table_file.h"
 #include "tuner/store/store_merge.h"
 #include "tuner/store/trial_store.h"
 
@@ -16,12 +16,12 @@ namespace {
 // With --fresh they get none, so that a shard can always resume from what it has.
 void give_trials(const std::vector<const FleetMember*>& members, const TuningFlags& given) {
   if (!std::filesystem::exists(given.store)) return;
-  std::vector<StorePart> parts;
+  std::vector<tuner::StorePart> parts;
   for (const FleetMember* member : given.fresh ? std::vector<const FleetMember*>() : members) {
     parts.push_back({member->shard.store()});
     for (const SuiteItem& item : member->suite) parts.back().workloads.push_back(item.workload.key());
   }
-  share_out_trials(given.store, parts);
+  tuner::share_out_trials(given.store, parts);
 }
 
 // An entry that a shard left as it was is no change, but may have gone from the table since the fleet began.
@@ -61,9 +61,9 @@ void merge_shards(const Fleet& fleet, const Scope& scope, const TuningFlags& giv
       if (member.result) restore_entries(table, own, *member.result);
     });
   });
-  open_trial_store(given.store);
+  tuner::open_trial_store(given.store);
   for_each_at_rest([&](const FleetMember& member) {
-    if (exists(member.shard.store())) merge_store(member.shard.store(), given.store);
+    if (exists(member.shard.store())) tuner::merge_store(member.shard.store(), given.store);
   });
   if (!damage.empty()) reject("{}", join(damage, "\n"));
 }
@@ -72,7 +72,7 @@ void merge_shards(const Fleet& fleet, const Scope& scope, const TuningFlags& giv
 
 int tune_fleet(const Registry& registry, const Suite& suite, const TuningFlags& given,
                const FleetFlags& sharing) {
-  const double start = steady_seconds();
+  const double start = measure::steady_seconds();
   const Scope scope = given.scopes(registry).front();
   check_before_tuning(given);
   const Table table = read_table_if_any(given.table.path(), registry.ops());
@@ -80,7 +80,8 @@ int tune_fleet(const Registry& registry, const Suite& suite, const TuningFlags& 
   fleet.run([&](const std::vector<const FleetMember*>& members) { give_trials(members, given); });
   merge_shards(fleet, scope, given);
 
-  Json whole = describe_tuning({{}, {given.table.path()}, steady_seconds() - start, interrupts() > 0});
+  Json whole =
+      describe_tuning({{}, {given.table.path()}, measure::steady_seconds() - start, interrupts() > 0});
   for (const FleetMember& member : fleet.members()) {
     if (member.result) add_tuning(whole, member.result->document);
   }

@@ -3,10 +3,10 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "core/arithmetic.h"
-#include "core/file_uses.h"
-#include "tuner/measure/worker_runner.h"
-#include "tuner/t1/program.h"
-#include "tuner/t1/results.h"
+#include "core/system/file_uses.h"
+#include "measure/workers/worker_runner.h"
+#include "tuner/problems/kernel/program.h"
+#include "tuner/problems/kernel/results.h"
 
 namespace temper::cli {
 namespace {
@@ -23,18 +23,18 @@ double valid_points(const Space& space) {
   return valid * static_cast<double>(space.size()) / static_cast<double>(looks);
 }
 
-double most_trials_of(const t1::KernelFile& file, const Problem& problem) {
+double most_trials_of(const tuner::t1::KernelFile& file, const measure::Problem& problem) {
   const double most = file.most_trials.value_or(HUGE_VAL);
   if (!file.most_fraction) return most;
   return std::min(most, *file.most_fraction * valid_points(problem.variants().front().space));
 }
 
-void settle_outputs(KernelOutputs& outputs, const t1::KernelFile& file, const TuningFlags& given) {
+void settle_outputs(KernelOutputs& outputs, const tuner::t1::KernelFile& file, const TuningFlags& given) {
   if (!given.table.named.empty())
     reject("a kernel file's results go to --out and --header, and not into a --table");
   if (outputs.results.empty()) outputs.results = file.path.stem().string() + ".results.json";
   if (outputs.header.empty()) outputs.header = file.path.stem().string() + ".tuned.h";
-  make_search({}, {given.search});
+  tuner::make_search({}, {given.search});
   claim_output("--store", given.store, FileKind::store);
   claim_output("--out", outputs.results);
   claim_output("--header", outputs.header);
@@ -42,16 +42,16 @@ void settle_outputs(KernelOutputs& outputs, const t1::KernelFile& file, const Tu
 }
 
 // Without it no candidate could pass, so the budget is not spent on finding that out.
-void try_default(Runner& runner, const Problem& problem, Budget& budget) {
+void try_default(measure::Runner& runner, const measure::Problem& problem, measure::Budget& budget) {
   const Candidate candidate = problem.variants().front().default_candidate();
   runner.seconds_left = [&] { return budget.left(); };
   std::string failure;
   try {
-    if (const Outcome outcome = runner.measure(problem, candidate, {.timed = false}); !outcome.ok())
+    if (const measure::Outcome outcome = runner.measure(problem, candidate, {.timed = false}); !outcome.ok())
       failure = outcome.text();
-  } catch (const SetUpFailed& error) {
+  } catch (const measure::SetUpFailed& error) {
     failure = error.what();
-  } catch (const OutOfTime&) {
+  } catch (const measure::OutOfTime&) {
     failure = "it did not finish within the --budget";
   }
   if (!failure.empty())
@@ -60,38 +60,38 @@ void try_default(Runner& runner, const Problem& problem, Budget& budget) {
 }
 
 // Gives the files that it wrote.
-Names write_outputs(const KernelOutputs& outputs, const t1::KernelFile& file, const TaskResult& result,
-                    const std::string& device) {
+Names write_outputs(const KernelOutputs& outputs, const tuner::t1::KernelFile& file,
+                    const tuner::TaskResult& result, const std::string& device) {
   Names written;
   if (!result.kept_trials.empty()) {
     replace_file(written.emplace_back(outputs.results),
-                 {t1::results_text(file, result.kept_trials, result.ranking, device)});
+                 {tuner::t1::results_text(file, result.kept_trials, result.ranking, device)});
     if (!outputs.record.empty()) write_record(result.kept_trials, outputs.record);
   }
   if (result.ranking)
     replace_file(written.emplace_back(outputs.header),
-                 {t1::header_text(file, result.ranking->winner.candidate.knobs, device)});
+                 {tuner::t1::header_text(file, result.ranking->winner.candidate.knobs, device)});
   return written;
 }
 
 }  // namespace
 
-int tune_kernel(const Registry& registry, const std::shared_ptr<const t1::KernelFile>& file,
+int tune_kernel(const Registry& registry, const std::shared_ptr<const tuner::t1::KernelFile>& file,
                 TuningFlags given, KernelOutputs outputs) {
   if (given.budget_seconds == 0) given.budget_seconds = file->budget_seconds.value_or(0);
-  Budget budget = start_budget(given);
+  measure::Budget budget = start_budget(given);
   given.keeps_trials = true;
   std::deque<TunePart> parts;
   TunePart& part = parts.emplace_back(given.scope.resolve_for_timing(registry));
   const Scope& scope = part.scope;
-  auto problem = std::make_unique<t1::KernelProblem>(file, scope.target, scope.filter.knobs);
+  auto problem = std::make_unique<tuner::t1::KernelProblem>(file, scope.target, scope.filter.knobs);
   settle_outputs(outputs, *file, given);
 
-  WorkerRunner runner(scope.target, given.seed);
+  measure::WorkerRunner runner(scope.target, given.seed);
   runner.compile_ahead();
-  const std::string toolchain = scope.target.gpu ? scope.toolchain() : t1::compiler_name(scope.target);
-  TrialStore store(given.store, join({build_fingerprint(), "kernel " + file->digest, toolchain}),
-                   scope.conditions);
+  const std::string toolchain = scope.target.gpu ? scope.toolchain() : tuner::t1::compiler_name(scope.target);
+  tuner::TrialStore store(
+      given.store, join({tuner::build_fingerprint(), "kernel " + file->digest, toolchain}), scope.conditions);
   const std::string standard = problem->standard();
   fmt::print(stderr, "tuning {} for {:g} s on {}, {}\nchecking against {}\n", file->name, budget.total(),
              scope.conditions.device.text(), part.conditions_text(), standard);
@@ -101,7 +101,7 @@ int tune_kernel(const Registry& registry, const std::shared_ptr<const t1::Kernel
   part.tasks.push_back(
       {.problem = std::move(problem), .label = file->name, .fresh = given.fresh, .most_trials = most_trials});
   part.result = tune_with_progress(part.tasks, runner, store, budget, given);
-  const TaskResult& result = part.result.tasks.front();
+  const tuner::TaskResult& result = part.result.tasks.front();
   const Names written = write_outputs(outputs, *file, result, scope.conditions.device.text());
   return report_tuning({parts, written, budget.elapsed(), budget.interrupted(), standard}, given,
                        !result.ranking);

@@ -13,7 +13,7 @@ struct KernelOutputs {
 };
 
 // Gives the exit status.
-int tune_kernel(const Registry& registry, const std::shared_ptr<const t1::KernelFile>& file,
+int tune_kernel(const Registry& registry, const std::shared_ptr<const tuner::t1::KernelFile>& file,
                 TuningFlags given, KernelOutputs outputs);
 
 }  // namespace temper::cli

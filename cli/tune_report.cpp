@@ -8,7 +8,7 @@
 namespace temper::cli {
 namespace {
 
-using Kind = TaskResult::Kind;
+using Kind = tuner::TaskResult::Kind;
 
 constexpr const char* only_shown = "shown";
 
@@ -17,11 +17,11 @@ std::string kind_name(Kind kind) {
   return names.at(static_cast<size_t>(kind));
 }
 
-bool overrules_plevel(const TaskResult& result) {
+bool overrules_plevel(const tuner::TaskResult& result) {
   return result.ranking && result.ranking->winner.candidate.impl != result.ranking->baseline.candidate.impl;
 }
 
-std::string note_on(const Task& task, const TaskResult& result) {
+std::string note_on(const tuner::Task& task, const tuner::TaskResult& result) {
   if (result.kind == Kind::untuned && task.incumbent && !result.incumbent_failed)
     return "untuned; the table keeps its entry";
   if (result.kind == Kind::unproven) return "default; no win was confirmed in time";
@@ -31,7 +31,8 @@ std::string note_on(const Task& task, const TaskResult& result) {
   return result.ranking->winner.candidate == result.ranking->baseline.candidate ? "default" : "";
 }
 
-std::string remarks_on(const Task& task, const TaskResult& result, const std::string& standard) {
+std::string remarks_on(const tuner::Task& task, const tuner::TaskResult& result,
+                       const std::string& standard) {
   std::string text;
   if (result.kind == Kind::failed) text += fmt::format("{}: {}\n", task.label, result.failure);
   if (result.too_slow) text += fmt::format("{}: its first trial needs a longer --budget\n", task.label);
@@ -57,7 +58,7 @@ std::string remarks_on(const Task& task, const TaskResult& result, const std::st
   return text;
 }
 
-Json describe_task(const TunePart& part, const Task& task, const TaskResult& result,
+Json describe_task(const TunePart& part, const tuner::Task& task, const tuner::TaskResult& result,
                    const std::string& standard) {
   const Conditions& conditions = part.scope.conditions;
   Json row{{"name", task.label},
@@ -228,7 +229,7 @@ Json describe_tuning(const TuneReport& report) {
                 {"unreached", 0},
                 {"workloads", Json::array()}});
   for (const TunePart& part : report.parts) {
-    const Progress& totals = part.result.totals;
+    const tuner::Progress& totals = part.result.totals;
     Json own{{"thinking_seconds", totals.thinking_seconds},
              {"trials", totals.trials},
              {"failed_trials", totals.failed},

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "cli/selection_flags.h"
-#include "schedules/dispatch/ranking_json.h"
+#include "schedules/dispatch/table/ranking_json.h"
 #include "schedules/ops/suite.h"
 #include "tuner/tuner.h"
 
@@ -14,8 +14,8 @@ namespace temper::cli {
 struct TunePart {
   Scope scope;
   Suite suite;
-  std::vector<Task> tasks;
-  TuneResult result;
+  std::vector<tuner::Task> tasks;
+  tuner::TuneResult result;
   Suite unreached;  // Not in `suite`, since the budget is far too short to get to them.
 
   std::string conditions_text() const;

@@ -18,7 +18,7 @@ void keep_shortlist(TunePart& part, const std::unordered_set<std::string>& known
   std::array<std::vector<std::pair<double, size_t>>, 2> by_weight;  // The new ones, and the known.
   for (size_t i = 0; const SuiteItem& item : part.suite) {
     const double weight = static_cast<double>(item.count) *
-                          guess_for(item.workload.cost(), item.workload.tensor_bytes()).call_seconds;
+                          measure::guess_for(item.workload.cost(), item.workload.tensor_bytes()).call_seconds;
     by_weight[!known.empty() && known.contains(item.workload.key()) ? 1 : 0].emplace_back(-weight, i++);
   }
   enum class Fate : uint8_t { unreached, taken, left_out };

@@ -9,12 +9,12 @@
 #include "cli/tune_entries.h"
 #include "cli/tune_shortlist.h"
 #include "cli/verbs.h"
-#include "core/file_uses.h"
-#include "core/host.h"
-#include "schedules/dispatch/table_file.h"
-#include "tuner/measure/turns.h"
-#include "tuner/measure/worker_runner.h"
-#include "tuner/search/recorded_space.h"
+#include "core/system/file_uses.h"
+#include "core/system/host.h"
+#include "measure/workers/timing_lock.h"
+#include "measure/workers/worker_runner.h"
+#include "schedules/dispatch/table/table_file.h"
+#include "tuner/problems/recorded/recorded_space.h"
 
 namespace temper::cli {
 namespace {
@@ -24,22 +24,23 @@ constexpr double least_tuning_share = 0.5;  // Of the budget, however long it to
 constexpr int max_failures_shown = 20;
 
 // It takes that share of what is left of the budget, and no less than `least_seconds`.
-void tune_part(TunePart& part, Budget& whole, double share, double least_seconds, const TuningFlags& given) {
+void tune_part(TunePart& part, measure::Budget& whole, double share, double least_seconds,
+               const TuningFlags& given) {
   const Scope& scope = part.scope;
-  WorkerRunner runner(scope.target, given.seed, scope.registry.plugins());
+  measure::WorkerRunner runner(scope.target, given.seed, scope.registry.plugins());
   const double reading_start = whole.elapsed();
   const Table before = read_table_if_any(given.table.path(), scope.registry.ops());
   // At the end the table is read once more, and written.
   const double updating_seconds = 1.5 * (whole.elapsed() - reading_start);
-  TrialStore store(given.store,
-                   build_fingerprint() + plugin_fingerprint(scope.registry) +
-                       (scope.target.gpu ? ", " + scope.toolchain() : ""),
-                   scope.conditions);
+  tuner::TrialStore store(given.store,
+                          tuner::build_fingerprint() + plugin_fingerprint(scope.registry) +
+                              (scope.target.gpu ? ", " + scope.toolchain() : ""),
+                          scope.conditions);
   const auto seconds = [&] { return std::max(share * whole.left() - updating_seconds, least_seconds); };
   keep_shortlist(part, given.fresh ? std::unordered_set<std::string>() : store.problems(store.context().id),
                  seconds());
   for (const SuiteItem& item : part.suite) part.tasks.push_back(make_task(scope, item, before, given.fresh));
-  Budget budget(seconds(), interrupts);
+  measure::Budget budget(seconds(), interrupts);
   fmt::print(stderr, "tuning {} for {:g} s on {}, {}\n",
              counted(std::ssize(part.tasks) + std::ssize(part.unreached), "workload"),
              std::round(10 * budget.total()) / 10, scope.conditions.device.text(), part.conditions_text());
@@ -56,8 +57,8 @@ bool has_measured_nothing(const std::deque<TunePart>& parts) {
   for (const TunePart& part : parts) {
     if (part.result.totals.trials + part.result.totals.races > 0) return false;
     has_work = has_work || !part.unreached.empty() ||
-               std::ranges::any_of(part.result.tasks, [](const TaskResult& task) {
-                 return !task.is_finished && task.kind != TaskResult::Kind::failed;
+               std::ranges::any_of(part.result.tasks, [](const tuner::TaskResult& task) {
+                 return !task.is_finished && task.kind != tuner::TaskResult::Kind::failed;
                });
   }
   return has_work;
@@ -71,7 +72,8 @@ void TuningFlags::declare(Flags& flags) {
   table.declare(flags);
   flags.text("--store", "FILE", store,
              "The trial store, which a run resumes and learns from; default: temper.db");
-  flags.text("--search", join(search_names(), "|"), search, "How knobs are chosen; default: " + search);
+  flags.text("--search", join(tuner::search_names(), "|"), search,
+             "How knobs are chosen; default: " + search);
   declare_seed(flags, seed);
   scope.declare(flags);
 }
@@ -89,7 +91,7 @@ std::vector<Scope> TuningFlags::scopes(const Registry& registry) const {
 }
 
 void check_before_tuning(const TuningFlags& given) {
-  make_search({}, {given.search});
+  tuner::make_search({}, {given.search});
   for (const Path& path : {given.table.path(), Path(given.store)}) {
     if (is_stream(path)) reject("{} is not a regular file", path.string());
   }
@@ -97,17 +99,18 @@ void check_before_tuning(const TuningFlags& given) {
   claim_output("--store", given.store, FileKind::store);
 }
 
-Budget start_budget(const TuningFlags& given) {
-  return Budget(given.budget_seconds > 0 ? given.budget_seconds : usual_budget_seconds, interrupts);
+measure::Budget start_budget(const TuningFlags& given) {
+  return measure::Budget(given.budget_seconds > 0 ? given.budget_seconds : usual_budget_seconds, interrupts);
 }
 
-TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
-                              const TuningFlags& given) {
+tuner::TuneResult tune_with_progress(std::span<const tuner::Task> tasks, measure::Runner& runner,
+                                     tuner::TrialStore& store, measure::Budget& budget,
+                                     const TuningFlags& given) {
   catch_interrupts();
   ProgressLine line;
   bool said_stopping = false;
   int failures = 0;
-  const auto on_progress = [&](const Progress& progress) {
+  const auto on_progress = [&](const tuner::Progress& progress) {
     if (budget.interrupted() && !std::exchange(said_stopping, true)) {
       line.note(
           "interrupted: confirming the best so far, then writing the results; interrupt again to skip that");
@@ -118,36 +121,37 @@ TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, Trial
         fmt::format("{:.0f}/{:.0f} s, {}, {} failed, {}: {}", budget.elapsed(), budget.total(),
                     counted(progress.trials, "trial"), progress.failed, progress.phase, progress.label));
   };
-  const auto on_failure = [&](const Task& task, const Trial& trial) {
+  const auto on_failure = [&](const tuner::Task& task, const measure::Trial& trial) {
     if (++failures <= max_failures_shown)
       line.note(fmt::format("{}: {}: {}", task.label, trial.candidate.text(), trial.outcome.text()));
     if (failures == max_failures_shown) line.note("further failed trials go only to the store");
   };
-  return temper::tune(tasks, runner, store, budget,
-                      {.search = given.search,
-                       .seed = static_cast<uint64_t>(given.seed),
-                       .keeps_trials = given.keeps_trials,
-                       .on_progress = on_progress,
-                       .on_failure = on_failure});
+  return tuner::tune(tasks, runner, store, budget,
+                     {.search = given.search,
+                      .seed = static_cast<uint64_t>(given.seed),
+                      .keeps_trials = given.keeps_trials,
+                      .on_progress = on_progress,
+                      .on_failure = on_failure});
 }
 
 // With several implementations, which one runs is one more knob.
-void write_record(const std::vector<Trial>& trials, const Path& path) {
+void write_record(const std::vector<measure::Trial>& trials, const Path& path) {
   if (trials.empty()) fail("no trial finished, so {} is not written", path.string());
   const bool is_mixed = std::ranges::any_of(
-      trials, [&](const Trial& t) { return t.candidate.impl != trials.front().candidate.impl; });
-  Record record;
-  for (const Trial& trial : trials) {
+      trials, [&](const measure::Trial& t) { return t.candidate.impl != trials.front().candidate.impl; });
+  tuner::Record record;
+  for (const measure::Trial& trial : trials) {
     record.push_back({trial.candidate.knobs, trial.outcome.time()});
     if (is_mixed || trial.candidate.knobs.empty()) record.back().point.set("impl", trial.candidate.impl);
   }
-  replace_file(path, {record_text(record, "impl")});
+  replace_file(path, {tuner::record_text(record, "impl")});
   fmt::print(stderr, "wrote {} to {}\n", counted(std::ssize(record), "row"), path.string());
 }
 
 int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_failed) {
   const Json document = describe_tuning(report);
-  const bool is_fruitless = !report.interrupted && Turns::has_waited() && has_measured_nothing(report.parts);
+  const bool is_fruitless =
+      !report.interrupted && measure::TimingLock::has_waited() && has_measured_nothing(report.parts);
   int status = has_failed ? exit_failed : (is_fruitless ? given.status_if_nothing_measured : exit_fine);
   if (report.interrupted) status = interrupted_status();
   given.on_report ? given.on_report(status, document)
@@ -158,14 +162,14 @@ int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_f
   return status;
 }
 
-int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& given) {
+int tune_parts(std::deque<TunePart>& parts, measure::Budget& budget, const TuningFlags& given) {
   check_before_tuning(given);
   double workloads_left = 0;
   for (const TunePart& part : parts) workloads_left += static_cast<double>(part.suite.size());
   const double all_workloads = workloads_left;
   // A shard with no workloads leaves both files too, for the merge that follows.
   if (parts.empty()) {
-    open_trial_store(given.store);
+    tuner::open_trial_store(given.store);
     if (!exists(given.table.path())) replace_file(given.table.path(), {table_text({})});
   }
   bool has_failed = false;
@@ -174,8 +178,8 @@ int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& g
     tune_part(parts[i], budget, workloads / workloads_left,
               least_tuning_share * budget.total() * workloads / all_workloads, given);
     workloads_left -= workloads;
-    has_failed = has_failed ||
-                 std::ranges::count(parts[i].result.tasks, TaskResult::Kind::failed, &TaskResult::kind) != 0;
+    has_failed = has_failed || std::ranges::count(parts[i].result.tasks, tuner::TaskResult::Kind::failed,
+                                                  &tuner::TaskResult::kind) != 0;
     while (budget.interrupted() && parts.size() > i + 1) parts.pop_back();
   }
 

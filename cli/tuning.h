@@ -9,8 +9,8 @@ namespace temper::cli {
 
 struct TuningFlags {
   double budget_seconds = 0;  // Unless it is given.
-  std::string store = default_store;
-  std::string search = SearchOptions().name;
+  std::string store = tuner::default_store;
+  std::string search = tuner::SearchOptions().name;
   bool fresh = false;
   bool keeps_trials = false;
   int64_t seed = 0;
@@ -29,20 +29,21 @@ struct TuningFlags {
 void check_before_tuning(const TuningFlags& given);
 
 // It starts now, and Ctrl-C cuts it short once tuning is under way.
-Budget start_budget(const TuningFlags& given);
+measure::Budget start_budget(const TuningFlags& given);
 
 // From here on, Ctrl-C cuts the budget short.
-TuneResult tune_with_progress(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
-                              const TuningFlags& given);
+tuner::TuneResult tune_with_progress(std::span<const tuner::Task> tasks, measure::Runner& runner,
+                                     tuner::TrialStore& store, measure::Budget& budget,
+                                     const TuningFlags& given);
 
 // Prints it, and gives the exit status.
 int report_tuning(const TuneReport& report, const TuningFlags& given, bool has_failed);
 
 // As a recorded space.
-void write_record(const std::vector<Trial>& trials, const Path& path);
+void write_record(const std::vector<measure::Trial>& trials, const Path& path);
 
 // Shares the budget among the parts, writes the table after each, and prints the report. Gives the exit
 // status.
-int tune_parts(std::deque<TunePart>& parts, Budget& budget, const TuningFlags& given);
+int tune_parts(std::deque<TunePart>& parts, measure::Budget& budget, const TuningFlags& given);
 
 }  // namespace temper::cli

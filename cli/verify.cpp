@@ -6,10 +6,10 @@
 #include "cli/verbs.h"
 #include "cli/verify_report.h"
 #include "core/arithmetic.h"
-#include "core/gpu/gpu.h"
-#include "tuner/budget.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/worker_runner.h"
+#include "device/gpu/gpu.h"
+#include "measure/budget.h"
+#include "measure/workers/worker_runner.h"
+#include "tuner/problems/op_problem.h"
 #include "tuner/search/search.h"
 
 namespace temper::cli {
@@ -28,13 +28,13 @@ struct VerifyFlags {
 };
 
 // The defaults, and then random points. One that is slow on this shape may be the best on a larger one.
-std::vector<Candidate> sample_candidates(Variant variant, int64_t samples, uint64_t seed) {
+std::vector<Candidate> sample_candidates(measure::Variant variant, int64_t samples, uint64_t seed) {
   variant.space.unpromising = nullptr;
   std::vector<Candidate> candidates;
-  const std::unique_ptr<Search> search = make_search(variant.space, {"random", seed});
+  const std::unique_ptr<tuner::Search> search = tuner::make_search(variant.space, {"random", seed});
   search->observe({variant.default_knobs});
   for (std::optional knobs = variant.default_knobs; knobs;
-       knobs = std::ssize(candidates) <= samples ? search->propose(Effort::full) : std::nullopt) {
+       knobs = std::ssize(candidates) <= samples ? search->propose(tuner::Effort::full) : std::nullopt) {
     candidates.push_back({variant.name, *knobs});
   }
   return candidates;
@@ -52,32 +52,34 @@ class Checker {
     }
   }
 
-  void announce(const Problem& problem, const Candidate& candidate) {
+  void announce(const measure::Problem& problem, const Candidate& candidate) {
     pool_ ? pool_->announce(problem, candidate) : runner_->announce(problem, candidate);
   }
 
-  void check(const Problem& problem, std::span<const Candidate> candidates, Verdict& verdict) {
+  void check(const measure::Problem& problem, std::span<const Candidate> candidates, Verdict& verdict) {
     for (const Candidate& candidate : candidates) {
-      MeasureOptions checks = verdict.checked < built_ins_on_hard_inputs ? check_fully : check_only;
-      if (!has_battery_) checks.battery = Battery::never;
-      const Built built = pool_ ? pool_->build(problem, candidate, until_interrupted)
-                                : Built{runner_->measure(problem, candidate, checks)};
+      measure::MeasureOptions checks =
+          verdict.checked < built_ins_on_hard_inputs ? measure::check_fully : measure::check_only;
+      if (!has_battery_) checks.battery = measure::Battery::never;
+      const measure::Built built = pool_ ? pool_->build(problem, candidate, until_interrupted)
+                                         : measure::Built{runner_->measure(problem, candidate, checks)};
       ++verdict.checked;
       for (const gpu::Resources& used : built.kernels) verdict.kernels.push_back({candidate.knobs, used});
       if (!built.outcome.ok()) verdict.failures.push_back({.candidate = candidate, .outcome = built.outcome});
-      if (built.outcome.status == Status::timed_out) break;  // Once is proof enough, and each costs seconds.
+      if (built.outcome.status == measure::Status::timed_out)
+        break;  // Once is proof enough, and each costs seconds.
     }
   }
 
  private:
   bool has_battery_;
-  std::optional<BuildPool> pool_;
-  std::optional<WorkerRunner> runner_;
+  std::optional<measure::BuildPool> pool_;
+  std::optional<measure::WorkerRunner> runner_;
 };
 
 // A problem's candidates, for each implementation.
 struct Sampled {
-  std::unique_ptr<Problem> problem;
+  std::unique_ptr<measure::Problem> problem;
   Verdict blank;
   std::vector<std::vector<Candidate>> candidates;
 };
@@ -93,7 +95,7 @@ std::vector<Verdict> verify_all(const Scope& scope, size_t count, FunctionRef<Sa
   for (size_t i = 0; i < count; ++i, ahead.pop_front()) {
     for (size_t next = i + ahead.size(); next < std::min(count, i + 1 + scope.target.threads); ++next) {
       Sampled& sampled = ahead.emplace_back(problem_at(next));
-      for (const Variant& variant : sampled.problem->variants()) {
+      for (const measure::Variant& variant : sampled.problem->variants()) {
         sampled.candidates.push_back(
             sample_candidates(variant, given.samples, random_bits(given.seed, next)));
         for (const Candidate& candidate : sampled.candidates.back())
@@ -111,10 +113,10 @@ std::vector<Verdict> verify_all(const Scope& scope, size_t count, FunctionRef<Sa
         checker.check(*ahead.front().problem, candidates, verdict);
         verdicts.push_back(verdict);
       }
-    } catch (const SetUpFailed& error) {
+    } catch (const measure::SetUpFailed& error) {
       verdicts.emplace_back(blank).failures = {
-          {.outcome = {.status = Status::rejected, .detail = error.what()}}};
-    } catch (const OutOfTime&) {
+          {.outcome = {.status = measure::Status::rejected, .detail = error.what()}}};
+    } catch (const measure::OutOfTime&) {
       progress.note(
           fmt::format("interrupted at {} of {}: {}, with {}", i + 1, count, blank.label, verdict.impl));
       if (verdict.checked > 0) verdicts.push_back(std::move(verdict));
@@ -127,16 +129,17 @@ std::vector<Verdict> verify_all(const Scope& scope, size_t count, FunctionRef<Sa
 std::vector<Verdict> verify_suite(const Scope& scope, const VerifyFlags& given) {
   const Suite suite = merge_duplicates(load_sources(scope, given.sources));
   const auto problem_at = [&](size_t i) -> Sampled {
-    return {std::make_unique<OpProblem>(scope.registry, suite[i].workload, scope.target, scope.filter),
+    return {std::make_unique<tuner::OpProblem>(scope.registry, suite[i].workload, scope.target, scope.filter),
             {suite[i].label, suite[i].workload.text()}};
   };
   return verify_all(scope, suite.size(), problem_at, given);
 }
 
-std::vector<Verdict> verify_kernel(const Scope& scope, const std::shared_ptr<const t1::KernelFile>& file,
+std::vector<Verdict> verify_kernel(const Scope& scope,
+                                   const std::shared_ptr<const tuner::t1::KernelFile>& file,
                                    const VerifyFlags& given) {
   const auto problem_at = [&](size_t) -> Sampled {
-    auto problem = std::make_unique<t1::KernelProblem>(file, scope.target, scope.filter.knobs);
+    auto problem = std::make_unique<tuner::t1::KernelProblem>(file, scope.target, scope.filter.knobs);
     if (!given.compile_only) fmt::print(stderr, "checking against {}\n", problem->standard());
     Verdict blank{.label = file->path.filename(), .workload = problem->key(), .has_own_kernel = true};
     return {std::move(problem), std::move(blank)};

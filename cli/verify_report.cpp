@@ -12,7 +12,7 @@ Json verdicts_json(const std::vector<Verdict>& verdicts) {
   Json list = Json::array();
   for (const Verdict& verdict : verdicts) {
     Json failures = Json::array();
-    for (const Trial& trial : verdict.failures) {
+    for (const measure::Trial& trial : verdict.failures) {
       failures.push_back({{"knobs", trial.candidate.knobs},
                           {"status", name_of(trial.outcome.status)},
                           {"detail", trial.outcome.detail}});
@@ -59,7 +59,7 @@ void print_kernels(const std::vector<Verdict>& verdicts) {
 
 void print_failures(const std::vector<Verdict>& verdicts) {
   for (const Verdict& verdict : verdicts) {
-    for (const Trial& trial : verdict.failures) {
+    for (const measure::Trial& trial : verdict.failures) {
       Names flags;
       if (!verdict.has_own_kernel) flags.push_back("--impl " + verdict.impl);
       if (const std::string knobs = trial.candidate.knobs.text(); !knobs.empty() || flags.empty())

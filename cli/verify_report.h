@@ -1,8 +1,8 @@
 // What `verify` prints.
 #pragma once
 
-#include "core/gpu/compiler.h"
-#include "tuner/trial.h"
+#include "device/gpu/compiler.h"
+#include "measure/trial.h"
 
 namespace temper::cli {
 
@@ -18,7 +18,7 @@ struct Verdict {
   std::string impl;             // Empty if the workload could not be set up.
   bool has_own_kernel = false;  // It is a kernel file, which takes no --impl.
   int64_t checked = 0;
-  std::vector<Trial> failures;
+  std::vector<measure::Trial> failures;
   std::vector<Compiled> kernels;  // With --compile-only.
 };
 

@@ -20,7 +20,7 @@ install(TARGETS temper_runtime_library temper_graph_library EXPORT temperLibrari
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT temperLibraries NAMESPACE temper:: DESTINATION ${package_folder})
 install(DIRECTORY include/temper TYPE INCLUDE)
-install(FILES bench/check/worker/benchmark_main.cpp bench/check/worker/serve.h DESTINATION ${worker_folder})
+install(FILES bench/gate/worker/benchmark_main.cpp bench/gate/worker/serve.h DESTINATION ${worker_folder})
 install(FILES cmake/BenchmarkMain.cmake cmake/Plugin.cmake ${PROJECT_BINARY_DIR}/package/temperConfig.cmake
               ${PROJECT_BINARY_DIR}/package/temperConfigVersion.cmake DESTINATION ${package_folder})
 install(FILES LICENSE TYPE DOC)

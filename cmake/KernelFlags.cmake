@@ -6,14 +6,14 @@ set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=32 -fno-math-errno)
 if(TEMPER_X86 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Intel's cores from Skylake to Comet Lake decode a loop afresh in every round if a jump in it crosses 32 bytes.
   list(APPEND TEMPER_KERNEL_FLAGS -Wa,-mbranches-within-32B-boundaries)
-  # Otherwise g++ clears a leaf's arguments with `rep stos`, which takes longer to start than a small leaf to run.
+  # Otherwise g++ clears a microkernel's arguments with `rep stos`, which takes longer to start than a small microkernel to run.
   list(APPEND TEMPER_KERNEL_FLAGS -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
 endif()
 
 # Reading as a vector what was just written as integers stalls, and that is how drivers would pass their structs.
 set(TEMPER_DRIVER_FLAGS -fno-tree-slp-vectorize)
 
-# core/processor.cpp asks the processor for exactly these features.
+# core/system/processor.cpp asks the processor for exactly these features.
 set(TEMPER_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(TEMPER_FLAGS_avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 set(TEMPER_WIDTH_portable -DTEMPER_LANES=4 -DTEMPER_REGISTERS=16)
@@ -22,11 +22,11 @@ set(TEMPER_WIDTH_avx512 -DTEMPER_LANES=16 -DTEMPER_REGISTERS=32)
 
 # Sets the flags of single files under FOLDER/cpu, for the targets of the current directory.
 function(temper_flag_kernel_files folder)
-  set_source_files_properties(${folder}/cpu/elementwise_integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
+  set_source_files_properties(${folder}/cpu/elementwise/integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
   # These work on several vectors at once. g++ interleaves their instructions on x86 only if it is asked to.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    foreach(leaf elementwise lrn softmax)
-      set_source_files_properties(${folder}/cpu/simd/${leaf}.cpp PROPERTIES
+    foreach(file elementwise/simd/elementwise lines/simd/lrn lines/simd/softmax)
+      set_source_files_properties(${folder}/cpu/${file}.cpp PROPERTIES
                                   COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
     endforeach()
   endif()

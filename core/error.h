@@ -1,5 +1,5 @@
 // Bad input and failed runs throw, and `main` turns them into exit statuses. A broken invariant aborts.
-// A bad candidate is none of these: it is data (tuner/trial.h).
+// A bad candidate is none of these: it is data (measure/trial.h).
 #pragma once
 
 #include <fmt/core.h>

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace temper {
 namespace {

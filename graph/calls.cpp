@@ -3,10 +3,10 @@
 #include <set>
 
 #include "core/error.h"
-#include "graph/chains.h"
+#include "graph/rewrite/chains.h"
 #include "schedules/ops/suite.h"
 
-namespace temper {
+namespace temper::graph {
 namespace {
 
 class CallCounter {
@@ -70,4 +70,4 @@ ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& di
   return result;
 }
 
-}  // namespace temper
+}  // namespace temper::graph

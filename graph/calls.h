@@ -1,11 +1,11 @@
 // The workloads that one run of an ONNX model calls, and where each of its nodes went.
 #pragma once
 
-#include "core/file.h"
+#include "core/system/file.h"
 #include "schedules/ops/op_table.h"
 #include "schedules/ops/workload.h"
 
-namespace temper {
+namespace temper::graph {
 
 struct ModelCall {
   Workload workload;
@@ -39,4 +39,4 @@ struct ModelCalls {
 // `dims` are as they were typed: "NAME=1,2,4" or "NAME=a+b". Messages name the file.
 ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& dims);
 
-}  // namespace temper
+}  // namespace temper::graph

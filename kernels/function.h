@@ -79,7 +79,7 @@
 
 #define TEMPER_FUNCTIONS(F) TEMPER_EXACT_FUNCTIONS(F) TEMPER_REAL_FUNCTIONS(F)
 
-namespace temper {
+namespace temper::inline kernels {
 
 #define TEMPER_ENUMERATOR(name, ...) name,
 enum class Function : uint8_t { TEMPER_FUNCTIONS(TEMPER_ENUMERATOR) };
@@ -98,4 +98,4 @@ enum class Product : uint8_t {
   bits,      // 32 signs a word.
 };
 
-}  // namespace temper
+}  // namespace temper::inline kernels

@@ -8,10 +8,10 @@
 #include <map>
 #include <vector>
 
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 #include "kernels/function.h"
 
-namespace temper {
+namespace temper::inline kernels {
 
 // As a step's argument: the result of the step before, or what the kernel computed.
 constexpr int running_value = -1;
@@ -43,4 +43,4 @@ struct Fusion {
   Program after;   // Starts from the kernel's result.
 };
 
-}  // namespace temper
+}  // namespace temper::inline kernels

@@ -7,10 +7,10 @@
 #include <variant>
 #include <vector>
 
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 #include "kernels/function.h"
 
-namespace temper {
+namespace temper::inline kernels {
 
 // One side of a matrix product. A line is a row of A or a column of B, and depth runs along K.
 // One of the two strides is 1, and the other may be wider than the matrix, as in a view.
@@ -134,4 +134,4 @@ struct ResizeShape {
   std::vector<ResizeTap> columns;
 };
 
-}  // namespace temper
+}  // namespace temper::inline kernels

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "schedules/cpu/flavour.h"
-#include "schedules/cpu/onednn.h"
+#include "schedules/cpu/kernel_provider.h"
 #include "schedules/gpu/strategies.h"
+#include "schedules/matmul/onednn.h"
 #include "schedules/ops/builtin_ops.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
-using Schedule = Implementation (*)(const Flavour&);
+using Schedule = Implementation (*)(const KernelProvider&);
 
 struct Family {
   const char* name;
@@ -35,7 +35,7 @@ std::vector<Family> cpu_families() {
 
 Strategy generic_strategy(Schedule schedule) {
   Strategy strategy;
-  strategy.add(schedule(generic_flavour()));
+  strategy.add(schedule(generic_provider()));
   return strategy;
 }
 
@@ -43,13 +43,13 @@ Strategy generic_strategy(Schedule schedule) {
 
 Strategy matmul_on_x86() {
   Strategy strategy;
-  strategy.add(packed_matmul(x86_flavour().named("packed")), {.plevel = 15});
-  strategy.when(has_few_rows).add(streaming_matmul(x86_flavour().named("streaming")), {.plevel = 20});
+  strategy.add(packed_matmul(x86_provider().named("packed")), {.plevel = 15});
+  strategy.when(has_few_rows).add(streaming_matmul(x86_provider().named("streaming")), {.plevel = 20});
   strategy.when(suits_onednn_primitive).add(onednn_primitive(), {.plevel = 8});
-  strategy.when(suits_sgemm(blas::dnnl)).add(library_matmul(onednn_flavour()), {.plevel = 7});
-  strategy.when(suits_sgemm(blas::cblas)).add(library_matmul(cblas_flavour()), {.plevel = 6});
-  strategy.when(has_f32_weights).add(library_matmul(eigen_flavour()), {.plevel = 5});
-  strategy.add(packed_matmul(generic_flavour()), {.plevel = 1});
+  strategy.when(suits_sgemm(blas::dnnl)).add(library_matmul(onednn_provider()), {.plevel = 7});
+  strategy.when(suits_sgemm(blas::cblas)).add(library_matmul(cblas_provider()), {.plevel = 6});
+  strategy.when(has_f32_weights).add(library_matmul(eigen_provider()), {.plevel = 5});
+  strategy.add(packed_matmul(generic_provider()), {.plevel = 1});
   return strategy;
 }
 
@@ -66,11 +66,11 @@ Strategy family_on_x86(const Family& family) {
   if (family.schedule == packed_matmul && family.name != std::string_view("binary_dense"))
     return matmul_on_x86();
   Strategy strategy;
-  strategy.add(family.schedule(x86_flavour().named(family.schedule == packed_matmul ? "packed" : "simd")),
+  strategy.add(family.schedule(x86_provider().named(family.schedule == packed_matmul ? "packed" : "simd")),
                {.plevel = 15});
   if (!family.eigen_ops.empty())
-    strategy.when(is_float_op_among(family.eigen_ops)).add(family.schedule(eigen_flavour()), {.plevel = 5});
-  strategy.add(family.schedule(generic_flavour()), {.plevel = 1});
+    strategy.when(is_float_op_among(family.eigen_ops)).add(family.schedule(eigen_provider()), {.plevel = 5});
+  strategy.add(family.schedule(generic_provider()), {.plevel = 1});
   return strategy;
 }
 
@@ -92,14 +92,14 @@ void add_builtins(Registry& registry) {
   add_gpu_strategies(registry);
 }
 
-void add_cpu_flavour(Registry& registry, const std::string& key, const Flavour& flavour) {
+void add_cpu_provider(Registry& registry, const std::string& key, const KernelProvider& provider) {
   for (const Family& family : cpu_families()) {
     Strategy strategy;
-    strategy.add(family.schedule(flavour));
+    strategy.add(family.schedule(provider));
     if (family.schedule == packed_matmul)
-      strategy.when(has_few_rows).add(streaming_matmul(flavour.named("streaming")));
+      strategy.when(has_few_rows).add(streaming_matmul(provider.named("streaming")));
     registry.strategy(family.name).on(key, [strategy] { return strategy; });
   }
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -2,14 +2,14 @@
 
 #include "schedules/dispatch/registry.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // Registers temper's own ops and their strategies.
 void add_builtins(Registry& registry);
 
-struct Flavour;
+struct KernelProvider;
 
-// Gives every op family the CPU schedules, over another source of leaves, for targets with that key.
-void add_cpu_flavour(Registry& registry, const std::string& key, const Flavour& flavour);
+// Gives every op family the CPU schedules, over another source of microkernels, for targets with that key.
+void add_cpu_provider(Registry& registry, const std::string& key, const KernelProvider& provider);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

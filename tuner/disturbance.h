@@ -5,18 +5,18 @@
 
 #include "tuner/store/trial_store.h"
 
-namespace temper {
+namespace temper::tuner {
 
 // Follows the scope of finals that were held under load. No job has such a scope, so they are held again.
 constexpr std::string_view under_load_suffix = "; under load";
 
 // Leaves out the trials that load may have slowed or timed out. One among quiet neighbours stays, since even
 // an idle machine disturbs a timing now and then.
-std::vector<Trial> undisturbed_trials(std::span<const Trial> trials);
+std::vector<measure::Trial> undisturbed_trials(std::span<const measure::Trial> trials);
 
 // Whether the baseline is now so much faster than it was that no time of that run can be believed. This finds
 // load that Linux does not see, such as another virtual machine's.
-bool was_slowed_throughout(const Trial& baseline, const std::optional<StoredFinals>& finals,
+bool was_slowed_throughout(const measure::Trial& baseline, const std::optional<StoredFinals>& finals,
                            double seconds_now);
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 constexpr size_t max_finalists = 32;
@@ -21,7 +21,7 @@ constexpr int tie_break_rounds = 12;
 
 struct Disqualified {};
 
-double slice_cost(double call_seconds) { return 1.2 * std::max(call_seconds, slice_seconds); }
+double slice_cost(double call_seconds) { return 1.2 * std::max(call_seconds, measure::slice_seconds); }
 
 // Each stage of halving takes about two slices for every finalist that started, and then there are warm-ups.
 double race_cost(size_t finalists, double call_seconds) {
@@ -30,50 +30,50 @@ double race_cost(size_t finalists, double call_seconds) {
 }
 
 int rounds_a_sample(double call_seconds) {
-  return static_cast<int>(std::clamp(8 * slice_seconds / call_seconds, 1.0, 4.0));
+  return static_cast<int>(std::clamp(8 * measure::slice_seconds / call_seconds, 1.0, 4.0));
 }
 
 // Starting a worker, making inputs and packing weights, and then the rounds.
-double sample_cost(const Problem& problem, double baseline_seconds, double challenger_seconds) {
+double sample_cost(const measure::Problem& problem, double baseline_seconds, double challenger_seconds) {
   return problem.guess().fresh_seconds + (2 * rounds_a_sample(baseline_seconds) + 1.5) *
                                              (slice_cost(baseline_seconds) + slice_cost(challenger_seconds));
 }
 
-Timed timed(const Trial& trial, std::span<const double> seconds) {
-  return {trial.candidate, trial.version, geometric_interval(seconds)};
+Timed timed(const measure::Trial& trial, std::span<const double> seconds) {
+  return {trial.candidate, trial.version, measure::geometric_interval(seconds)};
 }
 
-Timed timed_once(const Trial& trial) { return timed(trial, {&trial.outcome.seconds, 1}); }
+Timed timed_once(const measure::Trial& trial) { return timed(trial, {&trial.outcome.seconds, 1}); }
 
 struct Finalist {
-  const Trial* trial;
+  const measure::Trial* trial;
   std::vector<double> against_field;  // For each round, its time over the field's, as a logarithm.
 
-  double score() const { return median(against_field); }
+  double score() const { return measure::median(against_field); }
 };
 
 // Samples of several candidates against the one that they must beat, each from a new process.
 struct Duel {
-  std::vector<const Trial*> trials;            // The defender is first.
+  std::vector<const measure::Trial*> trials;   // The defender is first.
   std::vector<std::vector<double>> speed_ups;  // Of each, over the defender.
   std::vector<double> defender_seconds;
 
   // Dividing by the paired speed-up keeps the machine's drift out of the ratio of any two times.
-  Timed timed_of(const Trial& trial) const {
+  Timed timed_of(const measure::Trial& trial) const {
     const std::vector<double>& own = speed_ups[std::ranges::find(trials, &trial) - trials.begin()];
-    Timed result = timed(trial, ratios(defender_seconds, own));
+    Timed result = timed(trial, measure::ratios(defender_seconds, own));
     Interval& seconds = result.seconds;
-    const double shift =
-        geometric_interval(defender_seconds).estimate / geometric_interval(own).estimate / seconds.estimate;
+    const double shift = measure::geometric_interval(defender_seconds).estimate /
+                         measure::geometric_interval(own).estimate / seconds.estimate;
     seconds = {seconds.estimate * shift, seconds.low * shift, seconds.high * shift};
     return result;
   }
 };
 
-const Trial* passed_incumbent(const FinalsSetting& setting, Pool pool) {
+const measure::Trial* passed_incumbent(const FinalsSetting& setting, Pool pool) {
   if (!setting.incumbent) return nullptr;
   const Ranking& ranking = *setting.incumbent;
-  const Trial* trial =
+  const measure::Trial* trial =
       setting.job.find((pool == Pool::own ? ranking.own.value_or(ranking.winner) : ranking.winner).candidate);
   if (trial == nullptr || !trial->outcome.ok()) return nullptr;
   return pool == Pool::own && setting.job.variant_of(trial->candidate).is_extern ? nullptr : trial;
@@ -82,20 +82,20 @@ const Trial* passed_incumbent(const FinalsSetting& setting, Pool pool) {
 // The finals among one pool of implementations.
 class Contest {
  public:
-  Contest(const FinalsSetting& setting, Pool pool, const Trial& baseline)
+  Contest(const FinalsSetting& setting, Pool pool, const measure::Trial& baseline)
       : setting_(setting), pool_(pool), baseline_(baseline), incumbent_(passed_incumbent(setting, pool)) {}
 
   Finals run() {
     Finals finals = decide();
-    finals.was_under_load = is_much_load(races_under_load_, races_);
+    finals.was_under_load = measure::is_much_load(races_under_load_, races_);
     return finals;
   }
 
  private:
   Finals decide() const {
-    const Trial& challenger = break_ties(halve(finalists()));
-    std::vector<const Trial*> rivals;
-    for (const Trial* trial : {incumbent_, &baseline_, &challenger}) {
+    const measure::Trial& challenger = break_ties(halve(finalists()));
+    std::vector<const measure::Trial*> rivals;
+    for (const measure::Trial* trial : {incumbent_, &baseline_, &challenger}) {
       if (trial != nullptr && std::ranges::count(rivals, trial) == 0) rivals.push_back(trial);
     }
     if (rivals.size() > 1)
@@ -105,17 +105,18 @@ class Contest {
     return {{alone, alone}};
   }
 
-  std::vector<std::vector<double>> race(const std::vector<const Trial*>& trials, RaceOptions options) const {
+  std::vector<std::vector<double>> race(const std::vector<const measure::Trial*>& trials,
+                                        measure::RaceOptions options) const {
     std::vector<Candidate> candidates(trials.size());
-    std::ranges::transform(trials, candidates.begin(), &Trial::candidate);
-    Race result = setting_.runner.race(setting_.problem, candidates, options);
+    std::ranges::transform(trials, candidates.begin(), &measure::Trial::candidate);
+    measure::Race result = setting_.runner.race(setting_.problem, candidates, options);
     ++races_;
     races_under_load_ += result.outcome.was_under_load ? 1 : 0;
     if (result.outcome.ok()) return std::move(result.seconds);
 
     // Find who did it by running each alone. If none fails, the race is simply run again.
     for (const Candidate& candidate : candidates) {
-      const Outcome alone =
+      const measure::Outcome alone =
           setting_.runner.race(setting_.problem, {&candidate, 1}, {.rounds = options.rounds}).outcome;
       if (!alone.ok()) setting_.disqualify(candidate, alone);
     }
@@ -123,12 +124,12 @@ class Contest {
   }
 
   // Who wins when timing can't tell: the incumbent, then the baseline, then the higher plevel.
-  std::tuple<bool, bool, int> standing(const Trial& trial) const {
+  std::tuple<bool, bool, int> standing(const measure::Trial& trial) const {
     return {&trial == incumbent_, &trial == &baseline_, setting_.job.variant_of(trial.candidate).plevel};
   }
 
   std::vector<Finalist> finalists() const {
-    const std::vector<const Trial*> ranked = setting_.job.ranked(pool_);
+    const std::vector<const measure::Trial*> ranked = setting_.job.ranked(pool_);
     const double best = ranked.front()->outcome.score();
     const double for_race =
         setting_.allowance() - first_look * sample_cost(setting_.problem, baseline_.outcome.seconds, best);
@@ -137,7 +138,7 @@ class Contest {
 
     // Each implementation's best is in the race, however many of another's are ahead of it.
     std::vector<Finalist> chosen;
-    for (const Trial* trial : ranked) {
+    for (const measure::Trial* trial : ranked) {
       const bool is_represented = std::ranges::any_of(chosen, [&](const Finalist& other) {
         return other.trial->candidate.impl == trial->candidate.impl;
       });
@@ -154,7 +155,7 @@ class Contest {
   std::vector<Finalist> halve(std::vector<Finalist> all) const {
     for (size_t left = all.size(); left > 1; left = (left + 1) / 2) {
       const std::span field(all.data(), left);
-      std::vector<const Trial*> trials(left);
+      std::vector<const measure::Trial*> trials(left);
       std::ranges::transform(field, trials.begin(), &Finalist::trial);
       const int rounds = static_cast<int>(std::clamp<size_t>(all.size() / left, 1, 8));
       const auto seconds = race(trials, {.rounds = rounds});
@@ -176,15 +177,15 @@ class Contest {
   }
 
   // The survivor must be measurably faster than the best-placed finalist that outranks it.
-  const Trial& break_ties(const std::vector<Finalist>& finalists) const {
-    const Trial* leader = finalists.front().trial;
+  const measure::Trial& break_ties(const std::vector<Finalist>& finalists) const {
+    const measure::Trial* leader = finalists.front().trial;
     for (std::optional<std::tuple<bool, bool, int>> met; const Finalist& rival : finalists) {
       const auto rank = standing(*rival.trial);
       if (rival.trial == &baseline_ || rival.trial == incumbent_ || rank <= standing(*leader) || rank == met)
         continue;
       met = rank;
       const auto seconds = race({rival.trial, leader}, {.rounds = tie_break_rounds});
-      if (geometric_interval(ratios(seconds[0], seconds[1])).low <= 1) leader = rival.trial;
+      if (measure::geometric_interval(measure::ratios(seconds[0], seconds[1])).low <= 1) leader = rival.trial;
     }
     return *leader;
   }
@@ -192,9 +193,9 @@ class Contest {
   void sample(Duel& duel) const {
     const auto seconds =
         race(duel.trials, {.rounds = rounds_a_sample(baseline_.outcome.seconds), .fresh = true});
-    duel.defender_seconds.push_back(median(seconds[0]));
+    duel.defender_seconds.push_back(measure::median(seconds[0]));
     for (size_t i = 0; i < seconds.size(); ++i)
-      duel.speed_ups[i].push_back(median(ratios(seconds[0], seconds[i])));
+      duel.speed_ups[i].push_back(measure::median(measure::ratios(seconds[0], seconds[i])));
   }
 
   // The last is the challenger. Where an incumbent defends, the baseline is a challenger too, and the first
@@ -202,8 +203,9 @@ class Contest {
   size_t leading_challenger(const Duel& duel) const {
     const size_t last = duel.trials.size() - 1;
     if (last == 1) return last;
-    const bool baseline_wins = geometric_interval(duel.speed_ups[1]).low > least_win;
-    const Interval over_baseline = geometric_interval(ratios(duel.speed_ups[last], duel.speed_ups[1]));
+    const bool baseline_wins = measure::geometric_interval(duel.speed_ups[1]).low > least_win;
+    const Interval over_baseline =
+        measure::geometric_interval(measure::ratios(duel.speed_ups[last], duel.speed_ups[1]));
     return (baseline_wins ? over_baseline.low > least_win : over_baseline.estimate > 1) ? last : 1;
   }
 
@@ -213,7 +215,7 @@ class Contest {
     for (size_t look = first_look / 2;; look *= 2) {
       while (duel.defender_seconds.size() < look) sample(duel);
       const size_t challenger = leading_challenger(duel);
-      const Interval speed_up = geometric_interval(duel.speed_ups[challenger]);
+      const Interval speed_up = measure::geometric_interval(duel.speed_ups[challenger]);
       if (look >= first_look && speed_up.low > least_win) {
         check_again(*duel.trials[challenger]);
         return {{duel.timed_of(*duel.trials[challenger]), duel.timed_of(baseline_)}};
@@ -229,8 +231,9 @@ class Contest {
   }
 
   // Only what is about to reach the table is worth the battery's time.
-  void check_again(const Trial& trial) const {
-    const Outcome outcome = setting_.runner.measure(setting_.problem, trial.candidate, check_fully);
+  void check_again(const measure::Trial& trial) const {
+    const measure::Outcome outcome =
+        setting_.runner.measure(setting_.problem, trial.candidate, measure::check_fully);
     if (outcome.ok()) return;
     setting_.disqualify(trial.candidate, outcome);
     throw Disqualified();
@@ -238,8 +241,8 @@ class Contest {
 
   const FinalsSetting& setting_;
   Pool pool_;
-  const Trial& baseline_;
-  const Trial* incumbent_;
+  const measure::Trial& baseline_;
+  const measure::Trial* incumbent_;
   mutable int64_t races_ = 0;
   mutable int64_t races_under_load_ = 0;
 };
@@ -247,7 +250,7 @@ class Contest {
 std::optional<Finals> run_contest(const FinalsSetting& setting, Pool pool) {
   constexpr int max_attempts = 8;
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
-    const Trial* baseline = setting.job.baseline(pool);
+    const measure::Trial* baseline = setting.job.baseline(pool);
     if (baseline == nullptr) break;
     try {
       return Contest(setting, pool, *baseline).run();
@@ -258,8 +261,8 @@ std::optional<Finals> run_contest(const FinalsSetting& setting, Pool pool) {
   return std::nullopt;
 }
 
-void add_unraced_own(const Job& job, const Trial* incumbent, Ranking& ranking) {
-  const Trial* own = incumbent != nullptr ? incumbent : job.baseline(Pool::own);
+void add_unraced_own(const TaskSearch& job, const measure::Trial* incumbent, Ranking& ranking) {
+  const measure::Trial* own = incumbent != nullptr ? incumbent : job.baseline(Pool::own);
   if (own != nullptr && job.variant_of(ranking.winner.candidate).is_extern) ranking.own = timed_once(*own);
 }
 
@@ -270,20 +273,20 @@ std::optional<Finals> run_finals(const FinalsSetting& setting) {
   if (!finals || !setting.job.variant_of(finals->ranking.winner.candidate).is_extern) return finals;
   try {
     if (const auto own = run_contest(setting, Pool::own)) finals->ranking.own = own->ranking.winner;
-  } catch (const OutOfTime&) {
+  } catch (const measure::OutOfTime&) {
     add_unraced_own(setting.job, passed_incumbent(setting, Pool::own), finals->ranking);
   }
   return finals;
 }
 
-Ranking unraced_ranking(const Job& job, const Trial& baseline) {
+Ranking unraced_ranking(const TaskSearch& job, const measure::Trial& baseline) {
   Ranking ranking{timed_once(baseline), timed_once(baseline)};
   add_unraced_own(job, nullptr, ranking);
   return ranking;
 }
 
-FinalsCost finals_cost(const Problem& problem, const Job& job) {
-  const Trial* baseline = job.baseline(Pool::all);
+FinalsCost finals_cost(const measure::Problem& problem, const TaskSearch& job) {
+  const measure::Trial* baseline = job.baseline(Pool::all);
   if (baseline == nullptr) return {};
   const double best = job.best_seconds();
   const double sample = sample_cost(problem, baseline->outcome.seconds, best);
@@ -292,4 +295,4 @@ FinalsCost finals_cost(const Problem& problem, const Job& job) {
           .most = race_cost(max_finalists, best) + last_look * sample + battery};
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

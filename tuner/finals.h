@@ -6,21 +6,21 @@
 // each from a new process.
 #pragma once
 
-#include "tuner/job.h"
-#include "tuner/measure/runner.h"
+#include "measure/runner.h"
+#include "tuner/task_search.h"
 
-namespace temper {
+namespace temper::tuner {
 
 struct FinalsSetting {
-  const Problem& problem;
-  Job& job;
-  Runner& runner;
+  const measure::Problem& problem;
+  TaskSearch& job;
+  measure::Runner& runner;
   std::optional<Ranking> incumbent;  // Its winners stay unless something is measurably faster.
   // What is left of this problem's share of the time. It decides how wide the race is and when sampling
   // stops; only the runner's deadline cuts a request short.
   std::function<double()> allowance;
   // Records a candidate that passed its trial but failed here.
-  std::function<void(const Candidate&, const Outcome&)> disqualify;
+  std::function<void(const Candidate&, const measure::Outcome&)> disqualify;
 };
 
 struct Finals {
@@ -33,7 +33,7 @@ struct Finals {
 std::optional<Finals> run_finals(const FinalsSetting& setting);
 
 // The baseline as the winner, on the strength of its one trial.
-Ranking unraced_ranking(const Job& job, const Trial& baseline);
+Ranking unraced_ranking(const TaskSearch& job, const measure::Trial& baseline);
 
 // Guesses at the time that the finals take: the least that can confirm a win, and all that they could use.
 struct FinalsCost {
@@ -41,6 +41,6 @@ struct FinalsCost {
   double most = 0;
 };
 
-FinalsCost finals_cost(const Problem& problem, const Job& job);
+FinalsCost finals_cost(const measure::Problem& problem, const TaskSearch& job);
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -2,12 +2,13 @@
 
 #include <array>
 
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
 
-namespace temper {
+namespace temper::tuner {
 
 // The samples and the margin are those of the finals' first look.
-Ranking race_left_out_default(const Problem& problem, Runner& runner, Timed fallback, Timed challenger) {
+Ranking race_left_out_default(const measure::Problem& problem, measure::Runner& runner, Timed fallback,
+                              Timed challenger) {
   constexpr size_t samples = 10;
   constexpr double margin = 1.01;
   constexpr double hopeless = 2;  // No noise explains being this many times slower.
@@ -16,18 +17,18 @@ Ranking race_left_out_default(const Problem& problem, Runner& runner, Timed fall
   std::array<std::vector<double>, 2> seconds;
   std::vector<double> speed_ups;
   while (speed_ups.size() < samples) {
-    const Race race = runner.race(problem, std::array{fallback.candidate, challenger.candidate},
-                                  {.rounds = 2, .fresh = true});
+    const measure::Race race = runner.race(problem, std::array{fallback.candidate, challenger.candidate},
+                                           {.rounds = 2, .fresh = true});
     if (!race.outcome.ok()) return {fallback, fallback};
-    for (const size_t side : {0, 1}) seconds[side].push_back(median(race.seconds[side]));
-    speed_ups.push_back(median(ratios(race.seconds[0], race.seconds[1])));
-    if (speed_ups.size() == samples / 2 && geometric_interval(speed_ups).high < margin) break;
+    for (const size_t side : {0, 1}) seconds[side].push_back(measure::median(race.seconds[side]));
+    speed_ups.push_back(measure::median(measure::ratios(race.seconds[0], race.seconds[1])));
+    if (speed_ups.size() == samples / 2 && measure::geometric_interval(speed_ups).high < margin) break;
   }
-  fallback.seconds = geometric_interval(seconds[0]);
-  challenger.seconds = geometric_interval(seconds[1]);
-  const bool wins = speed_ups.size() == samples && geometric_interval(speed_ups).low > margin &&
+  fallback.seconds = measure::geometric_interval(seconds[0]);
+  challenger.seconds = measure::geometric_interval(seconds[1]);
+  const bool wins = speed_ups.size() == samples && measure::geometric_interval(speed_ups).low > margin &&
                     challenger.seconds.estimate < fallback.seconds.estimate;
   return {wins ? challenger : fallback, fallback};
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -2,12 +2,13 @@
 // kernel that its entry would replace, so the two race once more.
 #pragma once
 
-#include "tuner/measure/runner.h"
+#include "measure/runner.h"
 
-namespace temper {
+namespace temper::tuner {
 
 // Both have passed their checks, and come with a time. The result's baseline is `fallback`, which wins unless
 // the challenger is measurably faster. Throws OutOfTime.
-Ranking race_left_out_default(const Problem& problem, Runner& runner, Timed fallback, Timed challenger);
+Ranking race_left_out_default(const measure::Problem& problem, measure::Runner& runner, Timed fallback,
+                              Timed challenger);
 
-}  // namespace temper
+}  // namespace temper::tuner

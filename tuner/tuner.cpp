@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "measure/timing/statistics.h"
 #include "tuner/disturbance.h"
-#include "tuner/entrant.h"
 #include "tuner/finals.h"
 #include "tuner/left_out_default.h"
-#include "tuner/measure/statistics.h"
 #include "tuner/store/precedents.h"
+#include "tuner/task_state.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 constexpr double survey_share = 0.5;        // Until then, a problem not yet reached goes before any search.
@@ -33,14 +33,14 @@ constexpr double lighter_by = 16;
 
 class Run {
  public:
-  Run(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
+  Run(std::span<const Task> tasks, measure::Runner& runner, TrialStore& store, measure::Budget& budget,
       const TuneOptions& options)
       : runner_(runner), store_(store), precedents_(store), budget_(budget), options_(options) {
     for (const Task& task : tasks) entrants_.push_back({&task, task.problem->key(), task.problem->guess()});
   }
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run() { runner_.seconds_left = Runner::no_deadline; }
+  ~Run() { runner_.seconds_left = measure::Runner::no_deadline; }
 
   TuneResult run() {
     admit();
@@ -50,7 +50,7 @@ class Run {
       if (budget_.interrupted() || budget_.left() < least_round_share * budget_.total()) break;
     }
     TuneResult result{.totals = progress_};
-    for (const Entrant& entrant : entrants_) {
+    for (const TaskState& entrant : entrants_) {
       TaskResult& task = result.tasks.emplace_back(entrant.conclude());
       if (options_.keeps_trials && entrant.job)
         task.kept_trials.assign(entrant.job->trials().begin(), entrant.job->trials().end());
@@ -61,7 +61,7 @@ class Run {
  private:
   void admit() {
     const auto known = store_.problems(store_.context().id);
-    for (Entrant& entrant : entrants_) {
+    for (TaskState& entrant : entrants_) {
       guard(entrant, [&] {
         runner_.check_room(*entrant.task->problem);
         entrant.resumes = !entrant.task->fresh && known.contains(entrant.key);
@@ -69,9 +69,9 @@ class Run {
         queue_.push_back(&entrant);
       });
     }
-    std::ranges::stable_sort(queue_, std::greater<>(), &Entrant::weight);
+    std::ranges::stable_sort(queue_, std::greater<>(), &TaskState::weight);
     double survey_seconds = 0;
-    for (const Entrant* entrant : queue_) survey_seconds += entrant->job ? 0 : entrant->guess.trial_seconds;
+    for (const TaskState* entrant : queue_) survey_seconds += entrant->job ? 0 : entrant->guess.trial_seconds;
     is_crowded_ = survey_seconds > crowded_by * budget_.total();
     if (is_crowded_) heaviest_call_seconds_ = budget_.total() / least_calls_in_budget;
     for (size_t i = 0; runner_.lookahead() > 0 && i < std::min(queue_.size(), max_surveys_announced); ++i) {
@@ -79,33 +79,34 @@ class Run {
     }
   }
 
-  void announce_survey(const Entrant& entrant) {
-    const Problem& problem = *entrant.task->problem;
-    for (const Variant& variant : problem.variants()) {
+  void announce_survey(const TaskState& entrant) {
+    const measure::Problem& problem = *entrant.task->problem;
+    for (const measure::Variant& variant : problem.variants()) {
       if (!entrant.job || entrant.job->find(variant.default_candidate()) == nullptr)
         runner_.announce(problem, variant.default_candidate());
     }
   }
 
-  void reach(Entrant& entrant) {
+  void reach(TaskState& entrant) {
     precedents_.note(entrant.key);
     reached_.push_back(&entrant);
     if (entrant.resumes) entrant.stored = store_.latest_finals(entrant.key);
     entrant.had_loaded_finals = entrant.stored && entrant.stored->scope.ends_with(under_load_suffix);
-    start_search(entrant, entrant.resumes ? store_.trials(entrant.key) : std::vector<Trial>());
-    const Trial* baseline = entrant.baseline();
+    start_search(entrant, entrant.resumes ? store_.trials(entrant.key) : std::vector<measure::Trial>());
+    const measure::Trial* baseline = entrant.baseline();
     entrant.trusts_store =
         baseline == nullptr || baseline->elapsed_seconds > most_trial_share * budget_.total();
   }
 
-  void start_search(Entrant& entrant, std::span<const Trial> earlier_trials) {
+  void start_search(TaskState& entrant, std::span<const measure::Trial> earlier_trials) {
     if (entrant.job) progress_.resumed -= std::ssize(entrant.job->trials());
-    entrant.job = std::make_unique<Job>(entrant.task->problem->variants(), [&](const Variant& variant) {
-      return SearchOptions{options_.search, options_.seed, [this, &entrant, impl = variant.name] {
-                             return precedents_.records(entrant.key, impl);
-                           }};
-    });
-    for (const Trial& trial : earlier_trials) entrant.job->record(trial);
+    entrant.job =
+        std::make_unique<TaskSearch>(entrant.task->problem->variants(), [&](const measure::Variant& variant) {
+          return SearchOptions{options_.search, options_.seed, [this, &entrant, impl = variant.name] {
+                                 return precedents_.records(entrant.key, impl);
+                               }};
+        });
+    for (const measure::Trial& trial : earlier_trials) entrant.job->record(trial);
     progress_.resumed += std::ssize(entrant.job->trials());
     if (const auto& incumbent = entrant.task->incumbent) {
       entrant.job->insist_on(incumbent->winner.candidate);
@@ -115,23 +116,24 @@ class Run {
   }
 
   // Times the baseline again. If the machine is quiet now, what was timed while it was busy is dropped.
-  void review_stored_trials(Entrant& entrant) {
+  void review_stored_trials(TaskState& entrant) {
     entrant.trusts_store = true;
     set_deadline([this] { return until_search_is_cut(); });
-    const Trial baseline = *entrant.baseline();
-    const Race now = runner_.race(*entrant.task->problem, {&baseline.candidate, 1},
-                                  {.rounds = baseline.outcome.seconds > 10 * slice_seconds ? 1 : 3});
+    const measure::Trial baseline = *entrant.baseline();
+    const measure::Race now =
+        runner_.race(*entrant.task->problem, {&baseline.candidate, 1},
+                     {.rounds = baseline.outcome.seconds > 10 * measure::slice_seconds ? 1 : 3});
     if (!now.outcome.ok() || now.outcome.was_under_load) return;
-    const std::vector<Trial> stored = store_.trials(entrant.key);
-    std::vector<Trial> kept = undisturbed_trials(stored);
+    const std::vector<measure::Trial> stored = store_.trials(entrant.key);
+    std::vector<measure::Trial> kept = undisturbed_trials(stored);
     // All scores are on the baseline's scale, so they go with it.
-    if (was_slowed_throughout(baseline, entrant.stored, median(now.seconds.front())) ||
-        std::ranges::count(kept, baseline.candidate, &Trial::candidate) == 0) {
+    if (was_slowed_throughout(baseline, entrant.stored, measure::median(now.seconds.front())) ||
+        std::ranges::count(kept, baseline.candidate, &measure::Trial::candidate) == 0) {
       store_.mark_under_load(entrant.key, under_load_suffix);
       entrant.had_loaded_finals = true;
       kept = stored;
-      std::erase_if(kept, [](const Trial& trial) {
-        return trial.outcome.ok() || trial.outcome.status == Status::timed_out;
+      std::erase_if(kept, [](const measure::Trial& trial) {
+        return trial.outcome.ok() || trial.outcome.status == measure::Status::timed_out;
       });
     }
     entrant.drops_times = std::exchange(entrant.had_loaded_finals, false);
@@ -139,9 +141,9 @@ class Run {
     if (kept.size() < stored.size()) start_search(entrant, kept);
   }
 
-  std::optional<Candidate> next_candidate(Entrant& entrant) {
+  std::optional<Candidate> next_candidate(TaskState& entrant) {
     if (changed_.empty() || changed_.back() != &entrant) changed_.push_back(&entrant);
-    const auto planned = std::ranges::count(planned_, &entrant, &std::pair<Entrant*, Candidate>::first);
+    const auto planned = std::ranges::count(planned_, &entrant, &std::pair<TaskState*, Candidate>::first);
     entrant.searching =
         static_cast<double>(std::ssize(entrant.job->trials()) + planned) < entrant.task->most_trials;
     if (!entrant.searching) return std::nullopt;
@@ -155,11 +157,11 @@ class Run {
 
   // A problem that can't be set up fails alone.
   template <class Body>
-  void guard(Entrant& entrant, Body body) {
+  void guard(TaskState& entrant, Body body) {
     changed_.push_back(&entrant);
     try {
       body();
-    } catch (const SetUpFailed& error) {
+    } catch (const measure::SetUpFailed& error) {
       entrant.failure = error.what();
       entrant.searching = false;
     }
@@ -173,7 +175,7 @@ class Run {
   }
 
   // A race with a left-out default takes about as long as the shortest finals.
-  static FinalsCost cost_to_finish(const Entrant& entrant) {
+  static FinalsCost cost_to_finish(const TaskState& entrant) {
     const bool has_finals = entrant.needs_finals();
     const bool has_race = (has_finals && entrant.task->left_out_default) || entrant.needs_default_race();
     if (!has_finals && !has_race) return {};
@@ -184,7 +186,7 @@ class Run {
 
   // Each turn weighs all the problems, so only those that have changed are looked into.
   void update_claims() {
-    for (Entrant* entrant : std::exchange(changed_, {})) {
+    for (TaskState* entrant : std::exchange(changed_, {})) {
       const FinalsCost cost = cost_to_finish(*entrant);
       const FinalsCost before = std::exchange(entrant->claimed_finals, cost);
       claimed_finals_.least += cost.least - before.least;
@@ -200,17 +202,17 @@ class Run {
     return std::min(wanted, most_finals_share * round_seconds);
   }
 
-  Entrant* choose_turn(double seconds_left) {
+  TaskState* choose_turn(double seconds_left) {
     update_claims();
     const bool surveys_first = budget_.elapsed() < survey_share * budget_.total();
-    std::erase_if(queue_, [&](Entrant* entrant) {
+    std::erase_if(queue_, [&](TaskState* entrant) {
       entrant->too_slow =
           entrant->too_slow || (!entrant->job && entrant->guess.trial_seconds > budget_.total());
       return !entrant->searching || entrant->too_slow;
     });
-    Entrant* best = nullptr;
-    Entrant* heavy = nullptr;
-    for (Entrant* entrant : queue_) {
+    TaskState* best = nullptr;
+    TaskState* heavy = nullptr;
+    for (TaskState* entrant : queue_) {
       if (!entrant->job && entrant->guess.trial_seconds > seconds_left) continue;
       if (!entrant->job && entrant->guess.call_seconds > heaviest_call_seconds_) {
         if (heavy == nullptr || entrant->guess.call_seconds < heavy->guess.call_seconds) heavy = entrant;
@@ -226,9 +228,9 @@ class Run {
 
   // Where the runner compiles ahead, the searches' next candidates are chosen well before their trials, and
   // only a survey takes a turn. Gives the problem whose turn it is, if any.
-  Entrant* plan_ahead(double seconds_left) {
+  TaskState* plan_ahead(double seconds_left) {
     while (true) {
-      Entrant* best = choose_turn(seconds_left);
+      TaskState* best = choose_turn(seconds_left);
       if (best == nullptr || runner_.lookahead() == 0 || !best->job || !best->trusts_store ||
           best->job->is_surveying())
         return best;
@@ -239,7 +241,7 @@ class Run {
   }
 
   void try_planned() {
-    const std::pair<Entrant*, Candidate> next = planned_.front();
+    const std::pair<TaskState*, Candidate> next = planned_.front();
     planned_.pop_front();
     progress_.phase = "search";
     progress_.label = next.first->task->label;
@@ -252,7 +254,7 @@ class Run {
         reserve_ = finals_reserve(round_seconds);
         const auto seconds_left = [&] { return budget_.interrupted() ? 0 : budget_.left() - reserve_; };
         if (seconds_left() <= 0) return;
-        if (Entrant* entrant = plan_ahead(seconds_left()); entrant != nullptr) {
+        if (TaskState* entrant = plan_ahead(seconds_left()); entrant != nullptr) {
           guard(*entrant, [&] { take_turn(*entrant, seconds_left); });
         } else if (!planned_.empty()) {
           try_planned();
@@ -260,20 +262,20 @@ class Run {
           return;
         }
       }
-    } catch (const OutOfTime&) {
+    } catch (const measure::OutOfTime&) {
       return;
     }
   }
 
   // A trial under way may run a little into the finals' time: stopping it would lose the worker's references.
   double until_search_is_cut() {
-    return budget_.left() - 0.75 * (budget_.interrupted() ? Budget::grace_seconds : reserve_);
+    return budget_.left() - 0.75 * (budget_.interrupted() ? measure::Budget::grace_seconds : reserve_);
   }
 
-  void take_turn(Entrant& entrant, FunctionRef<double()> seconds_left) {
+  void take_turn(TaskState& entrant, FunctionRef<double()> seconds_left) {
     if (!entrant.job) reach(entrant);
     if (!entrant.trusts_store) return review_stored_trials(entrant);
-    Job& job = *entrant.job;
+    TaskSearch& job = *entrant.job;
     const bool survey = job.is_surveying();
     progress_.phase = survey ? "survey" : "search";
     progress_.label = entrant.task->label;
@@ -287,7 +289,7 @@ class Run {
 
   // One slow or hung trial must not starve the rest. If it is cut short, nothing is known, so nothing is
   // stored.
-  void try_within_share(Entrant& entrant, const Candidate& candidate) {
+  void try_within_share(TaskState& entrant, const Candidate& candidate) {
     set_deadline([this] { return until_search_is_cut(); });
     runner_.wait_for_turn();
     const bool has_baseline = entrant.baseline() != nullptr;
@@ -297,7 +299,7 @@ class Run {
     try {
       try_left_out_default(entrant);
       try_candidate(entrant, candidate);
-    } catch (const OutOfTime&) {
+    } catch (const measure::OutOfTime&) {
       const bool had_its_share = budget_.elapsed() >= end;
       entrant.too_slow = !has_baseline && !budget_.interrupted() && (had_its_share || queue_.size() == 1);
       if (!had_its_share) throw;
@@ -309,52 +311,56 @@ class Run {
   }
 
   // It comes first, so that an entry can be written however soon the run ends.
-  void try_left_out_default(Entrant& entrant) {
+  void try_left_out_default(TaskState& entrant) {
     if (!entrant.task->left_out_default || entrant.left_out_outcome) return;
     Timed fallback = *entrant.task->left_out_default;
-    const Outcome outcome = runner_.measure(*entrant.task->problem, fallback.candidate, {.patience = 2});
-    if (outcome.detail == killed_from_outside) throw SetUpFailed(outcome.detail);
+    const measure::Outcome outcome =
+        runner_.measure(*entrant.task->problem, fallback.candidate, {.patience = 2});
+    if (outcome.detail == measure::killed_from_outside) throw measure::SetUpFailed(outcome.detail);
     entrant.left_out_outcome = outcome;
     fallback.seconds = {outcome.seconds, outcome.seconds, outcome.seconds};
     if (outcome.ok()) entrant.against_default = {fallback, fallback};
   }
 
-  void try_candidate(Entrant& entrant, const Candidate& candidate) {
-    const Problem& problem = *entrant.task->problem;
+  void try_candidate(TaskState& entrant, const Candidate& candidate) {
+    const measure::Problem& problem = *entrant.task->problem;
     const double start = budget_.elapsed();
-    Outcome outcome = runner_.measure(problem, candidate,
-                                      {.hopeless_seconds = 2 * entrant.job->best_seconds(),
-                                       .prunes = !entrant.job->is_surveying(),
-                                       .yardstick = entrant.yardstick()});
+    measure::Outcome outcome = runner_.measure(problem, candidate,
+                                               {.hopeless_seconds = 2 * entrant.job->best_seconds(),
+                                                .prunes = !entrant.job->is_surveying(),
+                                                .reference_timing = entrant.reference_timing()});
     // If a stall of the machine put the plevel choice out, something slower than it could reach the table.
-    if (outcome.status == Status::timed_out && candidate == entrant.job->plevel_choice()) {
+    if (outcome.status == measure::Status::timed_out && candidate == entrant.job->plevel_choice()) {
       outcome = runner_.measure(problem, candidate, {.patience = 2});
     }
     if (outcome.ok() && needs_battery(entrant, candidate, outcome)) {
       const double battery_start = budget_.elapsed();
-      if (const Outcome hard = runner_.measure(problem, candidate, check_fully); !hard.ok()) outcome = hard;
+      if (const measure::Outcome hard = runner_.measure(problem, candidate, measure::check_fully); !hard.ok())
+        outcome = hard;
       battery_seconds_ += budget_.elapsed() - battery_start;
     }
     record(entrant, candidate, outcome, budget_.elapsed() - start);
   }
 
   // A wrong leader would steer the search, and a time with a remark is too good to take on trust.
-  bool needs_battery(Entrant& entrant, const Candidate& candidate, const Outcome& outcome) const {
+  bool needs_battery(TaskState& entrant, const Candidate& candidate, const measure::Outcome& outcome) const {
     if (!outcome.detail.empty()) return true;
     return entrant.task->problem->is_users_code(candidate) &&
            (entrant.job->is_surveying() || outcome.score() < entrant.job->best_seconds() ||
             battery_seconds_ < battery_share * budget_.total());
   }
 
-  void record(Entrant& entrant, const Candidate& candidate, const Outcome& outcome, double elapsed_seconds) {
+  void record(TaskState& entrant, const Candidate& candidate, const measure::Outcome& outcome,
+              double elapsed_seconds) {
     // Others may have been too greedy, but what runs today must not leave the table for the machine's fault.
-    if (outcome.detail == killed_from_outside && entrant.runs_today(candidate))
-      throw SetUpFailed(outcome.detail);
-    const Trial trial{candidate, entrant.job->variant_of(candidate).version, outcome, elapsed_seconds};
+    if (outcome.detail == measure::killed_from_outside && entrant.runs_today(candidate))
+      throw measure::SetUpFailed(outcome.detail);
+    const measure::Trial trial{candidate, entrant.job->variant_of(candidate).version, outcome,
+                               elapsed_seconds};
     store_.add(entrant.key, trial, options_.seed);
     entrant.job->record(trial);
     ++progress_.trials;
-    if (!outcome.ok() && outcome.status != Status::pruned) {
+    if (!outcome.ok() && outcome.status != measure::Status::pruned) {
       ++progress_.failed;
       options_.on_failure(*entrant.task, trial);
     }
@@ -362,14 +368,14 @@ class Run {
 
   // The finals go in order of what they stand to save, each with a share of the time that is left.
   void finish() {
-    std::vector<Entrant*> waiting;
+    std::vector<TaskState*> waiting;
     double least_left = 0;
-    for (Entrant* entrant : reached_) {
+    for (TaskState* entrant : reached_) {
       if (!entrant->needs_finals() && !entrant->needs_default_race()) continue;
       waiting.push_back(entrant);
       least_left += cost_to_finish(*entrant).least;
     }
-    std::ranges::stable_sort(waiting, std::greater<>(), [](const Entrant* entrant) {
+    std::ranges::stable_sort(waiting, std::greater<>(), [](const TaskState* entrant) {
       return static_cast<double>(entrant->task->count) *
              (entrant->baseline()->outcome.score() - entrant->call_seconds());
     });
@@ -377,7 +383,7 @@ class Run {
     progress_.phase = "finals";
     set_deadline([this] { return budget_.left(); });
     try {
-      for (Entrant* entrant : waiting) {
+      for (TaskState* entrant : waiting) {
         const double least = cost_to_finish(*entrant).least;
         const double share = std::max(least, budget_.left() * least / least_left);
         least_left = std::max(least_left - least, 1e-9);
@@ -388,22 +394,22 @@ class Run {
           hold_default_race(*entrant);
         });
       }
-    } catch (const OutOfTime&) {
+    } catch (const measure::OutOfTime&) {
       return;
     }
   }
 
-  void hold_finals(Entrant& entrant, double end) {
+  void hold_finals(TaskState& entrant, double end) {
     progress_.label = entrant.task->label;
     const Ranking* defender = entrant.earlier();
-    const std::optional<Finals> finals =
-        run_finals({.problem = *entrant.task->problem,
-                    .job = *entrant.job,
-                    .runner = runner_,
-                    .incumbent = defender != nullptr ? std::optional(*defender) : std::nullopt,
-                    .allowance = [&] { return std::min(end - budget_.elapsed(), budget_.left()); },
-                    .disqualify = [&](const Candidate& candidate,
-                                      const Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
+    const std::optional<Finals> finals = run_finals(
+        {.problem = *entrant.task->problem,
+         .job = *entrant.job,
+         .runner = runner_,
+         .incumbent = defender != nullptr ? std::optional(*defender) : std::nullopt,
+         .allowance = [&] { return std::min(end - budget_.elapsed(), budget_.left()); },
+         .disqualify = [&](const Candidate& candidate,
+                           const measure::Outcome& outcome) { record(entrant, candidate, outcome, 0); }});
     ++progress_.races;
     if (!finals) return;
     entrant.had_loaded_finals = finals->was_under_load;
@@ -418,7 +424,7 @@ class Run {
     store_.add(entrant.key, stored);
   }
 
-  void hold_default_race(Entrant& entrant) {
+  void hold_default_race(TaskState& entrant) {
     try_left_out_default(entrant);
     if (!entrant.needs_default_race()) return;
     const Timed winner = entrant.conclude().ranking->winner;
@@ -428,17 +434,17 @@ class Run {
     ++progress_.races;
   }
 
-  Runner& runner_;
+  measure::Runner& runner_;
   TrialStore& store_;
   Precedents precedents_;
-  Budget& budget_;
+  measure::Budget& budget_;
   const TuneOptions& options_;
-  std::vector<Entrant> entrants_;
-  std::vector<Entrant*> queue_;  // Those that may still be searched, heaviest first.
-  std::vector<Entrant*> reached_;
-  std::vector<Entrant*> changed_;  // Since their claims were worked out.
-  FinalsCost claimed_finals_;      // Of them all.
-  std::deque<std::pair<Entrant*, Candidate>> planned_;
+  std::vector<TaskState> entrants_;
+  std::vector<TaskState*> queue_;  // Those that may still be searched, heaviest first.
+  std::vector<TaskState*> reached_;
+  std::vector<TaskState*> changed_;  // Since their claims were worked out.
+  FinalsCost claimed_finals_;        // Of them all.
+  std::deque<std::pair<TaskState*, Candidate>> planned_;
   double reserve_ = 0;  // For the finals.
   double battery_seconds_ = 0;
   bool is_crowded_ = false;
@@ -448,9 +454,9 @@ class Run {
 
 }  // namespace
 
-TuneResult tune(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
-                const TuneOptions& options) {
+TuneResult tune(std::span<const Task> tasks, measure::Runner& runner, TrialStore& store,
+                measure::Budget& budget, const TuneOptions& options) {
   return Run(tasks, runner, store, budget, options).run();
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

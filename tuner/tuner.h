@@ -1,15 +1,15 @@
 // Spends one wall-clock budget on a set of problems: a survey of their defaults, a search, and the finals.
 #pragma once
 
-#include "tuner/budget.h"
-#include "tuner/measure/runner.h"
+#include "measure/budget.h"
+#include "measure/runner.h"
 #include "tuner/search/search.h"
 #include "tuner/store/trial_store.h"
 
-namespace temper {
+namespace temper::tuner {
 
 struct Task {
-  std::unique_ptr<Problem> problem;
+  std::unique_ptr<measure::Problem> problem;
   std::string label;
   int64_t count = 1;
   std::optional<Ranking> incumbent;     // What the table holds now.
@@ -34,12 +34,12 @@ struct TaskResult {
   std::optional<Ranking> ranking;
   std::optional<Ranking> remeasured;  // A kept winner's new times, if it raced and was not beaten.
   std::string failure;
-  bool too_slow = false;                // It is untuned because one trial would not fit in the budget.
-  bool is_finished = false;             // Its search ended before the budget did.
-  bool incumbent_failed = false;        // It failed its check, so it must leave the table.
-  std::optional<Trial> failed_default;  // The plevel choice, if it failed.
-  int64_t trials = 0;                   // With those of earlier runs.
-  std::vector<Trial> kept_trials;
+  bool too_slow = false;          // It is untuned because one trial would not fit in the budget.
+  bool is_finished = false;       // Its search ended before the budget did.
+  bool incumbent_failed = false;  // It failed its check, so it must leave the table.
+  std::optional<measure::Trial> failed_default;  // The plevel choice, if it failed.
+  int64_t trials = 0;                            // With those of earlier runs.
+  std::vector<measure::Trial> kept_trials;
   std::string remark;           // On the winner's time.
   bool was_under_load = false;  // Other programs disturbed many of the timings that it rests on.
   bool is_retimed = false;      // An earlier run's were disturbed, and the ranking has new ones.
@@ -63,7 +63,8 @@ struct TuneOptions {
   uint64_t seed = 0;
   bool keeps_trials = false;  // In the results.
   std::function<void(const Progress&)> on_progress = [](const Progress&) {};
-  std::function<void(const Task&, const Trial&)> on_failure = [](const Task&, const Trial&) {};
+  std::function<void(const Task&, const measure::Trial&)> on_failure = [](const Task&,
+                                                                          const measure::Trial&) {};
 };
 
 struct TuneResult {
@@ -71,7 +72,7 @@ struct TuneResult {
   Progress totals;
 };
 
-TuneResult tune(std::span<const Task> tasks, Runner& runner, TrialStore& store, Budget& budget,
-                const TuneOptions& options);
+TuneResult tune(std::span<const Task> tasks, measure::Runner& runner, TrialStore& store,
+                measure::Budget& budget, const TuneOptions& options);
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -3,14 +3,14 @@
 
 #include "bench/report/sections.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // One workload, with what each run chose for it. Null where a run lacks it.
-using MatchedLine = std::vector<const BenchResult*>;
+using MatchedLine = std::vector<const tuner::BenchResult*>;
 
-std::vector<const BenchResult*> choices_of(const BenchRun& run) {
-  std::vector<const BenchResult*> choices;
+std::vector<const tuner::BenchResult*> choices_of(const tuner::BenchRun& run) {
+  std::vector<const tuner::BenchResult*> choices;
   for (const ResultField field : fields_of(run)) choices.push_back(&field.front());
   return choices;
 }
@@ -19,14 +19,14 @@ std::vector<const BenchResult*> choices_of(const BenchRun& run) {
 // Equal labels pair off first, and then equal cache modes, for a suite that lists a workload more than once.
 std::vector<MatchedLine> match_results(std::span<const NamedRun> runs) {
   const bool by_workload = std::ranges::none_of(runs, [](const NamedRun& named) {
-    return std::ranges::count(named.run.results, "", &BenchResult::workload) > 0;
+    return std::ranges::count(named.run.results, "", &tuner::BenchResult::workload) > 0;
   });
   std::vector<MatchedLine> lines;
-  std::vector<const BenchResult*> firsts;
+  std::vector<const tuner::BenchResult*> firsts;
   for (size_t column = 0; column < runs.size(); ++column) {
-    std::vector<const BenchResult*> left = choices_of(runs[column].run);
+    std::vector<const tuner::BenchResult*> left = choices_of(runs[column].run);
     for (int strictness = 2; strictness >= 0; --strictness) {
-      const auto identity = [&](const BenchResult& result) {
+      const auto identity = [&](const tuner::BenchResult& result) {
         return std::tuple(by_workload ? result.workload : result.label, strictness == 2 ? result.label : "",
                           strictness >= 1 ? result.cache : "");
       };
@@ -34,14 +34,14 @@ std::vector<MatchedLine> match_results(std::span<const NamedRun> runs) {
       for (size_t i = 0; i < lines.size(); ++i) {
         if (lines[i][column] == nullptr) open.emplace(identity(*firsts[i]), i);
       }
-      std::erase_if(left, [&](const BenchResult* result) {
+      std::erase_if(left, [&](const tuner::BenchResult* result) {
         const auto [match, end] = open.equal_range(identity(*result));
         if (match == end) return false;
         lines[open.extract(match).mapped()][column] = result;
         return true;
       });
     }
-    for (const BenchResult* result : left) {
+    for (const tuner::BenchResult* result : left) {
       lines.emplace_back(runs.size())[column] = result;
       firsts.push_back(result);
     }
@@ -49,16 +49,16 @@ std::vector<MatchedLine> match_results(std::span<const NamedRun> runs) {
   return lines;
 }
 
-bool is_timed(const BenchResult* result) { return result != nullptr && result->failure.empty(); }
+bool is_timed(const tuner::BenchResult* result) { return result != nullptr && result->failure.empty(); }
 
 // The first that says what the workload is, and how often it is called, or else just the first.
-const BenchResult& spokesman_of(const MatchedLine& line) {
-  return **std::ranges::min_element(line, {}, [](const BenchResult* result) {
+const tuner::BenchResult& spokesman_of(const MatchedLine& line) {
+  return **std::ranges::min_element(line, {}, [](const tuner::BenchResult* result) {
     return result == nullptr ? 2 : result->workload.empty() ? 1 : 0;
   });
 }
 
-Json comparison_cell(const BenchResult* result, const BenchResult* base) {
+Json comparison_cell(const tuner::BenchResult* result, const tuner::BenchResult* base) {
   if (result == nullptr) return nullptr;
   Json cell{{"candidate", result->candidate}, {"failure", result->failure}};
   if (!is_timed(result)) return cell;
@@ -79,7 +79,7 @@ Json run_column(const NamedRun& named, size_t column, const std::vector<MatchedL
     speed.add(*median_seconds(*line.front()) / seconds, weight);
     total_seconds += weight * seconds;
   }
-  const BenchRun& run = named.run;
+  const tuner::BenchRun& run = named.run;
   Json conditions = Json::object();
   if (!run.device.empty())
     conditions.update({{"device", run.device}, {"threads", std::to_string(run.threads)}});
@@ -101,8 +101,8 @@ Json compare_runs(std::span<const NamedRun> runs) {
   for (const MatchedLine& line : match_results(runs)) {
     if (std::ranges::all_of(line, is_timed)) common.push_back(line);
     Json cells = Json::array();
-    for (const BenchResult* result : line) cells.push_back(comparison_cell(result, line.front()));
-    const BenchResult& named = spokesman_of(line);
+    for (const tuner::BenchResult* result : line) cells.push_back(comparison_cell(result, line.front()));
+    const tuner::BenchResult& named = spokesman_of(line);
     rows.push_back({{"label", named.label},
                     {"workload", named.workload},
                     {"count", named.count},
@@ -113,4 +113,4 @@ Json compare_runs(std::span<const NamedRun> runs) {
   return {{"runs", std::move(columns)}, {"common", common.size()}, {"rows", std::move(rows)}};
 }
 
-}  // namespace temper
+}  // namespace temper::bench

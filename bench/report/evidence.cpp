@@ -3,11 +3,11 @@
 #include "core/error.h"
 #include "schedules/ops/notation.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // A search that began under load starts again with its first candidate, once the machine is quiet.
-std::span<const Trial> since_last_restart(std::span<const Trial> trials) {
+std::span<const measure::Trial> since_last_restart(std::span<const measure::Trial> trials) {
   for (size_t i = 1; i < trials.size() && trials.front().outcome.was_under_load; ++i) {
     if (trials[i].outcome.ok() && trials[i].candidate == trials.front().candidate)
       return since_last_restart(trials.subspan(i));
@@ -15,11 +15,11 @@ std::span<const Trial> since_last_restart(std::span<const Trial> trials) {
   return trials;
 }
 
-SearchSummary summarise_search(std::span<const Trial> trials) {
+SearchSummary summarise_search(std::span<const measure::Trial> trials) {
   SearchSummary summary;
   double best_seconds = HUGE_VAL;
-  std::map<std::string, const Trial*> latest;
-  for (const Trial& trial : trials) {
+  std::map<std::string, const measure::Trial*> latest;
+  for (const measure::Trial& trial : trials) {
     summary.seconds.push_back(trial.outcome.time());
     latest[trial.candidate.text()] = &trial;
     if (trial.outcome.ok() && trial.outcome.seconds < best_seconds) {
@@ -27,7 +27,7 @@ SearchSummary summarise_search(std::span<const Trial> trials) {
       summary.best = trial.candidate;
     }
   }
-  std::map<std::string, std::vector<const Trial*>> passed;
+  std::map<std::string, std::vector<const measure::Trial*>> passed;
   for (const auto& [text, trial] : latest) {
     if (trial->outcome.ok()) {
       passed[trial->candidate.impl].push_back(trial);
@@ -80,20 +80,20 @@ void Evidence::add(const TableEntry& entry) {
   workload.is_in_table = true;
 }
 
-void Evidence::add(const StoredSearch& search) {
+void Evidence::add(const tuner::StoredSearch& search) {
   WorkloadEvidence& workload = tuned(search.conditions, search.problem);
   workload.search = summarise_search(since_last_restart(search.trials));
   if (search.finals && !workload.is_in_table) workload.ranking = search.finals->ranking;
 }
 
-void Evidence::add(const BenchRun& run) {
+void Evidence::add(const tuner::BenchRun& run) {
   if (run.device.empty()) return;
   MachineEvidence& machine = machines[{run.device, run.threads}];
   const auto [stamp, is_new] = machine.runs.insert({run.created, run.commit, run.is_dirty});
   if (!is_new) return;
   std::map<std::pair<std::string, std::string>, int> appearances;
   for (const ResultField field : fields_of(run)) {
-    const BenchResult& chosen = field.front();
+    const tuner::BenchResult& chosen = field.front();
     const std::string& key = chosen.workload.empty() ? chosen.label : chosen.workload;
     WorkloadEvidence& workload = machine.at(key, chosen.cache, appearances[{key, chosen.cache}]++);
     if (!chosen.workload.empty()) {
@@ -108,4 +108,4 @@ void Evidence::add(const BenchRun& run) {
   }
 }
 
-}  // namespace temper
+}  // namespace temper::bench

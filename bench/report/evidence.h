@@ -9,7 +9,7 @@
 #include "schedules/ops/op_table.h"
 #include "tuner/store/trial_store.h"
 
-namespace temper {
+namespace temper::bench {
 
 struct RunStamp {
   std::string created;
@@ -21,7 +21,7 @@ struct RunStamp {
 
 struct StampedField {
   const RunStamp* run = nullptr;  // Null while there is none.
-  std::vector<BenchResult> results;
+  std::vector<tuner::BenchResult> results;
 };
 
 struct HistoryPoint {
@@ -35,7 +35,7 @@ struct SearchSummary {
   std::vector<std::optional<double>> seconds;
   Candidate best;
   std::map<std::string, std::vector<KnobEffect>> effects;  // By implementation.
-  std::vector<Trial> failures;
+  std::vector<measure::Trial> failures;
   std::map<std::string, std::string> remarks;  // On the times of trials that passed, by candidate.
 };
 
@@ -74,10 +74,10 @@ class Evidence {
   explicit Evidence(const OpTable& ops) : ops_(ops) {}
 
   void add(const TableEntry& entry);
-  void add(const StoredSearch& search);
+  void add(const tuner::StoredSearch& search);
 
   // A run that is both in the store and in a file counts once. Another program's run is left out.
-  void add(const BenchRun& run);
+  void add(const tuner::BenchRun& run);
 
   // By device and threads.
   std::map<std::pair<std::string, int>, MachineEvidence> machines;
@@ -89,4 +89,4 @@ class Evidence {
   const OpTable& ops_;
 };
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -1,7 +1,7 @@
 // Failed candidates, by cause.
 #include "bench/report/sections.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 constexpr size_t most_failure_examples = 50;  // Of a cause.
@@ -59,11 +59,11 @@ class FailureCauses {
 void add_failures(Json& json, const MachineEvidence& machine) {
   FailureCauses causes;
   for (const auto& [id, workload] : machine.workloads) {
-    for (const BenchResult& result : workload.latest.results) {
+    for (const tuner::BenchResult& result : workload.latest.results) {
       if (!result.failure.empty()) causes.add(workload, "in bench", result.candidate, result.failure);
     }
     if (!workload.search) continue;
-    for (const Trial& trial : workload.search->failures) {
+    for (const measure::Trial& trial : workload.search->failures) {
       causes.add(workload, replace_all(name_of(trial.outcome.status), "_", " "), trial.candidate.text(),
                  trial.outcome.detail);
     }
@@ -71,4 +71,4 @@ void add_failures(Json& json, const MachineEvidence& machine) {
   json["failures"] = causes.rows();
 }
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
 
-namespace temper {
+namespace temper::bench {
 
 Json figure(std::optional<double> value) {
   if (!value || !std::isfinite(*value)) return nullptr;
@@ -24,22 +24,22 @@ std::optional<double> GeometricMean::value() const {
   return count_ == 0 ? std::nullopt : std::optional(std::exp(logarithms_ / weights_));
 }
 
-std::vector<ResultField> fields_of(const BenchRun& run) {
+std::vector<ResultField> fields_of(const tuner::BenchRun& run) {
   std::vector<ResultField> fields;
-  for (const BenchResult& result : run.results) {
+  for (const tuner::BenchResult& result : run.results) {
     if (fields.empty() || fields.back().front().label != result.label) fields.emplace_back(&result, 0);
     fields.back() = {fields.back().data(), fields.back().size() + 1};
   }
   return fields;
 }
 
-std::optional<double> median_seconds(const BenchResult& result) {
-  return result.seconds.empty() ? std::nullopt : std::optional(median(result.seconds));
+std::optional<double> median_seconds(const tuner::BenchResult& result) {
+  return result.seconds.empty() ? std::nullopt : std::optional(measure::median(result.seconds));
 }
 
-std::optional<double> counter_of(const BenchResult& result, const char* name) {
+std::optional<double> counter_of(const tuner::BenchResult& result, const char* name) {
   const auto found = result.counters.find(name);
   return found == result.counters.end() ? std::nullopt : std::optional(found->second);
 }
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "schedules/dispatch/ranking_json.h"
+#include "schedules/dispatch/table/ranking_json.h"
 #include "tuner/store/bench_store.h"
 
-namespace temper {
+namespace temper::bench {
 
 // To four significant digits, which keeps the page small. Null for what is missing or not finite.
 Json figure(std::optional<double> value);
@@ -24,13 +24,13 @@ class GeometricMean {
 };
 
 // What select chose for a workload, and then its peers.
-using ResultField = std::span<const BenchResult>;
+using ResultField = std::span<const tuner::BenchResult>;
 
-std::vector<ResultField> fields_of(const BenchRun& run);
+std::vector<ResultField> fields_of(const tuner::BenchRun& run);
 
 // Nothing if it failed.
-std::optional<double> median_seconds(const BenchResult& result);
+std::optional<double> median_seconds(const tuner::BenchResult& result);
 
-std::optional<double> counter_of(const BenchResult& result, const char* name);
+std::optional<double> counter_of(const tuner::BenchResult& result, const char* name);
 
-}  // namespace temper
+}  // namespace temper::bench

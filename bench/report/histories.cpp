@@ -3,7 +3,7 @@
 
 #include "bench/report/sections.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // The latest of a benchmark. More would crowd its chart, and swell the page.
@@ -60,4 +60,4 @@ void add_histories(Json& json, const MachineEvidence& machine) {
   json["histories"] = std::move(rows);
 }
 
-}  // namespace temper
+}  // namespace temper::bench

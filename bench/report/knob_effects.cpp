@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 constexpr double false_effect_chance = 0.05;  // For all the knobs together.
@@ -56,11 +56,11 @@ KnobEffect remove_effect(const std::string& knob, const KnobGroups& groups, std:
 
 // A search tries good values together, so a knob that does nothing can look good by its company. The knobs
 // are therefore taken one at a time, the most certain first, and each is judged on what the others have left.
-std::vector<KnobEffect> knob_effects(const std::vector<const Trial*>& trials) {
+std::vector<KnobEffect> knob_effects(const std::vector<const measure::Trial*>& trials) {
   if (trials.size() < least_trials_for_effects) return {};
   std::map<std::string, KnobGroups> left;
   std::vector<double> residuals;
-  for (const Trial* trial : trials) {
+  for (const measure::Trial* trial : trials) {
     for (const auto& [knob, value] : trial->candidate.knobs)
       left[knob][value_text(value)].push_back(residuals.size());
     residuals.push_back(std::log(trial->outcome.score()));
@@ -90,4 +90,4 @@ std::vector<KnobEffect> knob_effects(const std::vector<const Trial*>& trials) {
   return effects;
 }
 
-}  // namespace temper
+}  // namespace temper::bench

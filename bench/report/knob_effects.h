@@ -1,9 +1,9 @@
 // Which knobs account for the differences in time among one implementation's trials of one workload.
 #pragma once
 
-#include "tuner/trial.h"
+#include "measure/trial.h"
 
-namespace temper {
+namespace temper::bench {
 
 constexpr size_t least_trials_for_effects = 8;
 
@@ -15,6 +15,6 @@ struct KnobEffect {
 };
 
 // One for each knob that varied, the largest share first. The trials have all passed.
-std::vector<KnobEffect> knob_effects(const std::vector<const Trial*>& trials);
+std::vector<KnobEffect> knob_effects(const std::vector<const measure::Trial*>& trials);
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // The embedded files with that extension, one after another.
@@ -47,4 +47,4 @@ std::string report_page(const Evidence& evidence, std::span<const NamedRun> file
                      fmt::arg("nonce", fmt::format("{:016x}", std::hash<std::string>()(text))));
 }
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -3,9 +3,9 @@
 
 #include "bench/report/sections.h"
 
-namespace temper {
+namespace temper::bench {
 
 // `sources` names what was read.
 std::string report_page(const Evidence& evidence, std::span<const NamedRun> files, const Names& sources);
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -3,7 +3,7 @@
 
 #include "bench/report/sections.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // A longer search has only some of its trials drawn, besides each that was the best so far.
@@ -120,4 +120,4 @@ void add_searches(Json& json, const MachineEvidence& machine) {
   json["knobs"] = knobs_over_workloads(machine);
 }
 
-}  // namespace temper
+}  // namespace temper::bench

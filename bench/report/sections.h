@@ -3,7 +3,7 @@
 
 #include "bench/report/evidence.h"
 
-namespace temper {
+namespace temper::bench {
 
 // Each adds its members to the machine's object.
 void add_speeds(Json& json, const MachineEvidence& machine);     // speeds, means, ceilings
@@ -13,10 +13,10 @@ void add_histories(Json& json, const MachineEvidence& machine);  // runs, histor
 
 struct NamedRun {
   std::string name;
-  BenchRun run;
+  tuner::BenchRun run;
 };
 
 // Each run against the first.
 Json compare_runs(std::span<const NamedRun> runs);
 
-}  // namespace temper
+}  // namespace temper::bench

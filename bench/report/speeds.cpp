@@ -1,12 +1,12 @@
 // Tuned against default against peers, and where each workload stands under the machine's ceilings.
 #include <algorithm>
 
-#include "bench/peers.h"
+#include "bench/peers/peers.h"
 #include "bench/report/sections.h"
-#include "tuner/measure/ceilings.h"
-#include "tuner/measure/statistics.h"
+#include "measure/timing/ceilings.h"
+#include "measure/timing/statistics.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 struct Standing {
@@ -19,7 +19,8 @@ struct Standing {
 
 // A race gives every ratio from the same rounds, so it counts for as long as its choice is still the choice.
 std::optional<Standing> standing_of(const WorkloadEvidence& workload) {
-  const BenchResult* benched = workload.latest.run != nullptr ? &workload.latest.results.front() : nullptr;
+  const tuner::BenchResult* benched =
+      workload.latest.run != nullptr ? &workload.latest.results.front() : nullptr;
   const std::optional<Ranking>& ranking = workload.ranking;
   const std::string winner = ranking ? ranking->winner.candidate.text() : "";
   const bool is_tuned =
@@ -38,9 +39,9 @@ std::optional<Standing> standing_of(const WorkloadEvidence& workload) {
 }
 
 // The row that a counter's ratios are to has a ratio of exactly 1.
-const BenchResult* yardstick_of(const WorkloadEvidence& workload, const char* counter) {
-  const std::vector<BenchResult>& race = workload.latest_race.results;
-  const auto found = std::ranges::find_if(race, [&](const BenchResult& result) {
+const tuner::BenchResult* peer_of(const WorkloadEvidence& workload, const char* counter) {
+  const std::vector<tuner::BenchResult>& race = workload.latest_race.results;
+  const auto found = std::ranges::find_if(race, [&](const tuner::BenchResult& result) {
     return result.failure.empty() && counter_of(result, counter) == 1;
   });
   return found == race.end() ? nullptr : &*found;
@@ -48,19 +49,19 @@ const BenchResult* yardstick_of(const WorkloadEvidence& workload, const char* co
 
 std::optional<double> ratio_to_peer(const WorkloadEvidence& workload, const Standing& standing,
                                     const char* counter) {
-  const BenchResult* peer = yardstick_of(workload, counter);
+  const tuner::BenchResult* peer = peer_of(workload, counter);
   if (peer == nullptr || !standing.seconds) return std::nullopt;
   if (standing.is_raced) return counter_of(workload.latest_race.results.front(), counter);
-  return median(peer->seconds) / *standing.seconds;
+  return measure::median(peer->seconds) / *standing.seconds;
 }
 
-std::string impl_of(const BenchResult& result) {
+std::string impl_of(const tuner::BenchResult& result) {
   return result.candidate.substr(0, result.candidate.find(' '));
 }
 
 Json peers_of(const WorkloadEvidence& workload) {
   Json peers = Json::array();
-  for (const BenchResult& result : workload.latest_race.results) {
+  for (const tuner::BenchResult& result : workload.latest_race.results) {
     peers.push_back({{"impl", impl_of(result)},
                      {"source", result.source},
                      {"seconds", figure(median_seconds(result))},
@@ -75,10 +76,10 @@ using Peaks = std::map<std::string, double>;
 Peaks peaks_of(const MachineEvidence& machine) {
   Peaks peaks;
   for (const auto& [id, workload] : machine.workloads) {
-    for (const BenchResult& result : workload.latest_race.results) {
-      if (!result.failure.empty() || !is_arithmetic_ceiling(impl_of(result))) continue;
+    for (const tuner::BenchResult& result : workload.latest_race.results) {
+      if (!result.failure.empty() || !measure::is_arithmetic_ceiling(impl_of(result))) continue;
       double& peak = peaks[impl_of(result)];
-      peak = std::max(peak, result.cost.flops / median(result.seconds));
+      peak = std::max(peak, result.cost.flops / measure::median(result.seconds));
     }
   }
   return peaks;
@@ -86,9 +87,9 @@ Peaks peaks_of(const MachineEvidence& machine) {
 
 // Of the peak for its dtype, or 0 if that is not known.
 double share_of_peak(const WorkloadEvidence& workload, double seconds, const Peaks& peaks) {
-  std::string name = workload.is_f32 ? fma_ceiling : "";
-  for (const BenchResult& result : workload.latest_race.results) {
-    if (is_arithmetic_ceiling(impl_of(result))) name = impl_of(result);
+  std::string name = workload.is_f32 ? measure::fma_ceiling : "";
+  for (const tuner::BenchResult& result : workload.latest_race.results) {
+    if (measure::is_arithmetic_ceiling(impl_of(result))) name = impl_of(result);
   }
   const auto peak = peaks.find(name);
   return peak != peaks.end() && peak->second > 0 && workload.cost
@@ -109,9 +110,9 @@ std::string remark_on(const WorkloadEvidence& workload, const Standing& standing
                           share_of_roofline(workload, standing).value_or(0));
   for (const StampedField* field : {&workload.latest, &workload.latest_race}) {
     if (field->run == nullptr) continue;
-    const BenchResult& chosen = field->results.front();
+    const tuner::BenchResult& chosen = field->results.front();
     if (const auto above = counter_of(chosen, above_ceiling); above && chosen.failure.empty())
-      share = std::max(share, *above * median(chosen.seconds) / *standing.seconds);
+      share = std::max(share, *above * measure::median(chosen.seconds) / *standing.seconds);
   }
   std::map<std::string, double> counters;
   mark_above_ceiling(counters, share);
@@ -122,15 +123,15 @@ std::string remark_on(const WorkloadEvidence& workload, const Standing& standing
 Json measured_ceilings(const MachineEvidence& machine, const Peaks& peaks) {
   std::vector<double> bytes;
   for (const auto& [id, workload] : machine.workloads) {
-    for (const BenchResult& result : workload.latest_race.results) {
+    for (const tuner::BenchResult& result : workload.latest_race.results) {
       if (!result.failure.empty() || result.cost.bytes <= 0) continue;
       const std::string impl = impl_of(result);
-      if (impl == memory_ceiling || impl == copy_peer)
-        bytes.push_back(result.cost.bytes / median(result.seconds));
+      if (impl == memory_ceiling || impl == measure::copy_peer)
+        bytes.push_back(result.cost.bytes / measure::median(result.seconds));
     }
   }
   Json ceilings = Json::object();
-  if (peaks.contains(fma_ceiling)) ceilings["flops"] = figure(peaks.at(fma_ceiling));
+  if (peaks.contains(measure::fma_ceiling)) ceilings["flops"] = figure(peaks.at(measure::fma_ceiling));
   if (!bytes.empty()) ceilings["bytes"] = {figure(std::ranges::min(bytes)), figure(std::ranges::max(bytes))};
   return ceilings;
 }
@@ -157,7 +158,8 @@ void add_speeds(Json& json, const MachineEvidence& machine) {
       row[name] = figure(ratio);
       means[name].add(ratio, static_cast<double>(workload.count()));
     }
-    if (const BenchResult* library = yardstick_of(workload, over_library)) row["library"] = impl_of(*library);
+    if (const tuner::BenchResult* library = peer_of(workload, over_library))
+      row["library"] = impl_of(*library);
     if (workload.cost && standing->seconds && workload.cost->bytes > 0) {
       const auto [flops, bytes] = *workload.cost;
       row.update({{"intensity", figure(flops / bytes)},
@@ -177,4 +179,4 @@ void add_speeds(Json& json, const MachineEvidence& machine) {
   json["ceilings"] = measured_ceilings(machine, peaks);
 }
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -6,9 +6,9 @@
 #include <numbers>
 #include <numeric>
 
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
 
-namespace temper {
+namespace temper::bench {
 namespace {
 
 // All of this is on the logarithms of times.
@@ -22,13 +22,13 @@ constexpr double false_step_chance = 0.002;  // For a whole history.
 constexpr double deviation_per_median = 1.4826;
 constexpr double median_error_per_mean = 1.2533;
 
-double middle_of(LogTimes times) { return median({times.begin(), times.end()}); }
+double middle_of(LogTimes times) { return measure::median({times.begin(), times.end()}); }
 
 // From the differences between neighbours, of which a step spoils one and a stray run two.
 double noise_between_runs(LogTimes times) {
   std::vector<double> sizes;
   for (size_t i = 1; i < times.size(); ++i) sizes.push_back(std::abs(times[i] - times[i - 1]));
-  return deviation_per_median * median(sizes) / std::numbers::sqrt2;
+  return deviation_per_median * measure::median(sizes) / std::numbers::sqrt2;
 }
 
 // A median of three removes stray runs, and leaves a step where it is.
@@ -103,11 +103,11 @@ void keep_only_steps(LogTimes times, double least_strength, std::vector<size_t>&
 }  // namespace
 
 TimedRun summarise_repetitions(const std::vector<double>& seconds) {
-  const double middle = median(seconds);
+  const double middle = measure::median(seconds);
   std::vector<double> distances = seconds;
   for (double& distance : distances) distance = std::abs(std::log(distance / middle));
-  return {middle,
-          median_error_per_mean * deviation_per_median * median(distances) / std::sqrt(seconds.size())};
+  return {middle, median_error_per_mean * deviation_per_median * measure::median(distances) /
+                      std::sqrt(seconds.size())};
 }
 
 std::vector<Level> find_levels(std::span<const TimedRun> runs) {
@@ -122,7 +122,7 @@ std::vector<Level> find_levels(std::span<const TimedRun> runs) {
   edges.push_back(times.size());
   if (edges.size() > 2) {
     const auto count = static_cast<double>(times.size());
-    const double noise = std::max(noise_between_runs(times), median(errors));
+    const double noise = std::max(noise_between_runs(times), measure::median(errors));
     const double in_errors = -quantile(boost::math::students_t(count - 2), false_step_chance / count);
     keep_only_steps(times, noise * in_errors, edges);
   }
@@ -134,4 +134,4 @@ std::vector<Level> find_levels(std::span<const TimedRun> runs) {
   return levels;
 }
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace temper {
+namespace temper::bench {
 
 struct TimedRun {
   double seconds = 0;
@@ -23,4 +23,4 @@ struct Level {
 // Covers the runs, of which there is at least one. Between each two levels there is a step.
 std::vector<Level> find_levels(std::span<const TimedRun> runs);
 
-}  // namespace temper
+}  // namespace temper::bench

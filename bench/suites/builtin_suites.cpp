@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace temper {
+namespace temper::bench {
 
 std::vector<BuiltinSuite> builtin_suites() {
   std::vector<BuiltinSuite> suites{
@@ -18,4 +18,4 @@ std::vector<BuiltinSuite> builtin_suites() {
   return suites;
 }
 
-}  // namespace temper
+}  // namespace temper::bench

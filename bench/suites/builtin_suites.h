@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace temper {
+namespace temper::bench {
 
 struct BuiltinSuite {
   std::string name;
@@ -16,4 +16,4 @@ struct BuiltinSuite {
 // The .suite files in this folder, and `models`.
 std::vector<BuiltinSuite> builtin_suites();
 
-}  // namespace temper
+}  // namespace temper::bench

@@ -9,9 +9,9 @@
 #include "cli/fleet/partition.h"
 #include "cli/interrupts.h"
 #include "cli/verbs.h"
-#include "core/cache.h"
-#include "core/gpu/driver.h"
-#include "tuner/budget.h"
+#include "core/cache/cache.h"
+#include "device/gpu/driver.h"
+#include "measure/budget.h"
 
 namespace temper::cli {
 namespace {
@@ -190,27 +190,27 @@ std::string Fleet::count_states() const {
 }
 
 void Fleet::wait(ProgressLine& line) {
-  const double start = steady_seconds();
+  const double start = measure::steady_seconds();
   double answered = start;
   for (bool has_stopped = false; std::ranges::any_of(members_, is_under_way);) {
     if (interrupts() > 0 && !std::exchange(has_stopped, true)) {
       line.note("interrupted: stopping the shards, then merging what they have; interrupt again not to wait");
       scheduler_->stop();
     }
-    if (interrupts() < 2) pause(has_stopped ? 0 : steady_seconds() - start);
+    if (interrupts() < 2) pause(has_stopped ? 0 : measure::steady_seconds() - start);
     if (interrupts() > 0 && !has_stopped) continue;
     if (interrupts() > 1)
       return line.note("the shards that are still stopping are left for the next run to merge");
     try {
       look(line);
-      answered = steady_seconds();
+      answered = measure::steady_seconds();
     } catch (const RunError& error) {
-      if (steady_seconds() - answered > most_silent_seconds) fail("{}\n{}", error.what(), may_go_on);
+      if (measure::steady_seconds() - answered > most_silent_seconds) fail("{}\n{}", error.what(), may_go_on);
       line.note(fmt::format("{}; trying again", error.what()));
     }
     const auto active = static_cast<double>(std::ranges::count_if(members_, is_under_way));
     line.show(1 - active / static_cast<double>(members_.size()),
-              fmt::format("{:.0f} s, {}", steady_seconds() - start, count_states()));
+              fmt::format("{:.0f} s, {}", measure::steady_seconds() - start, count_states()));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include "cli/fleet/partition.h"
 #include "cli/plugins.h"
-#include "core/process.h"
+#include "core/system/process.h"
 #include "tuner/store/trial_store.h"
 
 namespace temper::cli {
@@ -61,7 +61,9 @@ Suite FleetFlags::read_workloads(const OpTable& ops, const Sources& sources) con
   return own;
 }
 
-std::string build_of(const Registry& registry) { return build_fingerprint() + plugin_fingerprint(registry); }
+std::string build_of(const Registry& registry) {
+  return tuner::build_fingerprint() + plugin_fingerprint(registry);
+}
 
 ShardRun::ShardRun(const FleetFlags& given, const Registry& registry)
     : shard_(given.as_shard), lock_(shard_.printed()) {

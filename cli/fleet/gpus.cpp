@@ -6,9 +6,9 @@
 
 #include "cli/fleet/scheduler.h"
 #include "cli/fleet/shard.h"
-#include "core/gpu/driver.h"
-#include "core/host.h"
-#include "core/process.h"
+#include "core/system/host.h"
+#include "core/system/process.h"
+#include "device/gpu/driver.h"
 
 namespace temper::cli {
 namespace {

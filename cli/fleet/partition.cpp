@@ -5,7 +5,7 @@
 #include <queue>
 #include <unordered_map>
 
-#include "tuner/problem.h"
+#include "measure/problem.h"
 
 namespace temper::cli {
 namespace {
@@ -52,7 +52,7 @@ std::vector<Suite> partition_suite(const Suite& suite, int64_t shards) {
   std::vector<size_t> workload_of;
   std::vector<Load> loads;
   for (const SuiteItem& item : suite) {
-    const Guess guess = guess_for(item.workload.cost(), item.workload.tensor_bytes());
+    const measure::Guess guess = measure::guess_for(item.workload.cost(), item.workload.tensor_bytes());
     const auto [known, is_new] = numbers.try_emplace(item.workload.key(), loads.size());
     if (is_new) loads.push_back({guess.trial_seconds});
     loads[known->second].model_seconds += static_cast<double>(item.count) * guess.call_seconds;

@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
-#include "core/device.h"
-#include "core/file.h"
+#include "core/system/file.h"
 #include "core/text.h"
+#include "device/device.h"
 
 namespace temper::cli {
 

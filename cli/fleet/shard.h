@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/file.h"
-#include "schedules/dispatch/ranking_json.h"
+#include "core/system/file.h"
+#include "schedules/dispatch/table/ranking_json.h"
 #include "schedules/ops/suite.h"
 
 namespace temper::cli {

@@ -9,7 +9,7 @@
 #include "cli/fleet/scheduler.h"
 #include "cli/fleet/shard.h"
 #include "core/error.h"
-#include "core/process.h"
+#include "core/system/process.h"
 
 namespace temper::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "core/arithmetic.h"
-#include "core/memory.h"
-#include "kernels/cpu/strided_copy.h"
+#include "core/system/memory.h"
+#include "kernels/cpu/movement/strided_copy.h"
 
 namespace temper::cpu {
 
@@ -23,8 +23,8 @@ struct Chain::Chunk {
   const float* running;
 };
 
-Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
-    : leaves_(&leaves), knobs_(knobs), output_(program.output) {
+Chain::Chain(const Program& program, const Microkernels& microkernels, ChainKnobs knobs)
+    : microkernels_(&microkernels), knobs_(knobs), output_(program.output) {
   bool all_f32 = output_ == DType::f32 && program.views.empty();  // And read where they lie.
   for (const Step& step : program.steps) {
     Compiled& compiled = steps_.emplace_back(Compiled{step, step.function == Function::identity});
@@ -52,7 +52,7 @@ Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
   // A single group on f32 goes straight from the inputs to the output.
   if (all_f32 && groups_.size() == 1 && knobs_.store != Store::bypass) {
     knobs_.chunk = std::numeric_limits<int64_t>::max();
-    is_direct_ = groups_.front().leaf != nullptr && shape_.size() == 2 && shape_.front() == 1 &&
+    is_direct_ = groups_.front().microkernel != nullptr && shape_.size() == 2 && shape_.front() == 1 &&
                  knobs_.prefetch == 0 && knobs_.store == Store::cached;
   }
 }
@@ -61,8 +61,8 @@ Chain::Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs)
 void Chain::group_steps() {
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Step& step = steps_[i].step;
-    const bool light = leaves_->light != nullptr && is_light(step.function);
-    if (light && !groups_.empty() && groups_.back().leaf == nullptr &&
+    const bool light = microkernels_->light != nullptr && is_light(step.function);
+    if (light && !groups_.empty() && groups_.back().microkernel == nullptr &&
         i - groups_.back().first < max_light_steps && step.arguments.front() == running_value &&
         std::ranges::count(step.arguments, running_value) == 1) {
       ++groups_.back().end;
@@ -71,12 +71,12 @@ void Chain::group_steps() {
     const bool is_heavy = !light && !steps_[i].only_copies;
     if (is_heavy || (light && !groups_.empty() && steps_[groups_[prefetching_group_].first].only_copies))
       prefetching_group_ = groups_.size();
-    groups_.push_back({i, i + 1, light ? nullptr : leaves_->elementwise(step.function)});
+    groups_.push_back({i, i + 1, light ? nullptr : microkernels_->elementwise(step.function)});
   }
   // A light step on its own gains nothing from being interpreted, unless it is to bypass the cache.
   for (Group& group : groups_) {
     if (group.end == group.first + 1 && knobs_.store == Store::cached)
-      group.leaf = leaves_->elementwise(steps_[group.first].step.function);
+      group.microkernel = microkernels_->elementwise(steps_[group.first].step.function);
   }
 }
 
@@ -108,13 +108,13 @@ void Chain::run_direct(Inputs inputs, const float* start, int64_t at, int64_t co
     const int64_t stride = sources_[argument].strides.back();
     return {static_cast<const float*>(inputs[sources_[argument].input]) + at * stride, 0, stride == 0};
   };
-  groups_.front().leaf({{input(0), input(1), input(2)},
-                        to,
-                        1,
-                        count,
-                        static_cast<float>(step.alpha),
-                        static_cast<float>(step.beta),
-                        {}});
+  groups_.front().microkernel({{input(0), input(1), input(2)},
+                               to,
+                               1,
+                               count,
+                               static_cast<float>(step.alpha),
+                               static_cast<float>(step.beta),
+                               {}});
 }
 
 void Chain::run(Inputs inputs, const float* start, int64_t at, int64_t count, void* to) const {
@@ -138,7 +138,7 @@ void Chain::run(Inputs inputs, const float* start, int64_t at, int64_t count, vo
     run_chunk(chunk, static_cast<std::byte*>(to) + done * size);
     done += rows * length;
   }
-  if (knobs_.store != Store::cached) leaves_->convert.finish_bypass();
+  if (knobs_.store != Store::cached) microkernels_->convert.finish_bypass();
 }
 
 ElementwiseInput Chain::fetch(int argument, const Chunk& chunk, float* scratch) const {
@@ -163,7 +163,7 @@ ElementwiseInput Chain::fetch(int argument, const Chunk& chunk, float* scratch) 
              reinterpret_cast<std::byte*>(gathered.data()));
     stored = gathered.data();
   }
-  leaves_->convert.widen(source.dtype, stored, rows * width, scratch);
+  microkernels_->convert.widen(source.dtype, stored, rows * width, scratch);
   return {scratch, row_stride == 0 ? 0 : width, repeats};
 }
 
@@ -180,8 +180,8 @@ void Chain::run_light(const Group& group, Chunk& chunk, float* result, const Ahe
         step.arguments.size() > 1 ? fetch(step.arguments[1], chunk, chunk.scratch[i + 1].data()) : start,
         static_cast<float>(step.alpha), static_cast<float>(step.beta)};
   }
-  leaves_->light({start, light.data(), static_cast<int64_t>(count), result, chunk.patch.rows,
-                  chunk.patch.columns, ahead, store});
+  microkernels_->light({start, light.data(), static_cast<int64_t>(count), result, chunk.patch.rows,
+                        chunk.patch.columns, ahead, store});
   chunk.running = result;
 }
 
@@ -195,13 +195,13 @@ void Chain::run_single(const Group& group, Chunk& chunk, float* result, const Ah
   // A copy is skipped unless it is what puts the values in the output.
   const bool is_skipped = only_copies && (x.data == result || result == chunk.scratch.back().data());
   if (!is_skipped) {
-    group.leaf({{x, other(1), other(2)},
-                result,
-                chunk.patch.rows,
-                chunk.patch.columns,
-                static_cast<float>(step.alpha),
-                static_cast<float>(step.beta),
-                ahead});
+    group.microkernel({{x, other(1), other(2)},
+                       result,
+                       chunk.patch.rows,
+                       chunk.patch.columns,
+                       static_cast<float>(step.alpha),
+                       static_cast<float>(step.beta),
+                       ahead});
   }
   chunk.running = is_skipped ? x.data : result;
 }
@@ -215,23 +215,23 @@ void Chain::run_chunk(Chunk& chunk, std::byte* to) const {
       ahead.streams[ahead.count++] = static_cast<const float*>(chunk.inputs[input]) + chunk.patch.at;
     if (output_ == DType::f32 && !all_bypass) ahead.streams[ahead.count++] = floats;
   }
-  const bool leaf_bypasses =
-      knobs_.store != Store::cached && !groups_.empty() && groups_.back().leaf == nullptr &&
+  const bool microkernel_bypasses =
+      knobs_.store != Store::cached && !groups_.empty() && groups_.back().microkernel == nullptr &&
       (reinterpret_cast<uintptr_t>(to) | chunk.patch.columns * sizeof(float)) % cache_line_bytes == 0;
-  const bool ends_in_place = output_ == DType::f32 && (!all_bypass || leaf_bypasses);
+  const bool ends_in_place = output_ == DType::f32 && (!all_bypass || microkernel_bypasses);
   static constexpr Ahead nothing{};
   for (const Group& group : groups_) {
     const bool is_last = &group == &groups_.back();
     float* const result = ends_in_place && is_last ? floats : chunk.scratch.back().data();
     const Ahead& own = &group == &groups_[prefetching_group_] ? ahead : nothing;
-    group.leaf == nullptr
-        ? run_light(group, chunk, result, own, leaf_bypasses && is_last ? knobs_.store : Store::cached)
+    group.microkernel == nullptr
+        ? run_light(group, chunk, result, own, microkernel_bypasses && is_last ? knobs_.store : Store::cached)
         : run_single(group, chunk, result, own);
   }
   if (static_cast<const void*>(chunk.running) == to) return;
   const int64_t count = chunk.patch.rows * chunk.patch.columns;
-  all_bypass ? leaves_->convert.copy_past_cache(chunk.running, count, floats)
-             : leaves_->convert.narrow(output_, chunk.running, count, to);
+  all_bypass ? microkernels_->convert.copy_past_cache(chunk.running, count, floats)
+             : microkernels_->convert.narrow(output_, chunk.running, count, to);
 }
 
 Rows<const float> Chain::read(Inputs inputs, Patch patch, float* scratch) const {

@@ -3,7 +3,7 @@
 // become one long row, and a bias becomes rows that reuse one vector.
 #pragma once
 
-#include "kernels/cpu/leaves.h"
+#include "kernels/cpu/microkernels.h"
 #include "kernels/program.h"
 
 namespace temper::cpu {
@@ -39,7 +39,7 @@ struct ChainKnobs {
 
 class Chain {
  public:
-  Chain(const Program& program, const Leaves& leaves, ChainKnobs knobs = {});
+  Chain(const Program& program, const Microkernels& microkernels, ChainKnobs knobs = {});
 
   // Whether it would only copy f32 values, so that a kernel can use the tensor itself.
   bool is_plain() const { return is_plain_; }
@@ -67,11 +67,11 @@ class Chain {
     Step step;  // Its arguments are positions in `sources_`, or the running value.
     bool only_copies;
   };
-  // The steps that one call of a leaf does: a single one, or light ones.
+  // The steps that one call of a microkernel does: a single one, or light ones.
   struct Group {
     size_t first;
     size_t end;
-    ElementwiseLeaf leaf;  // Null for light steps.
+    ElementwiseMicrokernel microkernel;  // Null for light steps.
   };
   struct Chunk;
 
@@ -83,7 +83,7 @@ class Chain {
   void run_chunk(Chunk& chunk, std::byte* to) const;
   void run_direct(Inputs inputs, const float* start, int64_t at, int64_t count, float* to) const;
 
-  const Leaves* leaves_;
+  const Microkernels* microkernels_;
   ChainKnobs knobs_;
   DType output_;
   Shape shape_;  // Merged, with at least two axes.
@@ -93,7 +93,7 @@ class Chain {
   size_t prefetching_group_ = 0;
   std::vector<int> prefetched_inputs_;
   bool is_plain_;
-  bool is_direct_ = false;  // One call of one leaf does any part of it, with nothing to work out.
+  bool is_direct_ = false;  // One call of one microkernel does any part of it, with nothing to work out.
 };
 
 }  // namespace temper::cpu

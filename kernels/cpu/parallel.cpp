@@ -7,8 +7,8 @@
 #include <atomic>
 
 #include "core/arithmetic.h"
-#include "core/memory.h"
-#include "core/processor.h"
+#include "core/system/memory.h"
+#include "core/system/processor.h"
 
 #ifdef TEMPER_TELLS_TSAN
 #include <sanitizer/tsan_interface.h>

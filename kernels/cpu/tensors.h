@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/arithmetic.h"
-#include "core/memory.h"
+#include "core/system/memory.h"
 #include "kernels/cpu/chain.h"
 #include "kernels/cpu/parallel.h"
 

@@ -2,7 +2,7 @@
 
 #include "kernels/gpu/source_writer.h"
 
-namespace temper::gpu {
+namespace temper::gpu::inline codegen {
 
 std::string_view device_file(std::string_view path) {
   static const std::map<std::string_view, std::string_view> files{
@@ -11,4 +11,4 @@ std::string_view device_file(std::string_view path) {
   return files.at(path);
 }
 
-}  // namespace temper::gpu
+}  // namespace temper::gpu::inline codegen

@@ -5,10 +5,10 @@
 #include <numeric>
 #include <set>
 
-#include "core/element.h"
 #include "core/error.h"
+#include "core/tensor/element.h"
 
-namespace temper::gpu {
+namespace temper::gpu::inline codegen {
 namespace {
 
 constexpr int64_t widest_pack = 64;
@@ -21,9 +21,7 @@ std::string section(std::string_view path) {
   return fmt::format("#line 1 \"{}\"\n{}\n", path, replace_all(device_file(path), "#pragma once", ""));
 }
 
-std::string device_section(std::string_view name) {
-  return section(fmt::format("kernels/gpu/device/{}.cuh", name));
-}
+std::string device_section(std::string_view name) { return section(fmt::format("kernels/gpu/{}.cuh", name)); }
 
 std::string real_text(double value) {
   return fmt::format("from_bits({:#x}U)",
@@ -185,11 +183,12 @@ Source SourceWriter::finish(const Grid& grid, std::vector<TileMap> maps) && {
   number("resident", grid.resident);
   number("maps", std::ssize(maps));
   flag("overlaps", launch.overlaps);
-  return {.text = device_section("vendor") + device_section("scalar_maths") + section("kernels/maths.h") +
-                  device_section("elements") + "#line 1 \"generated\"\nnamespace temper {\n" + constants_ +
-                  "}\n" + device_section("tensors") + body_ + device_section("entry"),
+  return {.text = device_section("device/vendor") + device_section("device/scalar_maths") +
+                  section("kernels/maths.h") + device_section("device/elements") +
+                  "#line 1 \"generated\"\nnamespace temper {\n" + constants_ + "}\n" +
+                  device_section("device/tensors") + body_ + device_section("device/entry"),
           .launch = launch,
           .maps = std::move(maps)};
 }
 
-}  // namespace temper::gpu
+}  // namespace temper::gpu::inline codegen

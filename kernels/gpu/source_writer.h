@@ -1,12 +1,13 @@
-// Makes a kernel's text: the files in device/, and before them the shapes, knobs and programs that they take
-// as constants. The compiler then turns every division by a size into a multiplication, and unrolls by knobs.
+// Makes a kernel's text: the .cuh files that it names, and before them the shapes, knobs and programs that
+// they take as constants. The compiler then turns every division by a size into a multiplication, and unrolls
+// by knobs.
 #pragma once
 
-#include "core/gpu/source.h"
-#include "core/gpu/traits.h"
+#include "device/gpu/source.h"
+#include "device/gpu/traits.h"
 #include "kernels/program.h"
 
-namespace temper::gpu {
+namespace temper::gpu::inline codegen {
 
 // The kernels of one call, in order.
 struct Launches {
@@ -54,7 +55,7 @@ class SourceWriter {
   void layout(std::string_view name, const Shape& shape, const View& view);
   void program(std::string_view name, const Program& program);
   void code(std::string_view text);
-  void include(std::string_view file);
+  void include(std::string_view file);  // "pool/window" is kernels/gpu/pool/window.cuh.
 
   Source finish(const Grid& grid, std::vector<TileMap> maps = {}) &&;
 
@@ -68,4 +69,4 @@ class SourceWriter {
   std::string body_;
 };
 
-}  // namespace temper::gpu
+}  // namespace temper::gpu::inline codegen

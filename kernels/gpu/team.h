@@ -5,7 +5,7 @@
 
 #include "kernels/gpu/source_writer.h"
 
-namespace temper::gpu {
+namespace temper::gpu::inline codegen {
 
 struct Team {
   int64_t threads;
@@ -22,8 +22,8 @@ struct Team {
     writer.number("lanes", lanes);
     writer.number("warps_a_team", warps(traits));
     writer.flag("across", across);
-    writer.include("team");
+    writer.include("device/team");
   }
 };
 
-}  // namespace temper::gpu
+}  // namespace temper::gpu::inline codegen

@@ -8,7 +8,7 @@
 #include <functional>
 #include <span>
 
-#include "core/element.h"
+#include "core/tensor/element.h"
 #include "kernels/program.h"
 #include "kernels/shapes.h"
 

@@ -5,7 +5,7 @@
 
 #include "schedules/ops/builtin_ops.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // Starting and joining a parallel loop takes 1 to 2 us while oneTBB's workers are awake, and more once they
@@ -85,24 +85,24 @@ bool stays_in_l2(const Workload& workload, const Target& target) {
   return target.cache == Cache::warm && workload.cost().bytes <= 0.6 * l2_bytes * target.threads;
 }
 
-KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, Pace pace) {
+KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, Intensity intensity) {
   const auto l3_bytes = static_cast<double>(target.options.integer("l3-kib")) * 1024;
-  const bool is_near = pace == Pace::computes
+  const bool is_near = intensity == Intensity::computes
                            ? stays_in_l2(workload, target)
                            : target.cache == Cache::warm && workload.cost().bytes <= l3_bytes / 6;
   return {{"prefetch", {0, 256, 512, 1024, 2048, 4096}, "bytes to prefetch ahead; 0 for none"},
-          is_near                  ? 0
-          : pace == Pace::computes ? 2048
-                                   : 1024};
+          is_near                            ? 0
+          : intensity == Intensity::computes ? 2048
+                                             : 1024};
 }
 
 int64_t prefetched_floats(const Knobs& knobs) {
   return knobs.has("prefetch") ? knobs.integer("prefetch") / float_bytes : 0;
 }
 
-Implementation implement(const Flavour& flavour, const PlainSchedule& schedule) {
+Implementation implement(const KernelProvider& provider, const PlainSchedule& schedule) {
   const auto own_knobs = [=](const Workload& workload, const Target& target) {
-    return flavour.is_extern ? OwnKnobs() : schedule.own_knobs(workload, target);
+    return provider.is_extern ? OwnKnobs() : schedule.own_knobs(workload, target);
   };
   const auto space = [=](const Workload& workload, const Target& target) {
     Space result = shared_space(target);
@@ -114,14 +114,14 @@ Implementation implement(const Flavour& flavour, const PlainSchedule& schedule) 
     for (const KnobWithDefault& own : own_knobs(workload, target)) result.set(own.knob.name, own.fallback);
     return result;
   };
-  return {.name = flavour.name,
-          .summary = flavour.is_extern ? "the library's array expressions" : schedule.summary,
-          .is_extern = flavour.is_extern,
-          .library = flavour.library,
+  return {.name = provider.name,
+          .summary = provider.is_extern ? "the library's array expressions" : schedule.summary,
+          .is_extern = provider.is_extern,
+          .library = provider.library,
           .space = space,
           .default_knobs = default_knobs,
           .prepare = [=](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-            return schedule.prepare(workload, knobs, flavour.leaves(target));
+            return schedule.prepare(workload, knobs, provider.microkernels(target));
           }};
 }
 
@@ -129,4 +129,4 @@ int64_t knob_or_one(const Knobs& knobs, std::string_view name) {
   return knobs.has(name) ? knobs.integer(name) : 1;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -1,12 +1,12 @@
 // What the CPU schedules have in common, above all the knobs that share work among threads.
 #pragma once
 
-#include "kernels/cpu/matmul_partition.h"
-#include "schedules/cpu/flavour.h"
+#include "kernels/cpu/matmul/partition.h"
+#include "schedules/cpu/kernel_provider.h"
 #include "schedules/cpu/kernel_source.h"
 #include "schedules/ops/fusion.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 Knob thread_counts(const Target& target);
 
@@ -55,22 +55,23 @@ bool stays_in_l2(const Workload& workload, const Target& target);
 // Prefetches cost a little where the data is near already. A kernel with arithmetic to overlap gains from
 // them once it has left L2. One that only streams gains only in memory, since the processor's own prefetchers
 // keep up with L3.
-enum class Pace : uint8_t { streams, computes };
-KnobWithDefault prefetch_knob(const Workload& workload, const Target& target, Pace pace = Pace::computes);
+enum class Intensity : uint8_t { streams, computes };
+KnobWithDefault prefetch_knob(const Workload& workload, const Target& target,
+                              Intensity intensity = Intensity::computes);
 int64_t prefetched_floats(const Knobs& knobs);
 
 // A schedule with no constants to pack, and no rules between its knobs.
 struct PlainSchedule {
   std::string summary;
   double flops_a_ns;
-  // What temper's own leaves can be tuned with. A library's leaves have only the thread knobs.
+  // What temper's own microkernels can be tuned with. A library's microkernels have only the thread knobs.
   OwnKnobs (*own_knobs)(const Workload&, const Target&);
-  Plan (*prepare)(const Workload&, const Knobs&, const cpu::Leaves&);
+  Plan (*prepare)(const Workload&, const Knobs&, const cpu::Microkernels&);
 };
 
-Implementation implement(const Flavour& flavour, const PlainSchedule& schedule);
+Implementation implement(const KernelProvider& provider, const PlainSchedule& schedule);
 
-// A knob that only some flavours or shapes have; 1 without it.
+// A knob that only some providers or shapes have; 1 without it.
 int64_t knob_or_one(const Knobs& knobs, std::string_view name);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -3,7 +3,7 @@
 #include <boost/core/demangle.hpp>
 #include <cmath>
 
-namespace temper::spelling {
+namespace temper::inline schedules::spelling {
 
 std::string type_name(const std::type_info& type) { return boost::core::demangle(type.name()); }
 
@@ -18,4 +18,4 @@ std::string_view isa_of(int lanes) {
   return lanes == 8 ? "avx2" : "avx512";
 }
 
-}  // namespace temper::spelling
+}  // namespace temper::inline schedules::spelling

@@ -9,15 +9,15 @@
 #include <ranges>
 #include <typeinfo>
 
-#include "kernels/cpu/leaves.h"
+#include "kernels/cpu/microkernels.h"
 #include "schedules/dispatch/implementation.h"
 
-namespace temper::spelling {
+namespace temper::inline schedules::spelling {
 
 std::string type_name(const std::type_info& type);
 std::string real(double number);
 
-// The namespace of the leaves with that many lanes.
+// The namespace of the microkernels with that many lanes.
 std::string_view isa_of(int lanes);
 
 template <class Value>
@@ -64,8 +64,8 @@ std::string fields_of(const Struct& value) {
 
 template <class Value>
 std::string spelt(const Value& value) {
-  if constexpr (std::is_same_v<Value, cpu::Leaves>) {
-    return fmt::format("temper::cpu::{}::leaves", isa_of(value.lanes));
+  if constexpr (std::is_same_v<Value, cpu::Microkernels>) {
+    return fmt::format("temper::cpu::{}::microkernels", isa_of(value.lanes));
   } else if constexpr (std::is_floating_point_v<Value>) {
     return real(value);
   } else if constexpr (std::is_integral_v<Value>) {
@@ -87,7 +87,7 @@ std::string spelt(const Value& value) {
   }
 }
 
-inline int lanes_of(const cpu::Leaves& leaves) { return leaves.lanes; }
+inline int lanes_of(const cpu::Microkernels& microkernels) { return microkernels.lanes; }
 int lanes_of(const auto& /*other*/) { return 0; }
 
 // Nothing is written until the source is asked for.
@@ -98,4 +98,4 @@ std::function<KernelSource()> source_of(const Arguments&... arguments) {
   };
 }
 
-}  // namespace temper::spelling
+}  // namespace temper::inline schedules::spelling

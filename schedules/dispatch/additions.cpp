@@ -5,7 +5,7 @@
 #include "schedules/dispatch/prepare.h"
 #include "schedules/ops/notation.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // A name is listed with commas on the command line, and one with a colon is a peer's.
@@ -114,4 +114,4 @@ bool Registry::has_plugin(const std::string& build) const {
   return std::ranges::count(plugins(), build, &Plugin::build) != 0;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

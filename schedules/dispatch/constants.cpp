@@ -1,6 +1,6 @@
 #include "schedules/dispatch/constants.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 Constants Constants::sharing_with(std::span<const void* const> inputs) const {
   Constants part({inputs.begin(), inputs.end()}, max_forms_);
@@ -36,4 +36,4 @@ void Constants::release_unused() {
   std::erase_if(*packed_, [](const auto& form) { return form.second.use_count() == 1; });
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -7,9 +7,9 @@
 
 #include "core/error.h"
 #include "core/function_ref.h"
-#include "core/memory.h"
+#include "core/system/memory.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 class TooManyForms : public RunError {
  public:
@@ -49,4 +49,4 @@ class Constants {
   std::shared_ptr<Forms> packed_ = std::make_shared<Forms>();
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -5,9 +5,9 @@
 #include <shared_mutex>
 
 #include "core/error.h"
-#include "core/target.h"
+#include "device/target.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 enum class Replace : uint8_t { no, yes };
 
@@ -57,4 +57,4 @@ class GenericFunction {
   std::map<std::string, Result> results_;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

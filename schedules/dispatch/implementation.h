@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/device.h"
+#include "device/device.h"
 #include "schedules/dispatch/constants.h"
 #include "schedules/dispatch/space.h"
 #include "schedules/ops/workload.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // cuBLAS asks for this much.
 constexpr int64_t workspace_alignment = 256;
@@ -24,7 +24,7 @@ struct Call {
 struct KernelSource {
   std::string type;
   std::string arguments;
-  int lanes = 0;  // Of the leaves that it calls, if it does.
+  int lanes = 0;  // Of the microkernels that it calls, if it does.
 };
 
 // A kernel that is ready to run. Several threads may call it at once, each with its own workspace.
@@ -56,4 +56,4 @@ struct Implementation {
   bool is_from_plugin() const { return !only_op.empty(); }
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -2,7 +2,7 @@
 
 #include "core/text.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // A file of the user's that has added implementations to a registry.
 struct Plugin {
@@ -11,4 +11,4 @@ struct Plugin {
   Names implementations;  // The registry fills this in.
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

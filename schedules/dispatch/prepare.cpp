@@ -6,7 +6,7 @@
 #include "core/arithmetic.h"
 #include "schedules/dispatch/select.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // One pass of several.
@@ -32,13 +32,13 @@ std::span<const void*> gather_inputs(const Link& link, std::span<const void* con
 Plan prepare_pass(const Registry& registry, const Workload& pass, const Target& target,
                   const Candidate& candidate, Constants& constants) {
   const Filter no_filter;
-  const std::optional<Contender> contender =
-      Roster(registry, pass, target, no_filter).contender(candidate.impl);
-  if (!contender) reject("{} is no implementation of {}", quote(candidate.impl), pass.text());
+  const std::optional<Alternative> alternative =
+      BoundStrategy(registry, pass, target, no_filter).alternative(candidate.impl);
+  if (!alternative) reject("{} is no implementation of {}", quote(candidate.impl), pass.text());
   if (const auto obstacle =
-          contender->obstacle ? contender->obstacle : contender->space.violation(candidate.knobs))
+          alternative->obstacle ? alternative->obstacle : alternative->space.violation(candidate.knobs))
     reject("{}: {}", candidate.impl, *obstacle);
-  return contender->implementation->prepare(pass, target, candidate.knobs, constants);
+  return alternative->implementation->prepare(pass, target, candidate.knobs, constants);
 }
 
 void run_links(const std::vector<Link>& links, int64_t results_bytes, const Call& call) {
@@ -104,4 +104,4 @@ Plan prepare_apart(const Registry& registry, const Workload& workload, const Tar
       [&](const Workload& pass, Constants& own) { return prepare_untuned(registry, pass, target, own); });
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "schedules/dispatch/ranking.h"
 #include "schedules/dispatch/registry.h"
+#include "schedules/dispatch/table/ranking.h"
 #include "schedules/ops/fusion.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // A plan for the whole workload. `candidate` runs its main pass, and any other pass is run by its plevel
 // choice.
@@ -19,4 +19,4 @@ Plan prepare_around(const Registry& registry, const Anchored& anchored, const Ta
 Plan prepare_apart(const Registry& registry, const Workload& workload, const Target& target,
                    Constants& constants);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

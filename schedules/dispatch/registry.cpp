@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace temper {
+namespace temper::inline schedules {
 
 GenericFunction<Strategy>& Registry::strategy(const std::string& family) {
   const std::unique_lock lock(mutex_);
@@ -26,4 +26,4 @@ Names Registry::implementation_names() const {
   return {names.begin(), names.end()};
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -5,7 +5,7 @@
 #include "schedules/dispatch/strategy.h"
 #include "schedules/ops/op_table.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // An implementation from outside. Its functions and its condition are given a workload of one stage, of its
 // `only_op`: whatever a chain fuses with that op runs before or after it, on temper's own kernels. Where the
@@ -45,4 +45,4 @@ class Registry {
   std::vector<Plugin> plugins_;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

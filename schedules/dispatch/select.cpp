@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // Fits knobs that were tuned with another number of threads to the number that there is now.
-std::optional<std::string> fit_threads(Knobs& knobs, const Contender& contender, int tuned_with,
+std::optional<std::string> fit_threads(Knobs& knobs, const Alternative& alternative, int tuned_with,
                                        int threads) {
-  const Knob* knob = contender.space.find(threads_knob);
+  const Knob* knob = alternative.space.find(threads_knob);
   if (knob == nullptr) {
     if (tuned_with >= threads) return std::nullopt;
     return fmt::format("it has no thread knob, and was not measured against {} threads", threads);
@@ -17,8 +17,8 @@ std::optional<std::string> fit_threads(Knobs& knobs, const Contender& contender,
   if (used == nullptr || *used < 1) return std::nullopt;  // Not valid, which the caller reports.
   if (tuned_with < threads && *used == tuned_with) {
     // It took every thread that it was offered, so it says nothing against using more.
-    for (const Knob& other : contender.space.knobs) {
-      if (other.shares_work) knobs.set(other.name, contender.default_knobs.at(other.name));
+    for (const Knob& other : alternative.space.knobs) {
+      if (other.shares_work) knobs.set(other.name, alternative.default_knobs.at(other.name));
     }
   } else {
     knobs.set(threads_knob, value_at_most(*knob, *used));
@@ -44,7 +44,7 @@ class Selector {
         target_(target),
         filter_(filter),
         conditions_(conditions),
-        roster_(registry, workload, target, filter) {}
+        bound_strategy_(registry, workload, target, filter) {}
 
   Selection choose(const Table& table, const std::string& key) && {
     if (!filter_.knobs.empty() || !(take_entry(table, key) || borrow_entry(table, key))) take_default();
@@ -66,8 +66,8 @@ class Selector {
   bool borrow_entry(const Table& table, const std::string& key) {
     return table.offer_neighbours(conditions_, key, [&](const TableEntry& entry) {
       if (!entry.parsed) return false;
-      const Roster there(registry_, *entry.parsed, target_, filter_);
-      if (there.leader() == roster_.leader()) return take(entry, &there);
+      const BoundStrategy there(registry_, *entry.parsed, target_, filter_);
+      if (there.leader() == bound_strategy_.leader()) return take(entry, &there);
       selection_.not_borrowed.push_back(
           fmt::format("entry for {}: it is in another specialization", entry.workload));
       return false;
@@ -75,7 +75,7 @@ class Selector {
   }
 
   // `there` is given for the entry of another shape.
-  bool take(const TableEntry& entry, const Roster* there) {
+  bool take(const TableEntry& entry, const BoundStrategy* there) {
     for (const Ranking* ranking : {&entry.ranking, entry.narrowed ? &*entry.narrowed : nullptr}) {
       if (ranking == nullptr) continue;
       for (const Timed* option : {&ranking->winner, ranking->own ? &*ranking->own : nullptr}) {
@@ -86,7 +86,7 @@ class Selector {
   }
 
   bool take_candidate(const TableEntry& entry, const Ranking& ranking, const Candidate& tuned,
-                      const Roster* there) {
+                      const BoundStrategy* there) {
     // An entry that does not say how the plevel choice did has no record of what its own kernel had to beat
     // either.
     const bool is_unjudged = there == nullptr && filter_.no_extern &&
@@ -112,11 +112,11 @@ class Selector {
   // A winner is known to beat only its ranking's default. If flags had left out what would run here with no
   // table, it may be far slower than that.
   std::optional<std::string> why_unproven(const TableEntry& entry, const Ranking& ranking,
-                                          const Roster* there) const {
+                                          const BoundStrategy* there) const {
     if (entry.plevel_choice == PlevelChoice::failed && &ranking == &entry.ranking) return std::nullopt;
     const Candidate& baseline = ranking.baseline.candidate;
     // A plugin that was not loaded when a shape was tuned leaves that shape's own entry standing.
-    if (const Implementation* rival = roster_.ahead_of(baseline.impl, there != nullptr))
+    if (const Implementation* rival = bound_strategy_.ahead_of(baseline.impl, there != nullptr))
       return "it was never timed against the plevel choice, " + rival->name;
     if (there != nullptr && entry.plevel_choice == PlevelChoice::unknown && had_knobs_fixed(entry, baseline))
       return "it was never timed against the default knobs";
@@ -129,23 +129,23 @@ class Selector {
       return false;
     Target tuned_for = target_;
     if (!target_.gpu) tuned_for.threads = entry.conditions.threads;
-    const Roster roster(registry_, *entry.parsed, tuned_for, filter_);
-    const std::optional<Contender> contender = roster.contender(baseline.impl);
-    return contender && !contender->obstacle &&
-           !departures(baseline.knobs, roster.default_knobs(*contender->implementation)).empty();
+    const BoundStrategy bound_strategy(registry_, *entry.parsed, tuned_for, filter_);
+    const std::optional<Alternative> alternative = bound_strategy.alternative(baseline.impl);
+    return alternative && !alternative->obstacle &&
+           !departures(baseline.knobs, bound_strategy.default_knobs(*alternative->implementation)).empty();
   }
 
   // Chooses the candidate, completed for this workload and target, or says why it can't run here.
   std::optional<std::string> adapt(const TableEntry& entry, const Candidate& baseline, const Candidate& tuned,
-                                   const Roster* there) {
-    std::optional<Contender> contender = roster_.contender(tuned.impl);
-    if (!contender) {
+                                   const BoundStrategy* there) {
+    std::optional<Alternative> alternative = bound_strategy_.alternative(tuned.impl);
+    if (!alternative) {
       selection_.unknown.push_back(tuned.impl);
       return "this build has no such implementation";
     }
-    if (contender->obstacle) return contender->obstacle;
+    if (alternative->obstacle) return alternative->obstacle;
 
-    const Implementation& implementation = *contender->implementation;
+    const Implementation& implementation = *alternative->implementation;
     Knobs knobs = there == nullptr || implementation.searches_defaults ? tuned.knobs
                   : baseline.impl == tuned.impl
                       ? departures(tuned.knobs, baseline.knobs)
@@ -153,26 +153,26 @@ class Selector {
     // A knob that was added since the entry was written takes its default too.
     if (entry.conditions.threads < conditions_.threads ||
         !std::ranges::all_of(
-            contender->space.knobs, [&](const Knob& knob) { return knobs.has(knob.name); })) {
-      contender->default_knobs = roster_.default_knobs(implementation);
-      for (const auto& [name, value] : contender->default_knobs) {
+            alternative->space.knobs, [&](const Knob& knob) { return knobs.has(knob.name); })) {
+      alternative->default_knobs = bound_strategy_.default_knobs(implementation);
+      for (const auto& [name, value] : alternative->default_knobs) {
         if (!knobs.has(name)) knobs.set(name, value);
       }
     }
-    if (auto problem = fit_threads(knobs, *contender, entry.conditions.threads, conditions_.threads))
+    if (auto problem = fit_threads(knobs, *alternative, entry.conditions.threads, conditions_.threads))
       return problem;
-    if (auto problem = contender->space.violation(knobs)) return problem;
+    if (auto problem = alternative->space.violation(knobs)) return problem;
     selection_.chosen = {tuned.impl, std::move(knobs)};
     return std::nullopt;
   }
 
   void take_default() {
-    if (const Implementation* leader = roster_.leader(); leader != nullptr && filter_.knobs.empty()) {
-      selection_.chosen = {leader->name, roster_.default_knobs(*leader)};
+    if (const Implementation* leader = bound_strategy_.leader(); leader != nullptr && filter_.knobs.empty()) {
+      selection_.chosen = {leader->name, bound_strategy_.default_knobs(*leader)};
       return;
     }
-    const std::vector<Contender> contenders = roster_.all();
-    const auto first = std::ranges::find_if(contenders, [](const Contender& c) { return !c.obstacle; });
+    const std::vector<Alternative> alternatives = bound_strategy_.all();
+    const auto first = std::ranges::find_if(alternatives, [](const Alternative& c) { return !c.obstacle; });
     selection_.chosen = {first->name(), first->default_knobs};
   }
 
@@ -180,7 +180,7 @@ class Selector {
   const Target& target_;
   const Filter& filter_;
   const Conditions& conditions_;
-  Roster roster_;
+  BoundStrategy bound_strategy_;
   Selection selection_;
 };
 
@@ -206,4 +206,4 @@ Candidate untuned_choice(const Registry& registry, const Workload& workload, con
   return select(registry, workload, target, {.no_extern = true}, {}, {}).chosen;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -2,10 +2,10 @@
 // or else by plevel.
 #pragma once
 
-#include "schedules/dispatch/contenders.h"
-#include "schedules/dispatch/table.h"
+#include "schedules/dispatch/alternatives.h"
+#include "schedules/dispatch/table/table.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 struct Selection {
   Candidate chosen;
@@ -34,4 +34,4 @@ Candidate untuned_choice(const Registry& registry, const Workload& workload, con
 // "same model, tuned with 4 threads"
 std::string describe_match(const Conditions& tuned, const Conditions& here);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 uint64_t Space::size() const {
   if (!listed.empty()) return listed.size() / knobs.size();
@@ -85,4 +85,4 @@ std::string values_text(const Knob& knob) {
   return join(texts, "|");
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

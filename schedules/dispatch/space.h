@@ -6,7 +6,7 @@
 
 #include "core/option.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 using Knobs = Values;
 
@@ -65,4 +65,4 @@ int64_t value_at_most(const Knob& knob, int64_t limit);
 
 std::string values_text(const Knob& knob);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -3,7 +3,7 @@
 
 #include "schedules/dispatch/implementation.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // Says why it doesn't hold, if it doesn't.
 using Condition = std::function<std::optional<std::string>(const Workload&, const Target&)>;
@@ -49,4 +49,4 @@ class Strategy {
   std::vector<Member> members_;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

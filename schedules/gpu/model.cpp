@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.h"
 
-namespace temper::model {
+namespace temper::inline schedules::gpu_model {
 namespace {
 
 // Of one multiprocessor.
@@ -80,4 +80,4 @@ double second_pass_cycles(const gpu::Traits& traits, double bytes) {
   return launch_cycles + 2 * bytes / (static_cast<double>(traits.units) * cache_bytes_a_cycle);
 }
 
-}  // namespace temper::model
+}  // namespace temper::inline schedules::gpu_model

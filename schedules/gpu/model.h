@@ -2,9 +2,9 @@
 // The constants are estimates for an H100, from its published sizes and rates. They have not been fitted.
 #pragma once
 
-#include "core/gpu/traits.h"
+#include "device/gpu/traits.h"
 
-namespace temper::model {
+namespace temper::inline schedules::gpu_model {
 
 // What one more kernel adds to a call.
 constexpr double launch_cycles = 1500;
@@ -43,4 +43,4 @@ double cycles(const gpu::Traits& traits, const Tiled& kernel);
 // Of leaving that many bytes of partial results in memory for a second kernel.
 double second_pass_cycles(const gpu::Traits& traits, double bytes);
 
-}  // namespace temper::model
+}  // namespace temper::inline schedules::gpu_model

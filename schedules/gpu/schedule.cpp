@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // The models are rough, so a search goes this far past their best.
@@ -119,4 +119,4 @@ Plan load_plan(const gpu::Gpu& gpu, const gpu::Launches& launches) {
           }};
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,11 +4,11 @@
 // is the default, and a search passes over those that it puts far behind.
 #pragma once
 
-#include "core/gpu/gpu.h"
+#include "device/gpu/gpu.h"
 #include "kernels/gpu/source_writer.h"
 #include "schedules/dispatch/strategy.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // A value for each knob, in their order.
 using Point = std::span<const int64_t>;
@@ -40,4 +40,4 @@ GpuSpace::Rule fits_device(const gpu::Traits& traits, std::function<int64_t(Poin
 
 Plan load_plan(const gpu::Gpu& gpu, const gpu::Launches& launches);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,7 +4,7 @@
 
 #include "schedules/dispatch/strategy.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 using Obstacle = std::optional<std::string>;
 
@@ -48,4 +48,4 @@ Obstacle suits_cublas(const Workload& workload, const Target& target);
 Obstacle suits_cublaslt(const Workload& workload, const Target& target);
 Obstacle suits_rocblas(const Workload& workload, const Target& target);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -2,7 +2,7 @@
 
 #include "schedules/gpu/schedules.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 Strategy matmul_on_gpu() {
@@ -85,4 +85,4 @@ void add_gpu_strategies(Registry& registry) {
   registry.strategy("binarize_pack").on("gpu", only(gpu_map));
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,7 +4,7 @@
 
 #include "core/arithmetic.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 Arena plan_arena(std::span<const NetworkNode> nodes, int64_t alignment) {
   std::vector<size_t> last_reader(nodes.size());
@@ -34,4 +34,4 @@ Arena plan_arena(std::span<const NetworkNode> nodes, int64_t alignment) {
   return arena;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

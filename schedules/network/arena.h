@@ -3,7 +3,7 @@
 
 #include "schedules/network/network.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 struct Arena {
   std::vector<int64_t> offsets;  // By node. One that writes an output has 0.
@@ -13,4 +13,4 @@ struct Arena {
 // Each result takes the first gap that holds it, which keeps the part in use small and so in cache.
 Arena plan_arena(std::span<const NetworkNode> nodes, int64_t alignment);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

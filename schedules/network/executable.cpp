@@ -4,10 +4,10 @@
 #include <array>
 #include <numeric>
 
-#include "core/device_memory.h"
-#include "core/gpu/gpu.h"
+#include "device/device_memory.h"
+#include "device/gpu/gpu.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 std::strong_ordering compare_shapes(const NetworkVariant& variant, Executable::Shapes shapes) {
@@ -128,4 +128,4 @@ void Executable::replace_weight(std::string_view name, const void* data) {
   kernels_.pack_again(weights_.replace(weights_.replaceable(name), data), weights_);
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

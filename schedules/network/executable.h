@@ -5,11 +5,11 @@
 #include "schedules/network/arena.h"
 #include "schedules/network/kernel_set.h"
 
-namespace temper {
-
-namespace gpu {
+namespace temper::gpu {
 class Driver;
 }
+
+namespace temper::inline schedules {
 
 struct ExecutableOptions {
   bool fixes_weights = false;  // And frees those that are only read in their packed form.
@@ -63,4 +63,4 @@ class Executable {
   int64_t workspace_bytes_ = 0;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,7 +4,7 @@
 
 #include "schedules/dispatch/prepare.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 Filter filter_for(const Network& network, const Target& target, Filter filter) {
   filter.no_extern |= network.variants.size() > 1 && !target.gpu;
@@ -89,4 +89,4 @@ void KernelSet::pack_again(const std::vector<bool>& changed, const Weights& weig
   }
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -7,7 +7,7 @@
 #include "schedules/dispatch/select.h"
 #include "schedules/network/weights.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // Of one weight, over all the variants.
 constexpr size_t max_packed_copies = 2;
@@ -56,4 +56,4 @@ class KernelSet {
   std::map<std::pair<size_t, std::string>, Users> users_;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -6,7 +6,7 @@
 #include "schedules/ops/builtin_ops.h"
 #include "schedules/ops/fusion.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 std::vector<NetworkNode> nodes_of(const Workload& workload, std::span<const Slot> given) {
@@ -100,4 +100,4 @@ Network network_of(std::span<const Workload> workloads, std::vector<NetworkConst
   return network;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,10 +4,10 @@
 // a variant for each of its values, and the variants share their constants.
 #pragma once
 
-#include "core/target.h"
+#include "device/target.h"
 #include "schedules/ops/workload.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 constexpr int64_t max_variants = 4096;
 constexpr size_t max_ports = 1024;  // Inputs, and outputs.
@@ -64,4 +64,4 @@ std::vector<size_t> constant_inputs(const Workload& workload);
 // only a name and `load`, are no inputs of the network.
 Network network_of(std::span<const Workload> workloads, std::vector<NetworkConstant> constants);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "core/device_memory.h"
+#include "device/device_memory.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/dispatch/select.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 Weights::Weights(const Registry& registry, Target target, std::vector<NetworkConstant> constants)
     : registry_(registry), target_(std::move(target)), constants_(std::move(constants)) {
@@ -90,4 +90,4 @@ void check_values(const NetworkNode& node, std::span<const void* const> inputs) 
   }
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

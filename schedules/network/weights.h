@@ -4,7 +4,7 @@
 #include "schedules/dispatch/registry.h"
 #include "schedules/network/network.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 class Weights {
  public:
@@ -38,4 +38,4 @@ class Weights {
 // Rejects values that the pass can't take, such as an index out of range. They must be on the host.
 void check_values(const NetworkNode& node, std::span<const void* const> inputs);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

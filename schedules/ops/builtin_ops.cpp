@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 std::vector<DType> numbers() {
   return {DType::f32, DType::f16, DType::bf16, DType::i8, DType::u8, DType::i32, DType::i64};
@@ -97,4 +97,4 @@ reference::Reference followed_by(reference::Reference start, std::vector<Step> s
   };
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

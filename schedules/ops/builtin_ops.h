@@ -3,7 +3,7 @@
 
 #include "schedules/ops/op_table.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 void add_matmul_ops(OpTable& ops);
 void add_line_ops(OpTable& ops);
@@ -69,4 +69,4 @@ void check_broadcasts(const Stage& stage, size_t input, const Shape& shape);
 reference::Reference followed_by(reference::Reference start, std::vector<Step> steps, const Stage& stage,
                                  InputData inputs);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

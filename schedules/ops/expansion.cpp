@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "core/text.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 int64_t parse_number(const std::string& text, std::string_view inside) {
@@ -77,4 +77,4 @@ std::string Expansion::at(int64_t index) const {
   return line + text_after_;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

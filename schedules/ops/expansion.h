@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace temper {
+namespace temper::inline schedules {
 
 // A line with groups in braces, standing for every combination of their values.
 // `{1,2,4..8}` is a group, `{m=1,2}` is a named one, and `{m}` repeats m's value. The first group varies
@@ -41,4 +41,4 @@ class Expansion {
   int64_t size_ = 1;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

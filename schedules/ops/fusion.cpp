@@ -7,7 +7,7 @@
 #include "core/function_ref.h"
 #include "schedules/ops/builtin_ops.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // A program reads along the last axis. Doing that across the rows of a large tensor is slower than a pass of
@@ -160,4 +160,4 @@ Fusion fusion_of(const Workload& pass) {
   return fusion;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

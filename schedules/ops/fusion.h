@@ -8,7 +8,7 @@
 #include "kernels/program.h"
 #include "schedules/ops/workload.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 struct Pass {
   // It stands alone: the previous pass's result is an ordinary input of its first stage. A float result that
@@ -41,4 +41,4 @@ bool is_one_program(const Workload& pass);
 // The programs around the anchor of one pass. Without an anchor, the whole pass is `after`.
 Fusion fusion_of(const Workload& pass);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace temper {
+namespace temper::inline schedules {
 
 bool overlaps_itself(const TensorType& view) {
   std::vector<size_t> axes(view.shape.size());
@@ -24,4 +24,4 @@ int64_t window_count(int64_t room, int64_t stride, int64_t padded_before, bool c
   return ceil_mode && last * stride >= padded_before ? last : last + 1;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 bool is_then(const std::string& token) { return lower(token) == "then"; }
@@ -118,4 +118,4 @@ Workload parse_workload(const OpTable& ops, std::span<const std::string> tokens)
   }
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

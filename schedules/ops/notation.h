@@ -4,7 +4,7 @@
 #include "schedules/ops/op_table.h"
 #include "schedules/ops/workload.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 constexpr size_t max_stages = 16;
 
@@ -18,4 +18,4 @@ inline Workload parse_workload(const OpTable& ops, std::string_view text) {
   return parse_workload(ops, tokenize(text));
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

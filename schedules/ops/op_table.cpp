@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 void OpTable::add(OpSchema schema) {
   const std::unique_lock lock(mutex_);
@@ -43,4 +43,4 @@ Names OpTable::names() const {
   return names;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,7 +4,7 @@
 
 #include "schedules/ops/schema.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // The op schemas, by name and version. Safe to read while another thread adds to it.
 class OpTable {
@@ -24,4 +24,4 @@ class OpTable {
   std::vector<std::shared_ptr<const OpSchema>> schemas_;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

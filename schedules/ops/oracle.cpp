@@ -6,7 +6,7 @@
 #include "core/arithmetic.h"
 #include "schedules/ops/fusion.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // An f32 holds every integer up to here.
@@ -203,4 +203,4 @@ std::vector<reference::Input> take_inputs(const Stage& stage, InputData& inputs)
   return taken;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -4,7 +4,7 @@
 
 #include "schedules/ops/workload.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 struct Bound {
   double value = 0;
@@ -27,4 +27,4 @@ Oracle make_oracle(const Workload& workload, InputData inputs, bool integers, Ma
 // A stage's inputs, taken from the front of a workload's. The previous result's place is left empty.
 std::vector<reference::Input> take_inputs(const Stage& stage, InputData& inputs);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

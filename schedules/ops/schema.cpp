@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 std::vector<Operand> operands_of(const Stage& stage) {
@@ -97,4 +97,4 @@ int64_t normalised_axis(std::string_view attribute, int64_t axis, const TensorTy
   return axis < 0 ? axis + rank : axis;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

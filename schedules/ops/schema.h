@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "core/option.h"
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 #include "kernels/reference/reference.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 struct OpSchema;
 struct Operand;
@@ -52,7 +52,7 @@ struct TestInputs {
   bool are_indices = false;  // They must always stay in the range of the small integers.
 };
 
-// What makes inputs hard for an op. The checker turns this into its battery (tuner/measure/hard_cases.h).
+// What makes inputs hard for an op. The checker turns this into its battery (measure/checker/hard_cases.h).
 struct HardInputs {
   // The axes of the first input along which many elements go into one result. An element that decides the
   // result is planted at each position along them. Empty for an op that joins none.
@@ -135,4 +135,4 @@ std::string operands_text(std::span<const Operand> operands);
 // Counts a negative axis from the end, and rejects one that `x` doesn't have.
 int64_t normalised_axis(std::string_view attribute, int64_t axis, const TensorType& x);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -10,7 +10,7 @@
 #include "schedules/ops/expansion.h"
 #include "schedules/ops/notation.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 constexpr int64_t workloads_for_a_thread = 10'000;
@@ -217,4 +217,4 @@ std::string label_setting(const std::string& label) {
   return is_plain ? "name=" + label : fmt::format(R"(name="{}")", label);
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -1,11 +1,11 @@
 // A suite: lines of workloads with labels, call counts, comments, and sizes that expand.
 #pragma once
 
-#include "core/target.h"
+#include "device/target.h"
 #include "schedules/ops/op_table.h"
 #include "schedules/ops/workload.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 constexpr int64_t max_suite_workloads = 100'000;
 constexpr int64_t max_suite_bytes = 64'000'000;
@@ -35,4 +35,4 @@ Suite merge_duplicates(Suite suite);
 // The `name=` that gives a suite's label again, in quotes where it needs them.
 std::string label_setting(const std::string& label);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

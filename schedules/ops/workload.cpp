@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 std::string stage_text(const Stage& stage, bool order_inputs) {
@@ -93,4 +93,4 @@ double Workload::tensor_bytes() const {
   return bytes;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

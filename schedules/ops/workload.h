@@ -2,7 +2,7 @@
 
 #include "schedules/ops/schema.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 struct Cost {
   double flops = 0;
@@ -34,4 +34,4 @@ struct Workload {
   double tensor_bytes() const;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

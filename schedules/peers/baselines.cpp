@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "core/element.h"
-#include "kernels/cpu/scalar_popcount.h"
+#include "core/tensor/element.h"
+#include "kernels/cpu/matmul/scalar_popcount.h"
 #include "schedules/cpu/common.h"
-#include "schedules/dispatch/contenders.h"
+#include "schedules/dispatch/alternatives.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/ops/builtin_ops.h"
 #include "schedules/peers/peers.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 bool has_narrow_weights(const Workload& workload) {
@@ -25,7 +25,7 @@ Workload with_f32_weights(Workload workload) {
   return workload;
 }
 
-Plan prepare_f32(const Workload& narrow, const Contender& contender, const Target& target,
+Plan prepare_f32(const Workload& narrow, const Alternative& alternative, const Target& target,
                  Constants& constants) {
   const std::vector<TensorType> types = narrow.inputs();
   const bool is_scaled = types[1].dtype == DType::i8;
@@ -33,7 +33,8 @@ Plan prepare_f32(const Workload& narrow, const Contender& contender, const Targe
   const auto weights =
       constants.packed(1, "as f32", types[1].elements() * float_bytes, [&](std::byte* bytes) {
         auto* const to = reinterpret_cast<float*>(bytes);
-        own_leaves(target).convert.widen(types[1].dtype, constants.inputs()[1], types[1].elements(), to);
+        own_microkernels(target).convert.widen(types[1].dtype, constants.inputs()[1], types[1].elements(),
+                                               to);
         for (int64_t row = 0; is_scaled && row < types[1].shape[0]; ++row) {
           const auto scale = static_cast<float>(read_element(constants.inputs()[2], types[2].dtype, row));
           for (float& weight : std::span(to + row * depth, depth)) weight *= scale;
@@ -44,21 +45,23 @@ Plan prepare_f32(const Workload& narrow, const Contender& contender, const Targe
   };
   Constants own = constants.sharing_with(inputs_for(constants.inputs()));
   const Plan plan =
-      contender.implementation->prepare(with_f32_weights(narrow), target, contender.default_knobs, own);
+      alternative.implementation->prepare(with_f32_weights(narrow), target, alternative.default_knobs, own);
   return {plan.workspace_bytes, [plan, inputs_for](const Call& call) {
             plan.call({inputs_for(call.inputs), call.outputs, call.workspace});
           }};
 }
 
 Peer f32_peer(const Registry& registry, const Workload& workload, const Target& target) {
-  std::vector<Contender> contenders =
-      find_contenders(registry, with_f32_weights(workload), target, {.no_extern = true});
-  std::erase_if(contenders, [](const Contender& contender) { return contender.obstacle.has_value(); });
+  std::vector<Alternative> alternatives =
+      find_alternatives(registry, with_f32_weights(workload), target, {.no_extern = true});
+  std::erase_if(alternatives,
+                [](const Alternative& alternative) { return alternative.obstacle.has_value(); });
   std::vector<Knobs> shots;
-  shots.reserve(contenders.size());
-  for (const Contender& contender : contenders) shots.push_back({{"impl", contender.name()}});
-  return {"temper:f32", Role::baseline, shots, [&, contenders](const Knobs& knobs, Constants& constants) {
-            return prepare_f32(workload, *std::ranges::find(contenders, knobs.word("impl"), &Contender::name),
+  shots.reserve(alternatives.size());
+  for (const Alternative& alternative : alternatives) shots.push_back({{"impl", alternative.name()}});
+  return {"temper:f32", Role::baseline, shots, [&, alternatives](const Knobs& knobs, Constants& constants) {
+            return prepare_f32(workload,
+                               *std::ranges::find(alternatives, knobs.word("impl"), &Alternative::name),
                                target, constants);
           }};
 }
@@ -81,4 +84,4 @@ void add_baselines(Peers& peers, const Registry& registry, const Workload& workl
   }
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "kernels/blas/sgemm.h"
-#include "kernels/cpu/reduce.h"
+#include "kernels/cpu/reduce/reduce.h"
+#include "kernels/extern/blas/sgemm.h"
 #include "schedules/cpu/common.h"
 #include "schedules/ops/builtin_ops.h"
 #include "schedules/peers/peers.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 constexpr const char* cblas_pool = "cblas";
@@ -85,4 +85,4 @@ void add_cblas_peers(Peers& peers, const Workload& workload, const Target& targe
   }
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

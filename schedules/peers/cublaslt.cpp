@@ -3,14 +3,14 @@
 // easily.
 #include <algorithm>
 
-#include "kernels/blas/gpu_gemm.h"
-#include "schedules/gpu/products.h"
+#include "kernels/extern/blas/gpu_gemm.h"
 #include "schedules/gpu/schedules.h"
+#include "schedules/matmul/gpu_common.h"
 #include "schedules/ops/builtin_ops.h"
 #include "schedules/ops/fusion.h"
 #include "schedules/peers/peers.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 struct FusedGemm {
@@ -97,4 +97,4 @@ void add_cublaslt_peer(Peers& peers, const Workload& workload, const Target& tar
                    }});
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -1,4 +1,4 @@
-#include "schedules/cpu/onednn.h"
+#include "schedules/matmul/onednn.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "schedules/ops/fusion.h"
 #include "schedules/peers/peers.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 using onednn::Layout;
@@ -234,4 +234,4 @@ void add_onednn_peers(Peers& peers, const Workload& workload, const Target& targ
   if (op.family == "global_pool" || std::ranges::count(reductions, op.name) != 0) onednn.add_reduction();
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

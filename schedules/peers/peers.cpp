@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/sweep.h"
+#include "kernels/cpu/ceilings/sweep.h"
 #include "schedules/cpu/common.h"
 #include "schedules/ops/builtin_ops.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // A sweep of the tensors is no ceiling for an op that picks from one, or has nothing to do.
@@ -40,7 +40,7 @@ Peer memory_peer(const Workload& workload, const Target& target) {
                                        .prefetch_bytes = knobs.integer("prefetch"),
                                        .bypass_cache = knobs.has("store"),
                                        .is_lockstep = knobs.integer("lockstep") != 0},
-                                      own_leaves(parse_target("", 1))));
+                                      own_microkernels(parse_target("", 1))));
           }};
 }
 
@@ -49,7 +49,7 @@ Peer memory_peer(const Workload& workload, const Target& target) {
 // The `eigen` extern spends some instructions on NaN, infinities and long sums. This doesn't.
 void add_eigen_peer(Peers& peers, const Workload& workload, const Target& target) {
   const Stage& anchor = workload.anchor();
-  const std::map<std::string, Implementation (*)(const Flavour&)> schedules{
+  const std::map<std::string, Implementation (*)(const KernelProvider&)> schedules{
       {"softmax", cpu_lines},          {"layer_normalization", cpu_lines},
       {"reduce_sum", cpu_reduce},      {"reduce_mean", cpu_reduce},
       {"reduce_max", cpu_reduce},      {"global_average_pool", cpu_reduce},
@@ -60,7 +60,7 @@ void add_eigen_peer(Peers& peers, const Workload& workload, const Target& target
   if (found == schedules.end()) return;
   peers.push_back({"eigen:plain", Role::library, on_one_and_all(target, {{{"tasks", 1}}}),
                    [&, schedule = found->second](const Knobs& knobs, Constants& constants) {
-                     return schedule(plain_eigen_flavour()).prepare(workload, target, knobs, constants);
+                     return schedule(plain_eigen_provider()).prepare(workload, target, knobs, constants);
                    }});
 }
 
@@ -106,4 +106,4 @@ Peers find_peers(const Registry& registry, const Workload& workload, const Targe
   return peers;
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

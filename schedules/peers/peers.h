@@ -7,7 +7,7 @@
 
 #include "schedules/dispatch/registry.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 enum class Role : uint8_t {
   own,
@@ -44,4 +44,4 @@ std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>
 // Whether it is one pass over f32 tensors that are not empty, with nothing before its anchor.
 bool suits_libraries(const Workload& workload);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

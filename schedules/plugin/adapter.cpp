@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/gpu/gpu.h"
+#include "device/gpu/gpu.h"
 #include "schedules/cpu/common.h"
 #include "schedules/plugin/frame.h"
 #include "schedules/plugin/plan.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 // A plain loop on one core. It only decides how many threads a call gets by default.
@@ -157,4 +157,4 @@ Addition adapt_implementation(const OpTable& ops, const TemperImplementation& gi
   });
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

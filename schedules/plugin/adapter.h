@@ -4,7 +4,7 @@
 #include "schedules/dispatch/registry.h"
 #include "temper/plugin.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // Rejects a description that is incomplete, or at odds with itself or the op. It must outlive the result.
 Addition adapt_implementation(const OpTable& ops, const TemperImplementation& given);
@@ -15,4 +15,4 @@ std::span<const Item> checked_list(const Item* items, size_t count, std::string_
   return {items, count};
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

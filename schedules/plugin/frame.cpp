@@ -1,9 +1,9 @@
 #include "schedules/plugin/frame.h"
 
-#include "core/dl_tensor.h"
+#include "core/tensor/dl_tensor.h"
 #include "schedules/cpu/common.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 const void* pack_for_plugin(const TemperCall* call, size_t input, const char* layout, int64_t bytes,
@@ -86,4 +86,4 @@ TemperCall Frame::call(const Tuning* tuning) const {
           .host = const_cast<Tuning*>(tuning)};
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -3,12 +3,12 @@
 
 #include <list>
 
-#include "core/device_memory.h"
+#include "device/device_memory.h"
 #include "kernels/cpu/parallel.h"
 #include "schedules/dispatch/implementation.h"
 #include "temper/plugin.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // A point of a plugin's space.
 struct Tuning {
@@ -57,4 +57,4 @@ class Frame {
   std::vector<TemperAttribute> attributes_;
 };
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -7,11 +7,11 @@
 #include <cstring>
 #include <fstream>
 
-#include "core/cache.h"
-#include "core/compile_library.h"
+#include "core/cache/cache.h"
+#include "core/cache/compile_library.h"
 #include "schedules/plugin/adapter.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 constexpr int64_t max_library_bytes = int64_t{4} << 30;
@@ -105,4 +105,4 @@ void add_plugin_library(Registry& registry, const Path& library) {
   registry.add_plugin({path, build}, std::move(additions));
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

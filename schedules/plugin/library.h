@@ -1,10 +1,10 @@
 // Loads a shared library that was written against temper/plugin.h.
 #pragma once
 
-#include "core/file.h"
+#include "core/system/file.h"
 #include "schedules/dispatch/registry.h"
 
-namespace temper {
+namespace temper::inline schedules {
 
 // Whether the file is a shared library, as opposed to a program or a text.
 bool is_shared_library(const Path& path);
@@ -19,4 +19,4 @@ Path compile_plugin(const Path& source);
 // version, or describes itself wrongly.
 void add_plugin_library(Registry& registry, const Path& library);
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "core/gpu/gpu.h"
+#include "device/gpu/gpu.h"
 #include "schedules/ops/builtin_ops.h"
 #include "schedules/plugin/frame.h"
 
-namespace temper {
+namespace temper::inline schedules {
 namespace {
 
 constexpr size_t weights_input = 1;
@@ -115,4 +115,4 @@ Plan prepare_plugin(const TemperImplementation* given, const Workload& workload,
   return {plan->prepare(constants), [plan](const Call& call) { plan->run(call); }};
 }
 
-}  // namespace temper
+}  // namespace temper::inline schedules

@@ -6,7 +6,20 @@ import pytest
 from conftest import BUILD, ROOT, run
 
 # As docs/architecture.md lists them.
-FOLDERS = ["include", "core", "kernels", "schedules", "graph", "tuner", "bench", "api", "cli"]
+FOLDERS = [
+    "include",
+    "core",
+    "device",
+    "kernels",
+    "schedules",
+    "graph",
+    "import",
+    "measure",
+    "tuner",
+    "bench",
+    "api",
+    "cli",
+]
 RUNTIME, GRAPH = (BUILD / f"lib/libtemper-{name}.so" for name in ("runtime", "graph"))
 
 
@@ -32,7 +45,7 @@ def test_the_libraries_link_no_tuner_database_or_vendor_library(library):
     assert needed - system <= {"fmt", "tbb", "temper-runtime"}
 
     linked = set(run("nm", "--just-symbols", library).split())
-    for folder in ["tuner", "bench", "cli", *(["graph"] if library == RUNTIME else [])]:
+    for folder in ["import", "measure", "tuner", "bench", "cli", *(["graph"] if library == RUNTIME else [])]:
         own = set(re.findall(r" T (\w+)", run("nm", BUILD / folder / f"libtemper_{folder}.a")))
         assert own
         assert not own & linked

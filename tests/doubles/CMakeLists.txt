@@ -1,6 +1,6 @@
 # One library stands in for all of a vendor's, under their names, in the folder doubles/ of the build.
 add_library(temper_doubles SHARED fake_gpu.cpp)
-target_link_libraries(temper_doubles PRIVATE temper_emulator nlohmann_json::nlohmann_json)
+target_link_libraries(temper_doubles PRIVATE temper_device nlohmann_json::nlohmann_json)
 target_link_options(temper_doubles PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic)
 target_compile_options(temper_doubles PRIVATE -O0)
 set(folder ${PROJECT_BINARY_DIR}/doubles)

@@ -23,7 +23,7 @@ FakeKernel& kernel_of(CUfunction function) { return *reinterpret_cast<FakeKernel
 FakeEvent& event_of(CUevent event) { return *reinterpret_cast<FakeEvent*>(event); }
 FakeProgram& program_of(nvrtcProgram program) { return *reinterpret_cast<FakeProgram*>(program); }
 
-FakeGpu& device() {
+FakeGpu& fake_gpu() {
   ensure(primary_context_users > 0 && current_context == reinterpret_cast<CUcontext>(&FakeGpu::current()),
          "the primary context is current");
   return FakeGpu::current();
@@ -80,67 +80,67 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return --primary_context_users, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return current_context = context, CUDA_SUCCESS; }
 CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current_context, CUDA_SUCCESS; }
-CUresult cuCtxSynchronize() { return result(device().synchronize_device()); }
+CUresult cuCtxSynchronize() { return result(fake_gpu().synchronize_device()); }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
-  return *free = *total = size_t{4} << 30, result(device().status());
+  return *free = *total = size_t{4} << 30, result(fake_gpu().status());
 }
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  return result(device().allocate(reinterpret_cast<void**>(address), bytes));
+  return result(fake_gpu().allocate(reinterpret_cast<void**>(address), bytes));
 }
 CUresult cuMemFree(CUdeviceptr address) {
-  return device().emulator().release(pointer(address)), result(device().status());
+  return fake_gpu().emulator().release(pointer(address)), result(fake_gpu().status());
 }
 
 CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
-  return flags == CU_MEMHOSTALLOC_DEVICEMAP ? result(device().allocate(address, bytes))
+  return flags == CU_MEMHOSTALLOC_DEVICEMAP ? result(fake_gpu().allocate(address, bytes))
                                             : CUDA_ERROR_INVALID_VALUE;
 }
 CUresult cuMemFreeHost(void* address) {
-  return device().emulator().release(address), result(device().status());
+  return fake_gpu().emulator().release(address), result(fake_gpu().status());
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return result(device().copy(pointer(to), pointer(from), bytes, stream));
+  return result(fake_gpu().copy(pointer(to), pointer(from), bytes, stream));
 }
 
 CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short pattern, size_t count, CUstream stream) {
-  return result(device().fill(pointer(to), pattern, count, stream));
+  return result(fake_gpu().fill(pointer(to), pattern, count, stream));
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  *stream = static_cast<CUstream>(device().stream());
+  *stream = static_cast<CUstream>(fake_gpu().stream());
   return flags == CU_STREAM_NON_BLOCKING ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuStreamDestroy(CUstream) { return result(device().status()); }
-CUresult cuStreamSynchronize(CUstream stream) { return result(device().synchronize(stream)); }
+CUresult cuStreamDestroy(CUstream) { return result(fake_gpu().status()); }
+CUresult cuStreamSynchronize(CUstream stream) { return result(fake_gpu().synchronize(stream)); }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   *event = reinterpret_cast<CUevent>(new FakeEvent);
   return (flags & CU_EVENT_DISABLE_TIMING) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuEventDestroy(CUevent event) { return delete &event_of(event), result(device().status()); }
+CUresult cuEventDestroy(CUevent event) { return delete &event_of(event), result(fake_gpu().status()); }
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return result(device().record(event_of(event), stream));
+  return result(fake_gpu().record(event_of(event), stream));
 }
-CUresult cuEventQuery(CUevent event) { return result(device().query(event_of(event))); }
+CUresult cuEventQuery(CUevent event) { return result(fake_gpu().query(event_of(event))); }
 
 // CUDA 13's header renames it, and its driver keeps this one for older programs.
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   *milliseconds = static_cast<float>(1e3 * (event_of(end).seconds - event_of(start).seconds));
-  return result(device().query(event_of(end)));
+  return result(fake_gpu().query(event_of(end)));
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   *module = reinterpret_cast<CUmodule>(new FakeKernel(image));
-  return result(device().status());
+  return result(fake_gpu().status());
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  return delete reinterpret_cast<FakeKernel*>(module), result(device().status());
+  return delete reinterpret_cast<FakeKernel*>(module), result(fake_gpu().status());
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
@@ -173,7 +173,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
                       attribute.value.programmaticStreamSerializationAllowed == 1;
     if (!launch.overlaps) return CUDA_ERROR_INVALID_VALUE;
   }
-  return result(device().launch(kernel_of(function), launch, parameters[0], config->hStream));
+  return result(fake_gpu().launch(kernel_of(function), launch, parameters[0], config->hStream));
 }
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* tensor,
@@ -188,7 +188,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
       fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  device().emulator().encode(
+  fake_gpu().emulator().encode(
       {0, {sizes[0], sizes[1], sizes[2]}, {strides[0], strides[1]}, {tile[0], tile[1], tile[2]}}, tensor,
       reinterpret_cast<std::byte*>(map));
   return CUDA_SUCCESS;

@@ -8,8 +8,8 @@
 #include <fstream>
 #include <numeric>
 
-#include "core/element.h"
-#include "tuner/emulate/emulator.h"
+#include "core/tensor/element.h"
+#include "device/emulator/emulator.h"
 
 namespace temper::doubles {
 namespace {

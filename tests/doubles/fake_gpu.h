@@ -19,8 +19,8 @@
 #include <map>
 #include <set>
 
-#include "core/dtype.h"
-#include "core/gpu/driver.h"
+#include "core/tensor/dtype.h"
+#include "device/gpu/driver.h"
 
 namespace temper::doubles {
 

@@ -19,7 +19,7 @@ FakeProgram& program_of(hiprtcProgram program) { return *reinterpret_cast<FakePr
 
 thread_local int current_device = 0;
 
-FakeGpu& device() {
+FakeGpu& fake_gpu() {
   ensure(current_device == 0, "the first device is current");
   return FakeGpu::current();
 }
@@ -35,7 +35,7 @@ hipError_t hipGetDeviceCount(int* count) {
 }
 hipError_t hipGetDevice(int* ordinal) { return *ordinal = current_device, hipSuccess; }
 hipError_t hipSetDevice(int ordinal) { return current_device = ordinal, hipSuccess; }
-hipError_t hipDeviceSynchronize() { return error_of(device().synchronize_device()); }
+hipError_t hipDeviceSynchronize() { return error_of(fake_gpu().synchronize_device()); }
 hipError_t hipRuntimeGetVersion(int* version) { return *version = 60342134, hipSuccess; }
 const char* hipGetErrorName(hipError_t error) {
   return error == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "another";
@@ -56,8 +56,8 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
 }
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) { return *free = *total = size_t{4} << 30, hipSuccess; }
-hipError_t hipMalloc(void** address, size_t bytes) { return error_of(device().allocate(address, bytes)); }
-hipError_t hipFree(void* address) { return device().emulator().release(address), hipSuccess; }
+hipError_t hipMalloc(void** address, size_t bytes) { return error_of(fake_gpu().allocate(address, bytes)); }
+hipError_t hipFree(void* address) { return fake_gpu().emulator().release(address), hipSuccess; }
 
 hipError_t hipHostMalloc(void** address, size_t bytes, unsigned flags) {
   return flags == (hipHostMallocMapped | hipHostMallocCoherent) ? hipMalloc(address, bytes)
@@ -66,11 +66,11 @@ hipError_t hipHostMalloc(void** address, size_t bytes, unsigned flags) {
 hipError_t hipHostFree(void* address) { return hipFree(address); }
 
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
-  return kind == hipMemcpyDefault ? error_of(device().copy(to, from, bytes, stream)) : hipErrorInvalidValue;
+  return kind == hipMemcpyDefault ? error_of(fake_gpu().copy(to, from, bytes, stream)) : hipErrorInvalidValue;
 }
 
 hipError_t hipMemsetD16Async(hipDeviceptr_t to, unsigned short pattern, size_t count, hipStream_t stream) {
-  return error_of(device().fill(to, pattern, count, stream));
+  return error_of(fake_gpu().fill(to, pattern, count, stream));
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
@@ -79,19 +79,19 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
 }
 
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamSynchronize(hipStream_t stream) { return error_of(device().synchronize(stream)); }
+hipError_t hipStreamSynchronize(hipStream_t stream) { return error_of(fake_gpu().synchronize(stream)); }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) {
   return *event = reinterpret_cast<hipEvent_t>(new FakeEvent), hipSuccess;
 }
 hipError_t hipEventDestroy(hipEvent_t event) { return delete &event_of(event), hipSuccess; }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
-  return error_of(device().record(event_of(event), stream));
+  return error_of(fake_gpu().record(event_of(event), stream));
 }
-hipError_t hipEventQuery(hipEvent_t event) { return error_of(device().query(event_of(event))); }
+hipError_t hipEventQuery(hipEvent_t event) { return error_of(fake_gpu().query(event_of(event))); }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
   *milliseconds = static_cast<float>(1e3 * (event_of(end).seconds - event_of(start).seconds));
-  return error_of(device().query(event_of(end)));
+  return error_of(fake_gpu().query(event_of(end)));
 }
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
@@ -131,7 +131,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
                            .grid_yz = {grid_y, grid_z},
                            .block_yz = {block_y, block_z}};
   return error_of(
-      device().launch(*reinterpret_cast<FakeKernel*>(function), launch, arguments.data(), stream));
+      fake_gpu().launch(*reinterpret_cast<FakeKernel*>(function), launch, arguments.data(), stream));
 }
 
 hiprtcResult hiprtcVersion(int* major, int* minor) { return *major = 9, *minor = 0, HIPRTC_SUCCESS; }

@@ -9,17 +9,21 @@
 #include <random>
 
 #include "bench/suites/builtin_suites.h"
+#include "measure/budget.h"
+#include "measure/timing/statistics.h"
+#include "measure/workers/local_runner.h"
 #include "schedules/builtin.h"
 #include "schedules/dispatch/select.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_file.h"
 #include "schedules/ops/notation.h"
 #include "schedules/ops/suite.h"
-#include "tuner/budget.h"
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/statistics.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper {
+
+using namespace measure;
+using namespace tuner;
+using namespace bench;
 namespace {
 
 constexpr int samples = 24;  // Each with new tensors and packed weights.
@@ -127,7 +131,7 @@ void time_select(const Registry& registry, const std::string& target_text) {
              format_seconds(seconds[seconds.size() * 99 / 100]));
 }
 
-void measure(const Names& words) {
+void print_figures(const Names& words) {
   Registry registry;
   add_builtins(registry);
   if (!words.empty() && words[0] == "select") return time_select(registry, words.size() > 1 ? words[1] : "");
@@ -142,7 +146,7 @@ void measure(const Names& words) {
 
 int main(int argc, char** argv) {
   try {
-    temper::measure({argv + 1, argv + argc});
+    temper::print_figures({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
     return 1;

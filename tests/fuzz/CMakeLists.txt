@@ -3,7 +3,7 @@ set(targets core_targets.cpp import_targets.cpp schedules_targets.cpp targets.cp
 if(NOT TEMPER_FUZZ)
   add_executable(temper-fuzz-replay ${targets} replay.cpp mutation.cpp)
   target_include_directories(temper-fuzz-replay PRIVATE ..)
-  target_link_libraries(temper-fuzz-replay PRIVATE temper_bench temper_graph temper_t1)
+  target_link_libraries(temper-fuzz-replay PRIVATE temper_bench temper_graph)
   target_compile_options(temper-fuzz-replay PRIVATE -O0)
   set_target_properties(temper-fuzz-replay PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   return()
@@ -27,9 +27,9 @@ function(temper_fuzz_files name)
   target_link_libraries(temper-fuzz PRIVATE fuzz_${name})
 endfunction()
 
-temper_fuzz_files(import bench/import/* bench/result_file)
-temper_fuzz_files(t1 tuner/t1/datum tuner/t1/element_type tuner/t1/expression* tuner/t1/kernel_file
-  tuner/t1/read_arguments tuner/t1/source_files)
+temper_fuzz_files(import import/* bench/result_file)
+temper_fuzz_files(t1 tuner/problems/kernel/datum tuner/problems/kernel/element_type tuner/problems/kernel/expression* tuner/problems/kernel/kernel_file
+  tuner/problems/kernel/read_arguments tuner/problems/kernel/source_files)
 temper_fuzz_files(search tuner/measure/statistics tuner/search/grid tuner/search/recorded_space)
 temper_fuzz_files(graph graph/*)
 temper_fuzz_files(dispatch schedules/dispatch/contenders schedules/dispatch/near_index schedules/dispatch/ranking_json

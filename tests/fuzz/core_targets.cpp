@@ -1,6 +1,6 @@
 // Targets and .npy files.
-#include "core/npy.h"
-#include "core/target.h"
+#include "core/tensor/npy.h"
+#include "device/target.h"
 #include "fuzz/targets.h"
 
 namespace temper::fuzz {

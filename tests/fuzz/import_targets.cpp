@@ -1,13 +1,16 @@
 // Logs, traces, ONNX models and Google Benchmark's JSON.
 #include <set>
 
-#include "bench/import/import.h"
-#include "bench/result_file.h"
+#include "bench/results/result_file.h"
 #include "fuzz/targets.h"
-#include "graph/model_network.h"
+#include "graph/executors/model_network.h"
+#include "import/import.h"
 #include "schedules/ops/suite.h"
 
 namespace temper::fuzz {
+
+using namespace bench;
+using namespace importer;
 namespace {
 
 constexpr int64_t most_loaded_bytes = 1 << 20;

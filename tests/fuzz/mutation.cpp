@@ -3,7 +3,7 @@
 #include <array>
 #include <protozero/pbf_writer.hpp>
 
-#include "graph/wire.h"
+#include "graph/onnx/wire.h"
 
 namespace temper::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 // Suites with their notation, and schedule tables.
 #include "fuzz/targets.h"
 #include "schedules/dispatch/select.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_file.h"
 #include "schedules/network/network.h"
 #include "schedules/ops/expansion.h"
 #include "schedules/ops/notation.h"

@@ -34,7 +34,7 @@ def literals(*patterns):
 
 def workloads():
     lines = [line for path in files("bench/suites/*.suite", "tests/cli/*.suite") for line in path.open()]
-    lines += literals("tests/unit/notation_test.cpp", "tests/unit/suite_test.cpp", "schedules/ops/*.cpp")
+    lines += literals("tests/unit/notation_test.cpp", "tests/unit/suite_test.cpp", "schedules/*/*schema*.cpp")
     whole = (ROOT / "bench/suites/smoke.suite").read_text()
     return [line.replace("\\n", "\n") for line in lines if re.match(r"\w+ [\d{]", line)] + [whole]
 
@@ -143,19 +143,34 @@ def results():
     return [json.dumps({"context": context, "benchmarks": [run, run | other]}, indent=0) for other in others]
 
 
-NOTATION = ["schedules/ops/*.cpp", "core/shape.cpp", "core/tensor.cpp", "core/option.cpp"]
+NOTATION = [
+    "schedules/ops/*.cpp",
+    "schedules/*/*schema*.cpp",
+    "core/tensor/shape.cpp",
+    "core/tensor/tensor.cpp",
+    "core/option.cpp",
+]
 # Each parser's seeds, and the sources that its dictionary comes from.
 PARSERS = {
     "workloads": (workloads, [*NOTATION, "kernels/function.h"]),
-    "targets": (targets, ["core/target.cpp", "core/option.cpp", "core/gpu/traits.cpp"]),
-    "tables": (tables, ["schedules/dispatch/table_file.cpp", "schedules/dispatch/ranking_json.cpp"]),
-    "npy": (npy, ["core/npy.cpp", "core/tensor.cpp"]),
-    "logs": (logs, ["bench/import/*.cpp"]),
-    "expressions": (expressions, ["tuner/t1/datum.cpp", "tuner/t1/expression*.cpp"]),
+    "targets": (targets, ["device/target.cpp", "core/option.cpp", "device/gpu/traits.cpp"]),
+    "tables": (
+        tables,
+        ["schedules/dispatch/table/table_file.cpp", "schedules/dispatch/table/ranking_json.cpp"],
+    ),
+    "npy": (npy, ["core/tensor/npy.cpp", "core/tensor/tensor.cpp"]),
+    "logs": (logs, ["import/*.cpp", "import/*/*.cpp"]),
+    "expressions": (
+        expressions,
+        ["tuner/problems/kernel/datum.cpp", "tuner/problems/kernel/expression*.cpp"],
+    ),
     "onnx": (onnx_seeds.models, ["graph/*.cpp", *NOTATION]),
-    "records": (records, ["tuner/search/recorded_space.cpp"]),
-    "kernel-files": (kernel_files, ["tuner/t1/kernel_file.cpp", "tuner/t1/read_arguments.cpp"]),
-    "results": (results, ["bench/result_file.cpp"]),
+    "records": (records, ["tuner/problems/recorded/recorded_space.cpp"]),
+    "kernel-files": (
+        kernel_files,
+        ["tuner/problems/kernel/kernel_file.cpp", "tuner/problems/kernel/read_arguments.cpp"],
+    ),
+    "results": (results, ["bench/results/result_file.cpp"]),
 }
 
 

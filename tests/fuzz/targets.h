@@ -4,8 +4,8 @@
 #pragma once
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/invariant.h"
+#include "core/system/file.h"
 #include "schedules/ops/op_table.h"
 
 namespace temper::fuzz {

@@ -1,9 +1,11 @@
 // Kernel files with their expressions, and recorded spaces.
 #include "fuzz/targets.h"
-#include "tuner/search/recorded_space.h"
-#include "tuner/t1/kernel_file.h"
+#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/recorded/recorded_space.h"
 
 namespace temper::fuzz {
+
+using namespace tuner;
 namespace {
 
 // A kernel file could otherwise name any file of the machine.

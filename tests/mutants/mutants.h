@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/element.h"
+#include "core/tensor/element.h"
 
 namespace temper::testing {
 

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "schedules/cpu/flavour.h"
+#include "schedules/cpu/kernel_provider.h"
 #include "schedules/ops/builtin_ops.h"
 
 namespace temper::testing {
@@ -34,7 +34,7 @@ using Fault = std::function<void(const Attempt&)>;
 Implementation planted(const std::string& name, const Fault& fault) {
   const auto prepare = [fault](const Workload& workload, const Target& target, const Knobs& knobs,
                                Constants& constants) {
-    const Implementation real = packed_matmul(generic_flavour());
+    const Implementation real = packed_matmul(generic_provider());
     const Plan right = real.prepare(workload, target, real.default_knobs(workload, target), constants);
     return Plan{right.workspace_bytes,
                 [=, shape = matmul_shape(workload.anchor()), variety = knobs.integer("variety"),

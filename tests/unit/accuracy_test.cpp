@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/reference/reference.h"
-#include "schedules/cpu/flavour.h"
+#include "schedules/cpu/kernel_provider.h"
 #include "unit/support.h"
 
 // The definitions, compiled for one float at a time as a GPU has them.
@@ -74,17 +74,20 @@ double error_in_ulps(const Approximation& approximation, float x, float got) {
   return std::isnan(error) ? HUGE_VAL : error;
 }
 
-double worst_ulps(const Approximation& approximation, const cpu::Leaves* leaves, uint64_t stride) {
+double worst_ulps(const Approximation& approximation, const cpu::Microkernels* microkernels,
+                  uint64_t stride) {
   double worst = 0;
   std::vector<float> x(4096);
   std::vector<float> y(x.size());
   for (uint64_t bits = 0; bits >> 32 == 0;) {
     for (float& value : x) value = std::bit_cast<float>(static_cast<uint32_t>(bits += stride));
     const cpu::ElementwiseInput input{x.data(), 0, false};
-    if (leaves != nullptr)
-      leaves->elementwise(approximation.function)({{input, input, input}, y.data(), 1, std::ssize(x), 1, 1});
+    if (microkernels != nullptr)
+      microkernels->elementwise(approximation.function)(
+          {{input, input, input}, y.data(), 1, std::ssize(x), 1, 1});
     for (size_t i = 0; i < x.size(); ++i) {
-      const float got = leaves != nullptr ? y[i] : scalar::evaluate(approximation.function, x[i], 0, 0, 1, 1);
+      const float got =
+          microkernels != nullptr ? y[i] : scalar::evaluate(approximation.function, x[i], 0, 0, 1, 1);
       worst = std::max(worst, error_in_ulps(approximation, x[i], got));
     }
   }
@@ -93,13 +96,13 @@ double worst_ulps(const Approximation& approximation, const cpu::Leaves* leaves,
 
 void measure_accuracy(uint64_t stride, bool print) {
   const Target host = parse_target("", 1);
-  const cpu::Leaves* native = &cpu::portable::leaves;
+  const cpu::Microkernels* native = &cpu::portable::microkernels;
 #if TEMPER_X86
-  if (host.kind == "x86") native = &x86_flavour().leaves(host);
+  if (host.kind == "x86") native = &x86_provider().microkernels(host);
 #endif
   for (const Approximation& approximation : approximations) {
     const double on_host = worst_ulps(approximation, native, stride);
-    const double portable = worst_ulps(approximation, &cpu::portable::leaves, stride);
+    const double portable = worst_ulps(approximation, &cpu::portable::microkernels, stride);
     EXPECT_LE(std::max({on_host, portable, worst_ulps(approximation, nullptr, 65521)}),
               approximation.most_ulps)
         << approximation.name;

@@ -1,9 +1,9 @@
 // The limit on the cache of compiled code.
-#include "core/cache.h"
+#include "core/cache/cache.h"
 
 #include <thread>
 
-#include "core/compile_library.h"
+#include "core/cache/compile_library.h"
 #include "unit/support.h"
 
 namespace temper::testing {

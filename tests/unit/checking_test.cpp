@@ -1,9 +1,9 @@
 // Faults that leave the process alive. Those that don't are in cli/test_faults.py.
+#include "measure/checker/expectation.h"
+#include "measure/workers/local_runner.h"
 #include "planted/planted.h"
 #include "schedules/builtin.h"
-#include "tuner/measure/expectation.h"
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
+#include "tuner/problems/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {

@@ -1,5 +1,5 @@
-#include "core/host.h"
 #include "core/json_nesting.h"
+#include "core/system/host.h"
 #include "unit/support.h"
 
 namespace temper::testing {

@@ -122,7 +122,7 @@ TEST_F(Select, TakesTheHighestPlevelThatAppliesAndTheFirstOfEquals) {
   const Selection selection = choose();
   EXPECT_EQ(selection.chosen.text(), "first threads=4,tile=1");
   EXPECT_EQ(selection.source(), "plevel");
-  EXPECT_EQ(find_contenders(registry_, workload("relu 8"), target_, {}).front().obstacle, "is too long");
+  EXPECT_EQ(find_alternatives(registry_, workload("relu 8"), target_, {}).front().obstacle, "is too long");
 }
 
 TEST_F(Select, HonoursTheFilter) {

@@ -1,5 +1,5 @@
 // Small kernels with one planted fault each. The emulator must name it, and pass the same kernel without it.
-#include "tuner/emulate/emulator.h"
+#include "device/emulator/emulator.h"
 
 #include "kernels/gpu/source_writer.h"
 #include "unit/support.h"

@@ -1,8 +1,8 @@
-#include "tuner/t1/expression.h"
+#include "tuner/problems/kernel/expression.h"
 
 #include "unit/support.h"
 
-namespace temper::t1 {
+namespace temper::tuner::t1 {
 namespace {
 
 std::string evaluated(const std::string& text) {
@@ -66,4 +66,4 @@ TEST(Expression, RefusesAllElseAndSaysWhy) {
 }
 
 }  // namespace
-}  // namespace temper::t1
+}  // namespace temper::tuner::t1

@@ -1,9 +1,9 @@
 #include "schedules/ops/fusion.h"
 
-#include "core/memory.h"
+#include "core/system/memory.h"
+#include "measure/checker/test_inputs.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/dispatch/select.h"
-#include "tuner/measure/test_inputs.h"
 #include "unit/support.h"
 
 namespace temper::testing {

@@ -2,17 +2,19 @@
 
 #include <random>
 
-#include "bench/check/decision.h"
-#include "bench/check/markup.h"
-#include "bench/check/normal_run.h"
-#include "bench/check/rules.h"
-#include "bench/check/sequential_test.h"
-#include "bench/check/worker/serve.h"
-#include "core/cpu_device.h"
-#include "tuner/measure/statistics.h"
+#include "bench/gate/decision.h"
+#include "bench/gate/markup.h"
+#include "bench/gate/normal_run.h"
+#include "bench/gate/rules.h"
+#include "bench/gate/sequential_test.h"
+#include "bench/gate/worker/serve.h"
+#include "device/cpu/cpu_device.h"
+#include "measure/timing/statistics.h"
 #include "unit/support.h"
 
-namespace temper::check {
+namespace temper::gate {
+
+using namespace measure;
 namespace {
 
 using ::testing::HasSubstr;
@@ -256,4 +258,4 @@ TEST(SharedPages, GiveTwoDevicesTheSameMemoryForThatManyBuffers) {
 }
 
 }  // namespace
-}  // namespace temper::check
+}  // namespace temper::gate

@@ -1,14 +1,14 @@
 // The GPU back ends' host code, where it needs no driver.
 
 #include "bench/suites/builtin_suites.h"
-#include "core/element.h"
-#include "core/gpu/gpu_device.h"
+#include "core/tensor/element.h"
+#include "device/gpu/gpu_device.h"
+#include "measure/checker/test_inputs.h"
+#include "measure/workers/local_runner.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/dispatch/select.h"
 #include "schedules/ops/suite.h"
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
-#include "tuner/measure/test_inputs.h"
+#include "tuner/problems/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -194,14 +194,14 @@ TEST(Emulated, ALongSumOfOneSignIsAddedInBlocks) {
        {{"tile_m", 16}, {"tile_n", 32}, {"each_m", 2}, {"each_n", 4}, {"depth", 32}, {"slices", 1}}},
       {"gpu.streaming",
        {{"block", 64}, {"lanes", 4}, {"rows", 1}, {"columns", 1}, {"items", 1}, {"parts", 1}}}};
-  for (Contender& contender : find_contenders(registry(), work, target, {.no_extern = true})) {
-    if (contender.obstacle) continue;
-    if (longest_chains.contains(contender.name()))
-      contender.default_knobs = longest_chains.at(contender.name());
-    const auto y = call_once(*device, work, target, contender, {x->address(), w->address()});
+  for (Alternative& alternative : find_alternatives(registry(), work, target, {.no_extern = true})) {
+    if (alternative.obstacle) continue;
+    if (longest_chains.contains(alternative.name()))
+      alternative.default_knobs = longest_chains.at(alternative.name());
+    const auto y = call_once(*device, work, target, alternative, {x->address(), w->address()});
     y->download();
-    EXPECT_NEAR(read_element(y->host(), DType::f32, 0) / (0.1 * depth), 1, 1e-5) << contender.name();
-    EXPECT_EQ(read_element(y->host(), DType::f32, 1), HUGE_VAL) << contender.name();
+    EXPECT_NEAR(read_element(y->host(), DType::f32, 0) / (0.1 * depth), 1, 1e-5) << alternative.name();
+    EXPECT_EQ(read_element(y->host(), DType::f32, 1), HUGE_VAL) << alternative.name();
   }
 }
 
@@ -227,14 +227,14 @@ TEST(Emulated, TensorCoresAddALongSumInBlocksToo) {
       {"gpu.mma_streaming", {{"warps", 1}, {"columns", 8}, {"items", 1}, {"parts", 1}}},
       {"gpu.wgmma", {{"tile_m", 64}, {"tile_n", 32}, {"stages", 3}, {"parts", 1}}}};
   size_t tried = 0;
-  for (Contender& contender : find_contenders(registry(), work, target, {.no_extern = true})) {
-    if (!smallest.contains(contender.name())) continue;
-    ASSERT_FALSE(contender.obstacle) << *contender.obstacle;
-    contender.default_knobs = smallest.at(contender.name());
-    contender.default_knobs.set("overlap", int64_t{1});
-    const auto y = call_once(*device, work, target, contender, {x->address(), x->address()});
+  for (Alternative& alternative : find_alternatives(registry(), work, target, {.no_extern = true})) {
+    if (!smallest.contains(alternative.name())) continue;
+    ASSERT_FALSE(alternative.obstacle) << *alternative.obstacle;
+    alternative.default_knobs = smallest.at(alternative.name());
+    alternative.default_knobs.set("overlap", int64_t{1});
+    const auto y = call_once(*device, work, target, alternative, {x->address(), x->address()});
     y->download();
-    EXPECT_EQ(read_element(y->host(), DType::f32, 0), 0x1p24 + 16) << contender.name();
+    EXPECT_EQ(read_element(y->host(), DType::f32, 0), 0x1p24 + 16) << alternative.name();
     ++tried;
   }
   EXPECT_EQ(tried, smallest.size());

@@ -1,6 +1,6 @@
 // Tensors past 2^31 elements, on the GPU if there is one. These need 5 GB and a minute, so they run only with
 // --gtest_also_run_disabled_tests.
-#include "core/element.h"
+#include "core/tensor/element.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -37,16 +37,16 @@ void expect_last_two(const std::string& pattern, double before_last, double last
       inputs.push_back(buffer.address());
     }
     const TensorType& type = work.output();
-    for (const Contender& contender :
-         find_contenders(registry(), work, target, {.exclude = {name == "generic" ? "" : "generic"}})) {
-      if (contender.obstacle) continue;
+    for (const Alternative& alternative :
+         find_alternatives(registry(), work, target, {.exclude = {name == "generic" ? "" : "generic"}})) {
+      if (alternative.obstacle) continue;
       std::array<int64_t, 2> got{};
-      copy(got.data(), last_of(*call_once(*device, work, target, contender, inputs), type, 2),
+      copy(got.data(), last_of(*call_once(*device, work, target, alternative, inputs), type, 2),
            2 * size_of(type.dtype));
       EXPECT_NEAR(read_element(got.data(), type.dtype, 0), before_last, 0.01)
-          << work.text() << " on " << contender.name();
+          << work.text() << " on " << alternative.name();
       EXPECT_NEAR(read_element(got.data(), type.dtype, 1), last, 0.01)
-          << work.text() << " on " << contender.name();
+          << work.text() << " on " << alternative.name();
     }
   }
 }

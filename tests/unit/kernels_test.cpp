@@ -62,11 +62,11 @@ TEST_P(Kernels, WorkspacesStayWithinAFewMegabytesAThread) {
                            "batch_matmul 2x8192x8192 2x8192x8192 transpose_a=true",
                            "dense 100000x64:i8 64x64:i8 weights=dynamic", "lrn 8x1024x224x224:f16 size=5"}) {
     const Workload large = workload(text);
-    for (const Contender& contender : find_contenders(registry(), large, target, {.no_extern = true})) {
-      if (contender.obstacle) continue;
+    for (const Alternative& alternative : find_alternatives(registry(), large, target, {.no_extern = true})) {
+      if (alternative.obstacle) continue;
       const std::vector<const void*> nothing(large.inputs().size());
       Constants constants(nothing);
-      EXPECT_LE(prepare(registry(), large, target, {contender.name(), contender.default_knobs}, constants)
+      EXPECT_LE(prepare(registry(), large, target, {alternative.name(), alternative.default_knobs}, constants)
                     .workspace_bytes,
                 4 << 20)
           << text;
@@ -198,8 +198,8 @@ TEST_P(Kernels, EveryBuiltinWorkloadHasValidDefaults) {
     if (target.gpu && threads > 1) break;
     const SuiteText text{"models", builtin_suites().at(9).text};
     for (const SuiteItem& item : parse_suite(registry().ops(), {&text, 1})) {
-      for (const Contender& contender : find_contenders(registry(), item.workload, target, filter)) {
-        EXPECT_THAT(contender.obstacle.value_or("needs nothing"), ::testing::StartsWith("needs"))
+      for (const Alternative& alternative : find_alternatives(registry(), item.workload, target, filter)) {
+        EXPECT_THAT(alternative.obstacle.value_or("needs nothing"), ::testing::StartsWith("needs"))
             << item.label;
       }
     }

@@ -3,10 +3,10 @@
 #include <set>
 #include <thread>
 
+#include "measure/workers/local_runner.h"
 #include "mutants/mutants.h"
 #include "schedules/builtin.h"
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
+#include "tuner/problems/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {

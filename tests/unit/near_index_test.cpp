@@ -1,4 +1,4 @@
-#include "schedules/dispatch/near_index.h"
+#include "schedules/dispatch/table/near_index.h"
 
 #include "unit/support.h"
 

@@ -1,6 +1,6 @@
 // Random ops, chains, shapes, dtypes, attributes and knobs, against the reference.
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
+#include "measure/workers/local_runner.h"
+#include "tuner/problems/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {

@@ -1,8 +1,8 @@
-#include "bench/peers.h"
+#include "bench/peers/peers.h"
 #include "bench/report/sections.h"
-#include "kernels/cpu/sweep.h"
-#include "tuner/measure/ceilings.h"
-#include "tuner/measure/op_problem.h"
+#include "kernels/cpu/ceilings/sweep.h"
+#include "measure/timing/ceilings.h"
+#include "tuner/problems/op_problem.h"
 #include "tuner/store/store_file.h"
 #include "unit/support.h"
 
@@ -282,8 +282,8 @@ struct SweptLines {
 };
 
 TEST(Ceilings, ASweepTouchesEachLineOnce) {
-  cpu::Leaves leaves{};
-  leaves.sweep = SweptLines::count;
+  cpu::Microkernels microkernels{};
+  microkernels.sweep = SweptLines::count;
   // The lines of each input, and last of the output.
   for (const Shape& lines :
        {Shape{7, 7}, {301, 301, 301}, {4, 1999, 2}, {403, 100}, {900, 130}, {3, 500}, {0, 0}}) {
@@ -297,7 +297,7 @@ TEST(Ceilings, ASweepTouchesEachLineOnce) {
         inputs.push_back(&SweptLines::memory[16 * std::exchange(start, start + count)]);
       }
       SweptLines::counts.assign(start + lines.back(), 0);
-      cpu::Sweep(bytes, 64 * lines.back(), knobs, leaves)({inputs, &SweptLines::memory[16 * start]});
+      cpu::Sweep(bytes, 64 * lines.back(), knobs, microkernels)({inputs, &SweptLines::memory[16 * start]});
       EXPECT_THAT(SweptLines::counts, ::testing::Each(1));
     }
   }

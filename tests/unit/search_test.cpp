@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "tuner/search/recorded_space.h"
+#include "tuner/problems/recorded/recorded_space.h"
 #include "unit/support.h"
 
 namespace temper::testing {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <thread>
 
-#include "core/element.h"
-#include "core/memory.h"
+#include "core/system/memory.h"
+#include "core/tensor/element.h"
 #include "schedules/dispatch/prepare.h"
 #include "unit/support.h"
 
@@ -42,13 +42,13 @@ class SpecialValues : public ::testing::TestWithParam<std::string> {
       buffer.upload();
       addresses.push_back(static_cast<std::byte*>(buffer.address()) + skipped);
     }
-    for (const Contender& contender : find_contenders(registry(), parsed, target, {})) {
-      if (contender.obstacle) continue;
-      const auto output = call_once(*device, parsed, target, contender, addresses);
+    for (const Alternative& alternative : find_alternatives(registry(), parsed, target, {})) {
+      if (alternative.obstacle) continue;
+      const auto output = call_once(*device, parsed, target, alternative, addresses);
       output->download();
       EXPECT_THAT(floats_in(output->host(), parsed.output()),
                   ::testing::Pointwise(::testing::NanSensitiveFloatNear(error), expected))
-          << text << " on " << contender.name();
+          << text << " on " << alternative.name();
     }
   }
 
@@ -297,9 +297,10 @@ class Plans : public ::testing::TestWithParam<std::string> {};
 TEST_P(Plans, OneServesSeveralCallersAtOnce) {
   const Workload dense = workload("dense 40x64 96x64 weights=dynamic");
   const Target target = target_named(GetParam(), 2);
-  const std::vector<Contender> contenders =
-      find_contenders(registry(), dense, target, {.knobs = {{"threads", "2"}}});
-  const Contender& first = *std::ranges::find_if(contenders, [](const Contender& c) { return !c.obstacle; });
+  const std::vector<Alternative> alternatives =
+      find_alternatives(registry(), dense, target, {.knobs = {{"threads", "2"}}});
+  const Alternative& first =
+      *std::ranges::find_if(alternatives, [](const Alternative& c) { return !c.obstacle; });
   Constants none({});
   const Plan plan = prepare(registry(), dense, target, {first.name(), first.default_knobs}, none);
   std::vector<std::jthread> callers;

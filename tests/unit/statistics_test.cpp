@@ -1,4 +1,4 @@
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
 
 #include <random>
 

@@ -2,22 +2,22 @@
 
 #include <cstdlib>
 
-#include "core/host.h"
+#include "core/system/host.h"
+#include "device/emulator/emulator.h"
+#include "measure/workers/local_runner.h"
 #include "schedules/builtin.h"
-#include "schedules/cpu/flavour.h"
+#include "schedules/cpu/kernel_provider.h"
 #include "schedules/dispatch/prepare.h"
-#include "tuner/emulate/emulator.h"
-#include "tuner/measure/local_runner.h"
-#include "tuner/measure/op_problem.h"
+#include "tuner/problems/op_problem.h"
 
 namespace temper::cpu::sixteen {
-extern const Leaves leaves;
+extern const Microkernels microkernels;
 }
 
 namespace temper::testing {
 namespace {
 
-const cpu::Leaves& sixteen_lanes(const Target& /*target*/) { return cpu::sixteen::leaves; }
+const cpu::Microkernels& sixteen_lanes(const Target& /*target*/) { return cpu::sixteen::microkernels; }
 
 constexpr const char* every_case_variable = "TEMPER_TEST_EVERY_CASE";
 
@@ -73,7 +73,7 @@ const Registry& registry() {
   static const auto filled = [] {
     auto made = std::make_unique<Registry>();
     add_builtins(*made);
-    add_cpu_flavour(*made, "sixteen", {.name = "sixteen", .leaves = sixteen_lanes});
+    add_cpu_provider(*made, "sixteen", {.name = "sixteen", .microkernels = sixteen_lanes});
     return made;
   }();
   return *filled;
@@ -140,9 +140,10 @@ std::string first_failure(const Workload& work, const std::string& target_name, 
 }
 
 std::unique_ptr<Buffer> call_once(Device& device, const Workload& work, const Target& target,
-                                  const Contender& contender, const std::vector<const void*>& inputs) {
+                                  const Alternative& alternative, const std::vector<const void*>& inputs) {
   Constants constants(inputs);
-  const Plan plan = prepare(registry(), work, target, {contender.name(), contender.default_knobs}, constants);
+  const Plan plan =
+      prepare(registry(), work, target, {alternative.name(), alternative.default_knobs}, constants);
   const auto workspace = device.allocate(plan.workspace_bytes, Placement::aligned);
   auto output = device.allocate(work.output().bytes(), Placement::aligned);
   output->fill(0x5a5a);

@@ -5,18 +5,27 @@
 
 #include <random>
 
-#include "core/file.h"
-#include "schedules/dispatch/contenders.h"
-#include "schedules/dispatch/ranking.h"
+#include "core/system/file.h"
+#include "schedules/dispatch/alternatives.h"
+#include "schedules/dispatch/table/ranking.h"
 #include "schedules/ops/notation.h"
 
+// Tests name the things of every layer without its namespace.
+namespace temper::measure {}
+namespace temper::tuner {}
+namespace temper::bench {}
+
 namespace temper::testing {
+
+using namespace measure;
+using namespace tuner;
+using namespace bench;
 
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-// The built-ins, and the same schedules over 16-lane leaves for the key "sixteen".
+// The built-ins, and the same schedules over 16-lane microkernels for the key "sixteen".
 const Registry& registry();
 
 inline Workload workload(std::string_view text) { return parse_workload(registry().ops(), text); }
@@ -46,9 +55,9 @@ Target target_named(const std::string& name, int threads);
 std::string first_failure(const Workload& work, const std::string& target_name, int samples,
                           std::mt19937_64& random, const Filter& filter = {});
 
-// Runs the contender's default once, and gives the output, which is still on the device.
+// Runs the alternative's default once, and gives the output, which is still on the device.
 std::unique_ptr<Buffer> call_once(Device& device, const Workload& work, const Target& target,
-                                  const Contender& contender, const std::vector<const void*>& inputs);
+                                  const Alternative& alternative, const std::vector<const void*>& inputs);
 
 // The message of the InputError that `body` throws, or "accepted".
 std::string rejection(const std::function<void()>& body);

@@ -1,7 +1,7 @@
 #include <thread>
 
-#include "schedules/dispatch/table_changes.h"
-#include "schedules/dispatch/table_file.h"
+#include "schedules/dispatch/table/table_changes.h"
+#include "schedules/dispatch/table/table_file.h"
 #include "unit/support.h"
 
 namespace temper::testing {

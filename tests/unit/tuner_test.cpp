@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "tuner/job.h"
+#include "tuner/task_search.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -248,7 +248,7 @@ TEST_F(Tuner, TrialsAreRankedWithTheirDriftAndStoredWithout) {
       1, 1);
   machine_.trial_noise = 0;
   run(60);
-  Job job(tasks_.front().problem->variants(), [](const Variant&) { return SearchOptions{"random"}; });
+  TaskSearch job(tasks_.front().problem->variants(), [](const Variant&) { return SearchOptions{"random"}; });
   for (const Trial& trial : TrialStore(folder_ / "db", "build", {}).trials("a")) job.record(trial);
   EXPECT_EQ(job.ranked(Pool::all).front()->outcome.seconds, 4e-3);
 }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 constexpr double position_weight = 1;
@@ -113,4 +113,4 @@ float Features::odd_sizes(const Places& places) const {
   return count;
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -7,7 +7,7 @@
 
 #include "schedules/dispatch/space.h"
 
-namespace temper {
+namespace temper::tuner {
 
 class Features {
  public:
@@ -36,4 +36,4 @@ class Features {
   std::vector<Term> odd_;
 };
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 using Matrix = Eigen::MatrixXf;
@@ -208,4 +208,4 @@ std::vector<Prediction> GaussianProcess::predict(std::span<const Description> po
   return points.empty() ? std::vector<Prediction>() : fit_->predict(Points(points));
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

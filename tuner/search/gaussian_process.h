@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-namespace temper {
+namespace temper::tuner {
 
 struct Description {
   std::vector<float> features;  // Two that differ by 1 or more are simply different.
@@ -67,4 +67,4 @@ class GaussianProcess {
   std::unique_ptr<Fit> fit_;
 };
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -6,7 +6,7 @@
 
 #include "core/arithmetic.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 // A random permutation of [0, size) that takes no memory: a Feistel network over the enclosing power of four,
@@ -75,4 +75,4 @@ std::vector<Places> Grid::neighbours(const Places& places) const {
   return found;
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -5,7 +5,7 @@
 
 #include "schedules/dispatch/space.h"
 
-namespace temper {
+namespace temper::tuner {
 
 struct PlacesHash {
   size_t operator()(const Places& places) const;
@@ -39,4 +39,4 @@ class Grid {
   Knobs scratch_;
 };
 
-}  // namespace temper
+}  // namespace temper::tuner

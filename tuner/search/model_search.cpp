@@ -8,7 +8,7 @@
 #include "core/arithmetic.h"
 #include "tuner/search/surrogate.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 // These, and the surrogate's constants, were chosen by replaying recorded spaces (docs/performance.md).
@@ -268,4 +268,4 @@ std::unique_ptr<Search> make_model_search(const Space& space, const SearchOption
   return std::make_unique<ModelSearch>(space, options);
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

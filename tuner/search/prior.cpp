@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 constexpr size_t max_leaders = 100;
@@ -69,4 +69,4 @@ float Prior::score(const Places& places) const {
   return std::clamp(sum, 0.0F, best_unseen);
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

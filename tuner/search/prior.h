@@ -6,7 +6,7 @@
 #include "tuner/search/grid.h"
 #include "tuner/search/search.h"
 
-namespace temper {
+namespace temper::tuner {
 
 // What the search maximises: a power of the speed, which is 1 for the best, and near 0 for all that are far
 // slower.
@@ -30,4 +30,4 @@ class Prior {
   std::vector<Places> leaders_;
 };
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -4,7 +4,7 @@
 #include "tuner/search/grid.h"
 #include "tuner/search/model_search.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 // Visits every point once, in order or shuffled, and learns nothing on the way.
@@ -37,4 +37,4 @@ std::unique_ptr<Search> make_search(const Space& space, const SearchOptions& opt
   reject("{}", unknown_name("search", options.name, search_names()));
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -4,7 +4,7 @@
 
 #include "schedules/dispatch/space.h"
 
-namespace temper {
+namespace temper::tuner {
 
 // The time of a point, or nothing if it failed.
 struct Observation {
@@ -46,4 +46,4 @@ Names search_names();
 // The space must outlive the search.
 std::unique_ptr<Search> make_search(const Space& space, const SearchOptions& options);
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 // The cost of a fit is the cube of this.
@@ -90,4 +90,4 @@ double expected_improvement(const Prediction& prediction, double best, double bo
   return gain > 0 ? gain : 0;
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -5,7 +5,7 @@
 #include "tuner/search/gaussian_process.h"
 #include "tuner/search/prior.h"
 
-namespace temper {
+namespace temper::tuner {
 
 struct Tried {
   Places places;
@@ -44,4 +44,4 @@ class Surrogate {
 // A `boldness` above 1 overstates the uncertainty, which a model of a rugged space understates.
 double expected_improvement(const Prediction& prediction, double best, double boldness);
 
-}  // namespace temper
+}  // namespace temper::tuner

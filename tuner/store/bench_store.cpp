@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "tuner/measure/statistics.h"
+#include "measure/timing/statistics.h"
 #include "tuner/store/store_file.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 constexpr std::array bench_schema{
@@ -59,7 +59,7 @@ void add_bench_run(const Path& path, const BenchRun& run) {
         {id, result.label, result.workload, result.cache, result.count, result.cost.flops, result.cost.bytes,
          result.candidate, result.source, result.failure, json_column(result.seconds),
          json_column(result.counters),
-         result.seconds.empty() ? nullptr : Database::Parameter(median(result.seconds))});
+         result.seconds.empty() ? nullptr : Database::Parameter(measure::median(result.seconds))});
   }
   store.run("COMMIT");
 }
@@ -85,4 +85,4 @@ void for_each_bench_run(const Database& store, FunctionRef<void(const BenchRun&)
             {}, read_run);
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

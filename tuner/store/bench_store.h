@@ -7,7 +7,7 @@
 #include "schedules/ops/workload.h"
 #include "tuner/store/sqlite.h"
 
-namespace temper {
+namespace temper::tuner {
 
 // One way to run one workload.
 struct BenchResult {
@@ -40,4 +40,4 @@ void add_bench_run(const Path& path, const BenchRun& run);
 
 void for_each_bench_run(const Database& store, FunctionRef<void(const BenchRun&)> visit);
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 constexpr size_t most_problems = 8;
@@ -48,13 +48,15 @@ std::vector<Record> Precedents::records(const std::string& problem, const std::s
 
   std::vector<Record> records;
   for (const auto& [distance, negated_context, key] : settings) {
-    const std::vector<Trial> trials = store_.fastest_trials(-negated_context, key, impl, most_trials);
+    const std::vector<measure::Trial> trials =
+        store_.fastest_trials(-negated_context, key, impl, most_trials);
     if (trials.size() < least_trials || !trials.front().outcome.ok()) continue;
     Record& record = records.emplace_back();
-    for (const Trial& trial : trials) record.push_back({trial.candidate.knobs, trial.outcome.score_if_ok()});
+    for (const measure::Trial& trial : trials)
+      record.push_back({trial.candidate.knobs, trial.outcome.score_if_ok()});
     if (records.size() == most_records) break;
   }
   return records;
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -1,11 +1,11 @@
 // What a store knows that is not about this very problem, build and device, but may still guide its search.
 #pragma once
 
-#include "schedules/dispatch/near_index.h"
+#include "schedules/dispatch/table/near_index.h"
 #include "tuner/search/search.h"
 #include "tuner/store/trial_store.h"
 
-namespace temper {
+namespace temper::tuner {
 
 class Precedents {
  public:
@@ -29,4 +29,4 @@ class Precedents {
       contexts_;  // Of each problem, with their distances.
 };
 
-}  // namespace temper
+}  // namespace temper::tuner

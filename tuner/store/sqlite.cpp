@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "core/text.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 // How long to wait for another process's write. The longest is a merge of two large stores.
@@ -105,4 +105,4 @@ void Database::report_error() const {
   fail("{}: {}", path_.string(), message);
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

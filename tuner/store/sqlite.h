@@ -6,12 +6,12 @@
 #include <variant>
 #include <vector>
 
-#include "core/file.h"
+#include "core/system/file.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace temper {
+namespace temper::tuner {
 
 class Database {
  public:
@@ -55,4 +55,4 @@ class Database {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
 };
 
-}  // namespace temper
+}  // namespace temper::tuner

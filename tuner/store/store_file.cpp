@@ -2,7 +2,7 @@
 
 #include "core/text.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 // "TMPR", in the header field that SQLite keeps for the purpose.
@@ -58,4 +58,4 @@ Database open_store_to_read(const Path& path) {
   return store;
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

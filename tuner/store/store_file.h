@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "tuner/store/sqlite.h"
 
-namespace temper {
+namespace temper::tuner {
 
 constexpr int store_format_version = 1;
 constexpr const char* default_store = "temper.db";
@@ -32,4 +32,4 @@ auto read_stored(const Database& store, Read read) {
   });
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

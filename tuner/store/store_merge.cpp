@@ -7,7 +7,7 @@
 #include "tuner/store/store_file.h"
 #include "tuner/store/trial_store.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 // A row's context has another number in each store. ?1 is a list of workloads in JSON, or null for all.
@@ -85,4 +85,4 @@ void share_out_trials(const Path& from, const std::vector<StorePart>& parts) {
   for (const StorePart& part : parts) copy_trials(source, part.path, nlohmann::json(part.workloads).dump());
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -2,10 +2,10 @@
 // nothing, and a copy that was cut short can be repeated.
 #pragma once
 
-#include "core/file.h"
+#include "core/system/file.h"
 #include "core/text.h"
 
-namespace temper {
+namespace temper::tuner {
 
 bool is_database(const Path& path);
 
@@ -20,4 +20,4 @@ struct StorePart {
 // Gives each part the trials and finals of its workloads.
 void share_out_trials(const Path& from, const std::vector<StorePart>& parts);
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -1,10 +1,10 @@
 #include "tuner/store/trial_store.h"
 
-#include "core/process.h"
-#include "schedules/dispatch/ranking_json.h"
+#include "core/system/process.h"
+#include "schedules/dispatch/table/ranking_json.h"
 #include "tuner/store/store_file.h"
 
-namespace temper {
+namespace temper::tuner {
 namespace {
 
 constexpr std::array trial_schema{
@@ -32,22 +32,22 @@ Conditions stored_conditions(const Database::Row& row) {
   return {{row.text(0), row.text(1), row.text(2)}, static_cast<int>(row.integer(3)), row.text(4)};
 }
 
-std::vector<Trial> trials_where(const Database& store, const std::string& clauses,
-                                const std::vector<Database::Parameter>& parameters) {
-  std::vector<Trial> found;
+std::vector<measure::Trial> trials_where(const Database& store, const std::string& clauses,
+                                         const std::vector<Database::Parameter>& parameters) {
+  std::vector<measure::Trial> found;
   store.run(fmt::format("SELECT impl, knobs, impl_version, status, seconds, detail, elapsed_seconds, {} FROM "
                         "trials WHERE {}",
                         has_drift(store) ? "coalesce(drift, 1), under_load" : "1, 0", clauses),
             parameters, [&](const Database::Row& row) {
               found.push_back(read_stored(store, [&] {
-                const Outcome outcome{parse_status(row.text(3)), row.real(4), row.text(5), row.real(7),
-                                      row.integer(8) != 0};
+                const measure::Outcome outcome{measure::parse_status(row.text(3)), row.real(4), row.text(5),
+                                               row.real(7), row.integer(8) != 0};
                 if (outcome.ok() && (outcome.seconds <= 0 || outcome.drift <= 0))
                   reject("a trial that passed has no time");
-                return Trial{.candidate = {row.text(0), Json::parse(row.text(1)).get<Knobs>()},
-                             .version = static_cast<int>(row.integer(2)),
-                             .outcome = outcome,
-                             .elapsed_seconds = row.real(6)};
+                return measure::Trial{.candidate = {row.text(0), Json::parse(row.text(1)).get<Knobs>()},
+                                      .version = static_cast<int>(row.integer(2)),
+                                      .outcome = outcome,
+                                      .elapsed_seconds = row.real(6)};
               }));
             });
   return found;
@@ -96,8 +96,8 @@ TrialStore::TrialStore(const Path& path, const std::string& build, const Conditi
       [&](const Database::Row& row) { context_.id = row.integer(0); });
 }
 
-void TrialStore::add(const std::string& problem, const Trial& trial, uint64_t seed) {
-  const Outcome& outcome = trial.outcome;
+void TrialStore::add(const std::string& problem, const measure::Trial& trial, uint64_t seed) {
+  const measure::Outcome& outcome = trial.outcome;
   database_.run(
       "INSERT INTO trials (context, workload, impl, impl_version, knobs, status, seconds, detail, "
       "elapsed_seconds, seed, drift, under_load) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -134,12 +134,12 @@ std::unordered_set<std::string> TrialStore::problems(int64_t context) const {
   return keys;
 }
 
-std::vector<Trial> TrialStore::trials(const std::string& problem) const {
+std::vector<measure::Trial> TrialStore::trials(const std::string& problem) const {
   return trials_where(database_, trials_in_order, {context_.id, problem});
 }
 
-std::vector<Trial> TrialStore::fastest_trials(int64_t context, const std::string& problem,
-                                              const std::string& impl, int64_t most) const {
+std::vector<measure::Trial> TrialStore::fastest_trials(int64_t context, const std::string& problem,
+                                                       const std::string& impl, int64_t most) const {
   return trials_where(
       database_,
       "context = ? AND workload = ? AND impl = ? ORDER BY seconds * coalesce(drift, 1) NULLS LAST LIMIT ?",
@@ -165,4 +165,4 @@ void for_each_latest_search(const Database& store, FunctionRef<void(const Stored
       });
 }
 
-}  // namespace temper
+}  // namespace temper::tuner

@@ -3,11 +3,11 @@
 
 #include <unordered_set>
 
-#include "schedules/dispatch/table.h"
+#include "measure/trial.h"
+#include "schedules/dispatch/table/table.h"
 #include "tuner/store/sqlite.h"
-#include "tuner/trial.h"
 
-namespace temper {
+namespace temper::tuner {
 
 // A hash of the running binary. Trials of any other build are kept, but not trusted.
 std::string build_fingerprint();
@@ -36,7 +36,7 @@ class TrialStore {
   // Rejects, without changing it, a file that is damaged, is of a newer format, or is some other database.
   TrialStore(const Path& path, const std::string& build, const Conditions& conditions);
 
-  void add(const std::string& problem, const Trial& trial, uint64_t seed);
+  void add(const std::string& problem, const measure::Trial& trial, uint64_t seed);
   void add(const std::string& problem, const StoredFinals& finals);
 
   // Notes that the problem's trials and finals so far have turned out to be from a busy machine.
@@ -47,11 +47,11 @@ class TrialStore {
   std::unordered_set<std::string> problems(int64_t context) const;
 
   // Of any context. Failures come last.
-  std::vector<Trial> fastest_trials(int64_t context, const std::string& problem, const std::string& impl,
-                                    int64_t most) const;
+  std::vector<measure::Trial> fastest_trials(int64_t context, const std::string& problem,
+                                             const std::string& impl, int64_t most) const;
 
   // Oldest first.
-  std::vector<Trial> trials(const std::string& problem) const;
+  std::vector<measure::Trial> trials(const std::string& problem) const;
   std::optional<StoredFinals> latest_finals(const std::string& problem) const;
 
  private:
@@ -63,10 +63,10 @@ class TrialStore {
 struct StoredSearch {
   Conditions conditions;
   std::string problem;
-  std::vector<Trial> trials;  // Oldest first.
+  std::vector<measure::Trial> trials;  // Oldest first.
   std::optional<StoredFinals> finals;
 };
 
 void for_each_latest_search(const Database& store, FunctionRef<void(const StoredSearch&)> visit);
 
-}  // namespace temper
+}  // namespace temper::tuner

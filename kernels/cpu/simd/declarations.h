@@ -1,7 +1,7 @@
-// The leaves of one instruction set. kernels/cpu/leaves.h says what each does.
+// The microkernels of one instruction set. kernels/cpu/microkernels.h says what each does.
 #pragma once
 
-#include "kernels/cpu/leaves.h"
+#include "kernels/cpu/microkernels.h"
 #include "kernels/cpu/simd/vec.h"
 
 namespace temper::cpu::TEMPER_ISA {
@@ -19,20 +19,20 @@ constexpr int max_tile_rows(int vectors) {
 constexpr int word_tile_rows = 4;
 constexpr int word_tile_vectors = 2;
 
-TileLeaf float_tiles(int64_t rows, int64_t vectors, int64_t round_step);
-TileLeaf integer_tiles(int64_t rows, int64_t vectors, int64_t round_step);
-TileLeaf bit_tiles(int64_t rows, int64_t vectors, int64_t round_step);
+TileMicrokernel float_tiles(int64_t rows, int64_t vectors, int64_t round_step);
+TileMicrokernel integer_tiles(int64_t rows, int64_t vectors, int64_t round_step);
+TileMicrokernel bit_tiles(int64_t rows, int64_t vectors, int64_t round_step);
 void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
 void matmul_stream(const MatmulBlock& block, DType b_dtype, int streams);
-LineLeaves softmax_leaves(bool logarithm);
-LineLeaves normalization_leaves(bool centred);
+LineMicrokernels softmax_microkernels(bool logarithm);
+LineMicrokernels normalization_microkernels(bool centred);
 void lrn_columns(const LineBlock& given);
-LineLeaves index_leaves(LineOp op);
-LineLeaves reduce_leaves(Combine combine);
+LineMicrokernels index_microkernels(LineOp op);
+LineMicrokernels reduce_microkernels(Combine combine);
 void pool_planes(const PoolBlock& block);
 bool pool_small_windows(const PoolBlock& block);  // False if it has no code for that window.
 void pool_channels(const PoolBlock& block);
-ElementwiseLeaf elementwise_leaf(Function function);
+ElementwiseMicrokernel elementwise_microkernel(Function function);
 void light_steps(const LightBlock& block);
 void widen(DType dtype, const void* from, int64_t count, float* to);
 void narrow(DType dtype, const float* from, int64_t count, void* to);

@@ -1,8 +1,8 @@
-// The vector type that all leaves are written in: GCC's vector extensions, TEMPER_LANES floats wide.
+// The vector type that all microkernels are written in: GCC's vector extensions, TEMPER_LANES floats wide.
 //
 // The few operations that the extensions can't express, or compile badly, are intrinsics here and nowhere
-// else. Each has a plain form too, so the same leaves build for any processor and at any width; the tests use
-// that to run the 16-lane code on machines without AVX-512.
+// else. Each has a plain form too, so the same microkernels build for any processor and at any width; the
+// tests use that to run the 16-lane code on machines without AVX-512.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +16,8 @@
 #endif
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled and every helper inlined.
-// In leaves that are only for tests, that would just multiply the time to compile.
-#if defined(__SANITIZE_ADDRESS__) || defined(TEMPER_TEST_LEAVES)
+// In microkernels that are only for tests, that would just multiply the time to compile.
+#if defined(__SANITIZE_ADDRESS__) || defined(TEMPER_TEST_MICROKERNELS)
 #define TEMPER_UNROLL
 #define TEMPER_INLINE
 #else

@@ -1,5 +1,5 @@
 // All that differs between CUDA and HIP. It includes nothing, since a node may have no headers.
-// tuner/emulate/prelude.cuh declares the same for the CPU.
+// device/emulator/prelude.cuh declares the same for the CPU.
 #ifndef TEMPER_EMULATED
 
 #define INLINED __attribute__((always_inline))  // For a large lambda that is called twice.

@@ -1,0 +1,33 @@
+// The gate on two live programs: it checks each benchmark on both sides, and then samples until it can
+// decide.
+#pragma once
+
+#include "bench/gate/rules.h"
+#include "bench/gate/worker_pair.h"
+#include "measure/budget.h"
+
+namespace temper::gate {
+
+struct Subject {
+  std::string name;
+  Message request;  // That opens it.
+  Both<bool> is_listed{true, true};
+};
+
+// The programs' own benchmarks, or nothing if they are temper binaries. Rejects one of each.
+std::optional<std::vector<Subject>> list_benchmarks(const PairOptions& options);
+
+struct PairedOptions {
+  PairOptions pair;
+  uint64_t seed = 0;
+  Names allowed_libraries;  // Patterns for those that either side may load from anywhere.
+  std::function<void(const std::string&)> on_progress;
+};
+
+// Adds a finding for each subject that either side has. The budget bounds the sampling, but never cuts the
+// checking short, or a wrong result could pass for an inconclusive one. Rejects sides whose
+// libraries are mixed up.
+void compare_paired(Findings& findings, std::span<const Subject> subjects, const Rules& rules,
+                    const PairedOptions& options, measure::Budget& budget);
+
+}  // namespace temper::gate

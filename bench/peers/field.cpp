@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include "bench/peers/peers.h"
+#include "measure/timing/ceilings.h"
+#include "schedules/matmul/onednn.h"
+
+namespace temper::bench {
+namespace {
+
+class FieldMaker {
+ public:
+  explicit FieldMaker(const BenchRow& chosen) : chosen_(chosen) {}
+
+  // The entry of that candidate, which is added if it is new.
+  Entry& add(const Candidate& candidate, const std::string& source) {
+    const auto same =
+        std::ranges::find(field, candidate, [](const Entry& entry) { return entry.row.candidate; });
+    if (same != field.end()) return *same;
+    const bool is_second = std::ranges::any_of(
+        field, [&](const Entry& entry) { return entry.row.candidate.impl == candidate.impl; });
+    const std::string label =
+        fmt::format("{}/{}{}", chosen_.label, candidate.impl, is_second ? "/default" : "");
+    return field.emplace_back(Entry{{label, chosen_.problem, candidate, source}});
+  }
+
+  void add_own(const Selection& selection, const std::vector<Alternative>& alternatives) {
+    const std::optional<Timed> own = selection.is_miss() ? std::nullopt : selection.entry->ranking.own;
+    bool is_first = true;
+    for (const Alternative& alternative : alternatives) {
+      if (alternative.obstacle) continue;
+      const bool is_default = std::exchange(is_first, false);
+      if (alternative.implementation->is_extern) continue;
+      const bool is_chosen = alternative.name() == chosen_.candidate.impl;
+      const bool is_tuned = !is_chosen && own && own->candidate.impl == alternative.name() &&
+                            !alternative.space.violation(own->candidate.knobs);
+      if (is_tuned) add(own->candidate, "table's own");
+      if (is_default || !(is_chosen || is_tuned))
+        add({alternative.name(), alternative.default_knobs}, "default").is_default = is_default;
+    }
+  }
+
+  // oneDNN's primitives are among the peers, one by one.
+  void add_externs(const std::vector<Alternative>& alternatives, const Target& target) {
+    for (const Alternative& alternative : alternatives) {
+      if (alternative.obstacle || !alternative.implementation->is_extern ||
+          alternative.name() == onednn_primitive_name)
+        continue;
+      Entry& entry = add({alternative.name(), alternative.default_knobs}, "library");
+      entry.role = Role::library;
+      if (!target.gpu && &entry != &field.front())
+        entry.shots = on_one_and_all(target, {alternative.default_knobs});
+      std::erase(entry.shots, alternative.default_knobs);
+    }
+  }
+
+  void add_peer(const Peer& peer) {
+    constexpr std::array sources{"", "library", "baseline", "ceiling"};
+    Entry& entry = add({peer.name, peer.shots.front()}, sources.at(static_cast<size_t>(peer.role)));
+    entry.role = peer.role;
+    entry.shots.assign(peer.shots.begin() + 1, peer.shots.end());
+  }
+
+  Field field;
+
+ private:
+  const BenchRow& chosen_;
+};
+
+}  // namespace
+
+Field field_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
+               const Workload& workload, const Target& target, const Filter& filter) {
+  FieldMaker maker(chosen);
+  maker.add(chosen.candidate, chosen.source);
+  maker.add_own(selection, find_alternatives(registry, workload, target, filter));
+  maker.add_externs(find_alternatives(registry, workload, target, {}), target);
+  for (const Peer& peer : find_peers(registry, workload, target)) maker.add_peer(peer);
+  if (target.gpu) {
+    maker.add({measure::copy_peer}, "driver").role = Role::ceiling;
+  } else if (const char* name = measure::arithmetic_ceiling_of(workload)) {
+    maker.add({name}, "ceiling").role = Role::ceiling;
+  } else if (workload.cost().flops > 0 && is_float(workload.anchor().inputs[0].dtype)) {
+    Entry& entry = maker.add({measure::fma_ceiling}, "ceiling");
+    entry.role = Role::ceiling;
+    entry.is_bound = false;
+  }
+  return std::move(maker.field);
+}
+
+}  // namespace temper::bench

@@ -1,0 +1,24 @@
+// What temper adds to Google Benchmark's JSON, so that a file holds as much of a run as the store does.
+#pragma once
+
+#include "bench/benchmark_runner.h"
+#include "schedules/dispatch/table/ranking_json.h"
+#include "tuner/store/bench_store.h"
+
+namespace temper::bench {
+
+// The rows are those that gave `library_json`, and the run has a result for each.
+std::string bench_file_text(const std::string& library_json, std::span<const BenchRow> rows,
+                            const tuner::BenchRun& run);
+
+// Takes any program's file.
+tuner::BenchRun read_bench_file(const Path& path);
+
+// One file from those of a run's shards, with the time and commit of `start`, in the order of the labels.
+std::string join_bench_files(const std::vector<Json>& files, const tuner::BenchRun& start,
+                             const Names& labels);
+
+// The run that temper's own file stands for, with only what the store keeps of one.
+tuner::BenchRun stored_form(const std::string& text);
+
+}  // namespace temper::bench

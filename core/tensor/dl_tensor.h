@@ -1,0 +1,29 @@
+// temper's tensors in DLPack's terms.
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include "core/tensor/tensor.h"
+
+namespace temper {
+
+DLDataType dl_dtype_of(DType dtype);
+std::optional<DType> dtype_of(DLDataType dtype);
+
+inline std::span<const int64_t> shape_of(const DLTensor& tensor) {
+  return {tensor.shape, static_cast<size_t>(tensor.ndim)};
+}
+
+inline std::byte* data_of(const DLTensor& tensor) {
+  return tensor.data == nullptr ? nullptr : static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+}
+
+// Pinned memory is the host's too, and managed memory a CUDA device's.
+bool is_on(const DLTensor& tensor, DLDeviceType device);
+
+enum class Mismatch : uint8_t { none, dtype, shape, strides, data };
+
+// What keeps a kernel for `type` from reading it. Strides that lead to no other element don't matter.
+Mismatch find_mismatch(const DLTensor& tensor, const TensorType& type);
+
+}  // namespace temper

@@ -1,0 +1,36 @@
+#include "device/device.h"
+
+#include "core/error.h"
+#include "core/system/host.h"
+#include "device/cpu/cpu_device.h"
+#include "device/gpu/gpu_device.h"
+
+namespace temper::inline device {
+
+std::string DeviceId::text() const { return fmt::format("{}, {} {}", model, kind, arch); }
+
+DeviceId identify(const Target& target) {
+  if (target.gpu) {
+    const std::string& arch = target.gpu->traits().arch;
+    if (target.gpu->parts().is_emulated) return {target.kind, "emulator", arch};
+    const auto here = gpu::find_device(target.device);
+    return {target.kind, here && here->arch == arch ? here->model : "no device", arch};
+  }
+  const std::string arch = target.options.has("isa") ? target.options.word("isa") : host::architecture();
+  return {target.kind, host::cpu_model(), arch};
+}
+
+void check_runs_here(const Target& target) {
+  if (target.options.has("isa") && !host::supports(target.options.word("isa"))) {
+    reject("this processor, {}, can't run {}; leave --target out to get the best that it can run",
+           host::cpu_model(), target.options.word("isa"));
+  }
+}
+
+std::unique_ptr<Device> open_device(const Target& target) {
+  if (target.gpu) return gpu::open_gpu_device(target.gpu);
+  check_runs_here(target);
+  return open_cpu_device(target.threads);
+}
+
+}  // namespace temper::inline device

@@ -1,0 +1,218 @@
+// The C++ of an exported project, and its weights.
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "graph/executors/aot/parts.h"
+#include "schedules/cpu/kernel_source.h"
+
+namespace temper::aot {
+namespace {
+
+constexpr std::string_view body_text = R"text(// Written by `temper export`.
+#include "include/{name}/{name}.h"
+
+#include <cmath>
+#include <memory>
+
+{includes}{serial}
+asm(".pushsection .rodata\n.balign 64\n{name}_weights:\n.incbin \"" WEIGHTS_FILE "\"\n.popsection");
+extern "C" [[gnu::visibility("hidden")]] const std::byte {name}_weights[];
+
+namespace temper::aot {{
+namespace {{
+
+{makers}
+struct Fixed {{
+{members}}};
+
+// Made once, as the program loads, before its own static objects.
+[[gnu::init_priority(101)]] const std::unique_ptr<const Fixed> fixed({supported} ? new Fixed : nullptr);
+
+{runs}}}  // namespace
+}}  // namespace temper::aot
+
+using temper::aot::fixed;
+
+{interfaces})text";
+
+class BodyWriter {
+ public:
+  explicit BodyWriter(const Project& project) : project_(project) {}
+
+  Body write() && {
+    body_.needs.headers = {"graph/executors/aot/support.h"};
+    for (const Entry& entry : project_.entries) {
+      write_run(entry);
+      project_.takes_structs() ? write_struct_interface(entry) : write_tensor_interface(entry);
+      for (const Port& port : entry.inputs) {
+        if (port.reader) write_pack(entry, port);
+      }
+    }
+    body_.text = whole_text();
+    return std::move(body_);
+  }
+
+ private:
+  std::string member(const std::string& type, const std::string& value) {
+    const auto [place, is_new] = member_numbers_.try_emplace(value, member_numbers_.size());
+    if (is_new) {
+      members_ += fmt::format("  {} m{} = make_{}();\n", type, place->second, place->second);
+      makers_ += fmt::format("[[gnu::noinline]] {} make_{}() {{ return {}; }}\n", type, place->second, value);
+    }
+    if (member_numbers_.size() > max_kernels)
+      reject("it needs more kernels than the limit of {}", max_kernels);
+    return fmt::format("fixed->m{}", place->second);
+  }
+
+  std::string kernel(const NodeKernel& chosen) {
+    if (!chosen.plan.source) reject("{} is not one of temper's own CPU kernels", chosen.candidate.impl);
+    const KernelSource source = chosen.plan.source();
+    Needs& needs = body_.needs;
+    needs.headers.insert(header_of(source.type));
+    if (source.lanes != 0)
+      needs.kernel_types[std::string(spelling::isa_of(source.lanes))].insert(source.type);
+    needs.threads |= chosen.candidate.knobs.integer(threads_knob) > 1;
+    return member(source.type, fmt::format("{}({})", source.type, source.arguments));
+  }
+
+  std::string stored(const std::byte* data, int64_t bytes) {
+    std::string& weights = body_.weights;
+    const auto [place, is_new] = weight_offsets_.try_emplace(data, std::ssize(weights));
+    if (is_new) {
+      weights.append(reinterpret_cast<const char*>(data), bytes);
+      weights.resize(round_up(std::ssize(weights), cache_line_bytes));
+    }
+    return fmt::format("{}_weights + {}", project_.name, place->second);
+  }
+
+  std::string address(const Entry& entry, Slot slot) {
+    if (slot.kind == Slot::Kind::input) return fmt::format("t{}", slot.index);
+    if (slot.kind == Slot::Kind::output) return fmt::format("t{}", entry.inputs.size() + slot.index);
+    if (slot.kind == Slot::Kind::result)
+      return fmt::format("arena + {}", entry.executable->arena(entry.variant).offsets[slot.index]);
+    const Weights& weights = entry.executable->weights();
+    return stored(weights.data(slot.index), weights.constants()[slot.index].type.bytes());
+  }
+
+  std::string call(const Entry& entry, size_t number) {
+    const NetworkNode& node = entry.nodes()[number];
+    const NodeKernel& chosen = entry.kernel(number);
+    const HostMemory* packed = chosen.plan.packed.get();
+    Names inputs;
+    for (const Slot slot : node.inputs)
+      inputs.push_back(packed && inputs.size() == 1 ? "nullptr" : address(entry, slot));
+    Names arguments{kernel(chosen), "{" + join(inputs) + "}", address(entry, node.output),
+                    fmt::format("arena + {}", entry.executable->arena(entry.variant).bytes)};
+    if (packed != nullptr) {
+      const bool is_given = node.inputs[1].kind == Slot::Kind::input;
+      arguments.push_back(is_given ? address(entry, node.inputs[1])
+                                   : stored(packed->data(), packed->bytes()));
+    }
+    const std::string check = node.pass->anchor().op->check_values
+                                  ? fmt::format("  if (!{}.accepts_indices({})) return {};\n",
+                                                arguments.front(), inputs[1], int{status_bad_index})
+                                  : "";
+    return fmt::format("  // {}: {}\n{}  call({});\n", node.pass->text(), chosen.candidate.text(), check,
+                       join(arguments));
+  }
+
+  void write_run(const Entry& entry) {
+    Names parameters;
+    Names checks{fmt::format("starts_on(workspace, {})", project_.alignment())};
+    Names names;
+    for (const Port& port : entry.ports()) {
+      const size_t i = parameters.size();
+      parameters.push_back(
+          fmt::format("[[maybe_unused]] {}void* t{}", i < entry.inputs.size() ? "const " : "", i));
+      if (port.type.elements() > 0)
+        checks.push_back(
+            fmt::format("starts_on(t{}, {})", i, port.reader ? cache_line_bytes : size_of(port.type.dtype)));
+      names.push_back(port.name);
+    }
+    runs_ += fmt::format("int run_{}({}, void* workspace) {{\n", entry.name, join(parameters));
+    runs_ += refusals(checks) + "  [[maybe_unused]] std::byte* const arena = next_cache_line(workspace);\n";
+    for (size_t node = 0; node < entry.nodes().size(); ++node) runs_ += call(entry, node);
+    runs_ += fine;
+    if (project_.options.flag("unpacked-api")) interface(entry, entry.unpacked_signature(), "", names);
+  }
+
+  static std::string refusals(const Names& checks) {
+    return fmt::format("  if (!fixed) return {};\n  if (!({})) return {};\n", int{status_wrong_processor},
+                       join(checks, " && "), int{status_bad_argument});
+  }
+
+  void interface(const Entry& entry, const std::string& signature, const std::string& checks,
+                 const Names& tensors) {
+    interfaces_ += fmt::format("{} {{\n{}  return temper::aot::run_{}({}, workspace);\n}}\n\n", signature,
+                               checks, entry.name, join(tensors));
+  }
+
+  void write_struct_interface(const Entry& entry) {
+    Names tensors;
+    for (const Port& port : entry.inputs) tensors.push_back("inputs->" + port.name);
+    for (const Port& port : entry.outputs) tensors.push_back("outputs->" + port.name);
+    interface(entry, entry.run_signature(true),
+              refusals({entry.inputs.empty() ? "true" : "inputs", "outputs"}), tensors);
+  }
+
+  void write_tensor_interface(const Entry& entry) {
+    body_.needs.headers.insert("core/tensor/dl_tensor.h");
+    Names checks{"tensors", fmt::format("count == {}", entry.ports().size())};
+    Names tensors;
+    for (const Port& port : entry.ports()) {
+      const TensorType type = port.reader ? TensorType{{entry.packed_bytes(port)}, DType::u8} : port.type;
+      checks.push_back(
+          fmt::format("temper::is_on(tensors[{0}], kDLCPU) &&\n        temper::find_mismatch(tensors[{0}], "
+                      "{1}) == temper::Mismatch::none",
+                      tensors.size(), member("temper::TensorType", spelling::spelt(type))));
+      tensors.push_back(fmt::format("temper::data_of(tensors[{}])", tensors.size()));
+    }
+    interface(entry, entry.run_signature(false), refusals(checks), tensors);
+  }
+
+  void write_pack(const Entry& entry, const Port& port) {
+    const NodeKernel& reader = entry.kernel(*port.reader);
+    interfaces_ += entry.pack_signature(port) + " {\n";
+    interfaces_ += refusals({"weights", fmt::format("temper::aot::starts_on(packed, {})", cache_line_bytes)});
+    interfaces_ += reader.plan.packed
+                       ? fmt::format("  {}.pack_b(weights, static_cast<float*>(packed));\n", kernel(reader))
+                       : fmt::format("  std::memcpy(packed, weights, {});\n", port.type.bytes());
+    interfaces_ += fine;
+  }
+
+  std::string whole_text() const {
+    std::string includes;
+    for (const std::string& header : body_.needs.headers)
+      includes += fmt::format("#include \"{}\"\n", header);
+    Names supported;
+    for (const auto& [isa, types] : body_.needs.kernel_types) {
+      if (isa != "portable") supported.push_back(fmt::format("host::supports(\"{}\")", isa));
+    }
+    const std::string_view serial =
+        "\n// No kernel was chosen with more than one thread.\n"
+        "void temper::cpu::run_tasks(Sharing, int64_t count, FunctionRef<void(Range)> body) { body({0, "
+        "count, 0}); }\n";
+    return fmt::format(body_text, fmt::arg("name", project_.name), fmt::arg("includes", includes),
+                       fmt::arg("serial", body_.needs.threads ? "" : serial), fmt::arg("makers", makers_),
+                       fmt::arg("members", members_),
+                       fmt::arg("supported", supported.empty() ? "true" : join(supported, " && ")),
+                       fmt::arg("runs", runs_), fmt::arg("interfaces", interfaces_));
+  }
+
+  static constexpr const char* fine = "  return 0;\n}\n\n";
+
+  const Project& project_;
+  Body body_;
+  std::map<std::string, size_t> member_numbers_;
+  std::map<const std::byte*, int64_t> weight_offsets_;
+  std::string makers_;
+  std::string members_;
+  std::string runs_;
+  std::string interfaces_;
+};
+
+}  // namespace
+
+Body body_of(const Project& project) { return BodyWriter(project).write(); }
+
+}  // namespace temper::aot

@@ -1,0 +1,144 @@
+// The part of temper's sources that an exported project needs, and the CMake that compiles it.
+#include <algorithm>
+
+#include "graph/executors/aot/parts.h"
+
+namespace temper::aot {
+namespace {
+
+const std::map<std::string, std::string_view>& embedded() {
+  static const std::map<std::string, std::string_view> files{
+#include "exported_files.inc"
+  };
+  return files;
+}
+
+// Microkernels that only some kernels call. kernels/cpu/simd/microkernels.cpp has the same names.
+struct MicrokernelFamily {
+  std::string name;
+  std::string kernels;
+  std::string folder;  // Under kernels/cpu.
+};
+
+std::vector<MicrokernelFamily> microkernel_families() {
+  return {{"MATMUL", "PackedMatmul StreamingMatmul", "matmul"},
+          {"LINES", "Lines", "lines"},
+          {"REDUCE", "Reduce", "reduce"},
+          {"POOL", "Pool", "pool"},
+          {"RESIZE", "Resize", "movement"},
+          {"CEILINGS", "", "ceilings"}};
+}
+
+class Sources {
+ public:
+  // With all that it includes, and the file that defines what a header declares.
+  void add(const std::string& path) {
+    if (!embedded().contains(path) || !paths.insert(path).second) return;
+    constexpr std::string_view directive = "#include \"";
+    for (const auto& [number, line] : filled_lines(embedded().at(path))) {
+      if (line.starts_with(directive)) add(split(line, "\"").at(1));
+    }
+    if (path.ends_with(".h")) add(Path(path).replace_extension(".cpp").string());
+  }
+
+  std::set<std::string> paths;
+};
+
+std::string microkernels_text(const std::string& isa, const std::set<std::string>& types, Sources& sources) {
+  Names folders{"kernels/cpu/simd/", "kernels/cpu/elementwise/simd/"};
+  std::string without;
+  for (const MicrokernelFamily& family : microkernel_families()) {
+    const auto is_used = [&](const std::string& kernel) { return types.contains("temper::cpu::" + kernel); };
+    if (std::ranges::any_of(words(family.kernels), is_used)) {
+      folders.push_back("kernels/cpu/" + family.folder + "/simd/");
+    } else {
+      without += " TEMPER_WITHOUT_" + family.name;
+    }
+  }
+  std::string list;
+  for (const std::string& folder : folders) {
+    for (const auto& [path, text] : embedded()) {
+      if (!path.starts_with(folder) || !path.ends_with(".cpp")) continue;
+      sources.add(path);
+      list += "\n  temper/" + path;
+    }
+  }
+  return fmt::format(R"(
+add_library(${{library}}_{isa} OBJECT{list})
+target_compile_definitions(${{library}}_{isa} PRIVATE TEMPER_ISA={isa}{without})
+target_compile_options(${{library}}_{isa} PRIVATE ${{TEMPER_WIDTH_{isa}}} ${{TEMPER_FLAGS_{isa}}})
+target_sources(${{library}} PRIVATE $<TARGET_OBJECTS:${{library}}_{isa}>)
+)",
+                     fmt::arg("isa", isa), fmt::arg("list", list), fmt::arg("without", without));
+}
+
+constexpr std::string_view cmake_text = R"(cmake_minimum_required(VERSION 3.16)
+project({name} LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(TEMPER_X86 {x86})
+include(temper/cmake/KernelFlags.cmake)
+temper_flag_kernel_files(temper/kernels)
+
+# The kernels were tuned as they are optimised here, so that holds for every build type.
+add_compile_options(-O3 -fno-fast-math -fno-semantic-interposition -fvisibility-inlines-hidden ${{TEMPER_KERNEL_FLAGS}})
+# With a namespace of its own, it can share a program with other exports, and with temper's libraries.
+add_compile_definitions(temper=temper_of_{name} TEMPER_X86=${{TEMPER_X86}})
+include_directories(temper)
+
+set(library {name}_exported)
+add_library(${{library}} STATIC run.cpp{drivers})
+add_library({name}::{name} ALIAS ${{library}})
+set_target_properties(${{library}} PROPERTIES OUTPUT_NAME {name})
+target_include_directories(${{library}} INTERFACE include)
+target_compile_options(${{library}} PRIVATE ${{TEMPER_DRIVER_FLAGS}})
+set(weights ${{CMAKE_CURRENT_SOURCE_DIR}}/weights.bin)
+set_source_files_properties(run.cpp PROPERTIES
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS "WEIGHTS_FILE=\"${{weights}}\"" OBJECT_DEPENDS "${{weights}}")
+)";
+
+}  // namespace
+
+std::string header_of(const std::string& kernel_type) {
+  const std::string declaration = fmt::format("\nclass {} {{", split(kernel_type, ":").back());
+  const auto found = std::ranges::find_if(
+      embedded(), [&](const auto& file) { return file.second.find(declaration) != std::string_view::npos; });
+  ensure(found != embedded().end(), "every kernel's header is embedded");
+  return found->first;
+}
+
+Names copied_paths() {
+  Names paths;
+  for (const auto& [path, text] : embedded()) paths.push_back("temper/" + path);
+  return paths;
+}
+
+Files build_files(const Project& project, const Needs& needs) {
+  Sources sources;
+  for (const std::string& header : needs.headers) sources.add(header);
+  for (const char* path : {"core/tensor/shape.cpp", "cmake/KernelFlags.cmake", "LICENSE"}) sources.add(path);
+  if (needs.headers.contains("kernels/cpu/elementwise/elementwise.h"))
+    sources.add("kernels/cpu/elementwise/integer.cpp");
+  if (!needs.threads) sources.paths.erase("kernels/cpu/parallel.cpp");
+  std::string drivers;
+  for (const std::string& path : sources.paths) drivers += path.ends_with(".cpp") ? "\n  temper/" + path : "";
+
+  const bool is_x86 = needs.kernel_types.size() > needs.kernel_types.count("portable");
+  std::string cmake =
+      std::string(first_line) + fmt::format(cmake_text, fmt::arg("name", project.name),
+                                            fmt::arg("x86", is_x86 ? 1 : 0), fmt::arg("drivers", drivers));
+  for (const auto& [isa, types] : needs.kernel_types) cmake += microkernels_text(isa, types, sources);
+  if (needs.threads)
+    cmake += "\nfind_package(TBB REQUIRED)\ntarget_link_libraries(${library} PRIVATE TBB::tbb)\n";
+  if (!project.takes_structs())
+    cmake += "\nfind_package(dlpack REQUIRED)\ntarget_link_libraries(${library} PUBLIC dlpack::dlpack)\n";
+
+  Files files{{"CMakeLists.txt", cmake}};
+  for (const std::string& path : sources.paths) files["temper/" + path] = embedded().at(path);
+  return files;
+}
+
+}  // namespace temper::aot

@@ -1,0 +1,15 @@
+// An ONNX model as a network that an executor can run.
+#pragma once
+
+#include "graph/onnx/model.h"
+#include "schedules/network/network.h"
+#include "schedules/ops/op_table.h"
+
+namespace temper::graph {
+
+// A variant for each combination of `dims`, which are as they were typed. Rejects a model with ops that
+// temper lacks, and lists them.
+Network network_of(const OpTable& ops, const std::shared_ptr<const graph::Model>& model, const Names& dims,
+                   Names& notes);
+
+}  // namespace temper::graph

@@ -1,0 +1,71 @@
+// A node where it stands in a model, with what is known of its inputs: all that a rule for an op sees.
+#pragma once
+
+#include "graph/lower/tensor.h"
+#include "graph/onnx/model.h"
+#include "schedules/ops/schema.h"
+
+namespace temper::graph {
+
+// Asking for something that the node lacks, or has in another form, rejects it. It is cheap to copy into a
+// formula.
+struct Site {
+  const Model* model;
+  const Node* node;
+  int opset;
+  std::span<const Tensor* const> inputs;  // Each has a type. One that is left out is null.
+  ConstantFolder* folder;
+
+  bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
+  const Tensor& tensor(size_t input) const;
+  const TensorType& type(size_t input) const { return *tensor(input).type; }
+  DType dtype(size_t input) const { return type(input).dtype; }
+  const Shape& shape(size_t input, size_t least_rank = 0) const;
+
+  // These fold the input, and so may throw Unknown.
+  Reals numbers(size_t input) const { return folder->numbers(tensor(input)); }
+  Integers integers(size_t input) const { return folder->integers(tensor(input)); }
+  double scalar(size_t input) const;
+
+  bool has(std::string_view attribute) const { return node->attributes.contains(attribute); }
+
+  // Without a fallback, the attribute is required.
+  template <class Kind>
+  Kind get(std::string_view attribute, std::optional<Kind> fallback = std::nullopt) const {
+    const auto found = node->attributes.find(attribute);
+    if (found == node->attributes.end() && fallback) return *fallback;
+    if (found == node->attributes.end() || !found->second.value ||
+        !std::holds_alternative<Kind>(*found->second.value))
+      reject_attribute(attribute);
+    return std::get<Kind>(*found->second.value);
+  }
+
+  // One that later opsets moved from an attribute to an input. Empty if it is neither.
+  Integers list(std::string_view attribute, size_t input) const;
+
+  // The attribute `axis`, counted from 0 among the first input's.
+  int64_t axis(int64_t fallback) const;
+
+  [[noreturn]] static void reject_attribute(std::string_view attribute);
+};
+
+// One of temper's ops, on some of the model's tensors. The stage may see them in other shapes with as many
+// elements.
+struct Launch {
+  Stage stage;
+  std::vector<const Tensor*> inputs;
+};
+
+// What a node comes to.
+struct Outcome {
+  std::vector<TensorType> outputs;       // The first few.
+  std::vector<Formula> formulas;         // For the first few of those, should the inputs be constants.
+  std::vector<Launch> launches;          // One for each output, if temper runs the node.
+  std::string obstacle;                  // Why it doesn't, if it has the op.
+  bool is_view = false;                  // The first output is the first input's memory.
+  const StoredTensor* stored = nullptr;  // The output, if the file holds it.
+  bool is_random = false;
+  size_t inputs_read = SIZE_MAX;  // Of the later ones, it takes only the type.
+};
+
+}  // namespace temper::graph

@@ -1,0 +1,61 @@
+// What is known of a model's tensor before the model runs.
+//
+// A constant carries a formula and not its elements. They are worked out only when a shape or an attribute
+// asks for them, so shape arithmetic is folded and weights are never touched.
+#pragma once
+
+#include <functional>
+
+#include "graph/onnx/stored_tensor.h"
+
+namespace temper::graph {
+
+constexpr int64_t max_folded_elements = 1 << 20;  // Of one tensor.
+constexpr int64_t max_folding_work = 1 << 24;     // Elements read and written, over a whole model.
+constexpr int max_folding_depth = 256;            // Formulas that wait for each other.
+
+// A tensor's elements as kernels hold them, so that an i64 keeps all its bits.
+using Bytes = std::vector<std::byte>;
+using Formula = std::function<Bytes()>;
+
+struct Tensor {
+  std::string name;
+  std::optional<TensorType> type;
+  std::string hidden_by;  // Without a type: the op or the input where shapes were lost.
+  bool is_constant = false;
+  Formula formula;                       // A view has its storage's.
+  const StoredTensor* stored = nullptr;  // If the file holds it.
+  const Tensor* viewed = nullptr;        // The tensor whose memory it shares, which is not itself a view.
+
+  const Tensor* storage() const { return viewed != nullptr ? viewed : this; }
+};
+
+// Works out formulas, each once, within the limits.
+class ConstantFolder {
+ public:
+  // Each throws Unknown for a tensor that is not a constant, or is past a limit.
+  const Bytes& bytes(const Tensor& tensor);
+  Reals numbers(const Tensor& tensor);
+  Integers integers(const Tensor& tensor);
+
+  // Counts elements that a formula is about to read. Throws Unknown past the limit.
+  void spend(int64_t elements);
+  int64_t work() const { return work_; }
+
+  bool has_read(const Tensor& tensor) const { return known_.contains(&tensor); }
+
+ private:
+  std::map<const Tensor*, Bytes> known_;
+  int64_t work_ = 0;
+  int depth_ = 0;
+};
+
+// The numbers element(0), element(1) and so on, rounded to the dtype.
+Bytes tabulate(DType dtype, int64_t count, const std::function<double(int64_t)>& element);
+
+// The same for integers or booleans, which keep their low bits.
+Bytes tabulate_integers(DType dtype, int64_t count, const std::function<int64_t(int64_t)>& element);
+
+Formula reading(const StoredTensor& stored, const Path& folder);
+
+}  // namespace temper::graph

@@ -1,0 +1,26 @@
+// The values of a model's named dimensions, from what the user typed.
+#pragma once
+
+#include "graph/onnx/model.h"
+
+namespace temper::graph {
+
+constexpr int64_t max_dimension_combinations = 4096;
+
+using Dimensions = std::map<std::string, int64_t>;
+
+// Each of `settings` is NAME=1,2,4..8 or NAME=a+2*b. Gives every combination of the lists. Notes a name
+// that nothing uses, and rejects, naming them all, the dimensions of the inputs that still lack a value.
+std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings, Names& notes);
+
+// Nothing if the declaration lacks a dtype, a shape, or the value of a dimension.
+std::optional<TensorType> declared_type(const Declaration& declared, const Dimensions& dimensions);
+
+// "batch=1, length=128"
+std::string dimensions_text(const Dimensions& dimensions);
+
+// Arithmetic on sizes, which rejects an overflow.
+int64_t size_sum(int64_t left, int64_t right);
+int64_t size_product(int64_t left, int64_t right);
+
+}  // namespace temper::graph

@@ -1,0 +1,126 @@
+#include "graph/onnx/stored_tensor.h"
+
+#include <array>
+#include <bit>
+
+#include "core/tensor/element.h"
+#include "graph/onnx/wire.h"
+
+namespace temper::graph {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "tensors are read as ONNX stores them");
+
+// The fields of TensorProto, in onnx.proto.
+enum TensorField : uint8_t {
+  tensor_dims = 1,
+  tensor_data_type = 2,
+  tensor_float_data = 4,
+  tensor_int32_data = 5,
+  tensor_int64_data = 7,
+  tensor_name = 8,
+  tensor_raw_data = 9,
+  tensor_double_data = 10,
+  tensor_uint64_data = 11,
+  tensor_external_data = 13,
+};
+
+using ExternalPlace = std::map<std::string, std::string>;
+
+void add_entry(ExternalPlace& place, std::string_view message) {
+  std::string key;
+  std::string value;
+  for_each_field(message, [&](const Field& field) { (field.number == 1 ? key : value) = field.text(); });
+  place[key] = value;
+}
+
+std::string external_bytes(ExternalPlace place, const Path& folder, int64_t count) {
+  const Path location = Path(place["location"]).lexically_normal();
+  if (location.empty() || location.is_absolute() || *location.begin() == "..")
+    reject("its data is said to be in {}, which is outside the model's folder", quote(location.string()));
+  if (std::error_code ignored; !std::filesystem::is_regular_file(folder / location, ignored))
+    throw Unknown(fmt::format("it needs numbers from {}, which is missing", quote(location.string())));
+  const MappedFile file(folder / location);
+  const int64_t offset = place.contains("offset") ? to_integer(place["offset"]).value_or(-1) : 0;
+  if (offset < 0 || offset > std::ssize(file.bytes()) - count)
+    reject("{} is cut short: it lacks {} bytes at offset {}", quote(location.string()), count, offset);
+  return std::string(file.bytes().substr(offset, count));
+}
+
+}  // namespace
+
+std::optional<DType> dtype_of_code(int64_t code) {
+  static const std::map<int64_t, DType> dtypes{
+      {1, DType::f32},     {2, DType::u8},   {3, DType::i8},   {6, DType::i32},  {7, DType::i64},
+      {9, DType::boolean}, {10, DType::f16}, {11, DType::f64}, {12, DType::u32}, {16, DType::bf16}};
+  const auto found = dtypes.find(code);
+  return found == dtypes.end() ? std::nullopt : std::optional(found->second);
+}
+
+StoredTensor read_tensor(std::string_view message) {
+  StoredTensor tensor;
+  std::optional<DType> dtype;
+  ExternalPlace place;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == tensor_dims) field.append_to(tensor.type.shape);
+    if (field.number == tensor_data_type) dtype = dtype_of_code(field.integer());
+    if (field.number == tensor_name) tensor.name = field.text();
+    if (field.number == tensor_external_data) add_entry(place, field.bytes());
+  });
+  tensor.location = place["location"];
+  tensor.type.dtype = dtype.value_or(lacking_dtype);
+  if (dtype) tensor.message = message;
+  return tensor;
+}
+
+StoredTensor read_sparse_tensor(std::string_view message) {
+  constexpr uint32_t values_field = 1;
+  constexpr uint32_t dims_field = 3;
+  StoredTensor values;
+  Shape shape;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == values_field) values = read_tensor(field.bytes());
+    if (field.number == dims_field) field.append_to(shape);
+  });
+  return {values.name, {shape, values.type.dtype}, {}, values.location};
+}
+
+std::string read_bytes(const StoredTensor& tensor, const Path& folder) {
+  if (tensor.message.empty())
+    throw Unknown("it needs numbers that are sparse, or of a dtype that temper lacks");
+  return rejecting_at("tensor " + quote(tensor.name), [&] {
+    std::string bytes;
+    Integers integers;
+    ExternalPlace place;
+    for_each_field(tensor.message, [&](const Field& field) {
+      const uint32_t number = field.number;
+      if (number == tensor_raw_data || number == tensor_float_data || number == tensor_double_data)
+        bytes += field.fixed_bytes();
+      if (number == tensor_int32_data || number == tensor_int64_data || number == tensor_uint64_data)
+        field.append_to(integers);
+      if (number == tensor_external_data) add_entry(place, field.bytes());
+    });
+    // Each holds one element in its low bytes, also where that is a 16-bit float.
+    for (const int64_t& bits : integers)
+      bytes.append(reinterpret_cast<const char*>(&bits), size_of(tensor.type.dtype));
+    const int64_t needed = tensor.type.bytes();
+    if (bytes.empty() && !place.empty()) bytes = external_bytes(place, folder, needed);
+    if (bytes.empty() && needed > 0) throw Unknown("it needs numbers that were stripped from the file");
+    if (std::ssize(bytes) != needed)
+      reject("it is {}, which takes {} bytes, but has {}", tensor.type.text(), needed, bytes.size());
+    return bytes;
+  });
+}
+
+Reals decode_numbers(std::string_view bytes, DType dtype) {
+  const size_t size = size_of(dtype);
+  Reals numbers;
+  for (; bytes.size() >= size; bytes.remove_prefix(size)) {
+    alignas(double) std::array<char, sizeof(double)> element{};
+    bytes.copy(element.data(), size);
+    numbers.push_back(read_element(element.data(), dtype, 0));
+  }
+  return numbers;
+}
+
+}  // namespace temper::graph

@@ -1,0 +1,40 @@
+// A tensor that a model holds: its type, and on request its numbers.
+#pragma once
+
+#include "core/system/mapped_file.h"
+#include "core/tensor/tensor.h"
+#include "core/text.h"
+#include "core/value.h"
+
+namespace temper::graph {
+
+// It stands for every dtype of ONNX's that temper lacks, since no op takes it. Shapes can then pass through
+// them.
+constexpr DType lacking_dtype = DType::f64;
+
+// From a code of TensorProto.DataType. Nothing for one that temper lacks.
+std::optional<DType> dtype_of_code(int64_t code);
+
+// Something can't be worked out from this file and these dimensions, though the model may be sound.
+class Unknown : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct StoredTensor {
+  std::string name;
+  TensorType type;
+  std::string_view message;  // Its TensorProto. Empty if its numbers are in a form that temper does not read.
+  std::string location;      // Of the file that holds its numbers, if the model does not.
+};
+
+StoredTensor read_tensor(std::string_view message);
+StoredTensor read_sparse_tensor(std::string_view message);
+
+// External data is looked for in `folder`. Throws Unknown if it is not there.
+std::string read_bytes(const StoredTensor& tensor, const Path& folder);
+
+// The elements that some little-endian bytes hold.
+Reals decode_numbers(std::string_view bytes, DType dtype);
+
+}  // namespace temper::graph

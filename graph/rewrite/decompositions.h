@@ -1,0 +1,16 @@
+// The ops that temper runs by spelling them out in other ops of ONNX's, as a model's own functions do. They
+// need no kernel of their own, run on every target, and fold exactly.
+#pragma once
+
+#include "graph/lower/site.h"
+
+namespace temper::graph {
+
+// The opset that the nodes of a decomposition are written in.
+constexpr int decomposition_opset = 23;
+
+// A graph that takes the node's inputs and gives its first output. Nothing if the op, or this form of it, has
+// none. Rejects a node whose inputs don't fit it.
+std::optional<Graph> decompose(const Site& site);
+
+}  // namespace temper::graph

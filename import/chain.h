@@ -1,0 +1,59 @@
+// Writes workload notation, for the readers of logs.
+#pragma once
+
+#include "core/tensor/tensor.h"
+
+namespace temper::importer {
+
+// As other libraries state it: the axes are in this order, and strides say how each matrix is stored.
+struct MatrixProduct {
+  TensorType a;                    // [..., M, K]
+  TensorType b;                    // [..., K, N]
+  std::vector<TensorType> others;  // The scale and the bias, if any.
+  std::optional<DType> output;
+  double alpha = 1;
+  double beta = 1;
+};
+
+class Chain {
+ public:
+  // The first op takes this.
+  explicit Chain(const TensorType& input) : shape(input.shape), dtype(input.dtype), input_(input.text()) {}
+
+  // A dense, or a batch_matmul if there is a batch.
+  explicit Chain(const MatrixProduct& product);
+
+  // `rest` is the other inputs and the attributes.
+  Chain& then(std::string_view op, std::string_view rest = "");
+
+  // The other input has the result's dtype.
+  Chain& combine(std::string_view op, const Shape& other);
+
+  // Adds nothing if the result already has that dtype.
+  Chain& cast(DType to);
+
+  std::string text() const;
+
+  // Of the result. Whoever adds an op that changes them sets them.
+  Shape shape;
+  DType dtype;
+
+ private:
+  std::string input_;
+  std::string text_;
+};
+
+// By temper's name or oneDNN's. Rejects one that no op takes.
+DType dtype_named(std::string_view name);
+
+// The axes in the order that they are stored in, outermost first.
+using AxisOrder = std::vector<size_t>;
+
+AxisOrder plain_order(size_t rank);
+AxisOrder channels_last_order(size_t rank);
+Shape in_order(const Shape& shape, const AxisOrder& order);
+
+// Of a tensor that is stored in this order, with no gaps.
+Shape strides_for(const Shape& shape, const AxisOrder& order);
+
+}  // namespace temper::importer

@@ -1,0 +1,46 @@
+// Workloads from what people already have: a model, a log, a trace or a list of shapes.
+#pragma once
+
+#include "core/system/file.h"
+#include "schedules/ops/op_table.h"
+
+namespace temper::importer {
+
+struct ImportedCall {
+  std::string workload;  // Canonical.
+  std::string name;      // As the file has it, or empty.
+  int64_t count = 0;
+};
+
+struct LeftOutCalls {
+  std::string op;
+  std::string reason;
+  int64_t count = 0;
+};
+
+struct Imported {
+  std::string format;  // "a PyTorch trace". Empty for a suite, which is then `suite`.
+  std::string suite;
+  bool is_model = false;
+  bool has_labels = false;          // The names are from a suite, which can hold them as they are.
+  std::vector<ImportedCall> calls;  // In the order of their first appearance, with duplicates merged.
+  std::vector<LeftOutCalls> left_out;
+  Names notes;
+
+  std::string label_of(const ImportedCall& call) const;
+  std::string suite_text() const;
+
+  // Lines that account for everything in the file.
+  std::string summary() const;
+};
+
+// Whether it is a file that `import_file` would take for a model.
+bool is_model_file(const Path& path);
+
+// Tells the format from the content. `dims` are for a model. Rejects a model or log that gives no workload.
+Imported import_file(const OpTable& ops, const Path& path, const Names& dims);
+
+// The name as a suite's `name=` can hold it.
+std::string suite_label(std::string_view name);
+
+}  // namespace temper::importer

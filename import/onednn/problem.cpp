@@ -1,0 +1,122 @@
+// The notation for shapes and layouts that oneDNN's log shares with benchdnn.
+#include <algorithm>
+
+#include "import/onednn/primitive.h"
+#include "import/tally.h"
+
+namespace temper::importer {
+
+std::optional<AxisOrder> Memory::order(size_t rank) const {
+  static const std::map<std::string, std::string> named{
+      {"nc", "ab"},   {"cn", "ba"},    {"oi", "ab"},     {"io", "ba"},   {"tnc", "abc"},  {"ntc", "bac"},
+      {"ncw", "abx"}, {"nchw", "abx"}, {"ncdhw", "abx"}, {"nwc", "axb"}, {"nhwc", "axb"}, {"ndhwc", "axb"}};
+  const std::string letters = named.contains(tag) ? named.at(tag) : tag;
+  AxisOrder axes;
+  for (const char letter : letters) {
+    if (letter != 'x') axes.push_back(letter - 'a');
+    // In benchdnn, x stands for the axes that are not named.
+    for (size_t axis = letters.size() - 1; letter == 'x' && axis < rank; ++axis) axes.push_back(axis);
+  }
+  return std::ranges::is_permutation(axes, plain_order(rank)) ? std::optional(axes) : std::nullopt;
+}
+
+std::string Primitive::setting(const std::string& name, const std::string& fallback) const {
+  const auto found = settings.find(name);
+  return found == settings.end() || found->second.empty() ? fallback : found->second;
+}
+
+Shape read_sizes(const std::string& text) {
+  Shape sizes;
+  for (const std::string& size : split(text, "x")) sizes.push_back(read_size(size));
+  return sizes;
+}
+
+std::vector<Shape> problem_shapes(const std::string& problem, size_t at_least) {
+  if (problem.find('*') != std::string::npos) reject("a size is given only at run time, and is not logged");
+  std::vector<Shape> shapes;
+  for (const std::string& text : split(problem, ":")) {
+    shapes.push_back(read_sizes(text));
+    check_size({shapes.back()});
+  }
+  if (shapes.size() < at_least) malformed("{} is not {} shapes, joined by colons", quote(problem), at_least);
+  return shapes;
+}
+
+ProblemSizes::ProblemSizes(std::string_view problem) {
+  const auto take = [](std::string_view& text, size_t length) {
+    const std::string_view taken = text.substr(0, length);
+    text.remove_prefix(taken.size());
+    return std::string(taken);
+  };
+  for (std::string_view rest = problem; !rest.empty(); take(rest, rest.find_first_not_of('_'))) {
+    const std::string name = take(rest, rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+    const std::string value = take(rest, rest.find_first_not_of("0123456789.e+-"));  // No name starts with e.
+    if (name.empty() || value.empty()) malformed("{} is not a problem such as mb1ic64oc10", quote(problem));
+    values_[name] = value;
+  }
+}
+
+int64_t ProblemSizes::size(const std::string& name, std::optional<int64_t> fallback) const {
+  if (!has(name) && !fallback) malformed("a problem has no {}", name);
+  const int64_t size = has(name) ? read_size(values_.at(name)) : *fallback;
+  if (size > INT32_MAX) reject("{} is past the limit of 2^31", name);
+  return size;
+}
+
+double ProblemSizes::real(const std::string& name, double fallback) const {
+  return has(name) ? read_real(values_.at(name)) : fallback;
+}
+
+std::string ProblemSizes::spatial_axes() const {
+  if (has("id")) return has("ih") || has("iw") ? "dhw" : "ddd";
+  if (has("ih")) return has("iw") ? "hw" : "hh";
+  return has("iw") ? "w" : "";
+}
+
+Shape ProblemSizes::image() const {
+  Shape shape{size("mb", 2), size("ic")};
+  for (const char axis : spatial_axes()) shape.push_back(size({'i', axis}));
+  check_size({shape});
+  return shape;
+}
+
+Window ProblemSizes::window(char axis) const {
+  const int64_t input = size({'i', axis});
+  Window window{size({'k', axis}), size({'s', axis}, 1), size({'d', axis}, 0) + 1};
+  if (window.kernel == 0 || window.stride == 0) malformed("a window or its stride is 0");
+  const int64_t extent = (window.kernel - 1) * window.dilation + 1;
+  const auto output_with = [&](int64_t padding) { return (input + padding - extent) / window.stride + 1; };
+  window.output = size({'o', axis}, std::max<int64_t>(1, output_with(2 * size({'p', axis}, 0))));
+  const int64_t padding = std::max<int64_t>(0, (window.output - 1) * window.stride + extent - input);
+  window.pad_before = size({'p', axis}, has({'o', axis}) ? padding / 2 : 0);
+  // The trailing pad is not given. Most models pad both ends alike, so that comes first.
+  const bool is_even =
+      padding <= 2 * window.pad_before && output_with(2 * window.pad_before) == window.output;
+  window.pad_after = is_even ? window.pad_before : std::max<int64_t>(0, padding - window.pad_before);
+  if (output_with(window.pad_before + window.pad_after) != window.output)
+    reject("its windows stop short of the end of the image");
+  return window;
+}
+
+int64_t read_mask(const std::string& text) {
+  if (text == "common" || text == "host_scalar") return 0;
+  if (text == "per_oc") return 2;
+  if (text == "per_ocic") return 3;
+  if (text == "per_tensor") return (1 << max_rank) - 1;
+  constexpr std::string_view by_axes = "per_dim_";
+  if (!text.starts_with(by_axes)) return read_size(text);
+  int64_t mask = 0;
+  for (const char digit : text.substr(by_axes.size())) mask |= 1 << read_size({&digit, 1});
+  return mask;
+}
+
+Shape masked_shape(const Shape& stored, int64_t mask, const AxisOrder& order) {
+  Shape shape;
+  for (size_t i = 0; i < stored.size(); ++i) {
+    const bool varies = (mask >> order[i] & 1) != 0;
+    if (varies || !shape.empty()) shape.push_back(varies ? stored[i] : 1);
+  }
+  return shape;
+}
+
+}  // namespace temper::importer

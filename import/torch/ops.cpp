@@ -1,0 +1,356 @@
+#include "import/torch/ops.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/value.h"
+#include "import/chain.h"
+#include "import/tally.h"
+#include "import/torch/arguments.h"
+#include "import/torch/dtypes.h"
+
+namespace temper::importer {
+namespace {
+
+using Given = const TorchArguments&;
+
+// `op` is temper's.
+using Translation = Chain (*)(const std::string& op, Given);
+
+// The result of `aten::add_` is where its input was, but the work is that of `aten::add`.
+std::string aten_name(std::string_view op) {
+  constexpr std::string_view prefix = "aten::";
+  if (!op.starts_with(prefix)) return "";
+  if (op.ends_with('_')) op.remove_suffix(1);
+  return std::string(op.substr(prefix.size()));
+}
+
+// A product with a matrix on the right treats all the axes before the last as rows.
+MatrixProduct rows_by_matrix(TensorType x, TensorType w) {
+  if (x.shape.empty()) reject("it multiplies a scalar");
+  if (x.shape.size() != 2)
+    x = {{product(std::span(x.shape).first(x.shape.size() - 1)), x.shape.back()}, x.dtype};
+  if (w.shape.size() == 1) w = {{w.shape[0], 1}, w.dtype};
+  return {.a = std::move(x), .b = std::move(w)};
+}
+
+Chain aten_linear(const std::string&, Given given) {
+  TensorType w = given.view(1);
+  w.strides = w.element_strides();
+  std::ranges::reverse(w.shape);
+  std::ranges::reverse(w.strides);
+  MatrixProduct product = rows_by_matrix(given.view(0), w);
+  if (given.is_tensor(2)) product.others = {given.tensor(2)};
+  return Chain(product);
+}
+
+Chain aten_matmul(const std::string&, Given given) {
+  MatrixProduct product = given.shape(1).size() <= 2 ? rows_by_matrix(given.view(0), given.view(1))
+                                                     : MatrixProduct{.a = given.view(0), .b = given.view(1)};
+  product.output = dtype_argument(given, 2);
+  return Chain(product);
+}
+
+Chain aten_addmm(const std::string& op, Given given) {
+  // One overload has an out_dtype before beta and alpha.
+  const bool has_dtype = op != "_addmm_activation" && given.type(5) == "Scalar";
+  MatrixProduct product{.a = given.view(1),
+                        .b = given.view(2),
+                        .output = has_dtype ? dtype_argument(given, 3) : std::nullopt,
+                        .alpha = given.number(has_dtype ? 5 : 4, 1)};
+  if (const double beta = given.number(has_dtype ? 4 : 3, 1); beta != 0) {
+    product.others = {given.tensor(0)};
+    product.beta = beta;
+  }
+  return Chain(product);
+}
+
+Chain aten_addmm_activation(const std::string& op, Given given) {
+  return aten_addmm(op, given).then(given.number(5, 0) == 0 ? "relu" : "gelu");
+}
+
+// `op` is ops with their attributes, joined by semicolons. An attribute of {N} is argument N, unless that is
+// None.
+Chain unary_in(DType dtype, const std::string& op, Given given) {
+  Chain chain(TensorType{given.shape(0), dtype});
+  for (const std::string& stage : split(op, ";")) {
+    Names parts = words(stage);
+    for (std::string& part : parts) {
+      if (!part.ends_with('}')) continue;
+      const std::vector<double> value = given.numbers(part.end()[-2] - '0');
+      part = value.empty() ? "" : part.substr(0, part.find('{')) + value_text(value.front());
+    }
+    chain.then(parts.front(), join({parts.begin() + 1, parts.end()}, " "));
+  }
+  return chain;
+}
+
+Chain aten_unary(const std::string& op, Given given) { return unary_in(given.dtype(0), op, given); }
+
+Chain aten_float_unary(const std::string& op, Given given) {
+  return unary_in(floating(given.dtype(0)), op, given);
+}
+
+Chain aten_clamp(const std::string& op, Given given) {
+  return unary_in(promoted_dtype(given, {0, 1, 2}), op, given);
+}
+
+// It is a true division, unless it has a rounding mode.
+Chain aten_div(const std::string& op, Given given) {
+  const DType dtype = promoted_dtype(given, {0, 1});
+  const bool rounds = given.size() > 2 && !given.is_tensor(2);
+  return Chain(TensorType{given.shape(0), rounds ? dtype : floating(dtype)}).combine(op, given.shape(1));
+}
+
+Chain aten_binary(const std::string& op, Given given) {
+  return Chain(TensorType{given.shape(0), promoted_dtype(given, {0, 1})}).combine(op, given.shape(1));
+}
+
+Chain aten_rsub(const std::string& op, Given given) {
+  return Chain(TensorType{given.shape(1), promoted_dtype(given, {0, 1})}).combine(op, given.shape(0));
+}
+
+Chain aten_where(const std::string& op, Given given) {
+  const DType dtype = promoted_dtype(given, {1, 2});
+  return Chain(given.tensor(0))
+      .then(op, TensorType{given.shape(1), dtype}.text() + " " + TensorType{given.shape(2), dtype}.text());
+}
+
+Chain aten_masked_fill(const std::string& op, Given given) {
+  return Chain(given.tensor(1))
+      .then(op, TensorType{{}, given.dtype(0)}.text() + " " + given.tensor(0).text());
+}
+
+// After the axis comes a dtype, or for _softmax whether to compute halves in floats.
+Chain aten_softmax(const std::string& op, Given given) {
+  const std::optional<DType> asked = given.value(2) == "True" ? DType::f32 : dtype_argument(given, 2);
+  return Chain(TensorType{given.shape(0), asked ? *asked : given.dtype(0)})
+      .then(op, fmt::format("axis={}", given.number(1, -1)));
+}
+
+// The normalised shape, and then the scale, for layer_norm the bias, and epsilon.
+Chain aten_normalization(const std::string& op, Given given) {
+  const size_t epsilon = op == "layer_normalization" ? 4 : 3;
+  const size_t axes = given.is_tensor(2) ? given.shape(2).size() : given.numbers(1).size();
+  std::string rest = fmt::format("axis=-{} epsilon={}", axes, given.number(epsilon, 1e-5));
+  for (size_t i = 2; i < epsilon && given.is_tensor(i); ++i) rest += " " + given.tensor(i).text();
+  Chain chain(given.tensor(0));
+  chain.then(op, rest);
+  return epsilon == 4 && !given.is_tensor(2) && given.is_tensor(3) ? chain.combine("add", given.shape(3))
+                                                                   : chain;
+}
+
+Chain aten_reduce(const std::string& op, Given given) {
+  // The overload for all the axes has at most a dtype after the input.
+  const Shape axes = given.size() > 2 ? given.integers(1) : Shape{};
+  std::string rest = fmt::format("keepdims={}", given.size() > 2 ? given.number(2, 0) : 0);
+  if (!axes.empty()) rest += " axes=" + value_text(axes);
+  const std::optional<DType> asked = dtype_argument(given, given.size() > 2 ? 3 : 1);
+  DType dtype = asked ? *asked : given.dtype(0);
+  if (op == "reduce_log_sum_exp") dtype = floating(dtype);
+  if (!asked && !is_float(dtype) && (op == "reduce_sum" || op == "reduce_prod")) dtype = DType::i64;
+  return Chain(TensorType{given.shape(0), dtype}).then(op, rest);
+}
+
+Chain aten_cumsum(const std::string& op, Given given) {
+  const std::optional<DType> asked = dtype_argument(given, 2);
+  const DType dtype = asked ? *asked : (is_float(given.dtype(0)) ? given.dtype(0) : DType::i64);
+  return Chain(TensorType{given.shape(0), dtype}).then(op, "axis=" + value_text(given.integers(1)));
+}
+
+Chain aten_extreme(const std::string& op, Given given) {
+  if (given.size() > 2) reject("it gives both values and indices");
+  return given.is_tensor(1) ? aten_binary(op, given) : aten_reduce("reduce_" + op, given);
+}
+
+Chain aten_arg_reduce(const std::string& op, Given given) {
+  const TensorType x = given.tensor(0);
+  const Shape axis = given.integers(1);
+  return Chain(axis.empty() ? TensorType{{x.elements()}, x.dtype} : x)
+      .then(op, fmt::format("axis={} keepdims={}", axis.empty() ? 0 : axis[0], given.number(2, 0)));
+}
+
+// `op` is temper's name and the number of spatial axes. `attributes` are the rest.
+Chain on_images(const std::string& op, Given given, std::string attributes) {
+  TensorType x = given.view(0);
+  const size_t rank = op.back() - '0' + 2;
+  if (x.shape.size() + 1 == rank) x.shape.insert(x.shape.begin(), 1);
+  if (const AxisOrder last = channels_last_order(x.shape.size());
+      x.strides == strides_for(x.shape, last) &&
+      x.strides != strides_for(x.shape, plain_order(x.shape.size()))) {
+    x.shape = in_order(x.shape, last);
+    attributes += " layout=NHWC";
+  }
+  return Chain(x).then(op.substr(0, op.size() - 1), attributes);
+}
+
+Chain aten_pool(const std::string& op, Given given) {
+  const auto per_axis = [&](size_t i) {
+    Shape values = given.integers(i);
+    if (values.size() == 1) values.resize(op.back() - '0', values.front());
+    return value_text(values);
+  };
+  const bool is_max = op.starts_with("max");
+  if (!is_max && !given.is_none(6)) reject("temper's average_pool has no divisor_override");
+  return on_images(
+      op, given,
+      fmt::format(
+          "kernel_shape={0} strides={1} pads={2},{2} ceil_mode={3} {4}", per_axis(1),
+          per_axis(per_axis(2).empty() ? 1 : 2), per_axis(3), given.number(is_max ? 5 : 4, 0),
+          is_max ? "dilations=" + per_axis(4) : fmt::format("count_include_pad={}", given.number(5, 1))));
+}
+
+Chain aten_adaptive_pool(const std::string& op, Given given) {
+  if (std::ranges::any_of(given.integers(1), [](int64_t size) { return size != 1; }))
+    reject("temper pools adaptively only down to one pixel");
+  return on_images(op, given, "");
+}
+
+// The sizes, for bilinear align_corners, and the scales.
+Chain aten_upsample(const std::string& mode, Given given) {
+  const bool is_linear = mode == "linear";
+  const std::string amount = given.is_none(1) ? "scales=" + value_text(given.numbers(is_linear ? 3 : 2))
+                                              : "sizes=" + value_text(given.integers(1));
+  const char* coordinates = !is_linear ? "asymmetric nearest_mode=floor"
+                                       : (given.number(2, 0) == 0 ? "half_pixel" : "align_corners");
+  return Chain(given.tensor(0))
+      .then("resize", fmt::format("{} mode={} coordinate_transformation_mode={}", amount, mode, coordinates));
+}
+
+Chain aten_embedding(const std::string& op, Given given) {
+  return Chain(given.tensor(0)).then(op, given.tensor(1).text());
+}
+
+Chain aten_index_select(const std::string& op, Given given) {
+  return Chain(given.tensor(0)).then(op, given.tensor(2).text() + " axis=" + value_text(given.integers(1)));
+}
+
+Chain aten_cat(const std::string&, Given) { reject("the profiler records no dtype for a list of tensors"); }
+
+// From argument 1 to argument 0. It is work for temper if it casts, or puts the axes in another order.
+Chain aten_copy(const std::string&, Given given) {
+  const TensorType to = given.view(0);
+  const TensorType from = given.view(1);
+  if (from.shape != to.shape || to.elements() <= 1) reject("it only copies");
+  const auto order_of = [](const TensorType& type) {
+    AxisOrder order = plain_order(type.shape.size());
+    const Shape strides = type.element_strides();
+    std::erase_if(order, [&](size_t axis) { return type.shape[axis] == 1; });
+    std::ranges::stable_sort(order, std::greater<>(), [&](size_t axis) { return strides[axis]; });
+    return order;
+  };
+  const AxisOrder source = order_of(from);
+  Shape stored;
+  Shape permutation;
+  for (const size_t axis : source) stored.push_back(from.shape[axis]);
+  for (const size_t axis : order_of(to))
+    permutation.push_back(std::ranges::find(source, axis) - source.begin());
+  const bool transposes = !std::ranges::is_sorted(permutation) && std::ranges::count(from.strides, 0) == 0;
+  if (!transposes && from.dtype == to.dtype) reject("it only copies");
+  Chain chain(TensorType{transposes ? stored : from.shape, from.dtype});
+  if (transposes) chain.then("transpose", "perm=" + value_text(permutation));
+  return chain.cast(to.dtype);
+}
+
+const std::map<std::string, std::pair<Translation, std::string>>& translations() {
+  static const auto all = [] {
+    std::map<std::string, std::pair<Translation, std::string>> table;
+    // Without `op`, temper's name is PyTorch's.
+    const auto add = [&](Translation translation, std::string_view names, const std::string& op = "") {
+      for (const std::string& name : words(names)) table[name] = {translation, op.empty() ? name : op};
+    };
+    add(aten_linear, "linear");
+    add(aten_matmul, "matmul mm bmm mv _int_mm");
+    add(aten_addmm, "addmm baddbmm");
+    add(aten_addmm_activation, "_addmm_activation");
+    add(aten_unary, "abs ceil floor gelu hardswish isnan mish neg relu round selu sign softplus");
+    add(aten_float_unary,
+        "acos acosh asin asinh atan atanh cos cosh erf exp log reciprocal sigmoid sin sinh sqrt tan tanh");
+    add(aten_unary, "silu", "swish");
+    add(aten_float_unary, "rsqrt", "sqrt; reciprocal");
+    add(aten_unary, "logical_not", "not");
+    add(aten_unary, "hardsigmoid", "hard_sigmoid alpha=0.16666667");
+    add(aten_unary, "leaky_relu", "leaky_relu alpha={1}");
+    add(aten_unary, "elu", "elu alpha={1}");
+    add(aten_unary, "relu6", "clip min=0 max=6");
+    add(aten_unary, "hardtanh", "clip min={1} max={2}");
+    add(aten_clamp, "clamp clip", "clip min={1} max={2}");
+    add(aten_clamp, "clamp_min", "clip min={1}");
+    add(aten_clamp, "clamp_max", "clip max={1}");
+    add(aten_binary, "add sub mul pow");
+    add(aten_div, "div");
+    for (const auto& [name, op] : {std::pair{"maximum", "max"},
+                                   {"minimum", "min"},
+                                   {"eq", "equal"},
+                                   {"lt", "less"},
+                                   {"le", "less_or_equal"},
+                                   {"gt", "greater"},
+                                   {"ge", "greater_or_equal"},
+                                   {"logical_and", "and"},
+                                   {"logical_or", "or"}})
+      add(aten_binary, name, op);
+    add(aten_rsub, "rsub", "sub");
+    add(aten_where, "where");
+    add(aten_masked_fill, "masked_fill", "where");
+    add(aten_softmax, "softmax _softmax _safe_softmax", "softmax");
+    add(aten_softmax, "log_softmax _log_softmax", "log_softmax");
+    add(aten_normalization, "layer_norm native_layer_norm", "layer_normalization");
+    add(aten_normalization, "rms_norm _fused_rms_norm", "rms_normalization");
+    for (const auto& [name, op] : {std::pair{"sum", "sum"},
+                                   {"mean", "mean"},
+                                   {"prod", "prod"},
+                                   {"amax", "max"},
+                                   {"amin", "min"},
+                                   {"logsumexp", "log_sum_exp"}})
+      add(aten_reduce, name, std::string("reduce_") + op);
+    add(aten_cumsum, "cumsum", "cum_sum");
+    add(aten_extreme, "max min");
+    add(aten_arg_reduce, "argmax argmin");
+    for (const std::string rank : {"1", "2", "3"}) {
+      add(aten_pool, fmt::format("max_pool{0}d max_pool{0}d_with_indices", rank), "max_pool" + rank);
+      add(aten_pool, fmt::format("avg_pool{}d", rank), "average_pool" + rank);
+      add(aten_adaptive_pool, fmt::format("adaptive_avg_pool{}d", rank), "global_average_pool" + rank);
+      add(aten_adaptive_pool, fmt::format("adaptive_max_pool{}d", rank), "global_max_pool" + rank);
+    }
+    add(aten_upsample, "upsample_nearest2d", "nearest");
+    add(aten_upsample, "upsample_bilinear2d", "linear");
+    add(aten_embedding, "embedding", "gather");
+    add(aten_index_select, "index_select", "gather");
+    add(aten_cat, "cat");
+    add(aten_copy, "copy");
+    return table;
+  }();
+  return all;
+}
+
+}  // namespace
+
+bool moves_no_data(std::string_view op) {
+  static const Names list = words(
+      "_local_scalar_dense _reshape_alias _to_copy _unsafe_view alias as_strided chunk clone contiguous "
+      "detach "
+      "dropout empty empty_like empty_strided expand expand_as flatten is_nonzero is_same_size item "
+      "lift_fresh "
+      "mT movedim narrow new_empty new_empty_strided numpy_T permute reshape reshape_as resize resolve_conj "
+      "resolve_neg result_type select set size slice split split_with_sizes squeeze t to transpose type_as "
+      "unbind unflatten unsafe_chunk unsafe_split unsqueeze view view_as");
+  static const std::set<std::string> names(list.begin(), list.end());
+  return names.contains(aten_name(op));
+}
+
+bool is_known_torch_op(std::string_view op) { return translations().contains(aten_name(op)); }
+
+std::string torch_workload(std::string_view op, const TorchInputs& inputs) {
+  const auto& [translate, name] = translations().at(aten_name(op));
+  try {
+    const TorchArguments given(inputs);
+    Chain chain = translate(name, given);
+    // Done in place, arithmetic on two dtypes ends in the first.
+    if (op.ends_with('_') && (translate == aten_binary || translate == aten_div)) chain.cast(given.dtype(0));
+    return chain.text();
+  } catch (const Malformed& error) {  // The trace is sound, but an argument is of another kind.
+    reject("{}", error.what());
+  }
+}
+
+}  // namespace temper::importer

@@ -1,0 +1,199 @@
+#include "kernels/cpu/matmul/packed.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/system/memory.h"
+
+namespace temper::cpu {
+namespace {
+
+// The knob's block size, evened out so that the last block is not a sliver, in whole steps.
+int64_t block_size(int64_t knob, int64_t extent, int64_t step) {
+  const int64_t size = std::max<int64_t>(extent, 1);
+  return round_up(ceil_div(size, knob == 0 ? 1 : ceil_div(size, knob)), step);
+}
+
+// The operands of a batch's next matrix are fetched if they have no gaps, and would take a small part of L2.
+Upcoming plan_upcoming(const MatmulShape& shape, const PackedMatmulKnobs& knobs) {
+  constexpr int64_t most_floats = 1 << 16;
+  const auto floats = [&](const MatmulOperand& operand, int64_t lines) {
+    const bool is_dense =
+        (lines - 1) * operand.line_stride + (shape.k - 1) * operand.depth_stride < lines * shape.k;
+    const bool moves = !operand.batch_strides.empty() && operand.batch_strides.back() != 0;
+    return !is_narrow(operand) && is_dense && moves && lines * shape.k <= most_floats ? lines * shape.k : 0;
+  };
+  const int64_t rounds = ceil_div(shape.m, knobs.mr) * ceil_div(shape.n, knobs.nr) * (shape.k / tile_round);
+  if (rounds == 0) return {};
+  const int64_t b = floats(shape.b, shape.n);
+  const int64_t a = floats(shape.a, shape.m);
+  // Somewhat faster than evenly, since a tile serves only one of the two.
+  return {.floats = {b, a},
+          .round_step = std::min(ceil_div(5 * (a + b), 4 * rounds), tile_round * knobs.nr / 2)};
+}
+
+Matmul with_relu_in_tiles(Matmul matmul) {
+  std::vector<Step>& steps = matmul.after.steps;
+  matmul.rectify = matmul.shape.product == Product::floats && matmul.shape.k <= longest_blocked_sum &&
+                   !steps.empty() && steps.front().function == Function::relu;
+  if (matmul.rectify) steps.erase(steps.begin());
+  return matmul;
+}
+
+}  // namespace
+
+PackedMatmul::PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
+                           const Microkernels& microkernels)
+    : PackedMatmul(knobs, with_relu_in_tiles(matmul), constant_b, microkernels) {}
+
+PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
+                           const Microkernels& microkernels)
+    : partition_(matmul,
+                 {.row_step = knobs.mr,
+                  .column_step = knobs.nr,
+                  .wide_a = false,
+                  .longest_sum = longest_blocked_sum},
+                 microkernels),
+      knobs_(knobs),
+      microkernels_(&microkernels),
+      tiling_{&microkernels.matmul.tiles[static_cast<int>(matmul.shape.product)],
+              microkernels.lanes,
+              knobs.mr,
+              knobs.nr,
+              knobs.rows_outside,
+              knobs.prefetch},
+      sharing_(matmul.sharing),
+      rectifies_(matmul.rectify) {
+  knobs_.mc = block_size(knobs.mc, matmul.shape.m, knobs.mr);
+  knobs_.nc = block_size(knobs.nc, matmul.shape.n, knobs.nr);
+  knobs_.kc = block_size(knobs.kc, depth_in_words(matmul.shape), tile_round);
+  // An odd number of cache lines spreads the rows over all of L1's sets.
+  constexpr int64_t line_floats = cache_line_bytes / float_bytes;
+  if (knobs.pack_a || matmul.shape.a.depth_stride != 1)
+    a_pitch_ = (ceil_div(knobs_.kc, line_floats) | 1) * line_floats;
+  a_scratch_ = partition_.workspace.add(knobs_.mc * a_pitch_, sharing_.threads);
+  b_scratch_ = partition_.workspace.add(constant_b ? 0 : knobs_.nc * knobs_.kc, sharing_.threads);
+  wide_a_ = partition_.workspace.add(is_narrow(matmul.shape.a) ? knobs_.mc * knobs_.kc : 0, sharing_.threads);
+  wide_b_ = partition_.workspace.add(!constant_b && is_narrow(matmul.shape.b) ? knobs_.nr * knobs_.kc : 0,
+                                     sharing_.threads);
+  if (!constant_b && knobs.prefetch != 0) upcoming_ = plan_upcoming(matmul.shape, knobs);
+}
+
+int64_t PackedMatmul::packed_b_bytes() const {
+  return round_up(partition_.shape().n, microkernels_->lanes) * depth_in_words(partition_.shape()) *
+         float_bytes;
+}
+
+void PackedMatmul::pack_b(const void* b, float* packed) const {
+  const MatmulShape& shape = partition_.shape();
+  const int64_t depth = depth_in_words(shape);
+  if (depth == 0) return;
+  parallel_for(sharing_, ceil_div(shape.n, knobs_.nr), [&](Range panels) {
+    std::vector<float> words(is_narrow(shape.b) ? std::min(shape.n, knobs_.nr) * depth : 0);
+    const int64_t first = panels.begin * knobs_.nr;
+    pack_panels(stored_lines(shape, shape.b, b, 0, 0),
+                {first, std::min(shape.n, panels.end * knobs_.nr) - first, 0, depth}, words.data(),
+                packed + first * depth);
+  });
+}
+
+// The last panel is only as wide as its columns need.
+void PackedMatmul::pack_panels(StridedMatrix b, MatmulPiece piece, float* wide, float* panels) const {
+  const MatmulShape& shape = partition_.shape();
+  for (int64_t column = 0; column < piece.lines; column += knobs_.nr) {
+    const int64_t lines = std::min(knobs_.nr, piece.lines - column);
+    microkernels_->matmul.pack(
+        as_words(shape, shape.b.dtype, b, {piece.line + column, lines, piece.step, piece.depth}, wide,
+                 *microkernels_),
+        lines, piece.depth, round_up(lines, microkernels_->lanes), panels + column * piece.depth);
+  }
+}
+
+// A matrix that is stored as wide as a panel is one already.
+const float* PackedMatmul::as_panels(StridedMatrix b, MatmulPiece piece, const Tensors& tensors,
+                                     int64_t slot) const {
+  const MatmulShape& shape = partition_.shape();
+  if (!is_narrow(shape.b) && b.line_stride == 1 && b.depth_stride == knobs_.nr && piece.lines == knobs_.nr)
+    return static_cast<const float*>(as_words(shape, shape.b.dtype, b, piece, nullptr, *microkernels_).data);
+  pack_panels(b, piece, wide_b_.in(tensors, slot), b_scratch_.in(tensors, slot));
+  return b_scratch_.in(tensors, slot);
+}
+
+StridedMatrix PackedMatmul::as_rows(StridedMatrix a, MatmulPiece piece, const Tensors& tensors,
+                                    int64_t slot) const {
+  const MatmulShape& shape = partition_.shape();
+  const StridedMatrix words =
+      as_words(shape, shape.a.dtype, a, piece, wide_a_.in(tensors, slot), *microkernels_);
+  if (a_pitch_ == 0) return words;
+  float* const rows = a_scratch_.in(tensors, slot);
+  microkernels_->matmul.pack({words.data, words.depth_stride, words.line_stride}, piece.depth, piece.lines,
+                             a_pitch_, rows);
+  return {rows, a_pitch_, 1};
+}
+
+void PackedMatmul::operator()(const Tensors& tensors, const float* packed_b) const {
+  partition_.run(tensors, [&](const MatmulBlock& task, MatmulPartition::Place place) {
+    run_task(task, place, tensors, packed_b);
+  });
+}
+
+// The next block along K, or else the first of the next columns, even if they are another task's.
+Panels PackedMatmul::packed_after(const float* packed_b, int64_t column, int64_t columns,
+                                  int64_t step) const {
+  const int64_t depth = depth_in_words(partition_.shape());
+  if (step + knobs_.kc < depth) return {packed_b + column * depth, depth, step + knobs_.kc};
+  if (column + columns + knobs_.nr > partition_.shape().n) return {};
+  return {packed_b + (column + columns) * depth, depth, 0};
+}
+
+Upcoming PackedMatmul::upcoming_matrix(const Tensors& tensors, int64_t matrix) const {
+  if (matrix == 0 || upcoming_.round_step == 0) return {};
+  const MatmulShape& shape = partition_.shape();
+  Upcoming upcoming = upcoming_;
+  upcoming.starts = {
+      static_cast<const float*>(stored_lines(shape, shape.b, tensors.inputs[1], matrix, 0).data),
+      static_cast<const float*>(stored_lines(shape, shape.a, tensors.inputs[0], matrix, 0).data)};
+  return upcoming;
+}
+
+void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
+                            const float* packed_b) const {
+  const bool a_is_one_block = task.rows <= knobs_.mc && task.depth <= knobs_.kc;
+  const int64_t whole_depth = depth_in_words(partition_.shape());
+  Upcoming upcoming = upcoming_matrix(tensors, place.next_matrix);
+  MatmulBlock block = task;
+  for (int64_t column = 0; column < task.columns; column += knobs_.nc) {
+    block.columns = std::min(knobs_.nc, task.columns - column);
+    block.bias = task.bias != nullptr ? task.bias + column : nullptr;
+    // With K = 0 there is still one block, which writes the bias.
+    for (int64_t step = 0; step == 0 || step < task.depth; step += knobs_.kc) {
+      block.depth = std::min(knobs_.kc, task.depth - step);
+      block.accumulate = step > 0;
+      Panels panels{};
+      Panels next{};
+      if (packed_b != nullptr) {
+        panels = {packed_b + (place.first_column + column) * whole_depth, whole_depth,
+                  place.first_step + step};
+        next = packed_after(packed_b, place.first_column + column, block.columns, place.first_step + step);
+      } else {
+        panels = {as_panels(task.b, {column, block.columns, step, block.depth}, tensors, place.slot),
+                  block.depth, 0};
+      }
+      for (int64_t row = 0; row < task.rows; row += knobs_.mc) {
+        block.rows = std::min(knobs_.mc, task.rows - row);
+        block.y = task.y + row * task.y_stride + column;
+        if (column == 0 || !a_is_one_block)
+          block.a = as_rows(task.a, {row, block.rows, step, block.depth}, tensors, place.slot);
+        const bool is_last_rows = row + block.rows == task.rows;
+        run_cache_block({.block = block,
+                         .panels = panels,
+                         .is_resident = packed_b == nullptr || (row > 0 && !is_last_rows),
+                         .next = is_last_rows ? next : Panels{},
+                         .rectify = rectifies_ && step + block.depth == task.depth},
+                        tiling_, upcoming);
+      }
+    }
+  }
+}
+
+}  // namespace temper::cpu

@@ -1,0 +1,63 @@
+// The register-blocked matrix product.
+//
+// B is laid out in panels [K][nr], which a tile reads straight through. Constant weights are packed once, in
+// a layout that depends on nr alone, so plans with other cache blocks can share them; any other B is packed a
+// cache block at a time. A tile only broadcasts from A, so A can be read where it lies, and packing it is a
+// knob: that only copies its rows to a pitch at which they share L1 well.
+#pragma once
+
+#include "kernels/cpu/matmul/cache_block.h"
+#include "kernels/cpu/matmul/partition.h"
+
+namespace temper::cpu {
+
+struct PackedMatmulKnobs {
+  int64_t mr;  // The tile: rows, and columns (a multiple of the lanes).
+  int64_t nr;
+  int64_t mc;  // The cache blocks. 0 means the whole extent.
+  int64_t nc;
+  int64_t kc;
+  bool rows_outside;  // A tile's rows stay while the panels pass, instead of the reverse.
+  bool pack_a;
+  int64_t prefetch;  // 0 for none. Where a panel serves only one tile, how many steps of K ahead.
+};
+
+class PackedMatmul {
+ public:
+  // With `constant_b`, which needs a single B for the whole batch, calls take the result of `pack_b`.
+  PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
+               const Microkernels& microkernels);
+
+  int64_t packed_b_bytes() const;
+  void pack_b(const void* b, float* packed) const;
+
+  int64_t workspace_bytes() const { return partition_.workspace.bytes(); }
+  void operator()(const Tensors& tensors, const float* packed_b) const;
+
+ private:
+  PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
+               const Microkernels& microkernels);
+
+  void pack_panels(StridedMatrix b, MatmulPiece piece, float* wide, float* panels) const;
+  const float* as_panels(StridedMatrix b, MatmulPiece piece, const Tensors& tensors, int64_t slot) const;
+  StridedMatrix as_rows(StridedMatrix a, MatmulPiece piece, const Tensors& tensors, int64_t slot) const;
+  Panels packed_after(const float* packed_b, int64_t column, int64_t columns, int64_t step) const;
+  Upcoming upcoming_matrix(const Tensors& tensors, int64_t matrix) const;
+  void run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
+                const float* packed_b) const;
+
+  MatmulPartition partition_;
+  PackedMatmulKnobs knobs_;
+  const Microkernels* microkernels_;
+  Tiling tiling_;
+  Sharing sharing_;
+  bool rectifies_;
+  int64_t a_pitch_ = 0;
+  Upcoming upcoming_;  // With no addresses.
+  Workspace::Part a_scratch_;
+  Workspace::Part b_scratch_;
+  Workspace::Part wide_a_;
+  Workspace::Part wide_b_;
+};
+
+}  // namespace temper::cpu

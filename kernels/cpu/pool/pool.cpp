@@ -1,0 +1,129 @@
+#include "kernels/cpu/pool/pool.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/arithmetic.h"
+#include "core/system/memory.h"
+
+namespace temper::cpu {
+namespace {
+
+// The taps of output `position` that lie in [low, high).
+PoolWindow clip(const PoolAxis& axis, int64_t position, int64_t low, int64_t high) {
+  const int64_t start = position * axis.stride - axis.pad_before;
+  const auto taps_below = [&](int64_t bound) {
+    return std::min(axis.kernel, ceil_div(std::max<int64_t>(0, bound - start), axis.dilation));
+  };
+  const int64_t skipped = taps_below(low);
+  const int64_t taps = taps_below(high) - skipped;
+  return {taps == 0 ? 0 : start + skipped * axis.dilation, taps};
+}
+
+}  // namespace
+
+Pool::Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs,
+           const Microkernels& microkernels)
+    : shape_(shape),
+      knobs_(knobs),
+      microkernels_(&microkernels),
+      before_(fusion.before, microkernels),
+      after_(fusion.after, microkernels) {
+  if (product(fusion.after.shape) == 0) {
+    shape_.planes = 0;
+    return;
+  }
+  for (size_t i = 0; i < shape.axes.size(); ++i) {
+    const PoolAxis& axis = shape.axes[i];
+    divisors_[i].assign(axis.output + microkernels.lanes, 1);
+    for (int64_t position = 0; position < axis.output; ++position) {
+      windows_[i].push_back(clip(axis, position, 0, axis.input));
+      const PoolWindow padded = clip(axis, position, -axis.pad_before, axis.input + axis.pad_after);
+      divisors_[i][position] =
+          static_cast<float>(shape.count_padding ? padded.taps : windows_[i].back().taps);
+    }
+  }
+  if (shape.channels == 1) {
+    // A padded row is written and read in whole vectors. Strides above 2 are read one element at a time.
+    const PoolAxis& width = shape.axes.back();
+    const int64_t outputs = width.stride <= 2 ? round_up(width.output, microkernels.lanes) : width.output;
+    const int64_t read = outputs * width.stride + (width.kernel - 1) * width.dilation;
+    const int64_t written = width.pad_before + round_up(width.input, microkernels.lanes);
+    pitch_ = round_up(std::max(read, written), cache_line_bytes / float_bytes);
+  }
+  padded_rows_ = workspace_.add(knobs.rows * pitch_, knobs.sharing.threads);
+  if (before_.is_plain() && after_.is_plain()) return;
+
+  const int64_t row_floats = shape.axes.back().output * shape.channels;
+  block_rows_ = std::max<int64_t>(1, staged_floats / row_floats);
+  int64_t most_input = 0;
+  for (int64_t row = 0; !before_.is_plain() && row < output_rows(); row += block_rows_) {
+    most_input = std::max(most_input, input_under(row, std::min(row + block_rows_, output_rows())).columns);
+  }
+  staged_x_ = workspace_.add(most_input, knobs.sharing.threads);
+  staged_y_ = workspace_.add(after_.is_plain() ? 0 : block_rows_ * row_floats, knobs.sharing.threads);
+}
+
+// From the first input row that any of these output rows needs, to the last.
+Patch Pool::input_under(int64_t first_row, int64_t end_row) const {
+  const auto& [depth, height, width] = shape_.axes;
+  int64_t begin = std::numeric_limits<int64_t>::max();
+  int64_t end = 0;
+  for (int64_t row = first_row; row < end_row; ++row) {
+    const PoolWindow& down = windows_[1][row % height.output];
+    const PoolWindow& deep = windows_[0][row / height.output % depth.output];
+    const int64_t first =
+        (row / height.output / depth.output * depth.input + deep.first) * height.input + down.first;
+    begin = std::min(begin, first);
+    if (deep.taps * down.taps == 0) continue;
+    end = std::max(
+        end, first + (deep.taps - 1) * depth.dilation * height.input + (down.taps - 1) * height.dilation + 1);
+  }
+  const int64_t row_floats = width.input * shape_.channels;
+  return Patch::flat(begin * row_floats, std::max<int64_t>(end - begin, 0) * row_floats);
+}
+
+void Pool::operator()(const Tensors& tensors) const {
+  const bool is_staged = !before_.is_plain() || !after_.is_plain();
+  parallel_for(knobs_.sharing, ceil_div(output_rows(), block_rows_), [&](Range blocks) {
+    const int64_t step = is_staged ? 1 : blocks.end - blocks.begin;
+    for (int64_t block = blocks.begin; block < blocks.end; block += step) {
+      run_rows(tensors, block * block_rows_, std::min((block + step) * block_rows_, output_rows()),
+               blocks.slot);
+    }
+  });
+}
+
+void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const {
+  const auto along = [&](size_t i) {
+    const PoolAxis& axis = shape_.axes[i];
+    return PoolAxisWindows{axis.input, axis.output, axis.dilation, windows_[i].data(), divisors_[i].data()};
+  };
+  const PoolAxis& width = shape_.axes.back();
+  const auto microkernel = shape_.channels == 1 ? microkernels_->pool.planes : microkernels_->pool.channels;
+  const int64_t row_floats = width.output * shape_.channels;
+  const Patch input = before_.is_plain() ? Patch{} : input_under(first_row, end_row);
+  const Patch output = Patch::flat(first_row * row_floats, (end_row - first_row) * row_floats);
+  float* const y = after_.place(tensors.y, output, staged_y_.in(tensors, slot)).data;
+  microkernel({.x = before_.read(tensors.inputs, input, staged_x_.in(tensors, slot)).data,
+               .x_origin = input.at,
+               .y = y,
+               .first_row = first_row,
+               .end_row = end_row,
+               .depth = along(0),
+               .height = along(1),
+               .width = along(2),
+               .channels = shape_.channels,
+               .kernel = width.kernel,
+               .stride = width.stride,
+               .pad_before = width.pad_before,
+               .average = shape_.average,
+               .scratch = padded_rows_.in(tensors, slot),
+               .pitch = pitch_,
+               .rows = knobs_.rows,
+               .unroll = knobs_.unroll,
+               .prefetch = knobs_.prefetch});
+  after_.write(tensors.inputs, y, output, tensors.y);
+}
+
+}  // namespace temper::cpu

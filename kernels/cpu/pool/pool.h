@@ -1,0 +1,45 @@
+// Max and average pooling in one to three dimensions. Every window is clipped to the input when the kernel is
+// made, so the microkernels never test a bound.
+#pragma once
+
+#include "kernels/cpu/tensors.h"
+#include "kernels/shapes.h"
+
+namespace temper::cpu {
+
+struct PoolKnobs {
+  int64_t rows;    // With one channel: output rows that go through each pass together.
+  int64_t unroll;  // With several: vectors of channels worked on together.
+  Sharing sharing;
+  int64_t prefetch;
+};
+
+class Pool {
+ public:
+  Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs,
+       const Microkernels& microkernels);
+
+  int64_t workspace_bytes() const { return workspace_.bytes(); }
+  void operator()(const Tensors& tensors) const;
+
+ private:
+  int64_t output_rows() const { return shape_.planes * shape_.axes[0].output * shape_.axes[1].output; }
+  Patch input_under(int64_t first_row, int64_t end_row) const;
+  void run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const;
+
+  PoolShape shape_;
+  PoolKnobs knobs_;
+  const Microkernels* microkernels_;
+  std::array<std::vector<PoolWindow>, 3> windows_;
+  std::array<std::vector<float>, 3> divisors_;
+  Chain before_;
+  Chain after_;
+  int64_t pitch_ = 0;
+  int64_t block_rows_ = 1;  // Output rows that go through the chains at a time.
+  Workspace workspace_;
+  Workspace::Part padded_rows_;
+  Workspace::Part staged_x_;
+  Workspace::Part staged_y_;
+};
+
+}  // namespace temper::cpu

@@ -1,0 +1,248 @@
+#include "kernels/gpu/matmul/matmul.h"
+
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "kernels/gpu/elementwise/map.h"
+#include "kernels/gpu/team.h"
+
+namespace temper::gpu::inline codegen {
+namespace {
+
+constexpr int64_t sum_bytes = 4;
+constexpr int64_t unit_registers = 65536;
+
+// A thread adds this many terms in one chain. Each such block costs it a load and a store for each sum.
+constexpr int64_t terms_on_cores = 512;
+
+// Tensor cores would have to wait for that. They round once for 16 terms, so this many lose less than
+// rounding to an f16 does.
+constexpr int64_t terms_on_tensor_cores = 32768;
+
+Operand operand_of(const MatmulOperand& operand, int64_t lines, int64_t depth) {
+  const bool depth_major = operand.depth_stride == 1;
+  const int64_t length = depth_major ? depth : lines;
+  const int64_t stride = depth_major ? operand.line_stride : operand.depth_stride;
+  const int64_t leading = (depth_major ? lines : depth) > 1 ? stride : length;
+  const int64_t matrix_stride = std::reduce(operand.batch_strides.begin(), operand.batch_strides.end(),
+                                            int64_t{0}, std::gcd<int64_t, int64_t>);
+  return {depth_major, leading, width_dividing(std::gcd(std::gcd(length, leading), matrix_stride), 16),
+          matrix_stride};
+}
+
+// A float bias is the program's first step. An integer one must be added before any cast.
+SourceWriter sums_writer(const Platform& platform, const Matmul& matmul, int64_t parts) {
+  const MatmulShape& shape = matmul.shape;
+  const bool floats = shape.product == Product::floats;
+  Program after = matmul.after;
+  if (matmul.bias && floats)
+    after.steps.insert(after.steps.begin(), {Function::add, {running_value, static_cast<int>(*matmul.bias)}});
+  SourceWriter writer(platform, after, parts * product(after.shape));
+  writer.type("Sum", floats ? "float" : (shape.product == Product::integers ? "int" : "unsigned"));
+  writer.number("integer_bias", floats ? 0 : static_cast<int64_t>(matmul.bias.value_or(0)));
+  writer.index("batches", product(shape.batch));
+  writer.index("m", shape.m);
+  writer.index("n", shape.n);
+  writer.index("k", shape.k);
+  writer.index("parts", parts);
+  writer.include("matmul/sums");
+  return writer;
+}
+
+void write_operand(SourceWriter& writer, const MatmulShape& shape, int input) {
+  const MatmulOperand& given = input == 0 ? shape.a : shape.b;
+  const Operand operand = input == 0 ? operand_a(shape) : operand_b(shape);
+  const char* name = input == 0 ? "A" : "B";
+  writer.layout(fmt::format("BatchesOf{}", name), shape.batch, {given.batch_strides});
+  writer.code(fmt::format(
+      "struct {0} {{\n  using Stored = {1};\n  using Batches = BatchesOf{0};\n"
+      "  static constexpr int input = {2}, aligned = {3};\n  static constexpr bool depth_major = {4};\n"
+      "  static constexpr Index lines = {5}, line_stride = {6}, depth_stride = {7}, matrix_stride = "
+      "{8};\n}};",
+      name, device_type(given.dtype), input, operand.aligned, operand.depth_major,
+      input == 0 ? shape.m : shape.n, operand.depth_major ? operand.leading : 1,
+      operand.depth_major ? 1 : operand.leading, std::max<int64_t>(operand.matrix_stride, 1)));
+}
+
+SourceWriter product_writer(const Platform& platform, const Matmul& matmul, const Tiling& tile) {
+  SourceWriter writer = sums_writer(platform, matmul, tile.used_parts(matmul.shape));
+  writer.number("tile_m", tile.m);
+  writer.number("tile_n", tile.n);
+  writer.number("tile_k", tile.k);
+  writer.index("steps", tile.steps(matmul.shape));
+  writer.flag("constant_weights", matmul.constant_weights);
+  for (const int input : {0, 1}) write_operand(writer, matmul.shape, input);
+  for (const char* file : {"matmul/matmul", "matmul/long_sums"}) writer.include(file);
+  return writer;
+}
+
+// What one thread adds up: `step_terms` terms a step to each of its `sums`, in blocks of `block_terms`. See
+// matmul/long_sums.cuh.
+struct Chains {
+  int64_t sums;
+  int64_t step_terms;
+  int64_t block_terms;
+};
+
+// The product's kernel, and after it one that adds the parts of K, if there are several.
+Launches finish_product(SourceWriter writer, const Platform& platform, const Matmul& matmul,
+                        const Tiling& tile, const Grid& grid, Chains chains, std::vector<TileMap> maps = {}) {
+  const int64_t block_steps = ceil_div(chains.block_terms, chains.step_terms);
+  const bool is_long = matmul.shape.product == Product::floats && tile.steps(matmul.shape) > block_steps;
+  const int64_t parts = tile.used_parts(matmul.shape);
+  const int64_t start = parts == 1 ? 0 : round_up(parts * product(matmul.after.shape), widest(DType::f32));
+  writer.index("block_steps", is_long ? block_steps : 0);
+  writer.index("totals_start", start);
+  Launches launches{{std::move(writer).finish(grid, std::move(maps))}};
+  const int64_t totals = is_long ? launches.kernels.front().launch.grid * grid.threads * chains.sums : 0;
+  launches.workspace_bytes = (start + totals) * sum_bytes;
+  if (parts > 1) launches.kernels.push_back(finish_sums(platform, matmul, parts));
+  return launches;
+}
+
+TileMap tile_map(const MatmulShape& shape, int input, int64_t tile_lines) {
+  const Operand operand = input == 0 ? operand_a(shape) : operand_b(shape);
+  const int64_t lines = input == 0 ? shape.m : shape.n;
+  const int64_t last =
+      offset_of(product(shape.batch) - 1, shape.batch, (input == 0 ? shape.a : shape.b).batch_strides);
+  const auto number = [](int64_t value) { return static_cast<uint64_t>(value); };
+  const bool is_alone = operand.matrix_stride == 0;
+  return {
+      .input = input,
+      .sizes = {number(operand.depth_major ? shape.k : lines), number(operand.depth_major ? lines : shape.k),
+                number(is_alone ? 1 : last / operand.matrix_stride + 1)},
+      .stride_bytes = {number(2 * operand.leading),
+                       number(2 * (is_alone ? operand.leading : operand.matrix_stride))},
+      .tile = {wgmma_depth, static_cast<uint32_t>(operand.depth_major ? tile_lines : wgmma_depth), 1}};
+}
+
+}  // namespace
+
+Operand operand_a(const MatmulShape& shape) { return operand_of(shape.a, shape.m, shape.k); }
+Operand operand_b(const MatmulShape& shape) { return operand_of(shape.b, shape.n, shape.k); }
+
+int64_t Tiling::steps(const MatmulShape& shape) const { return ceil_div(ceil_div(shape.k, k), parts); }
+
+int64_t Tiling::used_parts(const MatmulShape& shape) const {
+  return shape.k == 0 ? 1 : ceil_div(shape.k, steps(shape) * k);
+}
+
+int64_t Tiling::blocks(const MatmulShape& shape) const {
+  return product(shape.batch) * used_parts(shape) * ceil_div(shape.m, m) * ceil_div(shape.n, n);
+}
+
+Source finish_sums(const Platform& platform, const Matmul& matmul, int64_t parts) {
+  return finish_map(sums_writer(platform, matmul, parts), matmul.after, {.threads = 128}, matmul.shape.n);
+}
+
+int64_t TiledKnobs::shared_bytes() const {
+  return sum_bytes * std::max(2 * tile.k * (tile.m + tile.n + 8), slices == 1 ? 0 : slices * tile.m * tile.n);
+}
+
+// As many blocks as leave a thread its sums, two sets of operands, the next step's share, and addresses.
+int64_t TiledKnobs::resident() const {
+  const int64_t needed =
+      each_m * each_n + 2 * (each_m + each_n) + tile.k * (tile.m + tile.n) / threads() + 24;
+  return std::clamp<int64_t>(unit_registers / (needed * threads()), 1, 2);
+}
+
+Launches tiled_matmul(const Platform& platform, const Matmul& matmul, const TiledKnobs& knobs) {
+  SourceWriter writer = product_writer(platform, matmul, knobs.tile);
+  writer.number("each_m", knobs.each_m);
+  writer.number("each_n", knobs.each_n);
+  writer.number("slices", knobs.slices);
+  writer.include("matmul/matmul_tiled");
+  const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(), knobs.resident()};
+  return finish_product(std::move(writer), platform, matmul, knobs.tile, grid,
+                        {knobs.each_m * knobs.each_n, knobs.tile.k / knobs.slices, terms_on_cores});
+}
+
+int64_t MmaKnobs::shared_bytes(const MatmulShape& shape) const {
+  const auto staged = [&](const Operand& operand, int64_t lines) {
+    return lines * tile.k + 8 * (operand.depth_major ? lines : tile.k);
+  };
+  return 2 * stages * (staged(operand_a(shape), tile.m) + staged(operand_b(shape), tile.n));
+}
+
+Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKnobs& knobs) {
+  SourceWriter writer = product_writer(platform, matmul, knobs.tile);
+  writer.number("each_m", knobs.each_m);
+  writer.number("each_n", knobs.each_n);
+  writer.number("stages", knobs.stages);
+  for (const char* file : {"matmul/vendor_mma", "matmul/fragments", "matmul/matmul_mma"})
+    writer.include(file);
+  const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(matmul.shape), 1};
+  return finish_product(std::move(writer), platform, matmul, knobs.tile, grid,
+                        {knobs.each_m * knobs.each_n / 32, knobs.tile.k, terms_on_tensor_cores});
+}
+
+// The system takes 1 KiB of a multiprocessor's shared memory for each block, which the limit allows for once.
+int64_t WgmmaKnobs::resident(const Traits& traits) const {
+  const int64_t by_memory = (traits.shared_bytes + 1024) / (shared_bytes() + 1024);
+  const int64_t by_registers = unit_registers / ((tile.n / 2 + 32) * (2 * tile.m + 64));
+  return std::clamp<int64_t>(std::min(by_memory, by_registers), 1, 2);
+}
+
+Launches wgmma_matmul(const Platform& platform, const Matmul& matmul, const WgmmaKnobs& knobs) {
+  SourceWriter writer = product_writer(platform, matmul, knobs.tile);
+  const int64_t resident = knobs.resident(platform.traits);
+  writer.number("stages", knobs.stages);
+  writer.flag("moves_registers", knobs.moves_registers(platform.traits));
+  for (const char* file :
+       {"matmul/vendor_mma", "matmul/vendor_wgmma", "matmul/fragments", "matmul/matmul_wgmma"})
+    writer.include(file);
+  const int64_t blocks =
+      std::min({knobs.tile.blocks(matmul.shape), resident * platform.traits.units, platform.traits.max_grid});
+  const Grid grid{blocks, knobs.threads(platform.traits), knobs.shared_bytes(), resident};
+  return finish_product(std::move(writer), platform, matmul, knobs.tile, grid,
+                        {knobs.tile.n / 2, knobs.tile.k, terms_on_tensor_cores},
+                        {tile_map(matmul.shape, 0, knobs.tile.m), tile_map(matmul.shape, 1, knobs.tile.n)});
+}
+
+int64_t streaming_width(const MatmulShape& shape) {
+  const Operand b = operand_b(shape);
+  return std::min({b.aligned, widest(shape.b.dtype), int64_t{b.depth_major ? 16 : 8}});
+}
+
+Tiling StreamingKnobs::tile(const MatmulShape& shape) const {
+  const int64_t along = operand_b(shape).depth_major ? streaming_width(shape) : 1;
+  return {rows, threads / lanes * columns, lanes * items * along, parts};
+}
+
+int64_t StreamingKnobs::shared_bytes(const Traits& traits, const MatmulShape& shape) const {
+  return Team{threads, lanes, !operand_b(shape).depth_major}.warps(traits) * rows * tile(shape).n * sum_bytes;
+}
+
+Launches streaming_matmul(const Platform& platform, const Matmul& matmul, const StreamingKnobs& knobs) {
+  const MatmulShape& shape = matmul.shape;
+  const Tiling tile = knobs.tile(shape);
+  SourceWriter writer = product_writer(platform, matmul, tile);
+  writer.number("columns", knobs.columns);
+  writer.number("items", knobs.items);
+  writer.number("width", streaming_width(shape));
+  Team{knobs.threads, knobs.lanes, !operand_b(shape).depth_major}.write(writer, platform.traits);
+  for (const char* file : {"device/stream", "matmul/matmul_streaming"}) writer.include(file);
+  const Grid grid{tile.blocks(shape), knobs.threads, knobs.shared_bytes(platform.traits, shape)};
+  return finish_product(std::move(writer), platform, matmul, tile, grid,
+                        {knobs.rows * knobs.columns, tile.k / knobs.lanes, terms_on_cores});
+}
+
+Tiling MmaStreamingKnobs::tile(const MatmulShape& shape) const {
+  return {std::clamp<int64_t>(shape.m, 1, 16), columns, warps * items * 32, parts};
+}
+
+Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul,
+                              const MmaStreamingKnobs& knobs) {
+  const Tiling tile = knobs.tile(matmul.shape);
+  SourceWriter writer = product_writer(platform, matmul, tile);
+  writer.number("items", knobs.items);
+  for (const char* file :
+       {"matmul/vendor_mma", "matmul/fragments", "device/stream", "matmul/matmul_mma_streaming"})
+    writer.include(file);
+  const Grid grid{tile.blocks(matmul.shape), 32 * knobs.warps, knobs.warps * tile.m * tile.n * sum_bytes};
+  return finish_product(std::move(writer), platform, matmul, tile, grid,
+                        {tile.n / 2, tile.k / knobs.warps, terms_on_tensor_cores});
+}
+
+}  // namespace temper::gpu::inline codegen

@@ -1,0 +1,110 @@
+// The matrix products: matmul/matmul.cuh, and the five kernels on it.
+#pragma once
+
+#include "kernels/gpu/source_writer.h"
+#include "kernels/shapes.h"
+
+namespace temper::gpu::inline codegen {
+
+struct Matmul {
+  MatmulShape shape;
+  std::optional<size_t> bias;  // The input that is added before the program.
+  Program after;
+  bool constant_weights = false;
+};
+
+// How an operand lies in memory.
+struct Operand {
+  bool depth_major;       // Contiguous along K, and not along its lines.
+  int64_t leading;        // The stride that is not 1.
+  int64_t aligned;        // Elements that one access can take, up to 16.
+  int64_t matrix_stride;  // It divides the offset of every matrix, and is 0 if there is only one.
+};
+Operand operand_a(const MatmulShape& shape);
+Operand operand_b(const MatmulShape& shape);
+
+// What one block works on. `parts` is the most that K is cut into.
+struct Tiling {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  int64_t parts = 1;
+
+  int64_t steps(const MatmulShape& shape) const;
+  int64_t used_parts(const MatmulShape& shape) const;
+  int64_t blocks(const MatmulShape& shape) const;
+};
+
+struct TiledKnobs {
+  Tiling tile;
+  int64_t each_m;
+  int64_t each_n;
+  int64_t slices;
+
+  int64_t threads() const { return tile.m / each_m * (tile.n / each_n) * slices; }
+  int64_t shared_bytes() const;
+  int64_t resident() const;
+};
+
+struct MmaKnobs {
+  Tiling tile;
+  int64_t each_m;
+  int64_t each_n;
+  int64_t stages;
+
+  int64_t threads() const { return tile.m / each_m * (tile.n / each_n) * 32; }
+  int64_t shared_bytes(const MatmulShape& shape) const;
+};
+
+// A step is one row of the swizzle, 128 bytes.
+constexpr int64_t wgmma_depth = 64;
+
+struct WgmmaKnobs {
+  Tiling tile;
+  int64_t stages;
+
+  // With two groups of consumers, an even share of the registers is too few for a large tile's sums. The
+  // producer is then a whole group too, since only a group can hand its registers over. Two such blocks on a
+  // multiprocessor would start with fewer registers than one wgmma needs.
+  bool moves_registers(const Traits& traits) const { return tile.m > 64 && resident(traits) == 1; }
+  int64_t threads(const Traits& traits) const {
+    return tile.m / 64 * 128 + (moves_registers(traits) ? 128 : 32);
+  }
+  int64_t shared_bytes() const { return stages * ((tile.m + tile.n) * 2 * wgmma_depth + 16); }
+  int64_t resident(const Traits& traits) const;
+};
+
+struct StreamingKnobs {
+  int64_t threads;
+  int64_t lanes;
+  int64_t rows;
+  int64_t columns;  // For each thread. Where B is contiguous across them, it is what one access takes.
+  int64_t items;
+  int64_t parts;
+
+  Tiling tile(const MatmulShape& shape) const;
+  int64_t shared_bytes(const Traits& traits, const MatmulShape& shape) const;
+};
+
+// The elements of B in one access of the streaming kernel.
+int64_t streaming_width(const MatmulShape& shape);
+
+struct MmaStreamingKnobs {
+  int64_t warps;
+  int64_t columns;
+  int64_t items;
+  int64_t parts;
+
+  Tiling tile(const MatmulShape& shape) const;
+};
+
+Launches tiled_matmul(const Platform& platform, const Matmul& matmul, const TiledKnobs& knobs);
+Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKnobs& knobs);
+Launches wgmma_matmul(const Platform& platform, const Matmul& matmul, const WgmmaKnobs& knobs);
+Launches streaming_matmul(const Platform& platform, const Matmul& matmul, const StreamingKnobs& knobs);
+Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul, const MmaStreamingKnobs& knobs);
+
+// Adds up `parts` arrays of sums in the workspace, and takes them through the bias and the program.
+Source finish_sums(const Platform& platform, const Matmul& matmul, int64_t parts);
+
+}  // namespace temper::gpu::inline codegen

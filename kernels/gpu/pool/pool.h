@@ -1,0 +1,21 @@
+// pool/pool.cuh, and for large windows lines/lines.cuh.
+#pragma once
+
+#include "kernels/gpu/lines/lines.h"
+
+namespace temper::gpu::inline codegen {
+
+Lines lines_of(const PoolShape& shape, DType dtype);
+
+struct PoolKnobs {
+  int64_t threads = 256;
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
+// The inputs along an axis from the first under `outputs` windows to the last.
+int64_t inputs_under(const PoolAxis& axis, int64_t outputs);
+
+Source pool(const Platform& platform, const PoolShape& shape, const Fusion& fusion, PoolKnobs knobs);
+
+}  // namespace temper::gpu::inline codegen

@@ -1,0 +1,14 @@
+// Running sums and the reductions of integers, with a thread to each line: reduce/serial.cuh. `after` has no
+// steps, and only gives the dtypes.
+#pragma once
+
+#include "kernels/gpu/source_writer.h"
+#include "kernels/shapes.h"
+
+namespace temper::gpu::inline codegen {
+
+Source scan(const Platform& platform, const ScanShape& shape, const Program& after, int64_t threads);
+Source integer_reduce(const Platform& platform, const ReduceShape& shape, const Program& after,
+                      int64_t threads);
+
+}  // namespace temper::gpu::inline codegen

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "measure/workers/child_process.h"
+#include "measure/workers/protocol.h"
+
+namespace temper::measure {
+
+// This binary, started again as a worker.
+class WorkerProcess {
+ public:
+  WorkerProcess()
+      : process_({.program = this_binary,
+                  .arguments = {program_invocation_name, worker_verb, std::to_string(getpid())},
+                  .socket = worker_socket}) {}
+
+  // The worker's death or silence is a reply too.
+  Reply ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left) {
+    const Heard heard = process_.ask(line, timeout_seconds, seconds_left);
+    return heard.outcome.ok() ? decode_reply(heard.line) : Reply{{heard.outcome}};
+  }
+
+ private:
+  ChildProcess process_;
+};
+
+}  // namespace temper::measure

@@ -1,0 +1,103 @@
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "kernels/gpu/elementwise/map.h"
+#include "kernels/gpu/movement/transpose.h"
+#include "schedules/gpu/model.h"
+#include "schedules/gpu/schedule.h"
+#include "schedules/gpu/schedules.h"
+#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/fusion.h"
+
+namespace temper::inline schedules {
+namespace {
+
+gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, gpu::MapKnobs knobs) {
+  const Stage& anchor = workload.anchor();
+  const Fusion fusion = fusion_of(workload);
+  if (is_one_program(workload)) return gpu::map_program(platform, fusion.after, knobs);
+  if (anchor.op->name == "resize") return gpu::map_resize(platform, resize_shape(anchor), fusion, knobs);
+  if (anchor.op->name == "binarize_pack")
+    return gpu::map_binarize(platform, line_shape(anchor).axis, fusion, knobs);
+  return gpu::map_movement(platform, movement_shape(anchor), fusion.after, knobs);
+}
+
+GpuSpace map_space(const Workload& workload, const gpu::Traits& traits) {
+  const Cost cost = workload.cost();
+  const int64_t elements = std::max<int64_t>(1, workload.output().elements());
+  const int64_t size = std::max(size_of(workload.output().dtype), size_of(workload.anchor().inputs[0].dtype));
+  const int64_t widest = gpu::tensor_alignment / size;
+  const auto knobs_of = [](Point p) { return gpu::MapKnobs{p[0], p[1], p[2]}; };
+  const auto cycles = [=](Point p) {
+    const auto [threads, width, items] = knobs_of(p);
+    if (items > 1 && threads * width * items >= 2 * elements) return HUGE_VAL;
+    const double share = static_cast<double>(width * items) / static_cast<double>(elements);
+    return gpu_model::cycles(
+        traits, gpu_model::Streaming{
+                    .blocks = {ceil_div(elements, threads * width * items), threads, 16 + 2 * width * items},
+                    .bytes = cost.bytes,
+                    .bytes_in_flight = share * cost.bytes,
+                    .instructions = static_cast<double>(12 + 8 * items) + 2 * share * cost.flops,
+                    .run_bytes = static_cast<double>(width > widest ? 64 : 32 * width * size)});
+  };
+  return {.knobs = {block_threads(1024),
+                    powers_of_two("width", 1, std::min<int64_t>(2 * widest, 16), "elements in an access"),
+                    powers_of_two("items", 1, 8, "accesses to a thread")},
+          .cycles = cycles,
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::Launches{{map_source(workload, platform, knobs_of(p))}};
+          }};
+}
+
+GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
+  GpuSpace space{
+      .knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")}};
+  if (turns_its_input(workload, {})) return space;  // `list` asks for the knobs on any op's example.
+  const auto view = std::get<ViewShape>(movement_shape(workload.anchor()));
+  const gpu::Turned axes = gpu::turned_axes(view).value();
+  const int64_t rows = view.output[axes.rows];
+  const int64_t columns = view.output[axes.columns];
+  const int64_t size = size_of(workload.anchor().inputs[0].dtype);
+  const int64_t slot_bytes = is_integer(workload.output().dtype) ? 8 : 4;
+  const auto shared_bytes = [=](Point p) { return p[1] * (p[1] + 1) * slot_bytes; };
+  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+    const int64_t each = p[1] * p[1] / p[0];
+    const int64_t blocks =
+        product(view.output) / (rows * columns) * ceil_div(rows, p[1]) * ceil_div(columns, p[1]);
+    return gpu_model::cycles(traits,
+                             gpu_model::Streaming{.blocks = {blocks, p[0], 24 + each, shared_bytes(p)},
+                                                  .bytes = bytes,
+                                                  .bytes_in_flight = static_cast<double>(each * size),
+                                                  .instructions = static_cast<double>(40 + 10 * each),
+                                                  .run_bytes = static_cast<double>(p[1] * size)});
+  };
+  return {.knobs = std::move(space.knobs),
+          .rules = {{"a thread has from 1 to 64 elements",
+                     [](Point p) { return p[0] <= p[1] * p[1] && p[1] * p[1] <= 64 * p[0]; }},
+                    fits_device(
+                        traits, [](Point p) { return p[0]; }, shared_bytes)},
+          .cycles = cycles,
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::Launches{{gpu::transpose(platform, view, fusion_of(workload).after, {p[0], p[1]})}};
+          }};
+}
+
+}  // namespace
+
+Implementation gpu_map() {
+  return implement_on_gpu("map", "one pass, each thread with a few accesses of up to 16 bytes", map_space);
+}
+
+Implementation gpu_transpose() {
+  return implement_on_gpu("transpose", "squares that are turned in shared memory", transpose_space);
+}
+
+Obstacle turns_its_input(const Workload& workload, const Target& /*target*/) {
+  const Stage& anchor = workload.anchor();
+  if (anchor.op->view && !is_one_program(workload) &&
+      gpu::turned_axes(std::get<ViewShape>(movement_shape(anchor))))
+    return std::nullopt;
+  return "needs a transpose that moves the last axis, with both axes at least 8 long";
+}
+
+}  // namespace temper::inline schedules

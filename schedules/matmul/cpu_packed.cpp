@@ -1,0 +1,227 @@
+#include "kernels/cpu/matmul/packed.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "schedules/cpu/common.h"
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper::inline schedules {
+namespace {
+
+// Two FMA units with four cycles of latency need this many sums in flight.
+constexpr int64_t sums_in_flight = 8;
+
+// What is packed or widened in every call takes scratch memory, which is held to this.
+constexpr int64_t max_scratch_bytes = int64_t{4} << 20;
+
+const Knob& mr_knob() {
+  static const Knob knob{"mr", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12}, "rows in a register tile"};
+  return knob;
+}
+
+const Knob& mc_knob() {
+  static const Knob knob{"mc", {0, 24, 48, 96, 192, 384}, "rows in a cache block; 0 for all"};
+  return knob;
+}
+
+const Knob& nc_knob() {
+  static const Knob knob{"nc", {0, 48, 96, 192, 384, 768, 1536}, "columns in a cache block; 0 for all"};
+  return knob;
+}
+
+const Knob& kc_knob() {
+  static const Knob knob{
+      "kc", {0, 64, 128, 192, 256, 384, 512, 768, 1024}, "steps of K in a cache block; 0 for all"};
+  return knob;
+}
+
+const cpu::MatmulTiles& tiles_for(const MatmulShape& shape, const cpu::Microkernels& microkernels) {
+  return microkernels.matmul.tiles[static_cast<int>(shape.product)];
+}
+
+// The widest tile that exists, and that the matrix can fill.
+int64_t useful_vectors(const MatmulShape& shape, const cpu::Microkernels& microkernels) {
+  int64_t vectors = std::clamp<int64_t>(ceil_div(shape.n, microkernels.lanes), 1, cpu::max_tile_vectors);
+  while (tiles_for(shape, microkernels).max_rows[vectors] == 0) --vectors;
+  return vectors;
+}
+
+int64_t block_extent(const Knobs& knobs, const char* name, int64_t whole) {
+  return knobs.integer(name) == 0 ? whole : std::min(whole, knobs.integer(name));
+}
+
+bool is_poor_tile(const Knobs& knobs, const MatmulShape& shape, const cpu::Microkernels& microkernels) {
+  const int64_t rows = knobs.integer("mr");
+  const int64_t vectors = knobs.integer("nr") / microkernels.lanes;
+  const int64_t widest = useful_vectors(shape, microkernels);
+  const bool too_tall = rows > 1 && value_at_most(mr_knob(), rows - 1) >= shape.m;
+  const bool too_small = rows * vectors < sums_in_flight && (rows < shape.m || vectors < widest);
+  return too_tall || too_small || vectors > widest;
+}
+
+Space packed_space(const Workload& workload, const Target& target, const cpu::Microkernels& microkernels) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  const bool constant_b = has_constant_weights(workload.anchor());
+  Knob nr{.name = "nr", .help = "columns in a register tile"};
+  for (int vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors)
+    nr.values.emplace_back(vectors * microkernels.lanes);
+
+  Space space = shared_space(target, {mr_knob(),
+                                      nr,
+                                      mc_knob(),
+                                      nc_knob(),
+                                      kc_knob(),
+                                      {"order", {"nm", "mn"}, "within a block, nm has the columns outermost"},
+                                      {"pack_a", {0, 1}, "1 packs the left matrix too"},
+                                      {"prefetch", {0, 16, 64}, "steps of K to prefetch ahead; 0 for none"}});
+  add_split_knob(space);
+  space.constraints.push_back(
+      {"an mr x nr tile fits in the registers", [shape, &microkernels](const Knobs& knobs) {
+         return knobs.integer("mr") <=
+                tiles_for(shape, microkernels).max_rows[knobs.integer("nr") / microkernels.lanes];
+       }});
+  space.pointless.emplace_back(
+      [shape, &microkernels](const Knobs& knobs) { return is_poor_tile(knobs, shape, microkernels); });
+  space.pointless.emplace_back([shape, constant_b](const Knobs& knobs) {
+    const auto covers = [&](const char* name, int64_t whole) {
+      return knobs.integer(name) >= std::max<int64_t>(whole, 1);
+    };
+    const int64_t packed_lines =
+        (constant_b
+             ? 0
+             : block_extent(knobs, "nc", shape.n) + (cpu::is_narrow(shape.b) ? knobs.integer("nr") : 0)) +
+        (knobs.integer("pack_a") + (cpu::is_narrow(shape.a) ? 1 : 0)) * block_extent(knobs, "mc", shape.m);
+    return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
+           packed_lines * block_extent(knobs, "kc", shape.k) * float_bytes > max_scratch_bytes ||
+           (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn") ||
+           (shape.a.depth_stride != 1 && knobs.integer("pack_a") == 0);
+  });
+  return space;
+}
+
+// The tile that should take the fewest cycles, counting the lanes and rows that edges leave idle.
+std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Microkernels& microkernels) {
+  const int64_t rows = std::max<int64_t>(shape.m, 1);
+  const int64_t all_vectors = std::max<int64_t>(ceil_div(shape.n, microkernels.lanes), 1);
+  std::pair<int64_t, int64_t> best{1, microkernels.lanes};
+  double least = HUGE_VAL;
+  for (int64_t vectors = 1; vectors <= useful_vectors(shape, microkernels); ++vectors) {
+    int64_t mr = value_at_most(mr_knob(), tiles_for(shape, microkernels).max_rows[vectors]);
+    while (mr > 1 && value_at_most(mr_knob(), mr - 1) >= rows) mr = value_at_most(mr_knob(), mr - 1);
+    const auto tiles = static_cast<double>(ceil_div(rows, mr));
+    const double height = static_cast<double>(rows) / tiles;
+    // A step of K is bound by its multiply-adds, or their latency, or its loads. Loads cost a little anyway,
+    // and those of B, whole vectors from L2, cost most.
+    const auto step = [&](int64_t count) {
+      const auto width = static_cast<double>(count);
+      return count == 0 ? 0
+                        : std::max({height * width, double{sums_in_flight}, height + width}) +
+                              (height + 2 * width) / 10;
+    };
+    const int64_t panels = all_vectors / vectors;
+    const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
+    if (cycles < least &&
+        !is_poor_tile({{"mr", mr}, {"nr", vectors * microkernels.lanes}}, shape, microkernels)) {
+      least = cycles;
+      best = {mr, vectors * microkernels.lanes};
+    }
+  }
+  return best;
+}
+
+// A panel at a time passes over a block of A that stays in L2. If B is small enough to stay there too, the
+// blocks of A are short, so that Y is written nearly in order. Otherwise, with few rows, a panel's piece is
+// short enough for L1.
+Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Microkernels& microkernels) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
+    const int64_t least = std::get<int64_t>(knob.values[1]);
+    return whole <= std::max(limit, least) ? 0 : value_at_most(knob, std::max(limit, least));
+  };
+  constexpr int64_t l1_floats = 6144;
+  constexpr int64_t few_rows = 64;
+  const auto [mr, nr] = default_tile(shape, microkernels);
+  const int64_t quarter_l2 = target.options.integer("l2-kib") * 1024 / float_bytes / 4;
+  const bool constant_b = has_constant_weights(workload.anchor());
+  const bool is_one_tile = shape.m <= mr;
+  const bool holds_b =
+      shape.n * shape.k <= (stays_in_l2(workload, target) ? 2 : 1) * quarter_l2 && shape.k <= 1024;
+  int64_t kc = block(kc_knob(), shape.m <= few_rows ? l1_floats / nr : 512, shape.k);
+  const bool needs_little_scratch =
+      shape.a.depth_stride == 1 && (!cpu::is_narrow(shape.a) || shape.m * shape.k <= quarter_l2);
+  if (holds_b || (is_one_tile && constant_b && needs_little_scratch)) kc = 0;
+  const int64_t lines = quarter_l2 / std::max<int64_t>(kc == 0 ? shape.k : kc, 1);
+  const int64_t mc =
+      block(mc_knob(), holds_b && shape.m > 256 ? std::min<int64_t>(96, 2 * lines) : 2 * lines, shape.m);
+  // Sums wait in L2 for the next block of K; B waits there for the next block of rows, or after being packed.
+  int64_t columns = kc != 0 && mc == 0 ? 2 * quarter_l2 / std::max<int64_t>(shape.m, 1) : shape.n;
+  if (!holds_b && (mc != 0 || !constant_b)) columns = std::min(columns, lines);
+
+  Knobs knobs = shared_defaults(workload, target, 10.0 * microkernels.lanes,
+                                {{"mr", mr},
+                                 {"nr", nr},
+                                 {"mc", mc},
+                                 {"nc", block(nc_knob(), columns, shape.n)},
+                                 {"kc", kc},
+                                 {"order", "nm"},
+                                 {"pack_a", shape.a.depth_stride != 1 ? 1 : 0},
+                                 {"prefetch", stays_in_l2(workload, target) ? 0 : 64}});
+  // Each task of one matrix reads all of A, or all of B, again.
+  if (product(shape.batch) == 1) knobs.set("tasks", std::min<int64_t>(knobs.integer("tasks"), 4));
+  knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 2 * shape.n ? "rows" : "columns");
+  return knobs;
+}
+
+Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& constants,
+                    const cpu::Microkernels& microkernels) {
+  const Stage& stage = workload.anchor();
+  const bool constant_b = has_constant_weights(stage);
+  const cpu::Matmul matmul = matmul_of(workload, knobs);
+  const cpu::PackedMatmulKnobs blocks{.mr = knobs.integer("mr"),
+                                      .nr = knobs.integer("nr"),
+                                      .mc = knobs.integer("mc"),
+                                      .nc = knobs.integer("nc"),
+                                      .kc = knobs.integer("kc"),
+                                      .rows_outside = knobs.word("order") == "mn",
+                                      .pack_a = knobs.integer("pack_a") == 1,
+                                      .prefetch = knobs.integer("prefetch")};
+  const cpu::PackedMatmul kernel(matmul, blocks, constant_b, microkernels);
+  std::shared_ptr<const HostMemory> packed;
+  if (constant_b) {
+    packed = constants.packed(1,
+                              fmt::format("{} {} in panels of {}, padded to {}", stage.inputs[1].text(),
+                                          stage.attributes.text(), knobs.integer("nr"), microkernels.lanes),
+                              kernel.packed_b_bytes(), [&](std::byte* to) {
+                                kernel.pack_b(constants.inputs()[1], reinterpret_cast<float*>(to));
+                              });
+  }
+  return {.workspace_bytes = kernel.workspace_bytes(),
+          .call =
+              [kernel, packed](const Call& call) {
+                kernel(tensors_of(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr);
+              },
+          .packed = packed,
+          .source = spelling::source_of<cpu::PackedMatmul>(matmul, blocks, constant_b, microkernels)};
+}
+
+}  // namespace
+
+Implementation packed_matmul(const KernelProvider& provider) {
+  const auto microkernels = provider.microkernels;
+  return {
+      .name = provider.name,
+      .summary = "register tiles over packed panels",
+      .space = [=](const Workload& w,
+                   const Target& target) { return packed_space(w, target, microkernels(target)); },
+      .default_knobs = [=](const Workload& w,
+                           const Target& target) { return packed_defaults(w, target, microkernels(target)); },
+      .prepare =
+          [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
+            return prepare_packed(w, knobs, constants, microkernels(target));
+          }};
+}
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,18 @@
+// What the schedules of matrix products have in common.
+#pragma once
+
+#include "kernels/gpu/matmul/matmul.h"
+#include "schedules/gpu/model.h"
+#include "schedules/gpu/schedule.h"
+
+namespace temper::inline schedules {
+
+gpu::Matmul gpu_matmul_of(const Workload& workload);
+
+// `parts`, from `least` up. It has only 1 where the output alone fills the GPU.
+Knob parts_knob(const gpu::Traits& traits, const MatmulShape& shape, int64_t least);
+
+// What cutting K adds to the time. Infinite where fewer parts would be the same kernel.
+double parts_cycles(const gpu::Traits& traits, const MatmulShape& shape, const gpu::Tiling& tile);
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,124 @@
+#include "core/arithmetic.h"
+#include "kernels/extern/blas/gpu_gemm.h"
+#include "schedules/gpu/schedules.h"
+#include "schedules/matmul/gpu_common.h"
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper::inline schedules {
+namespace {
+
+struct GemmLibrary {
+  const char* name;
+  const char* summary;
+  DeviceKind device;
+  int64_t workspace_bytes;
+  bool adds_bias;
+  int64_t algorithms;
+  blas::GemmFunction (*make)(const blas::Gemm&, int64_t algorithm);
+};
+
+// The library writes the output if it can do all of the work. Otherwise it leaves f32 sums in the workspace,
+// and a kernel of temper's own finishes them.
+Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gpu::Gpu& gpu,
+                  int64_t algorithm) {
+  const gpu::Matmul matmul = gpu_matmul_of(workload);
+  const Stage& anchor = workload.anchor();
+  const DType output = matmul.after.output;
+  const bool takes_bias = library.adds_bias && workload.stages.size() == 1 && only_adds_column_bias(anchor) &&
+                          anchor.inputs[2].dtype == output;
+  const bool is_whole = (takes_bias || (!matmul.bias && matmul.after.steps.empty())) &&
+                        (output == matmul.shape.a.dtype || output == DType::f32);
+  blas::Gemm gemm = blas::gemm_of(matmul.shape, is_whole ? output : DType::f32).value();
+  gemm.has_bias = is_whole && takes_bias;
+
+  Plan finish;
+  if (!is_whole) {
+    finish = load_plan(gpu, {{gpu::finish_sums({gpu.traits(), gpu.traits().can_overlap()}, matmul, 1)}});
+    finish.workspace_bytes = round_up(4 * workload.output().elements(), workspace_alignment);
+  }
+
+  if (!gpu.parts().make_driver) return finish;
+  const blas::GemmFunction multiply =
+      blas::bound_to_device(gpu.driver(), [&] { return library.make(gemm, algorithm); });
+  return {finish.workspace_bytes + library.workspace_bytes, [multiply, finish, gemm](const Call& call) {
+            multiply({.x = call.inputs[0],
+                      .w = call.inputs[1],
+                      .bias = gemm.has_bias ? call.inputs[2] : nullptr,
+                      .y = finish.call ? call.workspace : call.outputs.front(),
+                      .workspace = static_cast<std::byte*>(call.workspace) + finish.workspace_bytes,
+                      .stream = call.stream});
+            if (finish.call) finish.call(call);
+          }};
+}
+
+Implementation gemm_implementation(const SharedLibrary& (*loaded)(), const GemmLibrary& library) {
+  Space space;
+  Knobs defaults;
+  if (library.algorithms > 1) {
+    space.knobs.push_back(
+        {.name = "algorithm", .help = "its place among those that the library offers; 0 is the default"});
+    for (int64_t i = 0; i < library.algorithms; ++i) space.knobs.front().values.emplace_back(i);
+    defaults.set("algorithm", 0);
+  }
+  return {.name = library.name,
+          .summary = library.summary,
+          .devices = {library.device},
+          .is_extern = true,
+          .library = [loaded] { return loaded().file_name(); },
+          .space = [space](const Workload&, const Target&) { return space; },
+          .default_knobs = [defaults](const Workload&, const Target&) { return defaults; },
+          .prepare =
+              [library](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
+                return prepare_gemm(library, workload, *target.gpu,
+                                    knobs.empty() ? 0 : knobs.integer("algorithm"));
+              }};
+}
+
+Obstacle suits_gemm(const Workload& workload, const Target& target, const SharedLibrary& (*library)()) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  if (!is_float(shape.a.dtype) || shape.b.dtype != shape.a.dtype)
+    return "needs floats, of one dtype in both inputs";
+  if (!blas::gemm_of(shape, DType::f32))
+    return "needs sizes from 1 up that fit in 32 bits, and one stride between an input's matrices";
+  if (target.gpu->parts().is_emulated) return "needs a real GPU";
+  if (!target.gpu->parts().make_driver) return std::nullopt;  // Only the kernel after it is compiled.
+  if (!library().is_loaded())
+    return "needs a library that is not installed: one of " + library().looked_for();
+  return std::nullopt;
+}
+
+}  // namespace
+
+Implementation cublas_matmul() {
+  return gemm_implementation(blas::cublas_library,
+                             {"cublas", "cublasGemmEx, with the algorithm that it chooses", DeviceKind::cuda,
+                              blas::cublas_workspace_bytes, false, 1,
+                              [](const blas::Gemm& gemm, int64_t) { return blas::cublas_gemm(gemm); }});
+}
+
+Implementation cublaslt_matmul() {
+  return gemm_implementation(blas::cublaslt_library, {"cublaslt", "cublasLtMatmul, which adds the bias too",
+                                                      DeviceKind::cuda, blas::cublas_workspace_bytes, true,
+                                                      blas::cublaslt_algorithms, blas::cublaslt_gemm});
+}
+
+Implementation rocblas_matmul() {
+  return gemm_implementation(
+      blas::rocblas_library,
+      {"rocblas", "rocblas_gemm_ex, with the algorithm that it chooses", DeviceKind::rocm, 0, false, 1,
+       [](const blas::Gemm& gemm, int64_t) { return blas::rocblas_gemm(gemm); }});
+}
+
+Obstacle suits_cublas(const Workload& workload, const Target& target) {
+  return suits_gemm(workload, target, blas::cublas_library);
+}
+
+Obstacle suits_cublaslt(const Workload& workload, const Target& target) {
+  return suits_gemm(workload, target, blas::cublaslt_library);
+}
+
+Obstacle suits_rocblas(const Workload& workload, const Target& target) {
+  return suits_gemm(workload, target, blas::rocblas_library);
+}
+
+}  // namespace temper::inline schedules

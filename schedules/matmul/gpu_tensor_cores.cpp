@@ -1,0 +1,136 @@
+#include <algorithm>
+
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "schedules/gpu/schedules.h"
+#include "schedules/matmul/gpu_common.h"
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper::inline schedules {
+namespace {
+
+// Of a multiprocessor of an H100.
+constexpr double mma_products_a_cycle = 1400;
+constexpr double wgmma_products_a_cycle = 2048;
+
+// `shared_bytes_read` is for each step: tensor cores can multiply faster than a small tile can be read.
+gpu_model::Tiled tensor_core_work(const MatmulShape& shape, const gpu::Tiling& tile, int64_t stages,
+                                  double products_a_cycle, int64_t shared_bytes_read) {
+  const auto steps = static_cast<double>(tile.steps(shape));
+  const int64_t step_bytes = 2 * tile.k * (tile.m + tile.n);
+  const double multiplying = static_cast<double>(tile.m * tile.n * tile.k) / products_a_cycle;
+  // Loads sometimes take long, and a deeper ring rides out more of them.
+  const double stalls = 1 + 0.2 / static_cast<double>(stages - 1);
+  return {.arithmetic_cycles =
+              stalls * steps *
+              (40 + std::max(multiplying, static_cast<double>(shared_bytes_read + step_bytes) / 128)),
+          .warps_needed = 2,
+          .bytes = steps * static_cast<double>(step_bytes),
+          .waiting_cycles = 700 * steps / static_cast<double>(stages - 1),
+          .ending_cycles = 600 + static_cast<double>(tile.m * tile.n) / 12};
+}
+
+GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {
+  const gpu::Matmul matmul = gpu_matmul_of(workload);
+  const MatmulShape& shape = matmul.shape;
+  const auto knobs_of = [](Point p) { return gpu::MmaKnobs{{p[0], p[1], p[2], p[6]}, p[3], p[4], p[5]}; };
+  // Narrow accesses make long code.
+  const int64_t access = std::min({gpu::operand_a(shape).aligned, gpu::operand_b(shape).aligned, int64_t{8}});
+  const auto cycles = [=](Point p) {
+    const gpu::MmaKnobs knobs = knobs_of(p);
+    const gpu::Tiling& tile = knobs.tile;
+    if (knobs.stages > 2 && knobs.stages > tile.steps(shape) + 1) return HUGE_VAL;
+    gpu_model::Tiled work = tensor_core_work(shape, tile, access > 1 ? knobs.stages : 2, mma_products_a_cycle,
+                                             knobs.threads() / 16 * tile.k * (knobs.each_m + knobs.each_n));
+    work.arithmetic_cycles += work.bytes / static_cast<double>(50 * access) - work.bytes / 400;
+    work.blocks = {tile.blocks(shape), knobs.threads(),
+                   knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 44 +
+                       (tile.m + tile.n) * tile.k / (4 * knobs.threads()),
+                   knobs.shared_bytes(shape)};
+    return gpu_model::cycles(traits, work) + parts_cycles(traits, shape, tile);
+  };
+  return {.knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
+                    powers_of_two("tile_n", 32, 256, "output columns to a block"),
+                    powers_of_two("tile_k", 32, 128, "a step along K"),
+                    powers_of_two("each_m", 16, 64, "output rows to a warp"),
+                    powers_of_two("each_n", 16, 64, "output columns to a warp"),
+                    {"stages", {2, 3, 4, 6}, "steps in shared memory"},
+                    parts_knob(traits, shape, 1)},
+          .rules = {fits_device(
+                        traits, [=](Point p) { return knobs_of(p).threads(); },
+                        [=](Point p) { return knobs_of(p).shared_bytes(shape); }),
+                    {"a thread makes at most 32 accesses in a step",
+                     [=](Point p) { return (p[0] + p[1]) * p[2] <= 32 * access * knobs_of(p).threads(); }}},
+          .cycles = cycles,
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::mma_matmul(platform, matmul, knobs_of(p));
+          }};
+}
+
+GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
+  const gpu::Matmul matmul = gpu_matmul_of(workload);
+  const MatmulShape& shape = matmul.shape;
+  const auto knobs_of = [](Point p) { return gpu::WgmmaKnobs{{p[0], p[1], gpu::wgmma_depth, p[3]}, p[2]}; };
+  const auto cycles = [=](Point p) {
+    const gpu::WgmmaKnobs knobs = knobs_of(p);
+    const gpu::Tiling& tile = knobs.tile;
+    gpu_model::Tiled work =
+        tensor_core_work(shape, tile, knobs.stages, wgmma_products_a_cycle, tile.m / 32 * tile.k * tile.n);
+    work.warps_needed = 1;
+    work.blocks = {tile.blocks(shape), knobs.threads(traits),
+                   65536 / (knobs.resident(traits) * round_up(knobs.threads(traits), 288)),
+                   knobs.shared_bytes()};
+    return gpu_model::cycles(traits, work) + parts_cycles(traits, shape, tile);
+  };
+  Knob columns{"tile_n", {64, 128, 192, 256}, "output columns to a block"};
+  if (gpu::operand_b(shape).depth_major) columns.values.insert(columns.values.begin(), 32);
+  return {.knobs = {{"tile_m", {64, 128}, "output rows to a block"},
+                    columns,
+                    {"stages", {3, 4, 5, 6, 8}, "steps of 64 along K in shared memory"},
+                    parts_knob(traits, shape, 1)},
+          .rules = {fits_device(
+              traits, [=](Point p) { return knobs_of(p).threads(traits); },
+              [=](Point p) { return knobs_of(p).shared_bytes(); })},
+          .cycles = cycles,
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::wgmma_matmul(platform, matmul, knobs_of(p));
+          }};
+}
+
+}  // namespace
+
+Implementation gpu_mma() {
+  return implement_on_gpu("mma", "tensor cores with mma.sync, fed by a ring of cp.async copies", mma_space);
+}
+
+Implementation gpu_wgmma() {
+  return implement_on_gpu("wgmma", "Hopper's tensor cores with wgmma, fed by its tile copy engine",
+                          wgmma_space, 2);
+}
+
+Obstacle suits_mma(const Workload& workload, const Target& target) {
+  if (!target.gpu->traits().has_mma()) return "needs an NVIDIA GPU, sm_80 or later";
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  if (size_of(shape.a.dtype) == 2 && (shape.b.dtype == shape.a.dtype || shape.b.dtype == DType::i8))
+    return std::nullopt;
+  return "needs f16 or bf16 data, with weights of the same dtype or i8";
+}
+
+Obstacle suits_wgmma(const Workload& workload, const Target& target) {
+  if (!target.gpu->traits().has_wgmma()) return "needs sm_90";
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  if (size_of(shape.a.dtype) != 2 || shape.b.dtype != shape.a.dtype)
+    return "needs both inputs in f16, or in bf16";
+  // The copy engine's coordinates are signed 32-bit numbers.
+  for (const TensorType& input : std::span(workload.anchor().inputs).first(2)) {
+    if (input.elements() == 0 || input.stored_elements() > 8LL * INT32_MAX ||
+        std::ranges::max(input.shape) > 1 << 30)
+      return "needs inputs that are neither empty nor past 32-bit coordinates";
+  }
+  if (std::min(gpu::operand_a(shape).aligned, gpu::operand_b(shape).aligned) < 8)
+    return "needs the inputs' last sizes and their strides to be multiples of 8";
+  return std::nullopt;
+}
+
+}  // namespace temper::inline schedules

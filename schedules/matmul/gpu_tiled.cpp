@@ -1,0 +1,91 @@
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "schedules/gpu/schedules.h"
+#include "schedules/matmul/gpu_common.h"
+#include "schedules/ops/builtin_ops.h"
+
+namespace temper::inline schedules {
+namespace {
+
+gpu::TiledKnobs tiled_knobs(Point p) {
+  return {.tile = {p[0], p[1], p[4] * p[5], p.size() > 6 ? p[6] : 1},
+          .each_m = p[2],
+          .each_n = p[3],
+          .slices = p[5]};
+}
+
+// A thread's share of a step of both operands.
+int64_t staged_by_thread(const gpu::TiledKnobs& knobs) {
+  return knobs.tile.k * (knobs.tile.m + knobs.tile.n) / knobs.threads();
+}
+
+double tiled_cycles(const gpu::Traits& traits, const MatmulShape& shape, const gpu::TiledKnobs& knobs) {
+  const gpu::Tiling& tile = knobs.tile;
+  const auto steps = static_cast<double>(tile.steps(shape));
+  const int64_t sums = knobs.each_m * knobs.each_n;
+  const int64_t depth = tile.k / knobs.slices;
+  // Shared memory gives a warp a word a cycle at worst, while it could multiply four.
+  const int64_t reads = knobs.each_m + knobs.each_n;
+  const int64_t instructions =
+      std::max(depth * (sums + reads / 2), depth * reads * 5 / 2) + 4 * staged_by_thread(knobs) + 24;
+  const double loop = gpu_model::cycles(
+      traits, gpu_model::Tiled{
+                  .blocks = {tile.blocks(shape), knobs.threads(),
+                             sums + 2 * reads + staged_by_thread(knobs) + 24, knobs.shared_bytes()},
+                  .arithmetic_cycles = steps * static_cast<double>(instructions * knobs.threads()) / 128,
+                  .warps_needed = 2,
+                  .bytes = steps * static_cast<double>(tile.k * (tile.m * size_of(shape.a.dtype) +
+                                                                 tile.n * size_of(shape.b.dtype))),
+                  .waiting_cycles = 500 * steps,
+                  .ending_cycles = 600 + static_cast<double>(tile.m * tile.n * (2 + knobs.slices)) / 24});
+  return loop + parts_cycles(traits, shape, tile);
+}
+
+GpuSpace tiled_space(const Workload& workload, const gpu::Traits& traits) {
+  const gpu::Matmul matmul = gpu_matmul_of(workload);
+  return {.knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
+                    powers_of_two("tile_n", 16, 256, "output columns to a block"),
+                    powers_of_two("each_m", 2, 16, "output rows to a thread"),
+                    powers_of_two("each_n", 4, 16, "output columns to a thread"),
+                    powers_of_two("depth", 4, 32, "what a slice takes of K in a step"),
+                    powers_of_two("slices", 1, 8, "groups of threads that share each step of K")},
+          .rules = {fits_device(
+                        traits, [](Point p) { return tiled_knobs(p).threads(); },
+                        [](Point p) { return tiled_knobs(p).shared_bytes(); }),
+                    {"a thread has at most 128 sums, 2048 products in a step, and 64 elements to stage",
+                     [](Point p) {
+                       return p[2] * p[3] <= 128 && p[2] * p[3] * p[4] <= 2048 &&
+                              staged_by_thread(tiled_knobs(p)) <= 64;
+                     }}},
+          .cycles = [traits,
+                     shape = matmul.shape](Point p) { return tiled_cycles(traits, shape, tiled_knobs(p)); },
+          .launches = [matmul](const gpu::Platform& platform,
+                               Point p) { return gpu::tiled_matmul(platform, matmul, tiled_knobs(p)); }};
+}
+
+GpuSpace split_k_space(const Workload& workload, const gpu::Traits& traits) {
+  GpuSpace space = tiled_space(workload, traits);
+  space.knobs.push_back(parts_knob(traits, matmul_shape(workload.anchor()), 2));
+  return space;
+}
+
+}  // namespace
+
+Implementation gpu_tiled() {
+  return implement_on_gpu("tiled", "tiles in shared memory and in registers, double-buffered", tiled_space,
+                          2);
+}
+
+Implementation gpu_split_k() {
+  return implement_on_gpu("split_k", "the same tiles, with K cut among blocks", split_k_space, 2);
+}
+
+Obstacle has_few_long_tiles(const Workload& workload, const Target& target) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  if (shape.k >= 512 && gpu::Tiling{64, 64, 1}.blocks(shape) < target.gpu->traits().units)
+    return std::nullopt;
+  return "needs K of at least 512, and too few outputs to fill the GPU";
+}
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,119 @@
+// The ops whose threads slide a small window: pooling, and lrn.
+#include "kernels/gpu/pool/pool.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "kernels/gpu/lines/lrn.h"
+#include "schedules/gpu/model.h"
+#include "schedules/gpu/schedule.h"
+#include "schedules/gpu/schedules.h"
+#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/fusion.h"
+
+namespace temper::inline schedules {
+namespace {
+
+// The loops over a tile are unrolled, so these bound a kernel's size.
+constexpr int64_t most_window_span = 64;
+constexpr int64_t most_tile_inputs = 1024;
+constexpr int64_t most_window_depth = 16;
+
+GpuSpace pool_space(const Workload& workload, const gpu::Traits& traits) {
+  const PoolShape shape = pool_shape(workload.anchor());
+  const DType dtype = workload.inputs().front().dtype;
+  const int64_t width = gpu::width_dividing(shape.channels, gpu::widest(dtype));
+  const auto inputs = [=](Point p) {
+    return gpu::inputs_under(shape.axes[1], p[1]) * gpu::inputs_under(shape.axes[2], p[2]) * width;
+  };
+  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+    const auto& [depth, height, across] = shape.axes;
+    if (p[1] >= 2 * height.output || p[2] >= 2 * across.output) return HUGE_VAL;
+    const int64_t items = shape.planes * depth.output * ceil_div(height.output, p[1]) *
+                          ceil_div(across.output, p[2]) * (shape.channels / width);
+    const int64_t step = shape.channels == 1 ? p[2] * across.stride : width;  // Between neighbouring threads.
+    const int64_t access =
+        shape.channels == 1 ? gpu::width_dividing(std::gcd(step, across.input), gpu::widest(dtype)) : width;
+    const int64_t outputs = p[1] * p[2] * width;
+    const int64_t reading = inputs(p) * (2 + 5 * step / access) / (step > access ? access : width);
+    return gpu_model::cycles(
+        traits,
+        gpu_model::Streaming{
+            .blocks = {ceil_div(items, p[0]), p[0], 24 + outputs + std::min<int64_t>(inputs(p), 64) / 2},
+            .bytes = bytes,
+            .bytes_in_flight = bytes / static_cast<double>(std::max<int64_t>(items, 1) * depth.kernel),
+            .waits = static_cast<double>(depth.kernel),
+            .instructions = static_cast<double>(
+                50 + depth.kernel * (reading + outputs * (across.kernel + height.kernel + 3))),
+            .run_bytes = 128 * static_cast<double>(access) / static_cast<double>(step)});
+  };
+  return {.knobs = {block_threads(512), powers_of_two("rows", 1, 8, "output rows to a thread"),
+                    powers_of_two("columns", 1, 8, "output columns to a thread")},
+          .rules = {{fmt::format("a thread's windows span at most {} inputs", most_tile_inputs),
+                     [=](Point p) { return inputs(p) <= most_tile_inputs; }}},
+          .cycles = cycles,
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::Launches{{gpu::pool(platform, shape, fusion_of(workload), {p[0], p[1], p[2]})}};
+          }};
+}
+
+GpuSpace lrn_space(const Workload& workload, const gpu::Traits& traits) {
+  const LineShape shape = line_shape(workload.anchor());
+  const DType dtype = workload.inputs().front().dtype;
+  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+    const int64_t run = p[1];
+    const int64_t width = p[2];
+    if (shape.axis.inner % width != 0 || (run > 1 && run >= 2 * shape.axis.length)) return HUGE_VAL;
+    const int64_t read = run + std::min(shape.window, gpu::most_unrolled_window) - 1;
+    const int64_t items = shape.axis.outer * ceil_div(shape.axis.length, run) * shape.axis.inner / width;
+    return gpu_model::cycles(
+        traits,
+        gpu_model::Streaming{
+            .blocks = {ceil_div(items, p[0]), p[0], 20 + read * width},
+            .bytes = bytes * (1 + static_cast<double>(read - run) / static_cast<double>(8 * run)),
+            .bytes_in_flight = static_cast<double>(2 * run * width * size_of(dtype)),
+            .instructions = static_cast<double>(30 + read * (5 + width) + run * width * (10 + shape.window)),
+            .run_bytes = static_cast<double>(32 * width * size_of(dtype))});
+  };
+  return {.knobs = {block_threads(512),
+                    powers_of_two("run", 1, shape.window <= gpu::most_unrolled_window ? 32 : 1,
+                                  "channels to a thread"),
+                    powers_of_two("width", 1, gpu::widest(dtype), "pixels in an access")},
+          .cycles = cycles,
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            return gpu::Launches{{gpu::lrn(platform, shape, fusion_of(workload), {p[0], p[1], p[2]})}};
+          }};
+}
+
+}  // namespace
+
+Implementation gpu_pool() {
+  return implement_on_gpu("window", "a tile of outputs to a thread, which reads each input under them once",
+                          pool_space);
+}
+
+Implementation gpu_lrn() {
+  return implement_on_gpu("window", "a run of channels to a thread, which reads each of them once",
+                          lrn_space);
+}
+
+Obstacle has_small_window(const Workload& workload, const Target& /*target*/) {
+  const auto [depth, height, width] = pool_shape(workload.anchor()).axes;
+  const int64_t rows = gpu::inputs_under(height, 1);
+  const int64_t columns = gpu::inputs_under(width, 1);
+  if (std::max(rows, columns) <= most_window_span && rows * columns <= most_window_span &&
+      depth.kernel <= most_window_depth)
+    return std::nullopt;
+  return fmt::format("needs a window that spans at most {} inputs of a plane, and {} planes",
+                     most_window_span, most_window_depth);
+}
+
+Condition with_large_window(Condition condition) {
+  return [condition = std::move(condition)](const Workload& workload, const Target& target) -> Obstacle {
+    if (!has_small_window(workload, target)) return "needs a window too large for gpu.window";
+    return condition ? condition(workload, target) : std::nullopt;
+  };
+}
+
+}  // namespace temper::inline schedules

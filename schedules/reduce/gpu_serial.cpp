@@ -1,0 +1,58 @@
+#include "kernels/gpu/reduce/serial.h"
+
+#include "core/arithmetic.h"
+#include "schedules/gpu/model.h"
+#include "schedules/gpu/schedule.h"
+#include "schedules/gpu/schedules.h"
+#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/fusion.h"
+
+namespace temper::inline schedules {
+namespace {
+
+GpuSpace serial_space(const Workload& workload, const gpu::Traits& traits) {
+  const Stage& stage = workload.anchor();
+  const bool is_scan = stage.op->family == "scan";
+  const int64_t elements = std::max<int64_t>(1, stage.inputs[0].elements());
+  const int64_t lines = std::max<int64_t>(
+      1, is_scan ? elements / std::max<int64_t>(1, scan_shape(stage).axis.length) : stage.output.elements());
+  const auto length = static_cast<double>(ceil_div(elements, lines));
+  const auto size = static_cast<double>(size_of(stage.inputs[0].dtype));
+  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+    return gpu_model::cycles(traits, gpu_model::Streaming{.blocks = {ceil_div(lines, p[0]), p[0], 24},
+                                                          .bytes = bytes,
+                                                          .bytes_in_flight = size,
+                                                          .waits = length,
+                                                          .instructions = 10 * length,
+                                                          .run_bytes = size});
+  };
+  return {.knobs = {block_threads(256)},
+          .cycles = cycles,
+          .launches = [=](const gpu::Platform& platform, Point p) {
+            const Stage& anchor = workload.anchor();
+            const Program after = fusion_of(workload).after;
+            return gpu::Launches{
+                {is_scan ? gpu::scan(platform, scan_shape(anchor), after, p[0])
+                         : gpu::integer_reduce(platform, serial_reduce_shape(anchor), after, p[0])}};
+          }};
+}
+
+}  // namespace
+
+Implementation gpu_serial() {
+  return implement_on_gpu("serial", "a thread to a line, one element after another", serial_space);
+}
+
+Obstacle reduces_integers(const Workload& workload, const Target& /*target*/) {
+  if (is_serial(workload.anchor())) return std::nullopt;
+  return "needs integers or booleans";
+}
+
+Condition on_floats(Condition condition) {
+  return [condition = std::move(condition)](const Workload& workload, const Target& target) -> Obstacle {
+    if (is_serial(workload.anchor())) return "needs floats";
+    return condition ? condition(workload, target) : std::nullopt;
+  };
+}
+
+}  // namespace temper::inline schedules

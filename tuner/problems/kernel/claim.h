@@ -1,0 +1,12 @@
+// A kernel file as an implementation of the built-in op that it names.
+#pragma once
+
+#include "schedules/dispatch/registry.h"
+#include "tuner/problems/kernel/kernel_file.h"
+
+namespace temper::tuner::t1 {
+
+// Rejects a file that names no op, or whose arguments don't fit that op's.
+void add_kernel_file(Registry& registry, KernelFile file);
+
+}  // namespace temper::tuner::t1

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "measure/problem.h"
+#include "tuner/problems/kernel/kernel_file.h"
+
+namespace temper::tuner::t1 {
+
+// A kernel file's arguments on a device. Without references, the results of `standard` are the right ones.
+std::unique_ptr<measure::Fixture> make_fixture(std::shared_ptr<const KernelFile> file, Knobs standard,
+                                               const Target& target, Device& device, uint64_t seed);
+
+}  // namespace temper::tuner::t1
