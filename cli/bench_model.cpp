@@ -8,7 +8,7 @@
 #include "bench/results/bench_file.h"
 #include "cli/model_inputs.h"
 #include "cli/networks.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/progress.h"
 #include "core/arithmetic.h"
 #include "core/cache/cache.h"

@@ -3,7 +3,7 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "core/system/file_uses.h"
 #include "core/system/process.h"
 #include "tuner/store/store_file.h"

@@ -1,7 +1,7 @@
 // Where a run of `bench` is kept: in the store, and in the file that --out names.
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 #include "tuner/store/bench_store.h"
 
 namespace temper::cli {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "bench/peers/peers.h"
-#include "cli/output.h"
-#include "cli/verbs.h"
+#include "cli/print/output.h"
+#include "cli/commands/commands.h"
 #include "measure/timing/statistics.h"
 #include "schedules/peers/peers.h"
 

@@ -2,9 +2,9 @@
 
 #include "bench/gate/worker/serve.h"
 #include "cli/check_worker.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/plugins.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "core/system/process.h"
 #include "measure/workers/protocol.h"

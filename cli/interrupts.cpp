@@ -5,7 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "measure/budget.h"
 
 namespace temper::cli {

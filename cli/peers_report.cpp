@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "measure/timing/ceilings.h"
 #include "measure/timing/statistics.h"
 

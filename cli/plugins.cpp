@@ -34,7 +34,7 @@ void load_plugin(Registry& registry, const Path& path) {
 
 void declare_plugins(Flags& flags, Registry& registry) {
   const auto paths = std::make_shared<Names>();
-  for (Flags* command : flags.commands()) {
+  for (Flags* command : flags.leaf_commands()) {
     command->repeated("--plugin", "FILE", *paths,
                       "Add the implementations in this shared library, C++ file or kernel file. It is code, "
                       "and runs as you");

@@ -1,7 +1,7 @@
 // What --plugin names.
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 #include "core/system/file.h"
 #include "schedules/dispatch/registry.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/progress.h"
 #include "cli/selection_flags.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/arithmetic.h"
 
 namespace temper::cli {
@@ -88,7 +88,7 @@ int replay_space(const ReplayFlags& given) {
 
 void add_replay(Flags& parent, const Registry& /*registry*/) {
   Flags& flags =
-      parent.verb("replay", "Run the search on a recorded space, and score it beside random search");
+      parent.command("replay", "Run the search on a recorded space, and score it beside random search");
   const auto given = std::make_shared<ReplayFlags>();
   flags.text("SPACE", "", given->space,
              "A CSV: a column for each knob, and time_ms, which is empty for a failure");

@@ -1,7 +1,7 @@
 // The flags that say what to choose kernels for, and among which.
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 #include "core/system/file.h"
 #include "schedules/dispatch/select.h"
 #include "schedules/dispatch/table/staleness.h"

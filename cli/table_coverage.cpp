@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/table_verbs.h"
 #include "measure/timing/statistics.h"
 #include "tuner/problems/op_problem.h"

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/table_verbs.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "schedules/dispatch/table/table_changes.h"
 #include "schedules/dispatch/table/table_file.h"
 
@@ -111,7 +111,7 @@ int diff_tables(const Registry& registry, const DiffFlags& given) {
 }  // namespace
 
 void add_table_diff(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("diff", "Show the winners and times that differ between two tables");
+  Flags& flags = parent.command("diff", "Show the winners and times that differ between two tables");
   const auto given = std::make_shared<DiffFlags>();
   flags.texts("FILE", "", given->files, "The old table, and then the new");
   flags.flag("--json", given->json, "Print JSON");

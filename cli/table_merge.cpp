@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/table_verbs.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "schedules/dispatch/table/table_changes.h"
 #include "schedules/dispatch/table/table_file.h"
@@ -67,7 +67,7 @@ int merge_tables(const Registry& registry, const MergeFlags& given) {
 }  // namespace
 
 void add_table_merge(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb(
+  Flags& flags = parent.command(
       "merge", "Join tables. Of two entries for one key, one that is not stale wins, and then the faster");
   const auto given = std::make_shared<MergeFlags>();
   flags.texts("FILE", "", given->files, "The tables, and any stores");

@@ -3,7 +3,7 @@
 
 #include "cli/table_verbs.h"
 #include "cli/tuning.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 
 namespace temper::cli {
 namespace {
@@ -69,7 +69,7 @@ int refresh_table(const Registry& registry, const TuningFlags& given) {
 }  // namespace
 
 void add_table_refresh(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("refresh", "Race this device's stale entries again, from their old winners");
+  Flags& flags = parent.command("refresh", "Race this device's stale entries again, from their old winners");
   const auto given = std::make_shared<TuningFlags>(
       TuningFlags{.fresh = true, .status_if_nothing_measured = exit_inconclusive});
   given->table.declare_positional(flags);

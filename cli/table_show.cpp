@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/sources.h"
 #include "cli/table_verbs.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "schedules/dispatch/table/table_file.h"
 
 namespace temper::cli {
@@ -88,7 +88,7 @@ int show_table(const Registry& registry, const ShowFlags& given) {
 }  // namespace
 
 void add_table_show(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("show", "Print a table's entries by device, and which are stale");
+  Flags& flags = parent.command("show", "Print a table's entries by device, and which are stale");
   const auto given = std::make_shared<ShowFlags>();
   given->table.declare_positional(flags);
   given->table.declare(flags);

@@ -4,7 +4,7 @@
 #include "cli/tune_fleet.h"
 #include "cli/tune_kernel.h"
 #include "cli/tune_shortlist.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 
 namespace temper::cli {
@@ -81,7 +81,7 @@ int tune(const Registry& registry, TuneFlags given) {
 }  // namespace
 
 void add_tune(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("tune", "Search for the fastest correct kernels, and write them into the table");
+  Flags& flags = parent.command("tune", "Search for the fastest correct kernels, and write them into the table");
   const auto given = std::make_shared<TuneFlags>();
   declare_sources(flags, given->sources);
   flags.flag("--fresh", given->fresh, "Measure everything again, whatever the store holds");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "schedules/dispatch/table/table_changes.h"
 #include "schedules/dispatch/table/table_file.h"
 #include "tuner/problems/op_problem.h"

@@ -1,7 +1,7 @@
 #include "cli/tune_kernel.h"
 
-#include "cli/output.h"
-#include "cli/verbs.h"
+#include "cli/print/output.h"
+#include "cli/commands/commands.h"
 #include "core/arithmetic.h"
 #include "core/system/file_uses.h"
 #include "measure/workers/worker_runner.h"

@@ -8,7 +8,7 @@
 #include "cli/progress.h"
 #include "cli/tune_entries.h"
 #include "cli/tune_shortlist.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "core/system/host.h"
 #include "measure/workers/timing_lock.h"

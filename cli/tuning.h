@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/tune_report.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "tuner/store/store_file.h"
 
 namespace temper::cli {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "core/error.h"
 
 namespace temper::cli {

@@ -8,7 +8,7 @@
 
 #include "cli/fleet/partition.h"
 #include "cli/interrupts.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/cache/cache.h"
 #include "device/gpu/driver.h"
 #include "measure/budget.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "schedules/ops/notation.h"
 
 namespace temper::cli {

@@ -3,9 +3,9 @@
 
 #include "cli/model_inputs.h"
 #include "cli/networks.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/sources.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "core/tensor/npy.h"
 #include "device/device_memory.h"
@@ -174,7 +174,7 @@ int run(const Registry& registry, const RunFlags& given) {
 }  // namespace
 
 void add_run(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("run", "Run a workload or a model once, on .npy files");
+  Flags& flags = parent.command("run", "Run a workload or a model once, on .npy files");
   const auto given = std::make_shared<RunFlags>();
   declare_workload(flags, given->workload);
   flags.texts("--input", "[NAME=]FILE", given->inputs, "A .npy file for each input, by name or in order");

@@ -1,4 +1,4 @@
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -31,16 +31,16 @@ Flags::Flags(CLI::App* app) : app_(app) {}
 
 Flags::~Flags() = default;
 
-Flags& Flags::verb(const std::string& name, const std::string& summary) {
+Flags& Flags::command(const std::string& name, const std::string& summary) {
   app_->require_subcommand(0, 1);
-  return verbs_.emplace_back(app_->add_subcommand(name, summary));
+  return commands_.emplace_back(app_->add_subcommand(name, summary));
 }
 
-std::vector<Flags*> Flags::commands() {
-  if (verbs_.empty()) return {this};
+std::vector<Flags*> Flags::leaf_commands() {
+  if (commands_.empty()) return {this};
   std::vector<Flags*> found;
-  for (Flags& verb : verbs_) {
-    for (Flags* command : verb.commands()) found.push_back(command);
+  for (Flags& each : commands_) {
+    for (Flags* leaf : each.leaf_commands()) found.push_back(leaf);
   }
   return found;
 }
@@ -105,13 +105,13 @@ int Flags::parse_and_run(std::span<char*> arguments) {
 }
 
 int Flags::run_chosen() const {
-  Names verbs;
-  for (const Flags& verb : verbs_) verbs.push_back(verb.app_->get_name());
+  Names commands;
+  for (const Flags& each : commands_) commands.push_back(each.app_->get_name());
   for (const std::string& extra : app_->remaining()) {
     if (extra == "--") continue;
     if (!extra.starts_with('-')) {
       reject("{}",
-             verbs.empty() ? "unexpected argument " + quote(extra) : unknown_name("command", extra, verbs));
+             commands.empty() ? "unexpected argument " + quote(extra) : unknown_name("command", extra, commands));
     }
     Names options;
     for (const CLI::Option* option : app_->get_options()) {
@@ -121,10 +121,10 @@ int Flags::run_chosen() const {
     reject("{}", unknown_name("option", extra.substr(0, extra.find('=')), options));
   }
   if (before_run_) before_run_();
-  for (const Flags& verb : verbs_) {
-    if (verb.app_->parsed()) return verb.run_chosen();
+  for (const Flags& each : commands_) {
+    if (each.app_->parsed()) return each.run_chosen();
   }
-  if (!run_) reject("{} needs a command: {}; --help says more", app_->get_name(), join(verbs));
+  if (!run_) reject("{} needs a command: {}; --help says more", app_->get_name(), join(commands));
   return run_();
 }
 

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/sources.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 
 namespace temper::cli {
 namespace {
@@ -58,7 +58,7 @@ int run_import(const OpTable& ops, const ImportFlags& given) {
 }  // namespace
 
 void add_import(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("import", "Print the workloads of a model or a log, as a suite");
+  Flags& flags = parent.command("import", "Print the workloads of a model or a log, as a suite");
   const auto given = std::make_shared<ImportFlags>();
   flags.text("FILE", "", given->file,
              "An ONNX model, a PyTorch trace, a benchdnn list, or a log of oneDNN, cuBLASLt, rocBLAS, "

@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/networks.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/sources.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "graph/executors/aot/project.h"
 #include "graph/executors/executors.h"
 #include "import/import.h"
@@ -107,7 +107,7 @@ int run_export(const Registry& registry, const ExportFlags& given) {
 
 void add_export(Flags& parent, const Registry& registry) {
   Flags& flags =
-      parent.verb("export", "Write a CMake project that runs a model or a suite, with its kernels fixed");
+      parent.command("export", "Write a CMake project that runs a model or a suite, with its kernels fixed");
   const auto given = std::make_shared<ExportFlags>();
   declare_sources(flags, given->sources);
   declare_executor(flags, given->executor, "aot");

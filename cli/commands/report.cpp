@@ -1,8 +1,8 @@
 #include "bench/report/page.h"
 #include "bench/results/bench_file.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/selection_flags.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "tuner/store/store_file.h"
 
@@ -73,7 +73,7 @@ int write_report(const Registry& registry, const ReportFlags& given) {
 
 void add_report(Flags& parent, const Registry& registry) {
   Flags& flags =
-      parent.verb("report", "Write one HTML page from the store, the table and any files of bench");
+      parent.command("report", "Write one HTML page from the store, the table and any files of bench");
   const auto given = std::make_shared<ReportFlags>();
   flags.texts("FILE", "", given->files,
               "Google Benchmark's JSON, as from bench --out; each is compared with the first");

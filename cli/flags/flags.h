@@ -1,4 +1,4 @@
-// Declares verbs and their arguments. It keeps CLI11, which is slow to compile, to one file, and words the
+// Declares commands and their arguments. It keeps CLI11, which is slow to compile, to one file, and words the
 // errors as the rest of temper does.
 #pragma once
 
@@ -15,7 +15,7 @@ class App;
 
 namespace temper::cli {
 
-// A name without dashes is a positional argument. The variables must live until the verb has run.
+// A name without dashes is a positional argument. The variables must live until the command has run.
 class Flags {
  public:
   Flags(const std::string& program, const std::string& summary, const std::string& version);
@@ -24,14 +24,14 @@ class Flags {
   Flags& operator=(const Flags&) = delete;
   ~Flags();
 
-  Flags& verb(const std::string& name, const std::string& summary);
+  Flags& command(const std::string& name, const std::string& summary);
   void on_run(std::function<int()> run) { run_ = std::move(run); }
 
-  // Called once the arguments are parsed, before any verb below this one runs.
+  // Called once the arguments are parsed, before any command below this one runs.
   void before_run(std::function<void()> hook) { before_run_ = std::move(hook); }
 
-  // The verbs below this one that have none of their own, or else this one.
-  std::vector<Flags*> commands();
+  // The commands below this one that have none of their own, or else this one.
+  std::vector<Flags*> leaf_commands();
 
   void flag(const std::string& name, bool& value, const std::string& help);
   void text(const std::string& name, const std::string& placeholder, std::string& value,
@@ -65,7 +65,7 @@ class Flags {
 
   std::unique_ptr<CLI::App> owned_;
   CLI::App* app_;
-  std::list<Flags> verbs_;
+  std::list<Flags> commands_;
   std::function<void()> before_run_;
   std::function<int()> run_;
 };

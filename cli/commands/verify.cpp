@@ -3,7 +3,7 @@
 #include "cli/interrupts.h"
 #include "cli/kernel_source.h"
 #include "cli/progress.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "cli/verify_report.h"
 #include "core/arithmetic.h"
 #include "device/gpu/gpu.h"
@@ -166,7 +166,7 @@ int verify(const Registry& registry, VerifyFlags given) {
 
 void add_verify(Flags& parent, const Registry& registry) {
   Flags& flags =
-      parent.verb("verify", "Check every implementation, over sampled knobs, against the reference");
+      parent.command("verify", "Check every implementation, over sampled knobs, against the reference");
   const auto given = std::make_shared<VerifyFlags>();
   declare_sources(flags, given->sources);
   flags.number("--samples", given->samples, 0, 1'000'000,

@@ -1,5 +1,5 @@
 #include "cli/table_verbs.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 
 namespace temper::cli {
 
@@ -9,7 +9,7 @@ std::string conditions_heading(const Conditions& conditions) {
 }
 
 void add_table(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("table", "Work on schedule tables");
+  Flags& flags = parent.command("table", "Work on schedule tables");
   for (const auto add : {add_table_show, add_table_diff, add_table_merge, add_table_refresh})
     add(flags, registry);
 }

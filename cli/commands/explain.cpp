@@ -3,9 +3,9 @@
 
 #include "cli/chooser.h"
 #include "cli/networks.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/sources.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "schedules/ops/fusion.h"
 
 namespace temper::cli {
@@ -174,7 +174,7 @@ int explain(const Registry& registry, const ExplainFlags& given) {
 }  // namespace
 
 void add_explain(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb(
+  Flags& flags = parent.command(
       "explain", "What would run a workload or a model's calls, and why each other candidate lost");
   const auto given = std::make_shared<ExplainFlags>();
   declare_workload(flags, given->sources.names);

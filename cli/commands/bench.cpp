@@ -8,11 +8,11 @@
 #include "cli/bench_report.h"
 #include "cli/chooser.h"
 #include "cli/interrupts.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/peers_report.h"
 #include "cli/progress.h"
 #include "cli/sources.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "measure/budget.h"
 #include "measure/timing/ceilings.h"
 #include "measure/timing/statistics.h"
@@ -321,7 +321,7 @@ int bench(const Registry& registry, const BenchFlags& given) {
 }  // namespace
 
 void add_bench(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("bench", "Check and time what would run each workload");
+  Flags& flags = parent.command("bench", "Check and time what would run each workload");
   const auto given = std::make_shared<BenchFlags>();
   declare_sources(flags, given->sources);
   flags.flag("--peers", given->peers,

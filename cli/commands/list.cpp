@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/suites/builtin_suites.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/selection_flags.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "graph/executors/executors.h"
 #include "schedules/ops/notation.h"
 #include "schedules/ops/suite.h"
@@ -195,7 +195,7 @@ struct ListFlags {
 }  // namespace
 
 void add_list(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("list", "What exists, with its options, types and defaults");
+  Flags& flags = parent.command("list", "What exists, with its options, types and defaults");
   const auto given = std::make_shared<ListFlags>();
   flags.text("NAME", "", given->name, "ops, targets, suites or executors, or the name of one");
   given->target.declare(flags);

@@ -4,10 +4,10 @@
 #include "bench/gate/stored.h"
 #include "cli/check_plugins.h"
 #include "cli/check_sides.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 #include "cli/progress.h"
 #include "cli/sources.h"
-#include "cli/verbs.h"
+#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "measure/workers/worker_process.h"
 
@@ -215,7 +215,7 @@ int run_check(const Registry& registry, const CheckFlags& given) {
 }  // namespace
 
 void add_check(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.verb("check", "Fail if the new side is slower than the base, or wrong");
+  Flags& flags = parent.command("check", "Fail if the new side is slower than the base, or wrong");
   const auto given = std::make_shared<CheckFlags>();
   declare_sources(flags, given->sources);
   flags.text(
