@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::bench {
 namespace {

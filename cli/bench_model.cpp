@@ -16,7 +16,7 @@
 #include "core/tensor/npy.h"
 #include "graph/executors/executors.h"
 #include "import/import.h"
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 #include "measure/workers/worker_runner.h"
 #include "tuner/problems/op_problem.h"
 

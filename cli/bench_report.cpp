@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "bench/peers/peers.h"
-#include "cli/print/output.h"
 #include "cli/commands/commands.h"
-#include "measure/timing/statistics.h"
+#include "cli/print/output.h"
+#include "measure/sampling/statistics.h"
 #include "schedules/peers/peers.h"
 
 namespace temper::cli {

@@ -1,7 +1,7 @@
 // What --base and --new name, and what a paired check runs for them.
 #pragma once
 
-#include "bench/gate/paired.h"
+#include "bench/gate/live/paired.h"
 #include "cli/sources.h"
 
 namespace temper::cli {

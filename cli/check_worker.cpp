@@ -5,7 +5,7 @@
 #include "cli/selection_flags.h"
 #include "device/cpu/cpu_device.h"
 #include "device/gpu/driver.h"
-#include "measure/timing/pace.h"
+#include "measure/timing/slice.h"
 #include "measure/workers/local_runner.h"
 #include "schedules/ops/notation.h"
 #include "tuner/problems/op_problem.h"
@@ -35,7 +35,7 @@ class OpenWorkload {
   Message verify() {
     runner_.check_room(problem_);
     const measure::Outcome outcome =
-        runner_.measure(problem_, candidate_, {.battery = measure::Battery::always});
+        runner_.measure(problem_, candidate_, {.hard_inputs = measure::HardInputCheck::always});
     return outcome.ok() ? Message{"ok"} : Message{"error", outcome.text()};
   }
 
@@ -45,7 +45,7 @@ class OpenWorkload {
       runnable_->time(1);
     }
     if (run_seconds > 0 && call_seconds_ == 0)
-      call_seconds_ = measure::find_pace(*runnable_, measure::slice_seconds).seconds;
+      call_seconds_ = measure::size_slice(*runnable_, measure::slice_seconds).call_seconds;
     const auto calls = run_seconds > 0 ? static_cast<int64_t>(std::ceil(run_seconds / call_seconds_)) : 1;
     return gate::timing_reply(static_cast<double>(calls) * runnable_->time(calls), calls);
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/print/output.h"
+#include "measure/sampling/statistics.h"
 #include "measure/timing/ceilings.h"
-#include "measure/timing/statistics.h"
 
 namespace temper::cli {
 namespace {
@@ -17,13 +17,13 @@ struct Ratio {
 using Ratios = std::vector<Ratio>;
 
 // Those that some row has.
-Ratios ratios_in(std::span<const bench::Field> fields) {
+Ratios ratios_in(std::span<const bench::PeerRows> fields) {
   Ratios shown{{bench::over_library, "x library"},
                {bench::over_baseline, "x baseline"},
                {bench::over_copy, "x copy"},
                {bench::of_roofline, "roofline"}};
   std::erase_if(shown, [&](const Ratio& ratio) {
-    return std::ranges::none_of(fields, [&](const bench::Field& field) {
+    return std::ranges::none_of(fields, [&](const bench::PeerRows& field) {
       return field.front().row.counters.contains(ratio.counter);
     });
   });
@@ -36,7 +36,7 @@ std::string ratio_text(std::string_view counter, double value) {
 
 std::string workload_of(const bench::BenchRow& row) { return row.label.substr(0, row.label.find('/')); }
 
-Names cells_of(const bench::Entry& entry, Cache cache, const Ratios& shown) {
+Names cells_of(const bench::PeerRow& entry, Cache cache, const Ratios& shown) {
   const bench::BenchRow& row = entry.row;
   Names cells{workload_of(row), row.candidate.impl, row.source, std::string(name_of(cache))};
   if (!row.failure.empty()) {
@@ -62,11 +62,11 @@ Names cells_of(const bench::Entry& entry, Cache cache, const Ratios& shown) {
   return cells;
 }
 
-void print_ceilings(std::span<const bench::Field> fields) {
+void print_ceilings(std::span<const bench::PeerRows> fields) {
   std::vector<double> flops;
   std::vector<double> bytes;
-  for (const bench::Field& field : fields) {
-    for (const bench::Entry& entry : field) {
+  for (const bench::PeerRows& field : fields) {
+    for (const bench::PeerRow& entry : field) {
       const bench::BenchRow& row = entry.row;
       const bool is_fma = row.candidate.impl == measure::fma_ceiling;
       if (!row.failure.empty() || (!is_fma && row.candidate.impl != memory_ceiling)) continue;
@@ -85,9 +85,9 @@ void print_ceilings(std::span<const bench::Field> fields) {
 }
 
 // Workloads whose labels agree up to the first dot are a group.
-void print_means(std::span<const bench::Field> fields, const Ratios& shown) {
+void print_means(std::span<const bench::PeerRows> fields, const Ratios& shown) {
   std::vector<std::pair<std::string, std::vector<const bench::BenchRow*>>> groups;
-  for (const bench::Field& field : fields) {
+  for (const bench::PeerRows& field : fields) {
     const std::string label = workload_of(field.front().row);
     const size_t dot = label.find_first_of(". ");
     const std::string name = dot == std::string::npos ? "others" : label.substr(0, dot);
@@ -119,7 +119,7 @@ void print_means(std::span<const bench::Field> fields, const Ratios& shown) {
 
 }  // namespace
 
-void print_fields(std::span<const bench::Field> fields, const Suite& suite) {
+void print_fields(std::span<const bench::PeerRows> fields, const Suite& suite) {
   const Ratios shown = ratios_in(fields);
   Columns columns("llllrr" + std::string(shown.size(), 'r') + "l");
   Names headings{"workload", "implementation", "source", "cache", "median", "rate"};
@@ -127,7 +127,7 @@ void print_fields(std::span<const bench::Field> fields, const Suite& suite) {
   headings.emplace_back("knobs");
   columns.add(headings);
   for (size_t i = 0; i < fields.size(); ++i) {
-    for (const bench::Entry& entry : fields[i]) columns.add(cells_of(entry, suite[i].cache, shown));
+    for (const bench::PeerRow& entry : fields[i]) columns.add(cells_of(entry, suite[i].cache, shown));
   }
   columns.print();
   print_ceilings(fields);

@@ -6,6 +6,6 @@
 namespace temper::cli {
 
 // A row for each entry; then the ceilings, and the means of what was chosen.
-void print_fields(std::span<const bench::Field> fields, const Suite& suite);
+void print_fields(std::span<const bench::PeerRows> fields, const Suite& suite);
 
 }  // namespace temper::cli

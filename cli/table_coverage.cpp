@@ -2,7 +2,7 @@
 
 #include "cli/print/output.h"
 #include "cli/table_verbs.h"
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 #include "tuner/problems/op_problem.h"
 
 namespace temper::cli {

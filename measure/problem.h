@@ -82,9 +82,9 @@ class Fixture {
 // For planning, until there are measurements.
 struct Guess {
   double call_seconds;
-  double trial_seconds;        // Making two sets of inputs, and checking and timing one candidate on them.
-  double fresh_seconds;        // Getting ready for a fresh race.
-  double battery_seconds = 0;  // Checking a winner on the hard inputs.
+  double trial_seconds;  // Making two sets of inputs, and checking and timing one candidate on them.
+  double fresh_seconds;  // Getting ready for a fresh race.
+  double hard_inputs_seconds = 0;  // Checking a winner on the hard inputs.
 };
 
 // These are a fast core's.

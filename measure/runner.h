@@ -25,7 +25,7 @@ struct ReferenceTiming {
 };
 
 // Whether a candidate is checked on the hard inputs too.
-enum class Battery : uint8_t { never, for_users_code, always };
+enum class HardInputCheck : uint8_t { never, for_users_code, always };
 
 struct MeasureOptions {
   bool timed = true;
@@ -33,17 +33,18 @@ struct MeasureOptions {
   double patience = 1;                 // Multiplies the timeout.
   bool prunes = false;                 // A GPU candidate that spills registers is not run.
   ReferenceTiming reference_timing;
-  Battery battery = Battery::never;
+  HardInputCheck hard_inputs = HardInputCheck::never;
   InputRange range = InputRange::any;
 
-  bool runs_battery(const Problem& problem, const Candidate& candidate) const {
-    return battery == Battery::always ||
-           (battery == Battery::for_users_code && problem.is_users_code(candidate));
+  bool checks_hard_inputs(const Problem& problem, const Candidate& candidate) const {
+    return hard_inputs == HardInputCheck::always ||
+           (hard_inputs == HardInputCheck::for_users_code && problem.is_users_code(candidate));
   }
 };
 
-inline const MeasureOptions check_only{.timed = false, .patience = 3, .battery = Battery::for_users_code};
-inline const MeasureOptions check_fully{.timed = false, .patience = 3, .battery = Battery::always};
+inline const MeasureOptions check_only{
+    .timed = false, .patience = 3, .hard_inputs = HardInputCheck::for_users_code};
+inline const MeasureOptions check_fully{.timed = false, .patience = 3, .hard_inputs = HardInputCheck::always};
 
 struct RaceOptions {
   // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.
@@ -86,7 +87,7 @@ class Runner {
 
   // Waits while another run times on the device. Timed requests do so themselves; this keeps the wait out of
   // a trial's own time.
-  virtual void wait_for_turn() {}
+  virtual void wait_for_timing_lock() {}
 
   // The device's memory, before any problem was set up.
   virtual double free_bytes() const = 0;

@@ -1,7 +1,7 @@
 // One task as a run goes on: its claim on the budget, and what can be said of it at the end.
 #pragma once
 
-#include "tuner/finals.h"
+#include "tuner/finals/finals.h"
 #include "tuner/task_search.h"
 #include "tuner/tuner.h"
 

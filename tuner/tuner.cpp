@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 #include "tuner/disturbance.h"
-#include "tuner/finals.h"
-#include "tuner/left_out_default.h"
+#include "tuner/finals/finals.h"
+#include "tuner/finals/left_out_default.h"
 #include "tuner/store/precedents.h"
 #include "tuner/task_state.h"
 
@@ -291,7 +291,7 @@ class Run {
   // stored.
   void try_within_share(TaskState& entrant, const Candidate& candidate) {
     set_deadline([this] { return until_search_is_cut(); });
-    runner_.wait_for_turn();
+    runner_.wait_for_timing_lock();
     const bool has_baseline = entrant.baseline() != nullptr;
     const double share = std::max(most_trial_share * budget_.total(), turn_seconds);
     const double end = has_baseline || queue_.size() > 1 ? budget_.elapsed() + share : HUGE_VAL;

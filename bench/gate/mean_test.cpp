@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::gate {
 namespace {

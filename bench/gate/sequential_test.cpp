@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::gate {
 namespace {

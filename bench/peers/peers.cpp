@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "measure/sampling/statistics.h"
 #include "measure/timing/ceilings.h"
-#include "measure/timing/statistics.h"
 
 namespace temper::bench {
 namespace {
@@ -21,7 +21,7 @@ constexpr double most_lead_over_a_sweep = 1.25;
 using Timings = std::vector<std::vector<double>>;
 
 struct Lane {
-  Entry* entry;
+  PeerRow* entry;
   Candidate candidate;
   Timings timings;
 
@@ -36,9 +36,9 @@ struct Lane {
 using Lanes = std::vector<Lane>;
 
 // A lane for each shot that is right. An entry fails if it has none.
-Lanes check_field(Field& field, measure::Runner& runner) {
+Lanes check_field(PeerRows& field, measure::Runner& runner) {
   Lanes lanes;
-  for (Entry& entry : field) {
+  for (PeerRow& entry : field) {
     std::vector<Knobs> shots{entry.row.candidate.knobs};
     shots.insert(shots.end(), entry.shots.begin(), entry.shots.end());
     const size_t before = lanes.size();
@@ -152,7 +152,7 @@ void fill_rows(const Lanes& lanes) {
   }
 }
 
-void race_checked(Field& field, measure::Runner& runner, const BenchOptions& options) {
+void race_checked(PeerRows& field, measure::Runner& runner, const BenchOptions& options) {
   const Lanes checked = check_field(field, runner);
   if (checked.empty()) return;
   const Lanes heat = run_heat(checked, runner, options.repetitions);
@@ -161,7 +161,7 @@ void race_checked(Field& field, measure::Runner& runner, const BenchOptions& opt
   Lanes finals;
   double round_seconds = 2 * measure::slice_seconds;
   for (const Lane& lane : heat) {
-    const Entry& entry = *lane.entry;
+    const PeerRow& entry = *lane.entry;
     const Lane* best = fastest(heat, [&](const Lane& other) { return other.entry->role == entry.role; });
     if (&entry != &field.front() && !entry.is_default && entry.role != Role::ceiling &&
         lane.seconds() > out_of_reach * best->seconds()) {
@@ -193,11 +193,11 @@ std::string ceiling_remark(const std::map<std::string, double>& counters) {
   return fmt::format("{:.0f}% above the machine's measured ceiling", 100 * (counters.at(above_ceiling) - 1));
 }
 
-void race_field(Field& field, measure::Runner& runner, const BenchOptions& options) {
+void race_peer_rows(PeerRows& field, measure::Runner& runner, const BenchOptions& options) {
   try {
     race_checked(field, runner, options);
   } catch (const measure::SetUpFailed& error) {
-    for (Entry& entry : field) {
+    for (PeerRow& entry : field) {
       if (entry.row.failure.empty()) entry.row.failure = error.what();
     }
   }

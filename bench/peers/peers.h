@@ -28,7 +28,7 @@ std::string ceiling_remark(const std::map<std::string, double>& counters);
 // Adds `above_ceiling` if that share of a ceiling, or one among the counters, is over 100% when rounded.
 void mark_above_ceiling(std::map<std::string, double>& counters, double share = 0);
 
-struct Entry {
+struct PeerRow {
   BenchRow row;  // Its label is the workload's, a slash, and the implementation.
   Role role = Role::own;
   std::vector<Knobs> shots;  // Knobs to try besides the row's. It keeps the fastest.
@@ -37,14 +37,14 @@ struct Entry {
   bool is_bound = true;
 };
 
-using Field = std::vector<Entry>;
+using PeerRows = std::vector<PeerRow>;
 
 // First what select chose. Then, if a library won, the table's best own kernel; each implementation with its
 // defaults; the libraries, whatever the filter says of them; the baselines; and the ceilings.
-Field field_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
-               const Workload& workload, const Target& target, const Filter& filter);
+PeerRows peer_rows_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
+                      const Workload& workload, const Target& target, const Filter& filter);
 
 // Checks them, and fills in the times and counters of those that pass.
-void race_field(Field& field, measure::Runner& runner, const BenchOptions& options);
+void race_peer_rows(PeerRows& field, measure::Runner& runner, const BenchOptions& options);
 
 }  // namespace temper::bench

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::bench {
 

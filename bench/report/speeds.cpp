@@ -3,8 +3,8 @@
 
 #include "bench/peers/peers.h"
 #include "bench/report/sections.h"
+#include "measure/sampling/statistics.h"
 #include "measure/timing/ceilings.h"
-#include "measure/timing/statistics.h"
 
 namespace temper::bench {
 namespace {

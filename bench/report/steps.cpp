@@ -6,7 +6,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::bench {
 namespace {

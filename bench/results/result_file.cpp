@@ -9,7 +9,7 @@
 #include "core/error.h"
 #include "core/json_nesting.h"
 #include "core/text.h"
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::bench {
 namespace {

@@ -7,15 +7,15 @@
 #include "cli/bench_model.h"
 #include "cli/bench_report.h"
 #include "cli/chooser.h"
+#include "cli/commands/commands.h"
 #include "cli/interrupts.h"
-#include "cli/print/output.h"
 #include "cli/peers_report.h"
+#include "cli/print/output.h"
 #include "cli/progress.h"
 #include "cli/sources.h"
-#include "cli/commands/commands.h"
 #include "measure/budget.h"
+#include "measure/sampling/statistics.h"
 #include "measure/timing/ceilings.h"
-#include "measure/timing/statistics.h"
 #include "measure/workers/worker_runner.h"
 #include "schedules/cpu/kernel_provider.h"
 #include "tuner/problems/op_problem.h"
@@ -65,7 +65,7 @@ void show_row(ProgressLine& progress, std::string_view doing, std::span<const be
 // The workloads of a run that are done with, and their rows.
 struct FinishedRows {
   Suite suite;
-  std::vector<bench::Field> fields;
+  std::vector<bench::PeerRows> fields;
   std::vector<bench::BenchRow> rows;
   std::vector<tuner::BenchResult> results;  // One for each row.
 };
@@ -86,8 +86,8 @@ class Bench {
           problems_.emplace_back(own.registry, item.workload, own.target, own.filter);
       rows_.push_back({item.label, &problem, selection.chosen, std::string(selection.source())});
       if (given.peers)
-        fields_.push_back(
-            bench::field_of(rows_.back(), selection, own.registry, item.workload, own.target, own.filter));
+        fields_.push_back(bench::peer_rows_of(rows_.back(), selection, own.registry, item.workload,
+                                              own.target, own.filter));
     }
     chooser.account_for_misses();
   }
@@ -124,8 +124,8 @@ class Bench {
     ProgressLine progress;
     const bench::BenchOptions racing = given_.options();
     for_each_row(progress, "racing", [&](size_t i, measure::Runner& runner) {
-      bench::race_field(fields_[i], runner, racing);
-      for (bench::Entry& entry : fields_[i]) {
+      bench::race_peer_rows(fields_[i], runner, racing);
+      for (bench::PeerRow& entry : fields_[i]) {
         if (entry.role != Role::ceiling) hold_against_ceilings(entry.row, suite_[i]);
       }
       is_finished_[i] = true;
@@ -146,8 +146,8 @@ class Bench {
     for (size_t i = 0; i < suite_.size(); ++i) {
       if (!is_finished_[i]) continue;
       const SuiteItem& item = done.suite.emplace_back(suite_[i]);
-      for (const bench::Entry& entry :
-           done.fields.emplace_back(given_.peers ? fields_[i] : bench::Field{{rows_[i]}})) {
+      for (const bench::PeerRow& entry :
+           done.fields.emplace_back(given_.peers ? fields_[i] : bench::PeerRows{{rows_[i]}})) {
         const bench::BenchRow& row = done.rows.emplace_back(entry.row);
         done.results.push_back({item.label, item.workload.key(), scope_of(item).conditions.cache, item.count,
                                 item.workload.cost(), row.candidate.text(), row.source, row.failure,
@@ -183,7 +183,7 @@ class Bench {
       measure::WorkerRunner runner(scope.target, given_.seed, scope.registry.plugins());
       runner.seconds_left = until_interrupted;
       for (const size_t i : given_.peers ? mine : std::vector<size_t>()) {
-        for (const bench::Entry& entry : fields_[i]) {
+        for (const bench::PeerRow& entry : fields_[i]) {
           if (entry.role != Role::ceiling) runner.announce(*entry.row.problem, entry.row.candidate);
         }
       }
@@ -204,7 +204,7 @@ class Bench {
 
   std::deque<tuner::OpProblem> problems_;
   std::vector<bench::BenchRow> rows_;  // Each of these has one for each workload.
-  std::vector<bench::Field> fields_;
+  std::vector<bench::PeerRows> fields_;
   std::vector<bool> is_finished_;
 };
 

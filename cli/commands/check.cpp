@@ -1,13 +1,13 @@
 #include <algorithm>
 
-#include "bench/gate/documents.h"
+#include "bench/gate/output/documents.h"
 #include "bench/gate/stored.h"
 #include "cli/check_plugins.h"
 #include "cli/check_sides.h"
+#include "cli/commands/commands.h"
 #include "cli/print/output.h"
 #include "cli/progress.h"
 #include "cli/sources.h"
-#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "measure/workers/worker_process.h"
 

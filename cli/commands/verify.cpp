@@ -1,9 +1,9 @@
 #include <deque>
 
+#include "cli/commands/commands.h"
 #include "cli/interrupts.h"
 #include "cli/kernel_source.h"
 #include "cli/progress.h"
-#include "cli/commands/commands.h"
 #include "cli/verify_report.h"
 #include "core/arithmetic.h"
 #include "device/gpu/gpu.h"
@@ -60,7 +60,7 @@ class Checker {
     for (const Candidate& candidate : candidates) {
       measure::MeasureOptions checks =
           verdict.checked < built_ins_on_hard_inputs ? measure::check_fully : measure::check_only;
-      if (!has_battery_) checks.battery = measure::Battery::never;
+      if (!has_battery_) checks.hard_inputs = measure::HardInputCheck::never;
       const measure::Built built = pool_ ? pool_->build(problem, candidate, until_interrupted)
                                          : measure::Built{runner_->measure(problem, candidate, checks)};
       ++verdict.checked;

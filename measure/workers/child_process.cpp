@@ -55,8 +55,8 @@ Outcome ChildProcess::finish(double timeout_seconds) {
   return status == 0 ? Outcome{} : Outcome{.status = Status::crashed, .detail = describe_death(status)};
 }
 
-Heard ChildProcess::ask(const std::string& line, double timeout_seconds,
-                        const std::function<double()>& seconds_left) {
+Response ChildProcess::ask(const std::string& line, double timeout_seconds,
+                           const std::function<double()>& seconds_left) {
   const double start = steady_seconds();
   std::string reply;
   for (bool alive = send_line(socket_.get(), line); alive;) {

@@ -17,7 +17,7 @@ struct Launch {
   int output = STDERR_FILENO;  // For all that it prints, which must not mix with the results on stdout.
 };
 
-struct Heard {
+struct Response {
   Outcome outcome;  // Crashed or timed out, if there is no line.
   std::string line;
 };
@@ -28,7 +28,7 @@ class ChildProcess {
   explicit ChildProcess(const Launch& launch);
 
   // After an outcome that is not ok, and after OutOfTime, the process is of no further use.
-  Heard ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
+  Response ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left);
 
   // Tells it that no more will come, and waits for it to exit with status 0.
   Outcome finish(double timeout_seconds);

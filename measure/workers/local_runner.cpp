@@ -8,8 +8,8 @@
 #include "core/system/host.h"
 #include "device/gpu/driver.h"
 #include "measure/budget.h"
-#include "measure/timing/pace.h"
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
+#include "measure/timing/slice.h"
 
 namespace temper::measure {
 namespace {
@@ -27,13 +27,13 @@ constexpr double far_beyond_ceiling = 1.5;
 constexpr double endurance_seconds = 0.02;  // A user's kernel is called for this long before its battery.
 
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
-Pace screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
-  const Pace pace = find_pace(runnable, slice);
-  std::vector<double> slices{pace.calls == 1 ? pace.seconds : runnable.time(pace.calls)};
+Slice screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
+  const Slice size = size_slice(runnable, slice);
+  std::vector<double> slices{size.calls == 1 ? size.call_seconds : runnable.time(size.calls)};
   const bool is_enough = slices.front() > hopeless_seconds || slices.front() > 100 * slice_seconds;
   const size_t count = slices.front() > 2 * slice_seconds ? 3 : most;
-  while (!is_enough && slices.size() < count) slices.push_back(runnable.time(pace.calls));
-  return {pace.calls, median(slices)};
+  while (!is_enough && slices.size() < count) slices.push_back(runnable.time(size.calls));
+  return {size.calls, median(slices)};
 }
 
 void insist(const std::optional<std::string>& mistake, const std::string& when = "") {
@@ -125,9 +125,9 @@ double LocalRunner::speed_against(const ReferenceTiming& reference_timing, Fixtu
   runnable->time(1);
   // A stall here would make the trial look fast, so a disturbed timing is made once more.
   const LoadMeter load;
-  double seconds = screen(*runnable, slice_, HUGE_VAL, 3).seconds;
+  double seconds = screen(*runnable, slice_, HUGE_VAL, 3).call_seconds;
   if (load.is_high() && !is_trial_disturbed)
-    seconds = std::min(seconds, screen(*runnable, slice_, HUGE_VAL, 3).seconds);
+    seconds = std::min(seconds, screen(*runnable, slice_, HUGE_VAL, 3).call_seconds);
   return reference_timing.seconds / seconds;
 }
 
@@ -145,11 +145,11 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
     } else {
       insist(runnable->check_on_changed_inputs(), "in a later call, after its inputs had changed, ");
     }
-    if (options.runs_battery(problem, candidate)) {
+    if (options.checks_hard_inputs(problem, candidate)) {
       // A kernel that keeps state can be right at first, and do less once it has been called often.
       if (!options.timed && problem.is_users_code(candidate)) {
         const double end = steady_seconds() + endurance_seconds;
-        const int64_t calls = find_pace(*runnable, slice_).calls;
+        const int64_t calls = size_slice(*runnable, slice_).calls;
         while (steady_seconds() < end) runnable->time(calls);
         runnable->time_and_check(calls);
       }
@@ -165,27 +165,27 @@ Outcome LocalRunner::time_trial(Runnable& runnable, Fixture& fixture, const Meas
   const double ceiling_seconds = fixture.ceiling_seconds();
   make_way_for(runnable);
   const LoadMeter load;
-  Pace pace = screen(runnable, slice_, options.hopeless_seconds);
-  const bool is_promising = pace.seconds <= options.hopeless_seconds;
+  Slice size = screen(runnable, slice_, options.hopeless_seconds);
+  const bool is_promising = size.call_seconds <= options.hopeless_seconds;
   Outcome outcome{
       .drift = is_promising ? speed_against(options.reference_timing, fixture, load.is_high()) : 1,
       .was_under_load = !device_.has_own_clock() && load.is_high()};
   if (is_promising) {
     const bool was_timed_on_new_inputs = runnable.gains_by_repeated_inputs();
-    if (pace.seconds * far_beyond_ceiling < ceiling_seconds) runnable.distrust();
-    runnable.time_and_check(pace.calls);
+    if (size.call_seconds * far_beyond_ceiling < ceiling_seconds) runnable.distrust();
+    runnable.time_and_check(size.calls);
     if (runnable.gains_by_repeated_inputs() != was_timed_on_new_inputs)
-      pace = screen(runnable, slice_, options.hopeless_seconds);
+      size = screen(runnable, slice_, options.hopeless_seconds);
     insist(runnable.check(), "in a later call, ");
   }
-  outcome.seconds = pace.seconds;
+  outcome.seconds = size.call_seconds;
   if (runnable.gains_by_repeated_inputs())
     outcome.detail = "it is much faster when its inputs repeat, so it was timed on new ones in every call";
-  if (pace.seconds * far_beyond_ceiling < ceiling_seconds) {
+  if (size.call_seconds * far_beyond_ceiling < ceiling_seconds) {
     outcome.detail = fmt::format(
         "it is {:.1f} times as fast as this machine's ceiling should allow, but was right again on fresh "
         "inputs",
-        ceiling_seconds / pace.seconds);
+        ceiling_seconds / size.call_seconds);
   }
   return outcome;
 }
@@ -200,20 +200,20 @@ Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candid
 
   try {
     std::vector<std::unique_ptr<Runnable>> runnables(candidates.size());
-    std::vector<Pace> paces(candidates.size());
+    std::vector<Slice> sizes(candidates.size());
     for (const size_t i : order) {
       runnables[i] = fixture.build(candidates[i]);
       make_way_for(*runnables[i]);
       const double first_call = runnables[i]->time(1);
-      paces[i] = first_call > 2 * slice_seconds ? Pace{1, first_call} : find_pace(*runnables[i], slice_);
+      sizes[i] = first_call > 2 * slice_seconds ? Slice{1, first_call} : size_slice(*runnables[i], slice_);
     }
 
     // Before a slice, one call refills the caches and wakes the threads that the previous candidate let go.
     size_t previous = candidates.size();
     const auto slice = [&](size_t i) {
       make_way_for(*runnables[i]);
-      if (std::exchange(previous, i) != i && paces[i].calls > 1) runnables[i]->time(1);
-      return runnables[i]->time(paces[i].calls);
+      if (std::exchange(previous, i) != i && sizes[i].calls > 1) runnables[i]->time(1);
+      return runnables[i]->time(sizes[i].calls);
     };
     Race result{.seconds = std::vector<std::vector<double>>(candidates.size())};
     const LoadMeter load;

@@ -52,7 +52,7 @@ std::string encode(const Request& request) {
   const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
   return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless,
                       request.race.rounds, request.race.fresh, request.measure.reference_timing.candidate,
-                      request.measure.reference_timing.seconds, request.measure.battery,
+                      request.measure.reference_timing.seconds, request.measure.hard_inputs,
                       request.measure.range})
       .dump();
 }
@@ -65,7 +65,7 @@ Request decode_request(const std::string& line) {
           .measure = {.timed = json.at(3),
                       .hopeless_seconds = json.at(4),
                       .reference_timing = {json.at(7), json.at(8)},
-                      .battery = json.at(9),
+                      .hard_inputs = json.at(9),
                       .range = json.at(10)},
           .race = {.rounds = json.at(5), .fresh = json.at(6)}};
 }

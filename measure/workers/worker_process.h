@@ -15,8 +15,8 @@ class WorkerProcess {
 
   // The worker's death or silence is a reply too.
   Reply ask(const std::string& line, double timeout_seconds, const std::function<double()>& seconds_left) {
-    const Heard heard = process_.ask(line, timeout_seconds, seconds_left);
-    return heard.outcome.ok() ? decode_reply(heard.line) : Reply{{heard.outcome}};
+    const Response response = process_.ask(line, timeout_seconds, seconds_left);
+    return response.outcome.ok() ? decode_reply(response.line) : Reply{{response.outcome}};
   }
 
  private:

@@ -37,7 +37,7 @@ WorkerRunner::WorkerRunner(const Target& target, uint64_t seed, const std::vecto
       timing_lock_(target),
       pool_(target, plugins) {}
 
-void WorkerRunner::wait_for_turn() {
+void WorkerRunner::wait_for_timing_lock() {
   if (!timing_lock_.take(seconds_left)) throw OutOfTime();
 }
 
@@ -53,7 +53,7 @@ Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate
                               const MeasureOptions& options) {
   const double start = steady_seconds();
   Outcome outcome = run_trial(problem, candidate, options);
-  if (!outcome.ok() || !options.runs_battery(problem, candidate)) return outcome;
+  if (!outcome.ok() || !options.checks_hard_inputs(problem, candidate)) return outcome;
   BatteryTerms& terms = batteries_[problem.recipe()];
   terms.slowest_check_seconds = std::max(terms.slowest_check_seconds, steady_seconds() - start);
   if (!terms.is_settled) settle_range(problem, terms, options.patience);
@@ -71,10 +71,11 @@ void WorkerRunner::settle_range(const Problem& problem, BatteryTerms& terms, dou
 
 Outcome WorkerRunner::run_battery(const Problem& problem, const Candidate& candidate, double patience) {
   const BatteryTerms& terms = batteries_.at(problem.recipe());
-  const Request request{.verb = Request::Verb::measure,
-                        .recipe = problem.recipe(),
-                        .candidates = {candidate},
-                        .measure = {.timed = false, .battery = Battery::always, .range = *terms.range}};
+  const Request request{
+      .verb = Request::Verb::measure,
+      .recipe = problem.recipe(),
+      .candidates = {candidate},
+      .measure = {.timed = false, .hard_inputs = HardInputCheck::always, .range = *terms.range}};
   const double least_seconds = is_gpu_ ? gpu_timeout_seconds : battery_timeout_seconds;
   return run(worker_, problem, request,
              patience * (least_seconds + checks_a_battery * terms.slowest_check_seconds))
@@ -83,7 +84,7 @@ Outcome WorkerRunner::run_battery(const Problem& problem, const Candidate& candi
 
 Outcome WorkerRunner::run_trial(const Problem& problem, const Candidate& candidate,
                                 const MeasureOptions& options) {
-  if (options.timed) wait_for_turn();
+  if (options.timed) wait_for_timing_lock();
   double least_seconds = setup_.cache == Cache::cold ? cold_timeout_seconds : 1;
   if (is_gpu_) least_seconds = gpu_timeout_seconds;
   if (needs_compiling(problem, candidate, is_gpu_)) {
@@ -99,7 +100,7 @@ Outcome WorkerRunner::run_trial(const Problem& problem, const Candidate& candida
                   .recipe = problem.recipe(),
                   .candidates = {candidate},
                   .measure = options};
-  request.measure.battery = Battery::never;
+  request.measure.hard_inputs = HardInputCheck::never;
   // A GPU is steady, and a cold timing is slow to set up.
   if (is_gpu_ || setup_.cache == Cache::cold) request.measure.reference_timing = {};
   // Once some candidate has a time, a far slower one is not waited for. Checking still takes its own time.
@@ -113,7 +114,7 @@ Outcome WorkerRunner::run_trial(const Problem& problem, const Candidate& candida
 
 Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
                         const RaceOptions& options) {
-  wait_for_turn();
+  wait_for_timing_lock();
   const Request request{.verb = Request::Verb::race,
                         .recipe = problem.recipe(),
                         .candidates = {candidates.begin(), candidates.end()},

@@ -14,7 +14,7 @@ class WorkerRunner final : public Runner {
   Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) override;
   Race race(const Problem& problem, std::span<const Candidate> candidates,
             const RaceOptions& options) override;
-  void wait_for_turn() override;
+  void wait_for_timing_lock() override;
   double free_bytes() const override { return free_bytes_; }
   void compile_ahead() { looks_ahead_ = true; }  // For a GPU it does so unasked.
   size_t lookahead() const override;

@@ -10,7 +10,7 @@
 
 #include "bench/suites/builtin_suites.h"
 #include "measure/budget.h"
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 #include "measure/workers/local_runner.h"
 #include "schedules/builtin.h"
 #include "schedules/dispatch/select.h"

@@ -2,14 +2,14 @@
 
 #include <random>
 
-#include "bench/gate/decision.h"
-#include "bench/gate/markup.h"
-#include "bench/gate/normal_run.h"
+#include "bench/gate/live/decision.h"
+#include "bench/gate/live/normal_run.h"
+#include "bench/gate/output/markup.h"
 #include "bench/gate/rules.h"
 #include "bench/gate/sequential_test.h"
 #include "bench/gate/worker/serve.h"
 #include "device/cpu/cpu_device.h"
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 #include "unit/support.h"
 
 namespace temper::gate {

@@ -248,13 +248,13 @@ TEST(Ceilings, ARowThatBeatsTheSweepRaisesTheRooflineUnlessItIsBeyondBelief) {
   // Each row's percentage of the roofline, and its remark.
   const auto rows_when_first_takes = [&](double seconds) {
     ScriptedRace runner({{"first", seconds}, {"second", 20}, {memory_ceiling, 11}});
-    Field field{{{"a", &problem, {"first"}}},
-                {{"b", &problem, {"second"}}},
-                {{"c", &problem, {memory_ceiling}}, Role::ceiling}};
-    race_field(field, runner, {});
+    PeerRows peers{{{"a", &problem, {"first"}}},
+                   {{"b", &problem, {"second"}}},
+                   {{"c", &problem, {memory_ceiling}}, Role::ceiling}};
+    race_peer_rows(peers, runner, {});
     Names rows;
-    for (const Entry& entry : std::span(field).first(2)) {
-      const auto& counters = entry.row.counters;
+    for (const PeerRow& peer : std::span(peers).first(2)) {
+      const auto& counters = peer.row.counters;
       rows.push_back(fmt::format("{:.0f} {}", 100 * counters.at(of_roofline), ceiling_remark(counters)));
     }
     return rows;

@@ -1,4 +1,4 @@
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 #include <random>
 

@@ -47,7 +47,7 @@ class MadeUpMachine final : public Runner {
     Outcome outcome = dynamic_cast<const MadeUpProblem&>(problem).truth(candidate);
     spend(outcome.status == Status::timed_out ? 1 : 0.005 + 6 * outcome.seconds);
     if (options.timed) measured.push_back(problem.key() + " " + candidate.text());
-    if (options.battery == Battery::always && candidate.text() == fails_on_hard_inputs)
+    if (options.hard_inputs == HardInputCheck::always && candidate.text() == fails_on_hard_inputs)
       return {.status = Status::wrong};
     outcome.seconds *= jitter(trial_noise) * luck(candidate) * slowness;
     outcome.was_under_load = sees_load;

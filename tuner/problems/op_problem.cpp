@@ -25,19 +25,19 @@ double OpProblem::replica_count() const {
 
 // A GPU is far faster than a core, but the host still makes the inputs and compares the outputs.
 measure::Guess OpProblem::guess() const {
-  const double battery_seconds = 0.02 + std::min(tensor_bytes() / 3e7, 0.3) + tensor_bytes() / 3e8;
+  const double hard_inputs_seconds = 0.02 + std::min(tensor_bytes() / 3e7, 0.3) + tensor_bytes() / 3e8;
   if (!target_.gpu) {
     measure::Guess guess = measure::Problem::guess();
     const double rotated_bytes = replica_count() * tensor_bytes();
     guess.trial_seconds += rotated_bytes / 4e9;
     guess.fresh_seconds += rotated_bytes / 1e9;
-    guess.battery_seconds = battery_seconds;
+    guess.hard_inputs_seconds = hard_inputs_seconds;
     return guess;
   }
   const auto [flops, bytes] = cost();
   const double call_seconds = 2e-6 + flops / 3e13 + bytes / 2e12;
   return {call_seconds, 0.02 + tensor_bytes() / 3e9 + 20 * call_seconds, 0.004 + tensor_bytes() / 1e11,
-          battery_seconds};
+          hard_inputs_seconds};
 }
 
 bool OpProblem::is_users_code(const Candidate& candidate) const {

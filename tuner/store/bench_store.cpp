@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 #include "tuner/store/store_file.h"
 
 namespace temper::tuner {

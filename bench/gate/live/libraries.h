@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bench/gate/findings.h"
-#include "bench/gate/process_facts.h"
+#include "bench/gate/live/process_facts.h"
 
 namespace temper::gate {
 

@@ -1,4 +1,4 @@
-#include "bench/gate/libraries.h"
+#include "bench/gate/live/libraries.h"
 
 #include <algorithm>
 

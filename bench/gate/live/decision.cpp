@@ -1,9 +1,9 @@
-#include "bench/gate/decision.h"
+#include "bench/gate/live/decision.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::gate {
 namespace {

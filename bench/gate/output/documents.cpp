@@ -1,9 +1,9 @@
-#include "bench/gate/documents.h"
+#include "bench/gate/output/documents.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "bench/gate/markup.h"
+#include "bench/gate/output/markup.h"
 #include "core/error.h"
 #include "schedules/dispatch/table/ranking_json.h"
 

@@ -1,10 +1,10 @@
-#include "bench/gate/paired.h"
+#include "bench/gate/live/paired.h"
 
 #include <algorithm>
 #include <list>
 
-#include "bench/gate/libraries.h"
-#include "bench/gate/normal_run.h"
+#include "bench/gate/live/libraries.h"
+#include "bench/gate/live/normal_run.h"
 #include "bench/results/result_file.h"
 #include "measure/runner.h"
 

@@ -1,8 +1,8 @@
-#include "tuner/finals.h"
+#include "tuner/finals/finals.h"
 
 #include <algorithm>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::tuner {
 namespace {
@@ -290,7 +290,7 @@ FinalsCost finals_cost(const measure::Problem& problem, const TaskSearch& job) {
   if (baseline == nullptr) return {};
   const double best = job.best_seconds();
   const double sample = sample_cost(problem, baseline->outcome.seconds, best);
-  const double battery = problem.guess().battery_seconds;
+  const double battery = problem.guess().hard_inputs_seconds;
   return {.least = race_cost(4, best) + first_look * sample + battery,
           .most = race_cost(max_finalists, best) + last_look * sample + battery};
 }

@@ -1,4 +1,4 @@
-#include "bench/gate/process_facts.h"
+#include "bench/gate/live/process_facts.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "bench/gate/markup.h"
+#include "bench/gate/output/markup.h"
 
 #include <fmt/core.h>
 

@@ -8,12 +8,12 @@
 namespace temper::measure {
 
 // How a runnable fills a slice.
-struct Pace {
+struct Slice {
   int64_t calls;
-  double seconds;  // Of one.
+  double call_seconds;
 };
 
-inline Pace find_pace(Runnable& runnable, double slice) {
+inline Slice size_slice(Runnable& runnable, double slice) {
   constexpr int64_t max_calls = 1 << 20;
   for (int64_t calls = 1;; calls *= 4) {
     const double seconds = runnable.time(calls);

@@ -1,8 +1,8 @@
-#include "tuner/left_out_default.h"
+#include "tuner/finals/left_out_default.h"
 
 #include <array>
 
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::tuner {
 

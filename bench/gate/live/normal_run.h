@@ -1,7 +1,7 @@
 // Runs a benchmark on both sides for as long as it would run by itself, and compares the mean times.
 #pragma once
 
-#include "bench/gate/worker_pair.h"
+#include "bench/gate/live/worker_pair.h"
 
 namespace temper::gate {
 

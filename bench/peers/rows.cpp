@@ -12,15 +12,15 @@ class FieldMaker {
   explicit FieldMaker(const BenchRow& chosen) : chosen_(chosen) {}
 
   // The entry of that candidate, which is added if it is new.
-  Entry& add(const Candidate& candidate, const std::string& source) {
+  PeerRow& add(const Candidate& candidate, const std::string& source) {
     const auto same =
-        std::ranges::find(field, candidate, [](const Entry& entry) { return entry.row.candidate; });
+        std::ranges::find(field, candidate, [](const PeerRow& entry) { return entry.row.candidate; });
     if (same != field.end()) return *same;
     const bool is_second = std::ranges::any_of(
-        field, [&](const Entry& entry) { return entry.row.candidate.impl == candidate.impl; });
+        field, [&](const PeerRow& entry) { return entry.row.candidate.impl == candidate.impl; });
     const std::string label =
         fmt::format("{}/{}{}", chosen_.label, candidate.impl, is_second ? "/default" : "");
-    return field.emplace_back(Entry{{label, chosen_.problem, candidate, source}});
+    return field.emplace_back(PeerRow{{label, chosen_.problem, candidate, source}});
   }
 
   void add_own(const Selection& selection, const std::vector<Alternative>& alternatives) {
@@ -45,7 +45,7 @@ class FieldMaker {
       if (alternative.obstacle || !alternative.implementation->is_extern ||
           alternative.name() == onednn_primitive_name)
         continue;
-      Entry& entry = add({alternative.name(), alternative.default_knobs}, "library");
+      PeerRow& entry = add({alternative.name(), alternative.default_knobs}, "library");
       entry.role = Role::library;
       if (!target.gpu && &entry != &field.front())
         entry.shots = on_one_and_all(target, {alternative.default_knobs});
@@ -55,12 +55,12 @@ class FieldMaker {
 
   void add_peer(const Peer& peer) {
     constexpr std::array sources{"", "library", "baseline", "ceiling"};
-    Entry& entry = add({peer.name, peer.shots.front()}, sources.at(static_cast<size_t>(peer.role)));
+    PeerRow& entry = add({peer.name, peer.shots.front()}, sources.at(static_cast<size_t>(peer.role)));
     entry.role = peer.role;
     entry.shots.assign(peer.shots.begin() + 1, peer.shots.end());
   }
 
-  Field field;
+  PeerRows field;
 
  private:
   const BenchRow& chosen_;
@@ -68,8 +68,8 @@ class FieldMaker {
 
 }  // namespace
 
-Field field_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
-               const Workload& workload, const Target& target, const Filter& filter) {
+PeerRows peer_rows_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
+                      const Workload& workload, const Target& target, const Filter& filter) {
   FieldMaker maker(chosen);
   maker.add(chosen.candidate, chosen.source);
   maker.add_own(selection, find_alternatives(registry, workload, target, filter));
@@ -80,7 +80,7 @@ Field field_of(const BenchRow& chosen, const Selection& selection, const Registr
   } else if (const char* name = measure::arithmetic_ceiling_of(workload)) {
     maker.add({name}, "ceiling").role = Role::ceiling;
   } else if (workload.cost().flops > 0 && is_float(workload.anchor().inputs[0].dtype)) {
-    Entry& entry = maker.add({measure::fma_ceiling}, "ceiling");
+    PeerRow& entry = maker.add({measure::fma_ceiling}, "ceiling");
     entry.role = Role::ceiling;
     entry.is_bound = false;
   }

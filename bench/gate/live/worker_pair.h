@@ -7,8 +7,8 @@
 
 #include <random>
 
-#include "bench/gate/decision.h"
-#include "bench/gate/live_worker.h"
+#include "bench/gate/live/decision.h"
+#include "bench/gate/live/live_worker.h"
 
 namespace temper::gate {
 

@@ -1,4 +1,4 @@
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 #include <algorithm>
 #include <boost/math/distributions/normal.hpp>

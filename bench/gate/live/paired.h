@@ -2,8 +2,8 @@
 // decide.
 #pragma once
 
+#include "bench/gate/live/worker_pair.h"
 #include "bench/gate/rules.h"
-#include "bench/gate/worker_pair.h"
 #include "measure/budget.h"
 
 namespace temper::gate {

@@ -1,4 +1,4 @@
-#include "bench/gate/live_worker.h"
+#include "bench/gate/live/live_worker.h"
 
 #include <sys/mman.h>
 
@@ -48,14 +48,15 @@ LiveWorker::LiveWorker(const Program& program, size_t side, double timeout_secon
 }
 
 void LiveWorker::greet(const Program& program) {
-  const measure::Heard heard =
+  const measure::Response response =
       process_.ask(line_of({"hello", std::to_string(protocol_version)}), timeout_seconds_, seconds_left);
-  if (heard.outcome.detail.starts_with("signal"))
-    fail("{} crashed as it started: {}", program.name, explained(heard.outcome.detail));
-  const Message reply = message_of(heard.line);
+  if (response.outcome.detail.starts_with("signal"))
+    fail("{} crashed as it started: {}", program.name, explained(response.outcome.detail));
+  const Message reply = message_of(response.line);
   if (reply.size() < 4 || reply[0] != "ok") {
-    reject("{} is neither temper nor a program linked with temper::benchmark_main: {}", program.name,
-           explained(heard.outcome.ok() ? "it answered " + quote(heard.line) : heard.outcome.detail));
+    reject(
+        "{} is neither temper nor a program linked with temper::benchmark_main: {}", program.name,
+        explained(response.outcome.ok() ? "it answered " + quote(response.line) : response.outcome.detail));
   }
   const int64_t version = to_integer(reply[1]).value_or(0);
   kind_ = reply[2];
@@ -73,7 +74,7 @@ std::string LiveWorker::explained(const std::string& failure) const {
   return fmt::format("{}; it printed: {}", failure, printable(join(words(tail), " ")));
 }
 
-measure::Heard LiveWorker::exchange(const Message& request, double timeout_seconds) {
+measure::Response LiveWorker::exchange(const Message& request, double timeout_seconds) {
   if (seconds_left() <= 0) throw measure::OutOfTime();
   if (ftruncate(output_.get(), 0) != 0) fail("can't clear a worker's output: {}", system_error_text());
   if (std::exchange(is_stopped_, false)) process_.signal(SIGCONT);
@@ -81,13 +82,13 @@ measure::Heard LiveWorker::exchange(const Message& request, double timeout_secon
 }
 
 std::optional<Names> LiveWorker::ask(const Message& request, double extra_timeout_seconds) {
-  const measure::Heard heard = exchange(request, timeout_seconds_ + extra_timeout_seconds);
-  if (!heard.outcome.ok()) {
-    const bool hangs = heard.outcome.status == measure::Status::timed_out;
+  const measure::Response response = exchange(request, timeout_seconds_ + extra_timeout_seconds);
+  if (!response.outcome.ok()) {
+    const bool hangs = response.outcome.status == measure::Status::timed_out;
     throw WorkerFailed(
-        side_, {explained(heard.outcome.text()), hangs ? Failure::Cause::hang : Failure::Cause::fault});
+        side_, {explained(response.outcome.text()), hangs ? Failure::Cause::hang : Failure::Cause::fault});
   }
-  const Message reply = message_of(heard.line);
+  const Message reply = message_of(response.line);
   if (reply[0] == "ok") return Names(reply.begin() + 1, reply.end());
   if (reply[0] == "absent") {
     excuse_ = reply.size() > 1 ? reply[1] : "";
@@ -95,7 +96,7 @@ std::optional<Names> LiveWorker::ask(const Message& request, double extra_timeou
   }
   if (reply[0] == "error" && reply.size() > 1)
     throw WorkerFailed(side_, reported_failure(reply[1], kind_ == kind_workloads));
-  throw WorkerFailed(side_, {"the worker's reply was garbled: " + quote(heard.line)});
+  throw WorkerFailed(side_, {"the worker's reply was garbled: " + quote(response.line)});
 }
 
 std::optional<std::string> LiveWorker::finish() {

@@ -1,11 +1,11 @@
-#include "bench/gate/worker_pair.h"
+#include "bench/gate/live/worker_pair.h"
 
 #include <sys/mman.h>
 
 #include <algorithm>
 
 #include "measure/budget.h"
-#include "measure/timing/statistics.h"
+#include "measure/sampling/statistics.h"
 
 namespace temper::gate {
 namespace {

@@ -1,4 +1,4 @@
-#include "bench/gate/normal_run.h"
+#include "bench/gate/live/normal_run.h"
 
 #include <algorithm>
 #include <atomic>

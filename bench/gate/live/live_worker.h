@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/gate/findings.h"
-#include "bench/gate/process_facts.h"
+#include "bench/gate/live/process_facts.h"
 #include "bench/gate/worker/serve.h"
 #include "core/error.h"
 #include "measure/workers/child_process.h"
@@ -59,7 +59,7 @@ class LiveWorker {
   std::function<double()> seconds_left;
 
  private:
-  measure::Heard exchange(const Message& request, double timeout_seconds);
+  measure::Response exchange(const Message& request, double timeout_seconds);
   void greet(const Program& program);
 
   // With the end of what it has printed since the request.
