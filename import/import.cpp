@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "graph/calls.h"
+#include "graph/model_workloads.h"
 #include "import/readers.h"
 #include "schedules/ops/suite.h"
 

@@ -29,14 +29,14 @@ Slot ConstantPool::intern(std::string key, FunctionRef<NetworkConstant()> make) 
   return {Slot::Kind::constant, place->second};
 }
 
-Slot ConstantPool::stored(const Tensor& tensor) {
+Slot ConstantPool::stored(const TensorInfo& tensor) {
   const auto load = [model = model_, stored = tensor.stored, name = tensor.name](const Target& target,
                                                                                  std::byte* to) {
     try {
       const std::string bytes = read_bytes(*stored, model->folder);
       copy_on(target, to, bytes.data(), std::ssize(bytes));
-    } catch (const Unknown& unknown) {
-      reject("the weight {} can't be loaded: {}", quote(name), unknown.what());
+    } catch (const CannotInfer& error) {
+      reject("the weight {} can't be loaded: {}", quote(name), error.what());
     }
   };
   return intern(key_of(tensor.stored), [&] { return NetworkConstant{tensor.name, *tensor.type, load}; });

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/function_ref.h"
-#include "graph/lower/tensor.h"
+#include "graph/ir/tensor_info.h"
 #include "graph/onnx/model.h"
 #include "schedules/network/network.h"
 
@@ -15,7 +15,7 @@ class ConstantPool {
   explicit ConstantPool(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
   // One that the file holds. It is read only as the network is loaded.
-  Slot stored(const Tensor& tensor);
+  Slot stored(const TensorInfo& tensor);
   Slot literal(const TensorType& type, Bytes bytes);
   Slot worked_out(NetworkNode recipe);
   bool has(const NetworkNode& recipe) const;
@@ -25,7 +25,7 @@ class ConstantPool {
   double derived_bytes() const { return derived_bytes_; }
 
   // Notes that some variant has folded its values.
-  void build_in(const Tensor& tensor) { built_in_.try_emplace(tensor.stored, tensor.name); }
+  void build_in(const TensorInfo& tensor) { built_in_.try_emplace(tensor.stored, tensor.name); }
 
   std::vector<NetworkConstant> take() &&;
 

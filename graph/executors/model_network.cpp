@@ -4,19 +4,20 @@
 #include <set>
 
 #include "core/error.h"
-#include "graph/executors/wiring.h"
+#include "graph/executors/network_builder.h"
+#include "graph/lower/lower_graph.h"
 
 namespace temper::graph {
 namespace {
 
 // Those whose results an output is made from. A folded node needs no more than its inputs' shapes.
-std::vector<const graph::Operation*> needed_operations(const graph::Trace& trace) {
-  std::set<const graph::Tensor*> wanted(trace.outputs.begin(), trace.outputs.end());
-  std::vector<const graph::Tensor*> read_inside;  // By the nodes in a Loop or the like, which follow it.
-  std::vector<const graph::Operation*> needed;
-  for (auto operation = trace.operations.rbegin(); operation != trace.operations.rend(); ++operation) {
-    if (operation->role == graph::Role::folded) continue;
-    const std::vector<const graph::Tensor*>& inputs = operation->inputs;
+std::vector<const Operation*> needed_operations(const LoweredGraph& lowered) {
+  std::set<const TensorInfo*> wanted(lowered.outputs.begin(), lowered.outputs.end());
+  std::vector<const TensorInfo*> read_inside;  // By the nodes in a Loop or the like, which follow it.
+  std::vector<const Operation*> needed;
+  for (auto operation = lowered.operations.rbegin(); operation != lowered.operations.rend(); ++operation) {
+    if (operation->status == NodeStatus::folded) continue;
+    const std::vector<const TensorInfo*>& inputs = operation->inputs;
     if (operation->outputs.empty()) {
       read_inside.insert(read_inside.end(), inputs.begin(), inputs.end());
       continue;
@@ -33,12 +34,12 @@ std::vector<const graph::Operation*> needed_operations(const graph::Trace& trace
 }
 
 // A node that is left out only for what came before it is not to blame, unless temper lacks its op too.
-void check_runnable(const graph::Trace& trace, const graph::Lowering& lowering) {
+void check_runnable(const LoweredGraph& lowered, const NodeLowering& lowering) {
   std::map<std::pair<std::string, std::string>, int64_t> lacking;
-  for (const graph::Operation* operation : needed_operations(trace)) {
-    if (operation->role != graph::Role::left_out) continue;
-    const bool is_blind = std::ranges::any_of(
-        operation->inputs, [](const graph::Tensor* input) { return input && !input->type; });
+  for (const Operation* operation : needed_operations(lowered)) {
+    if (operation->status != NodeStatus::unsupported) continue;
+    const bool is_blind =
+        std::ranges::any_of(operation->inputs, [](const TensorInfo* input) { return input && !input->type; });
     const bool is_known = lowering.knows(operation->node.op);
     if (!is_blind || !is_known) ++lacking[{operation->node.op, is_known ? operation->reason : ""}];
   }
@@ -49,45 +50,45 @@ void check_runnable(const graph::Trace& trace, const graph::Lowering& lowering) 
         fmt::format("{} ({}{})", printable(op), counted(count, "node"), reason.empty() ? "" : ": " + reason));
   }
   if (!list.empty()) reject("temper can't run these ops: {}", join(list));
-  for (const auto* ports : {&trace.inputs, &trace.outputs}) {
-    for (const graph::Tensor* port : *ports) {
-      if (!port->type || port->type->dtype == graph::lacking_dtype)
+  for (const auto* ports : {&lowered.inputs, &lowered.outputs}) {
+    for (const TensorInfo* port : *ports) {
+      if (!port->type || port->type->dtype == unsupported_dtype)
         reject("{} is not a tensor of a known shape and of one of temper's dtypes", quote(port->name));
     }
   }
 }
 
 // Only those that vary.
-std::string sizes_text(graph::Dimensions own, std::span<const graph::Dimensions> all) {
+std::string sizes_text(Dimensions own, std::span<const Dimensions> all) {
   std::erase_if(own, [&](const auto& dimension) {
     return std::ranges::all_of(
-        all, [&](const graph::Dimensions& other) { return other.at(dimension.first) == dimension.second; });
+        all, [&](const Dimensions& other) { return other.at(dimension.first) == dimension.second; });
   });
-  return graph::dimensions_text(own);
+  return dimensions_text(own);
 }
 
 }  // namespace
 
-Network network_of(const OpTable& ops, const std::shared_ptr<const graph::Model>& model, const Names& dims,
+Network network_of(const OpTable& ops, const std::shared_ptr<const Model>& model, const Names& dims,
                    Names& notes) {
-  std::vector<graph::Dimensions> combinations = graph::bind_dimensions(model->graph, dims, notes);
+  std::vector<Dimensions> combinations = bind_dimensions(model->graph, dims, notes);
   std::ranges::sort(combinations);
   combinations.erase(std::ranges::unique(combinations).begin(), combinations.end());
-  const graph::Lowering lowering(ops);
-  graph::SharedParts shared{ops, combinations.size() > 1, graph::ConstantPool(model)};
+  const NodeLowering lowering(ops);
+  SharedParts shared{ops, combinations.size() > 1, ConstantPool(model)};
   Network network{.inputs = names_of(model->graph.inputs), .outputs = names_of(model->graph.outputs)};
   if (network.outputs.empty() || std::ranges::count(network.outputs, "") != 0)
     reject("it has no named output");
   if (std::max(network.inputs.size(), network.outputs.size()) > max_ports)
     reject("it has more inputs or outputs than the limit of {}", max_ports);
-  for (const graph::Dimensions& dimensions : combinations) {
+  for (const Dimensions& dimensions : combinations) {
     const auto add = [&] {
-      graph::Trace trace(*model, dimensions, lowering, graph::Inputs::are_data);
-      graph::check_traced_nodes(trace, combinations.size());
-      check_runnable(trace, lowering);
-      network.variants.push_back(graph::wire(trace, shared));
+      const auto lowered = lower_graph(*model, dimensions, lowering, GraphInputs::are_data);
+      check_lowering_cost(*lowered, combinations.size());
+      check_runnable(*lowered, lowering);
+      network.variants.push_back(build_variant(*lowered, shared));
     };
-    dimensions.empty() ? add() : rejecting_at("at " + graph::dimensions_text(dimensions), add);
+    dimensions.empty() ? add() : rejecting_at("at " + dimensions_text(dimensions), add);
     network.variants.back().sizes = sizes_text(dimensions, combinations);
   }
   network.constants = std::move(shared.pool).take();

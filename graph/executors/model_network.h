@@ -9,7 +9,7 @@ namespace temper::graph {
 
 // A variant for each combination of `dims`, which are as they were typed. Rejects a model with ops that
 // temper lacks, and lists them.
-Network network_of(const OpTable& ops, const std::shared_ptr<const graph::Model>& model, const Names& dims,
+Network network_of(const OpTable& ops, const std::shared_ptr<const Model>& model, const Names& dims,
                    Names& notes);
 
 }  // namespace temper::graph

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "core/system/file_uses.h"
-#include "graph/onnx/order.h"
-#include "graph/onnx/wire.h"
+#include "graph/onnx/protobuf.h"
+#include "graph/onnx/topological_sort.h"
 
 namespace temper::graph {
 namespace {
@@ -79,7 +79,7 @@ class ModelReader {
     const auto tensor = part_of(part_of(message, 2), 1);                          // type, tensor_type
     fields(tensor.value_or(""), [&](const Field& field) {
       if (field.number == 1)
-        declared.dtype = dtype_of_code(field.integer()).value_or(lacking_dtype);  // elem_type
+        declared.dtype = dtype_of_code(field.integer()).value_or(unsupported_dtype);  // elem_type
     });
     const auto shape = part_of(tensor, 2);  // shape
     if (!shape) return declared;

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "core/tensor/element.h"
-#include "graph/onnx/wire.h"
+#include "graph/onnx/protobuf.h"
 
 namespace temper::graph {
 namespace {
@@ -39,7 +39,7 @@ std::string external_bytes(ExternalPlace place, const Path& folder, int64_t coun
   if (location.empty() || location.is_absolute() || *location.begin() == "..")
     reject("its data is said to be in {}, which is outside the model's folder", quote(location.string()));
   if (std::error_code ignored; !std::filesystem::is_regular_file(folder / location, ignored))
-    throw Unknown(fmt::format("it needs numbers from {}, which is missing", quote(location.string())));
+    throw CannotInfer(fmt::format("it needs numbers from {}, which is missing", quote(location.string())));
   const MappedFile file(folder / location);
   const int64_t offset = place.contains("offset") ? to_integer(place["offset"]).value_or(-1) : 0;
   if (offset < 0 || offset > std::ssize(file.bytes()) - count)
@@ -68,7 +68,7 @@ StoredTensor read_tensor(std::string_view message) {
     if (field.number == tensor_external_data) add_entry(place, field.bytes());
   });
   tensor.location = place["location"];
-  tensor.type.dtype = dtype.value_or(lacking_dtype);
+  tensor.type.dtype = dtype.value_or(unsupported_dtype);
   if (dtype) tensor.message = message;
   return tensor;
 }
@@ -87,7 +87,7 @@ StoredTensor read_sparse_tensor(std::string_view message) {
 
 std::string read_bytes(const StoredTensor& tensor, const Path& folder) {
   if (tensor.message.empty())
-    throw Unknown("it needs numbers that are sparse, or of a dtype that temper lacks");
+    throw CannotInfer("it needs numbers that are sparse, or of a dtype that temper lacks");
   return rejecting_at("tensor " + quote(tensor.name), [&] {
     std::string bytes;
     Integers integers;
@@ -105,7 +105,7 @@ std::string read_bytes(const StoredTensor& tensor, const Path& folder) {
       bytes.append(reinterpret_cast<const char*>(&bits), size_of(tensor.type.dtype));
     const int64_t needed = tensor.type.bytes();
     if (bytes.empty() && !place.empty()) bytes = external_bytes(place, folder, needed);
-    if (bytes.empty() && needed > 0) throw Unknown("it needs numbers that were stripped from the file");
+    if (bytes.empty() && needed > 0) throw CannotInfer("it needs numbers that were stripped from the file");
     if (std::ssize(bytes) != needed)
       reject("it is {}, which takes {} bytes, but has {}", tensor.type.text(), needed, bytes.size());
     return bytes;

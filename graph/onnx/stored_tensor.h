@@ -10,13 +10,13 @@ namespace temper::graph {
 
 // It stands for every dtype of ONNX's that temper lacks, since no op takes it. Shapes can then pass through
 // them.
-constexpr DType lacking_dtype = DType::f64;
+constexpr DType unsupported_dtype = DType::f64;
 
 // From a code of TensorProto.DataType. Nothing for one that temper lacks.
 std::optional<DType> dtype_of_code(int64_t code);
 
 // Something can't be worked out from this file and these dimensions, though the model may be sound.
-class Unknown : public std::runtime_error {
+class CannotInfer : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
@@ -31,7 +31,7 @@ struct StoredTensor {
 StoredTensor read_tensor(std::string_view message);
 StoredTensor read_sparse_tensor(std::string_view message);
 
-// External data is looked for in `folder`. Throws Unknown if it is not there.
+// External data is looked for in `folder`. Throws CannotInfer if it is not there.
 std::string read_bytes(const StoredTensor& tensor, const Path& folder);
 
 // The elements that some little-endian bytes hold.

@@ -5,66 +5,66 @@
 #include <set>
 
 #include "core/error.h"
-#include "graph/lower/equation.h"
-#include "graph/lower/rules.h"
 #include "graph/onnx/dimensions.h"
 #include "graph/rewrite/graph_builder.h"
+#include "graph/shapes/einsum_equation.h"
+#include "graph/shapes/shape_functions.h"
 
 namespace temper::graph {
 namespace {
 
 // Each adds the nodes, of which the last gives the result, and says whether it serves this form of the op.
 // The op's rule has already checked the node, and gave `output`.
-using Decomposition = bool (*)(const Site& site, const Shape& output, GraphBuilder& b);
+using Decomposition = bool (*)(const NodeContext& node, const Shape& output, GraphBuilder& b);
 
-bool spell_constant_of_shape(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
-  const std::string value = site.has("value") ? b.add_with("Constant", {}, site.node->attributes)
+bool decompose_constant_of_shape(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
+  const std::string value = node.has("value") ? b.add_with("Constant", {}, node.onnx->attributes)
                                               : b.add("Constant", {}, {{"value_float", 0.0}});
   b.add("Expand", {b.reshaped(value, {}), b.input(0)});
   return true;
 }
 
 // Div rounds toward 0, which leaves a remainder with the sign of the dividend.
-bool spell_integer_mod(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
-  if (!is_integer(site.dtype(0))) return false;
+bool decompose_integer_mod(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
+  if (!is_integer(node.dtype(0))) return false;
   const std::string& divisor = b.input(1);
   const std::string rest =
       b.add("Sub", {b.input(0), b.add("Mul", {b.add("Div", {b.input(0), divisor}), divisor})});
-  if (site.get<int64_t>("fmod", 0) != 0) return true;
+  if (node.get<int64_t>("fmod", 0) != 0) return true;
   const std::string signs = b.add("Mul", {b.add("Sign", {rest}), b.add("Sign", {divisor})});
   b.add("Where", {b.add("Less", {signs, b.number_like(0, rest)}), b.add("Add", {rest, divisor}), rest});
   return true;
 }
 
 // For the bounds that temper's clip can't take as attributes.
-bool spell_clip(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
+bool decompose_clip(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
   const auto is_attribute = [&](size_t input) {
-    return !site.has(input) || (site.tensor(input).is_constant &&
-                                (is_float(site.dtype(input)) || site.type(input).elements() != 1 ||
-                                 std::abs(site.scalar(input)) < 0x1p53));
+    return !node.has(input) || (node.tensor(input).is_constant &&
+                                (is_float(node.dtype(input)) || node.type(input).elements() != 1 ||
+                                 std::abs(node.scalar(input)) < 0x1p53));
   };
   if (is_attribute(1) && is_attribute(2)) return false;
   const std::string raised =
-      site.has(1) ? b.add("Max", {b.input(0), b.reshaped(b.input(1), {})}) : b.input(0);
-  if (site.has(2)) b.add("Min", {raised, b.reshaped(b.input(2), {})});
+      node.has(1) ? b.add("Max", {b.input(0), b.reshaped(b.input(1), {})}) : b.input(0);
+  if (node.has(2)) b.add("Min", {raised, b.reshaped(b.input(2), {})});
   return true;
 }
 
-bool spell_is_inf(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
-  const bool positive = site.get<int64_t>("detect_positive", 1) != 0;
-  const bool negative = site.get<int64_t>("detect_negative", 1) != 0;
+bool decompose_is_inf(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
+  const bool positive = node.get<int64_t>("detect_positive", 1) != 0;
+  const bool negative = node.get<int64_t>("detect_negative", 1) != 0;
   const std::string& x = b.input(0);
   const double sought = positive ? HUGE_VAL : negative ? -HUGE_VAL : NAN;
   b.add("Equal", {positive && negative ? b.add("Abs", {x}) : x, b.number_like(sought, x)});
   return true;
 }
 
-bool spell_trilu(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
-  const Shape& x = site.shape(0, 2);
+bool decompose_trilu(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
+  const Shape& x = node.shape(0, 2);
   const int64_t rows = x.end()[-2];
   const std::string diagonals = b.add("Sub", {b.range(0, x.back()), b.reshaped(b.range(0, rows), {rows, 1})});
-  const std::string kept = b.add(site.get<int64_t>("upper", 1) != 0 ? "GreaterOrEqual" : "LessOrEqual",
-                                 {diagonals, site.has(1) ? b.reshaped(b.input(1), {}) : b.integer(0)});
+  const std::string kept = b.add(node.get<int64_t>("upper", 1) != 0 ? "GreaterOrEqual" : "LessOrEqual",
+                                 {diagonals, node.has(1) ? b.reshaped(b.input(1), {}) : b.integer(0)});
   b.add("Where", {kept, b.input(0), b.number_like(0, b.input(0))});
   return true;
 }
@@ -81,15 +81,15 @@ std::string repeated_positions(const std::string& mode, int64_t size, int64_t be
 }
 
 // An axis at a time. A negative pad cuts.
-bool spell_pad(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
-  const auto mode = site.get<std::string>("mode", "constant");
+bool decompose_pad(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
+  const auto mode = node.get<std::string>("mode", "constant");
   if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "wrap") return false;
-  const Integers pads = pads_of(site);
-  const Integers axes = axes_or_all(site.list("axes", 3), site.type(0));
+  const Integers pads = pads_of(node);
+  const Integers axes = axes_or_all(node.list("axes", 3), node.type(0));
   std::string x = b.input(0);
   const std::string value =
-      site.has(2) ? b.reshaped(b.input(2), {}) : b.number_like(site.get<double>("value", 0), x);
-  Shape shape = site.shape(0);
+      node.has(2) ? b.reshaped(b.input(2), {}) : b.number_like(node.get<double>("value", 0), x);
+  Shape shape = node.shape(0);
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = axes[i];
     const std::array sides{pads[i], pads[axes.size() + i]};
@@ -115,16 +115,16 @@ bool spell_pad(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
 }
 
 // Along one axis, as text models have it: a product of the weights with the gathered windows.
-bool spell_convolution(const Site& site, const Shape& output, GraphBuilder& b) {
+bool decompose_convolution(const NodeContext& node, const Shape& output, GraphBuilder& b) {
   if (output.size() != 3) return false;
-  const Shape& x = site.shape(0);
-  const Shape& w = site.shape(1);
-  const auto groups = site.get<int64_t>("group", 1);
+  const Shape& x = node.shape(0);
+  const Shape& w = node.shape(1);
+  const auto groups = node.get<int64_t>("group", 1);
   if (groups < 1 || w[0] % groups != 0) reject("{} filters can't be shared among {} groups", w[0], groups);
-  const int64_t stride = site.get<Integers>("strides", Integers{1}).front();
-  const int64_t dilation = site.get<Integers>("dilations", Integers{1}).front();
-  auto pads = site.get<Integers>("pads", Integers{0, 0});
-  if (const auto mode = site.get<std::string>("auto_pad", ""); mode.starts_with("SAME")) {
+  const int64_t stride = node.get<Integers>("strides", Integers{1}).front();
+  const int64_t dilation = node.get<Integers>("dilations", Integers{1}).front();
+  auto pads = node.get<Integers>("pads", Integers{0, 0});
+  if (const auto mode = node.get<std::string>("auto_pad", ""); mode.starts_with("SAME")) {
     const int64_t total = std::max<int64_t>(0, (output[2] - 1) * stride + (w[2] - 1) * dilation + 1 - x[2]);
     pads[0] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     pads[1] = total - pads[0];
@@ -138,7 +138,7 @@ bool spell_convolution(const Site& site, const Shape& output, GraphBuilder& b) {
   const std::string sums = b.add("MatMul", {b.reshaped(b.input(1), {groups, w[0] / groups, w[1] * w[2]}),
                                             b.reshaped(windows, {x[0], groups, w[1] * w[2], output[2]})});
   const std::string y = b.reshaped(sums, output);
-  if (site.has(2)) b.add("Add", {y, b.reshaped(b.input(2), {w[0], 1})});
+  if (node.has(2)) b.add("Add", {y, b.reshaped(b.input(2), {w[0], 1})});
   return true;
 }
 
@@ -180,19 +180,19 @@ struct Labelled {
 };
 
 // One or two inputs, and no diagonal. Two make a batch of matrix products.
-bool spell_einsum(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
-  const Equation equation = equation_of(site);
+bool decompose_einsum(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
+  const EinsumEquation equation = einsum_equation(node);
   const auto has_repeats = [](const std::string& labels) {
     return std::set(labels.begin(), labels.end()).size() != labels.size();
   };
-  if (!is_float(site.dtype(0)) || equation.inputs.size() != site.inputs.size() ||
+  if (!is_float(node.dtype(0)) || equation.inputs.size() != node.inputs.size() ||
       equation.inputs.size() > 2 || has_repeats(equation.output) ||
       std::ranges::any_of(equation.inputs, has_repeats))
     return false;
   std::vector<Labelled> operands;
   for (size_t input = 0; const std::string& labels : equation.inputs) {
     Labelled& operand = operands.emplace_back(Labelled{b.input(input), labels});
-    for (size_t axis = 0; axis < labels.size(); ++axis) operand.sizes[labels[axis]] = site.shape(input)[axis];
+    for (size_t axis = 0; axis < labels.size(); ++axis) operand.sizes[labels[axis]] = node.shape(input)[axis];
     ++input;
   }
   Labelled result = operands.front();
@@ -222,49 +222,49 @@ bool spell_einsum(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
 }
 
 // Its output has the scale's dtype, where temper's has x's.
-bool spell_mixed_rms_normalization(const Site& site, const Shape& /*output*/, GraphBuilder& b) {
-  if (!site.has(1) || site.dtype(0) == site.dtype(1) || site.node->outputs.size() > 1) return false;
+bool decompose_mixed_rms_normalization(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
+  if (!node.has(1) || node.dtype(0) == node.dtype(1) || node.onnx->outputs.size() > 1) return false;
   const auto widened = [&](size_t input) {
     return b.add("CastLike", {b.input(input), b.add("Constant", {}, {{"value_float", 0.0}})});
   };
   b.add("CastLike",
-        {b.add_with("RMSNormalization", {widened(0), widened(1)}, site.node->attributes), b.input(1)});
+        {b.add_with("RMSNormalization", {widened(0), widened(1)}, node.onnx->attributes), b.input(1)});
   return true;
 }
 
 }  // namespace
 
-std::optional<Graph> decompose(const Site& site) {
+std::optional<Graph> decompose(const NodeContext& node) {
   static const std::map<std::string, Decomposition, std::less<>> decompositions{
-      {"Clip", spell_clip},
-      {"ConstantOfShape", spell_constant_of_shape},
-      {"Conv", spell_convolution},
-      {"Einsum", spell_einsum},
-      {"IsInf", spell_is_inf},
-      {"Mod", spell_integer_mod},
-      {"Pad", spell_pad},
-      {"RMSNormalization", spell_mixed_rms_normalization},
-      {"SimplifiedLayerNormalization", spell_mixed_rms_normalization},
-      {"Trilu", spell_trilu}};
-  const auto found = decompositions.find(site.node->op);
-  const auto is_unfit = [](const Tensor* input) {
-    return input != nullptr && (!input->type || input->type->dtype == lacking_dtype);
+      {"Clip", decompose_clip},
+      {"ConstantOfShape", decompose_constant_of_shape},
+      {"Conv", decompose_convolution},
+      {"Einsum", decompose_einsum},
+      {"IsInf", decompose_is_inf},
+      {"Mod", decompose_integer_mod},
+      {"Pad", decompose_pad},
+      {"RMSNormalization", decompose_mixed_rms_normalization},
+      {"SimplifiedLayerNormalization", decompose_mixed_rms_normalization},
+      {"Trilu", decompose_trilu}};
+  const auto found = decompositions.find(node.onnx->op);
+  const auto is_unfit = [](const TensorInfo* input) {
+    return input != nullptr && (!input->type || input->type->dtype == unsupported_dtype);
   };
-  if (found == decompositions.end() || site.node->outputs.empty() || site.node->outputs.front().empty() ||
-      std::ranges::any_of(site.inputs, is_unfit))
+  if (found == decompositions.end() || node.onnx->outputs.empty() || node.onnx->outputs.front().empty() ||
+      std::ranges::any_of(node.inputs, is_unfit))
     return std::nullopt;
   try {
-    const Rule rule = find_rule(site.node->op);
-    const Outcome outcome = rule != nullptr ? rule(site) : same_type(site);
-    const TensorType& output = outcome.outputs.front();
+    const ShapeFunction function = find_shape_function(node.onnx->op);
+    const LoweredNode result = function != nullptr ? function(node) : same_type(node);
+    const TensorType& output = result.outputs.front();
     const auto is_empty = [](int64_t size) { return size <= 0; };
-    if (outcome.is_view || output.shape.size() > max_rank || std::ranges::any_of(output.shape, is_empty))
+    if (result.is_view || output.shape.size() > max_rank || std::ranges::any_of(output.shape, is_empty))
       return std::nullopt;
     check_size(output);
-    GraphBuilder builder(site);
-    return found->second(site, output.shape, builder) ? std::optional(std::move(builder).finish())
+    GraphBuilder builder(node);
+    return found->second(node, output.shape, builder) ? std::optional(std::move(builder).finish())
                                                       : std::nullopt;
-  } catch (const Unknown&) {
+  } catch (const CannotInfer&) {
     return std::nullopt;
   }
 }

@@ -2,7 +2,7 @@
 // need no kernel of their own, run on every target, and fold exactly.
 #pragma once
 
-#include "graph/lower/site.h"
+#include "graph/ir/node_context.h"
 
 namespace temper::graph {
 
@@ -11,6 +11,6 @@ constexpr int decomposition_opset = 23;
 
 // A graph that takes the node's inputs and gives its first output. Nothing if the op, or this form of it, has
 // none. Rejects a node whose inputs don't fit it.
-std::optional<Graph> decompose(const Site& site);
+std::optional<Graph> decompose(const NodeContext& node);
 
 }  // namespace temper::graph

@@ -5,8 +5,8 @@
 namespace temper::graph {
 
 // The names start with the output's, which keeps them apart from it, and shows in messages where they belong.
-GraphBuilder::GraphBuilder(const Site& site) : node_(*site.node) {
-  for (size_t i = 0; i < site.inputs.size(); ++i)
+GraphBuilder::GraphBuilder(const NodeContext& node) : node_(*node.onnx) {
+  for (size_t i = 0; i < node.inputs.size(); ++i)
     graph_.inputs.push_back({fmt::format("{}/input {}", node_.outputs.front(), i)});
 }
 

@@ -1,13 +1,13 @@
 // Writes the nodes that stand in for one node. Tensors are known by their names.
 #pragma once
 
-#include "graph/lower/site.h"
+#include "graph/ir/node_context.h"
 
 namespace temper::graph {
 
 class GraphBuilder {
  public:
-  explicit GraphBuilder(const Site& site);
+  explicit GraphBuilder(const NodeContext& node);
 
   // The node's input with that number.
   const std::string& input(size_t number) const { return graph_.inputs.at(number).name; }

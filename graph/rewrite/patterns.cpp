@@ -42,21 +42,21 @@ Pattern over_its_root_mean_square(const Pattern& x) {
   return any_of({op("div", {x, root}), x * any_of({op("reciprocal", {root}), op("div", {number(1), root})})});
 }
 
-struct Spelling {
+struct Idiom {
   std::string op;
   std::vector<Setting> attributes;
   Pattern pattern;
 };
 
 // Of two that match, the first counts.
-const std::vector<Spelling>& spellings() {
-  static const std::vector<Spelling> all = [] {
+const std::vector<Idiom>& idioms() {
+  static const std::vector<Idiom> all = [] {
     using std::numbers::pi, std::numbers::sqrt2;
     const Pattern x{Pattern::Kind::input};
     const Pattern erf = op("erf", {any_of({op("div", {x, number(sqrt2)}), x * number(1 / sqrt2)})});
     const Pattern cube = any_of({op("pow", {x, number(3)}), x * x * x});
     const Pattern tanh = op("tanh", {number(std::sqrt(2 / pi)) * (x + number(0.044715) * cube)});
-    return std::vector<Spelling>{
+    return std::vector<Idiom>{
         {"layer_normalization", {}, over_its_root_mean_square(op("sub", {x, op("reduce_mean", {x})}))},
         {"rms_normalization", {}, over_its_root_mean_square(x)},
         {"gelu", {}, product_of(x, number(0.5), erf + number(1))},
@@ -69,9 +69,9 @@ const std::vector<Spelling>& spellings() {
 
 // Its numbers are read only once the whole form has matched, since that fixes them for good.
 struct Match {
-  const Tensor* input = nullptr;
-  const Tensor* epsilon = nullptr;
-  std::vector<std::pair<const Tensor*, double>> numbers;
+  const TensorInfo* input = nullptr;
+  const TensorInfo* epsilon = nullptr;
+  std::vector<std::pair<const TensorInfo*, double>> numbers;
   std::vector<Operation*> operations;
 };
 
@@ -82,35 +82,35 @@ std::optional<size_t> first_reduced_axis(const Shape& x, const Shape& mean) {
   return product(std::span(mean).subspan(axis)) == 1 ? std::optional(axis) : std::nullopt;
 }
 
-class Recogniser {
+class PatternMatcher {
  public:
-  Recogniser(Trace& trace, const OpTable& ops) : trace_(trace), ops_(ops) {}
+  PatternMatcher(LoweredGraph& lowered, const OpTable& ops) : lowered_(lowered), ops_(ops) {}
 
   void visit(Operation& operation) {
-    if (operation.role == Role::view && operation.outputs[0]->type == operation.inputs[0]->type)
+    if (operation.status == NodeStatus::view && operation.outputs[0]->type == operation.inputs[0]->type)
       copies_[operation.outputs[0]] = original(operation.inputs[0]);
-    if (operation.role != Role::run || operation.launches.size() != 1) return;
-    const Tensor* output = operation.outputs[0];
-    makers_[output] = &operation;
-    for (const Spelling& spelling : spellings()) {
-      for (const Match& match : matches(spelling.pattern, output, {})) {
-        const std::optional<Launch> launch = launch_of(spelling, match, *output->type);
-        if (!launch) continue;
+    if (operation.status != NodeStatus::run || operation.calls.size() != 1) return;
+    const TensorInfo* output = operation.outputs[0];
+    producers_[output] = &operation;
+    for (const Idiom& idiom : idioms()) {
+      for (const Match& match : matches(idiom.pattern, output, {})) {
+        const std::optional<OpCall> call = call_of(idiom, match, *output->type);
+        if (!call) continue;
         for (Operation* part : match.operations) part->is_in_pattern = part != &operation;
-        operation.launches = {*launch};
+        operation.calls = {*call};
         return;
       }
     }
   }
 
  private:
-  const Tensor* original(const Tensor* tensor) const {
+  const TensorInfo* original(const TensorInfo* tensor) const {
     return copies_.contains(tensor) ? copies_.at(tensor) : tensor;
   }
 
   // Every way in which it matches, given what has matched so far.
-  std::vector<Match> matches(const Pattern& pattern, const Tensor* given, Match match) const {
-    const Tensor* tensor = original(given);
+  std::vector<Match> matches(const Pattern& pattern, const TensorInfo* given, Match match) const {
+    const TensorInfo* tensor = original(given);
     if (pattern.kind == Pattern::Kind::op) return op_matches(pattern, tensor, std::move(match));
     std::vector<Match> found;
     if (pattern.kind == Pattern::Kind::any_of) {
@@ -128,15 +128,15 @@ class Recogniser {
     return found;
   }
 
-  std::vector<Match> op_matches(const Pattern& pattern, const Tensor* tensor, Match match) const {
-    const auto maker = makers_.find(tensor);
-    if (maker == makers_.end()) return {};
-    const Launch& launch = maker->second->launches[0];
-    if (launch.stage.op->name != pattern.op || launch.inputs.size() != pattern.parts.size()) return {};
-    match.operations.push_back(maker->second);
-    std::vector<const Tensor*> inputs = launch.inputs;
+  std::vector<Match> op_matches(const Pattern& pattern, const TensorInfo* tensor, Match match) const {
+    const auto producer = producers_.find(tensor);
+    if (producer == producers_.end()) return {};
+    const OpCall& call = producer->second->calls[0];
+    if (call.stage.op->name != pattern.op || call.inputs.size() != pattern.parts.size()) return {};
+    match.operations.push_back(producer->second);
+    std::vector<const TensorInfo*> inputs = call.inputs;
     std::vector<Match> found;
-    for (int order = 0; order < (launch.stage.op->commutative ? 2 : 1); ++order) {
+    for (int order = 0; order < (call.stage.op->commutative ? 2 : 1); ++order) {
       std::vector<Match> so_far{match};
       for (size_t i = 0; i < inputs.size(); ++i) {
         for (const Match& earlier : std::exchange(so_far, {}))
@@ -149,49 +149,48 @@ class Recogniser {
   }
 
   // To within its dtype's rounding, or that of the seven digits which people type.
-  bool is_about(const Tensor& tensor, double number) const {
-    const double value = trace_.folder.numbers(tensor).front();
+  bool is_about(const TensorInfo& tensor, double number) const {
+    const double value = lowered_.folder.numbers(tensor).front();
     return value == round_to(tensor.type->dtype, number) || std::abs(value - number) <= 2e-7 * number;
   }
 
-  std::optional<Launch> launch_of(const Spelling& spelling, const Match& match,
-                                  const TensorType& output) const {
+  std::optional<OpCall> call_of(const Idiom& idiom, const Match& match, const TensorType& output) const {
     if (match.input->type != output || !is_float(output.dtype)) return std::nullopt;
     std::optional<size_t> axis;
     for (const Operation* part : match.operations) {
-      const Stage& stage = part->launches[0].stage;
+      const Stage& stage = part->calls[0].stage;
       if (stage.op->name != "reduce_mean") continue;
       const std::optional<size_t> own = first_reduced_axis(output.shape, stage.output.shape);
       if (!own || stage.inputs[0] != output || (axis && axis != own)) return std::nullopt;
       axis = own;
     }
-    std::vector<Setting> attributes = spelling.attributes;
+    std::vector<Setting> attributes = idiom.attributes;
     try {
       if (!std::ranges::all_of(match.numbers,
                                [&](const auto& pair) { return is_about(*pair.first, pair.second); }))
         return std::nullopt;
       if (axis) {
-        const auto epsilon = static_cast<float>(trace_.folder.numbers(*match.epsilon).front());
+        const auto epsilon = static_cast<float>(lowered_.folder.numbers(*match.epsilon).front());
         if (!(epsilon >= 0)) return std::nullopt;
         attributes = {{"axis", std::to_string(*axis)}, {"epsilon", fmt::format("{}", epsilon)}};
       }
-    } catch (const Unknown&) {
+    } catch (const CannotInfer&) {
       return std::nullopt;
     }
-    return Launch{make_stage(ops_.find(spelling.op), {output}, attributes, std::nullopt), {match.input}};
+    return OpCall{make_stage(ops_.find(idiom.op), {output}, attributes, std::nullopt), {match.input}};
   }
 
-  Trace& trace_;
+  LoweredGraph& lowered_;
   const OpTable& ops_;
-  std::unordered_map<const Tensor*, Operation*> makers_;
-  std::unordered_map<const Tensor*, const Tensor*> copies_;
+  std::unordered_map<const TensorInfo*, Operation*> producers_;
+  std::unordered_map<const TensorInfo*, const TensorInfo*> copies_;
 };
 
 }  // namespace
 
-void recognise_patterns(Trace& trace, const OpTable& ops) {
-  Recogniser recogniser(trace, ops);
-  for (Operation& operation : trace.operations) recogniser.visit(operation);
+void replace_patterns(LoweredGraph& lowered, const OpTable& ops) {
+  PatternMatcher matcher(lowered, ops);
+  for (Operation& operation : lowered.operations) matcher.visit(operation);
 }
 
 }  // namespace temper::graph

@@ -2,12 +2,12 @@
 // nan_to_zero.
 #pragma once
 
-#include "graph/lower/trace.h"
+#include "graph/ir/lowered_graph.h"
 
 namespace temper::graph {
 
 // The last node of each spelling becomes the whole op, on the spelling's input. The others are only marked,
 // and still run if something else reads them.
-void recognise_patterns(Trace& trace, const OpTable& ops);
+void replace_patterns(LoweredGraph& lowered, const OpTable& ops);
 
 }  // namespace temper::graph

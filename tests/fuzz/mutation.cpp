@@ -3,7 +3,7 @@
 #include <array>
 #include <protozero/pbf_writer.hpp>
 
-#include "graph/onnx/wire.h"
+#include "graph/onnx/protobuf.h"
 
 namespace temper::fuzz {
 namespace {

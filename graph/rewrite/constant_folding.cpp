@@ -1,6 +1,6 @@
 // Moving elements and arithmetic on integers are left to the CPU's kernels, which are exact. The rest is
 // worked out by the references, in doubles.
-#include "graph/lower/formulas.h"
+#include "graph/rewrite/constant_folding.h"
 
 #include <algorithm>
 #include <cmath>
@@ -46,7 +46,7 @@ FoldingKernel exact_kernel(const Stage& stage) {
 
 // Doubles hold whole numbers exactly only below 2^53, and don't wrap as integers do.
 void check_exact(bool is_exact) {
-  if (!is_exact) throw Unknown("it depends on integers too large for temper to fold that op exactly");
+  if (!is_exact) throw CannotInfer("it depends on integers too large for temper to fold that op exactly");
 }
 
 Bytes by_reference(const Stage& stage, InputData inputs) {
@@ -70,16 +70,16 @@ Bytes by_reference(const Stage& stage, InputData inputs) {
 
 }  // namespace
 
-Formula formula_of(const Launch& launch, DType output, ConstantFolder& folder) {
-  const std::string& family = launch.stage.op->family;
-  if ((family != "injective" && family != "reduce" && family != "scan") || launch.inputs.size() >= max_inputs)
+Evaluator evaluator_of(const OpCall& call, DType output, ConstantFolder& folder) {
+  const std::string& family = call.stage.op->family;
+  if ((family != "injective" && family != "reduce" && family != "scan") || call.inputs.size() >= max_inputs)
     return nullptr;
-  return [launch, output, &folder] {
-    Stage stage = launch.stage;
+  return [call, output, &folder] {
+    Stage stage = call.stage;
     stage.output.dtype = output;
     std::vector<const void*> data;
     std::vector<reference::Input> inputs;
-    for (size_t i = 0; const Tensor* input : launch.inputs) {
+    for (size_t i = 0; const TensorInfo* input : call.inputs) {
       data.push_back(folder.bytes(*input).data());
       inputs.push_back({data.back(), input->type->dtype});
       stage.inputs[i].dtype = input->type->dtype;
@@ -91,8 +91,8 @@ Formula formula_of(const Launch& launch, DType output, ConstantFolder& folder) {
       ++i;
     }
     if (stage.op->check_values) {
-      if (stage.inputs[1].dtype != launch.stage.inputs[1].dtype)
-        throw Unknown("its indices are not i32 or i64");
+      if (stage.inputs[1].dtype != call.stage.inputs[1].dtype)
+        throw CannotInfer("its indices are not i32 or i64");
       stage.op->check_values(stage, inputs);
     }
     const FoldingKernel kernel = exact_kernel(stage);

@@ -1,4 +1,4 @@
-#include "graph/lower/tensor.h"
+#include "graph/ir/tensor_info.h"
 
 #include "core/error.h"
 #include "core/tensor/element.h"
@@ -7,7 +7,9 @@
 namespace temper::graph {
 namespace {
 
-[[noreturn]] void give_up_folding() { throw Unknown("it depends on a constant past the limits on folding"); }
+[[noreturn]] void give_up_folding() {
+  throw CannotInfer("it depends on a constant past the limits on folding");
+}
 
 }  // namespace
 
@@ -16,13 +18,13 @@ void ConstantFolder::spend(int64_t elements) {
   work_ += elements;
 }
 
-const Bytes& ConstantFolder::bytes(const Tensor& tensor) {
-  if (!tensor.is_constant || !tensor.type) throw Unknown("it depends on values that come at run time");
+const Bytes& ConstantFolder::bytes(const TensorInfo& tensor) {
+  if (!tensor.is_constant || !tensor.type) throw CannotInfer("it depends on values that come at run time");
   const int64_t count = tensor.type->elements();
   if (count == 0) return known_[&tensor];
-  const Tensor& own = *tensor.storage();
+  const TensorInfo& own = *tensor.storage();
   if (const auto found = known_.find(&own); found != known_.end()) return found->second;
-  if (!own.formula) throw Unknown("it depends on a constant that temper can't fold");
+  if (!own.evaluator) throw CannotInfer("it depends on a constant that temper can't fold");
   if (count > max_folded_elements || depth_ == max_folding_depth) give_up_folding();
 
   // Before the work, so that a formula which fails at its end can't be tried for nothing again and again.
@@ -30,17 +32,17 @@ const Bytes& ConstantFolder::bytes(const Tensor& tensor) {
   Bytes result;
   ++depth_;
   try {
-    result = own.formula();
+    result = own.evaluator();
   } catch (...) {
     --depth_;
     throw;
   }
   --depth_;
-  ensure(std::ssize(result) == tensor.type->bytes(), "a formula gives every element");
+  ensure(std::ssize(result) == tensor.type->bytes(), "an evaluator gives every element");
   return known_[&own] = std::move(result);
 }
 
-Reals ConstantFolder::numbers(const Tensor& tensor) {
+Reals ConstantFolder::numbers(const TensorInfo& tensor) {
   const Bytes& held = bytes(tensor);
   spend(tensor.type->elements());
   Reals result(tensor.type->elements());
@@ -49,7 +51,7 @@ Reals ConstantFolder::numbers(const Tensor& tensor) {
   return result;
 }
 
-Integers ConstantFolder::integers(const Tensor& tensor) {
+Integers ConstantFolder::integers(const TensorInfo& tensor) {
   const Bytes& held = bytes(tensor);
   if (tensor.type->dtype == DType::i64) {
     spend(tensor.type->elements());
@@ -77,7 +79,7 @@ Bytes tabulate_integers(DType dtype, int64_t count, const std::function<int64_t(
   return bytes;
 }
 
-Formula reading(const StoredTensor& stored, const Path& folder) {
+Evaluator stored_evaluator(const StoredTensor& stored, const Path& folder) {
   return [&stored, &folder] {
     const std::string text = read_bytes(stored, folder);
     const auto bytes = std::as_bytes(std::span(text));

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "graph/executors/constant_pool.h"
-#include "graph/lower/trace.h"
+#include "graph/ir/lowered_graph.h"
 
 namespace temper::graph {
 
@@ -20,6 +20,6 @@ struct SharedParts {
 };
 
 // No output of the trace needs a node that is left out.
-NetworkVariant wire(Trace& trace, SharedParts& shared);
+NetworkVariant build_variant(LoweredGraph& lowered, SharedParts& shared);
 
 }  // namespace temper::graph

@@ -1,4 +1,4 @@
-#include "graph/lower/rules.h"
+#include "graph/shapes/shape_functions.h"
 
 #include <numeric>
 
@@ -7,28 +7,27 @@
 
 namespace temper::graph {
 
-Rule find_rule(std::string_view op) {
-  static const Rules rules = [] {
-    Rules all;
-    for (const auto some : {view_rules, folding_rules, image_rules, tensor_rules, contrib_rules})
-      all.merge(some());
+ShapeFunction find_shape_function(std::string_view op) {
+  static const ShapeFunctions functions = [] {
+    ShapeFunctions all;
+    for (const auto some : {view_ops, constant_ops, image_ops, other_ops, contrib_ops}) all.merge(some());
     return all;
   }();
-  const auto found = rules.find(op);
-  return found == rules.end() ? nullptr : found->second;
+  const auto found = functions.find(op);
+  return found == functions.end() ? nullptr : found->second;
 }
 
-Outcome giving(Shape shape, DType dtype, Formula formula) {
-  return {.outputs = {{std::move(shape), dtype}}, .formulas = {std::move(formula)}};
+LoweredNode with_output(Shape shape, DType dtype, Evaluator evaluator) {
+  return {.outputs = {{std::move(shape), dtype}}, .evaluators = {std::move(evaluator)}};
 }
 
-Outcome same_type(const Site& site) { return giving(site.shape(0), site.dtype(0)); }
+LoweredNode same_type(const NodeContext& node) { return with_output(node.shape(0), node.dtype(0)); }
 
-Outcome view_as(const Site& site, Shape shape) {
-  Outcome outcome = giving(std::move(shape), site.dtype(0));
-  outcome.is_view = true;
-  outcome.inputs_read = 1;
-  return outcome;
+LoweredNode view_as(const NodeContext& node, Shape shape) {
+  LoweredNode result = with_output(std::move(shape), node.dtype(0));
+  result.is_view = true;
+  result.inputs_read = 1;
+  return result;
 }
 
 Shape broadcast_shape(const Shape& left, const Shape& right) {
@@ -49,12 +48,12 @@ Shape product_shape(const Shape& left, const Shape& right) {
   return shape;
 }
 
-Shape tiled_shape(const Site& site) {
-  const Integers repeats = site.integers(1);
-  Shape shape = site.shape(0);
-  if (repeats.size() != shape.size() || site.has(2)) {
+Shape tiled_shape(const NodeContext& node) {
+  const Integers repeats = node.integers(1);
+  Shape shape = node.shape(0);
+  if (repeats.size() != shape.size() || node.has(2)) {
     reject("repeats is {}, but must have a count for each axis of {}", value_text(repeats),
-           site.type(0).text());
+           node.type(0).text());
   }
   for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = size_product(shape[axis], repeats[axis]);
   return shape;

@@ -1,4 +1,4 @@
-#include "graph/onnx/wire.h"
+#include "graph/onnx/protobuf.h"
 
 #include <protozero/pbf_reader.hpp>
 

@@ -1,9 +1,9 @@
-#include "graph/lower/equation.h"
+#include "graph/shapes/einsum_equation.h"
 
 #include <algorithm>
 
 #include "core/error.h"
-#include "graph/lower/rules.h"
+#include "graph/shapes/shape_functions.h"
 
 namespace temper::graph {
 namespace {
@@ -17,14 +17,14 @@ std::string axis_labels(const std::string& term, size_t dots) {
 
 }  // namespace
 
-Equation equation_of(const Site& site) {
-  const std::string text = replace_all(site.get<std::string>("equation"), " ", "");
+EinsumEquation einsum_equation(const NodeContext& node) {
+  const std::string text = replace_all(node.get<std::string>("equation"), " ", "");
   const size_t arrow = text.find("->");
-  Equation equation;
+  EinsumEquation equation;
   std::map<char, int> uses;
   size_t most_dots = 0;
   for (const std::string& term : split(text.substr(0, arrow), ",")) {
-    const Shape& shape = site.shape(equation.inputs.size());
+    const Shape& shape = node.shape(equation.inputs.size());
     const size_t dots = shape.size() - std::min(shape.size(), axis_labels(term, 0).size());
     const std::string& labels = equation.inputs.emplace_back(axis_labels(term, dots));
     if (labels.size() != shape.size()) reject("{} doesn't fit {}", quote(term), shape_text(shape));

@@ -1,8 +1,8 @@
-#include "graph/rewrite/chains.h"
+#include "graph/rewrite/fusion.h"
 
 #include <algorithm>
 
-#include "graph/rewrite/product_operands.h"
+#include "graph/rewrite/transpose_folding.h"
 #include "schedules/ops/fusion.h"
 #include "schedules/ops/notation.h"
 
@@ -35,16 +35,16 @@ std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, c
 }
 
 // The launch as the next stage of a chain, whose result is its input number `place`.
-std::optional<Launch> as_next_stage(Launch launch, size_t place, const TensorType& result) {
-  Stage& stage = launch.stage;
+std::optional<OpCall> as_next_stage(OpCall call, size_t place, const TensorType& result) {
+  Stage& stage = call.stage;
   if (stage.op->commutative) {
     std::swap(stage.inputs[0], stage.inputs[place]);
-    std::swap(launch.inputs[0], launch.inputs[place]);
+    std::swap(call.inputs[0], call.inputs[place]);
     place = 0;
   }
   stage.previous = place;
-  launch.inputs.erase(launch.inputs.begin() + static_cast<ptrdiff_t>(place));
-  if (stage.op->view && stage.inputs[0] == result) return launch;
+  call.inputs.erase(call.inputs.begin() + static_cast<ptrdiff_t>(place));
+  if (stage.op->view && stage.inputs[0] == result) return call;
   if (!stage.op->steps || stage.output.elements() != result.elements()) return std::nullopt;
   for (TensorType& input : stage.inputs) {
     const auto shape = reshaped_operand(input.shape, stage.output.shape, result.shape);
@@ -52,7 +52,7 @@ std::optional<Launch> as_next_stage(Launch launch, size_t place, const TensorTyp
     input.shape = *shape;
   }
   stage.inputs[place].shape = stage.output.shape = result.shape;
-  return launch;
+  return call;
 }
 
 bool is_bias_of(const Workload& workload, const Stage& next) {
@@ -62,10 +62,10 @@ bool is_bias_of(const Workload& workload, const Stage& next) {
   return !shape.empty() && shape.back() == product(shape) && shape.back() == last.output.shape.back();
 }
 
-bool extend(Chain& chain, const Launch& launch, size_t place) {
-  const std::optional<Launch> next = as_next_stage(launch, place, chain.workload.output());
+bool extend(FusionGroup& group, const OpCall& call, size_t place) {
+  const std::optional<OpCall> next = as_next_stage(call, place, group.workload.output());
   if (!next) return false;
-  Workload longer = chain.workload;
+  Workload longer = group.workload;
   if (is_bias_of(longer, next->stage)) {
     const TensorType& bias = next->stage.inputs[1];
     longer.stages.back().inputs.push_back({{bias.elements()}, bias.dtype});
@@ -75,72 +75,70 @@ bool extend(Chain& chain, const Launch& launch, size_t place) {
   if (longer.stages.size() > max_stages || longer.inputs().size() >= max_inputs ||
       split_into_passes(longer).size() > 1)
     return false;
-  chain.workload = std::move(longer);
-  chain.inputs.insert(chain.inputs.end(), next->inputs.begin(), next->inputs.end());
+  group.workload = std::move(longer);
+  group.inputs.insert(group.inputs.end(), next->inputs.begin(), next->inputs.end());
   return true;
 }
 
-class ChainMaker {
+class Fuser {
  public:
-  explicit ChainMaker(Trace& trace) : trace_(trace), operands_(trace) {}
+  explicit Fuser(LoweredGraph& lowered) : lowered_(lowered), transposes_(lowered) {}
 
-  std::vector<Chain> chains() {
+  std::vector<FusionGroup> groups() {
     std::vector<Piece> pieces;
-    for (const Operation& operation : trace_.operations) {
-      for (size_t i = 0; i < operation.launches.size(); ++i) {
-        Piece piece{operation.launches[i], operation.outputs[i], &operation};
-        operands_.note(operation.launches[i], piece.output);
-        if (operation.role != Role::run || piece.launch.stage.output.elements() == 0) continue;
-        operands_.absorb_into(piece.launch);
+    for (const Operation& operation : lowered_.operations) {
+      for (size_t i = 0; i < operation.calls.size(); ++i) {
+        Piece piece{operation.calls[i], operation.outputs[i], &operation};
+        transposes_.note(operation.calls[i], piece.output);
+        if (operation.status != NodeStatus::run || piece.call.stage.output.elements() == 0) continue;
+        transposes_.absorb_into(piece.call);
         pieces.push_back(std::move(piece));
       }
     }
     for (const Piece& piece : pieces) {
-      if (!operands_.is_absorbed(piece.output)) add(piece);
+      if (!transposes_.is_absorbed(piece.output)) add(piece);
     }
-    std::vector<Chain> chains;
-    for (std::optional<Chain>& chain : chains_) {
-      if (chain) chains.push_back(std::move(*chain));
+    std::vector<FusionGroup> groups;
+    for (std::optional<FusionGroup>& group : groups_) {
+      if (group) groups.push_back(std::move(*group));
     }
-    return chains;
+    return groups;
   }
 
  private:
   struct Piece {
-    Launch launch;
-    const Tensor* output;
+    OpCall call;
+    const TensorInfo* output;
     const Operation* operation;
   };
-
-  bool has_one_reader(const Tensor* tensor) const { return trace_.reads.at(tensor->storage()) == 1; }
 
   // Of the chains that give its inputs, it joins the latest that will have it. That chain moves to its place
   // in the order, where all the inputs are ready.
   void add(const Piece& piece) {
-    const Launch& launch = piece.launch;
+    const OpCall& call = piece.call;
     std::map<size_t, size_t, std::greater<>> places;
-    for (size_t place = 0; place < launch.inputs.size(); ++place) {
-      const Tensor* input = launch.inputs[place]->storage();
-      if (ends_.contains(input) && has_one_reader(input)) places[ends_.at(input)] = place;
+    for (size_t place = 0; place < call.inputs.size(); ++place) {
+      const TensorInfo* input = call.inputs[place]->storage();
+      if (ends_.contains(input) && lowered_.has_one_reader(input)) places[ends_.at(input)] = place;
     }
-    std::optional<Chain> chain;
+    std::optional<FusionGroup> group;
     for (const auto& [index, place] : places) {
-      if (!chain && extend(*chains_[index], launch, place)) chain.swap(chains_[index]);
+      if (!group && extend(*groups_[index], call, place)) group.swap(groups_[index]);
     }
-    if (!chain) chain = {.workload = {{launch.stage}}, .inputs = launch.inputs, .first = piece.operation};
-    chain->output = piece.output;
-    ends_[piece.output] = chains_.size();
-    chains_.push_back(std::move(chain));
+    if (!group) group = {.workload = {{call.stage}}, .inputs = call.inputs, .first = piece.operation};
+    group->output = piece.output;
+    ends_[piece.output] = groups_.size();
+    groups_.push_back(std::move(group));
   }
 
-  const Trace& trace_;
-  ProductOperands operands_;
-  std::vector<std::optional<Chain>> chains_;
-  std::map<const Tensor*, size_t> ends_;  // The chain that gives each tensor.
+  const LoweredGraph& lowered_;
+  TransposeFolder transposes_;
+  std::vector<std::optional<FusionGroup>> groups_;
+  std::map<const TensorInfo*, size_t> ends_;  // The chain that gives each tensor.
 };
 
 }  // namespace
 
-std::vector<Chain> chains_of(Trace& trace) { return ChainMaker(trace).chains(); }
+std::vector<FusionGroup> fuse(LoweredGraph& lowered) { return Fuser(lowered).groups(); }
 
 }  // namespace temper::graph

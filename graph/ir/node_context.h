@@ -1,7 +1,7 @@
 // A node where it stands in a model, with what is known of its inputs: all that a rule for an op sees.
 #pragma once
 
-#include "graph/lower/tensor.h"
+#include "graph/ir/tensor_info.h"
 #include "graph/onnx/model.h"
 #include "schedules/ops/schema.h"
 
@@ -9,32 +9,32 @@ namespace temper::graph {
 
 // Asking for something that the node lacks, or has in another form, rejects it. It is cheap to copy into a
 // formula.
-struct Site {
+struct NodeContext {
   const Model* model;
-  const Node* node;
+  const Node* onnx;
   int opset;
-  std::span<const Tensor* const> inputs;  // Each has a type. One that is left out is null.
+  std::span<const TensorInfo* const> inputs;  // Each has a type. One that is left out is null.
   ConstantFolder* folder;
 
   bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
-  const Tensor& tensor(size_t input) const;
+  const TensorInfo& tensor(size_t input) const;
   const TensorType& type(size_t input) const { return *tensor(input).type; }
   DType dtype(size_t input) const { return type(input).dtype; }
   const Shape& shape(size_t input, size_t least_rank = 0) const;
 
-  // These fold the input, and so may throw Unknown.
+  // These fold the input, and so may throw CannotInfer.
   Reals numbers(size_t input) const { return folder->numbers(tensor(input)); }
   Integers integers(size_t input) const { return folder->integers(tensor(input)); }
   double scalar(size_t input) const;
 
-  bool has(std::string_view attribute) const { return node->attributes.contains(attribute); }
+  bool has(std::string_view attribute) const { return onnx->attributes.contains(attribute); }
 
   // Without a fallback, the attribute is required.
   template <class Kind>
   Kind get(std::string_view attribute, std::optional<Kind> fallback = std::nullopt) const {
-    const auto found = node->attributes.find(attribute);
-    if (found == node->attributes.end() && fallback) return *fallback;
-    if (found == node->attributes.end() || !found->second.value ||
+    const auto found = onnx->attributes.find(attribute);
+    if (found == onnx->attributes.end() && fallback) return *fallback;
+    if (found == onnx->attributes.end() || !found->second.value ||
         !std::holds_alternative<Kind>(*found->second.value))
       reject_attribute(attribute);
     return std::get<Kind>(*found->second.value);
@@ -51,17 +51,17 @@ struct Site {
 
 // One of temper's ops, on some of the model's tensors. The stage may see them in other shapes with as many
 // elements.
-struct Launch {
+struct OpCall {
   Stage stage;
-  std::vector<const Tensor*> inputs;
+  std::vector<const TensorInfo*> inputs;
 };
 
 // What a node comes to.
-struct Outcome {
+struct LoweredNode {
   std::vector<TensorType> outputs;       // The first few.
-  std::vector<Formula> formulas;         // For the first few of those, should the inputs be constants.
-  std::vector<Launch> launches;          // One for each output, if temper runs the node.
-  std::string obstacle;                  // Why it doesn't, if it has the op.
+  std::vector<Evaluator> evaluators;     // For the first few of those, should the inputs be constants.
+  std::vector<OpCall> calls;             // One for each output, if temper runs the node.
+  std::string reason;                    // Why it doesn't, if it has the op.
   bool is_view = false;                  // The first output is the first input's memory.
   const StoredTensor* stored = nullptr;  // The output, if the file holds it.
   bool is_random = false;

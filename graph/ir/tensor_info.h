@@ -16,36 +16,36 @@ constexpr int max_folding_depth = 256;            // Formulas that wait for each
 
 // A tensor's elements as kernels hold them, so that an i64 keeps all its bits.
 using Bytes = std::vector<std::byte>;
-using Formula = std::function<Bytes()>;
+using Evaluator = std::function<Bytes()>;
 
-struct Tensor {
+struct TensorInfo {
   std::string name;
   std::optional<TensorType> type;
-  std::string hidden_by;  // Without a type: the op or the input where shapes were lost.
+  std::string unknown_after;  // Without a type: the op or the input where shapes were lost.
   bool is_constant = false;
-  Formula formula;                       // A view has its storage's.
+  Evaluator evaluator;                   // A view has its storage's.
   const StoredTensor* stored = nullptr;  // If the file holds it.
-  const Tensor* viewed = nullptr;        // The tensor whose memory it shares, which is not itself a view.
+  const TensorInfo* viewed = nullptr;    // The tensor whose memory it shares, which is not itself a view.
 
-  const Tensor* storage() const { return viewed != nullptr ? viewed : this; }
+  const TensorInfo* storage() const { return viewed != nullptr ? viewed : this; }
 };
 
 // Works out formulas, each once, within the limits.
 class ConstantFolder {
  public:
-  // Each throws Unknown for a tensor that is not a constant, or is past a limit.
-  const Bytes& bytes(const Tensor& tensor);
-  Reals numbers(const Tensor& tensor);
-  Integers integers(const Tensor& tensor);
+  // Each throws CannotInfer for a tensor that is not a constant, or is past a limit.
+  const Bytes& bytes(const TensorInfo& tensor);
+  Reals numbers(const TensorInfo& tensor);
+  Integers integers(const TensorInfo& tensor);
 
-  // Counts elements that a formula is about to read. Throws Unknown past the limit.
+  // Counts elements that a formula is about to read. Throws CannotInfer past the limit.
   void spend(int64_t elements);
   int64_t work() const { return work_; }
 
-  bool has_read(const Tensor& tensor) const { return known_.contains(&tensor); }
+  bool has_read(const TensorInfo& tensor) const { return known_.contains(&tensor); }
 
  private:
-  std::map<const Tensor*, Bytes> known_;
+  std::map<const TensorInfo*, Bytes> known_;
   int64_t work_ = 0;
   int depth_ = 0;
 };
@@ -56,6 +56,6 @@ Bytes tabulate(DType dtype, int64_t count, const std::function<double(int64_t)>&
 // The same for integers or booleans, which keep their low bits.
 Bytes tabulate_integers(DType dtype, int64_t count, const std::function<int64_t(int64_t)>& element);
 
-Formula reading(const StoredTensor& stored, const Path& folder);
+Evaluator stored_evaluator(const StoredTensor& stored, const Path& folder);
 
 }  // namespace temper::graph

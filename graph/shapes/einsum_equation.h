@@ -1,18 +1,18 @@
 // The equation of an Einsum.
 #pragma once
 
-#include "graph/lower/site.h"
+#include "graph/ir/node_context.h"
 
 namespace temper::graph {
 
 // Each string has a label for each axis. Those that "..." stands for are characters that are no letters.
-struct Equation {
+struct EinsumEquation {
   Names inputs;
   std::string output;
   std::map<char, int64_t> sizes;  // An input may have 1 instead.
 };
 
 // Rejects one that does not fit the node's inputs.
-Equation equation_of(const Site& site);
+EinsumEquation einsum_equation(const NodeContext& node);
 
 }  // namespace temper::graph

@@ -1,4 +1,4 @@
-#include "graph/onnx/order.h"
+#include "graph/onnx/topological_sort.h"
 
 #include <set>
 #include <unordered_map>

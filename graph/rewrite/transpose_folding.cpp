@@ -1,4 +1,4 @@
-#include "graph/rewrite/product_operands.h"
+#include "graph/rewrite/transpose_folding.h"
 
 #include <fmt/core.h>
 
@@ -83,23 +83,24 @@ const char* transpose_flag(size_t operand) { return operand == 0 ? "transpose_a"
 
 }  // namespace
 
-std::optional<ProductOperands::Link> ProductOperands::link_to(const Tensor* tensor) const {
-  const auto maker = makers_.find(tensor->storage());
-  if (maker == makers_.end() || tensor->is_constant || !has_one_reader(tensor)) return std::nullopt;
-  const Launch& launch = *maker->second;
-  const std::string& op = launch.stage.op->name;
-  if (op == "transpose") return Link{&launch, launch.inputs[0], maker->first};
+std::optional<TransposeFolder::Link> TransposeFolder::link_to(const TensorInfo* tensor) const {
+  const auto producer = producers_.find(tensor->storage());
+  if (producer == producers_.end() || tensor->is_constant || !lowered_.has_one_reader(tensor))
+    return std::nullopt;
+  const OpCall& call = *producer->second;
+  const std::string& op = call.stage.op->name;
+  if (op == "transpose") return Link{&call, call.inputs[0], producer->first};
   if (op != "mul" && op != "div") return std::nullopt;
-  const size_t place = op == "mul" && launch.inputs[0]->is_constant ? 0 : 1;
-  if (launch.inputs[place]->type->elements() != 1 || !launch.inputs[place]->is_constant) return std::nullopt;
-  return Link{&launch, launch.inputs[1 - place], maker->first};
+  const size_t place = op == "mul" && call.inputs[0]->is_constant ? 0 : 1;
+  if (call.inputs[place]->type->elements() != 1 || !call.inputs[place]->is_constant) return std::nullopt;
+  return Link{&call, call.inputs[1 - place], producer->first};
 }
 
 // Of any product, and of constants too, which other nodes may share.
-void ProductOperands::absorb_swap(Launch& product, size_t operand) {
-  const Tensor* input = product.inputs[operand];
-  if (!makers_.contains(input) || !(input->is_constant || has_one_reader(input))) return;
-  const Launch& transpose = *makers_.at(input);
+void TransposeFolder::absorb_swap(OpCall& product, size_t operand) {
+  const TensorInfo* input = product.inputs[operand];
+  if (!producers_.contains(input) || !(input->is_constant || lowered_.has_one_reader(input))) return;
+  const OpCall& transpose = *producers_.at(input);
   Stage& stage = product.stage;
   if (!swaps_last_axes(transpose.stage) || transpose.stage.output != stage.inputs[operand]) return;
   stage.attributes.set(transpose_flag(operand), !stage.attributes.flag(transpose_flag(operand)));
@@ -109,10 +110,10 @@ void ProductOperands::absorb_swap(Launch& product, size_t operand) {
 }
 
 // The first link is a transpose, and the last gives the operand.
-bool ProductOperands::absorb_links(Launch& product, size_t operand, std::span<const Link> links) {
+bool TransposeFolder::absorb_links(OpCall& product, size_t operand, std::span<const Link> links) {
   std::optional<Runs> runs = Runs{{links.front().input->type->elements(), 1}};
   for (const Link& link : links) {
-    if (runs && link.launch->stage.op->view) runs = transposed(*runs, link.launch->stage);
+    if (runs && link.call->stage.op->view) runs = transposed(*runs, link.call->stage);
   }
   if (!runs) return false;
   Stage stage = product.stage;
@@ -130,13 +131,13 @@ bool ProductOperands::absorb_links(Launch& product, size_t operand, std::span<co
   double alpha = stage.attributes.real("alpha");
   try {
     for (const Link& link : links) {
-      const Launch& launch = *link.launch;
-      if (launch.stage.op->view) continue;
+      const OpCall& call = *link.call;
+      if (call.stage.op->view) continue;
       const double number =
-          trace_.folder.numbers(*launch.inputs[launch.inputs[0] == link.input ? 1 : 0]).front();
-      alpha = launch.stage.op->name == "mul" ? alpha * number : alpha / number;
+          lowered_.folder.numbers(*call.inputs[call.inputs[0] == link.input ? 1 : 0]).front();
+      alpha = call.stage.op->name == "mul" ? alpha * number : alpha / number;
     }
-  } catch (const Unknown&) {
+  } catch (const CannotInfer&) {
     return false;
   }
   // A factor far from 1 may be what keeps the sums within the range of f32.
@@ -153,13 +154,13 @@ bool ProductOperands::absorb_links(Launch& product, size_t operand, std::span<co
   return true;
 }
 
-void ProductOperands::absorb_into(Launch& launch) {
+void TransposeFolder::absorb_into(OpCall& call) {
   constexpr size_t most_links = 8;
-  for (size_t operand = 0; operand < 2 && launch.stage.attributes.has("transpose_a"); ++operand) {
+  for (size_t operand = 0; operand < 2 && call.stage.attributes.has("transpose_a"); ++operand) {
     std::vector<Link> links;
     const bool takes_views =
-        launch.stage.op->name == "batch_matmul" && launch.stage.inputs[operand].elements() > 0;
-    for (const Tensor* next = launch.inputs[operand]; takes_views && links.size() < most_links;
+        call.stage.op->name == "batch_matmul" && call.stage.inputs[operand].elements() > 0;
+    for (const TensorInfo* next = call.inputs[operand]; takes_views && links.size() < most_links;
          next = links.front().input) {
       const std::optional<Link> link = link_to(next);
       if (!link) break;
@@ -168,8 +169,8 @@ void ProductOperands::absorb_into(Launch& launch) {
     // As far back as will do.
     bool is_done = false;
     for (std::span rest(links); !rest.empty() && !is_done; rest = rest.subspan(1))
-      is_done = rest.front().launch->stage.op->view && absorb_links(launch, operand, rest);
-    if (!is_done) absorb_swap(launch, operand);
+      is_done = rest.front().call->stage.op->view && absorb_links(call, operand, rest);
+    if (!is_done) absorb_swap(call, operand);
   }
 }
 

@@ -1,12 +1,12 @@
 // Folds one of temper's ops on constants, while a model is traced.
 #pragma once
 
-#include "graph/lower/site.h"
+#include "graph/ir/node_context.h"
 
 namespace temper::graph {
 
 // Null for an op that is too costly to fold, such as a product. The launch's stage may have other dtypes than
 // its inputs and `output`, standing in for those that the op does not take.
-Formula formula_of(const Launch& launch, DType output, ConstantFolder& folder);
+Evaluator evaluator_of(const OpCall& call, DType output, ConstantFolder& folder);
 
 }  // namespace temper::graph

@@ -1,9 +1,10 @@
-#include "graph/calls.h"
+#include "graph/model_workloads.h"
 
 #include <set>
 
 #include "core/error.h"
-#include "graph/rewrite/chains.h"
+#include "graph/lower/lower_graph.h"
+#include "graph/rewrite/fusion.h"
 #include "schedules/ops/suite.h"
 
 namespace temper::graph {
@@ -11,26 +12,26 @@ namespace {
 
 class CallCounter {
  public:
-  void add(graph::Trace& trace) {
-    std::set<const graph::Operation*> firsts;
-    for (const graph::Chain& chain : graph::chains_of(trace)) {
-      firsts.insert(chain.first);
-      const auto [place, is_new] = calls_.try_emplace(chain.workload.key(), result_.calls.size());
-      if (is_new) result_.calls.push_back({chain.workload, chain.first->node.name, 0});
+  void add(LoweredGraph& lowered) {
+    std::set<const Operation*> firsts;
+    for (const FusionGroup& group : fuse(lowered)) {
+      firsts.insert(group.first);
+      const auto [place, is_new] = calls_.try_emplace(group.workload.key(), result_.calls.size());
+      if (is_new) result_.calls.push_back({group.workload, group.first->node.name, 0});
       ++result_.calls[place->second].count;
     }
     if (std::ssize(result_.calls) > max_suite_workloads)
       reject("the model gives more workloads than the limit of {}", max_suite_workloads);
 
     NodeTally& nodes = result_.nodes;
-    for (const graph::Operation& operation : trace.operations) {
+    for (const Operation& operation : lowered.operations) {
       if (!operation.is_counted) continue;
       ++nodes.total;
-      if (operation.role == graph::Role::run) ++(firsts.contains(&operation) ? nodes.run : nodes.fused);
-      if (operation.role == graph::Role::replaced) ++nodes.fused;
-      if (operation.role == graph::Role::view) ++nodes.views;
-      if (operation.role == graph::Role::folded) ++nodes.folded;
-      if (operation.role != graph::Role::left_out) continue;
+      if (operation.status == NodeStatus::run) ++(firsts.contains(&operation) ? nodes.run : nodes.fused);
+      if (operation.status == NodeStatus::replaced) ++nodes.fused;
+      if (operation.status == NodeStatus::view) ++nodes.views;
+      if (operation.status == NodeStatus::folded) ++nodes.folded;
+      if (operation.status != NodeStatus::unsupported) continue;
       const auto [place, is_new] =
           left_out_.try_emplace({operation.node.op, operation.reason}, result_.left_out.size());
       if (is_new) result_.left_out.push_back({operation.node.op, operation.reason, 0});
@@ -49,20 +50,20 @@ class CallCounter {
 }  // namespace
 
 ModelCalls calls_of_model(const OpTable& ops, const Path& model, const Names& dims) {
-  const graph::Model read = graph::read_model(model);
+  const Model read = read_model(model);
   Names notes;
   const auto combinations =
-      rejecting_at(model.string(), [&] { return graph::bind_dimensions(read.graph, dims, notes); });
-  const graph::Lowering lowering(ops);
+      rejecting_at(model.string(), [&] { return bind_dimensions(read.graph, dims, notes); });
+  const NodeLowering lowering(ops);
   // Most older ops mean the same, but an error may come from one that doesn't.
   const std::string file =
       model.string() + (read.opset < 9 ? fmt::format(" (opset {}, read as opset 9)", read.opset) : "");
   CallCounter counter;
-  for (const graph::Dimensions& dimensions : combinations) {
-    rejecting_at(file + (dimensions.empty() ? "" : ", at " + graph::dimensions_text(dimensions)), [&] {
-      graph::Trace trace(read, dimensions, lowering, graph::Inputs::may_be_weights);
-      graph::check_traced_nodes(trace, combinations.size());
-      counter.add(trace);
+  for (const Dimensions& dimensions : combinations) {
+    rejecting_at(file + (dimensions.empty() ? "" : ", at " + dimensions_text(dimensions)), [&] {
+      const auto lowered = lower_graph(read, dimensions, lowering, GraphInputs::may_be_weights);
+      check_lowering_cost(*lowered, combinations.size());
+      counter.add(*lowered);
     });
   }
   ModelCalls result = counter.take();

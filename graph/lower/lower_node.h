@@ -1,22 +1,22 @@
 // What one node comes to: by temper's own schemas where they can say, and otherwise by a rule.
 #pragma once
 
-#include "graph/lower/site.h"
+#include "graph/ir/node_context.h"
 #include "schedules/ops/op_table.h"
 
 namespace temper::graph {
 
-class Lowering {
+class NodeLowering {
  public:
-  explicit Lowering(const OpTable& ops) : ops_(ops), names_(ops.names()) {}
+  explicit NodeLowering(const OpTable& ops) : ops_(ops), names_(ops.names()) {}
 
   const OpTable& ops() const { return ops_; }
 
   // Whether temper runs or folds any form of the op.
   bool knows(const std::string& op) const;
 
-  // Rejects a node whose inputs don't fit it. Throws Unknown if its shapes can't be worked out.
-  Outcome outcome_of(const Site& site) const;
+  // Rejects a node whose inputs don't fit it. Throws CannotInfer if its shapes can't be worked out.
+  LoweredNode lower(const NodeContext& node) const;
 
  private:
   const OpTable& ops_;

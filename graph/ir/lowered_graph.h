@@ -1,0 +1,40 @@
+// A model at one value of each dimension: a flat list of nodes, with every shape that can be known.
+#pragma once
+
+#include <deque>
+
+#include "graph/ir/node_context.h"
+
+namespace temper::graph {
+
+enum class NodeStatus : uint8_t { run, view, folded, replaced, unsupported };
+
+struct Operation {
+  Node node;                              // With its references to a function's attributes filled in.
+  std::vector<const TensorInfo*> inputs;  // Null where the node has none.
+  std::vector<const TensorInfo*> outputs;
+  NodeStatus status = NodeStatus::unsupported;
+  std::string reason;          // Why it is left out.
+  std::vector<OpCall> calls;   // For each of the first few outputs. A folded node may have them too.
+  bool is_in_pattern = false;  // It is replaced, unless something outside the pattern reads it.
+  bool is_counted = true;      // False for the constants and views that spelling out a node adds.
+};
+
+// Its parts point at each other and into the model, so it stays where it was made.
+struct LoweredGraph {
+  LoweredGraph() = default;
+  LoweredGraph(const LoweredGraph&) = delete;
+  LoweredGraph& operator=(const LoweredGraph&) = delete;
+
+  std::deque<TensorInfo> tensors;
+  std::deque<Operation> operations;  // Each comes after those whose outputs it reads.
+  std::vector<const TensorInfo*> inputs;
+  std::vector<const TensorInfo*> outputs;
+  // How often each tensor's memory is read at run time, through any view of it. The caller reads the outputs.
+  std::map<const TensorInfo*, int64_t> reads;
+  ConstantFolder folder;
+
+  bool has_one_reader(const TensorInfo* tensor) const { return reads.at(tensor->storage()) == 1; }
+};
+
+}  // namespace temper::graph

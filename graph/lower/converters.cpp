@@ -1,0 +1,249 @@
+#include "graph/lower/converters.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "core/tensor/element.h"
+#include "graph/onnx/dimensions.h"
+#include "graph/shapes/shape_functions.h"
+
+namespace temper::graph {
+namespace {
+
+std::string temper_name(const std::string& op) {
+  static const std::map<std::string, std::string> renamed{
+      {"CastLike", "cast"},
+      {"Gemm", "dense"},
+      {"MatMul", "batch_matmul"},
+      {"MatMulInteger", "batch_matmul"},
+      {"SimplifiedLayerNormalization", "rms_normalization"},
+      {"Split", "slice"},
+      {"Tile", "expand"},
+      {"Upsample", "resize"},
+      {"com.microsoft.Gelu", "gelu"}};
+  return renamed.contains(op) ? renamed.at(op) : op;
+}
+
+// The inputs after the first, if they are attributes to temper. One with no name is not needed.
+Names attribute_inputs(const NodeContext& node, const std::string& op) {
+  if (op == "clip") return {"min", "max"};
+  if (op == "cast" || node.onnx->op == "Split" || node.onnx->op == "Tile") return {""};
+  if (op == "expand") return {"shape"};
+  if (op == "cum_sum") return {"axis"};
+  if (op == "slice") return {"starts", "ends", "axes", "steps"};
+  if (op == "resize") return node.opset < 11 ? Names{"scales"} : Names{"", "scales", "sizes"};
+  return op.starts_with("reduce_") ? Names{"axes"} : Names{};
+}
+
+// The shortest text that gives the same f32, so that ONNX's 1e-5 is temper's default.
+std::string floats_text(const Reals& numbers) {
+  Names texts;
+  for (const double number : numbers) texts.push_back(fmt::format("{}", static_cast<float>(number)));
+  return join(texts, ",");
+}
+
+std::string attribute_text(const Value& value) {
+  if (const auto* number = std::get_if<double>(&value)) return floats_text({*number});
+  if (const auto* numbers = std::get_if<Reals>(&value)) return floats_text(*numbers);
+  return value_text(value);
+}
+
+ConvertedOp convert_plainly(std::shared_ptr<const OpSchema> op, const NodeContext& node) {
+  ConvertedOp converted{.op = std::move(op)};
+  for (const auto& [name, attribute] : node.onnx->attributes) {
+    if (attribute.value) converted.attributes[name] = attribute_text(*attribute.value);
+  }
+  const Names moved = attribute_inputs(node, converted.op->name);
+  for (size_t i = 0; i < std::max<size_t>(node.inputs.size(), 1); ++i) {
+    if (i > 0 && !node.has(i)) continue;
+    if (i == 0 || i > moved.size()) {
+      converted.inputs.push_back(&node.tensor(i));
+      converted.types.push_back(node.type(i));
+    } else if (!moved[i - 1].empty() && node.type(i).elements() > 0) {
+      converted.attributes[moved[i - 1]] =
+          is_float(node.dtype(i)) ? floats_text(node.numbers(i)) : value_text(node.integers(i));
+    }
+  }
+  std::erase_if(converted.attributes, [](const auto& attribute) { return attribute.second.empty(); });
+  return converted;
+}
+
+Shape as_rows(const Shape& shape) {
+  return {product(std::span(shape).first(shape.size() - 1)), shape.back()};
+}
+
+// A vector is a matrix of one row or column. With a constant matrix on the right, all the rows on the left
+// are one.
+void adapt_matmul(ConvertedOp& converted, const OpTable& ops, const NodeContext& node) {
+  if (converted.inputs.size() > 2) throw CannotInfer("temper's products have no zero points");
+  converted.output = product_shape(node.shape(0), node.shape(1));
+  converted.attributes["transpose_b"] = "false";
+  Shape& a = converted.types[0].shape;
+  Shape& b = converted.types[1].shape;
+  if (a.size() == 1) a.insert(a.begin(), 1);
+  if (b.size() == 1) b.push_back(1);
+  if (!node.tensor(1).is_constant || product(std::span(b).first(b.size() - 2)) != 1) return;
+  converted.op = ops.find("dense");
+  a = as_rows(a);
+  b.erase(b.begin(), b.end() - 2);
+}
+
+// From opset 29, A may have any rank. Its leading axes are rows, unless transA or C tells them apart.
+void adapt_gemm(ConvertedOp& converted, const OpTable& ops, const NodeContext& node) {
+  const Shape& a = node.shape(0, 1);
+  const bool transposes_a = node.get<int64_t>("transA", 0) != 0 && a.size() > 1;
+  const bool transposes_b = node.get<int64_t>("transB", 0) != 0;
+  for (const char* name : {"transA", "transB"}) converted.attributes.erase(name);
+  converted.attributes["transpose_a"] = value_text(transposes_a);
+  converted.attributes["transpose_b"] = value_text(transposes_b);
+  // With a beta of 0, C is not read, so even its infinities leave no trace.
+  const bool has_c = node.has(2) && node.get<double>("beta", 1) != 0;
+  if (!has_c) converted.attributes.erase("beta");
+  if (!has_c && node.has(2)) {
+    converted.inputs.pop_back();
+    converted.types.pop_back();
+  }
+
+  const Shape c = has_c ? node.shape(2) : Shape{};
+  const bool is_c_one_row = c.empty() || c.back() == product(c);
+  if (is_c_one_row && c.size() > 1) converted.types.back().shape = {c.back()};
+  if (a.size() > 2 && (transposes_a || !is_c_one_row)) {
+    converted.op = ops.find("batch_matmul");
+    return;
+  }
+  if (!node.tensor(1).is_constant) converted.attributes["weights"] = "dynamic";
+  if (a.size() == 2) return;
+  converted.types[0].shape = as_rows(a);
+  converted.output = a;
+  converted.output->back() = node.shape(1, 2)[transposes_b ? 0 : 1];
+}
+
+void adapt_cast(ConvertedOp& converted, const NodeContext& node) {
+  const DType dtype =
+      node.has(1) ? node.dtype(1) : dtype_of_code(node.get<int64_t>("to")).value_or(unsupported_dtype);
+  if (dtype == unsupported_dtype) throw CannotInfer("it casts to a dtype that temper lacks");
+  converted.attributes["to"] = name_of(dtype);
+}
+
+// Older runtimes let a scalar stand for a list of one, and some exported shapes rely on that.
+void adapt_concat(ConvertedOp& converted, const NodeContext& node) {
+  if (node.opset < 4) converted.attributes.try_emplace("axis", "1");
+  for (TensorType& type : converted.types) {
+    if (type.shape.empty()) type.shape = {1};
+  }
+}
+
+// Each axis that is repeated is a pair of axes, and the outer one is broadcast.
+void adapt_tile(ConvertedOp& converted, const NodeContext& node) {
+  converted.output = tiled_shape(node);
+  const Integers repeats = node.integers(1);
+  Shape from{1};
+  Shape to{1};
+  for (size_t axis = 0; axis < repeats.size(); ++axis) {
+    if (repeats[axis] != 1) {
+      from.insert(from.end(), {1, 1});
+      to.insert(to.end(), {repeats[axis], 1});
+    }
+    to.back() = from.back() *= node.shape(0)[axis];
+  }
+  converted.types[0].shape.clear();
+  Shape shape;
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    if (to[axis] == 1) continue;
+    converted.types[0].shape.push_back(from[axis]);
+    shape.push_back(to[axis]);
+  }
+  converted.attributes["shape"] = value_text(shape);
+}
+
+// Before opset 11, a missing bound is the end of f32's finite range.
+void adapt_clip(ConvertedOp& converted, const NodeContext& node) {
+  if (node.opset >= 11 || !is_float(node.dtype(0))) return;
+  constexpr double most = std::numeric_limits<float>::max();
+  converted.attributes.try_emplace("min", floats_text({-most}));
+  converted.attributes.try_emplace("max", floats_text({most}));
+}
+
+// Before opset 7, the second input is lined up with the first from `axis` on, and a slope with the channels.
+void adapt_old_broadcast(ConvertedOp& converted, const NodeContext& node) {
+  Shape& shape = converted.types[1].shape;
+  const size_t rank = node.shape(0).size();
+  const bool has_channel_slopes =
+      node.onnx->op == "PRelu" && shape.size() == 1 && rank > 1 && shape[0] == node.shape(0)[1];
+  if (!node.has("axis") && !has_channel_slopes) return;
+  converted.attributes.erase("axis");
+  shape.resize(std::max(shape.size(), rank - node.axis(1)), 1);
+}
+
+void adapt_resize(ConvertedOp& converted, const NodeContext& node) {
+  const bool are_sizes = converted.attributes.contains("sizes");
+  const Reals amounts = resize_amounts(node, are_sizes);
+  // Two values alone would be taken for the height and width of an image.
+  if (amounts.size() != 4) throw CannotInfer("temper's resize takes only images of 4 axes");
+  Integers sizes;
+  for (const double amount : amounts) sizes.push_back(static_cast<int64_t>(round_to(DType::i64, amount)));
+  converted.attributes[are_sizes ? "sizes" : "scales"] = are_sizes ? value_text(sizes) : floats_text(amounts);
+  converted.attributes.erase("axes");
+  if (node.opset >= 11) return;
+  converted.attributes["coordinate_transformation_mode"] = "asymmetric";
+  // Those opsets don't say how to round. This is how ONNX Runtime does.
+  if (node.get<std::string>("mode", "nearest") == "nearest")
+    converted.attributes["nearest_mode"] = std::ranges::min(amounts) < 1 ? "ceil_if_shrinking" : "floor";
+}
+
+std::vector<ConvertedOp> slices_of_split(const ConvertedOp& whole, const NodeContext& node) {
+  const int64_t axis = node.axis(0);
+  const int64_t size = node.shape(0)[axis];
+  const int64_t parts = std::ssize(node.onnx->outputs);
+  Integers lengths = node.list("split", 1);
+  if (lengths.empty()) {
+    for (int64_t rest = size; std::ssize(lengths) < parts; rest -= lengths.back())
+      lengths.push_back(std::min(rest, ceil_div(size, parts)));
+  }
+  std::vector<ConvertedOp> slices;
+  int64_t start = 0;
+  for (const int64_t length : lengths) {
+    const int64_t end = size_sum(start, length);
+    slices.push_back(whole);
+    slices.back().attributes = {
+        {"starts", value_text(start)}, {"ends", value_text(end)}, {"axes", value_text(axis)}};
+    start = end;
+  }
+  if (start != size || std::ssize(lengths) != parts || parts == 0 || std::ranges::min(lengths) < 0)
+    reject("axis {} of {} can't be split into {} parts of {}", axis, node.type(0).text(), parts,
+           value_text(lengths));
+  return slices;
+}
+
+}  // namespace
+
+bool has_schema(const Names& known, const std::string& op) {
+  const std::string name = temper_name(op);
+  return std::ranges::any_of(known, [&](const std::string& ours) { return same_name(ours, name); });
+}
+
+std::vector<ConvertedOp> convert_node(const OpTable& ops, const Names& known, const NodeContext& node) {
+  const std::string& op = node.onnx->op;
+  const std::string name = temper_name(op);
+  if (!has_schema(known, op)) return {};
+  ConvertedOp converted = convert_plainly(ops.find(name), node);
+  if (converted.op->family == "softmax") {
+    converted.op = ops.find(name, node.opset);
+    converted.output = node.shape(0);
+  }
+  if (op == "MatMul" || op == "MatMulInteger") adapt_matmul(converted, ops, node);
+  if (op == "Gemm") adapt_gemm(converted, ops, node);
+  if (op == "Concat") adapt_concat(converted, node);
+  if (op == "Tile") adapt_tile(converted, node);
+  if (op == "Clip") adapt_clip(converted, node);
+  if (node.opset < 7 && converted.op->steps && converted.types.size() == 2)
+    adapt_old_broadcast(converted, node);
+  if (converted.op->name == "cast") adapt_cast(converted, node);
+  if (converted.op->name == "resize") adapt_resize(converted, node);
+  if (op == "Split") return slices_of_split(converted, node);
+  return {converted};
+}
+
+}  // namespace temper::graph

@@ -1,0 +1,150 @@
+// The shapes of ONNX's other common ops.
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/tensor/element.h"
+#include "graph/onnx/dimensions.h"
+#include "graph/shapes/einsum_equation.h"
+#include "graph/shapes/shape_functions.h"
+
+namespace temper::graph {
+namespace {
+
+LoweredNode broadcasting(const NodeContext& node) {
+  return with_output(broadcast_shape(node.shape(0), node.shape(1)), node.dtype(0));
+}
+
+DType dtype_attribute_or(const NodeContext& node, const char* name, DType fallback) {
+  const auto code = node.get<int64_t>(name, 0);
+  return code == 0 ? fallback : dtype_of_code(code).value_or(unsupported_dtype);
+}
+
+LoweredNode random_like(const NodeContext& node) {
+  LoweredNode result =
+      with_output(node.has(0) ? node.shape(0) : node.get<Integers>("shape"),
+                  dtype_attribute_or(node, "dtype", node.has(0) ? node.dtype(0) : DType::f32));
+  result.is_random = true;
+  return result;
+}
+
+LoweredNode quantize(const NodeContext& node) {
+  return with_output(node.shape(0),
+                     dtype_attribute_or(node, "output_dtype", node.has(2) ? node.dtype(2) : DType::u8));
+}
+
+LoweredNode dequantize(const NodeContext& node) {
+  return with_output(node.shape(0), dtype_attribute_or(node, "output_dtype", node.dtype(1)));
+}
+
+LoweredNode quantize_dynamically(const NodeContext& node) {
+  return {.outputs = {{node.shape(0), DType::u8}, {{}, DType::f32}, {{}, DType::u8}}};
+}
+
+LoweredNode pad(const NodeContext& node) {
+  const Integers pads = pads_of(node);
+  const Integers axes = axes_or_all(node.list("axes", 3), node.type(0));
+  if (pads.size() != 2 * axes.size())
+    reject("pads is {}, but must have two values for each of {} axes", value_text(pads), axes.size());
+  Shape shape = node.shape(0);
+  for (size_t i = 0; i < pads.size(); ++i) {
+    int64_t& size = shape[axes[i % axes.size()]];
+    size = size_sum(size, pads[i]);
+  }
+  return std::ranges::count(pads, 0) == std::ssize(pads) ? view_as(node, shape)
+                                                         : with_output(shape, node.dtype(0));
+}
+
+int64_t count_input(const NodeContext& node, size_t input) {
+  return static_cast<int64_t>(round_to(DType::i64, node.scalar(input)));
+}
+
+LoweredNode one_hot(const NodeContext& node) {
+  Shape shape = node.shape(0);
+  const int64_t axis = normalised_axis("axis", node.get<int64_t>("axis", -1), {Shape(shape.size() + 1, 1)});
+  shape.insert(shape.begin() + axis, count_input(node, 1));
+  return with_output(shape, node.dtype(2));
+}
+
+LoweredNode top_k(const NodeContext& node) {
+  Shape shape = node.shape(0);
+  shape[node.axis(-1)] = node.has(1) ? count_input(node, 1) : node.get<int64_t>("k");
+  return {.outputs = {{shape, node.dtype(0)}, {shape, DType::i64}}};
+}
+
+LoweredNode einsum(const NodeContext& node) {
+  const EinsumEquation equation = einsum_equation(node);
+  Shape shape;
+  for (const char label : equation.output) shape.push_back(equation.sizes.at(label));
+  return with_output(shape, node.dtype(0));
+}
+
+LoweredNode recurrent(const NodeContext& node) {
+  const Shape& x = node.shape(0, 3);
+  const int64_t directions = node.shape(2, 3)[0];
+  const int64_t hidden = node.shape(2)[2];
+  const bool is_batch_first = node.get<int64_t>("layout", 0) != 0;
+  const TensorType all{
+      is_batch_first ? Shape{x[0], x[1], directions, hidden} : Shape{x[0], directions, x[1], hidden},
+      node.dtype(0)};
+  const TensorType last{is_batch_first ? Shape{x[0], directions, hidden} : Shape{directions, x[1], hidden},
+                        node.dtype(0)};
+  return {.outputs = {all, last, last}};
+}
+
+LoweredNode loss(const NodeContext& node) {
+  const bool is_reduced = node.get<std::string>("reduction", "mean") != "none";
+  return {.outputs = {{is_reduced ? Shape{} : node.shape(1), node.dtype(0)}, node.type(0)}};
+}
+
+// Its inputs are [batch, heads, tokens, size], or else [batch, tokens, heads * size].
+LoweredNode attention(const NodeContext& node) {
+  Shape shape = node.shape(0, 3);
+  const auto heads = [&](const char* name) {
+    return shape.size() == 3 ? std::max<int64_t>(1, node.get<int64_t>(name)) : 1;
+  };
+  shape.back() = size_product(node.shape(2, 3).back() / heads("kv_num_heads"), heads("q_num_heads"));
+  LoweredNode result = with_output(shape, node.dtype(0));
+  for (size_t past = 4; past < 6 && node.has(past); ++past) {
+    Shape present = node.shape(past, 4);
+    present[2] += node.shape(1, 3).end()[-2];
+    result.outputs.push_back({present, node.dtype(past)});
+  }
+  return result;
+}
+
+}  // namespace
+
+ShapeFunctions other_ops() {
+  ShapeFunctions functions{
+      {"Attention", attention},
+      {"DequantizeLinear", dequantize},
+      {"DynamicQuantizeLinear", quantize_dynamically},
+      {"Einsum", einsum},
+      {"IsInf", [](const NodeContext& node) { return with_output(node.shape(0), DType::boolean); }},
+      {"MatMulInteger",
+       [](const NodeContext& node) {
+         return with_output(product_shape(node.shape(0), node.shape(1)), DType::i32);
+       }},
+      {"OneHot", one_hot},
+      {"Pad", pad},
+      {"QLinearMatMul",
+       [](const NodeContext& node) {
+         return with_output(product_shape(node.shape(0), node.shape(3)), node.dtype(7));
+       }},
+      {"QuantizeLinear", quantize},
+      {"TopK", top_k}};
+  const auto add = [&](ShapeFunction function, std::string_view ops) {
+    for (const std::string& op : words(ops)) functions[op] = function;
+  };
+  add(same_type,
+      "BatchNormalization BitwiseNot Celu Clip CumProd CumSum Expm1 GeGLU GroupNormalization Hardmax "
+      "InstanceNormalization Log1p LogCumSumExp LpNormalization MeanVarianceNormalization ReverseSequence "
+      "RotaryEmbedding Scatter ScatterElements ScatterND Shrink SwiGLU TensorScatter ThresholdedRelu Trilu");
+  add(broadcasting, "BitShift BitwiseAnd BitwiseOr BitwiseXor");
+  add(random_like, "Bernoulli RandomNormal RandomNormalLike RandomUniform RandomUniformLike");
+  add(recurrent, "GRU LSTM RNN");
+  add(loss, "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss");
+  return functions;
+}
+
+}  // namespace temper::graph
