@@ -45,7 +45,7 @@ class NetworkBuilder {
       if (slot_of(*output) == slot || output->type->elements() == 0) continue;
       const Stage copy = make_stage(shared_.ops.find("identity"), {*output->type}, {}, std::nullopt);
       variant_.nodes.push_back(node_of(output->name, {{copy}}, {&output, 1}));
-      variant_.nodes.back().output = slot;
+      variant_.nodes.back().outputs = {slot};
     }
     for (const TensorInfo& tensor : lowered_.tensors) {
       if (tensor.stored != nullptr && lowered_.folder.has_read(tensor)) shared_.pool.build_in(tensor);
@@ -162,10 +162,11 @@ class NetworkBuilder {
     }
     count_held(group, group.output->is_constant);
     const auto output = std::ranges::find(lowered_.outputs, group.output, &TensorInfo::storage);
-    node.output = output == lowered_.outputs.end()
-                      ? Slot{Slot::Kind::result, variant_.nodes.size()}
-                      : Slot{Slot::Kind::output, static_cast<size_t>(output - lowered_.outputs.begin())};
-    slots_[group.output] = node.output;
+    slots_[group.output] =
+        output == lowered_.outputs.end()
+            ? Slot{Slot::Kind::result, variant_.nodes.size()}
+            : Slot{Slot::Kind::output, static_cast<size_t>(output - lowered_.outputs.begin())};
+    node.outputs = {slots_[group.output]};
     variant_.nodes.push_back(std::move(node));
   }
 

@@ -67,16 +67,16 @@ DType output_dtype(const ConvertedOp& converted, const Stage& stage) {
     if (stage.operand(i).type == stage.op->outputs.front().type) return converted.types[i].dtype;
   }
   const bool is_product = stage.attributes.has("out_dtype");
-  return is_product && is_float(stage.output.dtype) ? converted.types[0].dtype : stage.output.dtype;
+  return is_product && is_float(stage.output().dtype) ? converted.types[0].dtype : stage.output().dtype;
 }
 
 // Whether the output is the first input, element for element.
 bool is_copy(const Stage& stage) {
   const TensorType& x = stage.inputs[0];
-  if (x.dtype != stage.output.dtype || x.elements() != stage.output.elements()) return false;
+  if (x.dtype != stage.output().dtype || x.elements() != stage.output().elements()) return false;
   if (!stage.op->view) return stage.op->name == "identity" || stage.op->name == "cast";
   const ViewShape view = stage.op->view(stage, x.element_strides());
-  const Shape contiguous = stage.output.element_strides();
+  const Shape contiguous = stage.output().element_strides();
   for (size_t axis = 0; axis < contiguous.size(); ++axis) {
     if (view.output[axis] > 1 && view.strides[axis] != contiguous[axis]) return false;
   }
@@ -90,7 +90,7 @@ LoweredNode lower_to_ops(const std::vector<ConvertedOp>& all_converted, const No
     const OpCall call{
         make_stage(converted.op, accepted_types(converted, result.reason), settings, std::nullopt),
         converted.inputs};
-    const TensorType output{converted.output.value_or(call.stage.output.shape),
+    const TensorType output{converted.output.value_or(call.stage.output().shape),
                             output_dtype(converted, call.stage)};
     if (all_converted.size() == 1 && output.dtype == node.dtype(0) && is_copy(call.stage))
       return view_as(node, output.shape);

@@ -27,7 +27,7 @@ bool serves_integers(const Step& step) {
 FoldingKernel exact_kernel(const Stage& stage) {
   const OpSchema& op = *stage.op;
   const DType dtype = stage.inputs[0].dtype;
-  Program program{.shape = stage.output.shape, .inputs = stage.inputs, .output = stage.output.dtype};
+  Program program{.shape = stage.output().shape, .inputs = stage.inputs, .output = stage.output().dtype};
   if (op.steps) {
     program.steps = op.steps(stage);
     if (!is_integer_stage(stage) || !std::ranges::all_of(program.steps, serves_integers)) return nullptr;
@@ -51,7 +51,7 @@ void check_exact(bool is_exact) {
 
 Bytes by_reference(const Stage& stage, InputData inputs) {
   const OpSchema& op = *stage.op;
-  const DType dtype = stage.output.dtype;
+  const DType dtype = stage.output().dtype;
   const bool is_on_integers = is_integer(dtype) && is_integer(stage.inputs[0].dtype);
   for (size_t input = 0; is_on_integers && input < inputs.size(); ++input) {
     double magnitudes = 0;
@@ -61,7 +61,7 @@ Bytes by_reference(const Stage& stage, InputData inputs) {
   const reference::Reference element =
       op.steps ? followed_by([](int64_t) { return reference::Expected{}; }, op.steps(stage), stage, inputs)
                : op.reference(stage, inputs);
-  return tabulate(dtype, stage.output.elements(), [&](int64_t i) {
+  return tabulate(dtype, stage.output().elements(), [&](int64_t i) {
     const double value = element(i).value;
     if (is_on_integers) check_exact(std::abs(value) < 0x1p53 && round_to(dtype, value) == std::trunc(value));
     return value;
@@ -76,7 +76,7 @@ Evaluator evaluator_of(const OpCall& call, DType output, ConstantFolder& folder)
     return nullptr;
   return [call, output, &folder] {
     Stage stage = call.stage;
-    stage.output.dtype = output;
+    stage.output().dtype = output;
     std::vector<const void*> data;
     std::vector<reference::Input> inputs;
     for (size_t i = 0; const TensorInfo* input : call.inputs) {
@@ -84,9 +84,9 @@ Evaluator evaluator_of(const OpCall& call, DType output, ConstantFolder& folder)
       inputs.push_back({data.back(), input->type->dtype});
       stage.inputs[i].dtype = input->type->dtype;
       // An elementwise op reads each input for every output, and a move reads no more than it writes.
-      const int64_t count = stage.op->steps ? stage.output.elements() : stage.inputs[i].elements();
+      const int64_t count = stage.op->steps ? stage.output().elements() : stage.inputs[i].elements();
       folder.spend(stage.op->family == "injective" && (i == 0 || !stage.op->check_values)
-                       ? std::min(count, stage.output.elements())
+                       ? std::min(count, stage.output().elements())
                        : count);
       ++i;
     }
@@ -97,7 +97,7 @@ Evaluator evaluator_of(const OpCall& call, DType output, ConstantFolder& folder)
     }
     const FoldingKernel kernel = exact_kernel(stage);
     if (!kernel) return by_reference(stage, inputs);
-    Bytes bytes(stage.output.bytes());
+    Bytes bytes(stage.output().bytes());
     kernel({data, bytes.data(), nullptr});
     return bytes;
   };

@@ -45,13 +45,13 @@ std::optional<OpCall> as_next_stage(OpCall call, size_t place, const TensorType&
   stage.previous = place;
   call.inputs.erase(call.inputs.begin() + static_cast<ptrdiff_t>(place));
   if (stage.op->view && stage.inputs[0] == result) return call;
-  if (!stage.op->steps || stage.output.elements() != result.elements()) return std::nullopt;
+  if (!stage.op->steps || stage.output().elements() != result.elements()) return std::nullopt;
   for (TensorType& input : stage.inputs) {
-    const auto shape = reshaped_operand(input.shape, stage.output.shape, result.shape);
+    const auto shape = reshaped_operand(input.shape, stage.output().shape, result.shape);
     if (!shape) return std::nullopt;
     input.shape = *shape;
   }
-  stage.inputs[place].shape = stage.output.shape = result.shape;
+  stage.inputs[place].shape = stage.output().shape = result.shape;
   return call;
 }
 
@@ -59,7 +59,7 @@ bool is_bias_of(const Workload& workload, const Stage& next) {
   const Stage& last = workload.stages.back();
   if (last.op->name != "dense" || last.inputs.size() != 2 || next.op->name != "add") return false;
   const Shape& shape = next.inputs[1].shape;
-  return !shape.empty() && shape.back() == product(shape) && shape.back() == last.output.shape.back();
+  return !shape.empty() && shape.back() == product(shape) && shape.back() == last.output().shape.back();
 }
 
 bool extend(FusionGroup& group, const OpCall& call, size_t place) {
@@ -90,7 +90,7 @@ class Fuser {
       for (size_t i = 0; i < operation.calls.size(); ++i) {
         Piece piece{operation.calls[i], operation.outputs[i], &operation};
         transposes_.note(operation.calls[i], piece.output);
-        if (operation.status != NodeStatus::run || piece.call.stage.output.elements() == 0) continue;
+        if (operation.status != NodeStatus::run || piece.call.stage.output().elements() == 0) continue;
         transposes_.absorb_into(piece.call);
         pieces.push_back(std::move(piece));
       }

@@ -160,7 +160,7 @@ class PatternMatcher {
     for (const Operation* part : match.operations) {
       const Stage& stage = part->calls[0].stage;
       if (stage.op->name != "reduce_mean") continue;
-      const std::optional<size_t> own = first_reduced_axis(output.shape, stage.output.shape);
+      const std::optional<size_t> own = first_reduced_axis(output.shape, stage.output().shape);
       if (!own || stage.inputs[0] != output || (axis && axis != own)) return std::nullopt;
       axis = own;
     }

@@ -10,7 +10,7 @@ namespace temper::graph {
 namespace {
 
 bool swaps_last_axes(const Stage& stage) {
-  const size_t rank = stage.output.shape.size();
+  const size_t rank = stage.output().shape.size();
   if (stage.op->name != "transpose" || rank < 2) return false;
   Integers swapped(rank);
   std::iota(swapped.begin(), swapped.end(), 0);
@@ -102,7 +102,7 @@ void TransposeFolder::absorb_swap(OpCall& product, size_t operand) {
   if (!producers_.contains(input) || !(input->is_constant || lowered_.has_one_reader(input))) return;
   const OpCall& transpose = *producers_.at(input);
   Stage& stage = product.stage;
-  if (!swaps_last_axes(transpose.stage) || transpose.stage.output != stage.inputs[operand]) return;
+  if (!swaps_last_axes(transpose.stage) || transpose.stage.output() != stage.inputs[operand]) return;
   stage.attributes.set(transpose_flag(operand), !stage.attributes.flag(transpose_flag(operand)));
   stage.inputs[operand] = transpose.stage.inputs[0];
   product.inputs[operand] = transpose.inputs[0];

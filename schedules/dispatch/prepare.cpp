@@ -12,7 +12,8 @@ namespace {
 // One pass of several.
 struct Link {
   Plan plan;
-  size_t given_inputs;  // How many of the caller's inputs it takes.
+  size_t given_inputs;     // How many of the caller's inputs it takes.
+  size_t further_outputs;  // How many of the caller's outputs it writes, besides its result.
   std::optional<size_t> previous;
   int64_t result_offset = 0;  // In the workspace, for all but the last.
 };
@@ -44,12 +45,18 @@ Plan prepare_pass(const Registry& registry, const Workload& pass, const Target& 
 void run_links(const std::vector<Link>& links, int64_t results_bytes, const Call& call) {
   auto* const workspace = static_cast<std::byte*>(call.workspace);
   std::span<const void* const> unused = call.inputs;
+  std::span<void* const> unwritten = call.outputs.subspan(1);
   void* result = nullptr;
   for (const Link& link : links) {
     InputList list;
     const std::span<const void*> inputs = gather_inputs(link, unused, result, list);
     result = &link == &links.back() ? call.outputs.front() : workspace + link.result_offset;
-    link.plan.call({inputs, {&result, 1}, workspace + results_bytes, call.stream});
+    std::array<void*, max_outputs> outputs;
+    outputs.front() = result;
+    std::ranges::copy(unwritten.first(link.further_outputs), outputs.begin() + 1);
+    unwritten = unwritten.subspan(link.further_outputs);
+    link.plan.call(
+        {inputs, {outputs.data(), 1 + link.further_outputs}, workspace + results_bytes, call.stream});
   }
 }
 
@@ -71,6 +78,7 @@ Plan prepare_around(const Registry& registry, const Anchored& anchored, const Ta
   for (const Pass& pass : passes) {
     const bool is_main = links.size() == anchored.main;
     Link& link = links.emplace_back(Link{.given_inputs = pass.work.inputs().size() - (pass.previous ? 1 : 0),
+                                         .further_outputs = pass.work.outputs().size() - 1,
                                          .previous = pass.previous,
                                          .result_offset = results_bytes});
     InputList list;

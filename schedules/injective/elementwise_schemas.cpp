@@ -44,7 +44,7 @@ class Elementwise {
 
   Elementwise& costing(double flops) {
     schema_.flops = [flops](const Stage& stage) {
-      return flops * static_cast<double>(stage.output.elements()) *
+      return flops * static_cast<double>(stage.output().elements()) *
              static_cast<double>(std::max<size_t>(stage.inputs.size() - 1, 1));
     };
     return *this;
@@ -286,7 +286,7 @@ OpSchema cast_schema() {
   schema.outputs = {{"y", "U"}};
   schema.types.push_back({"U", all_dtypes()});
   schema.infer = [](Stage& stage) {
-    stage.output.dtype = parse_dtype(stage.attributes.word("to"));
+    stage.output().dtype = parse_dtype(stage.attributes.word("to"));
     return stage.inputs[0].shape;
   };
   return schema;

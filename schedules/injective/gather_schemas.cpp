@@ -94,7 +94,7 @@ OpSchema gather_schema(std::string name, std::string summary, std::string exampl
   schema.check_values = check_indices;
   schema.test_inputs = gather_test_inputs;
   schema.elements_read = [](const Stage& stage, size_t input) {
-    return input == 0 ? stage.output.elements() : stage.inputs[1].elements();
+    return input == 0 ? stage.output().elements() : stage.inputs[1].elements();
   };
   return schema;
 }

@@ -185,7 +185,7 @@ OpSchema movement_schema(std::string name, std::string summary, std::string exam
   schema.types = {{"T", all_dtypes()}};
   schema.attributes = std::move(attributes);
   schema.infer = infer;
-  schema.flops = [](const Stage& stage) { return static_cast<double>(stage.output.elements()); };
+  schema.flops = [](const Stage& stage) { return static_cast<double>(stage.output().elements()); };
   schema.fuses_input = false;
   schema.view = view;
   schema.reference = [](const Stage& stage, InputData inputs) {

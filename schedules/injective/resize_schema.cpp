@@ -68,10 +68,10 @@ std::vector<ResizeTap> resize_taps(const Stage& stage, size_t axis) {
   const auto last = static_cast<double>(size - 1);
   const double exact = unrounded_size(stage, axis);
   std::vector<ResizeTap> taps;
-  for (int64_t i = 0; i < stage.output.shape[axis] && stage.output.elements() > 0; ++i) {
+  for (int64_t i = 0; i < stage.output().shape[axis] && stage.output().elements() > 0; ++i) {
     double position =
         source_position(stage.attributes.word("coordinate_transformation_mode"), static_cast<double>(i),
-                        last + 1, static_cast<double>(stage.output.shape[axis]), exact);
+                        last + 1, static_cast<double>(stage.output().shape[axis]), exact);
     // In f32, like the scale: 1 / 0.2F must be 5, and not just below it.
     if (stage.attributes.word("mode") == "nearest")
       position = nearest_position(stage.attributes.word("nearest_mode"), round_to(DType::f32, position),
@@ -101,10 +101,10 @@ void add_resize_op(OpTable& ops) {
              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "ceil_if_shrinking"},
              "the last is floor along an axis that does not shrink, as before opset 11")};
   schema.infer = infer_resize;
-  schema.flops = [](const Stage& stage) { return 8 * static_cast<double>(stage.output.elements()); };
+  schema.flops = [](const Stage& stage) { return 8 * static_cast<double>(stage.output().elements()); };
   schema.elements_read = [](const Stage& stage, size_t /*input*/) {
     const Shape& x = stage.inputs[0].shape;
-    const Shape& y = stage.output.shape;
+    const Shape& y = stage.output().shape;
     const int64_t taps = stage.attributes.word("mode") == "linear" ? 2 : 1;
     return x[0] * x[1] * std::min(x[2], taps * y[2]) * std::min(x[3], taps * y[3]);
   };

@@ -36,10 +36,10 @@ Layout batched(const MatmulShape& shape, const MatmulOperand& operand, const Sha
 // With the weights as they are stored, and their sizes.
 std::pair<onednn::Product, Shape> describe_product(const Stage& stage, const std::string& kind) {
   const MatmulShape s = matmul_shape(stage);
-  Shape bias(kind == "matmul" ? stage.output.shape.size() : 1, 1);
+  Shape bias(kind == "matmul" ? stage.output().shape.size() : 1, 1);
   bias.back() = s.n;
   onednn::Product product{.bias = plain_bias(stage) ? Layout::plain(bias) : Layout{},
-                          .y = Layout::plain(stage.output.shape)};
+                          .y = Layout::plain(stage.output().shape)};
   if (kind == "conv") {
     product.x = as_image({s.m, s.k});
     product.y = as_image({s.m, s.n});

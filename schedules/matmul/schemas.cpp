@@ -101,9 +101,9 @@ void settle_dtypes(Stage& stage, const Shape& output) {
     reject_pair(stage, 0, 1, "i8 data needs i8 on both sides");
   const DType natural = integers ? DType::i32 : stage.inputs[0].dtype;
   const std::string asked = stage.attributes.word("out_dtype");
-  stage.output.dtype = asked.empty() ? natural : parse_dtype(asked);
-  if (stage.output.dtype == natural) stage.attributes.set("out_dtype", "");
-  if (is_integer(stage.output.dtype) != integers) {
+  stage.output().dtype = asked.empty() ? natural : parse_dtype(asked);
+  if (stage.output().dtype == natural) stage.attributes.set("out_dtype", "");
+  if (is_integer(stage.output().dtype) != integers) {
     reject("out_dtype is {}, but a product of {}; follow it with a cast", asked,
            integers ? "i8s gives i32" : "floats gives a float");
   }
@@ -148,7 +148,7 @@ std::vector<Step> matmul_steps(const Stage& stage, bool with_bias) {
 }
 
 double matmul_flops(const Stage& stage) {
-  return 2 * static_cast<double>(stage.output.elements()) * static_cast<double>(left_side(stage).depth());
+  return 2 * static_cast<double>(stage.output().elements()) * static_cast<double>(left_side(stage).depth());
 }
 
 // The bias of a product of i8s must leave room for the sum.
@@ -229,7 +229,7 @@ void add_matmul_ops(OpTable& ops) {
 MatmulShape matmul_shape(const Stage& stage) {
   const Side a = left_side(stage);
   const Side b = right_side(stage);
-  const Shape batch = Side{stage.output, true}.batch();
+  const Shape batch = Side{stage.output(), true}.batch();
   MatmulShape shape{.batch = batch,
                     .m = a.lines(),
                     .n = b.lines(),
@@ -248,7 +248,7 @@ bool has_constant_weights(const Stage& stage) {
 bool only_adds_column_bias(const Stage& stage) {
   const auto bias = input_named(stage, "bias");
   return bias && matmul_steps(stage, false).empty() && stage.attributes.real("beta") == 1 &&
-         stage.inputs[*bias].shape == Shape{stage.output.shape.back()};
+         stage.inputs[*bias].shape == Shape{stage.output().shape.back()};
 }
 
 std::optional<size_t> plain_bias(const Stage& stage) {

@@ -6,7 +6,7 @@
 namespace temper::inline schedules {
 
 struct Arena {
-  std::vector<int64_t> offsets;  // By node. One that writes an output has 0.
+  std::vector<int64_t> offsets;  // By the index of a result's slot.
   int64_t bytes = 0;
 };
 

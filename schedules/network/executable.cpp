@@ -40,7 +40,7 @@ Executable::Executable(const Registry& registry, const Target& target, Network n
   for (size_t variant = 0; variant < network_.variants.size(); ++variant) {
     const Arena& arena =
         arenas_.emplace_back(plan_arena(network_.variants[variant].nodes, options.alignment));
-    for (size_t node = 0; node < arena.offsets.size(); ++node)
+    for (size_t node = 0; node < network_.variants[variant].nodes.size(); ++node)
       workspace_bytes_ =
           std::max(workspace_bytes_, arena.bytes + kernels_.at(variant, node).plan.workspace_bytes);
   }
@@ -105,8 +105,10 @@ void Executable::run_node(size_t variant, size_t node, const Call& call) const {
     return slot.kind == Slot::Kind::constant ? weights_.data(slot.index) : written(slot);
   });
   if (!target_.gpu) check_values(own, inputs);
-  void* const output = written(own.output);
-  kernels_.at(variant, node).plan.call({inputs, {&output, 1}, workspace + arena.bytes, call.stream});
+  std::array<void*, max_outputs> output_list;
+  const std::span outputs(output_list.data(), own.outputs.size());
+  std::ranges::transform(own.outputs, outputs.begin(), written);
+  kernels_.at(variant, node).plan.call({inputs, outputs, workspace + arena.bytes, call.stream});
 }
 
 void Executable::synchronize(Stream stream) const {

@@ -12,21 +12,33 @@ namespace {
 std::vector<NetworkNode> nodes_of(const Workload& workload, std::span<const Slot> given) {
   const std::vector<Pass> passes = split_into_passes(workload);
   std::vector<NetworkNode> nodes;
+  size_t outputs = 1;
   for (const Pass& pass : passes) {
     NetworkNode node{.name = pass.work.anchor().op->name,
                      .pass = std::make_shared<const Workload>(pass.work),
-                     .output = {Slot::Kind::result, nodes.size()}};
+                     .outputs = {{Slot::Kind::result, nodes.size()}}};
+    node.outputs.resize(pass.work.outputs().size());
+    for (Slot& further : std::span(node.outputs).subspan(1)) further = {Slot::Kind::output, outputs++};
     node.tuned_as =
         nodes.size() == main_pass(passes) ? std::make_shared<const Workload>(workload) : node.pass;
     const size_t count = pass.work.inputs().size() - (pass.previous ? 1 : 0);
     node.inputs.assign(given.begin(), given.begin() + static_cast<ptrdiff_t>(count));
     given = given.subspan(count);
     if (pass.previous)
-      node.inputs.insert(node.inputs.begin() + static_cast<ptrdiff_t>(*pass.previous), nodes.back().output);
+      node.inputs.insert(node.inputs.begin() + static_cast<ptrdiff_t>(*pass.previous),
+                         nodes.back().outputs.front());
     nodes.push_back(std::move(node));
   }
-  nodes.back().output = {Slot::Kind::output, 0};
+  nodes.back().outputs.front() = {Slot::Kind::output, 0};
   return nodes;
+}
+
+Names numbered_where_repeated(Names names) {
+  std::map<std::string, int> uses;
+  for (std::string& name : names) {
+    if (const int use = ++uses[name]; use > 1) name += fmt::format("_{}", use);
+  }
+  return names;
 }
 
 }  // namespace
@@ -37,16 +49,20 @@ std::optional<Slot> NetworkNode::weights() const {
 
 Names input_names(const Workload& workload) {
   Names names;
-  std::map<std::string, int> uses;
   for (const Stage& stage : workload.stages) {
     for (size_t i = 0; i < stage.inputs.size(); ++i) {
-      if (stage.previous == i) continue;
-      const std::string& name = stage.operand(i).name;
-      const int use = ++uses[name];
-      names.push_back(use == 1 ? name : fmt::format("{}_{}", name, use));
+      if (stage.previous != i) names.push_back(stage.operand(i).name);
     }
   }
-  return names;
+  return numbered_where_repeated(std::move(names));
+}
+
+Names output_names(const Workload& workload) {
+  Names names{"y"};
+  for (const Stage& stage : workload.stages) {
+    for (size_t i = 1; i < stage.outputs.size(); ++i) names.push_back(stage.output_operand(i).name);
+  }
+  return numbered_where_repeated(std::move(names));
 }
 
 std::vector<size_t> constant_inputs(const Workload& workload) {
@@ -63,7 +79,7 @@ std::vector<size_t> constant_inputs(const Workload& workload) {
 
 Network network_of(std::span<const Workload> workloads, std::vector<NetworkConstant> constants) {
   const Names names = input_names(workloads.front());
-  Network network{.outputs = {"y"}, .constants = std::move(constants)};
+  Network network{.outputs = output_names(workloads.front()), .constants = std::move(constants)};
   for (const NetworkConstant& constant : network.constants) {
     if (std::ranges::count(names, constant.name) == 0)
       reject("there is no input {}; the inputs are {}", quote(constant.name), join(names));
@@ -83,8 +99,10 @@ Network network_of(std::span<const Workload> workloads, std::vector<NetworkConst
   for (const Workload& workload : workloads) {
     if (input_names(workload) != names)
       reject("{} and {} take different inputs", workloads.front().text(), workload.text());
+    if (output_names(workload) != network.outputs)
+      reject("{} and {} give different outputs", workloads.front().text(), workload.text());
     NetworkVariant variant{.sizes = workloads.size() > 1 ? workload.text() : "",
-                           .outputs = {workload.output()},
+                           .outputs = workload.outputs(),
                            .nodes = nodes_of(workload, slots)};
     for (size_t i = 0; const TensorType& type : workload.inputs()) {
       const Slot slot = slots[i++];

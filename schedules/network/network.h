@@ -16,7 +16,7 @@ struct Slot {
   enum class Kind : uint8_t { input, output, constant, result };
 
   Kind kind = Kind::result;
-  size_t index = 0;  // Of a result, the node that gives it.
+  size_t index = 0;  // Of a result, a number that no other result of the variant has.
 
   bool operator==(const Slot&) const = default;
 };
@@ -26,7 +26,7 @@ struct NetworkNode {
   std::shared_ptr<const Workload> pass;
   std::shared_ptr<const Workload> tuned_as;  // The pass, or the longer chain whose entry is for this pass.
   std::vector<Slot> inputs;
-  Slot output;
+  std::vector<Slot> outputs;  // One for each of the pass's.
 
   // The input that its kernel may pack.
   std::optional<Slot> weights() const;
@@ -38,6 +38,7 @@ struct NetworkConstant {
   std::function<void(const Target&, std::byte*)> load;  // Into the target's memory.
   std::optional<NetworkNode> recipe;                    // In place of `load`. It reads earlier constants.
   bool is_built_in = false;  // Shapes, attributes or other constants hold its values.
+  size_t recipe_output = 0;  // Which of the recipe's outputs it is.
 };
 
 struct NetworkVariant {
@@ -56,6 +57,7 @@ struct Network {
 
 // Those of the schemas, with _2, _3 and so on where they repeat.
 Names input_names(const Workload& workload);
+Names output_names(const Workload& workload);
 
 // The numbers of the inputs that are weights=const.
 std::vector<size_t> constant_inputs(const Workload& workload);

@@ -28,8 +28,14 @@ void Weights::work_out(size_t constant) {
   const Plan plan =
       prepare(registry_, *recipe.pass, target_, untuned_choice(registry_, *recipe.pass, target_), packed);
   const std::shared_ptr<std::byte> workspace = allocate_on(target_, plan.workspace_bytes);
-  void* const output = data_[constant].get();
-  run_on(target_, [&](Stream stream) { plan.call({inputs, {&output, 1}, workspace.get(), stream}); });
+  std::vector<std::shared_ptr<std::byte>> memory;
+  std::vector<void*> outputs;
+  for (const TensorType& type : recipe.pass->outputs()) {
+    const bool is_kept = outputs.size() == constants_[constant].recipe_output;
+    outputs.push_back(
+        memory.emplace_back(is_kept ? data_[constant] : allocate_on(target_, type.bytes())).get());
+  }
+  run_on(target_, [&](Stream stream) { plan.call({inputs, outputs, workspace.get(), stream}); });
 }
 
 int64_t Weights::bytes() const {

@@ -86,10 +86,10 @@ reference::Reference followed_by(reference::Reference start, std::vector<Step> s
   for (const Step& step : steps) {
     for (const int input : step.arguments) {
       if (input != running_value)
-        strides[input] = broadcast_strides(stage.inputs[input].shape, stage.output.shape);
+        strides[input] = broadcast_strides(stage.inputs[input].shape, stage.output().shape);
     }
   }
-  return [start = std::move(start), steps = std::move(steps), strides, shape = stage.output.shape,
+  return [start = std::move(start), steps = std::move(steps), strides, shape = stage.output().shape,
           held = std::vector(inputs.begin(), inputs.end())](int64_t index) {
     std::array<double, max_inputs> values;
     for (const auto& [input, walk] : strides) values.at(input) = held[input][offset_of(index, shape, walk)];

@@ -14,7 +14,7 @@ namespace {
 // its own.
 bool scatters_reads(const Stage& stage) {
   constexpr int64_t cached_elements = 1 << 16;
-  if (!stage.op->view || stage.output.elements() <= cached_elements) return false;
+  if (!stage.op->view || stage.output().elements() <= cached_elements) return false;
   const ViewShape view = stage.op->view(stage, stage.inputs[0].element_strides());
   for (size_t axis = view.output.size(); axis-- > 0;) {
     if (view.output[axis] > 1) return std::abs(view.strides[axis]) >= 16;
@@ -27,7 +27,7 @@ std::optional<std::string> fusion_obstacle(const Workload& pass, const Stage& ne
   const Stage& last = pass.stages.back();
   // The sums of a product of i8s can be cast while they are in cache.
   const bool casts_sums = last.attributes.has("out_dtype") && next.attributes.has("to");
-  if ((is_integer(last.output.dtype) && !casts_sums) || is_integer_stage(last)) {
+  if ((is_integer(last.output().dtype) && !casts_sums) || is_integer_stage(last)) {
     return last.op->name + " works on integers, and fused values are f32";
   }
   for (const Stage* stage : {&last, &next}) {
@@ -35,7 +35,7 @@ std::optional<std::string> fusion_obstacle(const Workload& pass, const Stage& ne
   }
   if (next.op->steps) {
     if (is_integer_stage(next)) return name + " works on integers, and fused values are f32";
-    if (next.output.shape != pass.output().shape) return name + " broadcasts the result to a larger shape";
+    if (next.output().shape != pass.output().shape) return name + " broadcasts the result to a larger shape";
     return std::nullopt;
   }
   if (!next.op->view && (!next.op->fuses_input || next.previous != 0))
@@ -85,7 +85,7 @@ std::vector<Pass> split_chain(const Workload& workload,
     if (!obstacle) obstacle = fusion_obstacle(passes.back().work, stage);
     if (obstacle) {
       if (stage.previous) {
-        TensorType& handed = passes.back().work.stages.back().output;
+        TensorType& handed = passes.back().work.stages.back().output();
         if (is_float(handed.dtype)) stage.inputs[*stage.previous].dtype = handed.dtype = DType::f32;
         if (stage.attributes.has("weights") && !has_constant_weights(stage))
           stage.attributes.set("weights", "dynamic");
@@ -102,8 +102,8 @@ std::vector<Pass> split_chain(const Workload& workload,
 bool is_integer_stage(const Stage& stage) {
   // A cast from integers to floats, like an integer exponent, is only a matter of how they are loaded.
   if (!stage.op->steps || !is_integer(stage.inputs.back().dtype)) return false;
-  return is_integer(stage.output.dtype) ||
-         (stage.output.dtype == DType::boolean && !stage.attributes.has("to"));
+  return is_integer(stage.output().dtype) ||
+         (stage.output().dtype == DType::boolean && !stage.attributes.has("to"));
 }
 
 std::vector<Pass> split_into_passes(const Workload& workload, bool fuses) {

@@ -63,11 +63,11 @@ Oracle elementwise_oracle(Oracle before, const Stage& stage, std::vector<referen
   std::vector<DType> dtypes;
   for (const TensorType& input : stage.inputs) {
     dtypes.push_back(input.dtype);
-    strides.push_back(input.shape == stage.output.shape ? Shape()
-                                                        : broadcast_strides(input.shape, stage.output.shape));
+    strides.push_back(
+        input.shape == stage.output().shape ? Shape() : broadcast_strides(input.shape, stage.output().shape));
   }
   return [before = std::move(before), inputs = std::move(inputs), rule, strides, dtypes,
-          output = stage.output, previous = stage.previous, steps = stage.op->steps(stage),
+          output = stage.output(), previous = stage.previous, steps = stage.op->steps(stage),
           integers = is_integer_stage(stage)](int64_t index) {
     std::array<double, max_inputs> values;
     Bound x;
@@ -171,7 +171,7 @@ double truncated_terms(const Stage& stage, MatrixUnits units) {
   const DType dtype = stage.inputs[0].dtype;
   if (!units.truncate || !stage.op->tolerance.may_use_matrix_units || !is_float(dtype) || size_of(dtype) != 2)
     return 0;
-  return stage.op->flops(stage) / 2 / static_cast<double>(std::max<int64_t>(stage.output.elements(), 1));
+  return stage.op->flops(stage) / 2 / static_cast<double>(std::max<int64_t>(stage.output().elements(), 1));
 }
 
 }  // namespace
@@ -182,7 +182,7 @@ Oracle make_oracle(const Workload& workload, InputData inputs, bool integers, Ma
     Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous,
               truncated_terms(stage, units)};
     // Sums and products that stay in integers round nowhere.
-    if (workload.stages.size() == 1 && is_integer(stage.output.dtype) &&
+    if (workload.stages.size() == 1 && is_integer(stage.output().dtype) &&
         stage.op->tolerance.on_integers == 0 && !stage.op->steps &&
         (!stage.op->steps_after || stage.op->steps_after(stage).empty()))
       rule.tolerance.of_scale = 0;

@@ -63,15 +63,20 @@ const Operand& Stage::operand(size_t input) const {
   return op->inputs.back();
 }
 
+const Operand& Stage::output_operand(size_t output) const {
+  return op->outputs[std::min(output, op->outputs.size() - 1)];
+}
+
 Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
                  std::span<const Setting> attributes, std::optional<size_t> previous) {
-  Stage stage{.op = std::move(op), .inputs = std::move(inputs), .previous = previous};
+  Stage stage{.op = std::move(op), .inputs = std::move(inputs), .outputs = {{}}, .previous = previous};
   rejecting_at(stage.op->name, [&] {
     check_arity(stage);
-    stage.output.dtype = bind_types(stage);
+    stage.output().dtype = bind_types(stage);
     stage.attributes = parse_options("attribute", stage.op->attributes, attributes);
-    stage.output.shape = stage.op->infer(stage);
-    rejecting_at("the output", [&] { check_size(stage.output); });
+    Shape shape = stage.op->infer(stage);
+    stage.output().shape = std::move(shape);
+    for (const TensorType& output : stage.outputs) rejecting_at("the output", [&] { check_size(output); });
   });
   return stage;
 }

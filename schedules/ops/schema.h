@@ -15,16 +15,22 @@ struct Operand;
 
 // Of a whole workload.
 constexpr size_t max_inputs = 256;
+constexpr size_t max_outputs = 256;
 
 // One op applied to inputs of known types.
 struct Stage {
   std::shared_ptr<const OpSchema> op;
   std::vector<TensorType> inputs;
   Values attributes;  // All of them, normalised.
-  TensorType output;
+  std::vector<TensorType> outputs;
   std::optional<size_t> previous;  // In a chain, the input that is the previous stage's result.
 
+  // The first output, from which a chain continues.
+  TensorType& output() { return outputs.front(); }
+  const TensorType& output() const { return outputs.front(); }
+
   const Operand& operand(size_t input) const;
+  const Operand& output_operand(size_t output) const;
 };
 
 enum class Arity : uint8_t { fixed, optional, variadic };

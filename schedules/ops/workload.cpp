@@ -57,6 +57,12 @@ std::vector<TensorType> Workload::inputs() const {
   return types;
 }
 
+std::vector<TensorType> Workload::outputs() const {
+  std::vector<TensorType> types{output()};
+  for (const Stage& stage : stages) types.insert(types.end(), stage.outputs.begin() + 1, stage.outputs.end());
+  return types;
+}
+
 std::string Workload::text() const { return chain_text(*this, false); }
 
 std::string Workload::key() const { return chain_text(*this, true); }
@@ -71,7 +77,7 @@ Cost Workload::cost() const {
     const int64_t outputs = needed;
     cost.flops +=
         op.flops(*stage) *
-        (is_lazy ? static_cast<double>(outputs) / static_cast<double>(stage->output.elements()) : 1);
+        (is_lazy ? static_cast<double>(outputs) / static_cast<double>(stage->output().elements()) : 1);
     for (size_t i = 0; i < stage->inputs.size(); ++i) {
       const TensorType& input = stage->inputs[i];
       int64_t read = input.elements();

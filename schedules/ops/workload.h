@@ -17,7 +17,12 @@ struct Workload {
 
   // The first stage that is neither elementwise nor a view, or else the first stage.
   const Stage& anchor() const;
-  const TensorType& output() const { return stages.back().output; }
+
+  // The result of the chain: the first output of its last stage.
+  const TensorType& output() const { return stages.back().output(); }
+
+  // What the caller receives: the result, and then each stage's further outputs in turn.
+  std::vector<TensorType> outputs() const;
 
   // What the caller supplies: each stage's inputs in turn, without the previous results.
   std::vector<TensorType> inputs() const;

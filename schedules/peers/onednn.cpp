@@ -117,7 +117,7 @@ class OnednnPeers {
     const size_t inputs = stage_.inputs.size();
     const auto is_line = [&](const TensorType& type) {
       return type.elements() == shape.axis.length &&
-             std::ssize(type.shape) <= std::ssize(stage_.output.shape) - axis_of(stage_);
+             std::ssize(type.shape) <= std::ssize(stage_.output().shape) - axis_of(stage_);
     };
     if (!std::all_of(stage_.inputs.begin() + 1, stage_.inputs.end(), is_line)) return;
     add("layer_normalization", [=](Sequence& sequence, const Knobs&) {
@@ -137,7 +137,7 @@ class OnednnPeers {
     if (shape.window % 2 == 0) return;
     const onednn::Lrn lrn{shape.window, static_cast<float>(shape.alpha), static_cast<float>(shape.beta),
                           static_cast<float>(shape.epsilon)};
-    const Shape sizes = stage_.output.shape;
+    const Shape sizes = stage_.output().shape;
     add(
         "lrn",
         [=](Sequence& sequence, const Knobs& knobs) {

@@ -36,7 +36,7 @@ Frame::Frame(const TemperImplementation& implementation, Stage stage, const Targ
       arch_(arch_of(target)),
       most_threads_(implementation.is_parallel != 0 ? target.threads : 1) {
   for (TensorType& input : stage_.inputs) add_tensor(input, target.device);
-  add_tensor(stage_.output, target.device);
+  add_tensor(stage_.output(), target.device);
   for (const char* name : std::span(implementation.attributes, implementation.attribute_count))
     add_attribute(stage_.attributes.at(name));
 }

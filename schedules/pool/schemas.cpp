@@ -101,7 +101,7 @@ Shape infer_pool(Stage& stage) {
 }
 
 double pool_flops(const Stage& stage) {
-  auto flops = static_cast<double>(stage.output.elements());
+  auto flops = static_cast<double>(stage.output().elements());
   for (const PoolAxis& axis : spatial_axes(stage)) flops *= static_cast<double>(axis.kernel);
   return flops;
 }

@@ -38,7 +38,7 @@ Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Mic
 
 Plan prepare_scan(const Workload& workload, const Knobs& knobs, const cpu::Microkernels& /*microkernels*/) {
   const Stage& anchor = workload.anchor();
-  return plan_for<cpu::Scan>(scan_shape(anchor), anchor.inputs[0].dtype, anchor.output.dtype,
+  return plan_for<cpu::Scan>(scan_shape(anchor), anchor.inputs[0].dtype, anchor.output().dtype,
                              sharing_of(knobs));
 }
 

@@ -14,8 +14,9 @@ GpuSpace serial_space(const Workload& workload, const gpu::Traits& traits) {
   const Stage& stage = workload.anchor();
   const bool is_scan = stage.op->family == "scan";
   const int64_t elements = std::max<int64_t>(1, stage.inputs[0].elements());
-  const int64_t lines = std::max<int64_t>(
-      1, is_scan ? elements / std::max<int64_t>(1, scan_shape(stage).axis.length) : stage.output.elements());
+  const int64_t lines =
+      std::max<int64_t>(1, is_scan ? elements / std::max<int64_t>(1, scan_shape(stage).axis.length)
+                                   : stage.output().elements());
   const auto length = static_cast<double>(ceil_div(elements, lines));
   const auto size = static_cast<double>(size_of(stage.inputs[0].dtype));
   const auto cycles = [=, bytes = workload.cost().bytes](Point p) {

@@ -84,8 +84,8 @@ TestInputs reduction_inputs(const Reduction& reduction, const Stage& stage) {
   if (reduction.last == Function::log) return {0.001, 1, 1, 3};
   if (reduction.combine == Combine::log_sum_exp) return {-8, 8, -120, 120};
   if (reduction.combine != Combine::prod) return {};
-  const double terms =
-      static_cast<double>(stage.inputs[0].elements() + 1) / static_cast<double>(stage.output.elements() + 1);
+  const double terms = static_cast<double>(stage.inputs[0].elements() + 1) /
+                       static_cast<double>(stage.output().elements() + 1);
   const double spread = std::min(0.5, 50 / terms);
   return {1 - spread, 1 + spread, -1, 1};
 }

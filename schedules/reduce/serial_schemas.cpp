@@ -27,8 +27,8 @@ void take_integers(OpSchema& schema, const std::vector<DType>& dtypes) {
   schema.reference = [of_reals = schema.reference](const Stage& stage,
                                                    InputData inputs) -> reference::Reference {
     reference::Reference plain = of_reals(stage, inputs);
-    if (is_float(stage.output.dtype)) return plain;
-    return [plain = std::move(plain), dtype = stage.output.dtype](int64_t index) {
+    if (is_float(stage.output().dtype)) return plain;
+    return [plain = std::move(plain), dtype = stage.output().dtype](int64_t index) {
       return as_integer(plain(index), dtype);
     };
   };

@@ -16,7 +16,7 @@ class Networks : public ::testing::Test {
   NetworkNode node_of(int64_t floats, std::vector<Slot> inputs, size_t number) const {
     const auto pass =
         std::make_shared<const Workload>(parse_workload(registry.ops(), fmt::format("relu {}", floats)));
-    return {.pass = pass, .inputs = std::move(inputs), .output = {Slot::Kind::result, number}};
+    return {.pass = pass, .inputs = std::move(inputs), .outputs = {{Slot::Kind::result, number}}};
   }
 
   Registry registry;
@@ -24,7 +24,7 @@ class Networks : public ::testing::Test {
 
 TEST_F(Networks, AChainOfResultsTakesTwoPlaces) {
   std::vector<NetworkNode> nodes{node_of(64, {}, 0)};
-  for (size_t i = 1; i < 10; ++i) nodes.push_back(node_of(64, {nodes.back().output}, i));
+  for (size_t i = 1; i < 10; ++i) nodes.push_back(node_of(64, nodes.back().outputs, i));
   EXPECT_EQ(plan_arena(nodes, 64).bytes, 2 * 256);
 }
 
@@ -32,7 +32,9 @@ TEST_F(Networks, NoResultIsOverwrittenBeforeItsLastReaderIsDone) {
   std::mt19937 random(1);
   std::vector<NetworkNode> nodes{node_of(10, {}, 0)};
   for (size_t i = 1; i < 300; ++i) {
-    const auto earlier = [&](size_t reach) { return nodes[i - 1 - random() % std::min(i, reach)].output; };
+    const auto earlier = [&](size_t reach) {
+      return nodes[i - 1 - random() % std::min(i, reach)].outputs.front();
+    };
     nodes.push_back(node_of(static_cast<int64_t>(random() % 200), {earlier(3), earlier(30)}, i));
   }
   const Arena arena = plan_arena(nodes, 64);

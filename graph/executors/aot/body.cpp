@@ -101,7 +101,7 @@ class BodyWriter {
     Names inputs;
     for (const Slot slot : node.inputs)
       inputs.push_back(packed && inputs.size() == 1 ? "nullptr" : address(entry, slot));
-    Names arguments{kernel(chosen), "{" + join(inputs) + "}", address(entry, node.output),
+    Names arguments{kernel(chosen), "{" + join(inputs) + "}", address(entry, node.outputs.front()),
                     fmt::format("arena + {}", entry.executable->arena(entry.variant).bytes)};
     if (packed != nullptr) {
       const bool is_given = node.inputs[1].kind == Slot::Kind::input;
