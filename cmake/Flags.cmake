@@ -9,6 +9,9 @@ if(TEMPER_WERROR)
   add_compile_options(-Werror)
 endif()
 
+# g++ would otherwise stop to collect its garbage many times in each batch. The largest then takes about 2 GB.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=2000000>)
+
 # The command and the shared libraries are made of the same objects. Nothing stands in for their functions.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fno-semantic-interposition $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
@@ -20,6 +23,9 @@ endif()
 add_compile_definitions(TEMPER_X86=$<BOOL:${TEMPER_X86}>)
 include(cmake/KernelFlags.cmake)
 
+if(TEMPER_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link,float-cast-overflow)
+endif()
 if(TEMPER_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")
   list(APPEND TEMPER_KERNEL_FLAGS -O1)

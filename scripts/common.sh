@@ -3,8 +3,13 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-build_packages=(cmake g++ libbenchmark-dev libboost-context-dev libboost-dev libcli11-dev libdlpack-dev libeigen3-dev
-  libfmt-dev libprotozero-dev libsqlite3-dev libtbb-dev ninja-build nlohmann-json3-dev zlib1g-dev)
+build_packages=(ccache cmake g++ libbenchmark-dev libboost-context-dev libboost-dev libcli11-dev libdlpack-dev
+  libeigen3-dev libfmt-dev libprotozero-dev libsqlite3-dev libtbb-dev ninja-build nlohmann-json3-dev zlib1g-dev)
+
+# With ccache, a second build folder, such as the wheel's, compiles only what differs from the first. It takes a
+# precompiled header only with the first two allowances. The third is for pip, which sets a locale where none is set.
+export CCACHE_BASEDIR=$root CCACHE_DIR=${CCACHE_DIR:-$HOME/.cache/ccache}
+export CCACHE_SLOPPINESS=pch_defines,time_macros,locale CCACHE_DEPEND=1
 
 # install_packages PACKAGE...: installs those of the Debian packages that are missing.
 install_packages() {
@@ -32,19 +37,12 @@ install_packages() {
   "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
-# Then a second build folder, such as the wheel's, compiles only what differs from the first.
-use_ccache() {
-  install_packages ccache
-  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root CCACHE_DIR=${CCACHE_DIR:-$HOME/.cache/ccache}
-  # Where no locale is set, Python sets one for what pip runs.
-  export CCACHE_SLOPPINESS=${CCACHE_SLOPPINESS-locale}
-}
-
 # configure FOLDER [CMAKE OPTION]...: does nothing if the folder is configured and there are no options.
 configure() {
   local folder=$root/$1
   shift
   install_packages "${build_packages[@]}"
+  if command -v ccache >/dev/null; then export CMAKE_CXX_COMPILER_LAUNCHER=ccache; fi
   if (($# > 0)) || [[ ! -f $folder/build.ninja && ! -f $folder/Makefile ]]; then
     CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$folder" --log-level=WARNING "$@" >&2
   fi

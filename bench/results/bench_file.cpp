@@ -81,7 +81,7 @@ tuner::BenchResult result_of_row(const ResultRow& row, bool is_own,
   std::string label = is_own ? row.name.substr(0, row.name.find('/')) : row.name;
   // These say only which clock was used.
   for (const std::string_view clock : {"/manual_time", "/real_time"}) {
-    if (label.ends_with(clock)) label.resize(label.size() - clock.size());
+    if (label.ends_with(clock)) label.erase(label.size() - clock.size());
   }
   tuner::BenchResult result = described.contains(label) ? described.at(label) : tuner::BenchResult();
   result.label = label;
