@@ -1,7 +1,6 @@
 temper_layer(cli ^main.cpp)
 target_link_libraries(temper_cli PUBLIC temper_bench PRIVATE CLI11::CLI11)
-target_compile_definitions(temper_cli PRIVATE
-  TEMPER_VERSION="${PROJECT_VERSION}" TEMPER_TOOLCHAIN="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+target_compile_definitions(temper_cli PRIVATE TEMPER_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to compile. With -O0 it would be quicker, but the linker would give everyone its std::string.
 set_source_files_properties(flags/flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -4,8 +4,10 @@
 
 #include "bench/results/bench_file.h"
 #include "cli/bench_report.h"
-#include "cli/fleet/fleet.h"
+#include "cli/interrupts.h"
+#include "cli/print/progress.h"
 #include "schedules/dispatch/table/table_file.h"
+#include "tuner/shards/launcher.h"
 
 namespace temper::cli {
 namespace {
@@ -23,9 +25,10 @@ std::vector<tuner::BenchRun> runs_of(const std::vector<Json>& files, const tuner
   return runs;
 }
 
-void print_fleet_runs(const Fleet& fleet, const std::vector<tuner::BenchRun>& runs, bool has_peers) {
+void print_fleet_runs(const tuner::ShardLauncher& fleet, const std::vector<tuner::BenchRun>& runs,
+                      bool has_peers) {
   if (has_peers) {
-    for (const FleetMember& member : fleet.members())
+    for (const tuner::LaunchedShard& member : fleet.shards())
       fmt::print("shard {}\n{}\n", member.number, read_file(member.shard.printed(), INT64_MAX));
     return;
   }
@@ -40,12 +43,15 @@ void print_fleet_runs(const Fleet& fleet, const std::vector<tuner::BenchRun>& ru
 int bench_fleet(const Scope& scope, const Suite& suite, const FleetBench& given) {
   const tuner::BenchRun start = given.record.start_run();
   const std::string table = table_text(given.table.read(scope.registry.ops()));
-  Fleet fleet(given.sharing, scope, suite, {.table = table, .inputs = table + start.commit});
-  fleet.run([](const std::vector<const FleetMember*>&) {});
-  if (!fleet.is_done()) return fleet.conclude();
+  ProgressLine line;
+  const ProgressCallback progress = line;
+  tuner::ShardLauncher fleet(given.sharing, scope, suite, {.table = table, .inputs = table + start.commit},
+                             progress, stop_on_interrupt());
+  fleet.run();
+  if (!fleet.is_done()) return exit_status(fleet.conclude());
 
   std::vector<Json> files;
-  for (const FleetMember& member : fleet.members()) {
+  for (const tuner::LaunchedShard& member : fleet.shards()) {
     if (member.result && !member.result->document["benchmarks"].empty())
       files.push_back(member.result->document);
   }
@@ -64,7 +70,7 @@ int bench_fleet(const Scope& scope, const Suite& suite, const FleetBench& given)
   given.prints_json ? fmt::print("{}", json) : print_fleet_runs(fleet, runs, given.has_peers);
   for (const tuner::BenchRun& run : runs) report_failures(run.results);
   given.record.save(runs, json);
-  return fleet.conclude();
+  return exit_status(fleet.conclude());
 }
 
 }  // namespace temper::cli

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "cli/bench_record.h"
-#include "cli/fleet/fleet_flags.h"
+#include "cli/flags/selection.h"
+#include "tuner/shards/shard.h"
 
 namespace temper::cli {
 
 struct FleetBench {
-  const FleetFlags& sharing;
+  const tuner::ShardOptions& sharing;
   const RecordFlags& record;
-  const TableFlag& table;
+  const tuner::TableOption& table;
   bool has_peers;
   bool prints_json;
 };

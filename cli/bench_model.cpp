@@ -9,7 +9,7 @@
 #include "cli/model_inputs.h"
 #include "cli/networks.h"
 #include "cli/print/output.h"
-#include "cli/progress.h"
+#include "cli/print/progress.h"
 #include "core/arithmetic.h"
 #include "core/cache/cache.h"
 #include "core/tensor/element.h"
@@ -108,7 +108,7 @@ void print_run(const Json& run) {
                  format_seconds(seconds(node, "untuned_seconds")),
                  fmt::format("{:.1f}%", 100 * seconds(node, "tuned_seconds") / total), node.at("workload")});
   }
-  columns.print();
+  fmt::print("{}", columns.text());
   const std::string sizes = run.at("sizes");
   const Json& gain = run.at("speed_up");
   fmt::print("\nwhole run{}: {} tuned, {} untuned; speed-up {:.3f} ({:.3f} to {:.3f})\n\n",

@@ -3,7 +3,8 @@
 
 #include "bench/benchmark_runner.h"
 #include "cli/chooser.h"
-#include "cli/sources.h"
+#include "cli/flags/selection.h"
+#include "cli/print/progress.h"
 #include "tuner/store/bench_store.h"
 
 namespace temper::cli {

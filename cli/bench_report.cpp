@@ -39,7 +39,7 @@ void print_bench_results(const std::vector<tuner::BenchResult>& results) {
     columns.add(std::move(cells));
   }
   if (results.size() > 1) columns.add({"total, by count", "", "", "", "", format_seconds(total_seconds)});
-  columns.print();
+  fmt::print("{}", columns.text());
 }
 
 int report_failures(const std::vector<tuner::BenchResult>& results) {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "cli/plugins.h"
 #include "schedules/builtin.h"
 #include "schedules/ops/notation.h"
+#include "tuner/plugins.h"
 
 namespace temper::cli {
 
 PluginSides::PluginSides(const gate::Both<std::string>& paths) {
   for (const size_t side : {gate::base_side, gate::new_side}) {
     add_builtins(registries_[side]);
-    load_plugin(registries_[side], paths[side]);
+    tuner::load_plugin(registries_[side], paths[side]);
   }
 }
 
@@ -20,8 +20,8 @@ Names PluginSides::implementations(const Filter& names) const {
   for (const std::string& name : plugin(gate::base_side).implementations) {
     if (std::ranges::count(all, name) == 0) all.push_back(name);
   }
-  const Names only = known_implementations(names.only, all);
-  const Names exclude = known_implementations(names.exclude, all);
+  const Names only = tuner::known_implementations(names.only, all);
+  const Names exclude = tuner::known_implementations(names.exclude, all);
   std::erase_if(all, [&](const std::string& name) {
     return (!only.empty() && std::ranges::count(only, name) == 0) || std::ranges::count(exclude, name) != 0;
   });

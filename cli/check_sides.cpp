@@ -4,8 +4,8 @@
 #include <set>
 
 #include "bench/results/result_file.h"
-#include "cli/plugins.h"
 #include "schedules/dispatch/table/table_file.h"
+#include "tuner/plugins.h"
 
 namespace temper::cli {
 namespace {
@@ -23,7 +23,7 @@ SideKind kind_of_side(const std::string& path) {
   std::ifstream file(path);
   if (!file) reject("can't read {}: {}", path, system_error_text());
   if (!std::filesystem::is_regular_file(path, ignored)) reject("{} is not a plain file", path);
-  if (is_plugin_file(path)) return SideKind::plugin;
+  if (tuner::is_plugin_file(path)) return SideKind::plugin;
   std::string start(256, ' ');
   file.read(start.data(), std::ssize(start));
   const std::vector<TextLine> lines = filled_lines(start);
@@ -66,7 +66,7 @@ SideKind kind_of_sides(const gate::Both<std::string>& sides) {
   return base;
 }
 
-Names flags_for_worker(const Registry& registry, const ScopeFlags& scope, const TableFlag& table) {
+Names flags_for_worker(const Registry& registry, const ScopeFlags& scope, const tuner::TableOption& table) {
   Names flags;
   for (const auto& [name, value] : {std::pair{"--target", scope.target.target},
                                     {"--impl", join(scope.only, ",")},
@@ -82,7 +82,8 @@ Names flags_for_worker(const Registry& registry, const ScopeFlags& scope, const 
 }
 
 Suite check_suite(const Scope& scope, const Sources& sources) {
-  return load_sources(scope, sources.empty() ? Sources{.names = {default_check_suite}} : sources);
+  return load_sources(scope, sources.empty() ? Sources{.names = {default_check_suite}} : sources,
+                      ProgressLine());
 }
 
 gate::Subject subject_of(const SuiteItem& item) {

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "bench/gate/live/paired.h"
-#include "cli/sources.h"
+#include "cli/flags/selection.h"
+#include "cli/print/progress.h"
 
 namespace temper::cli {
 
@@ -12,7 +13,7 @@ enum class SideKind : uint8_t { program, table, results, plugin };
 SideKind kind_of_sides(const gate::Both<std::string>& sides);
 
 // The flags that were given, to be passed on to a temper binary. Another build has its own defaults.
-Names flags_for_worker(const Registry& registry, const ScopeFlags& scope, const TableFlag& table);
+Names flags_for_worker(const Registry& registry, const ScopeFlags& scope, const tuner::TableOption& table);
 
 // The sources or, with none, the gate's own suite.
 Suite check_suite(const Scope& scope, const Sources& sources);

@@ -1,8 +1,7 @@
 #include "cli/check_worker.h"
 
 #include "bench/gate/worker/serve.h"
-#include "cli/plugins.h"
-#include "cli/selection_flags.h"
+#include "cli/flags/selection.h"
 #include "device/cpu/cpu_device.h"
 #include "device/gpu/driver.h"
 #include "measure/timing/slice.h"
@@ -78,10 +77,10 @@ class CheckWorker {
  private:
   Message take_flags(Message words) {
     ScopeFlags scope;
-    TableFlag table;
+    tuner::TableOption table;
     Flags flags("temper", "", "");
     scope.declare(flags);
-    table.declare(flags);
+    declare_table(flags, table);
     declare_seed(flags, seed_);
     declare_plugins(flags, registry_);
     flags.on_run([] { return 0; });

@@ -6,7 +6,7 @@
 namespace temper::cli {
 
 void ChooserFlags::declare(Flags& flags) {
-  table.declare(flags);
+  declare_table(flags, table);
   flags.text("--log-misses", "FILE", miss_log,
              "Add workloads that have no entry of their own to this suite, with counts");
   flags.flag("--strict", strict, "Fail if a workload has no entry of its own");

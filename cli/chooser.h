@@ -4,13 +4,13 @@
 
 #include <set>
 
-#include "cli/selection_flags.h"
+#include "cli/flags/selection.h"
 #include "schedules/ops/suite.h"
 
 namespace temper::cli {
 
 struct ChooserFlags {
-  TableFlag table;
+  tuner::TableOption table;
   std::string miss_log;
   bool strict = false;
 

@@ -11,7 +11,7 @@
 namespace temper::cli {
 namespace {
 
-std::atomic<int> interrupts_so_far;
+StopToken interrupt_token;
 std::atomic<int> interrupting_signal;
 std::atomic<int> most_interrupts;
 
@@ -20,12 +20,22 @@ void count_interrupt(int signal) {
   constexpr double echo_seconds = 0.1;
   static std::atomic<double> latest = -HUGE_VAL;
   if (const double now = measure::steady_seconds(); now - latest.exchange(now) > echo_seconds)
-    ++interrupts_so_far;
+    ++interrupt_token.requests;
   interrupting_signal = signal;
-  if (interrupts_so_far > most_interrupts) std::_Exit(exit_by_signal + signal);
+  if (interrupt_token.requests > most_interrupts) std::_Exit(exit_by_signal + signal);
 }
 
 }  // namespace
+
+const StopToken& stop_on_interrupt(int most) {
+  interrupt_token.on_watched = [most] { catch_interrupts(most); };
+  return interrupt_token;
+}
+
+int exit_status(Ending ending) {
+  if (ending == Ending::interrupted) return exit_by_signal + interrupting_signal;
+  return ending == Ending::fine ? exit_fine : (ending == Ending::failed ? exit_failed : exit_inconclusive);
+}
 
 void catch_interrupts(int most) {
   most_interrupts = most;
@@ -34,7 +44,7 @@ void catch_interrupts(int most) {
   (void)std::signal(SIGPIPE, SIG_IGN);
 }
 
-int interrupts() { return interrupts_so_far; }
+int interrupts() { return interrupt_token.requests; }
 
 double until_interrupted() { return interrupts() > 0 ? 0 : HUGE_VAL; }
 

@@ -114,7 +114,7 @@ void print_means(std::span<const bench::PeerRows> fields, const Ratios& shown) {
     columns.add(cells);
   }
   fmt::print("\n");
-  columns.print();
+  fmt::print("{}", columns.text());
 }
 
 }  // namespace
@@ -129,7 +129,7 @@ void print_fields(std::span<const bench::PeerRows> fields, const Suite& suite) {
   for (size_t i = 0; i < fields.size(); ++i) {
     for (const bench::PeerRow& entry : fields[i]) columns.add(cells_of(entry, suite[i].cache, shown));
   }
-  columns.print();
+  fmt::print("{}", columns.text());
   print_ceilings(fields);
   if (fields.size() > 1) print_means(fields, shown);
 }

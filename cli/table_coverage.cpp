@@ -77,7 +77,7 @@ void print_coverage(const Scope& scope, const Table& table, const Suite& suite, 
                                       : ""});
   }
   if (json) return print_json({{"shares", shares}, {"seconds", total}, {"workloads", workloads}});
-  columns.print();
+  fmt::print("{}", columns.text());
   fmt::print(
       "\n{:.1f}% of the time is covered by entries of its own, {:.1f}% by near shapes or other models, and "
       "{:.1f}% is left "

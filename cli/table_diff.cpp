@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/commands.h"
 #include "cli/print/output.h"
 #include "cli/table_verbs.h"
-#include "cli/commands/commands.h"
 #include "schedules/dispatch/table/table_changes.h"
 #include "schedules/dispatch/table/table_file.h"
 
@@ -79,7 +79,7 @@ void print_changes(const std::vector<Change>& changes) {
     for (; end < changes.size() && changes[end].either().conditions == conditions; ++end)
       columns.add(row_of(changes[end]));
     fmt::print("{}{}\n", first == 0 ? "" : "\n", conditions_heading(conditions));
-    columns.print();
+    fmt::print("{}", columns.text());
   }
   if (changes.empty()) fmt::print("no differences\n");
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "cli/commands/commands.h"
 #include "cli/print/output.h"
 #include "cli/table_verbs.h"
-#include "cli/commands/commands.h"
 #include "core/system/file_uses.h"
 #include "schedules/dispatch/table/table_changes.h"
 #include "schedules/dispatch/table/table_file.h"
@@ -15,7 +15,7 @@ struct MergeFlags {
   Names files;
   std::string out;
   std::string store;
-  TargetFlags target;
+  tuner::TargetOptions target;
 };
 
 void report_conflict(const Conflict& conflict) {
@@ -31,7 +31,7 @@ void report_conflict(const Conflict& conflict) {
 int merge_tables(const Registry& registry, const MergeFlags& given) {
   if (given.files.empty()) reject("give the tables to merge");
   if (!given.out.empty()) claim_output("--out", given.out, FileKind::table);
-  const Scope scope = ScopeFlags{.target = given.target}.resolve(registry);
+  const Scope scope = tuner::ScopeOptions{.target = given.target}.resolve(registry);
   const auto is_outdated = [&](const TableEntry& entry) { return scope.is_outdated(entry); };
   std::vector<Table> tables;
   Names stores;

@@ -1,16 +1,17 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/print/output.h"
-#include "cli/sources.h"
-#include "cli/table_verbs.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
+#include "cli/print/output.h"
+#include "cli/print/progress.h"
+#include "cli/table_verbs.h"
 #include "schedules/dispatch/table/table_file.h"
 
 namespace temper::cli {
 namespace {
 
 struct ShowFlags {
-  TableFlag table;
+  tuner::TableOption table;
   Sources coverage;
   ScopeFlags scope;
 };
@@ -42,7 +43,7 @@ int64_t print_entries(std::span<const TableEntry* const> entries, const Scope& s
                    narrowed->winner.candidate.knobs.text()});
     }
   }
-  columns.print();
+  fmt::print("{}", columns.text());
   return stale;
 }
 
@@ -74,7 +75,8 @@ int show_table(const Registry& registry, const ShowFlags& given) {
   const Scope scope = given.scope.resolve(registry);
   Table table = given.table.read(registry.ops());
   if (!given.coverage.empty()) {
-    print_coverage(scope, table, merge_duplicates(load_sources(scope, given.coverage)), given.scope.json);
+    print_coverage(scope, table, merge_duplicates(load_sources(scope, given.coverage, ProgressLine())),
+                   given.scope.json);
   } else if (given.scope.json) {
     fmt::print("{}", text_with_staleness(std::move(table), scope));
   } else if (table.entries().empty()) {
@@ -90,8 +92,7 @@ int show_table(const Registry& registry, const ShowFlags& given) {
 void add_table_show(Flags& parent, const Registry& registry) {
   Flags& flags = parent.command("show", "Print a table's entries by device, and which are stale");
   const auto given = std::make_shared<ShowFlags>();
-  given->table.declare_positional(flags);
-  given->table.declare(flags);
+  declare_table(flags, given->table, true);
   flags.repeated("--coverage", "SOURCE", given->coverage.names,
                  "Say instead what share of this suite's time the table covers");
   declare_dims(flags, given->coverage.dims);

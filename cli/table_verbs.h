@@ -1,7 +1,7 @@
 // The verbs under `table`.
 #pragma once
 
-#include "cli/selection_flags.h"
+#include "cli/flags/selection.h"
 #include "schedules/ops/suite.h"
 
 namespace temper::cli {

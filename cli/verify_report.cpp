@@ -40,7 +40,7 @@ void print_verdicts(const std::vector<Verdict>& verdicts) {
     columns.add({verdict.label, verdict.impl, std::to_string(verdict.checked),
                  verdict.failures.empty() ? "ok" : "FAILED"});
   }
-  columns.print();
+  fmt::print("{}", columns.text());
 }
 
 void print_kernels(const std::vector<Verdict>& verdicts) {
@@ -54,7 +54,7 @@ void print_kernels(const std::vector<Verdict>& verdicts) {
                    std::to_string(used.stack_bytes), knobs.text()});
     }
   }
-  columns.print();
+  fmt::print("{}", columns.text());
 }
 
 void print_failures(const std::vector<Verdict>& verdicts) {

@@ -28,7 +28,7 @@ target_link_libraries(temper-figures PRIVATE temper_bench)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_tests} $<TARGET_OBJECTS:temper_simd_sixteen>)
-target_link_libraries(unit-tests PRIVATE temper_bench temper_mutants temper_planted GTest::gmock GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE temper_bench temper_mutants temper_planted GTest::gmock GTest::gtest)
 target_compile_options(unit-tests PRIVATE -O0)
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 7)
 add_test(NAME unit COMMAND unit-tests)

@@ -8,11 +8,11 @@
 #include "cli/bench_report.h"
 #include "cli/chooser.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
 #include "cli/interrupts.h"
 #include "cli/peers_report.h"
 #include "cli/print/output.h"
-#include "cli/progress.h"
-#include "cli/sources.h"
+#include "cli/print/progress.h"
 #include "measure/budget.h"
 #include "measure/sampling/statistics.h"
 #include "measure/timing/ceilings.h"
@@ -33,7 +33,7 @@ struct BenchFlags {
   ChooserFlags chooser;
   RecordFlags record;
   EndToEndFlags end_to_end;
-  FleetFlags sharing;
+  tuner::ShardOptions sharing;
 
   bench::BenchOptions options() const {
     return {.repetitions = static_cast<int>(repetitions),
@@ -278,15 +278,17 @@ std::string measure_suite(const Scope& scope, const Suite& suite, const BenchFla
 }
 
 int bench_as_shard(const Scope& scope, BenchFlags given) {
-  const ShardRun run(given.sharing, scope.registry);
+  const tuner::ShardRun run(given.sharing, scope.registry);
+  if (std::freopen(run.shard().printed().c_str(), "we", stdout) == nullptr)
+    fail("can't write {}: {}", run.shard().printed().string(), system_error_text());
   given.chooser.table = {run.shard().starting_table()};
   given.scope.json = false;
   tuner::BenchRun record;
-  const Suite suite = fit_to_scope(scope, run.shard().read_suite(scope.registry.ops()), true);
+  const Suite suite = fit_to_scope(scope, run.shard().read_suite(scope.registry.ops()), ProgressLine(), true);
   const std::string json = measure_suite(scope, suite, given, record);
   const int status = report_failures(record.results);
   flush_results();
-  run.shard().write_result({status, Json::parse(json)});
+  run.shard().write_result({status == exit_fine ? Ending::fine : Ending::failed, Json::parse(json)});
   return status;
 }
 
@@ -303,15 +305,15 @@ int bench(const Registry& registry, const BenchFlags& given) {
   if (given.end_to_end.is_on) return bench_end_to_end(scope, given);
   if (!given.end_to_end.executor.empty() || !given.end_to_end.inputs.empty())
     reject("--executor and --input go with --end-to-end");
-  const Suite workloads = given.sharing.read_workloads(registry.ops(), given.sources);
+  const Suite workloads = given.sharing.read_workloads(registry.ops(), given.sources, ProgressLine());
   if (given.sharing.launches() && !workloads.empty()) {
     return bench_fleet(scope, workloads,
                        {given.sharing, given.record, given.chooser.table, given.peers, given.scope.json});
   }
   tuner::BenchRun record = given.record.start_run();
   catch_interrupts(1);
-  const std::string json =
-      measure_suite(scope, fit_to_scope(scope, workloads, given.sharing.is_partial()), given, record);
+  const std::string json = measure_suite(
+      scope, fit_to_scope(scope, workloads, ProgressLine(), given.sharing.is_partial()), given, record);
   if (given.scope.json) fmt::print("{}", json);
   const int status = report_failures(record.results);
   if (interrupts() == 0 || !record.results.empty()) given.record.save({record}, json);
@@ -333,7 +335,7 @@ void add_bench(Flags& parent, const Registry& registry) {
   given->chooser.declare(flags);
   declare_seed(flags, given->seed);
   given->scope.declare(flags);
-  given->sharing.declare(flags);
+  declare_shards(flags, given->sharing);
   flags.on_run([given, &registry] { return bench(registry, *given); });
 }
 

@@ -5,9 +5,9 @@
 #include "cli/check_plugins.h"
 #include "cli/check_sides.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
 #include "cli/print/output.h"
-#include "cli/progress.h"
-#include "cli/sources.h"
+#include "cli/print/progress.h"
 #include "core/system/file_uses.h"
 #include "measure/workers/worker_process.h"
 
@@ -39,7 +39,7 @@ struct CheckFlags {
   std::string junit;
   int64_t seed = 0;
   ScopeFlags scope;
-  TableFlag table;
+  tuner::TableOption table;
 };
 
 void refuse_workload_flags(const Registry& registry, const CheckFlags& given, std::string_view sides) {
@@ -83,7 +83,8 @@ gate::PairOptions pair_options(const Registry& registry, const CheckFlags& given
   gate::PairOptions options{.threads = threads, .timeout_seconds = given.timeout_seconds};
   for (const size_t side : {base_side, new_side}) {
     const std::string& name = given.sides[side];
-    Names flags = flags_for_worker(registry, given.scope, compares_tables ? TableFlag{name} : given.table);
+    Names flags =
+        flags_for_worker(registry, given.scope, compares_tables ? tuner::TableOption{name} : given.table);
     flags.insert(flags.end(), {fmt::format("--threads={}", threads), fmt::format("--seed={}", given.seed)});
     options.programs[side] = {compares_tables ? this_binary : name, name, flags};
   }
@@ -165,7 +166,7 @@ void print_findings(const Findings& findings) {
   Columns columns("llrrrrrrl");
   columns.add(gate::finding_headings());
   for (const gate::Finding& finding : findings.benchmarks) columns.add(gate::finding_cells(finding));
-  if (!findings.benchmarks.empty()) columns.print();
+  if (!findings.benchmarks.empty()) fmt::print("{}", columns.text());
   fmt::print("\n");
   for (const std::string& remark : gate::remarks_on(findings)) fmt::print("{}\n", remark);
   fmt::print("{}{}\n", gate::summary_of(findings),
@@ -239,7 +240,7 @@ void add_check(Flags& parent, const Registry& registry) {
   flags.text("--out", "FILE", given->out, "Also write the JSON here");
   flags.text("--markdown", "FILE", given->markdown, "Write a summary for a pull request here");
   flags.text("--junit", "FILE", given->junit, "Write JUnit XML here");
-  given->table.declare(flags);
+  declare_table(flags, given->table);
   declare_seed(flags, given->seed);
   given->scope.declare(flags);
   flags.on_run([given, &registry] { return run_check(registry, *given); });

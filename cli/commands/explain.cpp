@@ -2,10 +2,11 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/chooser.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
 #include "cli/networks.h"
 #include "cli/print/output.h"
-#include "cli/sources.h"
-#include "cli/commands/commands.h"
+#include "cli/print/progress.h"
 #include "schedules/ops/fusion.h"
 
 namespace temper::cli {
@@ -129,7 +130,7 @@ void print_explanation(const Explanation& explanation, const Path& table) {
   for (const std::string& reason : stale) facts.add({"stale", reason});
   for (const std::string& note : explanation.passed_over()) facts.add({"passed over", note});
   if (workload.stages.size() > 1) add_passes(facts, explanation);
-  facts.print();
+  fmt::print("{}", facts.text());
 
   Columns candidates("lrll");
   candidates.add({"implementation", "plevel", "applies", "reason"});
@@ -138,14 +139,14 @@ void print_explanation(const Explanation& explanation, const Path& table) {
                     alternative.obstacle ? "no" : "yes", reason_for(alternative, explanation)});
   }
   fmt::print("\n");
-  candidates.print();
+  fmt::print("{}", candidates.text());
 }
 
 // A model gives its distinct calls.
 Suite suite_to_explain(const OpTable& ops, const Sources& sources) {
-  if (names_one_model(sources.names)) return read_sources(ops, sources);
+  if (names_one_model(sources.names)) return read_sources(ops, sources, ProgressLine());
   if (!sources.dims.empty()) reject("--dim is for a model, and this is a workload");
-  return {load_workload(ops, sources.names)};
+  return {importer::read_workload(ops, sources.names)};
 }
 
 int explain(const Registry& registry, const ExplainFlags& given) {

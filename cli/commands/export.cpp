@@ -1,9 +1,10 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
 #include "cli/networks.h"
 #include "cli/print/output.h"
-#include "cli/sources.h"
-#include "cli/commands/commands.h"
+#include "cli/print/progress.h"
 #include "graph/executors/aot/project.h"
 #include "graph/executors/executors.h"
 #include "import/import.h"
@@ -32,7 +33,7 @@ class Exporter {
       for (size_t i = 0; const NetworkVariant& variant : executable.network().variants)
         add(variant.sizes, "", executable, i++);
     } else {
-      const Suite suite = load_sources(scope, given.sources);
+      const Suite suite = load_sources(scope, given.sources, ProgressLine());
       if (suite.size() > aot::max_kernels)
         reject("it has more workloads than the limit of {}", aot::max_kernels);
       for (const SuiteItem& item : suite) {

@@ -2,9 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/print/output.h"
-#include "cli/sources.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
+#include "cli/print/output.h"
+#include "cli/print/progress.h"
 
 namespace temper::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "bench/suites/builtin_suites.h"
-#include "cli/print/output.h"
-#include "cli/selection_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
+#include "cli/print/output.h"
 #include "graph/executors/executors.h"
+#include "import/suites/builtin_suites.h"
 #include "schedules/ops/notation.h"
 #include "schedules/ops/suite.h"
 
@@ -75,7 +75,7 @@ Json describe_target(const TargetKind& kind) {
           {"options", describe_options(kind.options)}};
 }
 
-Json describe_suite(const OpTable& ops, const bench::BuiltinSuite& suite) {
+Json describe_suite(const OpTable& ops, const importer::BuiltinSuite& suite) {
   const SuiteText text{suite.name, suite.text};
   Json workloads = Json::array();
   for (const SuiteItem& item : parse_suite(ops, {&text, 1})) {
@@ -89,7 +89,7 @@ Json describe_all(const Registry& registry, const Target& target) {
   for (const std::string& name : registry.ops().names())
     all["ops"].push_back(describe_op(registry, name, target));
   for (const TargetKind& kind : target_kinds()) all["targets"].push_back(describe_target(kind));
-  for (const bench::BuiltinSuite& suite : bench::builtin_suites())
+  for (const importer::BuiltinSuite& suite : importer::builtin_suites())
     all["suites"].push_back(describe_suite(registry.ops(), suite));
   for (const graph::ExecutorKind& kind : graph::executor_kinds())
     all["executors"].push_back(
@@ -110,7 +110,7 @@ void print_options(const Json& options) {
     }
     columns.add({field(option, "name"), field(option, "type"), help});
   }
-  columns.print();
+  fmt::print("{}", columns.text());
 }
 
 void print_op(const Json& op) {
@@ -135,7 +135,7 @@ void print_implementations(const Json& op) {
     for (const Json& knob : implementation.at("knobs")) {
       columns.add({field(knob, "name"), field(knob, "values"), field(knob, "help")});
     }
-    columns.print();
+    fmt::print("{}", columns.text());
   }
 }
 
@@ -150,7 +150,7 @@ void print_kind(const Json& kind) {
 void print_summaries(const Json& items, const std::string& indent) {
   Columns columns("ll", indent);
   for (const Json& item : items) columns.add({field(item, "name"), field(item, "summary")});
-  columns.print();
+  fmt::print("{}", columns.text());
 }
 
 void print_group(const std::string& group, const Json& items) {
@@ -188,7 +188,7 @@ void list(const Json& all, const std::string& name, bool json) {
 
 struct ListFlags {
   std::string name;
-  TargetFlags target;
+  tuner::TargetOptions target;
   bool json = false;
 };
 
@@ -198,7 +198,7 @@ void add_list(Flags& parent, const Registry& registry) {
   Flags& flags = parent.command("list", "What exists, with its options, types and defaults");
   const auto given = std::make_shared<ListFlags>();
   flags.text("NAME", "", given->name, "ops, targets, suites or executors, or the name of one");
-  given->target.declare(flags);
+  declare_target(flags, given->target);
   flags.flag("--json", given->json, "Print JSON");
   flags.on_run([given, &registry] {
     list(describe_all(registry, given->target.resolve()), given->name, given->json);

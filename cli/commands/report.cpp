@@ -1,8 +1,8 @@
 #include "bench/report/page.h"
 #include "bench/results/bench_file.h"
-#include "cli/print/output.h"
-#include "cli/selection_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
+#include "cli/print/output.h"
 #include "core/system/file_uses.h"
 #include "tuner/store/store_file.h"
 
@@ -13,7 +13,7 @@ struct ReportFlags {
   Names files;
   std::string out = "report.html";
   std::string store;
-  TableFlag table;
+  tuner::TableOption table;
 
   Path store_path() const { return store.empty() ? tuner::default_store : store; }
 };
@@ -79,7 +79,7 @@ void add_report(Flags& parent, const Registry& registry) {
               "Google Benchmark's JSON, as from bench --out; each is compared with the first");
   flags.text("--out", "FILE", given->out, "The page; default: " + given->out);
   flags.text("--store", "FILE", given->store, "The store of trials and bench results; default: temper.db");
-  given->table.declare(flags);
+  declare_table(flags, given->table);
   flags.on_run([given, &registry] { return write_report(registry, *given); });
 }
 

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
 #include "cli/model_inputs.h"
 #include "cli/networks.h"
 #include "cli/print/output.h"
-#include "cli/sources.h"
-#include "cli/commands/commands.h"
+#include "cli/print/progress.h"
 #include "core/system/file_uses.h"
 #include "core/tensor/npy.h"
 #include "device/device_memory.h"
@@ -84,7 +85,7 @@ Network network_with_weights(const Workload& workload, std::vector<Path>& files)
 
 void run_workload(const Scope& given_scope, const RunFlags& given, const ExecutableOptions& options) {
   if (!given.dims.empty()) reject("--dim is for a model, and this is a workload");
-  const SuiteItem item = load_workload(given_scope.registry.ops(), given.workload);
+  const SuiteItem item = importer::read_workload(given_scope.registry.ops(), given.workload);
   const Workload& workload = item.workload;
   const Scope scope = given_scope.with(item.cache);
   Names shapes;

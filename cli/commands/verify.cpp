@@ -1,14 +1,15 @@
 #include <deque>
 
 #include "cli/commands/commands.h"
+#include "cli/flags/selection.h"
 #include "cli/interrupts.h"
-#include "cli/kernel_source.h"
-#include "cli/progress.h"
+#include "cli/print/progress.h"
 #include "cli/verify_report.h"
 #include "core/arithmetic.h"
 #include "device/gpu/gpu.h"
 #include "measure/budget.h"
 #include "measure/workers/worker_runner.h"
+#include "tuner/problems/kernel/kernel_source.h"
 #include "tuner/problems/op_problem.h"
 #include "tuner/search/search.h"
 
@@ -127,7 +128,7 @@ std::vector<Verdict> verify_all(const Scope& scope, size_t count, FunctionRef<Sa
 }
 
 std::vector<Verdict> verify_suite(const Scope& scope, const VerifyFlags& given) {
-  const Suite suite = merge_duplicates(load_sources(scope, given.sources));
+  const Suite suite = merge_duplicates(load_sources(scope, given.sources, ProgressLine()));
   const auto problem_at = [&](size_t i) -> Sampled {
     return {std::make_unique<tuner::OpProblem>(scope.registry, suite[i].workload, scope.target, scope.filter),
             {suite[i].label, suite[i].workload.text()}};
@@ -148,7 +149,7 @@ std::vector<Verdict> verify_kernel(const Scope& scope,
 }
 
 int verify(const Registry& registry, VerifyFlags given) {
-  const auto file = kernel_file_among(given.sources, given.scope);
+  const auto file = kernel_file_among(given.sources, given.scope, ProgressLine());
   Scope scope = given.scope.resolve(registry);
   if (given.compile_only) {
     if (!scope.target.gpu)

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <random>
 
-#include "bench/suites/builtin_suites.h"
+#include "import/suites/builtin_suites.h"
 #include "measure/budget.h"
 #include "measure/sampling/statistics.h"
 #include "measure/workers/local_runner.h"
@@ -21,6 +21,7 @@
 
 namespace temper {
 
+using namespace importer;
 using namespace measure;
 using namespace tuner;
 using namespace bench;

@@ -33,9 +33,9 @@ def literals(*patterns):
 
 
 def workloads():
-    lines = [line for path in files("bench/suites/*.suite", "tests/cli/*.suite") for line in path.open()]
+    lines = [line for path in files("import/suites/*.suite", "tests/cli/*.suite") for line in path.open()]
     lines += literals("tests/unit/notation_test.cpp", "tests/unit/suite_test.cpp", "schedules/*/*schema*.cpp")
-    whole = (ROOT / "bench/suites/smoke.suite").read_text()
+    whole = (ROOT / "import/suites/smoke.suite").read_text()
     return [line.replace("\\n", "\n") for line in lines if re.match(r"\w+ [\d{]", line)] + [whole]
 
 

@@ -1,7 +1,7 @@
 // Walks the registry: implementation x knobs x awkward shapes, against the reference.
 #include <random>
 
-#include "bench/suites/builtin_suites.h"
+#include "import/suites/builtin_suites.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/ops/suite.h"
 #include "unit/support.h"

@@ -1,6 +1,6 @@
 #include "schedules/ops/suite.h"
 
-#include "bench/suites/builtin_suites.h"
+#include "import/suites/builtin_suites.h"
 #include "unit/support.h"
 
 namespace temper::testing {

@@ -11,12 +11,14 @@
 #include "schedules/ops/notation.h"
 
 // Tests name the things of every layer without its namespace.
+namespace temper::importer {}
 namespace temper::measure {}
 namespace temper::tuner {}
 namespace temper::bench {}
 
 namespace temper::testing {
 
+using namespace importer;
 using namespace measure;
 using namespace tuner;
 using namespace bench;

@@ -1,16 +1,15 @@
 // The tuner on a made-up machine, whose clock moves only when something runs.
-#include "tuner/tuner.h"
+#include "tuner/tasks/scheduler.h"
 
 #include <random>
 #include <set>
 
-#include "tuner/task_search.h"
+#include "tuner/tasks/task_search.h"
 #include "unit/support.h"
 
 namespace temper::testing {
 namespace {
 
-using Kind = TaskResult::Kind;
 using Truth = std::function<Outcome(const Candidate&)>;
 
 class MadeUpProblem final : public Problem {
@@ -112,12 +111,12 @@ class Tuner : public ::testing::Test {
     return tasks_.emplace_back(Task{std::make_unique<MadeUpProblem>(key, truth, points), key, count});
   }
 
-  std::vector<TaskResult> run(double seconds, const TuneOptions& options = {.search = "random"}) {
+  std::vector<TaskResult> run(double seconds, const SchedulerOptions& options = {.search = "random"}) {
     machine_.now = 0;
     Budget budget(
         seconds, [&] { return machine_.now >= interrupt_at_ ? 1 : 0; }, [&] { return machine_.now; });
     TrialStore store(folder_ / "db", "build", {});
-    return tune(tasks_, machine_, store, budget, options).tasks;
+    return schedule_tasks(tasks_, machine_, store, budget, options).tasks;
   }
 
   static Ranking ranking(const TaskResult& result) { return result.ranking.value_or(Ranking()); }
@@ -132,7 +131,7 @@ class Tuner : public ::testing::Test {
 TEST_F(Tuner, FindsTheFastestThroughNoiseAndEndsWhenAllIsTried) {
   add("a", times({{"high k=31", 0.85}, {"high k=7", 0.92}}));
   const TaskResult result = run(60).front();
-  EXPECT_EQ(result.kind, Kind::tuned);
+  EXPECT_EQ(result.status, TuneStatus::tuned);
   EXPECT_EQ(winner(result), "high k=31");
   EXPECT_EQ(ranking(result).baseline.candidate.text(), "high k=0");
   EXPECT_NEAR(ranking(result).winner.seconds.estimate / ranking(result).baseline.seconds.estimate, 0.85,
@@ -266,7 +265,7 @@ TEST_F(Tuner, WhatTheBudgetNeverReachedIsUntunedAndWhatCannotFitFails) {
   add("huge", times({}));
   const std::vector<TaskResult> results = run(2);
   EXPECT_LE(machine_.now, 2);
-  EXPECT_EQ(results[0].kind, Kind::untuned);
+  EXPECT_EQ(results[0].status, TuneStatus::untuned);
   EXPECT_TRUE(results[499].ranking.has_value());
   EXPECT_THAT(results[500].failure, HasSubstr("does not fit in memory"));
 }
@@ -370,8 +369,8 @@ TEST_F(Tuner, ARunTooShortForFinalsKeepsTheIncumbent) {
   add("a", times({})).incumbent = Ranking{timed("middle", {}, 5e-4), timed("high", {{"k", 0}}, 1e-3)};
   add("b", times({{"middle", 0.5}}));
   const std::vector<TaskResult> results = run(0.15);
-  EXPECT_EQ(results[0].kind, Kind::kept);
-  EXPECT_EQ(results[1].kind, Kind::unproven);
+  EXPECT_EQ(results[0].status, TuneStatus::kept);
+  EXPECT_EQ(results[1].status, TuneStatus::unproven);
   EXPECT_EQ(winner(results[1]), "high k=0");
 }
 

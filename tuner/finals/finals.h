@@ -7,7 +7,7 @@
 #pragma once
 
 #include "measure/runner.h"
-#include "tuner/task_search.h"
+#include "tuner/tasks/task_search.h"
 
 namespace temper::tuner {
 

@@ -1,7 +1,6 @@
 #include "tuner/problems/kernel/kernel_file.h"
 
 #include <algorithm>
-#include <fstream>
 #include <set>
 
 #include "core/json_nesting.h"
@@ -194,16 +193,6 @@ bool KernelFile::has_references() const {
 bool KernelFile::needs_default() const {
   return std::ranges::any_of(arguments,
                              [](const Argument& each) { return each.is_checked && !each.reference; });
-}
-
-bool is_kernel_file(const Path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  std::string start(1 << 16, '\0');
-  std::ifstream(path).read(start.data(), std::ssize(start));
-  std::erase(start, '\0');
-  return start.find("\"KernelSpecification\"") != std::string::npos ||
-         start.find("\"ConfigurationSpace\"") != std::string::npos;
 }
 
 KernelFile read_kernel_file(const Path& path) {

@@ -104,9 +104,6 @@ struct KernelFile {
   bool needs_default() const;  // Whether an argument is checked against the default configuration.
 };
 
-// By its content. A file that is not valid JSON counts, if it names T1's sections.
-bool is_kernel_file(const Path& path);
-
 KernelFile read_kernel_file(const Path& path);
 
 }  // namespace temper::tuner::t1

@@ -1,0 +1,27 @@
+// Turns what a user names on a command line into a suite. A source is a built-in suite's name, a file (a
+// suite, or anything that can be imported), or one quoted workload.
+#pragma once
+
+#include "core/progress.h"
+#include "core/system/file.h"
+#include "schedules/ops/suite.h"
+
+namespace temper::importer {
+
+struct Sources {
+  Names names;
+  Names dims;  // Sizes for the models among them, such as "batch=1,8".
+
+  bool empty() const { return names.empty() && dims.empty(); }
+};
+
+// Reports what each imported file held.
+Suite read_sources(const OpTable& ops, const Sources& sources, const ProgressCallback& progress);
+
+// Exactly one workload. Its words need not have been quoted together.
+SuiteItem read_workload(const OpTable& ops, const Names& words);
+
+// Whether it looks like the T1 description of a user's own kernel, which holds no workloads.
+bool is_kernel_file(const Path& path);
+
+}  // namespace temper::importer
