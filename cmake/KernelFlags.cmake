@@ -22,10 +22,10 @@ set(TEMPER_WIDTH_avx512 -DTEMPER_LANES=16 -DTEMPER_REGISTERS=32)
 
 # Sets the flags of single files under FOLDER/cpu, for the targets of the current directory.
 function(temper_flag_kernel_files folder)
-  set_source_files_properties(${folder}/cpu/elementwise/integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
+  set_source_files_properties(${folder}/cpu/injective/integer.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
   # These work on several vectors at once. g++ interleaves their instructions on x86 only if it is asked to.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    foreach(file elementwise/simd/elementwise lines/simd/lrn lines/simd/softmax)
+    foreach(file chain/simd/elementwise rowwise/simd/lrn rowwise/simd/softmax)
       set_source_files_properties(${folder}/cpu/${file}.cpp PROPERTIES
                                   COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
     endforeach()

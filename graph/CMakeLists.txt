@@ -2,7 +2,8 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 # The sources that `export` may copy into a project.
-file(GLOB shared_files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.h)
+file(GLOB shared_files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/kernels/*.h ${PROJECT_SOURCE_DIR}/kernels/shapes/*.h)
 file(GLOB_RECURSE cpu_files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/kernels/cpu/*.h ${PROJECT_SOURCE_DIR}/kernels/cpu/*.cpp)
 set(core_files arithmetic.h function_ref.h invariant.h system/memory.h system/processor.cpp system/processor.h

@@ -18,6 +18,12 @@ endfunction()
 function(temper_microkernels target isa)
   file(GLOB sources CONFIGURE_DEPENDS
     ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/*.cpp ${PROJECT_SOURCE_DIR}/kernels/cpu/*/simd/*.cpp)
+  file(GLOB tables RELATIVE ${PROJECT_SOURCE_DIR}/kernels/cpu ${PROJECT_SOURCE_DIR}/kernels/cpu/*/simd)
+  list(REMOVE_ITEM tables chain/simd)
+  list(TRANSFORM tables REPLACE /simd _table)
+  list(JOIN tables , tables)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/kernels/cpu/simd/microkernels.cpp
+                              PROPERTIES COMPILE_DEFINITIONS TEMPER_TABLES=${tables})
   temper_kernel_objects(${target} SOURCES ${sources}
     FLAGS -DTEMPER_ISA=${isa} ${TEMPER_WIDTH_${isa}} ${TEMPER_FLAGS_${isa}} ${ARGN})
 endfunction()
@@ -40,7 +46,8 @@ if(TEMPER_X86)
     # Eigen's own namespace is renamed too, so that the linker can't swap one copy's templates for the other's.
     # g++ 12 takes _mm512_undefined_ps, inlined from its own headers, for a read of an unset variable.
     temper_kernel_objects(temper_eigen_${isa} SOURCES extern/eigen/microkernels.cpp
-      FLAGS -DTEMPER_ISA=eigen_${isa} ${TEMPER_FLAGS_${isa}} -DEigen=Eigen_${isa} -DEIGEN_MPL2_ONLY -DEIGEN_NO_IO
+      FLAGS -DTEMPER_ISA=eigen_${isa} -DTEMPER_OWN_ISA=${isa} ${TEMPER_WIDTH_${isa}} ${TEMPER_FLAGS_${isa}}
+            -DEigen=Eigen_${isa} -DEIGEN_MPL2_ONLY -DEIGEN_NO_IO
             -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
     target_link_libraries(temper_eigen_${isa} PRIVATE Eigen3::Eigen)
     target_sources(temper_kernels PRIVATE $<TARGET_OBJECTS:temper_simd_${isa}> $<TARGET_OBJECTS:temper_eigen_${isa}>)

@@ -88,14 +88,4 @@ enum class Function : uint8_t { TEMPER_FUNCTIONS(TEMPER_ENUMERATOR) };
 // How a reduction joins two values.
 enum class Combine : uint8_t { sum, max, min, prod, log_sum_exp };
 
-// The ops that work on whole lines along one axis.
-enum class LineOp : uint8_t { softmax, log_softmax, layer_norm, rms_norm, lrn, arg_max, arg_min, binarize };
-
-// What a matrix product multiplies. Each kind is held in 32-bit words along K.
-enum class Product : uint8_t {
-  floats,
-  integers,  // Two i16 a word, summed into an i32.
-  bits,      // 32 signs a word.
-};
-
 }  // namespace temper::inline kernels

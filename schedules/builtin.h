@@ -1,15 +1,14 @@
+// The list of temper's own op families.
 #pragma once
 
 #include "schedules/dispatch/registry.h"
+#include "schedules/family.h"
 
 namespace temper::inline schedules {
 
-// Registers temper's own ops and their strategies.
+// Registers their ops and strategies.
 void add_builtins(Registry& registry);
 
-struct KernelProvider;
-
-// Gives every op family the CPU schedules, over another source of microkernels, for targets with that key.
-void add_cpu_provider(Registry& registry, const std::string& key, const KernelProvider& provider);
+Families builtin_families();
 
 }  // namespace temper::inline schedules

@@ -6,11 +6,13 @@
 #include <cmath>
 
 #include "core/tensor/element.h"
-#include "kernels/cpu/elementwise/elementwise.h"
-#include "kernels/cpu/movement/movement.h"
+#include "kernels/cpu/injective/integer.h"
+#include "kernels/cpu/injective/movement.h"
 #include "kernels/cpu/reduce/serial.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/injective/injective.h"
 #include "schedules/ops/fusion.h"
+#include "schedules/ops/schema_parts.h"
+#include "schedules/reduce/reduce.h"
 
 namespace temper::graph {
 namespace {
@@ -36,7 +38,7 @@ FoldingKernel exact_kernel(const Stage& stage) {
   if (op.family == "scan") return cpu::Scan(scan_shape(stage), dtype, dtype, {});
   if (op.family == "injective" && op.name != "resize")
     return cpu::Movement(movement_shape(stage), program, {}, cpu::portable::microkernels);
-  if (!is_serial(stage)) return nullptr;
+  if (op.family != "reduce" || !is_serial(stage)) return nullptr;
   const ReduceShape shape = serial_reduce_shape(stage);
   const bool has_steps =
       op.steps_before && !(op.steps_before(stage).empty() && op.steps_after(stage).empty());

@@ -2,7 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "core/system/memory.h"
-#include "kernels/cpu/chain.h"
+#include "kernels/cpu/chain/chain.h"
 #include "kernels/cpu/parallel.h"
 
 namespace temper::cpu {

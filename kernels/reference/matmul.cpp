@@ -1,10 +1,10 @@
+#include "kernels/reference/matmul.h"
+
 #include <oneapi/tbb/parallel_for.h>
 
 #include <bit>
 #include <cmath>
 #include <memory>
-
-#include "kernels/reference/reference.h"
 
 namespace temper::reference {
 namespace {

@@ -1,6 +1,6 @@
-#include <cmath>
+#include "kernels/reference/pool.h"
 
-#include "kernels/reference/reference.h"
+#include <cmath>
 
 namespace temper::reference {
 namespace {

@@ -1,5 +1,7 @@
 // The float64 references: each op's definition, written for plainness and sharing no code with the kernels.
 //
+// This is what they have in common. Each family declares its own in a header beside this one.
+//
 // A reference gives any one output element on request. That lets a huge workload be checked on its edges and
 // a sample, and lets several threads share the work. The inputs' data must outlive it.
 #pragma once
@@ -10,7 +12,6 @@
 
 #include "core/tensor/element.h"
 #include "kernels/program.h"
-#include "kernels/shapes.h"
 
 namespace temper::reference {
 
@@ -47,13 +48,6 @@ inline Expected with_rounding_growth(Expected sum, double terms) {
 
 // Takes the element's position in row-major order.
 using Reference = std::function<Expected(int64_t index)>;
-
-Reference matmul(const MatmulShape& shape, const Input& a, const Input& b);
-Reference along_lines(const LineShape& shape, const Input& x);
-Reference reduce(const ReduceShape& shape, Function each_term, const Input& x);
-Reference pool(const PoolShape& shape, const Input& x);
-Reference movement(const MovementShape& shape, std::span<const Input> inputs);
-Reference resize(const ResizeShape& shape, const Input& x);
 
 // Applies steps to `start`, as the running value. `inputs` has the value of each input at this element.
 // Integer division rounds toward zero, and gives 0 for a divisor of 0.

@@ -8,7 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "kernels/cpu/parallel.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::measure {
 namespace {

@@ -67,7 +67,7 @@ PeakLoop peak_loop([[maybe_unused]] std::string_view name) {
 #if TEMPER_X86
   if (name == bf16_ceiling) return bf16_peak;
 #endif
-  return widest_microkernels().peak;
+  return widest_microkernels().of<cpu::CeilingMicrokernels>().peak;
 }
 
 // The best of several short runs, most of which miss a neighbour's time slice.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "schedules/ops/builtin_ops.h"
-
 namespace temper::inline schedules {
 namespace {
 
@@ -21,8 +19,6 @@ const Knob& task_counts() {
   return knob;
 }
 
-bool is_serial(const Knobs& knobs) { return knobs.integer(threads_knob) == 1; }
-
 }  // namespace
 
 // Every count up to 8; above that the powers of two, a half (the cores, with SMT), and all.
@@ -38,9 +34,10 @@ Knob thread_counts(const Target& target) {
 }
 
 Space shared_space(const Target& target, std::vector<Knob> knobs) {
-  Space space{
-      .knobs = {thread_counts(target), task_counts()},
-      .pointless = {[](const Knobs& point) { return is_serial(point) && point.integer("tasks") != 1; }}};
+  Space space{.knobs = {thread_counts(target), task_counts()}, .pointless = {[](const Knobs& point) {
+                                                                 return point.integer(threads_knob) == 1 &&
+                                                                        point.integer("tasks") != 1;
+                                                               }}};
   space.knobs.insert(space.knobs.end(), std::make_move_iterator(knobs.begin()),
                      std::make_move_iterator(knobs.end()));
   return space;
@@ -59,24 +56,6 @@ Knobs shared_defaults(const Workload& workload, const Target& target, double flo
 }
 
 cpu::Sharing sharing_of(const Knobs& knobs) { return {knobs.integer(threads_knob), knobs.integer("tasks")}; }
-
-void add_split_knob(Space& space) {
-  space.knobs.push_back(
-      {"split", {"columns", "rows", "both"}, "how a matrix is cut into tasks", /*shares_work=*/true});
-  space.pointless.emplace_back(
-      [](const Knobs& point) { return is_serial(point) && point.word("split") != "columns"; });
-}
-
-cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {
-  cpu::Matmul matmul{.shape = matmul_shape(workload.anchor()),
-                     .bias = plain_bias(workload.anchor()),
-                     .after = fusion_of(workload).after,
-                     .sharing = sharing_of(knobs)};
-  if (knobs.has("split") && knobs.word("split") != "columns") {
-    matmul.split = knobs.word("split") == "rows" ? cpu::Split::rows : cpu::Split::both;
-  }
-  return matmul;
-}
 
 Knob unroll_knob() { return {"unroll", {1, 2, 4}, "vectors worked on together"}; }
 

@@ -1,7 +1,7 @@
 // What the CPU schedules have in common, above all the knobs that share work among threads.
 #pragma once
 
-#include "kernels/cpu/matmul/partition.h"
+#include "kernels/cpu/tensors.h"
 #include "schedules/cpu/kernel_provider.h"
 #include "schedules/cpu/kernel_source.h"
 #include "schedules/ops/fusion.h"
@@ -17,10 +17,6 @@ Space shared_space(const Target& target, std::vector<Knob> knobs = {});
 Knobs shared_defaults(const Workload& workload, const Target& target, double flops_a_ns, Knobs knobs = {});
 
 cpu::Sharing sharing_of(const Knobs& knobs);
-
-// `split`, for matrix products.
-void add_split_knob(Space& space);
-cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs);
 
 inline cpu::Tensors tensors_of(const Call& call) {
   return {call.inputs, call.outputs.front(), call.workspace};

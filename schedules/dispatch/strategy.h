@@ -5,8 +5,9 @@
 
 namespace temper::inline schedules {
 
-// Says why it doesn't hold, if it doesn't.
-using Condition = std::function<std::optional<std::string>(const Workload&, const Target&)>;
+// Why a condition does not hold, or nothing if it does.
+using Obstacle = std::optional<std::string>;
+using Condition = std::function<Obstacle(const Workload&, const Target&)>;
 
 struct Priority {
   int plevel = 10;  // Without measurements, the highest wins.

@@ -1,10 +1,11 @@
 #include <algorithm>
 
-#include "kernels/cpu/elementwise/elementwise.h"
-#include "kernels/cpu/movement/movement.h"
-#include "kernels/cpu/movement/resize.h"
+#include "kernels/cpu/injective/elementwise.h"
+#include "kernels/cpu/injective/integer.h"
+#include "kernels/cpu/injective/movement.h"
+#include "kernels/cpu/injective/resize.h"
 #include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/injective/injective.h"
 
 namespace temper::inline schedules {
 namespace {

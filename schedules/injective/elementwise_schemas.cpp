@@ -2,7 +2,8 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/injective/injective.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -302,6 +303,12 @@ void add_elementwise_ops(OpTable& ops) {
   ops.add(pow_schema());
   ops.add(where_schema());
   ops.add(cast_schema());
+}
+
+void add_injective_ops(OpTable& ops) {
+  add_elementwise_ops(ops);
+  add_movement_ops(ops);
+  add_resize_op(ops);
 }
 
 }  // namespace temper::inline schedules

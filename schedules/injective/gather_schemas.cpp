@@ -3,8 +3,9 @@
 #include <limits>
 
 #include "core/error.h"
-#include "kernels/cpu/movement/movement.h"
-#include "schedules/ops/builtin_ops.h"
+#include "kernels/cpu/injective/movement.h"
+#include "schedules/injective/injective.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -1,12 +1,12 @@
+#include "schedules/injective/gpu.h"
+
 #include <cmath>
 
 #include "core/arithmetic.h"
-#include "kernels/gpu/elementwise/map.h"
-#include "kernels/gpu/movement/transpose.h"
+#include "kernels/gpu/injective/transpose.h"
 #include "schedules/gpu/model.h"
 #include "schedules/gpu/schedule.h"
-#include "schedules/gpu/schedules.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/injective/injective.h"
 #include "schedules/ops/fusion.h"
 
 namespace temper::inline schedules {
@@ -17,12 +17,10 @@ gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, 
   const Fusion fusion = fusion_of(workload);
   if (is_one_program(workload)) return gpu::map_program(platform, fusion.after, knobs);
   if (anchor.op->name == "resize") return gpu::map_resize(platform, resize_shape(anchor), fusion, knobs);
-  if (anchor.op->name == "binarize_pack")
-    return gpu::map_binarize(platform, line_shape(anchor).axis, fusion, knobs);
   return gpu::map_movement(platform, movement_shape(anchor), fusion.after, knobs);
 }
 
-GpuSpace map_space(const Workload& workload, const gpu::Traits& traits) {
+GpuSpace map_space(const Workload& workload, const gpu::Traits& traits, MapSource source) {
   const Cost cost = workload.cost();
   const int64_t elements = std::max<int64_t>(1, workload.output().elements());
   const int64_t size = std::max(size_of(workload.output().dtype), size_of(workload.anchor().inputs[0].dtype));
@@ -45,7 +43,7 @@ GpuSpace map_space(const Workload& workload, const gpu::Traits& traits) {
                     powers_of_two("items", 1, 8, "accesses to a thread")},
           .cycles = cycles,
           .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::Launches{{map_source(workload, platform, knobs_of(p))}};
+            return gpu::Launches{{source(workload, platform, knobs_of(p))}};
           }};
 }
 
@@ -84,9 +82,14 @@ GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
 
 }  // namespace
 
-Implementation gpu_map() {
-  return implement_on_gpu("map", "one pass, each thread with a few accesses of up to 16 bytes", map_space);
+Implementation gpu_map(MapSource source) {
+  return implement_on_gpu("map", "one pass, each thread with a few accesses of up to 16 bytes",
+                          [source](const Workload& workload, const gpu::Traits& traits) {
+                            return map_space(workload, traits, source);
+                          });
 }
+
+Implementation gpu_injective() { return gpu_map(map_source); }
 
 Implementation gpu_transpose() {
   return implement_on_gpu("transpose", "squares that are turned in shared memory", transpose_space);

@@ -5,7 +5,9 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "schedules/ops/builtin_ops.h"
+#include "kernels/reference/injective.h"
+#include "schedules/injective/injective.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {

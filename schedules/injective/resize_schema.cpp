@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "schedules/ops/builtin_ops.h"
+#include "kernels/reference/injective.h"
+#include "schedules/injective/injective.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/cpu_common.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -24,16 +23,32 @@ Knobs library_defaults(const Workload& workload, const Target& target) {
   return knobs;
 }
 
+Implementation library_matmul(
+    const KernelProvider& provider,
+    const std::function<cpu::MatmulMicrokernel(const cpu::Microkernels&)>& product_of) {
+  return {.name = provider.name,
+          .summary = "the library's matrix product, on a block for each task",
+          .is_extern = true,
+          .library = provider.library,
+          .space = library_space,
+          .default_knobs = library_defaults,
+          .prepare = [=](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
+            const cpu::Microkernels& microkernels = provider.microkernels(target);
+            return plan_of(
+                cpu::LibraryMatmul(matmul_of(workload, knobs), product_of(microkernels), microkernels));
+          }};
+}
+
 }  // namespace
 
-std::optional<std::string> has_f32_weights(const Workload& workload, const Target& /*target*/) {
+Obstacle has_f32_weights(const Workload& workload, const Target& /*target*/) {
   const DType dtype = workload.anchor().inputs[1].dtype;
   if (dtype == DType::f32) return std::nullopt;
   return fmt::format("needs the right matrix in f32, but it is {}", name_of(dtype));
 }
 
 Condition suits_sgemm(const blas::Sgemm& (*library)()) {
-  return [library](const Workload& workload, const Target& target) -> std::optional<std::string> {
+  return [library](const Workload& workload, const Target& target) -> Obstacle {
     if (auto why_not = has_f32_weights(workload, target)) return why_not;
     const MatmulShape s = matmul_shape(workload.anchor());
     if (std::max({s.m, s.n, s.k, s.a.line_stride, s.b.line_stride}) > std::numeric_limits<int32_t>::max()) {
@@ -45,17 +60,16 @@ Condition suits_sgemm(const blas::Sgemm& (*library)()) {
   };
 }
 
-Implementation library_matmul(const KernelProvider& provider) {
-  return {
-      .name = provider.name,
-      .summary = "the library's matrix product, on a block for each task",
-      .is_extern = provider.is_extern,
-      .library = provider.library,
-      .space = library_space,
-      .default_knobs = library_defaults,
-      .prepare = [provider](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-        return plan_of(cpu::LibraryMatmul(matmul_of(workload, knobs), provider.microkernels(target)));
-      }};
+Implementation eigen_matmul() {
+  return library_matmul(eigen_provider(),
+                        [](const cpu::Microkernels& eigen) { return eigen.of<cpu::LibraryProduct>().whole; });
+}
+
+// temper's own microkernels do the rest: the dtypes, and the ops that are fused with the product.
+Implementation sgemm_matmul(const std::string& name, const blas::Sgemm& (*library)()) {
+  return library_matmul(
+      {.name = name, .microkernels = own_microkernels, .library = [library] { return library().file_name; }},
+      [library](const cpu::Microkernels&) { return library().whole; });
 }
 
 }  // namespace temper::inline schedules

@@ -5,8 +5,8 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/cpu_common.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -39,7 +39,7 @@ const Knob& kc_knob() {
 }
 
 const cpu::MatmulTiles& tiles_for(const MatmulShape& shape, const cpu::Microkernels& microkernels) {
-  return microkernels.matmul.tiles[static_cast<int>(shape.product)];
+  return *microkernels.of<cpu::MatmulMicrokernels>().tiles[static_cast<int>(shape.product)];
 }
 
 // The widest tile that exists, and that the matrix can fill.

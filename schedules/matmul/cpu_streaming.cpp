@@ -1,8 +1,8 @@
 #include "kernels/cpu/matmul/streaming.h"
 
 #include "core/error.h"
-#include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/cpu_common.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -35,7 +35,7 @@ Plan prepare_streaming(const Workload& workload, const Knobs& knobs, const cpu::
 
 }  // namespace
 
-std::optional<std::string> has_few_rows(const Workload& workload, const Target& /*target*/) {
+Obstacle has_few_rows(const Workload& workload, const Target& /*target*/) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   constexpr int64_t least_dot_depth = 16;
   const bool has_few_columns =

@@ -2,8 +2,9 @@
 
 #include <cmath>
 
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
 #include "schedules/ops/fusion.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -1,8 +1,8 @@
 #include "core/arithmetic.h"
 #include "kernels/extern/blas/gpu_gemm.h"
-#include "schedules/gpu/schedules.h"
 #include "schedules/matmul/gpu_common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -1,9 +1,8 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
-#include "schedules/gpu/schedules.h"
 #include "schedules/matmul/gpu_common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
 
 namespace temper::inline schedules {
 namespace {

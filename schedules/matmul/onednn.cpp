@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
+#include "schedules/ops/schema_parts.h"
 #include "schedules/peers/peers.h"
 
 namespace temper::inline schedules {
@@ -156,7 +157,7 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, i
 }
 
 // oneDNN's relu, max and min drop a NaN, and its other functions are looser than temper's.
-std::optional<std::string> suits_onednn_primitive(const Workload& workload, const Target& /*target*/) {
+Obstacle suits_onednn_primitive(const Workload& workload, const Target& /*target*/) {
   if (!suits_libraries(workload)) return "needs f32 tensors that are not empty";
   for (const Step& step : fusion_of(workload).after.steps) {
     if ((step.function != Function::add && step.function != Function::mul) ||

@@ -33,6 +33,6 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, i
 constexpr const char* onednn_primitive_name = "onednn.primitive";
 
 Implementation onednn_primitive();
-std::optional<std::string> suits_onednn_primitive(const Workload& workload, const Target& target);
+Obstacle suits_onednn_primitive(const Workload& workload, const Target& target);
 
 }  // namespace temper::inline schedules

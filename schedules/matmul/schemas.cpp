@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "schedules/ops/builtin_ops.h"
+#include "kernels/reference/matmul.h"
+#include "schedules/matmul/matmul.h"
 #include "schedules/ops/geometry.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -238,11 +240,6 @@ MatmulShape matmul_shape(const Stage& stage) {
                     .b = b.operand(batch)};
   if (!is_float(a.type.dtype)) shape.product = is_integer_product(stage) ? Product::integers : Product::bits;
   return shape;
-}
-
-bool has_constant_weights(const Stage& stage) {
-  return stage.attributes.has("weights") && stage.attributes.word("weights") == "const" &&
-         stage.previous != 1;
 }
 
 bool only_adds_column_bias(const Stage& stage) {

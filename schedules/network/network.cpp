@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "schedules/ops/builtin_ops.h"
 #include "schedules/ops/fusion.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/function_ref.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -31,7 +31,7 @@ std::optional<std::string> fusion_obstacle(const Workload& pass, const Stage& ne
     return last.op->name + " works on integers, and fused values are f32";
   }
   for (const Stage* stage : {&last, &next}) {
-    if (is_serial(*stage)) return "the kernel of " + stage->op->name + " fuses nothing";
+    if (stage->op->fuses_nothing(*stage)) return "the kernel of " + stage->op->name + " fuses nothing";
   }
   if (next.op->steps) {
     if (is_integer_stage(next)) return name + " works on integers, and fused values are f32";

@@ -7,6 +7,7 @@
 #include "core/option.h"
 #include "core/tensor/tensor.h"
 #include "kernels/reference/reference.h"
+#include "kernels/shapes/view.h"
 
 namespace temper::inline schedules {
 
@@ -121,6 +122,9 @@ struct OpSchema {
   // For an op whose output is a view of its input: that view, if the input had these strides.
   std::function<ViewShape(const Stage&, const Shape& strides)> view;
   bool fuses_input = false;  // Its kernel can take the first input from a program.
+  bool (*fuses_nothing)(const Stage&) = [](const Stage&) {
+    return false;
+  };  // Its kernel runs no program at all.
 
   std::function<void(const Stage&, InputData)>
       check_values;  // Rejects data that makes no sense, such as a bad index.

@@ -5,7 +5,8 @@
 #include "schedules/cpu/common.h"
 #include "schedules/dispatch/alternatives.h"
 #include "schedules/dispatch/prepare.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
+#include "schedules/ops/schema_parts.h"
 #include "schedules/peers/peers.h"
 
 namespace temper::inline schedules {
@@ -33,8 +34,7 @@ Plan prepare_f32(const Workload& narrow, const Alternative& alternative, const T
   const auto weights =
       constants.packed(1, "as f32", types[1].elements() * float_bytes, [&](std::byte* bytes) {
         auto* const to = reinterpret_cast<float*>(bytes);
-        own_microkernels(target).convert.widen(types[1].dtype, constants.inputs()[1], types[1].elements(),
-                                               to);
+        own_microkernels(target).chain->widen(types[1].dtype, constants.inputs()[1], types[1].elements(), to);
         for (int64_t row = 0; is_scaled && row < types[1].shape[0]; ++row) {
           const auto scale = static_cast<float>(read_element(constants.inputs()[2], types[2].dtype, row));
           for (float& weight : std::span(to + row * depth, depth)) weight *= scale;

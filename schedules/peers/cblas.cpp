@@ -3,8 +3,9 @@
 #include "kernels/cpu/reduce/reduce.h"
 #include "kernels/extern/blas/sgemm.h"
 #include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
 #include "schedules/peers/peers.h"
+#include "schedules/reduce/reduce.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -4,9 +4,8 @@
 #include <algorithm>
 
 #include "kernels/extern/blas/gpu_gemm.h"
-#include "schedules/gpu/schedules.h"
 #include "schedules/matmul/gpu_common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
 #include "schedules/ops/fusion.h"
 #include "schedules/peers/peers.h"
 

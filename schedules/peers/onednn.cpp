@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
-#include "schedules/ops/builtin_ops.h"
 #include "schedules/ops/fusion.h"
+#include "schedules/ops/schema_parts.h"
 #include "schedules/peers/peers.h"
+#include "schedules/pool/pool.h"
+#include "schedules/reduce/reduce.h"
+#include "schedules/rowwise/rowwise.h"
 
 namespace temper::inline schedules {
 namespace {

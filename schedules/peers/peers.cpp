@@ -4,7 +4,9 @@
 
 #include "kernels/cpu/ceilings/sweep.h"
 #include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/injective/injective.h"
+#include "schedules/reduce/reduce.h"
+#include "schedules/rowwise/rowwise.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "device/gpu/gpu.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/schema_parts.h"
 #include "schedules/plugin/frame.h"
 
 namespace temper::inline schedules {

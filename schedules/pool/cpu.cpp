@@ -1,7 +1,7 @@
 #include "kernels/cpu/pool/pool.h"
 
 #include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/pool/pool.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -1,16 +1,13 @@
-// The ops whose threads slide a small window: pooling, and lrn.
 #include "kernels/gpu/pool/pool.h"
 
 #include <cmath>
 #include <numeric>
 
 #include "core/arithmetic.h"
-#include "kernels/gpu/lines/lrn.h"
 #include "schedules/gpu/model.h"
 #include "schedules/gpu/schedule.h"
-#include "schedules/gpu/schedules.h"
-#include "schedules/ops/builtin_ops.h"
 #include "schedules/ops/fusion.h"
+#include "schedules/pool/pool.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -58,44 +55,11 @@ GpuSpace pool_space(const Workload& workload, const gpu::Traits& traits) {
           }};
 }
 
-GpuSpace lrn_space(const Workload& workload, const gpu::Traits& traits) {
-  const LineShape shape = line_shape(workload.anchor());
-  const DType dtype = workload.inputs().front().dtype;
-  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
-    const int64_t run = p[1];
-    const int64_t width = p[2];
-    if (shape.axis.inner % width != 0 || (run > 1 && run >= 2 * shape.axis.length)) return HUGE_VAL;
-    const int64_t read = run + std::min(shape.window, gpu::most_unrolled_window) - 1;
-    const int64_t items = shape.axis.outer * ceil_div(shape.axis.length, run) * shape.axis.inner / width;
-    return gpu_model::cycles(
-        traits,
-        gpu_model::Streaming{
-            .blocks = {ceil_div(items, p[0]), p[0], 20 + read * width},
-            .bytes = bytes * (1 + static_cast<double>(read - run) / static_cast<double>(8 * run)),
-            .bytes_in_flight = static_cast<double>(2 * run * width * size_of(dtype)),
-            .instructions = static_cast<double>(30 + read * (5 + width) + run * width * (10 + shape.window)),
-            .run_bytes = static_cast<double>(32 * width * size_of(dtype))});
-  };
-  return {.knobs = {block_threads(512),
-                    powers_of_two("run", 1, shape.window <= gpu::most_unrolled_window ? 32 : 1,
-                                  "channels to a thread"),
-                    powers_of_two("width", 1, gpu::widest(dtype), "pixels in an access")},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::Launches{{gpu::lrn(platform, shape, fusion_of(workload), {p[0], p[1], p[2]})}};
-          }};
-}
-
 }  // namespace
 
 Implementation gpu_pool() {
   return implement_on_gpu("window", "a tile of outputs to a thread, which reads each input under them once",
                           pool_space);
-}
-
-Implementation gpu_lrn() {
-  return implement_on_gpu("window", "a run of channels to a thread, which reads each of them once",
-                          lrn_space);
 }
 
 Obstacle has_small_window(const Workload& workload, const Target& /*target*/) {
@@ -107,13 +71,6 @@ Obstacle has_small_window(const Workload& workload, const Target& /*target*/) {
     return std::nullopt;
   return fmt::format("needs a window that spans at most {} inputs of a plane, and {} planes",
                      most_window_span, most_window_depth);
-}
-
-Condition with_large_window(Condition condition) {
-  return [condition = std::move(condition)](const Workload& workload, const Target& target) -> Obstacle {
-    if (!has_small_window(workload, target)) return "needs a window too large for gpu.window";
-    return condition ? condition(workload, target) : std::nullopt;
-  };
 }
 
 }  // namespace temper::inline schedules

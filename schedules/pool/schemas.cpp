@@ -3,8 +3,10 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "schedules/ops/builtin_ops.h"
+#include "kernels/reference/pool.h"
 #include "schedules/ops/geometry.h"
+#include "schedules/ops/schema_parts.h"
+#include "schedules/pool/pool.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -1,18 +1,18 @@
 #include "kernels/cpu/reduce/reduce.h"
 
-#include "kernels/cpu/lines/lines.h"
 #include "kernels/cpu/reduce/serial.h"
+#include "kernels/cpu/rowwise/lines.h"
 #include "schedules/cpu/common.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/schema_parts.h"
+#include "schedules/reduce/reduce.h"
+#include "schedules/rowwise/rowwise.h"
 
 namespace temper::inline schedules {
 namespace {
 
-bool is_arg(const Workload& workload) { return workload.anchor().attributes.has("select_last_index"); }
-
 // The first pass reads the whole input, so the knobs are for its kind.
 OwnKnobs reduce_knobs(const Workload& workload, const Target& /*target*/) {
-  if (is_arg(workload) || is_serial(workload.anchor())) return {};
+  if (is_arg_reduction(workload.anchor()) || is_serial(workload.anchor())) return {};
   const ReduceShape shape = reduce_shape(workload.anchor());
   if (shape.combine == Combine::log_sum_exp) return {};
   if (cpu::reduce_passes(shape).front().inner == 1)
@@ -27,7 +27,7 @@ Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Mic
   if (is_serial(anchor))
     return plan_for<cpu::IntegerReduce>(serial_reduce_shape(anchor), anchor.inputs[0].dtype,
                                         sharing_of(knobs));
-  if (is_arg(workload))
+  if (is_arg_reduction(anchor))
     return plan_for<cpu::Lines>(line_shape(anchor), fusion_of(workload),
                                 cpu::LineKnobs{1, 1, sharing_of(knobs)}, microkernels);
   return plan_for<cpu::Reduce>(

@@ -3,9 +3,8 @@
 #include "core/arithmetic.h"
 #include "schedules/gpu/model.h"
 #include "schedules/gpu/schedule.h"
-#include "schedules/gpu/schedules.h"
-#include "schedules/ops/builtin_ops.h"
 #include "schedules/ops/fusion.h"
+#include "schedules/reduce/reduce.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -42,18 +41,6 @@ GpuSpace serial_space(const Workload& workload, const gpu::Traits& traits) {
 
 Implementation gpu_serial() {
   return implement_on_gpu("serial", "a thread to a line, one element after another", serial_space);
-}
-
-Obstacle reduces_integers(const Workload& workload, const Target& /*target*/) {
-  if (is_serial(workload.anchor())) return std::nullopt;
-  return "needs integers or booleans";
-}
-
-Condition on_floats(Condition condition) {
-  return [condition = std::move(condition)](const Workload& workload, const Target& target) -> Obstacle {
-    if (is_serial(workload.anchor())) return "needs floats";
-    return condition ? condition(workload, target) : std::nullopt;
-  };
 }
 
 }  // namespace temper::inline schedules

@@ -3,7 +3,9 @@
 #include <array>
 
 #include "core/error.h"
-#include "schedules/ops/builtin_ops.h"
+#include "kernels/reference/reduce.h"
+#include "schedules/ops/schema_parts.h"
+#include "schedules/reduce/reduce.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -136,6 +138,7 @@ void add_reduce_ops(OpTable& ops) {
       take_integers(schema, {DType::i8, DType::u8, DType::i32, DType::i64, DType::boolean});
     ops.add(std::move(schema));
   }
+  add_scan_ops(ops);
 }
 
 ReduceShape reduce_shape(const Stage& stage) {

@@ -1,8 +1,10 @@
 // What the kernels that walk a line one element at a time serve: cum_sum, and the reductions of integers.
 #include <cmath>
 
-#include "kernels/reference/scan.h"
-#include "schedules/ops/builtin_ops.h"
+#include "kernels/reference/reduce.h"
+#include "schedules/ops/schema_parts.h"
+#include "schedules/reduce/reduce.h"
+#include "schedules/rowwise/rowwise.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -23,6 +25,7 @@ reference::Expected as_integer(reference::Expected expected, DType dtype) {
 void take_integers(OpSchema& schema, const std::vector<DType>& dtypes) {
   std::vector<DType>& allowed = schema.types.front().allowed;
   allowed.insert(allowed.end(), dtypes.begin(), dtypes.end());
+  schema.fuses_nothing = [](const Stage& stage) { return !is_float(stage.inputs[0].dtype); };
   if (schema.outputs.front().type != schema.types.front().name) return;
   schema.reference = [of_reals = schema.reference](const Stage& stage,
                                                    InputData inputs) -> reference::Reference {
@@ -52,6 +55,7 @@ void add_scan_ops(OpTable& ops) {
   };
   schema.tolerance.on_integers = 0;
   take_integers(schema, {DType::i32, DType::i64});
+  schema.fuses_nothing = [](const Stage&) { return true; };
   ops.add(std::move(schema));
 }
 
@@ -60,12 +64,10 @@ ScanShape scan_shape(const Stage& stage) {
           stage.attributes.integer("reverse") == 1};
 }
 
-bool is_serial(const Stage& stage) {
-  return stage.op->family == "scan" || (stage.op->family == "reduce" && !is_float(stage.inputs[0].dtype));
-}
+bool is_serial(const Stage& stage) { return stage.op->fuses_nothing(stage); }
 
 ReduceShape serial_reduce_shape(const Stage& stage) {
-  if (!stage.attributes.has("select_last_index")) return reduce_shape(stage);
+  if (!is_arg_reduction(stage)) return reduce_shape(stage);
   const LineShape line = line_shape(stage);
   return {.input = {line.axis.outer, line.axis.length, line.axis.inner},
           .reduced = {false, true, false},

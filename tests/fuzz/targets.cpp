@@ -4,7 +4,11 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/injective/injective.h"
+#include "schedules/matmul/matmul.h"
+#include "schedules/pool/pool.h"
+#include "schedules/reduce/reduce.h"
+#include "schedules/rowwise/rowwise.h"
 
 namespace temper::fuzz {
 namespace {
@@ -57,8 +61,7 @@ FuzzTarget find_target(std::string_view name) {
 }
 
 void add_schemas(OpTable& ops) {
-  for (const auto add : {add_matmul_ops, add_line_ops, add_pool_ops, add_reduce_ops, add_elementwise_ops,
-                         add_movement_ops, add_resize_op}) {
+  for (const auto add : {add_matmul_ops, add_rowwise_ops, add_pool_ops, add_reduce_ops, add_injective_ops}) {
     add(ops);
   }
 }

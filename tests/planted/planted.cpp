@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "schedules/cpu/kernel_provider.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/matmul/matmul.h"
 
 namespace temper::testing {
 namespace {

@@ -27,7 +27,9 @@ inline float square_root(float x) { return std::sqrt(x); }
 #define TEMPER_MATHS inline
 #define TEMPER_LIBM(name, x) name(x)
 #define TEMPER_LIBM2(name, x, y) name(x, y)
+#include "kernels/cpu/chain/microkernels.h"
 #include "kernels/maths.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::scalar {
 
@@ -83,7 +85,7 @@ double worst_ulps(const Approximation& approximation, const cpu::Microkernels* m
     for (float& value : x) value = std::bit_cast<float>(static_cast<uint32_t>(bits += stride));
     const cpu::ElementwiseInput input{x.data(), 0, false};
     if (microkernels != nullptr)
-      microkernels->elementwise(approximation.function)(
+      microkernels->chain->elementwise(approximation.function)(
           {{input, input, input}, y.data(), 1, std::ssize(x), 1, 1});
     for (size_t i = 0; i < x.size(); ++i) {
       const float got =
@@ -95,11 +97,7 @@ double worst_ulps(const Approximation& approximation, const cpu::Microkernels* m
 }
 
 void measure_accuracy(uint64_t stride, bool print) {
-  const Target host = parse_target("", 1);
-  const cpu::Microkernels* native = &cpu::portable::microkernels;
-#if TEMPER_X86
-  if (host.kind == "x86") native = &x86_provider().microkernels(host);
-#endif
+  const cpu::Microkernels* native = &own_microkernels(parse_target("", 1));
   for (const Approximation& approximation : approximations) {
     const double on_host = worst_ulps(approximation, native, stride);
     const double portable = worst_ulps(approximation, &cpu::portable::microkernels, stride);

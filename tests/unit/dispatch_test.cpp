@@ -3,7 +3,7 @@
 
 #include "schedules/dispatch/prepare.h"
 #include "schedules/dispatch/select.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/injective/injective.h"
 #include "unit/support.h"
 
 namespace temper::testing {

@@ -282,8 +282,9 @@ struct SweptLines {
 };
 
 TEST(Ceilings, ASweepTouchesEachLineOnce) {
-  cpu::Microkernels microkernels{};
-  microkernels.sweep = SweptLines::count;
+  static constexpr cpu::CeilingMicrokernels counting{.sweep = SweptLines::count};
+  static constexpr cpu::FamilyTable table(counting);
+  const cpu::Microkernels microkernels{.tables = cpu::table_list<table>};
   // The lines of each input, and last of the output.
   for (const Shape& lines :
        {Shape{7, 7}, {301, 301, 301}, {4, 1999, 2}, {403, 100}, {900, 130}, {3, 500}, {0, 0}}) {

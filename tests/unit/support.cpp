@@ -8,6 +8,7 @@
 #include "schedules/builtin.h"
 #include "schedules/cpu/kernel_provider.h"
 #include "schedules/dispatch/prepare.h"
+#include "schedules/matmul/matmul.h"
 #include "tuner/problems/op_problem.h"
 
 namespace temper::cpu::sixteen {
@@ -18,6 +19,14 @@ namespace temper::testing {
 namespace {
 
 const cpu::Microkernels& sixteen_lanes(const Target& /*target*/) { return cpu::sixteen::microkernels; }
+
+Strategy sixteen_strategy(const Family& family) {
+  Strategy strategy = only(family.generic({.name = "sixteen", .microkernels = sixteen_lanes}));
+  if (family.generic == packed_matmul)
+    strategy.when(has_few_rows)
+        .add(streaming_matmul({.name = "sixteen.streaming", .microkernels = sixteen_lanes}));
+  return strategy;
+}
 
 constexpr const char* every_case_variable = "TEMPER_TEST_EVERY_CASE";
 
@@ -73,7 +82,8 @@ const Registry& registry() {
   static const auto filled = [] {
     auto made = std::make_unique<Registry>();
     add_builtins(*made);
-    add_cpu_provider(*made, "sixteen", {.name = "sixteen", .microkernels = sixteen_lanes});
+    for (const Family& family : builtin_families())
+      made->strategy(family.name).on("sixteen", [&] { return sixteen_strategy(family); });
     return made;
   }();
   return *filled;

@@ -7,7 +7,7 @@
 #include "measure/checker/op_fixture.h"
 #include "measure/timing/replicas.h"
 #include "schedules/dispatch/prepare.h"
-#include "schedules/ops/builtin_ops.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::tuner {
 

@@ -13,22 +13,6 @@ const std::map<std::string, std::string_view>& embedded() {
   return files;
 }
 
-// Microkernels that only some kernels call. kernels/cpu/simd/microkernels.cpp has the same names.
-struct MicrokernelFamily {
-  std::string name;
-  std::string kernels;
-  std::string folder;  // Under kernels/cpu.
-};
-
-std::vector<MicrokernelFamily> microkernel_families() {
-  return {{"MATMUL", "PackedMatmul StreamingMatmul", "matmul"},
-          {"LINES", "Lines", "lines"},
-          {"REDUCE", "Reduce", "reduce"},
-          {"POOL", "Pool", "pool"},
-          {"RESIZE", "Resize", "movement"},
-          {"CEILINGS", "", "ceilings"}};
-}
-
 class Sources {
  public:
   // With all that it includes, and the file that defines what a header declares.
@@ -44,32 +28,35 @@ class Sources {
   std::set<std::string> paths;
 };
 
+// Only the families of those kernels are compiled. kernels/cpu/microkernels.h says how their tables are
+// named.
 std::string microkernels_text(const std::string& isa, const std::set<std::string>& types, Sources& sources) {
-  Names folders{"kernels/cpu/simd/", "kernels/cpu/elementwise/simd/"};
-  std::string without;
-  for (const MicrokernelFamily& family : microkernel_families()) {
-    const auto is_used = [&](const std::string& kernel) { return types.contains("temper::cpu::" + kernel); };
-    if (std::ranges::any_of(words(family.kernels), is_used)) {
-      folders.push_back("kernels/cpu/" + family.folder + "/simd/");
-    } else {
-      without += " TEMPER_WITHOUT_" + family.name;
-    }
-  }
   std::string list;
-  for (const std::string& folder : folders) {
+  const auto add_simd = [&](const Path& folder) {
+    const size_t before = list.size();
     for (const auto& [path, text] : embedded()) {
-      if (!path.starts_with(folder) || !path.ends_with(".cpp")) continue;
+      if (Path(path).parent_path() != folder / "simd" || !path.ends_with(".cpp")) continue;
       sources.add(path);
       list += "\n  temper/" + path;
     }
+    return list.size() > before;
+  };
+  add_simd("kernels/cpu");
+  add_simd("kernels/cpu/chain");
+  std::set<Path> families;
+  Names tables;
+  for (const std::string& type : types) {
+    const Path family = Path(header_of(type)).parent_path();
+    if (families.insert(family).second && add_simd(family))
+      tables.push_back(family.filename().string() + "_table");
   }
   return fmt::format(R"(
 add_library(${{library}}_{isa} OBJECT{list})
-target_compile_definitions(${{library}}_{isa} PRIVATE TEMPER_ISA={isa}{without})
+target_compile_definitions(${{library}}_{isa} PRIVATE TEMPER_ISA={isa} TEMPER_TABLES={tables})
 target_compile_options(${{library}}_{isa} PRIVATE ${{TEMPER_WIDTH_{isa}}} ${{TEMPER_FLAGS_{isa}}})
 target_sources(${{library}} PRIVATE $<TARGET_OBJECTS:${{library}}_{isa}>)
 )",
-                     fmt::arg("isa", isa), fmt::arg("list", list), fmt::arg("without", without));
+                     fmt::arg("isa", isa), fmt::arg("list", list), fmt::arg("tables", join(tables, ",")));
 }
 
 constexpr std::string_view cmake_text = R"(cmake_minimum_required(VERSION 3.16)
@@ -120,8 +107,6 @@ Files build_files(const Project& project, const Needs& needs) {
   Sources sources;
   for (const std::string& header : needs.headers) sources.add(header);
   for (const char* path : {"core/tensor/shape.cpp", "cmake/KernelFlags.cmake", "LICENSE"}) sources.add(path);
-  if (needs.headers.contains("kernels/cpu/elementwise/elementwise.h"))
-    sources.add("kernels/cpu/elementwise/integer.cpp");
   if (!needs.threads) sources.paths.erase("kernels/cpu/parallel.cpp");
   std::string drivers;
   for (const std::string& path : sources.paths) drivers += path.ends_with(".cpp") ? "\n  temper/" + path : "";

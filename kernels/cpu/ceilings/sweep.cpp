@@ -50,7 +50,7 @@ std::vector<Sweep::Pass> Sweep::in_lockstep(std::vector<Piece> inputs, const Pie
 
 Sweep::Sweep(const Shape& input_bytes, int64_t output_bytes, const SweepKnobs& knobs,
              const Microkernels& microkernels)
-    : knobs_(knobs), microkernels_(&microkernels) {
+    : knobs_(knobs), microkernels_(&microkernels.of<CeilingMicrokernels>()) {
   // A kernel's threads take over one another's tasks, and so must these.
   constexpr int64_t tasks_a_thread = 4;
   const int64_t tasks = Sharing{knobs.threads, knobs.is_lockstep ? tasks_a_thread : 1}.total_tasks();

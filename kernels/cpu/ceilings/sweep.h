@@ -2,6 +2,7 @@
 // system allows for tensors of these sizes, in whichever level holds them.
 #pragma once
 
+#include "kernels/cpu/ceilings/microkernels.h"
 #include "kernels/cpu/tensors.h"
 
 namespace temper::cpu {
@@ -45,7 +46,7 @@ class Sweep {
 
   std::vector<std::vector<Pass>> tasks_;
   SweepKnobs knobs_;
-  const Microkernels* microkernels_;
+  const CeilingMicrokernels* microkernels_;
 };
 
 }  // namespace temper::cpu

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "kernels/cpu/microkernels.h"
+#include "kernels/cpu/matmul/microkernels.h"
 
 namespace temper::cpu {
 

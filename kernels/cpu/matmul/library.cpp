@@ -8,14 +8,14 @@ namespace temper::cpu {
 constexpr int64_t longest_library_sum = 4096;
 
 // Blocks are whole multiples of the usual tile, 4 rows by 3 vectors.
-LibraryMatmul::LibraryMatmul(const Matmul& matmul, const Microkernels& microkernels)
+LibraryMatmul::LibraryMatmul(const Matmul& matmul, MatmulMicrokernel whole, const Microkernels& microkernels)
     : partition_(matmul,
                  {.row_step = 4,
                   .column_step = int64_t{3} * microkernels.lanes,
                   .wide_a = true,
                   .longest_sum = longest_library_sum},
                  microkernels),
-      whole_(microkernels.matmul.whole) {}
+      whole_(whole) {}
 
 void LibraryMatmul::operator()(const Tensors& tensors) const {
   partition_.run(tensors, [&](MatmulBlock block, MatmulPartition::Place /*place*/) {

@@ -7,7 +7,7 @@ namespace temper::cpu {
 
 class LibraryMatmul {
  public:
-  LibraryMatmul(const Matmul& matmul, const Microkernels& microkernels);
+  LibraryMatmul(const Matmul& matmul, MatmulMicrokernel whole, const Microkernels& microkernels);
 
   int64_t workspace_bytes() const { return partition_.workspace.bytes(); }
   void operator()(const Tensors& tensors) const;

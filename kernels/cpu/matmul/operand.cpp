@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
+#include "kernels/cpu/chain/microkernels.h"
 
 namespace temper::cpu {
 namespace {
@@ -53,7 +54,7 @@ StridedMatrix as_words(const MatmulShape& shape, DType dtype, StridedMatrix stor
     const int8_t* const from = start + row * row_bytes;
     in_pairs ? widen_to_pairs(from, stored.depth_stride, std::min(2 * piece.depth, shape.k - first),
                               to + row * row_words)
-             : microkernels.convert.widen(dtype, from, row_words, to + row * row_words);
+             : microkernels.chain->widen(dtype, from, row_words, to + row * row_words);
   }
   return by_lines ? StridedMatrix{to, row_words, 1} : StridedMatrix{to, 1, row_words};
 }

@@ -1,8 +1,8 @@
 // An operand of a matrix product, in the 32-bit words that the tiles multiply.
 #pragma once
 
-#include "kernels/cpu/microkernels.h"
-#include "kernels/shapes.h"
+#include "kernels/cpu/matmul/microkernels.h"
+#include "kernels/shapes/matmul.h"
 
 namespace temper::cpu {
 

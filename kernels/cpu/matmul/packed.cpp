@@ -56,7 +56,8 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
                  microkernels),
       knobs_(knobs),
       microkernels_(&microkernels),
-      tiling_{&microkernels.matmul.tiles[static_cast<int>(matmul.shape.product)],
+      table_(&microkernels.of<MatmulMicrokernels>()),
+      tiling_{table_->tiles[static_cast<int>(matmul.shape.product)],
               microkernels.lanes,
               knobs.mr,
               knobs.nr,
@@ -102,10 +103,9 @@ void PackedMatmul::pack_panels(StridedMatrix b, MatmulPiece piece, float* wide, 
   const MatmulShape& shape = partition_.shape();
   for (int64_t column = 0; column < piece.lines; column += knobs_.nr) {
     const int64_t lines = std::min(knobs_.nr, piece.lines - column);
-    microkernels_->matmul.pack(
-        as_words(shape, shape.b.dtype, b, {piece.line + column, lines, piece.step, piece.depth}, wide,
-                 *microkernels_),
-        lines, piece.depth, round_up(lines, microkernels_->lanes), panels + column * piece.depth);
+    table_->pack(as_words(shape, shape.b.dtype, b, {piece.line + column, lines, piece.step, piece.depth},
+                          wide, *microkernels_),
+                 lines, piece.depth, round_up(lines, microkernels_->lanes), panels + column * piece.depth);
   }
 }
 
@@ -126,8 +126,7 @@ StridedMatrix PackedMatmul::as_rows(StridedMatrix a, MatmulPiece piece, const Te
       as_words(shape, shape.a.dtype, a, piece, wide_a_.in(tensors, slot), *microkernels_);
   if (a_pitch_ == 0) return words;
   float* const rows = a_scratch_.in(tensors, slot);
-  microkernels_->matmul.pack({words.data, words.depth_stride, words.line_stride}, piece.depth, piece.lines,
-                             a_pitch_, rows);
+  table_->pack({words.data, words.depth_stride, words.line_stride}, piece.depth, piece.lines, a_pitch_, rows);
   return {rows, a_pitch_, 1};
 }
 

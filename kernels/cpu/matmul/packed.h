@@ -49,6 +49,7 @@ class PackedMatmul {
   MatmulPartition partition_;
   PackedMatmulKnobs knobs_;
   const Microkernels* microkernels_;
+  const MatmulMicrokernels* table_;
   Tiling tiling_;
   Sharing sharing_;
   bool rectifies_;

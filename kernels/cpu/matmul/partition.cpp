@@ -118,7 +118,7 @@ void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slo
       part_depth_ == 0 ? body(block, place) : run_in_parts(block, place, tensors, body);
       if (!is_staged_) continue;
       if (s.product == Product::integers)
-        microkernels_->convert.widen(DType::i32, block.y, block.rows * block.columns, block.y);
+        microkernels_->chain->widen(DType::i32, block.y, block.rows * block.columns, block.y);
       after_.write(tensors.inputs, block.y, output, tensors.y);
     }
   }

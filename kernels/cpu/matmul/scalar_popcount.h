@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/tensors.h"
-#include "kernels/shapes.h"
+#include "kernels/shapes/matmul.h"
 
 namespace temper::cpu {
 

@@ -28,7 +28,7 @@ StreamingMatmul::StreamingMatmul(const Matmul& matmul, const StreamingMatmulKnob
                   .longest_sum = longest_sum(matmul.shape)},
                  microkernels),
       knobs_(knobs),
-      microkernels_(&microkernels) {}
+      microkernels_(&microkernels.of<MatmulMicrokernels>()) {}
 
 void StreamingMatmul::operator()(const Tensors& tensors) const {
   const DType dtype = partition_.shape().b.dtype;
@@ -36,7 +36,7 @@ void StreamingMatmul::operator()(const Tensors& tensors) const {
     block.prefetch = knobs_.prefetch_bytes / size_of(dtype);
     for (int64_t left = block.rows; left > 0; left -= max_streaming_rows) {
       block.rows = std::min<int64_t>(left, max_streaming_rows);
-      microkernels_->matmul.stream(block, dtype, static_cast<int>(knobs_.streams));
+      microkernels_->stream(block, dtype, static_cast<int>(knobs_.streams));
       if (left <= max_streaming_rows) break;
       block.a.data = static_cast<const float*>(block.a.data) + max_streaming_rows * block.a.line_stride;
       block.y += max_streaming_rows * block.y_stride;

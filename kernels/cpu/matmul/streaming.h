@@ -23,7 +23,7 @@ class StreamingMatmul {
  private:
   MatmulPartition partition_;
   StreamingMatmulKnobs knobs_;
-  const Microkernels* microkernels_;
+  const MatmulMicrokernels* microkernels_;
 };
 
 }  // namespace temper::cpu

@@ -26,7 +26,7 @@ Pool::Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs,
            const Microkernels& microkernels)
     : shape_(shape),
       knobs_(knobs),
-      microkernels_(&microkernels),
+      microkernels_(&microkernels.of<PoolMicrokernels>()),
       before_(fusion.before, microkernels),
       after_(fusion.after, microkernels) {
   if (product(fusion.after.shape) == 0) {
@@ -100,7 +100,7 @@ void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, 
     return PoolAxisWindows{axis.input, axis.output, axis.dilation, windows_[i].data(), divisors_[i].data()};
   };
   const PoolAxis& width = shape_.axes.back();
-  const auto microkernel = shape_.channels == 1 ? microkernels_->pool.planes : microkernels_->pool.channels;
+  const auto microkernel = shape_.channels == 1 ? microkernels_->planes : microkernels_->channels;
   const int64_t row_floats = width.output * shape_.channels;
   const Patch input = before_.is_plain() ? Patch{} : input_under(first_row, end_row);
   const Patch output = Patch::flat(first_row * row_floats, (end_row - first_row) * row_floats);

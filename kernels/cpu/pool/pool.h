@@ -2,8 +2,9 @@
 // made, so the microkernels never test a bound.
 #pragma once
 
+#include "kernels/cpu/pool/microkernels.h"
 #include "kernels/cpu/tensors.h"
-#include "kernels/shapes.h"
+#include "kernels/shapes/pool.h"
 
 namespace temper::cpu {
 
@@ -29,7 +30,7 @@ class Pool {
 
   PoolShape shape_;
   PoolKnobs knobs_;
-  const Microkernels* microkernels_;
+  const PoolMicrokernels* microkernels_;
   std::array<std::vector<PoolWindow>, 3> windows_;
   std::array<std::vector<float>, 3> divisors_;
   Chain before_;

@@ -43,7 +43,7 @@ std::vector<AxisShape> reduce_passes(const ReduceShape& shape) {
 Reduce::Reduce(const ReduceShape& shape, const Fusion& fusion, const ReduceKnobs& knobs,
                const Microkernels& microkernels)
     : knobs_(knobs),
-      microkernels_(microkernels.reduce(shape.combine)),
+      microkernels_(microkernels.of<ReduceMicrokernels>().of(shape.combine)),
       before_(fusion.before, microkernels),
       after_(fusion.after, microkernels) {
   if (product(fusion.after.shape) == 0) return;

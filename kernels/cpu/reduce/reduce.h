@@ -6,8 +6,9 @@
 // of operations is fixed by the knobs alone.
 #pragma once
 
+#include "kernels/cpu/reduce/microkernels.h"
 #include "kernels/cpu/tensors.h"
-#include "kernels/shapes.h"
+#include "kernels/shapes/reduce.h"
 
 namespace temper::cpu {
 
@@ -42,7 +43,7 @@ class Reduce {
   void run(const Pass& pass, const Tensors& tensors) const;
 
   ReduceKnobs knobs_;
-  LineMicrokernels microkernels_;
+  Reducer microkernels_;
   Chain before_;
   Chain after_;
   std::vector<Pass> passes_;

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "kernels/cpu/tensors.h"
-#include "kernels/shapes.h"
+#include "kernels/shapes/reduce.h"
+#include "kernels/shapes/view.h"
 
 namespace temper::cpu {
 

@@ -5,13 +5,14 @@
 
 namespace temper::cpu::TEMPER_ISA {
 
-// Whether a piece of a loop has all its lanes. That is known when it is compiled, so full pieces use no
-// masks.
+// The body of a loop loads and stores through a "piece", which is Full, Partial or Some. It is compiled once
+// for each kind, so that whole vectors need no masks.
 struct Full {
   static Vec load(const float* from, float /*fill*/ = 0) { return TEMPER_ISA::load(from); }
   static void store(float* to, Vec value) { TEMPER_ISA::store(to, value); }
 };
 
+// The first `count` lanes, at the end of an array.
 struct Partial {
   int64_t count;
 
@@ -22,7 +23,7 @@ struct Partial {
   void store(float* to, Vec value) const { store_first(to, count, value); }
 };
 
-// Either, as it turns out. It saves compiling a long body twice.
+// Full or Partial, chosen at run time. It saves compiling a long body twice.
 struct Some {
   int64_t count;
 

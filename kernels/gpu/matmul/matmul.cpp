@@ -4,7 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "kernels/gpu/elementwise/map.h"
+#include "kernels/gpu/injective/map.h"
 #include "kernels/gpu/team.h"
 
 namespace temper::gpu::inline codegen {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/gpu/source_writer.h"
-#include "kernels/shapes.h"
+#include "kernels/shapes/matmul.h"
 
 namespace temper::gpu::inline codegen {
 

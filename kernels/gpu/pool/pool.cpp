@@ -69,7 +69,7 @@ Source pool(const Platform& platform, const PoolShape& shape, const Fusion& fusi
       "stored",
       is_planar ? width_dividing(std::gcd(width.output, knobs.columns), widest(fusion.after.output)) : 1);
   writer.program("Before", fusion.before);
-  writer.include("lines/reducers");
+  writer.include("rowwise/reducers");
   writer.code(fmt::format("using Reducer = {};", pool_reducer(shape)));
   write_window(writer, shape);
   writer.include("pool/pool");

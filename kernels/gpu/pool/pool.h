@@ -1,7 +1,8 @@
-// pool/pool.cuh, and for large windows lines/lines.cuh.
+// pool/pool.cuh, and for large windows rowwise/lines.cuh.
 #pragma once
 
-#include "kernels/gpu/lines/lines.h"
+#include "kernels/gpu/rowwise/lines.h"
+#include "kernels/shapes/pool.h"
 
 namespace temper::gpu::inline codegen {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/gpu/source_writer.h"
-#include "kernels/shapes.h"
+#include "kernels/shapes/reduce.h"
 
 namespace temper::gpu::inline codegen {
 

@@ -1,5 +1,6 @@
 // Loops that do nothing useful, as fast as the core can.
-#include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/ceilings/microkernels.h"
+#include "kernels/cpu/simd/vec.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
@@ -40,8 +41,6 @@ void sweep_in_lockstep(const SweepBlock& block) {
                                : sweep_lines<Inputs, true, false>(block);
   block.prefetch != 0 ? sweep_lines<Inputs, false, true>(block) : sweep_lines<Inputs, false, false>(block);
 }
-
-}  // namespace
 
 double peak(int64_t steps) {
   // More independent chains than any core needs: two FMA units times five cycles of latency.
@@ -94,5 +93,10 @@ void sweep(SweepBlock& block) {
   }
   if (block.bypass_cache) finish_stores_past_cache();
 }
+
+}  // namespace
+
+constexpr CeilingMicrokernels ceilings_microkernels{peak, sweep};
+extern constinit const FamilyTable ceilings_table(ceilings_microkernels);
 
 }  // namespace temper::cpu::TEMPER_ISA

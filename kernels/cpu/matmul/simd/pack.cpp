@@ -1,4 +1,4 @@
-#include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/matmul/microkernels.h"
 #include "kernels/cpu/simd/loops.h"
 
 namespace temper::cpu::TEMPER_ISA {

@@ -1,5 +1,8 @@
 // Products of a few rows with an unpacked B, whose stored rows are read Streams at a time.
-#include "kernels/cpu/simd/declarations.h"
+// Only the x86 strategy streams, so the 4-lane code, which would take the longest to compile, is left out.
+#if TEMPER_LANES > 4
+
+#include "kernels/cpu/matmul/microkernels.h"
 #include "kernels/cpu/simd/narrow_types.h"
 
 namespace temper::cpu::TEMPER_ISA {
@@ -165,3 +168,5 @@ void matmul_stream(const MatmulBlock& block, DType b_dtype, int streams) {
 }
 
 }  // namespace temper::cpu::TEMPER_ISA
+
+#endif

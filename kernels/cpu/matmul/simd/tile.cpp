@@ -1,10 +1,19 @@
 // The microkernel: Rows x Vectors sums stay in registers while K passes.
 // Every smaller tile is compiled too, so an edge runs at nearly full speed and touches nothing outside Y.
-#include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/matmul/microkernels.h"
 #include "kernels/cpu/simd/loops.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
+
+// A tile needs a register for each sum. It holds either a row of B or a column of A, and passes the other
+// through one more register. Past 12 rows, A's rows evict each other from L1.
+constexpr int max_tile_rows(int vectors) {
+  const int holding_b = (registers - 1 - vectors) / vectors;
+  const int holding_a = (registers - 1) / (vectors + 1);
+  const int rows = holding_b > holding_a ? holding_b : holding_a;
+  return rows < 12 ? rows : 12;
+}
 
 // x86 can add a stride once or twice to an address for nothing, so one pointer serves three rows.
 template <int Rows>
@@ -138,12 +147,15 @@ struct TileTable {
 
 constexpr TileTable tile_table = TileTable().fill();
 
-}  // namespace
-
-TileMicrokernel float_tiles(int64_t rows, int64_t vectors, int64_t round_step) {
+TileMicrokernel find_float_tiles(int64_t rows, int64_t vectors, int64_t round_step) {
   int pace = 0;
   while (pace + 1 < paces && lines_at(pace, vectors) * line_floats < round_step) ++pace;
   return tile_table.microkernels[vectors][rows][pace];
 }
+
+}  // namespace
+
+extern constinit const MatmulTiles float_tiles{
+    {0, max_tile_rows(1), max_tile_rows(2), max_tile_rows(3), max_tile_rows(4)}, find_float_tiles};
 
 }  // namespace temper::cpu::TEMPER_ISA

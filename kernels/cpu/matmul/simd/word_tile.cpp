@@ -1,11 +1,15 @@
 // Tiles for products of integers and of bits. They read the same panels as the float tiles, a word for each
 // column, so no sum ever crosses lanes.
-#include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/matmul/microkernels.h"
 #include "kernels/cpu/simd/functions.h"
 #include "kernels/cpu/simd/loops.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
+
+// The tiles for integers and bits need registers for more than their sums.
+constexpr int word_tile_rows = 4;
+constexpr int word_tile_vectors = 2;
 
 // multiply_pairs: each lane holds two i16s, and gives the sum of their two products.
 // count_nibbles: each byte, which is below 16, becomes the number of its bits that are set.
@@ -102,7 +106,7 @@ void word_tiles(const TileRun& given) {
 }
 
 template <class Kind>
-TileMicrokernel find_tiles(int64_t rows, int64_t vectors) {
+TileMicrokernel find_word_tiles(int64_t rows, int64_t vectors, int64_t /*round_step*/) {
   return with_constant<1, 2, 3, word_tile_rows>(rows, [&]<int Rows>(Constant<Rows>) -> TileMicrokernel {
     return vectors == 1 ? word_tiles<Kind, Rows, 1> : word_tiles<Kind, Rows, word_tile_vectors>;
   });
@@ -110,12 +114,9 @@ TileMicrokernel find_tiles(int64_t rows, int64_t vectors) {
 
 }  // namespace
 
-TileMicrokernel integer_tiles(int64_t rows, int64_t vectors, int64_t /*round_step*/) {
-  return find_tiles<IntegerProduct>(rows, vectors);
-}
-
-TileMicrokernel bit_tiles(int64_t rows, int64_t vectors, int64_t /*round_step*/) {
-  return find_tiles<BitProduct>(rows, vectors);
-}
+extern constinit const MatmulTiles integer_tiles{{0, word_tile_rows, word_tile_rows},
+                                                 find_word_tiles<IntegerProduct>};
+extern constinit const MatmulTiles bit_tiles{{0, word_tile_rows, word_tile_rows},
+                                             find_word_tiles<BitProduct>};
 
 }  // namespace temper::cpu::TEMPER_ISA

@@ -1,10 +1,12 @@
 // What the pooling microkernels share.
 #pragma once
 
-#include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/pool/microkernels.h"
 #include "kernels/cpu/simd/loops.h"
 
 namespace temper::cpu::TEMPER_ISA {
+
+bool pool_small_windows(const PoolBlock& block);  // False if it has no code for that window.
 
 struct Max {
   static constexpr bool rounds = false;

@@ -1,6 +1,6 @@
 // Reductions. In a sum, short stretches are added in floats and the stretches in doubles, so the error
 // doesn't grow with length.
-#include "kernels/cpu/simd/declarations.h"
+#include "kernels/cpu/reduce/microkernels.h"
 #include "kernels/cpu/simd/functions.h"
 #include "kernels/cpu/simd/loops.h"
 
@@ -51,7 +51,7 @@ TEMPER_INLINE inline void join_vectors(const float* x, int64_t stride, int64_t l
 // Joining the lanes is much of the work, so it is done for a vector of rows at once. Gives how many were
 // done.
 template <Combine Kind>
-int64_t short_rows(const LineBlock block) {
+int64_t short_rows(const ReduceBlock block) {
   constexpr int side_by_side = 4;
   const int64_t end = block.length <= terms_a_lane * lanes ? block.lines - block.lines % lanes : 0;
   for (int64_t row = 0; row < end; row += lanes) {
@@ -68,7 +68,7 @@ int64_t short_rows(const LineBlock block) {
 
 // The rows that go side by side are far apart, so that each is part of one long stream through memory.
 template <Combine Kind, int Rows, int Unroll>
-void long_rows(const LineBlock block, int64_t first, int64_t apart) {
+void long_rows(const ReduceBlock block, int64_t first, int64_t apart) {
   constexpr int64_t stretch = terms_a_lane * lanes * Unroll;
   for (int64_t row = first; row < first + apart; ++row) {
     const float* const x = block.x + row * block.stride;
@@ -93,7 +93,7 @@ void long_rows(const LineBlock block, int64_t first, int64_t apart) {
 }
 
 template <Combine Kind>
-void reduce_rows(const LineBlock& block) {
+void reduce_rows(const ReduceBlock& block) {
   const int64_t first = short_rows<Kind>(block);
   with_constant<1, 2, 4, 8>(block.rows, [&]<int Rows>(Constant<Rows>) {
     const int64_t apart = (block.lines - first) / Rows;
@@ -104,7 +104,7 @@ void reduce_rows(const LineBlock& block) {
 
 // Sweeps across the columns a few rows at a time, which keeps the reads sequential.
 template <int Unroll>
-void sum_column_stretch(const LineBlock block, int64_t first_row, int64_t end_row, Vec* totals) {
+void sum_column_stretch(const ReduceBlock block, int64_t first_row, int64_t end_row, Vec* totals) {
   for (int64_t v = 0; v * lanes < block.lines; ++v) totals[v] = Vec{};
   for (int64_t start = first_row; start < end_row; start += block.rows) {
     const int64_t end = smaller(start + block.rows, end_row);
@@ -121,7 +121,7 @@ void sum_column_stretch(const LineBlock block, int64_t first_row, int64_t end_ro
 }
 
 template <int Unroll>
-void columns(const LineBlock block) {
+void columns(const ReduceBlock block) {
   const int64_t stretch = terms_a_lane * block.rows;
   const int64_t vectors = (block.lines + lanes - 1) / lanes;
   Vec sums[max_sum_columns / lanes];
@@ -142,13 +142,13 @@ void columns(const LineBlock block) {
   });
 }
 
-void sum_columns(const LineBlock& block) {
+void sum_columns(const ReduceBlock& block) {
   with_unroll(block.unroll, [&]<int Unroll>(Constant<Unroll>) { columns<Unroll>(block); });
 }
 
 template <Combine Kind>
-void fold_columns(const LineBlock& given) {
-  const LineBlock block = given;
+void fold_columns(const ReduceBlock& given) {
+  const ReduceBlock block = given;
   for (int64_t start = 0; start == 0 || start < block.length; start += block.rows) {
     const int64_t end = smaller(start + block.rows, block.length);
     for_vectors<1>(block.lines, [&](int64_t column, int /*way*/, auto piece) TEMPER_INLINE {
@@ -163,7 +163,7 @@ void fold_columns(const LineBlock& given) {
 // The maximum is taken out before the exponentials. If it is not finite, it is the answer.
 Vec add_log_of_sum(Vec top, Vec sum) { return magnitude(top) < infinity ? top + logarithm(sum) : top; }
 
-void log_sum_exp_rows(const LineBlock& block) {
+void log_sum_exp_rows(const ReduceBlock& block) {
   for (int64_t row = 0; row < block.lines; ++row) {
     const float* const x = block.x + row * block.stride;
     Vec top;
@@ -176,7 +176,7 @@ void log_sum_exp_rows(const LineBlock& block) {
   }
 }
 
-void log_sum_exp_columns(const LineBlock& block) {
+void log_sum_exp_columns(const ReduceBlock& block) {
   fold_columns<Combine::max>(block);
   for_vectors<1>(block.lines, [&](int64_t column, int /*way*/, auto piece) TEMPER_INLINE {
     const Vec top = piece.load(block.y + column);
@@ -192,14 +192,17 @@ void log_sum_exp_columns(const LineBlock& block) {
   });
 }
 
-}  // namespace
-
-LineMicrokernels reduce_microkernels(Combine combine) {
+Reducer reducer_of(Combine combine) {
   if (combine == Combine::sum) return {reduce_rows<Combine::sum>, sum_columns};
   if (combine == Combine::max) return {reduce_rows<Combine::max>, fold_columns<Combine::max>};
   if (combine == Combine::min) return {reduce_rows<Combine::min>, fold_columns<Combine::min>};
   if (combine == Combine::prod) return {reduce_rows<Combine::prod>, fold_columns<Combine::prod>};
   return {log_sum_exp_rows, log_sum_exp_columns};
 }
+
+}  // namespace
+
+constexpr ReduceMicrokernels reduce_microkernels{reducer_of};
+extern constinit const FamilyTable reduce_table(reduce_microkernels);
 
 }  // namespace temper::cpu::TEMPER_ISA

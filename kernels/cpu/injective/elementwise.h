@@ -1,0 +1,22 @@
+// A program over a whole tensor.
+#pragma once
+
+#include "kernels/cpu/tensors.h"
+
+namespace temper::cpu {
+
+class Elementwise {
+ public:
+  Elementwise(const Program& program, ChainKnobs knobs, Sharing sharing, const Microkernels& microkernels);
+
+  static int64_t workspace_bytes() { return 0; }
+  void operator()(const Tensors& tensors) const;
+
+ private:
+  Chain chain_;
+  Sharing sharing_;
+  int64_t elements_;
+  int64_t element_bytes_;
+};
+
+}  // namespace temper::cpu

@@ -1,0 +1,170 @@
+#include "kernels/cpu/injective/movement.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+
+#include "kernels/cpu/chain/strided_copy.h"
+
+namespace temper::cpu {
+namespace {
+
+// Joins the axes that are one axis in the input too, and leaves at least two.
+ViewShape with_merged_axes(const ViewShape& view) {
+  ViewShape result{{1, 1}, {1, 1}, view.offset};
+  for (size_t axis = 0; axis < view.output.size(); ++axis) {
+    if (view.output[axis] == 1) continue;
+    if (result.output.back() != 1 && result.strides.back() != view.strides[axis] * view.output[axis]) {
+      result.output.push_back(1);
+      result.strides.emplace_back();
+    }
+    result.output.back() *= view.output[axis];
+    result.strides.back() = view.strides[axis];
+  }
+  return result;
+}
+
+// Each gives the longest run that starts at output element `at` and has no more than `most` elements.
+
+Run run_at(const ViewShape& view, Inputs /*inputs*/, int64_t at, int64_t most) {
+  const size_t row_axis = view.output.size() - 2;
+  const int64_t width = view.output.back();
+  const int64_t columns = std::min(width - at % width, most);
+  const int64_t rows_left = view.output[row_axis] - at / width % view.output[row_axis];
+  return {.columns = columns,
+          .offset = view.offset + offset_of(at, view.output, view.strides),
+          .column_stride = view.strides.back(),
+          .rows = columns == width ? std::min(rows_left, most / width) : 1,
+          .row_stride = view.strides[row_axis]};
+}
+
+// Calls body(const Index*).
+template <class Body>
+auto with_indices(const GatherShape& gather, const void* indices, const Body& body) {
+  return gather.index_dtype == DType::i32 ? body(static_cast<const int32_t*>(indices))
+                                          : body(static_cast<const int64_t*>(indices));
+}
+
+// Executors refuse an index that is out of range. It is clamped as well, so that no data, even if it changes
+// during the call, can make this read outside the input.
+template <class Index>
+int64_t offset_of_tuple(std::span<const IndexedAxis> axes, const Index* tuple) {
+  int64_t offset = 0;
+  for (const auto [length, stride] : axes) {
+    const int64_t index = *tuple++;
+    offset += stride * std::clamp<int64_t>(index < 0 ? index + length : index, 0, length - 1);
+  }
+  return offset;
+}
+
+// Whether neighbouring outputs have tuples of their own, and so don't lie evenly spaced in the input.
+bool picks_singly(const GatherShape& gather) { return gather.tuple_strides.back() != 0; }
+
+// If it picks singly, the run leaves out what the indices add, and is for `pick_run`.
+Run run_at(const GatherShape& gather, Inputs inputs, int64_t at, int64_t most) {
+  Run run{.columns = std::min(gather.output.back() - at % gather.output.back(), most),
+          .offset = offset_of(at, gather.output, gather.strides),
+          .column_stride = gather.strides.back()};
+  if (picks_singly(gather)) return run;
+  run.offset += with_indices(gather, inputs[1], [&](const auto* indices) {
+    return offset_of_tuple(gather.indexed, indices + offset_of(at, gather.output, gather.tuple_strides));
+  });
+  return run;
+}
+
+template <int64_t Size>
+void pick_elements(const GatherShape& gather, const Run& run, Inputs inputs, int64_t at, std::byte* to) {
+  const std::byte* const from = static_cast<const std::byte*>(inputs[0]) + run.offset * Size;
+  with_indices(gather, inputs[1], [&](const auto* indices) {
+    const auto* const first = indices + offset_of(at, gather.output, gather.tuple_strides);
+    const auto pick_all = [=, step = gather.tuple_strides.back()](std::span<const IndexedAxis> axes) {
+      for (int64_t i = 0; i < run.columns; ++i)
+        std::memcpy(to + i * Size,
+                    from + (i * run.column_stride + offset_of_tuple(axes, first + i * step)) * Size, Size);
+    };
+    // A local copy of the usual single axis stays in registers.
+    gather.indexed.size() == 1 ? pick_all(std::array{gather.indexed.front()}) : pick_all(gather.indexed);
+  });
+}
+
+void pick_run(const GatherShape& gather, const Run& run, Inputs inputs, int64_t at, int64_t size,
+              std::byte* to) {
+  if (size <= 2) return (size == 1 ? pick_elements<1> : pick_elements<2>)(gather, run, inputs, at, to);
+  (size == 4 ? pick_elements<4> : pick_elements<8>)(gather, run, inputs, at, to);
+}
+
+Run run_at(const ConcatShape& concat, Inputs /*inputs*/, int64_t at, int64_t most) {
+  const int64_t width = std::accumulate(concat.widths.begin(), concat.widths.end(), int64_t{0});
+  int64_t column = at % width;
+  size_t input = 0;
+  while (column >= concat.widths[input]) column -= concat.widths[input++];
+  return {.columns = std::min(concat.widths[input] - column, most),
+          .offset = at / width * concat.widths[input] + column,
+          .input = input};
+}
+
+}  // namespace
+
+std::optional<int64_t> first_bad_index(const GatherShape& gather, const void* indices) {
+  const int64_t width = std::ssize(gather.indexed);
+  return with_indices(gather, indices, [&](const auto* given) -> std::optional<int64_t> {
+    std::optional<int64_t> first;
+    for (int64_t part = 0; part < width; ++part) {
+      const int64_t length = gather.indexed[part].length;
+      for (int64_t i = part, end = first.value_or(gather.tuples * width); i < end; i += width) {
+        if (given[i] >= -length && given[i] < length) continue;
+        first = i;
+        break;
+      }
+    }
+    return first;
+  });
+}
+
+Movement::Movement(MovementShape shape, const Program& after, Sharing sharing,
+                   const Microkernels& microkernels)
+    : shape_(std::move(shape)),
+      program_(after),
+      after_(after, microkernels),
+      sharing_(sharing),
+      microkernels_(&microkernels) {
+  if (auto* view = std::get_if<ViewShape>(&shape_)) *view = with_merged_axes(*view);
+}
+
+bool Movement::accepts_indices(const void* indices) const {
+  return !first_bad_index(std::get<GatherShape>(shape_), indices);
+}
+
+void Movement::operator()(const Tensors& tensors) const {
+  const int64_t output_size = size_of(program_.output);
+  parallel_for(sharing_, product(program_.shape), [&](Range range) {
+    std::array<int64_t, staged_floats> stored;
+    std::array<float, staged_floats> widened;
+    const auto find_run = [&](int64_t at, int64_t most) {
+      return std::visit([&](const auto& kind) { return run_at(kind, tensors.inputs, at, most); }, shape_);
+    };
+    const auto copy = [&](const Run& run, int64_t at, int64_t size, std::byte* to) {
+      const auto* const gather = std::get_if<GatherShape>(&shape_);
+      if (gather == nullptr || !picks_singly(*gather))
+        return copy_run(run, tensors.inputs[run.input], size, to);
+      pick_run(*gather, run, tensors.inputs, at, size, to);
+    };
+    for (int64_t at = range.begin; at < range.end;) {
+      Run run = find_run(at, range.end - at);
+      const DType dtype = program_.inputs[run.input].dtype;
+      std::byte* const to = static_cast<std::byte*>(tensors.y) + at * output_size;
+      if (program_.steps.empty() && dtype == program_.output) {
+        copy(run, at, output_size, to);
+      } else {
+        run = find_run(at, std::min(range.end - at, staged_floats));
+        copy(run, at, size_of(dtype), reinterpret_cast<std::byte*>(stored.data()));
+        microkernels_->chain->widen(dtype, stored.data(), run.rows * run.columns, widened.data());
+        after_.run(tensors.inputs, widened.data(), at, run.rows * run.columns, to);
+      }
+      at += run.rows * run.columns;
+    }
+  });
+}
+
+}  // namespace temper::cpu

@@ -1,0 +1,32 @@
+// Transpose, slice, expand, the gathers and concat. Each says where a run of its output comes from, and one
+// loop copies runs.
+#pragma once
+
+#include "kernels/cpu/tensors.h"
+#include "kernels/shapes/injective.h"
+
+namespace temper::cpu {
+
+// The number of the first index that is out of range, if any is.
+std::optional<int64_t> first_bad_index(const GatherShape& gather, const void* indices);
+
+class Movement {
+ public:
+  // The op's inputs are the first of `after`'s.
+  Movement(MovementShape shape, const Program& after, Sharing sharing, const Microkernels& microkernels);
+
+  static int64_t workspace_bytes() { return 0; }
+  void operator()(const Tensors& tensors) const;
+
+  // For a gather: whether they are all in range.
+  bool accepts_indices(const void* indices) const;
+
+ private:
+  MovementShape shape_;
+  Program program_;
+  Chain after_;
+  Sharing sharing_;
+  const Microkernels* microkernels_;
+};
+
+}  // namespace temper::cpu

@@ -1,0 +1,88 @@
+// What the drivers of matrix products hand to their microkernels: register tiles, packing, and streaming.
+#pragma once
+
+#include "core/tensor/dtype.h"
+#include "kernels/cpu/microkernels.h"
+
+namespace temper::cpu {
+
+// A matrix whose lines (rows of A, columns of B) and depth (K) have any strides.
+struct StridedMatrix {
+  const void* data;  // Words, except where a microkernel is told the dtype.
+  int64_t line_stride;
+  int64_t depth_stride;
+};
+
+// Y[rows, columns] = A * B + bias. For a product of integers, the bias and Y hold the bits of i32s.
+struct MatmulBlock {
+  StridedMatrix a;
+  StridedMatrix b;
+  const float* bias;  // May be null.
+  float* y;
+  int64_t y_stride;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  int64_t prefetch;  // How many elements ahead in B to prefetch.
+  bool accumulate;   // Add to Y instead of starting from the bias.
+};
+
+using MatmulMicrokernel = void (*)(const MatmulBlock&);
+
+// A tile takes this many steps of K in a round of its loop.
+constexpr int64_t tile_round = 4;
+
+// What tiles fetch for later ones as they work. In each round they prefetch from `at`, and move it on.
+struct TileAhead {
+  const float* at;
+  int64_t round_step;
+  int64_t tile_step;
+};
+
+// Equal tiles, side by side or one under another.
+struct TileRun {
+  const float* a;  // Contiguous along K.
+  int64_t a_stride;
+  const float* b;  // A panel made by `pack`, as wide as the tile's vectors.
+  const float* bias;
+  float* y;
+  int64_t y_stride;
+  int64_t columns;  // Of a tile.
+  int64_t depth;
+  bool accumulate;
+  bool rectify;  // Ends with a relu. Only floats do.
+  int64_t count;
+  int64_t row_step;  // From a tile to the next.
+  int64_t column_step;
+  int64_t b_step;
+  TileAhead ahead;
+};
+
+using TileMicrokernel = void (*)(const TileRun&);
+
+constexpr int max_tile_vectors = 4;
+constexpr int max_streaming_rows = 4;
+constexpr int max_streams = 8;
+
+struct MatmulTiles {
+  // By the tile's width in vectors: the most rows whose sums fit in registers, or 0 if there is no such tile.
+  int max_rows[max_tile_vectors + 1];
+  // `round_step` is at most what the tile itself reads of B in a round.
+  TileMicrokernel (*tiles)(int64_t rows, int64_t vectors, int64_t round_step);
+};
+
+struct MatmulMicrokernels {
+  const MatmulTiles* tiles[3];  // By Product.
+  // Copies lines into a panel [depth][width], with zeros in place of the lines that are missing.
+  void (*pack)(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
+  // Computes up to max_streaming_rows rows, reading B where it lies, as `streams` sequential streams.
+  // The 4-lane table has none, since no strategy streams with it.
+  void (*stream)(const MatmulBlock&, DType b_dtype, int streams);
+};
+
+// The table of a library that has a product of its own: of any size but K = 0, and with no bias.
+struct LibraryProduct {
+  MatmulMicrokernel whole;
+};
+
+}  // namespace temper::cpu

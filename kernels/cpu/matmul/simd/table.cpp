@@ -1,0 +1,17 @@
+#include "kernels/cpu/matmul/microkernels.h"
+
+namespace temper::cpu::TEMPER_ISA {
+
+extern const MatmulTiles float_tiles, integer_tiles, bit_tiles;
+void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
+void matmul_stream(const MatmulBlock& block, DType b_dtype, int streams);
+
+constexpr MatmulMicrokernels matmul_microkernels{{&float_tiles, &integer_tiles, &bit_tiles},
+                                                 matmul_pack,
+#if TEMPER_LANES > 4
+                                                 matmul_stream
+#endif
+};
+extern constinit const FamilyTable matmul_table(matmul_microkernels);
+
+}  // namespace temper::cpu::TEMPER_ISA

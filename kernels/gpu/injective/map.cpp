@@ -1,0 +1,130 @@
+#include "kernels/gpu/injective/map.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+
+namespace temper::gpu::inline codegen {
+namespace {
+
+// injective/resize.cuh's Tap.
+struct DeviceTap {
+  int64_t first;
+  int32_t step;
+  float weight;
+};
+
+void write_source(SourceWriter& writer, const std::string& body) {
+  writer.code(fmt::format(
+      "template <int N>\nDEVICE Pack<After::Value, N> source([[maybe_unused]] const Arguments& arguments,\n"
+      "                                    [[maybe_unused]] Index at) {{\n{}}}",
+      body));
+}
+
+// Each of these gives the run for `finish_map`.
+
+int64_t write_movement(SourceWriter& writer, const ViewShape& view, const Program& after) {
+  writer.layout("Viewed", view.output, {view.strides, view.offset});
+  write_source(writer, fmt::format("  return fetch<After::Value, {}, Viewed, N>(arguments.input[0], at);\n",
+                                   device_type(after.inputs[0].dtype)));
+  return 0;
+}
+
+int64_t write_movement(SourceWriter& writer, const GatherShape& gather, const Program& after) {
+  writer.layout("Unindexed", gather.output, {gather.strides});
+  writer.layout("Tuples", gather.output, {gather.tuple_strides});
+  std::string visits;
+  for (const IndexedAxis& axis : gather.indexed)
+    visits += fmt::format("  visit(Index{{{}}}, Index{{{}}});\n", axis.length, axis.stride);
+  writer.code(
+      fmt::format("template <class Visit>\nDEVICE void for_indexed_axes(Visit visit) {{\n{}}}", visits));
+  writer.type("Stored", device_type(after.inputs[0].dtype));
+  writer.type("Position", device_type(gather.index_dtype));
+  writer.include("injective/gather");
+  return gather.tuple_strides.back() == 0 && gather.strides.back() == 1 ? gather.output.back() : 1;
+}
+
+// The input is found by halving. The inputs' dtypes differ where one is an earlier pass's result.
+std::string concat_text(const ConcatShape& concat, const Program& after, size_t begin, size_t end) {
+  const auto start = [&](size_t input) {
+    return std::reduce(concat.widths.begin(), concat.widths.begin() + static_cast<ptrdiff_t>(input));
+  };
+  if (end - begin == 1) {
+    return fmt::format(
+        "  return converted_pack<After::Value>(load<N>(static_cast<const {}*>(arguments.input[{}]) +\n"
+        "                                              (row * Index{{{}}} + (column - Index{{{}}}))));\n",
+        device_type(after.inputs[begin].dtype), begin, concat.widths[begin], start(begin));
+  }
+  const size_t middle = std::midpoint(begin, end);
+  if (start(begin) == start(middle)) return concat_text(concat, after, middle, end);
+  if (start(middle) == start(end)) return concat_text(concat, after, begin, middle);
+  return fmt::format("  if (column < {}) {{\n{}  }}\n{}", start(middle),
+                     concat_text(concat, after, begin, middle), concat_text(concat, after, middle, end));
+}
+
+int64_t write_movement(SourceWriter& writer, const ConcatShape& concat, const Program& after) {
+  writer.index("row_length", std::reduce(concat.widths.begin(), concat.widths.end()));
+  write_source(writer, "  const Index row = at / row_length;\n  const Index column = at % row_length;\n" +
+                           concat_text(concat, after, 0, concat.widths.size()));
+  return std::reduce(concat.widths.begin(), concat.widths.end(), int64_t{0}, std::gcd<int64_t, int64_t>);
+}
+
+}  // namespace
+
+Source finish_map(SourceWriter writer, const Program& after, MapKnobs knobs, int64_t run) {
+  const int64_t elements = product(after.shape);
+  const int64_t width = width_dividing(run, knobs.width);
+  writer.index("elements", elements);
+  writer.number("width", width);
+  writer.number("items", knobs.items);
+  writer.include("injective/map");
+  const int64_t blocks = std::max<int64_t>(1, ceil_div(elements / width, knobs.threads * knobs.items));
+  return std::move(writer).finish({.blocks = blocks, .threads = knobs.threads});
+}
+
+Source map_program(const Platform& platform, const Program& program, MapKnobs knobs) {
+  SourceWriter writer(platform, program);
+  write_source(writer, "  return {};\n");
+  return finish_map(std::move(writer), program, knobs, 0);
+}
+
+Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after,
+                    MapKnobs knobs) {
+  SourceWriter writer(platform, after);
+  const int64_t run =
+      std::visit([&](const auto& kind) { return write_movement(writer, kind, after); }, shape);
+  return finish_map(std::move(writer), after, knobs, run);
+}
+
+Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusion& fusion, MapKnobs knobs) {
+  std::vector<DeviceTap> taps;
+  for (const auto* axis : {&shape.rows, &shape.columns}) {
+    for (const ResizeTap& tap : *axis)
+      taps.push_back(
+          {tap.first, static_cast<int32_t>(tap.second - tap.first), static_cast<float>(tap.weight)});
+  }
+  SourceWriter writer(platform, fusion.after);
+  writer.index("rows", std::ssize(shape.rows));
+  writer.index("columns", std::ssize(shape.columns));
+  writer.index("input_rows", shape.height);
+  writer.index("input_columns", shape.width);
+  writer.flag("blends", std::ranges::any_of(taps, [](const DeviceTap& tap) { return tap.weight != 0; }));
+  writer.program("Before", fusion.before);
+  writer.include("injective/resize");
+  Source source = finish_map(std::move(writer), fusion.after, knobs, std::ssize(shape.columns));
+  const auto bytes = std::as_bytes(std::span(taps));
+  source.table.assign(bytes.begin(), bytes.end());
+  return source;
+}
+
+Source map_binarize(const Platform& platform, const AxisShape& axis, const Fusion& fusion, MapKnobs knobs) {
+  SourceWriter writer(platform, fusion.after);
+  writer.index("inner", axis.inner);
+  writer.program("Before", fusion.before);
+  writer.include("rowwise/binarize");
+  return finish_map(std::move(writer), fusion.after, knobs, 1);
+}
+
+}  // namespace temper::gpu::inline codegen

@@ -1,0 +1,25 @@
+// The kernels in which each output is worked out on its own: injective/map.cuh, with each of its sources.
+#pragma once
+
+#include "kernels/gpu/source_writer.h"
+#include "kernels/shapes/axis.h"
+#include "kernels/shapes/injective.h"
+
+namespace temper::gpu::inline codegen {
+
+struct MapKnobs {
+  int64_t threads = 256;
+  int64_t width = 4;  // The most elements in an access. A source may need fewer.
+  int64_t items = 1;
+};
+
+// Completes a writer that has been given a `source`, whose packs must lie within runs of `run` outputs.
+Source finish_map(SourceWriter writer, const Program& after, MapKnobs knobs, int64_t run);
+
+Source map_program(const Platform& platform, const Program& program, MapKnobs knobs);
+Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after,
+                    MapKnobs knobs);
+Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusion& fusion, MapKnobs knobs);
+Source map_binarize(const Platform& platform, const AxisShape& axis, const Fusion& fusion, MapKnobs knobs);
+
+}  // namespace temper::gpu::inline codegen

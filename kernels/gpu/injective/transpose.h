@@ -1,0 +1,23 @@
+// injective/transpose.cuh
+#pragma once
+
+#include "kernels/gpu/source_writer.h"
+#include "kernels/shapes/view.h"
+
+namespace temper::gpu::inline codegen {
+
+// The axis along which the input is contiguous, and the output's last, if they differ and are worth a tile.
+struct Turned {
+  size_t rows;
+  size_t columns;
+};
+std::optional<Turned> turned_axes(const ViewShape& view);
+
+struct TransposeKnobs {
+  int64_t threads = 256;
+  int64_t tile = 64;
+};
+
+Source transpose(const Platform& platform, const ViewShape& view, const Program& after, TransposeKnobs knobs);
+
+}  // namespace temper::gpu::inline codegen

@@ -1,0 +1,53 @@
+// rowwise/lines.cuh
+#pragma once
+
+#include <functional>
+
+#include "kernels/gpu/source_writer.h"
+#include "kernels/shapes/reduce.h"
+#include "kernels/shapes/rowwise.h"
+
+namespace temper::gpu::inline codegen {
+
+// An op as lines of terms, with the reducer that folds them.
+struct Lines {
+  int64_t count = 0;
+  int64_t length = 0;
+  bool across = false;  // Whether the neighbours in memory are lines, and not the terms of one.
+  int64_t width = 1;    // Of an access.
+  std::string reducer;
+  int64_t state_bytes = 4;  // At most.
+  bool maps = false;        // Whether it has an output for each term, and not for each line.
+  double epsilon = 0;
+  int64_t reach = 0;  // For SourceWriter.
+  std::function<void(SourceWriter&)> write_geometry;
+
+  int64_t side() const { return across ? width : 1; }
+  int64_t packs() const { return across ? length : length / width; }  // Along a line.
+};
+
+// `dtype` is what is read.
+Lines lines_of(const ReduceShape& shape, DType dtype);
+Lines lines_of(const LineShape& shape, DType dtype);
+
+struct LineKnobs {
+  int64_t threads = 256;
+  int64_t lanes = 32;
+  int64_t items = 4;  // These two are the most. A line that needs fewer gets fewer.
+  int64_t parts = 1;
+};
+
+// How a line's packs are shared out.
+struct LineCut {
+  int64_t parts;
+  int64_t trips;
+  int64_t items;
+};
+LineCut cut_of(const Lines& lines, const LineKnobs& knobs);
+
+int64_t shared_bytes_of(const Traits& traits, const Lines& lines, const LineKnobs& knobs);
+
+Launches fold_lines(const Platform& platform, const Lines& lines, const Fusion& fusion,
+                    const LineKnobs& knobs);
+
+}  // namespace temper::gpu::inline codegen

@@ -1,0 +1,13 @@
+// gpu.map, the schedule of any op whose outputs are each worked out on their own.
+#pragma once
+
+#include "kernels/gpu/injective/map.h"
+#include "schedules/dispatch/strategy.h"
+
+namespace temper::inline schedules {
+
+using MapSource = gpu::Source (*)(const Workload&, const gpu::Platform&, gpu::MapKnobs);
+
+Implementation gpu_map(MapSource source);
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,33 @@
+// The injective ops, as TVM calls those in which each output element is worked out on its own from a few
+// inputs: the elementwise ops, those that only move elements, and resize. They share a strategy, since they
+// fuse into one pass.
+#pragma once
+
+#include "kernels/shapes/injective.h"
+#include "schedules/family.h"
+
+namespace temper::inline schedules {
+
+void add_injective_ops(OpTable& ops);
+Families injective_families();
+
+// For the schemas.
+void add_elementwise_ops(OpTable& ops);
+void add_movement_ops(OpTable& ops);
+void add_gather_ops(OpTable& ops);
+void add_resize_op(OpTable& ops);
+// An op that only moves elements, of any dtype.
+OpSchema movement_schema(std::string name, std::string summary, std::string example,
+                         std::vector<Option> attributes, Shape (*infer)(Stage&),
+                         ViewShape (*view)(const Stage&, const Shape&) = nullptr);
+
+MovementShape movement_shape(const Stage& stage);
+GatherShape gather_shape(const Stage& stage);
+ResizeShape resize_shape(const Stage& stage);
+
+Implementation cpu_injective(const KernelProvider& provider);
+Implementation gpu_injective();
+Implementation gpu_transpose();
+Obstacle turns_its_input(const Workload& workload, const Target& target);
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,22 @@
+#include "schedules/injective/injective.h"
+
+namespace temper::inline schedules {
+namespace {
+
+Strategy injective_on_gpu() {
+  Strategy strategy;
+  strategy.add(gpu_injective(), {.plevel = 10});
+  strategy.when(turns_its_input).add(gpu_transpose(), {.plevel = 15});
+  return strategy;
+}
+
+}  // namespace
+
+Families injective_families() {
+  const Names eigen_ops{"add", "sub", "mul", "div", "relu", "gelu"};
+  return {{"injective",
+           cpu_injective,
+           {{"x86", simd_strategy(cpu_injective, eigen_ops)}, {"gpu", injective_on_gpu()}}}};
+}
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,15 @@
+// What the CPU schedules of matrix products have in common.
+#pragma once
+
+#include "kernels/cpu/matmul/partition.h"
+#include "schedules/cpu/common.h"
+#include "schedules/matmul/matmul.h"
+
+namespace temper::inline schedules {
+
+// `split`, which says how a matrix is cut into tasks.
+void add_split_knob(Space& space);
+
+cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs);
+
+}  // namespace temper::inline schedules

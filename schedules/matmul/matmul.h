@@ -1,0 +1,51 @@
+// Matrix products: dense, batch_matmul and binary_dense.
+#pragma once
+
+#include "kernels/extern/blas/sgemm.h"
+#include "kernels/shapes/matmul.h"
+#include "schedules/family.h"
+
+namespace temper::inline schedules {
+
+void add_matmul_ops(OpTable& ops);
+Families matmul_families();
+
+MatmulShape matmul_shape(const Stage& stage);
+// Whether all that follows the product is a bias with one value for each column.
+bool only_adds_column_bias(const Stage& stage);
+// The bias's input, if the kernel can add it itself. Any other bias is among the steps after the product.
+std::optional<size_t> plain_bias(const Stage& stage);
+
+// The implementations, each with the condition that it needs.
+
+Implementation packed_matmul(const KernelProvider& provider);
+Implementation streaming_matmul(const KernelProvider& provider);
+Obstacle has_few_rows(const Workload& workload, const Target& target);
+
+Implementation eigen_matmul();
+Obstacle has_f32_weights(const Workload& workload, const Target& target);
+Implementation sgemm_matmul(const std::string& name, const blas::Sgemm& (*library)());
+Condition suits_sgemm(const blas::Sgemm& (*library)());
+
+Implementation gpu_tiled();
+Implementation gpu_split_k();
+Obstacle has_few_long_tiles(const Workload& workload, const Target& target);
+
+Implementation gpu_streaming();
+Implementation gpu_mma_streaming();
+Obstacle is_narrow_product(const Workload& workload, const Target& target);
+Obstacle suits_mma_streaming(const Workload& workload, const Target& target);
+
+Implementation gpu_mma();
+Implementation gpu_wgmma();
+Obstacle suits_mma(const Workload& workload, const Target& target);
+Obstacle suits_wgmma(const Workload& workload, const Target& target);
+
+Implementation cublas_matmul();
+Implementation cublaslt_matmul();
+Implementation rocblas_matmul();
+Obstacle suits_cublas(const Workload& workload, const Target& target);
+Obstacle suits_cublaslt(const Workload& workload, const Target& target);
+Obstacle suits_rocblas(const Workload& workload, const Target& target);
+
+}  // namespace temper::inline schedules

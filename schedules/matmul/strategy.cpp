@@ -1,0 +1,62 @@
+#include "schedules/matmul/matmul.h"
+#include "schedules/matmul/onednn.h"
+
+namespace temper::inline schedules {
+namespace {
+
+Strategy matmul_on_x86() {
+  Strategy strategy;
+  strategy.add(packed_matmul(x86_provider("packed")), {.plevel = 15});
+  strategy.when(has_few_rows).add(streaming_matmul(x86_provider("streaming")), {.plevel = 20});
+  strategy.when(suits_onednn_primitive).add(onednn_primitive(), {.plevel = 8});
+  strategy.when(suits_sgemm(blas::dnnl)).add(sgemm_matmul("onednn", blas::dnnl), {.plevel = 7});
+  strategy.when(suits_sgemm(blas::cblas)).add(sgemm_matmul("cblas", blas::cblas), {.plevel = 6});
+  strategy.when(has_f32_weights).add(eigen_matmul(), {.plevel = 5});
+  strategy.add(packed_matmul(generic_provider()), {.plevel = 1});
+  return strategy;
+}
+
+Strategy binary_dense_on_x86() {
+  Strategy strategy;
+  strategy.add(packed_matmul(x86_provider("packed")), {.plevel = 15});
+  strategy.add(packed_matmul(generic_provider()), {.plevel = 1});
+  return strategy;
+}
+
+Strategy matmul_on_gpu() {
+  Strategy strategy;
+  strategy.add(gpu_tiled(), {.plevel = 10});
+  strategy.when(has_few_long_tiles).add(gpu_split_k(), {.plevel = 12});
+  strategy.when(is_narrow_product).add(gpu_streaming(), {.plevel = 20});
+  return strategy;
+}
+
+Strategy matmul_on_cuda() {
+  Strategy strategy = matmul_on_gpu();
+  strategy.when(suits_mma).add(gpu_mma(), {.plevel = 15});
+  strategy.when(suits_wgmma).add(gpu_wgmma(), {.plevel = 17});
+  strategy.when(suits_mma_streaming).add(gpu_mma_streaming(), {.plevel = 22});
+  strategy.when(suits_cublaslt).add(cublaslt_matmul(), {.plevel = 7});
+  strategy.when(suits_cublas).add(cublas_matmul(), {.plevel = 6});
+  return strategy;
+}
+
+// temper's own kernels don't use AMD's matrix cores, so the library is the better guess.
+Strategy dense_on_rocm() {
+  Strategy strategy = matmul_on_gpu();
+  strategy.when(suits_rocblas).add(rocblas_matmul(), {.plevel = 15});
+  return strategy;
+}
+
+}  // namespace
+
+Families matmul_families() {
+  const Strategy x86 = matmul_on_x86();
+  const Strategy gpu = matmul_on_gpu();
+  const Strategy cuda = matmul_on_cuda();
+  return {{"dense", packed_matmul, {{"x86", x86}, {"gpu", gpu}, {"cuda", cuda}, {"rocm", dense_on_rocm()}}},
+          {"batch_matmul", packed_matmul, {{"x86", x86}, {"gpu", gpu}, {"cuda", cuda}}},
+          {"binary_dense", packed_matmul, {{"x86", binary_dense_on_x86()}, {"gpu", gpu}}}};
+}
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,27 @@
+#include "kernels/gpu/pool/pool.h"
+#include "schedules/pool/pool.h"
+#include "schedules/rowwise/gpu_lines.h"
+
+namespace temper::inline schedules {
+namespace {
+
+Obstacle has_large_window(const Workload& workload, const Target& target) {
+  return has_small_window(workload, target) ? Obstacle() : "needs a window too large for gpu.window";
+}
+
+gpu::Lines pooled_lines(const Stage& stage, DType dtype) { return gpu::lines_of(pool_shape(stage), dtype); }
+
+Strategy pool_on_gpu() {
+  Strategy strategy;
+  strategy.when(has_small_window).add(gpu_pool(), {.plevel = 20});
+  add_gpu_lines(strategy, pooled_lines, has_large_window);
+  return strategy;
+}
+
+}  // namespace
+
+Families pool_families() {
+  return {{"pool", cpu_pool, {{"x86", simd_strategy(cpu_pool)}, {"gpu", pool_on_gpu()}}}};
+}
+
+}  // namespace temper::inline schedules

@@ -1,0 +1,46 @@
+#include "schedules/reduce/reduce.h"
+#include "schedules/rowwise/gpu_lines.h"
+#include "schedules/rowwise/rowwise.h"
+
+namespace temper::inline schedules {
+namespace {
+
+Obstacle reduces_floats(const Workload& workload, const Target& /*target*/) {
+  return is_serial(workload.anchor()) ? "needs floats" : Obstacle();
+}
+
+Obstacle reduces_integers(const Workload& workload, const Target& /*target*/) {
+  return is_serial(workload.anchor()) ? Obstacle() : "needs integers or booleans";
+}
+
+gpu::Lines lines_to_reduce(const Stage& stage, DType dtype) {
+  return is_arg_reduction(stage) ? gpu::lines_of(line_shape(stage), dtype)
+                                 : gpu::lines_of(reduce_shape(stage), dtype);
+}
+
+Strategy reduce_on_gpu() {
+  Strategy strategy;
+  add_gpu_lines(strategy, lines_to_reduce, reduces_floats);
+  strategy.when(reduces_integers).add(gpu_serial(), {.plevel = 10});
+  return strategy;
+}
+
+Strategy global_pool_on_gpu() {
+  Strategy strategy;
+  add_gpu_lines(strategy, lines_to_reduce);
+  return strategy;
+}
+
+}  // namespace
+
+Families reduce_families() {
+  return {{"reduce",
+           cpu_reduce,
+           {{"x86", simd_strategy(cpu_reduce, {"reduce_sum", "reduce_mean"})}, {"gpu", reduce_on_gpu()}}},
+          {"global_pool",
+           cpu_reduce,
+           {{"x86", simd_strategy(cpu_reduce, {"global_average_pool"})}, {"gpu", global_pool_on_gpu()}}},
+          {"scan", cpu_scan, {{"x86", simd_strategy(cpu_scan)}, {"gpu", only(gpu_serial())}}}};
+}
+
+}  // namespace temper::inline schedules
