@@ -13,7 +13,7 @@ namespace {
 struct LineFormat {
   std::string_view name;
   std::string_view marker;
-  void (*read)(Tally&, const LogLine&, size_t marker);
+  void (*read)(CallCounter&, const LogLine&, size_t marker);
 };
 
 // The first that a line has decides: a row of TunableOp's may quote hipBLASLt's YAML.
@@ -47,8 +47,8 @@ bool shows_a_log(std::string_view line) {
   return find_marker(line.substr(0, std::min(line.find('#'), line.find(" name=")))).format != nullptr;
 }
 
-Imported read_log(const OpTable& ops, Lines& lines, LogLine first, int64_t others) {
-  Tally tally(ops);
+Imported read_log(const OpTable& ops, LineReader& lines, LogLine first, int64_t others) {
+  CallCounter counter(ops);
   std::vector<const LineFormat*> seen;
   for (std::optional line = first; line; line = lines.next()) {
     const auto [format, position] = find_marker(line->text);
@@ -60,30 +60,30 @@ Imported read_log(const OpTable& ops, Lines& lines, LogLine first, int64_t other
     try {
       if (line->text.size() - position > max_line_bytes)
         malformed("it is longer than the limit of {} bytes", max_line_bytes);
-      format->read(tally, *line, position);
+      format->read(counter, *line, position);
     } catch (const Malformed& error) {
       const std::string cause =
           line->is_ended ? error.what() : fmt::format("the file seems truncated, since {}", error.what());
-      tally.count(tally.reason("damaged", cause, fmt::format("line {}", line->number)));
+      counter.count(counter.reason("damaged", cause, fmt::format("line {}", line->number)));
     }
   }
-  if (others > 0) tally.note(fmt::format("passed over {} of other text", counted(others, "line")));
+  if (others > 0) counter.note(fmt::format("passed over {} of other text", counted(others, "line")));
   Names libraries;
   for (const LineFormat* format : seen) {
     if (std::ranges::count(libraries, format->name) == 0) {
       libraries.emplace_back(format->name);
     } else if (format->read != read_onednn_line) {
-      tally.note(fmt::format(
+      counter.note(fmt::format(
           "it has both bench commands and a profile of {}; if one run wrote both, its calls count twice",
           format->name));
     }
   }
-  return tally.finish("a log of " + join(libraries, " and "));
+  return counter.finish("a log of " + join(libraries, " and "));
 }
 
 // A log's first record may follow any amount of other output, so until then the file may yet be a suite.
-Imported read_log_or_suite(const OpTable& ops, Input& input) {
-  Lines lines(input);
+Imported read_log_or_suite(const OpTable& ops, InputFile& input) {
+  LineReader lines(input);
   std::string suite;
   for (int64_t others = 0, number = 1; const auto line = lines.next(); ++others) {
     if (shows_a_log(line->text)) {
@@ -151,18 +151,18 @@ Imported read_model(const OpTable& ops, const Path& path, const Names& dims) {
   return imported;
 }
 
-Imported read_text(const OpTable& ops, Input& input, const Path& path) {
+Imported read_text(const OpTable& ops, InputFile& input, const Path& path) {
   const Names opening = opening_lines(input.head());
-  Tally tally(ops);
+  CallCounter counter(ops);
   // A program may print anything before its log starts.
   const bool is_log = std::ranges::any_of(filled_lines(input.head()), shows_a_log, &TextLine::text);
   if (!is_log && is_json(input.head())) {
-    read_torch_trace(tally, input);
-    return tally.finish("a PyTorch trace");
+    read_torch_trace(counter, input);
+    return counter.finish("a PyTorch trace");
   }
   if (!is_log && !opening.empty() && is_benchdnn_line(opening.front())) {
-    read_benchdnn_list(tally, input, path);
-    return tally.finish("a benchdnn list");
+    read_benchdnn_list(counter, input, path);
+    return counter.finish("a benchdnn list");
   }
   Imported imported = read_log_or_suite(ops, input);
   if (imported.format.empty()) reject_if_foreign(ops, opening);
@@ -173,7 +173,7 @@ bool is_named_as_model(const Path& path) { return lower(path.extension().string(
 
 // A model starts with the tag of its first field, ir_version. The reader of models can best say what is wrong
 // with any other file that is named like one.
-bool holds_model(const Input& input, const Path& path) {
+bool holds_model(const InputFile& input, const Path& path) {
   return input.head().starts_with('\x08') ||
          (is_named_as_model(path) && find_marker(input.head()).format == nullptr);
 }
@@ -182,11 +182,11 @@ bool holds_model(const Input& input, const Path& path) {
 
 bool is_model_file(const Path& path) {
   std::error_code ignored;
-  return is_regular_file(path, ignored) ? holds_model(Input(path), path) : is_named_as_model(path);
+  return is_regular_file(path, ignored) ? holds_model(InputFile(path), path) : is_named_as_model(path);
 }
 
 Imported import_file(const OpTable& ops, const Path& path, const Names& dims) {
-  Input input(path);
+  InputFile input(path);
   const bool is_model = holds_model(input, path);
   if (is_model && (input.is_compressed() || is_stream(path)))
     reject("{}: a model must be a plain file, and not gzipped or a pipe", path.string());

@@ -1,4 +1,5 @@
-// Workloads from what people already have: a model, a log, a trace or a list of shapes.
+// Makes a suite of workloads from a file that the user already has: an ONNX model, a library's log, a PyTorch
+// profiler trace or a benchdnn list. Whatever gives no workload is reported, with the reason.
 #pragma once
 
 #include "core/system/file.h"

@@ -131,7 +131,7 @@ std::string lt_workload(std::string_view line, double beta) {
 
 }  // namespace
 
-void read_cublaslt_line(Tally& tally, const LogLine& line, size_t marker) {
+void read_cublaslt_line(CallCounter& counter, const LogLine& line, size_t marker) {
   // A level, and then a function: cublasLtMatmul, or one such as cublasLtTSTMatmul that cuBLAS's own gemm
   // calls.
   const std::string_view text = line.text.substr(marker);
@@ -145,7 +145,7 @@ void read_cublaslt_line(Tally& tally, const LogLine& line, size_t marker) {
   if (!line.is_ended && !last.has("outofplace"))
     malformed("its last line has no line ending, and stops before its end");
   const std::string beta = last.word("beta", "0");
-  if (beta == "?") tally.note("a beta that is on the device is not logged, and is taken to be 0");
+  if (beta == "?") counter.note("a beta that is on the device is not logged, and is taken to be 0");
   // The addresses differ from call to call.
   std::string record = beta;
   for (const char* name : {"Adesc", "Bdesc", "Ddesc", "computeDesc"})
@@ -154,8 +154,8 @@ void read_cublaslt_line(Tally& tally, const LogLine& line, size_t marker) {
   const auto describe = [&] { return lt_workload(text, to_real(beta).value_or(0)); };
   // `sort | uniq -c` puts a count before the line.
   const std::string start = trim(line.text.substr(0, line.text.find('[')));
-  tally.count(tally.outcome_of("matmul", record, describe),
-              std::max<int64_t>(1, to_integer(start).value_or(1)));
+  counter.count(counter.entry_for("matmul", record, describe),
+                std::max<int64_t>(1, to_integer(start).value_or(1)));
 }
 
 }  // namespace temper::importer

@@ -1,6 +1,6 @@
 #include "import/blas/gemm.h"
 
-#include "import/tally.h"
+#include "import/common/call_counter.h"
 
 namespace temper::importer {
 namespace {
@@ -47,18 +47,18 @@ std::string gemm_workload(const Gemm& gemm) {
   const bool scales_c = gemm.beta != 0 && gemm.beta != 1;
   const bool takes_bias = gemm.bias && !scales_c && !goes_on_in_floats;
   if (scales_c) {
-    product.others = {{Chain(product).shape, result}};
+    product.others = {{WorkloadBuilder(product).shape, result}};
     product.beta = gemm.beta;
   } else if (takes_bias) {
     product.others = {{{gemm.m}, *gemm.bias}};
   }
-  Chain chain(product);
-  if (goes_on_in_floats) chain.cast(DType::f32);
-  if (gemm.bias && !takes_bias) chain.combine("add", {gemm.m});
-  if (gemm.beta == 1) chain.combine("add", Shape(chain.shape));
-  for (const Shape& scale : scales) chain.combine("mul", scale);
-  if (!gemm.activation.empty()) chain.then(gemm.activation);
-  return chain.cast(result).text();
+  WorkloadBuilder builder(product);
+  if (goes_on_in_floats) builder.cast(DType::f32);
+  if (gemm.bias && !takes_bias) builder.combine("add", {gemm.m});
+  if (gemm.beta == 1) builder.combine("add", Shape(builder.shape));
+  for (const Shape& scale : scales) builder.combine("mul", scale);
+  if (!gemm.activation.empty()) builder.then(gemm.activation);
+  return builder.cast(result).text();
 }
 
 bool means_transposed(std::string_view letter) {

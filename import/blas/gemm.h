@@ -1,7 +1,8 @@
-// A call of a BLAS's product, which every library's log states in column-major order.
+// Translates a BLAS GEMM call into a workload. The parsers of the BLAS libraries' logs all fill in this
+// struct, in column-major terms as the logs do, and temper's products are row-major.
 #pragma once
 
-#include "import/chain.h"
+#include "import/common/workload_builder.h"
 
 namespace temper::importer {
 

@@ -33,7 +33,7 @@ std::string tunable_workload(const std::string& op, const std::string& sizes) {
 
 }  // namespace
 
-void read_tunable_op_line(Tally& tally, const LogLine& line, size_t marker) {
+void read_tunable_op_line(CallCounter& counter, const LogLine& line, size_t marker) {
   // A spreadsheet may have changed the separator and added quotes, and the verbose log has OP(SIZES).
   constexpr std::string_view separators = ",;|()\"' \t";
   Names cells = split(line.text.substr(line.text.find_last_of(separators, marker) + 1), separators);
@@ -42,8 +42,8 @@ void read_tunable_op_line(Tally& tally, const LogLine& line, size_t marker) {
   if (!line.is_ended && line.text.ends_with(cells[1]) && cells[1].find("_ld_") == std::string::npos)
     malformed("its last line has no line ending, and stops among the sizes");
   const std::string op = cells[0].substr(0, cells[0].find('_'));
-  tally.count(
-      tally.outcome_of(op, cells[0] + "," + cells[1], [&] { return tunable_workload(cells[0], cells[1]); }));
+  counter.count(
+      counter.entry_for(op, cells[0] + "," + cells[1], [&] { return tunable_workload(cells[0], cells[1]); }));
 }
 
 }  // namespace temper::importer

@@ -44,7 +44,7 @@ std::string option_in(const Options& options, const std::string& name, const std
 // Most lists name no driver, since benchdnn's command line does.
 std::string evident_primitive(const std::string& problem, const Options& options) {
   const std::string algorithm = lower(option_in(options, "alg"));
-  Chain scratch{TensorType{}};
+  WorkloadBuilder scratch{TensorType{}};
   if (std::isdigit(static_cast<unsigned char>(problem.front())) == 0) {
     const ProblemSizes sizes(problem);
     const auto has_spatial = [&](char kind) {
@@ -181,11 +181,11 @@ bool goes_on(std::string_view start, std::string_view previous, std::string_view
 
 class ListReader {
  public:
-  explicit ListReader(Tally& tally) : tally_(tally) {}
+  explicit ListReader(CallCounter& counter) : counter_(counter) {}
 
-  void read(Input& input, const Path& path, int depth) {
+  void read(InputFile& input, const Path& path, int depth) {
     folders_.push_back(path.parent_path());
-    Lines lines(input);
+    LineReader lines(input);
     std::string unfinished;
     std::string previous;  // As it is written.
     const auto finish_word = [&] {
@@ -232,14 +232,14 @@ class ListReader {
     } else if (shapes_workload(name)) {
       options_[name] = split(value, ",");
     } else if (name == "match") {
-      tally_.note("--match is not applied");
+      counter_.note("--match is not applied");
     }
   }
 
   void include(const Path& path, int depth) {
     if (++included_ > max_included_lists || depth > max_include_depth)
       reject("--batch passes the limit of {} lists, {} deep", max_included_lists, max_include_depth);
-    Input input(path);
+    InputFile input(path);
     rejecting_at(printable(path.filename().string()), [&] { read(input, path, depth); });
   }
 
@@ -261,11 +261,11 @@ class ListReader {
       }
       const std::string kind = kind_.empty() ? evident_primitive(problem.sizes, chosen) : kind_;
       const auto describe = [&] { return primitive_workload(listed_primitive(kind, problem.sizes, chosen)); };
-      tally_.count(tally_.outcome_of(kind, record, describe, problem.name), problem.count);
+      counter_.count(counter_.entry_for(kind, record, describe, problem.name), problem.count);
     }
   }
 
-  Tally& tally_;
+  CallCounter& counter_;
   std::string kind_;
   std::map<std::string, Names> options_;
   std::vector<Path> folders_;
@@ -286,8 +286,8 @@ bool is_benchdnn_line(std::string_view line) {
   return channels < word.find('n') && is_digit(channels + 2) && (is_digit(1) || is_digit(2));
 }
 
-void read_benchdnn_list(Tally& tally, Input& input, const Path& path) {
-  ListReader(tally).read(input, path, 0);
+void read_benchdnn_list(CallCounter& counter, InputFile& input, const Path& path) {
+  ListReader(counter).read(input, path, 0);
 }
 
 }  // namespace temper::importer

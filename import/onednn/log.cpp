@@ -87,7 +87,7 @@ Primitive logged_primitive(std::string_view kind, std::span<const std::string_vi
 
 }  // namespace
 
-void read_onednn_line(Tally& tally, const LogLine& line, size_t marker) {
+void read_onednn_line(CallCounter& counter, const LogLine& line, size_t marker) {
   const Cells cells = cells_of(line.text.substr(marker));
   const auto opening = std::span(cells).first(std::min(cells.size(), most_cells_before_operation + 1));
   const auto operation = std::ranges::find(opening, "exec");
@@ -98,15 +98,15 @@ void read_onednn_line(Tally& tally, const LogLine& line, size_t marker) {
   }
   const auto row = std::span(cells).subspan(operation - opening.begin());
   if (operation[-1] == "graph")
-    return tally.count(tally.reason("graph", "only the primitives that a partition logs are read"));
+    return counter.count(counter.reason("graph", "only the primitives that a partition logs are read"));
   if (row.size() <= time_column || row[time_column].empty())
     malformed("an exec line has too few fields, and ends before its time");
 
   std::string_view kind = row[kind_column];
   if (kind.ends_with("_v2")) kind = kind.substr(0, kind.rfind('_'));
   const std::string_view record(row[direction_column].begin(), row[problem_column].end());
-  tally.count(
-      tally.outcome_of(kind, record, [&] { return primitive_workload(logged_primitive(kind, row)); }));
+  counter.count(
+      counter.entry_for(kind, record, [&] { return primitive_workload(logged_primitive(kind, row)); }));
 }
 
 }  // namespace temper::importer

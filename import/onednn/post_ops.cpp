@@ -1,8 +1,8 @@
 // oneDNN's elementwise algorithms, whether primitives of their own or post-ops.
 #include <cmath>
 
+#include "import/common/call_counter.h"
 #include "import/onednn/primitive.h"
-#include "import/tally.h"
 
 namespace temper::importer {
 namespace {
@@ -29,7 +29,7 @@ Names split_post_ops(const std::string& text) {
 
 }  // namespace
 
-bool add_eltwise(Chain& chain, std::string_view algorithm, double alpha, double beta) {
+bool add_eltwise(WorkloadBuilder& builder, std::string_view algorithm, double alpha, double beta) {
   // Each is temper's op and its attributes, in which {0} is alpha and {1} beta.
   static const std::map<std::string, std::pair<std::string, std::string>> functions{
       {"abs", {"abs", ""}},
@@ -58,57 +58,59 @@ bool add_eltwise(Chain& chain, std::string_view algorithm, double alpha, double 
   if (is_unusual && alpha != 0) reject("temper's {} has no alpha or beta", functions.at(name).first);
 
   if (name == "relu" && alpha == 0) {
-    chain.then("relu");
+    builder.then("relu");
   } else if (name == "linear") {
-    chain.combine("mul", {});
-    if (beta != 0) chain.combine("add", {});
+    builder.combine("mul", {});
+    if (beta != 0) builder.combine("add", {});
   } else if (name == "square" || name == "pow") {
-    chain.combine("pow", {});
-    if (name == "pow" && alpha != 1) chain.combine("mul", {});
+    builder.combine("pow", {});
+    if (name == "pow" && alpha != 1) builder.combine("mul", {});
   } else if (const auto found = functions.find(name); found != functions.end()) {
-    chain.then(found->second.first, fmt::format(fmt::runtime(found->second.second), alpha, beta));
+    builder.then(found->second.first, fmt::format(fmt::runtime(found->second.second), alpha, beta));
   } else {
     return false;
   }
   return true;
 }
 
-bool add_binary(Chain& chain, std::string_view algorithm, const Shape& other) {
+bool add_binary(WorkloadBuilder& builder, std::string_view algorithm, const Shape& other) {
   static const std::map<std::string, std::string> comparisons{{"eq", "equal"},   {"ne", "equal"},
                                                               {"lt", "less"},    {"le", "less_or_equal"},
                                                               {"gt", "greater"}, {"ge", "greater_or_equal"}};
   const std::string name = bare_algorithm(algorithm, "binary_");
   if (name == "add" || name == "sub" || name == "mul" || name == "div" || name == "max" || name == "min") {
-    chain.combine(name, other);
+    builder.combine(name, other);
     return true;
   }
   if (!comparisons.contains(name)) return false;
-  chain.combine(comparisons.at(name), other);
-  if (name == "ne") chain.then("not");
-  chain.cast(std::exchange(chain.dtype, DType::boolean));  // They give 0 or 1 as a number.
+  builder.combine(comparisons.at(name), other);
+  if (name == "ne") builder.then("not");
+  builder.cast(std::exchange(builder.dtype, DType::boolean));  // They give 0 or 1 as a number.
   return true;
 }
 
-void add_post_ops(Chain& chain, const std::string& post_ops, const AxisOrder& order) {
+void add_post_ops(WorkloadBuilder& builder, const std::string& post_ops, const AxisOrder& order) {
   for (const std::string& post_op : split_post_ops(post_ops)) {
     const Names parts = split(post_op, ":");
     const std::string& name = parts.front();
     const auto part = [&](size_t i, const char* fallback) { return i < parts.size() ? parts[i] : fallback; };
-    const auto operand = [&](size_t i) { return masked_shape(chain.shape, read_mask(part(i, "0")), order); };
+    const auto operand = [&](size_t i) {
+      return masked_shape(builder.shape, read_mask(part(i, "0")), order);
+    };
     // After its name, a binary one has a dtype and a mask, and the others have numbers.
     const bool has_dtype = part(1, "0").find_first_of("bfsu") == 0;
     bool is_known = true;
     if (name == "sum") {
-      chain.combine("add", Shape(chain.shape));
+      builder.combine("add", Shape(builder.shape));
     } else if (name == "prelu") {
-      chain.combine("prelu", operand(1));
+      builder.combine("prelu", operand(1));
     } else if (name.starts_with("dw") || name.ends_with("select")) {
       is_known = false;
     } else if (has_dtype) {
-      is_known = add_binary(chain, name, operand(2));
+      is_known = add_binary(builder, name, operand(2));
     } else {
-      is_known = add_eltwise(chain, name, read_real(part(1, "0")), read_real(part(2, "0")));
-      if (read_real(part(3, "1")) != 1) chain.combine("mul", {});
+      is_known = add_eltwise(builder, name, read_real(part(1, "0")), read_real(part(2, "0")));
+      if (read_real(part(3, "1")) != 1) builder.combine("mul", {});
     }
     if (!is_known) reject("temper has no op for the post-op {}", quote(name));
   }

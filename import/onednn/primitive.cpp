@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "core/value.h"
-#include "import/tally.h"
+#include "import/common/call_counter.h"
 
 namespace temper::importer {
 namespace {
 
-// The chain for a primitive, before its post-ops, and how its result is stored.
-struct Started {
-  Chain chain;
+// The workload for a primitive, before its post-ops, and how its result is stored.
+struct PartialWorkload {
+  WorkloadBuilder builder;
   AxisOrder order;
 
   size_t stored_axis(int64_t axis) const {
@@ -20,13 +20,14 @@ struct Started {
   }
 };
 
-Started start_in(const Primitive& primitive, const Shape& shape, const AxisOrder& order) {
-  return {Chain(TensorType{in_order(shape, order), dtype_named(primitive.sources.front().dtype)}), order};
+PartialWorkload input_in(const Primitive& primitive, const Shape& shape, const AxisOrder& order) {
+  return {WorkloadBuilder(TensorType{in_order(shape, order), dtype_named(primitive.sources.front().dtype)}),
+          order};
 }
 
-Started start_as_stored(const Primitive& primitive, const Shape& shape) {
+PartialWorkload input_as_stored(const Primitive& primitive, const Shape& shape) {
   const size_t rank = shape.size();
-  return start_in(primitive, shape, primitive.sources.front().order(rank).value_or(plain_order(rank)));
+  return input_in(primitive, shape, primitive.sources.front().order(rank).value_or(plain_order(rank)));
 }
 
 [[noreturn]] void reject_algorithm(const Primitive& primitive) {
@@ -50,7 +51,7 @@ TensorType matrix_in(const Memory& memory, const Shape& shape, const AxisOrder& 
 }
 
 // The result is (product * scales + bias) * oscale. `column_mask` is how the weights' scales say "by column".
-Started start_product(const Primitive& primitive, MatrixProduct product, int64_t column_mask) {
+PartialWorkload translate_product(const Primitive& primitive, MatrixProduct product, int64_t column_mask) {
   auto scales = scales_of(primitive);
   const auto is_single = [&](const char* name) {
     return !scales.contains(name) || read_mask(scales[name]) == 0;
@@ -58,7 +59,7 @@ Started start_product(const Primitive& primitive, MatrixProduct product, int64_t
   if (!is_single("src") ||
       (!is_single("wei") && scales["wei"] != "per_oc" && read_mask(scales["wei"]) != column_mask))
     reject("its scales are by group or by row");
-  const Shape output = Chain(product).shape;
+  const Shape output = WorkloadBuilder(product).shape;
   const AxisOrder order = plain_order(output.size());
   const Shape columns{output.back()};
   const Shape bias = primitive.bias_mask ? masked_shape(output, *primitive.bias_mask, order) : columns;
@@ -75,91 +76,93 @@ Started start_product(const Primitive& primitive, MatrixProduct product, int64_t
   const bool takes_bias = primitive.bias && !is_scaled && is_integer_product == (bias_dtype == DType::i32);
   if (takes_bias) product.others.push_back({bias, bias_dtype});
 
-  Chain chain(product);
+  WorkloadBuilder builder(product);
   const std::string oscale = split(primitive.setting("oscale"), ":;").front();
   const bool has_more = !scales.empty() || !oscale.empty() || !primitive.setting("post-ops").empty();
-  if (is_integer_product && (has_more || takes_bias != primitive.bias.has_value())) chain.cast(DType::f32);
-  if (is_scaled) chain.combine("mul", is_single("wei") ? Shape{} : columns);
-  if (primitive.bias && !takes_bias) chain.combine("add", bias);
-  if (!oscale.empty()) chain.combine("mul", read_mask(oscale) == 0 ? Shape{} : columns);
-  return {chain, order};
+  if (is_integer_product && (has_more || takes_bias != primitive.bias.has_value())) builder.cast(DType::f32);
+  if (is_scaled) builder.combine("mul", is_single("wei") ? Shape{} : columns);
+  if (primitive.bias && !takes_bias) builder.combine("add", bias);
+  if (!oscale.empty()) builder.combine("mul", read_mask(oscale) == 0 ? Shape{} : columns);
+  return {builder, order};
 }
 
-Started start_matmul(const Primitive& primitive) {
+PartialWorkload translate_matmul(const Primitive& primitive) {
   const std::vector<Shape> shapes = problem_shapes(primitive.problem, 2);
   const size_t rank = shapes[1].size();
   // Weights that oneDNN has packed had no layout to speak of, so they get temper's default.
   AxisOrder packed = plain_order(rank);
   if (rank > 1) std::swap(packed[rank - 1], packed[rank - 2]);
-  return start_product(primitive,
-                       {.a = matrix_in(primitive.sources.front(), shapes[0], plain_order(shapes[0].size())),
-                        .b = matrix_in(primitive.weights, shapes[1], packed)},
-                       int64_t{1} << (rank - 1));
+  return translate_product(
+      primitive,
+      {.a = matrix_in(primitive.sources.front(), shapes[0], plain_order(shapes[0].size())),
+       .b = matrix_in(primitive.weights, shapes[1], packed)},
+      int64_t{1} << (rank - 1));
 }
 
-Started start_inner_product(const Primitive& primitive) {
+PartialWorkload translate_inner_product(const Primitive& primitive) {
   const ProblemSizes sizes(primitive.problem);
   const Shape x = sizes.image();
   const int64_t depth = product(std::span(x).subspan(1));
   const int64_t columns = sizes.size("oc");
   const std::optional<AxisOrder> order = primitive.weights.order(x.size());
   const bool columns_last = order && order->back() == 0;
-  return start_product(primitive,
-                       {.a = {{x[0], depth}, dtype_named(primitive.sources.front().dtype)},
-                        .b = {{depth, columns},
-                              dtype_named(primitive.weights.dtype),
-                              columns_last ? Shape{columns, 1} : Shape{1, depth}}},
-                       1);
+  return translate_product(primitive,
+                           {.a = {{x[0], depth}, dtype_named(primitive.sources.front().dtype)},
+                            .b = {{depth, columns},
+                                  dtype_named(primitive.weights.dtype),
+                                  columns_last ? Shape{columns, 1} : Shape{1, depth}}},
+                           1);
 }
 
-Started start_softmax(const Primitive& primitive) {
-  Started started = start_as_stored(primitive, problem_shapes(primitive.problem, 1).front());
+PartialWorkload translate_softmax(const Primitive& primitive) {
+  PartialWorkload partial = input_as_stored(primitive, problem_shapes(primitive.problem, 1).front());
   const bool is_log = (primitive.kind + primitive.setting("alg")).find("log") != std::string::npos;
-  started.chain.then(is_log ? "log_softmax" : "softmax",
-                     fmt::format("axis={}", started.stored_axis(read_size(primitive.setting("axis", "1")))));
-  return started;
+  partial.builder.then(
+      is_log ? "log_softmax" : "softmax",
+      fmt::format("axis={}", partial.stored_axis(read_size(primitive.setting("axis", "1")))));
+  return partial;
 }
 
-Started start_eltwise(const Primitive& primitive) {
-  Started started = start_as_stored(primitive, problem_shapes(primitive.problem, 1).front());
-  if (!add_eltwise(started.chain, primitive.setting("alg", "relu"),
+PartialWorkload translate_eltwise(const Primitive& primitive) {
+  PartialWorkload partial = input_as_stored(primitive, problem_shapes(primitive.problem, 1).front());
+  if (!add_eltwise(partial.builder, primitive.setting("alg", "relu"),
                    read_real(primitive.setting("alpha", "0")), read_real(primitive.setting("beta", "0"))))
     reject_algorithm(primitive);
-  return started;
+  return partial;
 }
 
-Started start_binary(const Primitive& primitive) {
+PartialWorkload translate_binary(const Primitive& primitive) {
   std::vector<Shape> shapes = problem_shapes(primitive.problem, 2);
-  Started started = start_as_stored(primitive, shapes[0]);
+  PartialWorkload partial = input_as_stored(primitive, shapes[0]);
   shapes[1].resize(shapes[0].size(), 1);  // In benchdnn, it may leave out its last axes.
-  const Shape other = in_order(shapes[1], started.order);
+  const Shape other = in_order(shapes[1], partial.order);
   if (primitive.kind == "prelu") {
-    started.chain.combine("prelu", other);
-  } else if (!add_binary(started.chain, primitive.setting("alg", "add"), other)) {
+    partial.builder.combine("prelu", other);
+  } else if (!add_binary(partial.builder, primitive.setting("alg", "add"), other)) {
     reject_algorithm(primitive);
   }
-  return started;
+  return partial;
 }
 
-Started start_sum(const Primitive& primitive) {
-  Started started = start_as_stored(primitive, problem_shapes(primitive.problem, 1).front());
-  const TensorType input{started.chain.shape, started.chain.dtype};
-  started.chain.then("sum", join(Names(primitive.sources.size() - 1, input.text()), " "));
-  return started;
+PartialWorkload translate_sum(const Primitive& primitive) {
+  PartialWorkload partial = input_as_stored(primitive, problem_shapes(primitive.problem, 1).front());
+  const TensorType input{partial.builder.shape, partial.builder.dtype};
+  partial.builder.then("sum", join(Names(primitive.sources.size() - 1, input.text()), " "));
+  return partial;
 }
 
-Started start_concat(const Primitive& primitive) {
+PartialWorkload translate_concat(const Primitive& primitive) {
   const std::vector<Shape> shapes = problem_shapes(primitive.problem, 1);
-  Started started = start_as_stored(primitive, shapes[0]);
+  PartialWorkload partial = input_as_stored(primitive, shapes[0]);
   Names rest;
   for (const Shape& shape : std::span(shapes).subspan(1))
-    rest.push_back(TensorType{in_order(shape, started.order), started.chain.dtype}.text());
-  rest.push_back(fmt::format("axis={}", started.stored_axis(read_size(primitive.setting("axis", "1")))));
-  started.chain.then("concat", join(rest, " "));
-  return started;
+    rest.push_back(TensorType{in_order(shape, partial.order), partial.builder.dtype}.text());
+  rest.push_back(fmt::format("axis={}", partial.stored_axis(read_size(primitive.setting("axis", "1")))));
+  partial.builder.then("concat", join(rest, " "));
+  return partial;
 }
 
-Started start_reduction(const Primitive& primitive) {
+PartialWorkload translate_reduction(const Primitive& primitive) {
   static const std::map<std::string, std::string> ops{{"sum", "sum"},
                                                       {"mean", "mean"},
                                                       {"max", "max"},
@@ -176,62 +179,62 @@ Started start_reduction(const Primitive& primitive) {
   const std::vector<Shape> shapes = problem_shapes(primitive.problem, 2);
   if (shapes[0].size() != shapes[1].size())
     malformed("the shapes in {} differ in rank", quote(primitive.problem));
-  Started started = start_as_stored(primitive, shapes[0]);
-  const Shape kept = in_order(shapes[1], started.order);
+  PartialWorkload partial = input_as_stored(primitive, shapes[0]);
+  const Shape kept = in_order(shapes[1], partial.order);
   Integers axes;
   for (int64_t axis = 0; axis < std::ssize(kept); ++axis) {
-    if (kept[axis] != started.chain.shape[axis]) axes.push_back(axis);
+    if (kept[axis] != partial.builder.shape[axis]) axes.push_back(axis);
   }
   if (axes.empty()) reject("it reduces no axis");
-  started.chain.then("reduce_" + ops.at(name), "axes=" + value_text(axes)).shape = kept;
-  return started;
+  partial.builder.then("reduce_" + ops.at(name), "axes=" + value_text(axes)).shape = kept;
+  return partial;
 }
 
-Started start_layer_normalization(const Primitive& primitive) {
+PartialWorkload translate_layer_normalization(const Primitive& primitive) {
   const std::string flags = primitive.setting("flags");
   const auto has = [&](const char* letters) { return flags.find_first_of(letters) != std::string::npos; };
   if (has("G")) reject("it is given its mean and variance");
   const Shape shape = problem_shapes(primitive.problem, 1).front();
-  Started started = start_in(primitive, shape, plain_order(shape.size()));
+  PartialWorkload partial = input_in(primitive, shape, plain_order(shape.size()));
   const std::string line = TensorType{{shape.back()}, dtype_named(primitive.weights.dtype)}.text();
   const bool takes_bias = has("SH") && has("SC") && !has("M");
-  started.chain.then(has("M") ? "rms_normalization" : "layer_normalization",
-                     join(Names((has("SC") ? 1 : 0) + (takes_bias ? 1 : 0), line), " "));
-  if (has("SH") && !takes_bias) started.chain.combine("add", {shape.back()});
-  return started;
+  partial.builder.then(has("M") ? "rms_normalization" : "layer_normalization",
+                       join(Names((has("SC") ? 1 : 0) + (takes_bias ? 1 : 0), line), " "));
+  if (has("SH") && !takes_bias) partial.builder.combine("add", {shape.back()});
+  return partial;
 }
 
-Started start_lrn(const Primitive& primitive) {
+PartialWorkload translate_lrn(const Primitive& primitive) {
   if (primitive.setting("alg").find("within") != std::string::npos) reject_algorithm(primitive);
   const ProblemSizes sizes(primitive.problem);
   const Shape shape = sizes.image();
-  Started started = start_in(primitive, shape, plain_order(shape.size()));
+  PartialWorkload partial = input_in(primitive, shape, plain_order(shape.size()));
   std::string attributes = fmt::format("size={} beta={} bias={}", sizes.size("ls", 5),
                                        sizes.real("beta", 0.75), sizes.real("k", 1));
   if (sizes.has("alpha")) attributes += fmt::format(" alpha={}", sizes.real("alpha", 0));
-  started.chain.then("lrn", attributes);
-  return started;
+  partial.builder.then("lrn", attributes);
+  return partial;
 }
 
-Started start_resampling(const Primitive& primitive) {
+PartialWorkload translate_resampling(const Primitive& primitive) {
   const ProblemSizes sizes(primitive.problem);
   const std::string axes = sizes.spatial_axes();
   if (axes.size() != 2) reject("temper resizes only 2-D images");
-  Started started = start_in(primitive, sizes.image(), plain_order(4));
-  Shape& shape = started.chain.shape;
+  PartialWorkload partial = input_in(primitive, sizes.image(), plain_order(4));
+  Shape& shape = partial.builder.shape;
   for (const size_t i : {0, 1}) shape[2 + i] = sizes.size({'o', axes[i]});
   const bool is_linear = primitive.setting("alg").ends_with("linear");
-  started.chain.then("resize", fmt::format("sizes={},{} {}", shape[2], shape[3],
-                                           is_linear ? "mode=linear" : "nearest_mode=round_prefer_ceil"));
-  return started;
+  partial.builder.then("resize", fmt::format("sizes={},{} {}", shape[2], shape[3],
+                                             is_linear ? "mode=linear" : "nearest_mode=round_prefer_ceil"));
+  return partial;
 }
 
-Started start_pooling(const Primitive& primitive) {
+PartialWorkload translate_pooling(const Primitive& primitive) {
   const ProblemSizes sizes(primitive.problem);
   Shape shape = sizes.image();
   const AxisOrder last = channels_last_order(shape.size());
   const bool is_nhwc = primitive.sources.front().order(shape.size()) == last;
-  Started started = start_in(primitive, shape, is_nhwc ? last : plain_order(shape.size()));
+  PartialWorkload partial = input_in(primitive, shape, is_nhwc ? last : plain_order(shape.size()));
 
   std::map<std::string, Integers> lists;
   Integers trailing;
@@ -252,47 +255,48 @@ Started start_pooling(const Primitive& primitive) {
   std::string attributes = is_nhwc ? "layout=NHWC" : "";
   for (const auto& [name, values] : lists) attributes += fmt::format(" {}={}", name, value_text(values));
   if (algorithm == "avg_p" || algorithm.ends_with("include_padding")) attributes += " count_include_pad=1";
-  started.chain.then(algorithm.ends_with("max") ? "max_pool" : "average_pool", attributes);
-  started.chain.shape = in_order(shape, started.order);
-  return started;
+  partial.builder.then(algorithm.ends_with("max") ? "max_pool" : "average_pool", attributes);
+  partial.builder.shape = in_order(shape, partial.order);
+  return partial;
 }
 
 }  // namespace
 
 std::string primitive_workload(const Primitive& primitive) {
-  static const std::map<std::string, Started (*)(const Primitive&)> starts{
-      {"binary", start_binary},
-      {"concat", start_concat},
-      {"eltwise", start_eltwise},
-      {"gemm_api", start_matmul},
-      {"inner_product", start_inner_product},
-      {"layer_normalization", start_layer_normalization},
-      {"logsoftmax", start_softmax},
-      {"lrn", start_lrn},
-      {"matmul", start_matmul},
-      {"pooling", start_pooling},
-      {"prelu", start_binary},
-      {"reduction", start_reduction},
-      {"resampling", start_resampling},
-      {"softmax", start_softmax},
-      {"sum", start_sum}};
+  static const std::map<std::string, PartialWorkload (*)(const Primitive&)> translations{
+      {"binary", translate_binary},
+      {"concat", translate_concat},
+      {"eltwise", translate_eltwise},
+      {"gemm_api", translate_matmul},
+      {"inner_product", translate_inner_product},
+      {"layer_normalization", translate_layer_normalization},
+      {"logsoftmax", translate_softmax},
+      {"lrn", translate_lrn},
+      {"matmul", translate_matmul},
+      {"pooling", translate_pooling},
+      {"prelu", translate_binary},
+      {"reduction", translate_reduction},
+      {"resampling", translate_resampling},
+      {"softmax", translate_softmax},
+      {"sum", translate_sum}};
   if (primitive.kind == "reorder") reject("it changes a layout for oneDNN's own use");
-  if (!starts.contains(primitive.kind)) reject("{}", no_such_op);
+  if (!translations.contains(primitive.kind)) reject("{}", no_such_op);
   if (primitive.is_backward) reject("it is a backward pass");
   if (primitive.sources.empty()) malformed("a primitive has no source");
   if (!primitive.setting("zero-points").empty()) reject("temper has no zero points");
   if (primitive.settings.contains("dropout")) reject("temper has no dropout");
   if (primitive.settings.contains("encoding")) reject("temper has no sparse or grouped tensors");
 
-  const auto start = starts.at(primitive.kind);
+  const auto translate = translations.at(primitive.kind);
   const auto scales = scales_of(primitive);
-  if (scales.size() > scales.count("dst") && start != start_matmul && start != start_inner_product)
+  if (scales.size() > scales.count("dst") && translate != translate_matmul &&
+      translate != translate_inner_product)
     reject("its inputs have scales");
-  auto [chain, order] = start(primitive);
-  add_post_ops(chain, primitive.setting("post-ops"), order);
+  auto [builder, order] = translate(primitive);
+  add_post_ops(builder, primitive.setting("post-ops"), order);
   if (scales.contains("dst"))
-    chain.combine("div", masked_shape(chain.shape, read_mask(scales.at("dst")), order));
-  return chain.cast(dtype_named(primitive.destination.value_or(primitive.sources.front()).dtype)).text();
+    builder.combine("div", masked_shape(builder.shape, read_mask(scales.at("dst")), order));
+  return builder.cast(dtype_named(primitive.destination.value_or(primitive.sources.front()).dtype)).text();
 }
 
 }  // namespace temper::importer

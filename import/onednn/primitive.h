@@ -1,10 +1,11 @@
-// One call of a oneDNN primitive, which its verbose log and benchdnn's lists state in nearly the same words.
+// Translates a call of a oneDNN primitive into a workload. The verbose log and benchdnn's lists describe
+// calls in nearly the same words, so both parsers fill in this struct.
 #pragma once
 
 #include <map>
 
 #include "core/text.h"
-#include "import/chain.h"
+#include "import/common/workload_builder.h"
 
 namespace temper::importer {
 
@@ -72,11 +73,11 @@ class ProblemSizes {
 };
 
 // Each takes the algorithm with or without its prefix, and is false for one that is not of its kind.
-bool add_eltwise(Chain& chain, std::string_view algorithm, double alpha, double beta);
-bool add_binary(Chain& chain, std::string_view algorithm, const Shape& other);
+bool add_eltwise(WorkloadBuilder& builder, std::string_view algorithm, double alpha, double beta);
+bool add_binary(WorkloadBuilder& builder, std::string_view algorithm, const Shape& other);
 
-// `order` is how the chain's result is stored.
-void add_post_ops(Chain& chain, const std::string& post_ops, const AxisOrder& order);
+// `order` is how the result is stored.
+void add_post_ops(WorkloadBuilder& builder, const std::string& post_ops, const AxisOrder& order);
 
 // A mask, or benchdnn's name for one.
 int64_t read_mask(const std::string& text);

@@ -1,8 +1,8 @@
 // The notation for shapes and layouts that oneDNN's log shares with benchdnn.
 #include <algorithm>
 
+#include "import/common/call_counter.h"
 #include "import/onednn/primitive.h"
-#include "import/tally.h"
 
 namespace temper::importer {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "import/chain.h"
-#include "import/tally.h"
+#include "import/common/call_counter.h"
+#include "import/common/workload_builder.h"
 
 namespace temper::importer {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/error.h"
-#include "import/chain.h"
+#include "import/common/workload_builder.h"
 
 namespace temper::importer {
 namespace {
@@ -20,13 +20,13 @@ DType promote(DType left, DType right) {
 
 // Nothing unless it is a Python number whose kind the trace shows. Where the op takes a tensor, a number is
 // recorded as one of 64 bits with no axes.
-std::optional<DType> dtype_of_number(const TorchArguments& given, size_t i) {
-  if (given.is_tensor(i)) {
-    if (!given.shape(i).empty()) return std::nullopt;
-    if (given.type(i) == "double") return DType::f32;
-    return given.dtype(i) == DType::i64 ? std::optional(DType::i64) : std::nullopt;
+std::optional<DType> dtype_of_number(const TorchArguments& args, size_t i) {
+  if (args.is_tensor(i)) {
+    if (!args.shape(i).empty()) return std::nullopt;
+    if (args.type(i) == "double") return DType::f32;
+    return args.dtype(i) == DType::i64 ? std::optional(DType::i64) : std::nullopt;
   }
-  const std::string value = given.value(i);
+  const std::string value = args.value(i);
   if (value.empty()) return std::nullopt;
   if (value == "True" || value == "False") return DType::boolean;
   return to_integer(value) ? DType::i64 : DType::f32;
@@ -36,13 +36,13 @@ std::optional<DType> dtype_of_number(const TorchArguments& given, size_t i) {
 
 // Tensors with axes decide, then those with none, then numbers. A later group counts only if it is of a
 // higher category.
-DType promoted_dtype(const TorchArguments& given, std::initializer_list<size_t> arguments) {
+DType promoted_dtype(const TorchArguments& args, std::initializer_list<size_t> arguments) {
   std::array<std::optional<DType>, 3> groups;
   for (const size_t i : arguments) {
-    const std::optional<DType> number = dtype_of_number(given, i);
-    if (!number && !given.is_tensor(i)) continue;
-    const DType dtype = number ? *number : given.dtype(i);
-    std::optional<DType>& group = groups.at(number ? 2 : (given.shape(i).empty() ? 1 : 0));
+    const std::optional<DType> number = dtype_of_number(args, i);
+    if (!number && !args.is_tensor(i)) continue;
+    const DType dtype = number ? *number : args.dtype(i);
+    std::optional<DType>& group = groups.at(number ? 2 : (args.shape(i).empty() ? 1 : 0));
     group = promote(group.value_or(dtype), dtype);
   }
   std::optional<DType> result;
@@ -53,13 +53,13 @@ DType promoted_dtype(const TorchArguments& given, std::initializer_list<size_t> 
   return *result;
 }
 
-std::optional<DType> dtype_argument(const TorchArguments& given, size_t i) {
+std::optional<DType> dtype_argument(const TorchArguments& args, size_t i) {
   // By c10::ScalarType's numbers.
   static const Names names =
       words("u8 i8 i16 i32 i64 f16 f32 f64 complex32 complex64 complex128 bool qint8 quint8 qint32 bf16");
-  const std::optional<int64_t> code = to_integer(given.value(i));
+  const std::optional<int64_t> code = to_integer(args.value(i));
   if (!code) return std::nullopt;
-  return dtype_named(*code >= 0 && *code < std::ssize(names) ? names[*code] : "ScalarType " + given.value(i));
+  return dtype_named(*code >= 0 && *code < std::ssize(names) ? names[*code] : "ScalarType " + args.value(i));
 }
 
 }  // namespace temper::importer

@@ -4,18 +4,16 @@
 #include <set>
 
 #include "core/value.h"
-#include "import/chain.h"
-#include "import/tally.h"
+#include "import/common/call_counter.h"
+#include "import/common/workload_builder.h"
 #include "import/torch/arguments.h"
 #include "import/torch/dtypes.h"
 
 namespace temper::importer {
 namespace {
 
-using Given = const TorchArguments&;
-
 // `op` is temper's.
-using Translation = Chain (*)(const std::string& op, Given);
+using Translation = WorkloadBuilder (*)(const std::string& op, const TorchArguments&);
 
 // The result of `aten::add_` is where its input was, but the work is that of `aten::add`.
 std::string aten_name(std::string_view op) {
@@ -34,145 +32,148 @@ MatrixProduct rows_by_matrix(TensorType x, TensorType w) {
   return {.a = std::move(x), .b = std::move(w)};
 }
 
-Chain aten_linear(const std::string&, Given given) {
-  TensorType w = given.view(1);
+WorkloadBuilder aten_linear(const std::string&, const TorchArguments& args) {
+  TensorType w = args.view(1);
   w.strides = w.element_strides();
   std::ranges::reverse(w.shape);
   std::ranges::reverse(w.strides);
-  MatrixProduct product = rows_by_matrix(given.view(0), w);
-  if (given.is_tensor(2)) product.others = {given.tensor(2)};
-  return Chain(product);
+  MatrixProduct product = rows_by_matrix(args.view(0), w);
+  if (args.is_tensor(2)) product.others = {args.tensor(2)};
+  return WorkloadBuilder(product);
 }
 
-Chain aten_matmul(const std::string&, Given given) {
-  MatrixProduct product = given.shape(1).size() <= 2 ? rows_by_matrix(given.view(0), given.view(1))
-                                                     : MatrixProduct{.a = given.view(0), .b = given.view(1)};
-  product.output = dtype_argument(given, 2);
-  return Chain(product);
+WorkloadBuilder aten_matmul(const std::string&, const TorchArguments& args) {
+  MatrixProduct product = args.shape(1).size() <= 2 ? rows_by_matrix(args.view(0), args.view(1))
+                                                    : MatrixProduct{.a = args.view(0), .b = args.view(1)};
+  product.output = dtype_argument(args, 2);
+  return WorkloadBuilder(product);
 }
 
-Chain aten_addmm(const std::string& op, Given given) {
+WorkloadBuilder aten_addmm(const std::string& op, const TorchArguments& args) {
   // One overload has an out_dtype before beta and alpha.
-  const bool has_dtype = op != "_addmm_activation" && given.type(5) == "Scalar";
-  MatrixProduct product{.a = given.view(1),
-                        .b = given.view(2),
-                        .output = has_dtype ? dtype_argument(given, 3) : std::nullopt,
-                        .alpha = given.number(has_dtype ? 5 : 4, 1)};
-  if (const double beta = given.number(has_dtype ? 4 : 3, 1); beta != 0) {
-    product.others = {given.tensor(0)};
+  const bool has_dtype = op != "_addmm_activation" && args.type(5) == "Scalar";
+  MatrixProduct product{.a = args.view(1),
+                        .b = args.view(2),
+                        .output = has_dtype ? dtype_argument(args, 3) : std::nullopt,
+                        .alpha = args.number(has_dtype ? 5 : 4, 1)};
+  if (const double beta = args.number(has_dtype ? 4 : 3, 1); beta != 0) {
+    product.others = {args.tensor(0)};
     product.beta = beta;
   }
-  return Chain(product);
+  return WorkloadBuilder(product);
 }
 
-Chain aten_addmm_activation(const std::string& op, Given given) {
-  return aten_addmm(op, given).then(given.number(5, 0) == 0 ? "relu" : "gelu");
+WorkloadBuilder aten_addmm_activation(const std::string& op, const TorchArguments& args) {
+  return aten_addmm(op, args).then(args.number(5, 0) == 0 ? "relu" : "gelu");
 }
 
 // `op` is ops with their attributes, joined by semicolons. An attribute of {N} is argument N, unless that is
 // None.
-Chain unary_in(DType dtype, const std::string& op, Given given) {
-  Chain chain(TensorType{given.shape(0), dtype});
+WorkloadBuilder unary_in(DType dtype, const std::string& op, const TorchArguments& args) {
+  WorkloadBuilder builder(TensorType{args.shape(0), dtype});
   for (const std::string& stage : split(op, ";")) {
     Names parts = words(stage);
     for (std::string& part : parts) {
       if (!part.ends_with('}')) continue;
-      const std::vector<double> value = given.numbers(part.end()[-2] - '0');
+      const std::vector<double> value = args.numbers(part.end()[-2] - '0');
       part = value.empty() ? "" : part.substr(0, part.find('{')) + value_text(value.front());
     }
-    chain.then(parts.front(), join({parts.begin() + 1, parts.end()}, " "));
+    builder.then(parts.front(), join({parts.begin() + 1, parts.end()}, " "));
   }
-  return chain;
+  return builder;
 }
 
-Chain aten_unary(const std::string& op, Given given) { return unary_in(given.dtype(0), op, given); }
-
-Chain aten_float_unary(const std::string& op, Given given) {
-  return unary_in(floating(given.dtype(0)), op, given);
+WorkloadBuilder aten_unary(const std::string& op, const TorchArguments& args) {
+  return unary_in(args.dtype(0), op, args);
 }
 
-Chain aten_clamp(const std::string& op, Given given) {
-  return unary_in(promoted_dtype(given, {0, 1, 2}), op, given);
+WorkloadBuilder aten_float_unary(const std::string& op, const TorchArguments& args) {
+  return unary_in(floating(args.dtype(0)), op, args);
+}
+
+WorkloadBuilder aten_clamp(const std::string& op, const TorchArguments& args) {
+  return unary_in(promoted_dtype(args, {0, 1, 2}), op, args);
 }
 
 // It is a true division, unless it has a rounding mode.
-Chain aten_div(const std::string& op, Given given) {
-  const DType dtype = promoted_dtype(given, {0, 1});
-  const bool rounds = given.size() > 2 && !given.is_tensor(2);
-  return Chain(TensorType{given.shape(0), rounds ? dtype : floating(dtype)}).combine(op, given.shape(1));
+WorkloadBuilder aten_div(const std::string& op, const TorchArguments& args) {
+  const DType dtype = promoted_dtype(args, {0, 1});
+  const bool rounds = args.size() > 2 && !args.is_tensor(2);
+  return WorkloadBuilder(TensorType{args.shape(0), rounds ? dtype : floating(dtype)})
+      .combine(op, args.shape(1));
 }
 
-Chain aten_binary(const std::string& op, Given given) {
-  return Chain(TensorType{given.shape(0), promoted_dtype(given, {0, 1})}).combine(op, given.shape(1));
+WorkloadBuilder aten_binary(const std::string& op, const TorchArguments& args) {
+  return WorkloadBuilder(TensorType{args.shape(0), promoted_dtype(args, {0, 1})}).combine(op, args.shape(1));
 }
 
-Chain aten_rsub(const std::string& op, Given given) {
-  return Chain(TensorType{given.shape(1), promoted_dtype(given, {0, 1})}).combine(op, given.shape(0));
+WorkloadBuilder aten_rsub(const std::string& op, const TorchArguments& args) {
+  return WorkloadBuilder(TensorType{args.shape(1), promoted_dtype(args, {0, 1})}).combine(op, args.shape(0));
 }
 
-Chain aten_where(const std::string& op, Given given) {
-  const DType dtype = promoted_dtype(given, {1, 2});
-  return Chain(given.tensor(0))
-      .then(op, TensorType{given.shape(1), dtype}.text() + " " + TensorType{given.shape(2), dtype}.text());
+WorkloadBuilder aten_where(const std::string& op, const TorchArguments& args) {
+  const DType dtype = promoted_dtype(args, {1, 2});
+  return WorkloadBuilder(args.tensor(0))
+      .then(op, TensorType{args.shape(1), dtype}.text() + " " + TensorType{args.shape(2), dtype}.text());
 }
 
-Chain aten_masked_fill(const std::string& op, Given given) {
-  return Chain(given.tensor(1))
-      .then(op, TensorType{{}, given.dtype(0)}.text() + " " + given.tensor(0).text());
+WorkloadBuilder aten_masked_fill(const std::string& op, const TorchArguments& args) {
+  return WorkloadBuilder(args.tensor(1))
+      .then(op, TensorType{{}, args.dtype(0)}.text() + " " + args.tensor(0).text());
 }
 
 // After the axis comes a dtype, or for _softmax whether to compute halves in floats.
-Chain aten_softmax(const std::string& op, Given given) {
-  const std::optional<DType> asked = given.value(2) == "True" ? DType::f32 : dtype_argument(given, 2);
-  return Chain(TensorType{given.shape(0), asked ? *asked : given.dtype(0)})
-      .then(op, fmt::format("axis={}", given.number(1, -1)));
+WorkloadBuilder aten_softmax(const std::string& op, const TorchArguments& args) {
+  const std::optional<DType> asked = args.value(2) == "True" ? DType::f32 : dtype_argument(args, 2);
+  return WorkloadBuilder(TensorType{args.shape(0), asked ? *asked : args.dtype(0)})
+      .then(op, fmt::format("axis={}", args.number(1, -1)));
 }
 
 // The normalised shape, and then the scale, for layer_norm the bias, and epsilon.
-Chain aten_normalization(const std::string& op, Given given) {
+WorkloadBuilder aten_normalization(const std::string& op, const TorchArguments& args) {
   const size_t epsilon = op == "layer_normalization" ? 4 : 3;
-  const size_t axes = given.is_tensor(2) ? given.shape(2).size() : given.numbers(1).size();
-  std::string rest = fmt::format("axis=-{} epsilon={}", axes, given.number(epsilon, 1e-5));
-  for (size_t i = 2; i < epsilon && given.is_tensor(i); ++i) rest += " " + given.tensor(i).text();
-  Chain chain(given.tensor(0));
-  chain.then(op, rest);
-  return epsilon == 4 && !given.is_tensor(2) && given.is_tensor(3) ? chain.combine("add", given.shape(3))
-                                                                   : chain;
+  const size_t axes = args.is_tensor(2) ? args.shape(2).size() : args.numbers(1).size();
+  std::string rest = fmt::format("axis=-{} epsilon={}", axes, args.number(epsilon, 1e-5));
+  for (size_t i = 2; i < epsilon && args.is_tensor(i); ++i) rest += " " + args.tensor(i).text();
+  WorkloadBuilder builder(args.tensor(0));
+  builder.then(op, rest);
+  return epsilon == 4 && !args.is_tensor(2) && args.is_tensor(3) ? builder.combine("add", args.shape(3))
+                                                                 : builder;
 }
 
-Chain aten_reduce(const std::string& op, Given given) {
+WorkloadBuilder aten_reduce(const std::string& op, const TorchArguments& args) {
   // The overload for all the axes has at most a dtype after the input.
-  const Shape axes = given.size() > 2 ? given.integers(1) : Shape{};
-  std::string rest = fmt::format("keepdims={}", given.size() > 2 ? given.number(2, 0) : 0);
+  const Shape axes = args.size() > 2 ? args.integers(1) : Shape{};
+  std::string rest = fmt::format("keepdims={}", args.size() > 2 ? args.number(2, 0) : 0);
   if (!axes.empty()) rest += " axes=" + value_text(axes);
-  const std::optional<DType> asked = dtype_argument(given, given.size() > 2 ? 3 : 1);
-  DType dtype = asked ? *asked : given.dtype(0);
+  const std::optional<DType> asked = dtype_argument(args, args.size() > 2 ? 3 : 1);
+  DType dtype = asked ? *asked : args.dtype(0);
   if (op == "reduce_log_sum_exp") dtype = floating(dtype);
   if (!asked && !is_float(dtype) && (op == "reduce_sum" || op == "reduce_prod")) dtype = DType::i64;
-  return Chain(TensorType{given.shape(0), dtype}).then(op, rest);
+  return WorkloadBuilder(TensorType{args.shape(0), dtype}).then(op, rest);
 }
 
-Chain aten_cumsum(const std::string& op, Given given) {
-  const std::optional<DType> asked = dtype_argument(given, 2);
-  const DType dtype = asked ? *asked : (is_float(given.dtype(0)) ? given.dtype(0) : DType::i64);
-  return Chain(TensorType{given.shape(0), dtype}).then(op, "axis=" + value_text(given.integers(1)));
+WorkloadBuilder aten_cumsum(const std::string& op, const TorchArguments& args) {
+  const std::optional<DType> asked = dtype_argument(args, 2);
+  const DType dtype = asked ? *asked : (is_float(args.dtype(0)) ? args.dtype(0) : DType::i64);
+  return WorkloadBuilder(TensorType{args.shape(0), dtype}).then(op, "axis=" + value_text(args.integers(1)));
 }
 
-Chain aten_extreme(const std::string& op, Given given) {
-  if (given.size() > 2) reject("it gives both values and indices");
-  return given.is_tensor(1) ? aten_binary(op, given) : aten_reduce("reduce_" + op, given);
+WorkloadBuilder aten_extreme(const std::string& op, const TorchArguments& args) {
+  if (args.size() > 2) reject("it gives both values and indices");
+  return args.is_tensor(1) ? aten_binary(op, args) : aten_reduce("reduce_" + op, args);
 }
 
-Chain aten_arg_reduce(const std::string& op, Given given) {
-  const TensorType x = given.tensor(0);
-  const Shape axis = given.integers(1);
-  return Chain(axis.empty() ? TensorType{{x.elements()}, x.dtype} : x)
-      .then(op, fmt::format("axis={} keepdims={}", axis.empty() ? 0 : axis[0], given.number(2, 0)));
+WorkloadBuilder aten_arg_reduce(const std::string& op, const TorchArguments& args) {
+  const TensorType x = args.tensor(0);
+  const Shape axis = args.integers(1);
+  return WorkloadBuilder(axis.empty() ? TensorType{{x.elements()}, x.dtype} : x)
+      .then(op, fmt::format("axis={} keepdims={}", axis.empty() ? 0 : axis[0], args.number(2, 0)));
 }
 
 // `op` is temper's name and the number of spatial axes. `attributes` are the rest.
-Chain on_images(const std::string& op, Given given, std::string attributes) {
-  TensorType x = given.view(0);
+WorkloadBuilder on_images(const std::string& op, const TorchArguments& args, std::string attributes) {
+  TensorType x = args.view(0);
   const size_t rank = op.back() - '0' + 2;
   if (x.shape.size() + 1 == rank) x.shape.insert(x.shape.begin(), 1);
   if (const AxisOrder last = channels_last_order(x.shape.size());
@@ -181,56 +182,59 @@ Chain on_images(const std::string& op, Given given, std::string attributes) {
     x.shape = in_order(x.shape, last);
     attributes += " layout=NHWC";
   }
-  return Chain(x).then(op.substr(0, op.size() - 1), attributes);
+  return WorkloadBuilder(x).then(op.substr(0, op.size() - 1), attributes);
 }
 
-Chain aten_pool(const std::string& op, Given given) {
+WorkloadBuilder aten_pool(const std::string& op, const TorchArguments& args) {
   const auto per_axis = [&](size_t i) {
-    Shape values = given.integers(i);
+    Shape values = args.integers(i);
     if (values.size() == 1) values.resize(op.back() - '0', values.front());
     return value_text(values);
   };
   const bool is_max = op.starts_with("max");
-  if (!is_max && !given.is_none(6)) reject("temper's average_pool has no divisor_override");
+  if (!is_max && !args.is_none(6)) reject("temper's average_pool has no divisor_override");
   return on_images(
-      op, given,
+      op, args,
       fmt::format(
           "kernel_shape={0} strides={1} pads={2},{2} ceil_mode={3} {4}", per_axis(1),
-          per_axis(per_axis(2).empty() ? 1 : 2), per_axis(3), given.number(is_max ? 5 : 4, 0),
-          is_max ? "dilations=" + per_axis(4) : fmt::format("count_include_pad={}", given.number(5, 1))));
+          per_axis(per_axis(2).empty() ? 1 : 2), per_axis(3), args.number(is_max ? 5 : 4, 0),
+          is_max ? "dilations=" + per_axis(4) : fmt::format("count_include_pad={}", args.number(5, 1))));
 }
 
-Chain aten_adaptive_pool(const std::string& op, Given given) {
-  if (std::ranges::any_of(given.integers(1), [](int64_t size) { return size != 1; }))
+WorkloadBuilder aten_adaptive_pool(const std::string& op, const TorchArguments& args) {
+  if (std::ranges::any_of(args.integers(1), [](int64_t size) { return size != 1; }))
     reject("temper pools adaptively only down to one pixel");
-  return on_images(op, given, "");
+  return on_images(op, args, "");
 }
 
 // The sizes, for bilinear align_corners, and the scales.
-Chain aten_upsample(const std::string& mode, Given given) {
+WorkloadBuilder aten_upsample(const std::string& mode, const TorchArguments& args) {
   const bool is_linear = mode == "linear";
-  const std::string amount = given.is_none(1) ? "scales=" + value_text(given.numbers(is_linear ? 3 : 2))
-                                              : "sizes=" + value_text(given.integers(1));
+  const std::string amount = args.is_none(1) ? "scales=" + value_text(args.numbers(is_linear ? 3 : 2))
+                                             : "sizes=" + value_text(args.integers(1));
   const char* coordinates = !is_linear ? "asymmetric nearest_mode=floor"
-                                       : (given.number(2, 0) == 0 ? "half_pixel" : "align_corners");
-  return Chain(given.tensor(0))
+                                       : (args.number(2, 0) == 0 ? "half_pixel" : "align_corners");
+  return WorkloadBuilder(args.tensor(0))
       .then("resize", fmt::format("{} mode={} coordinate_transformation_mode={}", amount, mode, coordinates));
 }
 
-Chain aten_embedding(const std::string& op, Given given) {
-  return Chain(given.tensor(0)).then(op, given.tensor(1).text());
+WorkloadBuilder aten_embedding(const std::string& op, const TorchArguments& args) {
+  return WorkloadBuilder(args.tensor(0)).then(op, args.tensor(1).text());
 }
 
-Chain aten_index_select(const std::string& op, Given given) {
-  return Chain(given.tensor(0)).then(op, given.tensor(2).text() + " axis=" + value_text(given.integers(1)));
+WorkloadBuilder aten_index_select(const std::string& op, const TorchArguments& args) {
+  return WorkloadBuilder(args.tensor(0))
+      .then(op, args.tensor(2).text() + " axis=" + value_text(args.integers(1)));
 }
 
-Chain aten_cat(const std::string&, Given) { reject("the profiler records no dtype for a list of tensors"); }
+WorkloadBuilder aten_cat(const std::string&, const TorchArguments&) {
+  reject("the profiler records no dtype for a list of tensors");
+}
 
 // From argument 1 to argument 0. It is work for temper if it casts, or puts the axes in another order.
-Chain aten_copy(const std::string&, Given given) {
-  const TensorType to = given.view(0);
-  const TensorType from = given.view(1);
+WorkloadBuilder aten_copy(const std::string&, const TorchArguments& args) {
+  const TensorType to = args.view(0);
+  const TensorType from = args.view(1);
   if (from.shape != to.shape || to.elements() <= 1) reject("it only copies");
   const auto order_of = [](const TensorType& type) {
     AxisOrder order = plain_order(type.shape.size());
@@ -247,9 +251,9 @@ Chain aten_copy(const std::string&, Given given) {
     permutation.push_back(std::ranges::find(source, axis) - source.begin());
   const bool transposes = !std::ranges::is_sorted(permutation) && std::ranges::count(from.strides, 0) == 0;
   if (!transposes && from.dtype == to.dtype) reject("it only copies");
-  Chain chain(TensorType{transposes ? stored : from.shape, from.dtype});
-  if (transposes) chain.then("transpose", "perm=" + value_text(permutation));
-  return chain.cast(to.dtype);
+  WorkloadBuilder builder(TensorType{transposes ? stored : from.shape, from.dtype});
+  if (transposes) builder.then("transpose", "perm=" + value_text(permutation));
+  return builder.cast(to.dtype);
 }
 
 const std::map<std::string, std::pair<Translation, std::string>>& translations() {
@@ -343,11 +347,11 @@ bool is_known_torch_op(std::string_view op) { return translations().contains(ate
 std::string torch_workload(std::string_view op, const TorchInputs& inputs) {
   const auto& [translate, name] = translations().at(aten_name(op));
   try {
-    const TorchArguments given(inputs);
-    Chain chain = translate(name, given);
+    const TorchArguments args(inputs);
+    WorkloadBuilder builder = translate(name, args);
     // Done in place, arithmetic on two dtypes ends in the first.
-    if (op.ends_with('_') && (translate == aten_binary || translate == aten_div)) chain.cast(given.dtype(0));
-    return chain.text();
+    if (op.ends_with('_') && (translate == aten_binary || translate == aten_div)) builder.cast(args.dtype(0));
+    return builder.text();
   } catch (const Malformed& error) {  // The trace is sound, but an argument is of another kind.
     reject("{}", error.what());
   }

@@ -1,4 +1,4 @@
-// PyTorch's operators, as temper's.
+// Translates a call of one of PyTorch's ATen operators into a workload.
 #pragma once
 
 #include <string>

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "import/readers.h"
-#include "import/torch/nesting.h"
+#include "import/torch/call_tree.h"
 #include "import/torch/ops.h"
 #include "schedules/ops/suite.h"
 
@@ -18,7 +18,7 @@ constexpr size_t longest_event_field = 200;
 
 class TraceBuffer : public std::streambuf {
  public:
-  explicit TraceBuffer(Input& input) : input_(input) {}
+  explicit TraceBuffer(InputFile& input) : input_(input) {}
 
   void end_token() { chunks_in_token_ = 0; }
   bool is_exhausted() const { return is_exhausted_; }
@@ -35,7 +35,7 @@ class TraceBuffer : public std::streambuf {
   }
 
  private:
-  Input& input_;
+  InputFile& input_;
   int chunks_in_token_ = 0;
   bool is_exhausted_ = false;
 };
@@ -85,7 +85,8 @@ std::optional<int64_t> nanoseconds_in(const std::string& microseconds) {
 
 class TraceReader : public nlohmann::json::json_sax_t {
  public:
-  TraceReader(Tally& tally, TraceBuffer& buffer) : tally_(tally), buffer_(buffer), nesting_(tally) {}
+  TraceReader(CallCounter& counter, TraceBuffer& buffer)
+      : counter_(counter), buffer_(buffer), calls_(counter) {}
 
   bool null() override { return take("null"); }
   bool boolean(bool value) override { return take(value ? "true" : "false"); }
@@ -150,9 +151,9 @@ class TraceReader : public nlohmann::json::json_sax_t {
 
   void finish() {
     if (!has_events_) reject("it is JSON, but not a PyTorch trace, since it has no list of traceEvents");
-    nesting_.finish();
-    if (views_ > 0) tally_.note(fmt::format("passed over {} that move no data", counted(views_, "op")));
-    if (others_ > 0) tally_.note(fmt::format("passed over {} other than ops", counted(others_, "event")));
+    calls_.finish();
+    if (views_ > 0) counter_.note(fmt::format("passed over {} that move no data", counted(views_, "op")));
+    if (others_ > 0) counter_.note(fmt::format("passed over {} other than ops", counted(others_, "event")));
   }
 
  private:
@@ -168,7 +169,7 @@ class TraceReader : public nlohmann::json::json_sax_t {
     return take(text);
   }
 
-  // An argument's field is JSON again. One that passes the limit stops growing, and the tally refuses it.
+  // An argument's field is JSON again. One that passes the limit stops growing, and the counter refuses it.
   bool take(std::string_view text) {
     if (!is_in_argument()) {
       if (field_ != nullptr) *field_ = text.substr(0, longest_event_field);
@@ -179,13 +180,13 @@ class TraceReader : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  Tally::Outcome outcome_of(const EventFields& event) {
-    if (!is_known_torch_op(event.name)) return tally_.reason(event.name, no_such_op);
+  CallCounter::EntryId entry_for(const EventFields& event) {
+    if (!is_known_torch_op(event.name)) return counter_.reason(event.name, no_such_op);
     const auto& [dims, types, strides, values] = event.inputs;
     if (values.empty() && !dims.empty() && event.name.ends_with("softmax"))
-      tally_.note("it has no Concrete Inputs, so each softmax is taken to be along the last axis");
-    return tally_.outcome_of(event.name, join({dims, types, strides, values}, "\n"),
-                             [&] { return torch_workload(event.name, event.inputs); });
+      counter_.note("it has no Concrete Inputs, so each softmax is taken to be along the last axis");
+    return counter_.entry_for(event.name, join({dims, types, strides, values}, "\n"),
+                              [&] { return torch_workload(event.name, event.inputs); });
   }
 
   void take_event(const EventFields& event) {
@@ -196,18 +197,17 @@ class TraceReader : public nlohmann::json::json_sax_t {
     } else if (const auto start = nanoseconds_in(event.start), duration = nanoseconds_in(event.duration);
                start && duration) {
       // matmul copies, folds or broadcasts its inputs before it calls mm or bmm.
-      nesting_.add(
-          event.process + " " + event.thread,
-          {*start, *start + *duration, outcome_of(event),
-           static_cast<uint16_t>(std::hash<std::string>()(event.name)), event.name == "aten::matmul"});
+      calls_.add(event.process + " " + event.thread,
+                 {*start, *start + *duration, entry_for(event),
+                  static_cast<uint16_t>(std::hash<std::string>()(event.name)), event.name == "aten::matmul"});
     } else {
-      tally_.count(tally_.reason(event.name, "it has no ts and dur, which say what it is inside"));
+      counter_.count(counter_.reason(event.name, "it has no ts and dur, which say what it is inside"));
     }
   }
 
-  Tally& tally_;
+  CallCounter& counter_;
   TraceBuffer& buffer_;
-  Nesting nesting_;
+  CallTree calls_;
   int depth_ = 0;
   int events_depth_ = 0;  // Inside the list of events, or 0 outside it.
   bool precedes_events_ = false;
@@ -220,10 +220,10 @@ class TraceReader : public nlohmann::json::json_sax_t {
 
 }  // namespace
 
-void read_torch_trace(Tally& tally, Input& input) {
+void read_torch_trace(CallCounter& counter, InputFile& input) {
   TraceBuffer buffer(input);
   std::istream stream(&buffer);
-  TraceReader reader(tally, buffer);
+  TraceReader reader(counter, buffer);
   nlohmann::json::sax_parse(stream, &reader);
   reader.finish();
 }

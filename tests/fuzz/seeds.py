@@ -17,6 +17,10 @@ sys.path.insert(0, str(ROOT / "tests" / "cli"))
 
 import onnx_seeds  # noqa: E402
 import test_import  # noqa: E402
+import test_import_blas  # noqa: E402
+import test_import_onednn  # noqa: E402
+import test_import_torch  # noqa: E402
+from log_records import event, trace  # noqa: E402
 
 LONGEST = 8192  # Bytes of a seed.
 
@@ -75,8 +79,8 @@ def npy():
 
 
 def logs():
-    event, trace, matrix, image = test_import.event, test_import.trace, [2, 3], [1, 4, 8, 8]
-    records = test_import.test_a_record_gives_its_workload.pytestmark[0].args[1]
+    matrix, image = [2, 3], [1, 4, 8, 8]
+    records = test_import_onednn.LOG_RECORDS + test_import_onednn.BENCHDNN_RECORDS + test_import_blas.RECORDS
     calls = [
         ("softmax", [2, 3, 4], "1", None),
         ("div", (matrix, "c10::BFloat16"), ([], "double")),
@@ -91,7 +95,7 @@ def logs():
         ("embedding", [9, 4], (matrix, "long int")),
         ("baddbmm", [1], [2, 3, 7], [2, 7, 5], "0", "0.5"),
         ("matmul", [2, 2, 3, 7], [7]),
-        *(call for _, *call in test_import.PROMOTIONS),
+        *(call for _, *call in test_import_torch.PROMOTIONS),
     ]
     return [
         *(line + "\n" for line, _ in records),
@@ -164,7 +168,7 @@ PARSERS = {
         expressions,
         ["tuner/problems/kernel/datum.cpp", "tuner/problems/kernel/expression*.cpp"],
     ),
-    "onnx": (onnx_seeds.models, ["graph/*.cpp", *NOTATION]),
+    "onnx": (onnx_seeds.models, ["graph/*/*.cpp", *NOTATION]),
     "records": (records, ["tuner/problems/recorded/recorded_space.cpp"]),
     "kernel-files": (
         kernel_files,

@@ -179,8 +179,8 @@ int64_t calls_before(std::string_view start) {
   return is_alone ? std::max<int64_t>(1, to_integer(parts.front()).value_or(1)) : 1;
 }
 
-void read_bench_line(Tally& tally, const LogLine& line, size_t marker, const std::string& default_function,
-                     const std::string& default_dtype) {
+void read_bench_line(CallCounter& counter, const LogLine& line, size_t marker,
+                     const std::string& default_function, const std::string& default_dtype) {
   const std::string_view text = line.text.substr(marker);
   if (!line.is_ended) {
     const BenchArguments command = BenchArguments::of_command(text);
@@ -189,7 +189,7 @@ void read_bench_line(Tally& tally, const LogLine& line, size_t marker, const std
     const bool is_batched = command.word("-f", "").find("batched") != std::string::npos;
     if (!has_types || (is_batched && !command.has("--batch_count")))
       malformed("its last line has no line ending, and no {}", has_types ? "--batch_count" : "dtypes");
-    tally.note(fmt::format("line {} has no line ending, so it may be truncated", line.number));
+    counter.note(fmt::format("line {} has no line ending, so it may be truncated", line.number));
   }
   // Finding the function is cheaper than reading the options of every line.
   std::string_view function = default_function;
@@ -201,10 +201,11 @@ void read_bench_line(Tally& tally, const LogLine& line, size_t marker, const std
   const auto describe = [&] {
     return bench_workload(BenchArguments::of_command(text), std::string(function), default_dtype);
   };
-  tally.count(tally.outcome_of(function, text, describe), calls_before(line.text.substr(0, marker)));
+  counter.count(counter.entry_for(function, text, describe), calls_before(line.text.substr(0, marker)));
 }
 
-void read_yaml_line(Tally& tally, const LogLine& line, size_t marker, const std::string& default_dtype) {
+void read_yaml_line(CallCounter& counter, const LogLine& line, size_t marker,
+                    const std::string& default_dtype) {
   const size_t open = line.text.rfind('{', marker);
   const size_t close = line.text.find('}', marker);
   if (open == std::string_view::npos || close == std::string_view::npos)
@@ -213,27 +214,27 @@ void read_yaml_line(Tally& tally, const LogLine& line, size_t marker, const std:
   BenchArguments given = BenchArguments::of_yaml(text);
   const std::string function = take_dtypes(given.word("-f"), given);
   const int64_t calls = read_size(given.word("--call_count", "1"));
-  tally.count(
-      tally.outcome_of(function, text, [&] { return bench_workload(given, function, default_dtype); }),
+  counter.count(
+      counter.entry_for(function, text, [&] { return bench_workload(given, function, default_dtype); }),
       calls);
 }
 
 }  // namespace
 
-void read_rocblas_line(Tally& tally, const LogLine& line, size_t marker) {
-  read_bench_line(tally, line, marker, "gemm", "f32");
+void read_rocblas_line(CallCounter& counter, const LogLine& line, size_t marker) {
+  read_bench_line(counter, line, marker, "gemm", "f32");
 }
 
-void read_hipblaslt_line(Tally& tally, const LogLine& line, size_t marker) {
-  read_bench_line(tally, line, marker, "matmul", "f16");
+void read_hipblaslt_line(CallCounter& counter, const LogLine& line, size_t marker) {
+  read_bench_line(counter, line, marker, "matmul", "f16");
 }
 
-void read_rocblas_yaml_line(Tally& tally, const LogLine& line, size_t marker) {
-  read_yaml_line(tally, line, marker, "f32");
+void read_rocblas_yaml_line(CallCounter& counter, const LogLine& line, size_t marker) {
+  read_yaml_line(counter, line, marker, "f32");
 }
 
-void read_hipblaslt_yaml_line(Tally& tally, const LogLine& line, size_t marker) {
-  read_yaml_line(tally, line, marker, "f16");
+void read_hipblaslt_yaml_line(CallCounter& counter, const LogLine& line, size_t marker) {
+  read_yaml_line(counter, line, marker, "f16");
 }
 
 }  // namespace temper::importer

@@ -1,4 +1,4 @@
-#include "import/torch/nesting.h"
+#include "import/torch/call_tree.h"
 
 #include <algorithm>
 
@@ -12,33 +12,33 @@ constexpr size_t max_open_events = 100'000;
 // Times are rounded, so that ends can seem to overlap. The middle is safe from that.
 bool holds(const TraceEvent& outer, const TraceEvent& inner) {
   const bool is_twin = outer.start_ns == inner.start_ns && outer.end_ns == inner.end_ns &&
-                       outer.name_hash == inner.name_hash && outer.outcome == inner.outcome;
+                       outer.name_hash == inner.name_hash && outer.entry == inner.entry;
   return !is_twin && outer.start_ns <= inner.start_ns &&
          inner.start_ns + (inner.end_ns - inner.start_ns) / 2 < outer.end_ns;
 }
 
 }  // namespace
 
-void Nesting::add(const std::string& thread, const TraceEvent& event) {
+void CallTree::add(const std::string& thread, const TraceEvent& event) {
   threads_[thread].waiting.push_back(event);
   if (threads_.size() > max_threads) reject("it has more threads than the limit of {}", max_threads);
   if (++waiting_ < window_events) return;
-  for (auto& [name, each] : threads_) settle(each, each.waiting.size() / 2);
+  for (auto& [name, each] : threads_) place_oldest(each, each.waiting.size() / 2);
 }
 
-void Nesting::finish() {
+void CallTree::finish() {
   for (auto& [name, thread] : threads_) {
-    settle(thread, thread.waiting.size());
+    place_oldest(thread, thread.waiting.size());
     while (!thread.open.empty()) close(thread);
   }
 }
 
-void Nesting::settle(Thread& thread, size_t events) {
+void CallTree::place_oldest(Thread& thread, size_t events) {
   std::ranges::stable_sort(thread.waiting, {},
                            [](const TraceEvent& event) { return std::pair(event.start_ns, -event.end_ns); });
   for (const TraceEvent& event : std::span(thread.waiting).first(events)) {
     if (event.start_ns < std::exchange(thread.latest_start_ns, event.start_ns))
-      tally_.note("some events are far out of order, so a call inside another may be counted twice");
+      counter_.note("some events are far out of order, so a call inside another may be counted twice");
     while (!thread.open.empty() && !holds(thread.open.back().event, event)) close(thread);
     thread.open.push_back({event, thread.undecided.size()});
     if (++open_ > max_open_events) reject("its events nest deeper than the limit of {}", max_open_events);
@@ -48,18 +48,18 @@ void Nesting::settle(Thread& thread, size_t events) {
   waiting_ -= events;
 }
 
-void Nesting::close(Thread& thread) {
-  const auto [event, first_inside, holds_workload, yields] = thread.open.back();
+void CallTree::close(Thread& thread) {
+  const auto [event, first_inside, holds_workload, is_superseded] = thread.open.back();
   thread.open.pop_back();
   --open_;
-  const bool is_workload = tally_.is_workload(event.outcome);
-  const bool gives_way = yields || (holds_workload && (event.defers || !is_workload));
-  if (!gives_way) {
+  const bool is_workload = counter_.is_workload(event.entry);
+  const bool children_count = is_superseded || (holds_workload && (event.prefers_children || !is_workload));
+  if (!children_count) {
     thread.undecided.resize(first_inside);
-    thread.undecided.push_back(event.outcome);
+    thread.undecided.push_back(event.entry);
   } else if (!is_workload) {
     thread.undecided.push_back(
-        tally_.reason(tally_.op_of(event.outcome), "the ops inside it are taken in its place"));
+        counter_.reason(counter_.op_of(event.entry), "the ops inside it are taken in its place"));
   }
   if (thread.open.empty() || thread.undecided.size() > window_events) count_undecided(thread);
   if (thread.open.empty()) return;
@@ -67,12 +67,12 @@ void Nesting::close(Thread& thread) {
   Open& outer = thread.open.back();
   outer.holds_workload |= is_workload || holds_workload;
   // Autocast calls the same op again, with the dtypes that really ran.
-  outer.yields |=
-      is_workload && outer.event.name_hash == event.name_hash && outer.event.outcome != event.outcome;
+  outer.is_superseded |=
+      is_workload && outer.event.name_hash == event.name_hash && outer.event.entry != event.entry;
 }
 
-void Nesting::count_undecided(Thread& thread) {
-  for (const Tally::Outcome outcome : thread.undecided) tally_.count(outcome);
+void CallTree::count_undecided(Thread& thread) {
+  for (const CallCounter::EntryId entry : thread.undecided) counter_.count(entry);
   thread.undecided.clear();
   for (Open& open : thread.open) open = {open.event, 0, open.holds_workload, true};
 }

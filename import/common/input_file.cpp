@@ -1,4 +1,4 @@
-#include "import/input.h"
+#include "import/common/input_file.h"
 
 #include <zlib.h>
 
@@ -10,7 +10,7 @@
 
 namespace temper::importer {
 
-Input::Input(const Path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
+InputFile::InputFile(const Path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
   if (!file_) reject("can't read {}: {}", path.string(), system_error_text());
   note_input(path);
   buffer_.resize(chunk_bytes);
@@ -18,11 +18,11 @@ Input::Input(const Path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
   if (constexpr std::string_view mark = "\ufeff"; head_.starts_with(mark)) head_.remove_prefix(mark.size());
 }
 
-bool Input::is_compressed() const { return gzdirect(file_.get()) == 0; }
+bool InputFile::is_compressed() const { return gzdirect(file_.get()) == 0; }
 
-std::string_view Input::next_chunk() { return std::exchange(has_given_head_, true) ? read() : head_; }
+std::string_view InputFile::next_chunk() { return std::exchange(has_given_head_, true) ? read() : head_; }
 
-std::string_view Input::read() {
+std::string_view InputFile::read() {
   const int got = gzread(file_.get(), buffer_.data(), chunk_bytes);
   int status = Z_OK;
   gzerror(file_.get(), &status);
@@ -31,7 +31,7 @@ std::string_view Input::read() {
   return {buffer_.data(), static_cast<size_t>(got)};
 }
 
-std::optional<LogLine> Lines::next() {
+std::optional<LogLine> LineReader::next() {
   line_.clear();
   while (!rest_.empty() || !(rest_ = input_.next_chunk()).empty()) {
     if (std::exchange(follows_return_, false) && rest_.front() == '\n') rest_.remove_prefix(1);

@@ -1,4 +1,4 @@
-// A file that is read once from start to end, so that it may be a pipe or larger than memory.
+// Streams a file in chunks or lines, once from start to end, so that it may be a pipe or larger than memory.
 #pragma once
 
 #include <memory>
@@ -15,9 +15,9 @@ constexpr size_t chunk_bytes = 1'000'000;
 constexpr size_t max_log_line_bytes = 16'000'000;
 
 // Its messages don't name the file. It may be gzipped.
-class Input {
+class InputFile {
  public:
-  explicit Input(const Path& path);
+  explicit InputFile(const Path& path);
 
   // The first chunk, without a byte order mark. Valid until the second is read.
   std::string_view head() const { return head_; }
@@ -42,15 +42,15 @@ struct LogLine {
 };
 
 // The lines that are not empty, however they end.
-class Lines {
+class LineReader {
  public:
-  explicit Lines(Input& input) : input_(input) {}
+  explicit LineReader(InputFile& input) : input_(input) {}
 
   // Valid until the next call.
   std::optional<LogLine> next();
 
  private:
-  Input& input_;
+  InputFile& input_;
   std::string_view rest_;
   std::string line_;
   int64_t number_ = 1;

@@ -1,4 +1,7 @@
-// Writes workload notation, for the readers of logs.
+// Builds a workload's text, such as `dense 3x7 5x7 then relu`, an op at a time, for the parsers of logs.
+//
+// The text is then parsed like any that a user typed, so the ops' schemas check it and give its canonical
+// form.
 #pragma once
 
 #include "core/tensor/tensor.h"
@@ -15,22 +18,23 @@ struct MatrixProduct {
   double beta = 1;
 };
 
-class Chain {
+class WorkloadBuilder {
  public:
-  // The first op takes this.
-  explicit Chain(const TensorType& input) : shape(input.shape), dtype(input.dtype), input_(input.text()) {}
+  // `input` is the first op's first input.
+  explicit WorkloadBuilder(const TensorType& input)
+      : shape(input.shape), dtype(input.dtype), input_(input.text()) {}
 
   // A dense, or a batch_matmul if there is a batch.
-  explicit Chain(const MatrixProduct& product);
+  explicit WorkloadBuilder(const MatrixProduct& product);
 
   // `rest` is the other inputs and the attributes.
-  Chain& then(std::string_view op, std::string_view rest = "");
+  WorkloadBuilder& then(std::string_view op, std::string_view rest = "");
 
   // The other input has the result's dtype.
-  Chain& combine(std::string_view op, const Shape& other);
+  WorkloadBuilder& combine(std::string_view op, const Shape& other);
 
   // Adds nothing if the result already has that dtype.
-  Chain& cast(DType to);
+  WorkloadBuilder& cast(DType to);
 
   std::string text() const;
 

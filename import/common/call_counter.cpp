@@ -1,4 +1,4 @@
-#include "import/tally.h"
+#include "import/common/call_counter.h"
 
 #include <algorithm>
 
@@ -10,41 +10,41 @@ namespace {
 
 // With these, memory does not depend on what a log holds.
 constexpr size_t max_workload_bytes = 16'000'000;
-constexpr size_t max_remembered_bytes = 48'000'000;
-constexpr size_t bytes_to_remember_one = 100;  // Beside its text.
+constexpr size_t max_cache_bytes = 48'000'000;
+constexpr size_t cache_entry_bytes = 100;  // Beside its text.
 constexpr size_t max_reasons = 1000;
 constexpr size_t longest_kept_text = 300;
 
 }  // namespace
 
-Tally::Outcome Tally::outcome_of(std::string_view op, std::string_view record,
-                                 FunctionRef<std::string()> describe, std::string_view name) {
+CallCounter::EntryId CallCounter::entry_for(std::string_view op, std::string_view record,
+                                            FunctionRef<std::string()> describe, std::string_view name) {
   key_.assign(op).append("\n").append(record);
-  if (const auto known = remembered_.find(key_); known != remembered_.end()) return known->second;
+  if (const auto known = cache_.find(key_); known != cache_.end()) return known->second;
   if (record.size() > max_line_bytes)
     return reason(op, fmt::format("its record is longer than the limit of {} bytes", max_line_bytes));
 
   std::optional<Workload> parsed;
-  Outcome outcome = 0;
+  EntryId entry = 0;
   try {
     parsed = parse_workload(ops_, describe());
   } catch (const Malformed&) {
     throw;
   } catch (const InputError& error) {
-    outcome = reason(op, error.what());
+    entry = reason(op, error.what());
   }
-  if (parsed) outcome = workload(*parsed, name);
+  if (parsed) entry = workload(*parsed, name);
 
-  remembered_bytes_ += key_.size() + bytes_to_remember_one;
-  if (remembered_bytes_ > max_remembered_bytes) {
-    remembered_.clear();
-    remembered_bytes_ = 0;
+  cache_bytes_ += key_.size() + cache_entry_bytes;
+  if (cache_bytes_ > max_cache_bytes) {
+    cache_.clear();
+    cache_bytes_ = 0;
   }
-  remembered_.emplace(key_, outcome);
-  return outcome;
+  cache_.emplace(key_, entry);
+  return entry;
 }
 
-Tally::Outcome Tally::workload(const Workload& parsed, std::string_view name) {
+CallCounter::EntryId CallCounter::workload(const Workload& parsed, std::string_view name) {
   const auto [place, is_new] = workloads_.try_emplace(parsed.key(), entries_.size());
   if (!is_new) return place->second;
   entries_.push_back({.text = parsed.text(), .name = std::string(name.substr(0, longest_kept_text))});
@@ -56,7 +56,7 @@ Tally::Outcome Tally::workload(const Workload& parsed, std::string_view name) {
   return place->second;
 }
 
-Tally::Outcome Tally::reason(std::string_view op, std::string_view text, std::string_view where) {
+CallCounter::EntryId CallCounter::reason(std::string_view op, std::string_view text, std::string_view where) {
   Entry entry{.op = std::string(op.empty() ? "unnamed" : op.substr(0, longest_kept_text)),
               .text = std::string(text.substr(0, longest_kept_text)),
               .name = std::string(where)};
@@ -68,17 +68,17 @@ Tally::Outcome Tally::reason(std::string_view op, std::string_view text, std::st
   return place->second;
 }
 
-void Tally::count(Outcome outcome, int64_t calls) {
-  Entry& entry = entries_[outcome];
-  if (calls > max_count - entry.count) reject("a count passes the limit of {}", max_count);
-  entry.count += calls;
+void CallCounter::count(EntryId entry, int64_t calls) {
+  int64_t& total = entries_[entry].count;
+  if (calls > max_count - total) reject("a count passes the limit of {}", max_count);
+  total += calls;
 }
 
-void Tally::note(const std::string& text) {
+void CallCounter::note(const std::string& text) {
   if (std::ranges::find(notes_, text) == notes_.end()) notes_.push_back(text);
 }
 
-Imported Tally::finish(std::string format) {
+Imported CallCounter::finish(std::string format) {
   Imported imported{.format = std::move(format), .notes = std::move(notes_)};
   for (auto& [op, text, name, count] : entries_) {
     if (count == 0) continue;

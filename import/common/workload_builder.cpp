@@ -1,4 +1,4 @@
-#include "import/chain.h"
+#include "import/common/workload_builder.h"
 
 #include <algorithm>
 #include <numeric>
@@ -45,7 +45,7 @@ StoredMatrix as_stored(TensorType type, bool depth_is_last) {
 
 }  // namespace
 
-Chain::Chain(const MatrixProduct& product) {
+WorkloadBuilder::WorkloadBuilder(const MatrixProduct& product) {
   for (const DType side : {product.a.dtype, product.b.dtype}) {
     if (!is_float(side) && side != DType::i8) reject("temper has no products of {}", name_of(side));
   }
@@ -73,21 +73,21 @@ Chain::Chain(const MatrixProduct& product) {
   }
 }
 
-Chain& Chain::then(std::string_view op, std::string_view rest) {
+WorkloadBuilder& WorkloadBuilder::then(std::string_view op, std::string_view rest) {
   text_ += text_.empty() ? fmt::format("{} {} {}", op, input_, rest) : fmt::format(" then {} {}", op, rest);
   return *this;
 }
 
-Chain& Chain::combine(std::string_view op, const Shape& other) {
+WorkloadBuilder& WorkloadBuilder::combine(std::string_view op, const Shape& other) {
   shape = broadcast(shape, other).value_or(shape);
   return then(op, TensorType{other, dtype}.text());
 }
 
-Chain& Chain::cast(DType to) {
+WorkloadBuilder& WorkloadBuilder::cast(DType to) {
   return std::exchange(dtype, to) == to ? *this : then("cast", fmt::format("to={}", name_of(to)));
 }
 
-std::string Chain::text() const { return text_.empty() ? "identity " + input_ : text_; }
+std::string WorkloadBuilder::text() const { return text_.empty() ? "identity " + input_ : text_; }
 
 DType dtype_named(std::string_view name) {
   try {

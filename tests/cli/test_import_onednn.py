@@ -1,0 +1,114 @@
+"""`temper import` on oneDNN's verbose log and benchdnn's lists."""
+
+import ctypes.util
+from pathlib import Path
+
+import pytest
+from conftest import require
+from log_records import MATMUL, PLAIN, imported, logged, suite
+
+NHWC = "src:f32::blocked:acdb::f0 dst:f32::blocked:acdb::f0"
+DATA = "data:f32::blocked:abc::f0"
+INT8 = "src:s8::blocked:ab::f0 wei:s8:a:blocked:BA4a::f8 bia:f32::blocked:ab::f0_mask2 dst:s8::blocked:ab::f0"
+LOG_RECORDS = [
+    (MATMUL, "dense 3x7 5x7"),
+    (
+        "dnnl_verbose,1622.5,exec,cpu,matmul,gemm,undef,src_bf16::blocked:ba:f0 wei_bf16::blocked:ab:f0 "
+        "dst_f32::blocked:ab:f0,post_ops:'sum;eltwise_relu:0.5;';,,3x7:7x5:3x5,1",
+        "dense 7x3:bf16 7x5:bf16 out_dtype=f32 transpose_a=true transpose_b=false then add 3x5 "
+        "then leaky_relu alpha=0.5",
+    ),
+    (
+        logged("matmul", "src:f32::blocked:acbd::f0 wei:f32::blocked:abdc:96x48x1x8:f0", "1x2x3x4:1x2x4x5"),
+        "batch_matmul 1x2x3x4 1x2x5x4 a_strides=8,4,8,1 b_strides=96,48,8,1",
+    ),
+    (
+        logged("matmul", INT8, "3x8:8x5", "attr-scales:wei:2:f32+dst:0:f32 attr-post-ops:eltwise_relu"),
+        "dense 3x8:i8 5x8:i8 then cast to=f32 then mul 5 then add 5 then relu "
+        "then div scalar then cast to=i8",
+    ),
+    (
+        logged("matmul", PLAIN.replace("wei:f32", "wei:s8"), "3x8:8x5", "attr-scales:wei:2:f32"),
+        "dense 3x8 5x8:i8 5",
+    ),
+    (
+        logged(
+            "inner_product",
+            PLAIN,
+            "mb2ic3ih2iw4oc5",
+            "attr-post-ops:binary_mul:f32:1+eltwise_clip:0:1e+06",
+        ),
+        "dense 2x24 5x24 then mul 2x1 then clip max=1000000 min=0",
+    ),
+    (logged("softmax", NHWC, "1x8x3x4", "", "alg:softmax_log axis:1"), "log_softmax 1x3x4x8"),
+    (
+        logged("reduction", NHWC, "1x8x3x4:1x8x1x1", "", "alg:reduction_max"),
+        "reduce_max 1x3x4x8 axes=1,2",
+    ),
+    (logged("binary", NHWC, "1x8x3x4:1x8x1x1", "", "alg:binary_sub"), "sub 1x3x4x8 1x1x1x8"),
+    (
+        logged("pooling", NHWC, "mb1ic8_ih6oh3kh3sh2dh0ph0_iw9ow7kw2sw1dw1pw0", "", "alg:pooling_max"),
+        "max_pool 1x6x9x8 dilations=1,2 kernel_shape=3,2 layout=NHWC pads=0,0,1,0 strides=2,1",
+    ),
+    (logged("eltwise", DATA, "2x3x4", "", "alg:eltwise_gelu_tanh"), "gelu 2x3x4 approximate=tanh"),
+    (logged("layer_normalization", DATA, "2x3x4", "", "flags:CH"), "layer_normalization 2x3x4 4 4"),
+    (logged("layer_normalization", DATA, "2x3x4", "", "flags:CM"), "rms_normalization 2x3x4 4"),
+    (
+        logged("lrn", DATA, "mb1ic8iw4ls3beta0.5", "", "alg:lrn_across_channels"),
+        "lrn 1x8x4 beta=0.5 size=3",
+    ),
+    (logged("concat", DATA, "2x3x4:2x1x4", "", "axis:1"), "concat 2x3x4 2x1x4 axis=1"),
+]
+BENCHDNN_RECORDS = [
+    ('3x7:7x5n"net:fc*12"', "dense 3x7 7x5 transpose_b=false name=net:fc count=12"),
+    ("--dt=f16 --wtag=acb --bia_dt=f32 --bia_mask=4 2x3x7:2x7x5", "batch_matmul 2x3x7:f16 2x5x7:f16 5"),
+    ("ic4ih3oc5_nfc", "dense 2x36 5x36 5 name=fc"),
+    ("--cfg=bf16bf16f32 --dir=FWD_I --mb=9 mb1ic4oc5", "dense 9x4:bf16 5x4:bf16 out_dtype=f32"),
+    (
+        "--alg=AVG_P ic8_ih7oh7_kh3",
+        "average_pool 2x8x7x7 count_include_pad=1 kernel_shape=3,3 pads=1,1,1,1",
+    ),
+    ("--softmax --axis=0 --attr-post-ops=add:f32:per_oc 3x4", "softmax 3x4 axis=0 then add 4"),
+    ("--dt=\\\n# why\n  bf16 3x7:\\\n7x5n#1", "dense 3x7:bf16 7x5:bf16 transpose_b=false name=#1"),
+    ("--softmax \\\n--attr-post-ops=relu+ \\\n tanh 3x4", "softmax 3x4 then relu then tanh"),
+    ("--softmax --attr-post-ops=relu \\\n +tanh \\\n 3x4", "softmax 3x4 then relu then tanh"),
+    ("--softmax --sdt=bf16 --mb=9 3x4", "softmax 9x4:bf16 then cast to=f32"),
+    ("--binary --sdt=f16:f16 3x4:3x4", "add 3x4:f16 3x4:f16 then cast to=f32"),
+    ("--concat --sdt=f16 3x4:3x1", "concat 3x4:f16 3x1:f16 axis=1 then cast to=f32"),
+    ("--reduction --sdt=f16 --ddt=f16 3x4:3x1", "reduce_sum 3x4:f16 axes=1"),
+    ("--prelu --sdt=f16:f32 3x4:1x4", "prelu 3x4:f16 1x4:f16"),
+]
+
+
+@pytest.mark.parametrize(("line", "workload"), LOG_RECORDS + BENCHDNN_RECORDS)
+def test_a_record_gives_its_workload(temper, line, workload):
+    assert suite(temper, line) == [workload]
+
+
+def test_benchdnn_options_stick_multiply_and_reach_included_lists(temper):
+    Path("shapes").write_text("# two\n4x8 4x8\n")
+    lines = [
+        "# a list",
+        "--eltwise --alg=tanh,exp --dt=f16",
+        "--batch=shapes",
+        "--reset --dir=FWD_I,BWD_D",
+        "2x2",
+    ]
+    assert suite(temper, *lines) == ["tanh 4x8:f16 count=2", "exp 4x8:f16 count=2", "relu 2x2"]
+
+
+def test_what_onednn_logs_of_a_workload_is_that_workload(temper, monkeypatch):
+    require(ctypes.util.find_library("dnnl"), "oneDNN")
+    workloads = [
+        "dense 8x64 32x64 32 then relu",
+        "batch_matmul 2x3x16x8 2x3x8x24 transpose_b=false",
+        "layer_normalization 6x32 32 32",
+        "average_pool 1x9x9x16 kernel_shape=3,3 layout=NHWC pads=1,1,1,1 strides=2,2",
+        "add 16x64 1x64 then tanh",
+    ]
+    monkeypatch.setenv("ONEDNN_VERBOSE", "1")
+    log = temper("bench", *workloads, "--peers", "--repetitions", "2", "--min-time", "1ms", "--threads", "1")
+    lines = imported(temper, log.stderr).stdout.splitlines()
+    # oneDNN lays constant weights out as it likes, which with AVX2 is as [K,N].
+    lines = [line.replace("64x32 32 transpose_b=false", "32x64 32") for line in lines]
+    assert {line.split(" count=")[0] for line in lines} == set(workloads)

@@ -1,0 +1,102 @@
+"""`temper import` on the traces of PyTorch's profiler."""
+
+import random
+
+from log_records import event, imported, suite, trace
+
+
+def test_nested_events_count_once_in_any_order(temper):
+    half = "c10::Half"
+    events = [
+        event("linear", 0, 10, [2, 3, 7], [5, 7], [5]),
+        event("t", 1, 1, [5, 7]),
+        event("addmm", 3, 7.001, [5], [6, 7], [7, 5], "1", "1"),
+        event("relu_", 10, 5, [6, 5]),
+        event("clamp_min_", 11, 2, [6, 5], "0"),
+        event("relu", 11, 2, [6, 5], thread=2),
+        event("matmul", 20, 10, [2, 2, 3, 7], [2, 2, 7, 5]),
+        event("bmm", 21, 5, [4, 3, 7], [4, 7, 5], strides=[[21, 7, 1], [35, 1, 7]]),
+        event("conv2d", 30, 10, [1, 3, 8, 8]),
+        event("convolution", 31, 8, [1, 3, 8, 8]),
+        event("einsum", 40, 10),
+        event("mm", 41, 5, [3, 7], [7, 5]),
+        event("linear", 50, 10, [3, 7], [5, 7], None),  # As under autocast.
+        event("linear", 52, 5, ([3, 7], half), ([5, 7], half), None),
+        {"ph": "X", "cat": "kernel", "name": "at::native::gemm", "pid": 0, "tid": 7, "ts": 1, "dur": 1},
+    ]
+    for seed in range(4):
+        result = imported(temper, trace(*events))
+        assert sorted(result.stdout.splitlines()) == [
+            "batch_matmul 4x3x7 4x5x7",
+            "dense 3x7 7x5 transpose_b=false",
+            "dense 3x7:f16 5x7:f16",
+            "dense 6x7 5x7 5",
+            "relu 6x5 count=2",
+        ]
+        assert sorted(line for line in result.stderr.splitlines() if "left out" in line) == [
+            "  left out 1 aten::conv2d: temper has no such op",
+            "  left out 1 aten::einsum: the ops inside it are taken in its place",
+        ]
+        random.Random(seed).shuffle(events)
+
+
+def test_torch_ops_keep_their_arguments(temper):
+    image = [1, 4, 8, 8]
+    cases = {
+        "softmax 2x3x4 axis=1": ("softmax", [2, 3.0, "4"], "1", None),
+        "div 2x3:bf16 scalar:bf16": ("div", ([2, 3], "c10::BFloat16"), ([], "double")),
+        "layer_normalization 2x4 4 4 epsilon=0.001": ("layer_norm", [2, 4], "[4]", [4], [4], "0.001", "True"),
+        "reduce_mean 2x3x4 axes=0,2 keepdims=0": ("mean", [2, 3, 4], "[0, -1]", "False", None),
+        "clip 2x3 max=6": ("clamp", [2, 3], None, "6."),
+        "max_pool 1x4x8x8 kernel_shape=2,2 strides=2,2": (
+            "max_pool2d",
+            image,
+            "[2]",
+            "[]",
+            "[0]",
+            "[1]",
+            "False",
+        ),
+        "global_average_pool 1x4x8x8": ("adaptive_avg_pool2d", image, "[1, 1]"),
+        "gather 9x4 2x3:i64": ("embedding", [9, 4], ([2, 3], "long int")),
+        "batch_matmul 2x3x7 2x7x5 alpha=0.5 transpose_b=false": (
+            "baddbmm",
+            [1],
+            [2, 3, 7],
+            [2, 7, 5],
+            "0",
+            "0.5",
+        ),
+    }
+    events = [event(name, 10 * i, 5, *arguments) for i, (name, *arguments) in enumerate(cases.values())]
+    copy = event("copy_", 500, 5, [3, 2], [3, 2], "False", strides=[[2, 1], [1, 3], []])
+    assert suite(temper, trace(*events, copy)) == [*cases, "transpose 2x3"]
+
+
+HALF, LONG = ([2, 3], "c10::Half"), ([2, 3], "long int")
+PROMOTIONS = [
+    ("add 2x3 2x3", "add", HALF, ([2, 3], "c10::BFloat16"), "1"),
+    ("add 2x3:f16 scalar:f16", "add", HALF, ([], "float"), "1"),
+    ("add 2x3:f16 scalar:f16", "add", LONG, ([], "c10::Half"), "1"),
+    ("add 2x3 2x3 then cast to=f16", "add_", HALF, [2, 3], "1"),
+    ("mul 2x3 scalar", "mul", LONG, ([], "double")),
+    ("mul 2x3:i32 scalar:i32", "mul", ([2, 3], "int"), ([], "long int")),
+    ("less 2x3 scalar", "lt", LONG, "0.5"),
+    ("div 2x3 2x3", "div", LONG, LONG),
+    ("div 2x3:i64 2x3:i64", "div", LONG, LONG, None),
+    ("sqrt 2x3", "sqrt", LONG),
+    ("clip 2x3 min=0.5", "clamp", LONG, "0.5", None),
+    ("where 2x3:bool scalar scalar", "where", ([2, 3], "bool"), "1", "2."),
+    ("softmax 2x3", "softmax", HALF, "-1", "6"),
+    ("softmax 2x3", "_softmax", HALF, "-1", "True"),
+    ("reduce_sum 2x3 axes=1 keepdims=0", "sum", HALF, "[1]", "False", "6"),
+    ("reduce_sum 2x3:i64 axes=1 keepdims=0", "sum", ([2, 3], "bool"), "[1]", "False", None),
+    ("cum_sum 2x3:i64 axis=1", "cumsum", ([2, 3], "int"), "-1", None),
+    ("cum_sum 2x3 axis=0", "cumsum", HALF, "0", "6"),
+    ("dense 2x3:f16 3x5:f16 out_dtype=f32 transpose_b=false", "mm", HALF, ([3, 5], "c10::Half"), "6"),
+]
+
+
+def test_torch_ops_run_in_the_dtype_that_pytorch_promotes_to(temper):
+    for workload, name, *arguments in PROMOTIONS:
+        assert suite(temper, trace(event(name, 0, 5, *arguments))) == [workload]
