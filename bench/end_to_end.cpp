@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "measure/sampling/statistics.h"
+#include "measure/sampling/sampler.h"
 
 namespace temper::bench {
 namespace {
 
 // Short, so that both sides meet the same noise.
-constexpr double turn_seconds = 5e-3;
+constexpr double model_slice_seconds = 5e-3;
 constexpr double most_whole_rounds = 1000;
 constexpr size_t most_profile_rounds = 25;
 
@@ -31,21 +31,25 @@ void time_end_to_end(std::array<EndToEndSide, 2>& sides, size_t variant, Device&
   };
   for (const EndToEndSide& side : sides) run(side, 1);
   const double once = std::max(run(sides[1], 1), 1e-8);
-  const auto calls = static_cast<int64_t>(std::max(turn_seconds / once, 1.0));
-  const double wanted = options.repetitions * options.min_seconds / std::max(once, turn_seconds);
+  const auto calls = static_cast<int64_t>(std::max(model_slice_seconds / once, 1.0));
+  const double wanted = options.repetitions * options.min_seconds / std::max(once, model_slice_seconds);
   const size_t rounds =
       std::max({measure::samples_needed(measure::usual_tail), static_cast<size_t>(options.repetitions),
                 static_cast<size_t>(std::min(wanted, most_whole_rounds))});
 
   std::array<std::vector<std::vector<double>>, 2> profiles;
-  for (size_t round = 0; round < rounds; ++round) {
-    for (const size_t side : {round % 2, 1 - round % 2}) {
-      run(sides[side], 1);  // It takes the caches back from the other side.
-      sides[side].seconds.push_back(run(sides[side], calls));
-      if (round < most_profile_rounds) profiles[side].push_back(time_nodes(sides[side], variant, device));
-    }
-  }
+  const auto time_slice = [&](size_t side) {
+    run(sides[side], 1);  // It takes the caches back from the other side.
+    const double seconds = run(sides[side], calls);
+    if (profiles[side].size() < most_profile_rounds)
+      profiles[side].push_back(time_nodes(sides[side], variant, device));
+    return seconds;
+  };
+  std::mt19937_64 shuffler(options.seed);
+  const measure::Timings timings =
+      measure::time_rounds({{0, 1}, &shuffler}, time_slice, measure::after_rounds(rounds));
   for (const size_t side : {0, 1}) {
+    sides[side].seconds = timings[side];
     for (size_t node = 0; node < profiles[side].front().size(); ++node) {
       std::vector<double> samples;
       for (const std::vector<double>& profile : profiles[side]) samples.push_back(profile[node]);

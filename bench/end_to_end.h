@@ -18,7 +18,7 @@ struct EndToEndSide {
   std::vector<double> node_seconds;
 };
 
-// The two take turns, in an order that flips from round to round. There are rounds enough for an interval,
+// The two are timed in interleaved rounds. There are rounds enough for an interval,
 // and for each side to run `repetitions` times `min_seconds`.
 void time_end_to_end(std::array<EndToEndSide, 2>& sides, size_t variant, Device& device,
                      const BenchOptions& options);

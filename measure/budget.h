@@ -1,3 +1,4 @@
+// The clock, and the time budget of a run.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,5 @@
-// All that the tuner knows of what it tunes: some knob spaces, and how to build, check and time a point of
-// them.
+// The interface to whatever is measured or tuned, such as an op's workload or a user's kernel. A Problem has
+// knob spaces and sets up a Fixture, which holds its inputs and builds each candidate into a Runnable.
 #pragma once
 
 #include "core/error.h"
@@ -42,7 +42,7 @@ class Runnable {
   // The same, once its inputs have other contents at the same addresses.
   virtual std::optional<std::string> check_on_changed_inputs() { return check(); }
 
-  // The same, on the battery of hard inputs. That takes as long as several trials.
+  // The same, on the hard inputs. That takes as long as several trials.
   virtual std::optional<std::string> check_on_hard_inputs(InputRange /*range*/) { return std::nullopt; }
 
   // Seconds for each of that many calls in a row. For a user's code it is now and then `time_and_check`.

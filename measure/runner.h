@@ -1,15 +1,17 @@
-// How the tuner gets candidates checked and timed, wherever that happens.
+// The interface through which candidates are checked and timed. WorkerRunner does that in a worker process,
+// LocalRunner in this one, and tests put a made-up machine in their place.
 #pragma once
 
 #include <cmath>
 
 #include "core/error.h"
 #include "measure/problem.h"
+#include "measure/sampling/sampler.h"
 #include "measure/trial.h"
 
 namespace temper::measure {
 
-// A timing is a run of calls about this long, or one call. On a shared machine, much longer slices let the
+// A slice is a run of calls about this long, or one call. On a shared machine, much longer slices let the
 // noise differ between neighbours, and much shorter ones measure the clock.
 constexpr double slice_seconds = 1e-3;
 
@@ -47,7 +49,7 @@ inline const MeasureOptions check_only{
 inline const MeasureOptions check_fully{.timed = false, .patience = 3, .hard_inputs = HardInputCheck::always};
 
 struct RaceOptions {
-  // A round times each candidate twice, in a random order and then in reverse, which cancels a steady drift.
+  // Each is the mean of two of the sampler's rounds, in a random order and then in reverse.
   int rounds = 1;
   // With a new process, inputs and packed weights: where pages happen to lie can favour one side for as long
   // as they stay there. On a GPU a process is slow to start, so only the tensors move.
@@ -55,8 +57,8 @@ struct RaceOptions {
 };
 
 struct Race {
-  Outcome outcome;                           // If it is not ok, one of the candidates failed.
-  std::vector<std::vector<double>> seconds;  // For each candidate, for each round.
+  Outcome outcome;  // If it is not ok, one of the candidates failed.
+  Timings seconds;  // The candidates are its sides.
 };
 
 // The deadline cut a request short, which says nothing about the candidate.

@@ -1,3 +1,4 @@
+// The result of trying one candidate: its time, or how it failed. A failure is data, and not an exception.
 #pragma once
 
 #include "schedules/dispatch/table/ranking.h"

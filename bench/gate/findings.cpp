@@ -16,13 +16,9 @@ std::string_view name_of(Result result) {
   return std::array{"pass", "fail", "inconclusive"}.at(static_cast<size_t>(result));
 }
 
-// The third is a margin for what pairing can't cancel, such as where each binary's code happens to lie.
-Verdict judge(const Interval& ratio, double threshold) {
-  const double limit = 1 + threshold;
-  const double margin = 1 + threshold / 3;
-  if (ratio.estimate > limit && ratio.low > margin) return Verdict::slower;
-  if (ratio.estimate < 1 / limit && ratio.high < 1 / margin) return Verdict::faster;
-  return ratio.high < limit ? Verdict::unchanged : Verdict::inconclusive;
+Verdict verdict_of(measure::Conclusion conclusion) {
+  return std::array{Verdict::slower, Verdict::inconclusive, Verdict::faster, Verdict::unchanged}.at(
+      static_cast<size_t>(conclusion));
 }
 
 Failure reported_failure(const std::string& text, bool is_workload) {

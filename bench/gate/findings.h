@@ -1,9 +1,9 @@
-// What a check concludes, about each benchmark and as a whole.
+// The results of `temper check`: a verdict for each benchmark, and pass or fail for the whole.
 #pragma once
 
 #include <array>
 
-#include "schedules/dispatch/table/ranking.h"
+#include "measure/sampling/sequential_test.h"
 
 namespace temper::gate {
 
@@ -16,15 +16,12 @@ inline constexpr std::array all_verdicts{Verdict::failed,  Verdict::slower,    V
 
 std::string_view name_of(Verdict verdict);
 
-// For an interval of the new time over the base's. A threshold of 0.03 is 3%.
-Verdict judge(const Interval& ratio, double threshold);
+Verdict verdict_of(measure::Conclusion conclusion);
 
-// Whether a ratio is past the threshold on the fast side.
-inline bool is_gain(double ratio, double threshold) { return ratio * (1 + threshold) < 1; }
-
-// Why a test has no verdict.
-inline const char* reason_for_doubt(bool had_all_its_samples) {
-  return had_all_its_samples ? "too noisy for its threshold, or too near it" : "the budget ended";
+// For the new time over the base's. A threshold of 0.03 is 3%. The margin is for what pairing can't cancel,
+// such as where each binary's code happens to lie.
+inline measure::Thresholds thresholds_for(double threshold) {
+  return {.change = threshold, .margin = threshold / 3, .unchanged = threshold};
 }
 
 // The chance that a whole suite raises a false alarm is held to this.
@@ -84,7 +81,7 @@ struct Finding {
   // the times are still to be compared.
   bool settle_presence(const Both<std::optional<Failure>>& failures);
 
-  // Makes it inconclusive.
+  // Makes it inconclusive, and a suspect if it looks slower.
   void leave_open(const std::string& reason, bool looks_slower);
 };
 

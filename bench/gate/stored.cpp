@@ -1,43 +1,11 @@
 #include "bench/gate/stored.h"
 
 #include <algorithm>
-#include <boost/math/distributions/students_t.hpp>
-#include <set>
 
 #include "core/error.h"
 
 namespace temper::gate {
 namespace {
-
-// The mean of some times' logarithms.
-struct LogMean {
-  double mean = 0;
-  double variance = 0;  // Of that mean.
-  double freedom;
-
-  explicit LogMean(const std::vector<double>& seconds) : freedom(static_cast<double>(seconds.size()) - 1) {
-    for (const double time : seconds) mean += std::log(time) / (freedom + 1);
-    if (freedom == 0) return;
-    for (const double time : seconds)
-      variance += std::pow(std::log(time) - mean, 2) / freedom / (freedom + 1);
-  }
-};
-
-// Welch's interval. A rank test can't reach a corrected level with the five or ten repetitions of a usual
-// run.
-Interval unpaired_interval(const LogMean& base, const LogMean& next, double tail) {
-  const double variance = base.variance + next.variance;
-  double reach = 0;
-  if (variance > 0 && base.freedom > 0 && next.freedom > 0) {
-    const double freedom = 1 / (std::pow(base.variance / variance, 2) / base.freedom +
-                                std::pow(next.variance / variance, 2) / next.freedom);
-    reach = std::sqrt(variance) * quantile(complement(boost::math::students_t(freedom), tail));
-  }
-  constexpr double widest_reach = 14;  // A factor of a million, which still prints as a number.
-  reach = std::min(reach, widest_reach);
-  const double change = next.mean - base.mean;
-  return {std::exp(change), std::exp(change - reach), std::exp(change + reach)};
-}
 
 void compare_rows(Finding& finding, const Both<const bench::ResultRow*>& rows, double tail,
                   bool is_workload) {
@@ -45,24 +13,23 @@ void compare_rows(Finding& finding, const Both<const bench::ResultRow*>& rows, d
   for (const size_t side : {base_side, new_side}) {
     if (rows[side] == nullptr) continue;
     if (rows[side]->failure.empty()) {
-      finding.seconds[side] = std::exp(LogMean(rows[side]->seconds).mean);
+      finding.seconds[side] = measure::student_interval(rows[side]->seconds).estimate;
     } else {
       failures[side] = reported_failure(rows[side]->failure, is_workload);
     }
   }
   if (!finding.settle_presence(failures)) return;
 
-  const LogMean base(rows[base_side]->seconds);
-  const LogMean next(rows[new_side]->seconds);
-  finding.samples = static_cast<int64_t>(std::min(base.freedom, next.freedom)) + 1;
-  finding.ratio = unpaired_interval(base, next, tail);
+  // A rank test can't reach the suite's level with the five or ten repetitions of a usual run.
+  finding.ratio = measure::welch_interval(rows[new_side]->seconds, rows[base_side]->seconds, tail);
+  finding.samples = std::min(std::ssize(rows[base_side]->seconds), std::ssize(rows[new_side]->seconds));
   finding.has_interval = finding.samples > 1;
   if (!finding.has_interval) {
     finding.note =
         "an interval needs each of several --benchmark_repetitions, not one timing or an aggregate";
     return;
   }
-  finding.verdict = judge(*finding.ratio, finding.threshold);
+  finding.verdict = verdict_of(measure::judge(*finding.ratio, thresholds_for(finding.threshold)));
 }
 
 Names differences_in(const Both<bench::ResultFile>& files, const Names& keys) {

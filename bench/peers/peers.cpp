@@ -2,180 +2,175 @@
 
 #include <algorithm>
 
-#include "measure/sampling/statistics.h"
 #include "measure/timing/ceilings.h"
 
 namespace temper::bench {
 namespace {
 
 constexpr double most_rounds = 1000;  // Of a repetition.
-constexpr int least_heat_rounds = 3;
+constexpr int least_screening_rounds = 3;
 
-// An entry that is this much slower than the best of its role is timed only in the heat, to save time.
+// A row that is this much slower than the best of its role keeps its times from the screening, to save time.
 constexpr double out_of_reach = 2;
 
 // A kernel may move its bytes this much faster than the best plain loop does. Beyond that, it moves fewer.
 constexpr double most_lead_over_a_sweep = 1.25;
 
-// Seconds, for each repetition and each of its rounds.
-using Timings = std::vector<std::vector<double>>;
-
-struct Lane {
-  PeerRow* entry;
+// A row with one of its knob settings, as one side of a race.
+struct PeerSide {
+  PeerRow* peer;
   Candidate candidate;
-  Timings timings;
-
-  std::vector<double> medians() const {
-    std::vector<double> result;
-    for (const std::vector<double>& rounds : timings) result.push_back(measure::median(rounds));
-    return result;
-  }
-  double seconds() const { return measure::median(medians()); }
+  size_t index;        // In the race's timings.
+  double seconds = 0;  // Its median there.
 };
 
-using Lanes = std::vector<Lane>;
+using PeerSides = std::vector<PeerSide>;
 
-// A lane for each shot that is right. An entry fails if it has none.
-Lanes check_field(PeerRows& field, measure::Runner& runner) {
-  Lanes lanes;
-  for (PeerRow& entry : field) {
-    std::vector<Knobs> shots{entry.row.candidate.knobs};
-    shots.insert(shots.end(), entry.shots.begin(), entry.shots.end());
-    const size_t before = lanes.size();
-    for (const Knobs& knobs : shots) {
-      const Candidate candidate{entry.row.candidate.impl, knobs};
+// A side for each setting that gives right results. A row fails if it has none.
+PeerSides check_settings(PeerRows& peers, measure::Runner& runner) {
+  PeerSides sides;
+  for (PeerRow& peer : peers) {
+    std::vector<Knobs> settings{peer.row.candidate.knobs};
+    settings.insert(settings.end(), peer.other_settings.begin(), peer.other_settings.end());
+    const size_t before = sides.size();
+    for (const Knobs& knobs : settings) {
+      const Candidate candidate{peer.row.candidate.impl, knobs};
       const measure::Outcome outcome =
-          entry.role == Role::ceiling ? measure::Outcome{}
-                                      : runner.measure(*entry.row.problem, candidate, measure::check_only);
-      if (outcome.ok()) lanes.push_back({&entry, candidate});
-      if (!outcome.ok() && entry.row.failure.empty()) entry.row.failure = outcome.text();
+          peer.role == Role::ceiling ? measure::Outcome{}
+                                     : runner.measure(*peer.row.problem, candidate, measure::check_only);
+      if (outcome.ok()) sides.push_back({&peer, candidate, sides.size()});
+      if (!outcome.ok() && peer.row.failure.empty()) peer.row.failure = outcome.text();
     }
-    if (lanes.size() > before) entry.row.failure.clear();
+    if (sides.size() > before) peer.row.failure.clear();
   }
-  return lanes;
+  return sides;
 }
 
-std::vector<std::vector<double>> race_lanes(const Lanes& lanes, measure::Runner& runner,
-                                            const measure::RaceOptions& options) {
-  std::vector<Candidate> candidates;
-  for (const Lane& lane : lanes) candidates.push_back(lane.candidate);
-  measure::Race race = runner.race(*lanes.front().entry->row.problem, candidates, options);
+measure::Timings race_sides(const PeerSides& sides, measure::Runner& runner,
+                            const measure::RaceOptions& options) {
+  std::vector<Candidate> candidates(sides.size());
+  std::ranges::transform(sides, candidates.begin(), &PeerSide::candidate);
+  measure::Race race = runner.race(*sides.front().peer->row.problem, candidates, options);
   if (!race.outcome.ok()) throw measure::SetUpFailed("the race failed: " + race.outcome.text());
   return std::move(race.seconds);
 }
 
-// Null if none is.
-const Lane* fastest(const Lanes& lanes, FunctionRef<bool(const Lane&)> is_wanted) {
-  const Lane* best = nullptr;
-  for (const Lane& lane : lanes) {
-    if (is_wanted(lane) && (best == nullptr || lane.seconds() < best->seconds())) best = &lane;
+// Null if none is wanted.
+const PeerSide* fastest(const PeerSides& sides, FunctionRef<bool(const PeerSide&)> is_wanted) {
+  const PeerSide* best = nullptr;
+  for (const PeerSide& side : sides) {
+    if (is_wanted(side) && (best == nullptr || side.seconds < best->seconds)) best = &side;
   }
   return best;
 }
 
-// Every shot, in a few rounds that each stand for a repetition. It leaves each entry's fastest.
-Lanes run_heat(Lanes lanes, measure::Runner& runner, int repetitions) {
-  const auto seconds = race_lanes(lanes, runner, {.rounds = std::max(repetitions, least_heat_rounds)});
-  for (size_t i = 0; i < lanes.size(); ++i) {
-    for (const double round : seconds[i]) lanes[i].timings.push_back({round});
+// Lets each of the first rounds stand for a repetition.
+measure::Samples rounds_as_samples(const measure::Timings& timings, size_t count) {
+  measure::Samples samples{std::vector(count, measure::Timings(timings.size()))};
+  for (size_t round = 0; round < count; ++round) {
+    for (size_t side = 0; side < timings.size(); ++side)
+      samples.timings[round][side] = {timings[side][round]};
   }
-  Lanes best;
-  for (const Lane& lane : lanes) {
-    if (&lane == fastest(lanes, [&](const Lane& other) { return other.entry == lane.entry; }))
-      best.push_back(lane);
-  }
-  for (Lane& lane : best) lane.timings.resize(repetitions);
-  return best;
+  return samples;
 }
 
-// The other's time over this one's, for each repetition.
-std::vector<double> paired(const Lane& other, const Lane& lane) {
-  std::vector<double> result(lane.timings.size());
-  for (size_t i = 0; i < result.size(); ++i)
-    result[i] = measure::median(measure::ratios(other.timings[i], lane.timings[i]));
-  return result;
+// How many times as fast as `other` it is.
+double speed_over(const PeerSide& side, const PeerSide& other, const measure::Samples& samples) {
+  return measure::median(samples.ratios(other.index, side.index));
 }
 
 // Of the memory ceiling and the rows that passed their check, the one that shows the most bandwidth.
-const Lane* widest_stream(const Lanes& lanes, const Lane& sweep) {
-  const Lane* widest = &sweep;
+const PeerSide* widest_stream(const PeerSides& sides, const PeerSide& sweep,
+                              const measure::Samples& samples) {
+  const PeerSide* widest = &sweep;
   double most = 1;
-  for (const Lane& lane : lanes) {
-    if (lane.entry->role != Role::own && lane.entry->role != Role::library) continue;
-    if (const double lead = measure::median(paired(sweep, lane));
-        lead > most && lead <= most_lead_over_a_sweep) {
-      widest = &lane;
+  for (const PeerSide& side : sides) {
+    if (side.peer->role != Role::own && side.peer->role != Role::library) continue;
+    if (const double lead = speed_over(side, sweep, samples); lead > most && lead <= most_lead_over_a_sweep) {
+      widest = &side;
       most = lead;
     }
   }
   return widest;
 }
 
-void fill_rows(const Lanes& lanes) {
+void fill_rows(PeerSides& sides, const measure::Samples& samples) {
+  for (PeerSide& side : sides) side.seconds = measure::median(samples.seconds(side.index));
   const auto with_role = [&](Role role) {
-    return fastest(lanes, [&](const Lane& lane) { return lane.entry->role == role; });
+    return fastest(sides, [&](const PeerSide& side) { return side.peer->role == role; });
   };
   const auto named = [&](std::string_view name) {
-    return fastest(lanes, [&](const Lane& lane) { return lane.candidate.impl == name; });
+    return fastest(sides, [&](const PeerSide& side) { return side.candidate.impl == name; });
   };
-  const Lane* const library = with_role(Role::library);
-  const Lane* const fma =
-      fastest(lanes, [](const Lane& lane) { return measure::is_arithmetic_ceiling(lane.candidate.impl); });
-  const Lane* const memory = named(memory_ceiling);
-  const Lane* roofline = nullptr;
+  const PeerSide* const library = with_role(Role::library);
+  const PeerSide* const fma = fastest(
+      sides, [](const PeerSide& side) { return measure::is_arithmetic_ceiling(side.candidate.impl); });
+  const PeerSide* const memory = named(memory_ceiling);
+  const PeerSide* roofline = nullptr;
   if (memory != nullptr) {
     const bool is_held_by_arithmetic =
-        fma != nullptr && fma->entry->is_bound && fma->seconds() > memory->seconds();
-    roofline = is_held_by_arithmetic ? fma : widest_stream(lanes, *memory);
+        fma != nullptr && fma->peer->is_bound && fma->seconds > memory->seconds;
+    roofline = is_held_by_arithmetic ? fma : widest_stream(sides, *memory, samples);
   }
-  const std::map<std::string, const Lane*> others{
+  const std::map<std::string, const PeerSide*> others{
       {over_library, library},
       {over_baseline, with_role(Role::baseline)},
-      {over_default, fastest(lanes, [](const Lane& lane) { return lane.entry->is_default; })},
+      {over_default, fastest(sides, [](const PeerSide& side) { return side.peer->is_default; })},
       {over_copy, named(measure::copy_peer)},
       {of_fma_peak, fma},
       {of_roofline, roofline}};
-  for (const Lane& lane : lanes) {
-    BenchRow& row = lane.entry->row;
-    row.candidate = lane.candidate;
-    row.seconds = lane.medians();
+  for (const PeerSide& side : sides) {
+    BenchRow& row = side.peer->row;
+    row.candidate = side.candidate;
+    row.seconds = samples.seconds(side.index);
     for (const auto& [name, other] : others) {
-      if (other != nullptr) row.counters[name] = measure::median(paired(*other, lane));
+      if (other != nullptr) row.counters[name] = speed_over(side, *other, samples);
     }
-    if (lane.entry->role != Role::ceiling)
+    if (side.peer->role != Role::ceiling)
       mark_above_ceiling(row.counters,
-                         memory != nullptr && &lane == roofline ? measure::median(paired(*memory, lane)) : 0);
+                         memory != nullptr && &side == roofline ? speed_over(side, *memory, samples) : 0);
     if (library == nullptr) continue;
-    const Interval interval = measure::geometric_interval(paired(*library, lane));
+    const Interval interval = measure::geometric_interval(samples.ratios(library->index, side.index));
     row.counters[over_library_low] = interval.low;
     row.counters[over_library_high] = interval.high;
   }
 }
 
-void race_checked(PeerRows& field, measure::Runner& runner, const BenchOptions& options) {
-  const Lanes checked = check_field(field, runner);
-  if (checked.empty()) return;
-  const Lanes heat = run_heat(checked, runner, options.repetitions);
-  fill_rows(heat);
+// Times every setting for a few rounds, and gives each row's fastest. Those times go into the rows.
+PeerSides screen_settings(PeerSides sides, measure::Runner& runner, int repetitions) {
+  const measure::Timings timings =
+      race_sides(sides, runner, {.rounds = std::max(repetitions, least_screening_rounds)});
+  for (PeerSide& side : sides) side.seconds = measure::median(timings[side.index]);
+  PeerSides best;
+  for (const PeerSide& side : sides) {
+    if (&side == fastest(sides, [&](const PeerSide& other) { return other.peer == side.peer; }))
+      best.push_back(side);
+  }
+  fill_rows(best, rounds_as_samples(timings, repetitions));
+  return best;
+}
 
-  Lanes finals;
+void check_and_race(PeerRows& peers, measure::Runner& runner, const BenchOptions& options) {
+  const PeerSides checked = check_settings(peers, runner);
+  if (checked.empty()) return;
+  const PeerSides screened = screen_settings(checked, runner, options.repetitions);
+
+  PeerSides close;
   double round_seconds = 2 * measure::slice_seconds;
-  for (const Lane& lane : heat) {
-    const PeerRow& entry = *lane.entry;
-    const Lane* best = fastest(heat, [&](const Lane& other) { return other.entry->role == entry.role; });
-    if (&entry != &field.front() && !entry.is_default && entry.role != Role::ceiling &&
-        lane.seconds() > out_of_reach * best->seconds()) {
+  for (const PeerSide& side : screened) {
+    const PeerRow& peer = *side.peer;
+    const PeerSide* best =
+        fastest(screened, [&](const PeerSide& other) { return other.peer->role == peer.role; });
+    if (&peer != &peers.front() && !peer.is_default && peer.role != Role::ceiling &&
+        side.seconds > out_of_reach * best->seconds) {
       continue;
     }
-    finals.push_back({lane.entry, lane.candidate});
-    round_seconds = std::max(round_seconds, 2 * lane.seconds());
+    close.push_back({side.peer, side.candidate, close.size()});
+    round_seconds = std::max(round_seconds, 2 * side.seconds);
   }
   const auto rounds = static_cast<int>(std::min(std::ceil(options.min_seconds / round_seconds), most_rounds));
-  for (int repetition = 0; repetition < options.repetitions; ++repetition) {
-    const auto seconds = race_lanes(finals, runner, {.rounds = rounds, .fresh = true});
-    for (size_t i = 0; i < finals.size(); ++i) finals[i].timings.push_back(seconds[i]);
-  }
-  fill_rows(finals);
+  const auto take_sample = [&] { return race_sides(close, runner, {.rounds = rounds, .fresh = true}); };
+  fill_rows(close, measure::take_samples(take_sample, measure::after_samples(options.repetitions)));
 }
 
 }  // namespace
@@ -193,12 +188,12 @@ std::string ceiling_remark(const std::map<std::string, double>& counters) {
   return fmt::format("{:.0f}% above the machine's measured ceiling", 100 * (counters.at(above_ceiling) - 1));
 }
 
-void race_peer_rows(PeerRows& field, measure::Runner& runner, const BenchOptions& options) {
+void race_peer_rows(PeerRows& peers, measure::Runner& runner, const BenchOptions& options) {
   try {
-    race_checked(field, runner, options);
+    check_and_race(peers, runner, options);
   } catch (const measure::SetUpFailed& error) {
-    for (PeerRow& entry : field) {
-      if (entry.row.failure.empty()) entry.row.failure = error.what();
+    for (PeerRow& peer : peers) {
+      if (peer.row.failure.empty()) peer.row.failure = error.what();
     }
   }
 }

@@ -1,4 +1,5 @@
-// Every way to run a workload, timed in the same interleaved rounds, so that their ratios can be trusted.
+// `bench --peers`: every way to run a workload, temper's and the libraries', timed in the same interleaved
+// rounds as the machine's ceilings, so that their ratios can be trusted.
 #pragma once
 
 #include "bench/benchmark_runner.h"
@@ -28,10 +29,11 @@ std::string ceiling_remark(const std::map<std::string, double>& counters);
 // Adds `above_ceiling` if that share of a ceiling, or one among the counters, is over 100% when rounded.
 void mark_above_ceiling(std::map<std::string, double>& counters, double share = 0);
 
+// One way to run the workload, or a ceiling.
 struct PeerRow {
   BenchRow row;  // Its label is the workload's, a slash, and the implementation.
   Role role = Role::own;
-  std::vector<Knobs> shots;  // Knobs to try besides the row's. It keeps the fastest.
+  std::vector<Knobs> other_settings;  // Knobs to try besides the row's. It keeps the fastest.
   bool is_default = false;
   // False for a ceiling that is only there for scale, since the workload could do with less arithmetic.
   bool is_bound = true;
@@ -45,6 +47,6 @@ PeerRows peer_rows_of(const BenchRow& chosen, const Selection& selection, const 
                       const Workload& workload, const Target& target, const Filter& filter);
 
 // Checks them, and fills in the times and counters of those that pass.
-void race_peer_rows(PeerRows& field, measure::Runner& runner, const BenchOptions& options);
+void race_peer_rows(PeerRows& peers, measure::Runner& runner, const BenchOptions& options);
 
 }  // namespace temper::bench

@@ -1,3 +1,4 @@
+// Decides who is in a race of `bench --peers`.
 #include <algorithm>
 
 #include "bench/peers/peers.h"
@@ -7,20 +8,20 @@
 namespace temper::bench {
 namespace {
 
-class FieldMaker {
+class PeerRowsBuilder {
  public:
-  explicit FieldMaker(const BenchRow& chosen) : chosen_(chosen) {}
+  explicit PeerRowsBuilder(const BenchRow& chosen) : chosen_(chosen) {}
 
-  // The entry of that candidate, which is added if it is new.
+  // The row of that candidate, which is added if it is new.
   PeerRow& add(const Candidate& candidate, const std::string& source) {
     const auto same =
-        std::ranges::find(field, candidate, [](const PeerRow& entry) { return entry.row.candidate; });
-    if (same != field.end()) return *same;
+        std::ranges::find(rows, candidate, [](const PeerRow& other) { return other.row.candidate; });
+    if (same != rows.end()) return *same;
     const bool is_second = std::ranges::any_of(
-        field, [&](const PeerRow& entry) { return entry.row.candidate.impl == candidate.impl; });
+        rows, [&](const PeerRow& other) { return other.row.candidate.impl == candidate.impl; });
     const std::string label =
         fmt::format("{}/{}{}", chosen_.label, candidate.impl, is_second ? "/default" : "");
-    return field.emplace_back(PeerRow{{label, chosen_.problem, candidate, source}});
+    return rows.emplace_back(PeerRow{{label, chosen_.problem, candidate, source}});
   }
 
   void add_own(const Selection& selection, const std::vector<Alternative>& alternatives) {
@@ -45,22 +46,22 @@ class FieldMaker {
       if (alternative.obstacle || !alternative.implementation->is_extern ||
           alternative.name() == onednn_primitive_name)
         continue;
-      PeerRow& entry = add({alternative.name(), alternative.default_knobs}, "library");
-      entry.role = Role::library;
-      if (!target.gpu && &entry != &field.front())
-        entry.shots = on_one_and_all(target, {alternative.default_knobs});
-      std::erase(entry.shots, alternative.default_knobs);
+      PeerRow& added = add({alternative.name(), alternative.default_knobs}, "library");
+      added.role = Role::library;
+      if (!target.gpu && &added != &rows.front())
+        added.other_settings = on_one_and_all(target, {alternative.default_knobs});
+      std::erase(added.other_settings, alternative.default_knobs);
     }
   }
 
   void add_peer(const Peer& peer) {
     constexpr std::array sources{"", "library", "baseline", "ceiling"};
-    PeerRow& entry = add({peer.name, peer.shots.front()}, sources.at(static_cast<size_t>(peer.role)));
-    entry.role = peer.role;
-    entry.shots.assign(peer.shots.begin() + 1, peer.shots.end());
+    PeerRow& added = add({peer.name, peer.shots.front()}, sources.at(static_cast<size_t>(peer.role)));
+    added.role = peer.role;
+    added.other_settings.assign(peer.shots.begin() + 1, peer.shots.end());
   }
 
-  PeerRows field;
+  PeerRows rows;
 
  private:
   const BenchRow& chosen_;
@@ -70,21 +71,21 @@ class FieldMaker {
 
 PeerRows peer_rows_of(const BenchRow& chosen, const Selection& selection, const Registry& registry,
                       const Workload& workload, const Target& target, const Filter& filter) {
-  FieldMaker maker(chosen);
-  maker.add(chosen.candidate, chosen.source);
-  maker.add_own(selection, find_alternatives(registry, workload, target, filter));
-  maker.add_externs(find_alternatives(registry, workload, target, {}), target);
-  for (const Peer& peer : find_peers(registry, workload, target)) maker.add_peer(peer);
+  PeerRowsBuilder builder(chosen);
+  builder.add(chosen.candidate, chosen.source);
+  builder.add_own(selection, find_alternatives(registry, workload, target, filter));
+  builder.add_externs(find_alternatives(registry, workload, target, {}), target);
+  for (const Peer& peer : find_peers(registry, workload, target)) builder.add_peer(peer);
   if (target.gpu) {
-    maker.add({measure::copy_peer}, "driver").role = Role::ceiling;
+    builder.add({measure::copy_peer}, "driver").role = Role::ceiling;
   } else if (const char* name = measure::arithmetic_ceiling_of(workload)) {
-    maker.add({name}, "ceiling").role = Role::ceiling;
+    builder.add({name}, "ceiling").role = Role::ceiling;
   } else if (workload.cost().flops > 0 && is_float(workload.anchor().inputs[0].dtype)) {
-    PeerRow& entry = maker.add({measure::fma_ceiling}, "ceiling");
-    entry.role = Role::ceiling;
-    entry.is_bound = false;
+    PeerRow& added = builder.add({measure::fma_ceiling}, "ceiling");
+    added.role = Role::ceiling;
+    added.is_bound = false;
   }
-  return std::move(maker.field);
+  return std::move(builder.rows);
 }
 
 }  // namespace temper::bench

@@ -1,9 +1,10 @@
 #include "bench/report/knob_effects.h"
 
 #include <algorithm>
-#include <boost/math/distributions/fisher_f.hpp>
 #include <cmath>
 #include <numeric>
+
+#include "measure/sampling/distributions.h"
 
 namespace temper::bench {
 namespace {
@@ -37,8 +38,7 @@ KnobFit fit_knob(const KnobGroups& groups, const std::vector<double>& residuals,
     between += std::ssize(group) * std::pow(mean_at(residuals, group), 2);
   // Times that differ by less than a thousandth don't differ.
   const double noise = std::max((sum_of_squares(residuals) - between) / (freedom - used), 1e-6);
-  return {cdf(complement(boost::math::fisher_f(used, freedom - used), between / used / noise)),
-          between - used * noise};
+  return {measure::fisher_tail(used, freedom - used, between / used / noise), between - used * noise};
 }
 
 // Takes the knob's effect out of the residuals.

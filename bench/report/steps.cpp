@@ -1,11 +1,11 @@
 #include "bench/report/steps.h"
 
 #include <algorithm>
-#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
+#include "measure/sampling/distributions.h"
 #include "measure/sampling/statistics.h"
 
 namespace temper::bench {
@@ -123,7 +123,7 @@ std::vector<Level> find_levels(std::span<const TimedRun> runs) {
   if (edges.size() > 2) {
     const auto count = static_cast<double>(times.size());
     const double noise = std::max(noise_between_runs(times), measure::median(errors));
-    const double in_errors = -quantile(boost::math::students_t(count - 2), false_step_chance / count);
+    const double in_errors = measure::student_critical_value(count - 2, false_step_chance / count);
     keep_only_steps(times, noise * in_errors, edges);
   }
   std::vector<Level> levels;

@@ -1,4 +1,6 @@
-// What a fixture builds besides candidates, only to be timed beside them.
+// The machine's ceilings: how fast it can do a workload's arithmetic, or copy its bytes, and nothing else.
+// They are timed beside candidates to show how far those are from the limit, and to notice one that skips
+// work.
 #pragma once
 
 #include "measure/problem.h"

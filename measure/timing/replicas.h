@@ -1,3 +1,6 @@
+// Copies of a workload's tensors, which timed calls use in rotation. For a cold timing there are so many that
+// the cache has lost each before it is used again. For small tensors that would be thousands, so there the
+// cache is emptied between rounds of a few dozen.
 #pragma once
 
 #include "measure/problem.h"
@@ -6,9 +9,6 @@ namespace temper::measure {
 
 using Bytes = std::span<const std::byte>;
 
-// Copies of a workload's tensors, for timed calls to take in turn. Cold, there are so many that the cache has
-// lost each before its turn comes again. For small tensors that would be thousands, so there the cache is
-// emptied between rounds of a few dozen.
 class Replicas {
  public:
   struct Tensors {

@@ -1,3 +1,4 @@
+// Finds how many calls fill a slice of a given length, since one call may be too short for the clock.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 
 namespace temper::measure {
 
-// How a runnable fills a slice.
 struct Slice {
   int64_t calls;
   double call_seconds;

@@ -8,7 +8,6 @@
 #include "core/system/host.h"
 #include "device/gpu/driver.h"
 #include "measure/budget.h"
-#include "measure/sampling/statistics.h"
 #include "measure/timing/slice.h"
 
 namespace temper::measure {
@@ -24,7 +23,7 @@ constexpr double device_slice_seconds = slice_seconds / 4;
 // The ceilings are measured too, and some algorithms need fewer operations than are counted.
 constexpr double far_beyond_ceiling = 1.5;
 
-constexpr double endurance_seconds = 0.02;  // A user's kernel is called for this long before its battery.
+constexpr double endurance_seconds = 0.02;  // A user's kernel is called for this long before the hard inputs.
 
 // The median of five slices, or of fewer if they are long. This only has to find the finalists.
 Slice screen(Runnable& runnable, double slice, double hopeless_seconds, size_t most = 5) {
@@ -36,7 +35,7 @@ Slice screen(Runnable& runnable, double slice, double hopeless_seconds, size_t m
   return {size.calls, median(slices)};
 }
 
-void insist(const std::optional<std::string>& mistake, const std::string& when = "") {
+void throw_if_wrong(const std::optional<std::string>& mistake, const std::string& when = "") {
   if (mistake) throw WrongResult(when + *mistake);
 }
 
@@ -138,12 +137,12 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
   try {
     const std::unique_ptr<Runnable> runnable = fixture.build(candidate);
     blame = Status::crashed;
-    insist(runnable->check());
+    throw_if_wrong(runnable->check());
     Outcome outcome;
     if (options.timed) {
       outcome = time_trial(*runnable, fixture, options);
     } else {
-      insist(runnable->check_on_changed_inputs(), "in a later call, after its inputs had changed, ");
+      throw_if_wrong(runnable->check_on_changed_inputs(), "in a later call, after its inputs had changed, ");
     }
     if (options.checks_hard_inputs(problem, candidate)) {
       // A kernel that keeps state can be right at first, and do less once it has been called often.
@@ -153,7 +152,7 @@ Outcome LocalRunner::measure(const Problem& problem, const Candidate& candidate,
         while (steady_seconds() < end) runnable->time(calls);
         runnable->time_and_check(calls);
       }
-      insist(runnable->check_on_hard_inputs(options.range));
+      throw_if_wrong(runnable->check_on_hard_inputs(options.range));
     }
     return outcome;
   } catch (const std::exception&) {
@@ -176,7 +175,7 @@ Outcome LocalRunner::time_trial(Runnable& runnable, Fixture& fixture, const Meas
     runnable.time_and_check(size.calls);
     if (runnable.gains_by_repeated_inputs() != was_timed_on_new_inputs)
       size = screen(runnable, slice_, options.hopeless_seconds);
-    insist(runnable.check(), "in a later call, ");
+    throw_if_wrong(runnable.check(), "in a later call, ");
   }
   outcome.seconds = size.call_seconds;
   if (runnable.gains_by_repeated_inputs())
@@ -215,13 +214,13 @@ Race LocalRunner::race(const Problem& problem, std::span<const Candidate> candid
       if (std::exchange(previous, i) != i && sizes[i].calls > 1) runnables[i]->time(1);
       return runnables[i]->time(sizes[i].calls);
     };
-    Race result{.seconds = std::vector<std::vector<double>>(candidates.size())};
     const LoadMeter load;
-    for (int round = 0; round < options.rounds; ++round) {
-      std::ranges::shuffle(order, order_);
-      for (const size_t i : order) result.seconds[i].push_back(slice(i));
-      std::ranges::reverse(order);
-      for (const size_t i : order) result.seconds[i].back() = std::sqrt(result.seconds[i].back() * slice(i));
+    Race result{.seconds = time_rounds({order, &order_}, slice,
+                                       after_rounds(2 * static_cast<size_t>(options.rounds)))};
+    for (std::vector<double>& seconds : result.seconds) {
+      for (size_t i = 0; i < seconds.size() / 2; ++i)
+        seconds[i] = std::sqrt(seconds[2 * i] * seconds[2 * i + 1]);
+      seconds.resize(seconds.size() / 2);
     }
     result.outcome.was_under_load = !device_.has_own_clock() && load.is_high();
     return result;

@@ -1,3 +1,5 @@
+// The Runner that builds, checks and times candidates in this process, with no protection from them. It is
+// what runs inside a worker.
 #pragma once
 
 #include <list>
@@ -11,7 +13,6 @@ namespace temper::measure {
 // all.
 constexpr double longest_spin_seconds = 0.25;
 
-// Runs candidates in this process, with no protection from them. It is what a worker runs.
 class LocalRunner final : public Runner {
  public:
   // `seed` decides the inputs, and `order_seed` the order of a race.

@@ -1,3 +1,4 @@
+// A worker as its parent sees it: this binary, started again, answering the requests of protocol.h.
 #pragma once
 
 #include "measure/workers/child_process.h"
@@ -5,7 +6,6 @@
 
 namespace temper::measure {
 
-// This binary, started again as a worker.
 class WorkerProcess {
  public:
   WorkerProcess()

@@ -13,9 +13,9 @@ constexpr double start_timeout_seconds = 30;
 constexpr double gpu_timeout_seconds = 15;   // A GPU's BLAS loads hundreds of megabytes on first use.
 constexpr double cold_timeout_seconds = 10;  // Weights are packed for every replica.
 
-// A battery has a few dozen cases, or as many more of a small problem as take about a second.
-constexpr double battery_timeout_seconds = 4;
-constexpr double checks_a_battery = 50;
+// The hard inputs are a few dozen cases, or as many more of a small problem as take about a second.
+constexpr double hard_inputs_timeout_seconds = 4;
+constexpr double most_hard_cases = 50;
 
 // Scalar code on one slow core. Anything slower than this could not win anyway.
 double slow_call_seconds(const Problem& problem) {
@@ -48,37 +48,38 @@ void WorkerRunner::announce(const Problem& problem, const Candidate& candidate) 
   if (needs_compiling(problem, candidate, is_gpu_)) pool_.announce(problem, candidate);
 }
 
-// The battery is a request of its own, so that a kernel which hangs at once is not given that long.
+// The hard inputs are a request of their own, so that a kernel which hangs at once is not given that long.
 Outcome WorkerRunner::measure(const Problem& problem, const Candidate& candidate,
                               const MeasureOptions& options) {
   const double start = steady_seconds();
   Outcome outcome = run_trial(problem, candidate, options);
   if (!outcome.ok() || !options.checks_hard_inputs(problem, candidate)) return outcome;
-  BatteryTerms& terms = batteries_[problem.recipe()];
-  terms.slowest_check_seconds = std::max(terms.slowest_check_seconds, steady_seconds() - start);
-  if (!terms.is_settled) settle_range(problem, terms, options.patience);
-  const Outcome on_hard_inputs = terms.range ? run_battery(problem, candidate, options.patience) : Outcome();
+  HardInputState& state = hard_input_states_[problem.recipe()];
+  state.slowest_check_seconds = std::max(state.slowest_check_seconds, steady_seconds() - start);
+  if (!state.is_settled) settle_range(problem, state, options.patience);
+  const Outcome on_hard_inputs =
+      state.range ? run_hard_inputs(problem, candidate, options.patience) : Outcome();
   return on_hard_inputs.ok() ? outcome : on_hard_inputs;
 }
 
-void WorkerRunner::settle_range(const Problem& problem, BatteryTerms& terms, double patience) {
+void WorkerRunner::settle_range(const Problem& problem, HardInputState& state, double patience) {
   const std::optional<Candidate> reference = problem.stand_in_reference();
-  if (reference && !run_trial(problem, *reference, check_only).ok()) terms.range.reset();
-  while (reference && terms.range && !run_battery(problem, *reference, patience).ok())
-    terms.range = terms.range == InputRange::any ? std::optional(InputRange::usual) : std::nullopt;
-  terms.is_settled = true;
+  if (reference && !run_trial(problem, *reference, check_only).ok()) state.range.reset();
+  while (reference && state.range && !run_hard_inputs(problem, *reference, patience).ok())
+    state.range = state.range == InputRange::any ? std::optional(InputRange::usual) : std::nullopt;
+  state.is_settled = true;
 }
 
-Outcome WorkerRunner::run_battery(const Problem& problem, const Candidate& candidate, double patience) {
-  const BatteryTerms& terms = batteries_.at(problem.recipe());
+Outcome WorkerRunner::run_hard_inputs(const Problem& problem, const Candidate& candidate, double patience) {
+  const HardInputState& state = hard_input_states_.at(problem.recipe());
   const Request request{
       .verb = Request::Verb::measure,
       .recipe = problem.recipe(),
       .candidates = {candidate},
-      .measure = {.timed = false, .hard_inputs = HardInputCheck::always, .range = *terms.range}};
-  const double least_seconds = is_gpu_ ? gpu_timeout_seconds : battery_timeout_seconds;
+      .measure = {.timed = false, .hard_inputs = HardInputCheck::always, .range = *state.range}};
+  const double least_seconds = is_gpu_ ? gpu_timeout_seconds : hard_inputs_timeout_seconds;
   return run(worker_, problem, request,
-             patience * (least_seconds + checks_a_battery * terms.slowest_check_seconds))
+             patience * (least_seconds + most_hard_cases * state.slowest_check_seconds))
       .outcome;
 }
 

@@ -1,3 +1,5 @@
+// The Runner that commands use. It runs candidates in a worker process, so that a crash, a hang or a stray
+// write costs only that trial, and it works out how long each request may take.
 #pragma once
 
 #include "measure/workers/build_pool.h"
@@ -5,7 +7,6 @@
 
 namespace temper::measure {
 
-// Runs candidates in a worker process, so that a crash, a hang or a stray write costs only that trial.
 class WorkerRunner final : public Runner {
  public:
   // Rejects a target that can't run here. The plugins are those that its problems need.
@@ -21,16 +22,16 @@ class WorkerRunner final : public Runner {
   void announce(const Problem& problem, const Candidate& candidate) override;
 
  private:
-  // What is known of running one problem's battery.
-  struct BatteryTerms {
+  // What is known of checking one problem on the hard inputs.
+  struct HardInputState {
     double slowest_check_seconds = 0;
     bool is_settled = false;
     std::optional<InputRange> range = InputRange::any;  // Nothing if its stand-in reference takes none.
   };
 
   Outcome run_trial(const Problem& problem, const Candidate& candidate, const MeasureOptions& options);
-  Outcome run_battery(const Problem& problem, const Candidate& candidate, double patience);
-  void settle_range(const Problem& problem, BatteryTerms& terms, double patience);
+  Outcome run_hard_inputs(const Problem& problem, const Candidate& candidate, double patience);
+  void settle_range(const Problem& problem, HardInputState& state, double patience);
 
   // Starts the worker if there is none, and drops it after any failure, since its memory can't be trusted.
   Race run(std::unique_ptr<WorkerProcess>& worker, const Problem& problem, const Request& request,
@@ -43,7 +44,7 @@ class WorkerRunner final : public Runner {
   TimingLock timing_lock_;
   BuildPool pool_;
   std::unique_ptr<WorkerProcess> worker_;
-  std::map<std::string, BatteryTerms> batteries_;  // By recipe.
+  std::map<std::string, HardInputState> hard_input_states_;  // By recipe.
 };
 
 }  // namespace temper::measure

@@ -10,7 +10,7 @@
 
 #include "import/suites/builtin_suites.h"
 #include "measure/budget.h"
-#include "measure/sampling/statistics.h"
+#include "measure/sampling/sampler.h"
 #include "measure/workers/local_runner.h"
 #include "schedules/builtin.h"
 #include "schedules/dispatch/select.h"
@@ -44,19 +44,17 @@ std::pair<double, std::vector<Interval>> race_choices(Runner& runner, const Prob
   for (const Candidate& candidate : chosen) {
     if (std::ranges::count(distinct, candidate) == 0) distinct.push_back(candidate);
   }
-  std::vector<double> first;
-  std::vector<std::vector<double>> over_first(distinct.size());
-  for (int sample = 0; sample < samples; ++sample) {
+  const auto take_sample = [&] {
     const Race race = runner.race(problem, distinct, {.rounds = 3, .fresh = true});
     if (!race.outcome.ok()) fail("{}: {}", problem.key(), race.outcome.text());
-    first.push_back(median(race.seconds.front()));
-    for (size_t i = 0; i < distinct.size(); ++i)
-      over_first[i].push_back(median(ratios(race.seconds[i], race.seconds.front())));
-  }
+    return race.seconds;
+  };
+  const Samples taken = take_samples(take_sample, after_samples(samples));
   std::vector<Interval> intervals(chosen.size());
   for (size_t i = 0; i < chosen.size(); ++i)
-    intervals[i] = geometric_interval(over_first[std::ranges::find(distinct, chosen[i]) - distinct.begin()]);
-  return {median(first), intervals};
+    intervals[i] =
+        geometric_interval(taken.ratios(std::ranges::find(distinct, chosen[i]) - distinct.begin(), 0));
+  return {median(taken.seconds(0)), intervals};
 }
 
 void race_tables(const Registry& registry, const Suite& suite, int threads, const Names& files) {

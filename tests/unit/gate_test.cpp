@@ -6,7 +6,6 @@
 #include "bench/gate/live/normal_run.h"
 #include "bench/gate/output/markup.h"
 #include "bench/gate/rules.h"
-#include "bench/gate/sequential_test.h"
 #include "bench/gate/worker/serve.h"
 #include "device/cpu/cpu_device.h"
 #include "measure/sampling/statistics.h"
@@ -21,7 +20,7 @@ using ::testing::HasSubstr;
 
 TEST(Gate, VerdictsFollowTheirDefinitions) {
   const auto at_three_percent = [](double estimate, double low, double high) {
-    return judge({estimate, low, high}, 0.03);
+    return verdict_of(judge({estimate, low, high}, thresholds_for(0.03)));
   };
   EXPECT_EQ(at_three_percent(1.031, 1.011, 1.05), Verdict::slower);
   EXPECT_EQ(at_three_percent(1.031, 1.009, 1.05), Verdict::inconclusive);
@@ -31,11 +30,15 @@ TEST(Gate, VerdictsFollowTheirDefinitions) {
   EXPECT_EQ(at_three_percent(0.96, 0.9, 1), Verdict::unchanged);
 }
 
+// Its calls are as long as a normal run, so samples of one kind decide.
 Finding decide(const std::function<double()>& draw, int64_t suite_size = 20, int most_samples = 10'000) {
-  SequentialTest test(0.03, suite_size, 1);
-  for (int i = 0; i < most_samples && test.wants_more(); ++i) test.add(draw());
+  Decision decision(0.03, suite_size, {1, 1});
+  for (int i = 0; i < most_samples && decision.next_sample(); ++i) {
+    const double ratio = draw();
+    decision.add(SampleKind::short_slices, {ratio, {1, ratio}}, 2);
+  }
   Finding finding;
-  test.conclude(finding);
+  decision.conclude(finding);
   return finding;
 }
 
@@ -94,16 +97,17 @@ TEST(Gate, HeavyNoiseCostsSamplesButNotVerdicts) {
   }
 }
 
-// A sample of short turns takes 30 ms, and a pair of normal-length runs 2 s. The base's calls take `growth`
-// times as long in a run as in a turn.
-Finding decide_by_both(const std::function<double()>& turns, const std::function<double()>& runs,
+// A sample of short slices takes 30 ms, and a pair of normal-length runs 2 s. The base's calls take `growth`
+// times as long in a run as in a slice.
+Finding decide_by_both(const std::function<double()>& slices, const std::function<double()>& runs,
                        double budget_seconds = 1000, double growth = 1) {
   Decision decision(0.03, 20, {1e-6, 1e-6});
-  for (Need need = decision.need(); need != Need::nothing && decision.spent_seconds() < budget_seconds;
-       need = decision.need()) {
-    const double ratio = need == Need::short_turns ? turns() : runs();
-    const double seconds = need == Need::short_turns ? 1e-6 : 1e-6 * growth;
-    decision.add(need, {ratio, {seconds, seconds * ratio}}, need == Need::short_turns ? 0.03 : 2);
+  for (auto kind = decision.next_sample(); kind && decision.spent_seconds() < budget_seconds;
+       kind = decision.next_sample()) {
+    const bool is_run = kind == SampleKind::normal_run;
+    const double ratio = is_run ? runs() : slices();
+    const double seconds = is_run ? 1e-6 * growth : 1e-6;
+    decision.add(*kind, {ratio, {seconds, seconds * ratio}}, is_run ? 2 : 0.03);
   }
   Finding finding;
   decision.conclude(finding);
@@ -115,25 +119,25 @@ std::function<double()> noisy(double truth, double scale, std::mt19937_64& rando
   return [=, &random] { return truth * std::exp(scale * std::student_t_distribution<double>(3)(random)); };
 }
 
-TEST(Gate, NormalRunsOverruleShortTurns) {
+TEST(Gate, NormalRunsOverruleShortSlices) {
   struct Case {
-    double turns;
+    double slices;
     double runs;
     Verdict verdict;
   };
   std::mt19937_64 random(2);
-  for (const auto [turns, runs, verdict] : {Case{1, 3, Verdict::slower},
-                                            {1, 1.1, Verdict::slower},
-                                            {7, 0.8, Verdict::faster},
-                                            {1.2, 1, Verdict::unchanged},
-                                            {0.8, 1.2, Verdict::slower},
-                                            {7, 1.2, Verdict::slower}}) {
+  for (const auto [slices, runs, verdict] : {Case{1, 3, Verdict::slower},
+                                             {1, 1.1, Verdict::slower},
+                                             {7, 0.8, Verdict::faster},
+                                             {1.2, 1, Verdict::unchanged},
+                                             {0.8, 1.2, Verdict::slower},
+                                             {7, 1.2, Verdict::slower}}) {
     int right = 0;
     for (int run = 0; run < 50; ++run) {
-      const Finding found = decide_by_both(noisy(turns, 0.01, random), noisy(runs, 0.01, random));
+      const Finding found = decide_by_both(noisy(slices, 0.01, random), noisy(runs, 0.01, random));
       right += found.verdict == verdict && std::abs(found.ratio->estimate / runs - 1) < 0.04 ? 1 : 0;
     }
-    EXPECT_GE(right, 48) << turns << " " << runs;
+    EXPECT_GE(right, 48) << slices << " " << runs;
   }
 }
 
@@ -155,7 +159,7 @@ TEST(Gate, EqualSidesRaiseNoAlarmHoweverNoisyTheirNormalRuns) {
   }
 }
 
-TEST(Gate, NoisyRunsDontHideWhatShortTurnsFind) {
+TEST(Gate, NoisyRunsDontHideWhatShortSlicesFind) {
   std::mt19937_64 random(4);
   for (const double scale : {0.01, 0.05}) {
     int caught = 0;
@@ -195,7 +199,7 @@ TEST(Gate, ACostWithNoSteadyMeanIsInconclusiveForThatReason) {
   EXPECT_THAT(found.note, HasSubstr("no steady mean: normal-length runs gave ratios from 0.60 to 1.50"));
 }
 
-TEST(Gate, ShortTurnsAloneDecideNothing) {
+TEST(Gate, ShortSlicesAloneDecideNothing) {
   const auto same = [] { return 1.0; };
   EXPECT_EQ(decide_by_both(same, same, 0.2).verdict, Verdict::inconclusive);
   EXPECT_EQ(decide_by_both(same, same, 0.3).verdict, Verdict::unchanged);

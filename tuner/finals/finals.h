@@ -1,9 +1,8 @@
-// Turns a search's noisy timings into a decision that can be trusted.
+// The finals, which pick a task's winner from the noisy timings of its search.
 //
 // The fastest single timing of many is mostly the luckiest. So the leaders race in interleaved rounds, and
-// the slower half is dropped after each. The survivor has still been picked for looking fast, so it replaces
-// the incumbent, or else the baseline, only if it wins again in samples that played no part in picking it,
-// each from a new process.
+// the slower half is dropped after each stage. The survivor has still been picked for looking fast, so it
+// replaces the table's entry, or else the default, only if it also wins the challenge in challenge.h.
 #pragma once
 
 #include "measure/runner.h"

@@ -91,7 +91,7 @@ std::optional<Names> LiveWorker::ask(const Message& request, double extra_timeou
   const Message reply = message_of(response.line);
   if (reply[0] == "ok") return Names(reply.begin() + 1, reply.end());
   if (reply[0] == "absent") {
-    excuse_ = reply.size() > 1 ? reply[1] : "";
+    skip_reason_ = reply.size() > 1 ? reply[1] : "";
     return std::nullopt;
   }
   if (reply[0] == "error" && reply.size() > 1)
@@ -115,7 +115,7 @@ Timing LiveWorker::time(double run_seconds, int cpu, double extra_timeout_second
   return {1e-9 * static_cast<double>(std::max<int64_t>(*nanoseconds, 1)), calls};
 }
 
-void LiveWorker::stand_back() {
+void LiveWorker::wait_until_idle() {
   for (const double start = measure::steady_seconds(); host::running_threads(pid_) > 0;) {
     if (!is_stopped_ && measure::steady_seconds() - start > longest_spin_seconds) {
       process_.signal(SIGSTOP);

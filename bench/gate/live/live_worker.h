@@ -1,4 +1,5 @@
-// The gate's end of the protocol in worker/serve.h.
+// One side's program, running as a worker that the gate sends requests to. This is the gate's end of the
+// protocol in bench/gate/worker/serve.h.
 #pragma once
 
 #include "bench/gate/findings.h"
@@ -42,7 +43,7 @@ class LiveWorker {
   // `seconds_left` is not positive.
   std::optional<Names> ask(const Message& request, double extra_timeout_seconds = 0);
 
-  const std::string& excuse() const { return excuse_; }  // For the latest lack or skip.
+  const std::string& skip_reason() const { return skip_reason_; }  // Of the latest `absent`.
 
   // Lets it exit, and says what went wrong if anything did.
   std::optional<std::string> finish();
@@ -54,7 +55,7 @@ class LiveWorker {
   Timing time(double run_seconds, int cpu, double extra_timeout_seconds = 0);
 
   // Returns once it takes no CPU from the other side.
-  void stand_back();
+  void wait_until_idle();
 
   std::function<double()> seconds_left;
 
@@ -70,7 +71,7 @@ class LiveWorker {
   Descriptor output_;
   measure::ChildProcess process_;
   std::string kind_;
-  std::string excuse_;
+  std::string skip_reason_;
   int64_t pid_ = 0;
   bool is_stopped_ = false;
 };

@@ -8,8 +8,8 @@ namespace temper::gate {
 // A machine's speed changes by 10% from one second to the next, so the runs are interleaved where they can
 // be.
 enum class RunStyle : uint8_t {
-  // temper's workers keep a workload's state between requests, so a run can be cut into turns.
-  in_turns,
+  // temper's workers keep a workload's state between requests, so a run can be cut into slices.
+  in_slices,
   // Google Benchmark's run can't be cut. If both runs share one CPU, the kernel interleaves them, and each
   // takes twice as long. That is fair only to a benchmark that computes on one thread, and never waits.
   sharing_a_cpu,

@@ -12,15 +12,14 @@ namespace temper::gate {
 namespace {
 
 // A benchmark that both sides can run, until it is decided.
-struct Contest {
+struct Comparison {
   const Subject& subject;
   Finding& finding;
   RunPlan plan;
   Decision decision;
   bool has_failed = false;
 
-  Need need() const { return has_failed ? Need::nothing : decision.need(); }
-  bool is_open() const { return need() != Need::nothing; }
+  bool is_open() const { return !has_failed && decision.next_sample(); }
 };
 
 // What running a benchmark once on each side showed.
@@ -33,17 +32,17 @@ struct Examined {
 };
 
 // Each pass over the benchmarks has these stages, and a new pair of workers for each.
-enum class Stage : uint8_t { short_turns, normal_runs, runs_sharing_a_cpu };
+enum class Stage : uint8_t { short_slices, normal_runs, runs_sharing_a_cpu };
 
-Stage stage_of(const Contest& contest) {
-  if (contest.need() == Need::short_turns) return Stage::short_turns;
-  return contest.plan.style == RunStyle::sharing_a_cpu ? Stage::runs_sharing_a_cpu : Stage::normal_runs;
+Stage stage_of(const Comparison& comparison) {
+  if (comparison.decision.next_sample() == SampleKind::short_slices) return Stage::short_slices;
+  return comparison.plan.style == RunStyle::sharing_a_cpu ? Stage::runs_sharing_a_cpu : Stage::normal_runs;
 }
 
 // Google Benchmark puts the clock in the name. A manual time may be a device's, which sharing would not
 // halve.
 RunPlan first_plan(const Subject& subject, bool is_workload) {
-  if (is_workload) return {RunStyle::in_turns};
+  if (is_workload) return {RunStyle::in_slices};
   const auto says = [&](const char* clock) { return subject.name.find(clock) != std::string::npos; };
   return {says("/manual_time") ? RunStyle::one_after_the_other : RunStyle::sharing_a_cpu, says("/real_time")};
 }
@@ -61,13 +60,13 @@ class Gate {
     Examined examined{&subject, {.name = subject.name}, first_plan(subject, is_workload)};
     Finding& finding = examined.finding;
     Both<std::optional<Failure>> failures;
-    Both<std::optional<Failure>> excuses;
+    Both<std::optional<Failure>> absences;
     for (const size_t side : {base_side, new_side}) {
       try {
         if (subject.is_listed[side] && !examine(side, examined))
-          excuses[side] = {finding.note = pair()[side].excuse(), Failure::Cause::reported};
+          absences[side] = {finding.note = pair()[side].skip_reason(), Failure::Cause::reported};
       } catch (const WorkerFailed& error) {
-        excuses[side] = failures[side] = error.failure;
+        absences[side] = failures[side] = error.failure;
         pair_.reset();
         ++pair_number_;
       }
@@ -75,11 +74,11 @@ class Gate {
     const bool has_failure = failures[base_side] || failures[new_side];
     if (is_workload && !has_failure && std::ranges::max(finding.seconds) == 0) return std::nullopt;
     // A new side may skip with a message where the base had an error. An error that is new still fails.
-    const auto is_skip = [](const auto& excuse) {
-      return excuse && excuse->cause == Failure::Cause::reported;
+    const auto is_skip = [](const auto& absence) {
+      return absence && absence->cause == Failure::Cause::reported;
     };
     const bool is_new_error = failures[new_side] && !failures[base_side];
-    finding.settle_presence(!is_new_error && std::ranges::all_of(excuses, is_skip) ? excuses : failures);
+    finding.settle_presence(!is_new_error && std::ranges::all_of(absences, is_skip) ? absences : failures);
     return examined;
   }
 
@@ -97,25 +96,26 @@ class Gate {
     return files_;
   }
 
-  void sample(std::list<Contest>& contests) {
+  void sample(std::list<Comparison>& comparisons) {
     // One that has had its share of the budget waits for the others, unless it is urgent.
-    const double share = budget_.left() / static_cast<double>(contests.size());
-    const auto has_claim = [&](const Contest& contest) {
-      return contest.is_open() && (contest.decision.spent_seconds() < share || contest.decision.is_urgent());
+    const double share = budget_.left() / static_cast<double>(comparisons.size());
+    const auto is_due = [&](const Comparison& comparison) {
+      return comparison.is_open() &&
+             (comparison.decision.spent_seconds() < share || comparison.decision.is_urgent());
     };
     try {
       for (int64_t pass = 1; budget_.left() > 0; ++pass) {
-        const int64_t open = std::ranges::count_if(contests, &Contest::is_open);
+        const int64_t open = std::ranges::count_if(comparisons, &Comparison::is_open);
         if (open == 0) break;
-        options_.on_progress(fmt::format("sample {}: {} of {} undecided", pass, open, contests.size()));
-        const bool is_claimed = std::ranges::any_of(contests, has_claim);
+        options_.on_progress(fmt::format("sample {}: {} of {} undecided", pass, open, comparisons.size()));
+        const bool is_any_due = std::ranges::any_of(comparisons, is_due);
         ++pair_number_;
-        for (const Stage stage : {Stage::short_turns, Stage::normal_runs, Stage::runs_sharing_a_cpu}) {
+        for (const Stage stage : {Stage::short_slices, Stage::normal_runs, Stage::runs_sharing_a_cpu}) {
           pair_.reset();
           stage_ = stage;
-          for (Contest& contest : contests) {
-            if ((is_claimed ? has_claim(contest) : contest.is_open()) && stage_of(contest) == stage)
-              sample(contest);
+          for (Comparison& comparison : comparisons) {
+            if ((is_any_due ? is_due(comparison) : comparison.is_open()) && stage_of(comparison) == stage)
+              sample(comparison);
           }
         }
       }
@@ -147,13 +147,13 @@ class Gate {
       examined.finding.choices[side] = {choice->at(0), choice->at(1), choice->at(2), choice->at(3)};
     }
     const bool has_it = choice && worker.ask({"verify"});
-    worker.stand_back();
+    worker.wait_until_idle();
     if (!has_it) return false;
     const Usage before = worker.usage();
     const double start = measure::steady_seconds();
-    const Timing timing = pair().glance(side);
+    const Timing timing = pair().time_briefly(side);
     const double elapsed = measure::steady_seconds() - start;
-    worker.stand_back();
+    worker.wait_until_idle();
     examined.finding.seconds[side] = timing.call_seconds();
 
     RunPlan& plan = examined.plan;
@@ -172,43 +172,44 @@ class Gate {
       return end - measure::steady_seconds();
     };
     const bool has_it = worker.ask(subject.request).has_value();
-    worker.stand_back();
+    worker.wait_until_idle();
     return has_it;
   }
 
-  void sample(Contest& contest) {
-    const Need need = contest.need();
+  void sample(Comparison& comparison) {
+    const SampleKind kind = *comparison.decision.next_sample();
     const double start = budget_.elapsed();
     try {
       for (const size_t side : pair().order()) {
-        if (!open(side, contest.subject)) throw WorkerFailed(side, {"it opened at first, but not later"});
+        if (!open(side, comparison.subject)) throw WorkerFailed(side, {"it opened at first, but not later"});
       }
       const std::optional<Sample> sample =
-          need == Need::short_turns
-              ? pair().sample(contest.finding.seconds, contest.decision.count(need), random_)
-              : take_normal_run(pair(), contest.plan);
-      if (sample) return contest.decision.add(need, *sample, budget_.elapsed() - start);
-      contest.plan.style = RunStyle::one_after_the_other;
+          kind == SampleKind::short_slices
+              ? pair().sample_slices(comparison.finding.seconds, comparison.decision.samples_of_slices(),
+                                     random_)
+              : take_normal_run(pair(), comparison.plan);
+      if (sample) return comparison.decision.add(kind, *sample, budget_.elapsed() - start);
+      comparison.plan.style = RunStyle::one_after_the_other;
     } catch (const WorkerFailed& error) {
-      settle_failure(contest, error);
+      settle_failure(comparison, error);
     }
     pair_.reset();
   }
 
   // A failure that takes many iterations to show may be waiting on the other side too.
-  void settle_failure(Contest& contest, const WorkerFailed& error) {
+  void settle_failure(Comparison& comparison, const WorkerFailed& error) {
     Both<std::optional<Failure>> failures;
     failures[error.side] = error.failure;
-    contest.finding.settle_presence(failures);
-    contest.has_failed = true;
+    comparison.finding.settle_presence(failures);
+    comparison.has_failed = true;
     if (error.side == new_side && error.failure.cause != Failure::Cause::reported) return;
     const size_t other = 1 - error.side;
     try {
-      if (open(other, contest.subject))
-        pair()[other].time(normal_run_seconds, pair().cpu(), contest.plan.expected_seconds);
+      if (open(other, comparison.subject))
+        pair()[other].time(normal_run_seconds, pair().cpu(), comparison.plan.expected_seconds);
     } catch (const WorkerFailed& second) {
       failures[other] = second.failure;
-      contest.finding.settle_presence(failures);
+      comparison.finding.settle_presence(failures);
     }
   }
 
@@ -216,7 +217,7 @@ class Gate {
   measure::Budget& budget_;
   std::mt19937_64 random_;
   Both<SideFiles> files_;
-  Stage stage_ = Stage::short_turns;
+  Stage stage_ = Stage::short_slices;
   std::optional<WorkerPair> pair_;
   int64_t pair_number_ = 0;
 };
@@ -283,23 +284,23 @@ void compare_paired(Findings& findings, std::span<const Subject> subjects, const
   if (findings.is_moot()) return;
 
   const int64_t suite_size = std::ranges::count_if(examined, &Examined::is_runnable);
-  std::list<Contest> contests;
+  std::list<Comparison> comparisons;
   for (size_t i = 0; i < examined.size(); ++i) {
     Finding& finding = findings.benchmarks[first + i];
     if (examined[i].is_runnable())
-      contests.push_back({*examined[i].subject,
-                          finding,
-                          examined[i].plan,
-                          {finding.threshold, suite_size, finding.seconds}});
+      comparisons.push_back({*examined[i].subject,
+                             finding,
+                             examined[i].plan,
+                             {finding.threshold, suite_size, finding.seconds}});
   }
-  if (contests.empty()) return;
+  if (comparisons.empty()) return;
   // A run that could use up the budget comes after the others.
-  contests.sort([&](const Contest& one, const Contest& other) {
+  comparisons.sort([&](const Comparison& one, const Comparison& other) {
     return one.plan.expected_seconds < budget.total() && other.plan.expected_seconds >= budget.total();
   });
-  gate.sample(contests);
-  for (Contest& contest : contests) {
-    if (!contest.has_failed) contest.decision.conclude(contest.finding);
+  gate.sample(comparisons);
+  for (Comparison& comparison : comparisons) {
+    if (!comparison.has_failed) comparison.decision.conclude(comparison.finding);
   }
 }
 

@@ -1,5 +1,5 @@
-// The gate on two live programs: it checks each benchmark on both sides, and then samples until it can
-// decide.
+// `temper check` on two programs that it can run. It checks each benchmark once on both sides, and then goes
+// over the undecided ones again and again, each time with a new pair of workers, until the budget ends.
 #pragma once
 
 #include "bench/gate/live/worker_pair.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "measure/budget.h"
-#include "measure/sampling/statistics.h"
+#include "measure/sampling/sampler.h"
 
 namespace temper::gate {
 namespace {
@@ -20,14 +20,14 @@ constexpr double least_sample_seconds = 20e-3;
 
 // Where the machine's speed flickers, more rounds help as much as more samples do, and need no new workers.
 // So a benchmark that stays undecided gets that time once more for every so many samples, up to a limit.
-constexpr double samples_a_share = 8;
-constexpr double most_patience = 4;
+constexpr double samples_an_extension = 8;
+constexpr double most_extension = 4;
 
 // A call this long hardly notices cold caches or sleeping threads.
 constexpr double long_call_seconds = 20e-3;
 
-// Each turn against the one before it and the one after, so that a drift in the machine's speed cancels.
-std::vector<double> neighbour_ratios(const Both<std::vector<double>>& seconds, size_t first_side) {
+// Each slice against the one before it and the one after, so that a drift in the machine's speed cancels.
+std::vector<double> neighbour_ratios(const measure::Timings& seconds, size_t first_side) {
   std::vector<double> found = measure::ratios(seconds[new_side], seconds[base_side]);
   const size_t late = first_side == new_side ? 1 : 0;
   for (size_t round = 0; round + 1 < seconds[new_side].size(); ++round)
@@ -79,7 +79,7 @@ void WorkerPair::share_tensors() {
     (*this)[base_side].ask({"share", ""});
 }
 
-Timing WorkerPair::glance(size_t side) {
+Timing WorkerPair::time_briefly(size_t side) {
   Timing best = (*this)[side].time(run_seconds, cpu());
   for (int again = 0; again < 2 && best.call_seconds() < 10 * long_call_seconds; ++again)
     best = std::ranges::min(best, (*this)[side].time(run_seconds, cpu()), {}, &Timing::call_seconds);
@@ -90,11 +90,11 @@ void WorkerPair::warm_up(const Both<size_t>& sides) {
   share_tensors();
   for (const size_t side : sides) {
     (*this)[side].time(0, cpu());
-    (*this)[side].stand_back();
+    (*this)[side].wait_until_idle();
   }
 }
 
-Sample WorkerPair::sample(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random) {
+Sample WorkerPair::sample_slices(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random) {
   // Left to themselves, one side might fit one call in a run and the other two, of which the second is
   // warmer.
   const auto [shorter, longer] = std::ranges::minmax(call_seconds);
@@ -104,31 +104,31 @@ Sample WorkerPair::sample(const Both<double>& call_seconds, int64_t earlier, std
 
   // The first run refills the caches and wakes the threads. Noise only ever adds time, so the best run
   // counts.
-  const auto turn = [&](size_t side) {
+  const auto time_slice = [&](size_t side) {
     LiveWorker& worker = (*this)[side];
     if (!is_long) worker.time(length / 2, cpu());
     double best = HUGE_VAL;
     for (int run = 0; run < runs; ++run) best = std::min(best, worker.time(length, cpu()).call_seconds());
-    worker.stand_back();
+    worker.wait_until_idle();
     return best;
   };
 
-  // Every turn follows one of the other side's, so that all find the caches alike.
+  // Every slice follows one of the other side's, so that all find the caches alike.
   const Both<size_t> sides =
       random() % 2 == 0 ? Both<size_t>{base_side, new_side} : Both<size_t>{new_side, base_side};
   warm_up(sides);
   // Where a new sample is dear, it pays to make more of this one.
   const double preparation_seconds = measure::steady_seconds() - idle_since_;
-  const double patience = std::clamp(static_cast<double>(earlier) / samples_a_share, 1.0, most_patience);
+  const double extension =
+      std::clamp(static_cast<double>(earlier) / samples_an_extension, 1.0, most_extension);
   const double end =
-      measure::steady_seconds() + patience * std::max(least_sample_seconds, preparation_seconds);
-  Both<std::vector<double>> seconds;
-  std::vector<double> rounds;
-  while (rounds.size() < (is_long ? 1 : least_rounds) ||
-         (measure::steady_seconds() < end && unsteadiness(rounds) > steady_enough)) {
-    for (const size_t side : sides) seconds[side].push_back(turn(side));
-    rounds = measure::ratios(seconds[new_side], seconds[base_side]);
-  }
+      measure::steady_seconds() + extension * std::max(least_sample_seconds, preparation_seconds);
+  const measure::Timings seconds =
+      measure::time_rounds({{sides[0], sides[1]}}, time_slice, [&](const measure::Timings& so_far) {
+        const std::vector<double> rounds = measure::ratios(so_far[new_side], so_far[base_side]);
+        return rounds.size() >= (is_long ? 1 : least_rounds) &&
+               (measure::steady_seconds() >= end || unsteadiness(rounds) <= steady_enough);
+      });
   idle_since_ = measure::steady_seconds();
   return {measure::median(neighbour_ratios(seconds, sides[0])),
           {measure::median(seconds[base_side]), measure::median(seconds[new_side])}};

@@ -1,8 +1,8 @@
-// Two live workers, base and new, that take turns on the same CPUs.
+// Two workers, base and new, that run alternately on the same CPUs, and the sample of short slices that they
+// give.
 //
 // Whatever else the machine does then falls on both alike. What is left is each process's own luck, such as
-// where its pages lie, which lasts as long as it does. So a pair gives one sample of a benchmark, and no
-// more.
+// where its pages lie, which lasts as long as it does. So a pair gives only one sample of each benchmark.
 #pragma once
 
 #include <random>
@@ -36,7 +36,7 @@ class Confinement {
 
 class WorkerPair {
  public:
-  // Pairs with consecutive numbers take turns at which side goes first, and at the CPUs.
+  // Pairs with consecutive numbers alternate in which side goes first, and move on to other CPUs.
   WorkerPair(const PairOptions& options, int64_t number);
 
   LiveWorker& operator[](size_t side) { return *workers_.at(side); }
@@ -44,14 +44,14 @@ class WorkerPair {
   int cpu() const { return cpus_.first_cpu(); }
 
   // The best of a few short runs of the benchmark that the side has open.
-  Timing glance(size_t side);
+  Timing time_briefly(size_t side);
 
   // Makes each side's first call, which may set things up, in that order.
   void warm_up(const Both<size_t>& sides);
 
-  // From short turns at the benchmark that both have open, whose calls take about that long, and which has
+  // From short slices of the benchmark that both have open, whose calls take about that long, and which has
   // had `earlier` samples.
-  Sample sample(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random);
+  Sample sample_slices(const Both<double>& call_seconds, int64_t earlier, std::mt19937_64& random);
 
  private:
   void share_tensors();
