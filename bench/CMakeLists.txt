@@ -5,4 +5,5 @@ temper_embed(report_page.inc ${report_page})
 
 temper_layer(bench ^gate/worker/)
 target_link_libraries(temper_bench PUBLIC temper_tuner PRIVATE benchmark::benchmark Boost::headers ZLIB::ZLIB)
+target_compile_definitions(temper_bench PRIVATE TEMPER_VERSION="${PROJECT_VERSION}")
 _temper_add_benchmark_main(${CMAKE_CURRENT_SOURCE_DIR}/gate/worker)

@@ -1,10 +1,7 @@
 #include "cli/command_line.h"
 
-#include "bench/gate/worker/serve.h"
-#include "cli/check_worker.h"
+#include "bench/gate/live/workload_worker.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/selection.h"
-#include "cli/print/output.h"
 #include "core/system/file_uses.h"
 #include "core/system/process.h"
 #include "tuner/worker.h"
@@ -13,19 +10,18 @@ namespace temper::cli {
 namespace {
 
 int dispatch(Registry& registry, int argc, char** argv) {
-  if (tuner::serve_if_worker(registry, argc, argv)) return exit_fine;
-  if (gate::is_started_as_worker(argc, argv)) {
-    serve_check(registry);
+  if (tuner::serve_if_worker(registry, argc, argv) || gate::serve_if_worker(registry, argc, argv))
     return exit_fine;
-  }
 
   start_noting_files();
   note_input(this_binary);
   Flags flags("temper", "Finds the fastest correct kernel for each tensor operation on this machine.",
               TEMPER_VERSION);
-  for (const auto add :
-       {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_check, add_table})
+  for (const auto add : {add_list, add_explain, add_run, add_verify, add_tune, add_bench, add_check})
     add(flags, registry);
+  Flags& table = flags.command("table", "Work on schedule tables");
+  for (const auto add : {add_table_show, add_table_diff, add_table_merge, add_table_refresh})
+    add(table, registry);
   declare_plugins(flags, registry);
   for (const auto add : {add_import, add_export, add_report, add_replay}) add(flags, registry);
   return flags.parse_and_run({argv, static_cast<size_t>(argc)});

@@ -25,6 +25,13 @@ void count_interrupt(int signal) {
   if (interrupt_token.requests > most_interrupts) std::_Exit(exit_by_signal + signal);
 }
 
+void catch_interrupts(int most) {
+  most_interrupts = most;
+  for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
+  // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the results are saved.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+}
+
 }  // namespace
 
 const StopToken& stop_on_interrupt(int most) {
@@ -36,18 +43,5 @@ int exit_status(Ending ending) {
   if (ending == Ending::interrupted) return exit_by_signal + interrupting_signal;
   return ending == Ending::fine ? exit_fine : (ending == Ending::failed ? exit_failed : exit_inconclusive);
 }
-
-void catch_interrupts(int most) {
-  most_interrupts = most;
-  for (const int stop : {SIGINT, SIGTERM}) (void)std::signal(stop, count_interrupt);
-  // Ctrl-C also ends a `tee` that reads the progress, which must not end this before the results are saved.
-  (void)std::signal(SIGPIPE, SIG_IGN);
-}
-
-int interrupts() { return interrupt_token.requests; }
-
-double until_interrupted() { return interrupts() > 0 ? 0 : HUGE_VAL; }
-
-int interrupted_status() { return exit_by_signal + interrupting_signal; }
 
 }  // namespace temper::cli

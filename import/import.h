@@ -41,6 +41,9 @@ bool is_model_file(const Path& path);
 // Tells the format from the content. `dims` are for a model. Rejects a model or log that gives no workload.
 Imported import_file(const OpTable& ops, const Path& path, const Names& dims);
 
+// The same, but a suite too is turned into calls, with its duplicates merged: `temper import`.
+Imported import_calls(const OpTable& ops, const Path& path, const Names& dims);
+
 // The name as a suite's `name=` can hold it.
 std::string suite_label(std::string_view name);
 

@@ -5,6 +5,29 @@
 #include "schedules/ops/suite.h"
 
 namespace temper::importer {
+namespace {
+
+// A default label is the workload's text, which a repeat follows with _2, _3 and so on.
+bool is_default_label(const std::string& label, const std::string& workload) {
+  return label == workload ||
+         (label.starts_with(workload + "_") && to_integer(label.substr(workload.size() + 1)));
+}
+
+}  // namespace
+
+Imported import_calls(const OpTable& ops, const Path& path, const Names& dims) {
+  Imported file = import_file(ops, path, dims);
+  if (!dims.empty() && !file.is_model) reject("--dim is for a model, and {} is not one", path.string());
+  if (!file.format.empty()) return file;
+  const SuiteText text{path, std::move(file.suite)};
+  Imported imported{.format = "a suite", .has_labels = true};
+  for (const SuiteItem& item : merge_duplicates(parse_suite(ops, {&text, 1}))) {
+    const std::string workload = item.workload.text();
+    imported.calls.push_back({workload + (item.cache == Cache::cold ? " cache=cold" : ""),
+                              is_default_label(item.label, workload) ? "" : item.label, item.count});
+  }
+  return imported;
+}
 
 std::string suite_label(std::string_view name) {
   constexpr size_t longest = 200;

@@ -11,7 +11,7 @@ using MatchedLine = std::vector<const tuner::BenchResult*>;
 
 std::vector<const tuner::BenchResult*> choices_of(const tuner::BenchRun& run) {
   std::vector<const tuner::BenchResult*> choices;
-  for (const ResultField field : fields_of(run)) choices.push_back(&field.front());
+  for (const WorkloadResults group : results_by_workload(run)) choices.push_back(&group.front());
   return choices;
 }
 
@@ -87,7 +87,7 @@ Json run_column(const NamedRun& named, size_t column, const std::vector<MatchedL
   if (!run.created.empty()) conditions["date"] = run.created;
   for (const auto& [name, value] : run.conditions) conditions[name] = value;
   return {{"name", named.name},
-          {"workloads", fields_of(run).size()},
+          {"workloads", results_by_workload(run).size()},
           {"speed", figure(speed.value())},
           {"total", common.empty() ? Json() : figure(total_seconds)},
           {"conditions", std::move(conditions)}};

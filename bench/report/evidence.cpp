@@ -41,8 +41,8 @@ SearchSummary summarise_search(std::span<const measure::Trial> trials) {
   return summary;
 }
 
-void keep_if_later(StampedField& kept, const RunStamp& run, ResultField field) {
-  if (kept.run == nullptr || *kept.run < run) kept = {&run, {field.begin(), field.end()}};
+void keep_if_later(StampedResults& kept, const RunStamp& run, WorkloadResults group) {
+  if (kept.run == nullptr || *kept.run < run) kept = {&run, {group.begin(), group.end()}};
 }
 
 }  // namespace
@@ -92,17 +92,17 @@ void Evidence::add(const tuner::BenchRun& run) {
   const auto [stamp, is_new] = machine.runs.insert({run.created, run.commit, run.is_dirty});
   if (!is_new) return;
   std::map<std::pair<std::string, std::string>, int> appearances;
-  for (const ResultField field : fields_of(run)) {
-    const tuner::BenchResult& chosen = field.front();
+  for (const WorkloadResults group : results_by_workload(run)) {
+    const tuner::BenchResult& chosen = group.front();
     const std::string& key = chosen.workload.empty() ? chosen.label : chosen.workload;
     WorkloadEvidence& workload = machine.at(key, chosen.cache, appearances[{key, chosen.cache}]++);
     if (!chosen.workload.empty()) {
       read_key(workload);
       if (!workload.cost) workload.cost = chosen.cost;
     }
-    keep_if_later(workload.latest, *stamp, field);
+    keep_if_later(workload.latest, *stamp, group);
     if (!chosen.failure.empty()) continue;
-    if (field.size() > 1) keep_if_later(workload.latest_race, *stamp, field);
+    if (group.size() > 1) keep_if_later(workload.latest_race, *stamp, group);
     workload.history.push_back({&*stamp, summarise_repetitions(chosen.seconds),
                                 &*machine.candidates.insert(chosen.candidate).first});
   }

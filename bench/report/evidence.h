@@ -19,7 +19,7 @@ struct RunStamp {
   auto operator<=>(const RunStamp&) const = default;
 };
 
-struct StampedField {
+struct StampedResults {
   const RunStamp* run = nullptr;  // Null while there is none.
   std::vector<tuner::BenchResult> results;
 };
@@ -46,8 +46,8 @@ struct WorkloadEvidence {
   bool is_f32 = false;             // So the FMA ceiling is the one for its dtype.
   std::optional<Ranking> ranking;  // The table's, or else the store's.
   bool is_in_table = false;
-  StampedField latest;
-  StampedField latest_race;  // With peers.
+  StampedResults latest;
+  StampedResults latest_race;  // With peers.
   std::vector<HistoryPoint> history;
   std::optional<SearchSummary> search;
 

@@ -24,13 +24,13 @@ std::optional<double> GeometricMean::value() const {
   return count_ == 0 ? std::nullopt : std::optional(std::exp(logarithms_ / weights_));
 }
 
-std::vector<ResultField> fields_of(const tuner::BenchRun& run) {
-  std::vector<ResultField> fields;
+std::vector<WorkloadResults> results_by_workload(const tuner::BenchRun& run) {
+  std::vector<WorkloadResults> groups;
   for (const tuner::BenchResult& result : run.results) {
-    if (fields.empty() || fields.back().front().label != result.label) fields.emplace_back(&result, 0);
-    fields.back() = {fields.back().data(), fields.back().size() + 1};
+    if (groups.empty() || groups.back().front().label != result.label) groups.emplace_back(&result, 0);
+    groups.back() = {groups.back().data(), groups.back().size() + 1};
   }
-  return fields;
+  return groups;
 }
 
 std::optional<double> median_seconds(const tuner::BenchResult& result) {

@@ -24,9 +24,9 @@ class GeometricMean {
 };
 
 // What select chose for a workload, and then its peers.
-using ResultField = std::span<const tuner::BenchResult>;
+using WorkloadResults = std::span<const tuner::BenchResult>;
 
-std::vector<ResultField> fields_of(const tuner::BenchRun& run);
+std::vector<WorkloadResults> results_by_workload(const tuner::BenchRun& run);
 
 // Nothing if it failed.
 std::optional<double> median_seconds(const tuner::BenchResult& result);

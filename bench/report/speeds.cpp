@@ -108,9 +108,9 @@ std::string remark_on(const WorkloadEvidence& workload, const Standing& standing
   if (!standing.seconds) return "";
   double share = std::max(share_of_peak(workload, *standing.seconds, peaks),
                           share_of_roofline(workload, standing).value_or(0));
-  for (const StampedField* field : {&workload.latest, &workload.latest_race}) {
-    if (field->run == nullptr) continue;
-    const tuner::BenchResult& chosen = field->results.front();
+  for (const StampedResults* group : {&workload.latest, &workload.latest_race}) {
+    if (group->run == nullptr) continue;
+    const tuner::BenchResult& chosen = group->results.front();
     if (const auto above = counter_of(chosen, above_ceiling); above && chosen.failure.empty())
       share = std::max(share, *above * measure::median(chosen.seconds) / *standing.seconds);
   }

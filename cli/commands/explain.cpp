@@ -1,188 +1,110 @@
-#include <algorithm>
+// `temper explain`: what would run a workload, or each of a model's calls, and why.
 #include <nlohmann/json.hpp>
 
-#include "cli/chooser.h"
+#include "bench/inspect/explain.h"
+#include "bench/models/loading.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/selection.h"
-#include "cli/networks.h"
-#include "cli/print/output.h"
-#include "cli/print/progress.h"
-#include "schedules/ops/fusion.h"
 
 namespace temper::cli {
 namespace {
 
 struct ExplainFlags {
+  const Registry& registry;
   Sources sources;
-  ScopeFlags scope;
-  ChooserFlags chooser;
+  tuner::ScopeOptions scope;
+  bench::SelectorOptions selector;
 };
 
-struct Explanation {
-  const Workload& workload;
-  const Scope& scope;
-  Selection selection;
-  std::vector<Alternative> alternatives;
-  Names stale;
-
-  std::string match() const { return describe_match(selection.entry->conditions, scope.conditions); }
-  Names passed_over() const {
-    Names all = selection.passed_over;
-    all.insert(all.end(), selection.not_borrowed.begin(), selection.not_borrowed.end());
-    return all;
-  }
-};
-
-std::string reason_for(const Alternative& alternative, const Explanation& explanation) {
-  const Selection& selection = explanation.selection;
-  if (alternative.obstacle) return *alternative.obstacle;
-  const bool chosen = alternative.name() == selection.chosen.impl;
-  if (selection.entry != nullptr) {
-    const std::string judge = selection.is_borrowed ? "a near shape's entry" : "the table";
-    return chosen ? "chosen by " + judge : judge + " chose " + selection.chosen.impl;
-  }
-  if (chosen) return "the highest plevel that applies";
-  const int top =
-      std::ranges::find(explanation.alternatives, selection.chosen.impl, &Alternative::name)->plevel;
-  return alternative.plevel == top ? selection.chosen.impl + " has the same plevel, and was registered first"
-                                   : selection.chosen.impl + " has a higher plevel";
-}
-
-// A plugin's kernel fuses nothing, so what the main pass has around it runs apart.
-Anchored passes_of(const Explanation& explanation) {
-  std::vector<Pass> passes = split_into_passes(explanation.workload);
-  const size_t main = main_pass(passes);
-  const auto chosen =
-      std::ranges::find(explanation.alternatives, explanation.selection.chosen.impl, &Alternative::name);
-  if (!chosen->implementation->is_from_plugin()) return {passes, main};
-  Anchored apart = split_around_anchor(passes[main].work);
-  apart.passes.front().reason = passes[main].reason;
-  passes.insert(passes.erase(passes.begin() + static_cast<ptrdiff_t>(main)), apart.passes.begin(),
-                apart.passes.end());
-  return {passes, main + apart.main};
-}
-
-Json passes_json(const Explanation& explanation) {
-  const auto [passes, main] = passes_of(explanation);
-  Json list = Json::array();
-  for (const Pass& pass : passes) {
-    Names ops;
-    for (const Stage& stage : pass.work.stages) ops.push_back(stage.op->name);
-    list.push_back(
-        {{"ops", ops}, {"fused", ops.size() > 1}, {"main", list.size() == main}, {"reason", pass.reason}});
-  }
-  return list;
-}
-
-void add_passes(Columns& facts, const Explanation& explanation) {
-  const Json passes = passes_json(explanation);
-  for (size_t i = 0; i < passes.size(); ++i) {
-    const Json& pass = passes[i];
-    std::string text = join(pass["ops"].get<Names>()) + (pass["fused"] == true ? ", fused" : "");
-    if (passes.size() > 1 && pass["main"] == true) text += " (the pass that is chosen for)";
-    if (i > 0) text += "; a separate pass, since " + pass["reason"].get<std::string>();
-    facts.add({fmt::format("pass {} of {}", i + 1, passes.size()), text});
-  }
-}
-
-Json explanation_json(const Explanation& explanation) {
-  const auto& [workload, scope, selection, alternatives, stale] = explanation;
-
+Json explanation_json(const Workload& workload, const bench::Explanation& found) {
   Json candidates = Json::array();
-  for (const Alternative& alternative : alternatives) {
-    candidates.push_back({{"impl", alternative.name()},
-                          {"plevel", alternative.plevel},
-                          {"applies", !alternative.obstacle},
-                          {"reason", reason_for(alternative, explanation)}});
-  }
+  for (const auto& [impl, plevel, applies, reason] : found.candidates)
+    candidates.push_back({{"impl", impl}, {"plevel", plevel}, {"applies", applies}, {"reason", reason}});
+  Json passes = Json::array();
+  for (const auto& [ops, is_main, reason] : found.passes)
+    passes.push_back({{"ops", ops}, {"fused", ops.size() > 1}, {"main", is_main}, {"reason", reason}});
+  const TableEntry* entry = found.selection.entry;
   return {{"workload", workload.text()},
-          {"source", selection.source()},
-          {"chosen", selection.chosen},
+          {"source", found.selection.source()},
+          {"chosen", found.selection.chosen},
           {"candidates", candidates},
-          {"passes", passes_json(explanation)},
-          {"target", scope.target.text()},
-          {"threads", scope.target.threads},
-          {"match", selection.entry != nullptr ? Json(explanation.match()) : Json()},
-          {"entry", selection.entry != nullptr ? Json(selection.entry->workload) : Json()},
-          {"stale", stale},
-          {"passed_over", explanation.passed_over()}};
+          {"passes", passes},
+          {"target", found.target.text()},
+          {"threads", found.target.threads},
+          {"match", entry != nullptr ? Json(found.match) : Json()},
+          {"entry", entry != nullptr ? Json(entry->workload) : Json()},
+          {"stale", found.stale},
+          {"passed_over", found.passed_over}};
 }
 
-void print_explanation(const Explanation& explanation, const Path& table) {
-  const auto& [workload, scope, selection, alternatives, stale] = explanation;
-
+void print_explanation(const Workload& workload, const bench::Explanation& found, const Path& table,
+                       bool has_fixed_knobs) {
+  const Selection& selection = found.selection;
   Columns facts("ll");
   facts.add({"workload", workload.text() + " -> " + workload.output().text()});
-  facts.add({"target", fmt::format("{}, {}", scope.target.text(), counted(scope.target.threads, "thread"))});
+  facts.add({"target", fmt::format("{}, {}", found.target.text(), counted(found.target.threads, "thread"))});
   facts.add({"chosen", selection.chosen.text()});
   if (selection.entry != nullptr) {
     const Ranking& ranking = selection.entry->ranking;
     const std::string whose =
         selection.is_borrowed ? fmt::format("nearest, {}, in ", selection.entry->workload) : "";
     facts.add({"source", fmt::format("{}table {} ({}): {}{}, against {} for {}", whose, table.string(),
-                                     explanation.match(), selection.is_borrowed ? "that shape took " : "",
+                                     found.match, selection.is_borrowed ? "that shape took " : "",
                                      format_seconds(selection.timed().seconds.estimate),
                                      format_seconds(ranking.baseline.seconds.estimate),
                                      ranking.baseline.candidate.text())});
   } else {
-    facts.add({"source", scope.filter.knobs.empty() ? "plevel, with default knobs" : "plevel, with --knobs"});
+    facts.add({"source", has_fixed_knobs ? "plevel, with --knobs" : "plevel, with default knobs"});
   }
-  for (const std::string& reason : stale) facts.add({"stale", reason});
-  for (const std::string& note : explanation.passed_over()) facts.add({"passed over", note});
-  if (workload.stages.size() > 1) add_passes(facts, explanation);
-  fmt::print("{}", facts.text());
-
+  for (const std::string& reason : found.stale) facts.add({"stale", reason});
+  for (const std::string& note : found.passed_over) facts.add({"passed over", note});
+  for (size_t i = 0; workload.stages.size() > 1 && i < found.passes.size(); ++i) {
+    const auto& [ops, is_main, reason] = found.passes[i];
+    std::string text = join(ops) + (ops.size() > 1 ? ", fused" : "");
+    if (found.passes.size() > 1 && is_main) text += " (the pass that is chosen for)";
+    if (i > 0) text += "; a separate pass, since " + reason;
+    facts.add({fmt::format("pass {} of {}", i + 1, found.passes.size()), text});
+  }
   Columns candidates("lrll");
   candidates.add({"implementation", "plevel", "applies", "reason"});
-  for (const Alternative& alternative : alternatives) {
-    candidates.add({alternative.name(), std::to_string(alternative.plevel),
-                    alternative.obstacle ? "no" : "yes", reason_for(alternative, explanation)});
-  }
-  fmt::print("\n");
-  fmt::print("{}", candidates.text());
+  for (const auto& [impl, plevel, applies, reason] : found.candidates)
+    candidates.add({impl, std::to_string(plevel), applies ? "yes" : "no", reason});
+  fmt::print("{}\n{}", facts.text(), candidates.text());
 }
 
-// A model gives its distinct calls.
-Suite suite_to_explain(const OpTable& ops, const Sources& sources) {
-  if (names_one_model(sources.names)) return read_sources(ops, sources, ProgressLine());
-  if (!sources.dims.empty()) reject("--dim is for a model, and this is a workload");
-  return {importer::read_workload(ops, sources.names)};
-}
-
-int explain(const Registry& registry, const ExplainFlags& given) {
-  const Scope given_scope = given.scope.resolve(registry);
-  const Suite suite = suite_to_explain(registry.ops(), given.sources);
-  Chooser chooser(registry, given.chooser);
+int run_explain(const ExplainFlags& request, bool json) {
+  const Scope scope = request.scope.resolve(request.registry);
+  const OpTable& ops = request.registry.ops();
+  const bool is_model = bench::names_one_model(request.sources.names);
+  if (!is_model && !request.sources.dims.empty()) reject("--dim is for a model, and this is a workload");
+  ProgressLine line;
+  const Suite suite = is_model ? read_sources(ops, request.sources, line)
+                               : Suite{importer::read_workload(ops, request.sources.names)};
+  bench::Selector selector(request.registry, request.selector, line);
   Json all = Json::array();
   for (const SuiteItem& item : suite) {
-    const Scope scope = given_scope.with(item.cache);
-    Explanation explanation{item.workload, scope, chooser.choose(scope, item),
-                            find_alternatives(registry, item.workload, scope.target, scope.filter)};
-    if (const TableEntry* entry = explanation.selection.entry)
-      explanation.stale = scope.staleness(*entry).reasons;
-    if (given.scope.json) {
-      all.push_back(explanation_json(explanation));
+    const bench::Explanation found = explain(scope, item, selector);
+    if (json) {
+      all.push_back(explanation_json(item.workload, found));
       continue;
     }
     if (&item != &suite.front()) fmt::print("\n");
-    print_explanation(explanation, given.chooser.table.path());
+    print_explanation(item.workload, found, request.selector.table.path(), !scope.filter.knobs.empty());
   }
-  if (given.scope.json) print_json(names_one_model(given.sources.names) ? all : all.front());
-  chooser.account_for_misses();
+  if (json) print_json(is_model ? all : all.front());
+  selector.account_for_misses();
   return exit_fine;
 }
 
 }  // namespace
 
 void add_explain(Flags& parent, const Registry& registry) {
-  Flags& flags = parent.command(
-      "explain", "What would run a workload or a model's calls, and why each other candidate lost");
-  const auto given = std::make_shared<ExplainFlags>();
-  declare_workload(flags, given->sources.names);
-  declare_dims(flags, given->sources.dims);
-  given->chooser.declare(flags);
-  given->scope.declare(flags);
-  flags.on_run([given, &registry] { return explain(registry, *given); });
+  auto [flags, request, json] = add_command(
+      parent, "explain", "What would run a workload or a model's calls, and why each other candidate lost",
+      ExplainFlags{registry}, run_explain);
+  declare_workload(flags, request.sources.names);
+  declare_dims(flags, request.sources.dims);
+  declare_selector(flags, request.selector);
+  declare_scope(flags, request.scope, json);
 }
 
 }  // namespace temper::cli

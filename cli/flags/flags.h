@@ -1,5 +1,5 @@
-// Declares commands and their arguments. It keeps CLI11, which is slow to compile, to one file, and words the
-// errors as the rest of temper does.
+// The command-line parser: declares commands and their arguments, and runs the chosen one. It wraps CLI11, to
+// keep that slow header to one file, and to word its errors as the rest of temper does.
 #pragma once
 
 #include <functional>

@@ -40,6 +40,18 @@ void declare_scope(Flags& flags, tuner::ScopeOptions& scope, bool& json) {
   flags.flag("--json", json, "Print JSON");
 }
 
+void declare_selector(Flags& flags, bench::SelectorOptions& selector) {
+  declare_table(flags, selector.table);
+  flags.text("--log-misses", "FILE", selector.miss_log,
+             "Add workloads that have no entry of their own to this suite, with counts");
+  flags.flag("--strict", selector.strict, "Fail if a workload has no entry of its own");
+}
+
+void declare_executor(Flags& flags, std::string& executor, std::string_view needed) {
+  flags.text("--executor", "SPEC", executor,
+             fmt::format("{0} with its options, which `list {0}` shows", needed));
+}
+
 void declare_seed(Flags& flags, int64_t& seed) {
   flags.number("--seed", seed, 0, std::numeric_limits<int64_t>::max(),
                "For inputs and random choices; default: 0");

@@ -2,8 +2,8 @@
 // with which table. Each fills in one of the library's option structs.
 #pragma once
 
+#include "bench/selector.h"
 #include "cli/flags/flags.h"
-#include "tuner/scope.h"
 #include "tuner/shards/options.h"
 
 namespace temper::cli {
@@ -16,6 +16,8 @@ void declare_sources(Flags& flags, Sources& sources);
 void declare_workload(Flags& flags, Names& words);
 void declare_target(Flags& flags, tuner::TargetOptions& target);
 void declare_scope(Flags& flags, tuner::ScopeOptions& scope, bool& json);
+void declare_selector(Flags& flags, bench::SelectorOptions& selector);
+void declare_executor(Flags& flags, std::string& executor, std::string_view needed);
 void declare_seed(Flags& flags, int64_t& seed);
 void declare_shards(Flags& flags, tuner::ShardOptions& shards);
 
@@ -24,11 +26,5 @@ void declare_table(Flags& flags, tuner::TableOption& table, bool is_argument = f
 
 // Gives --plugin to every command that `flags` has so far, and loads what it names before one runs.
 void declare_plugins(Flags& flags, Registry& registry);
-
-struct ScopeFlags : tuner::ScopeOptions {
-  bool json = false;
-
-  void declare(Flags& flags) { declare_scope(flags, *this, json); }
-};
 
 }  // namespace temper::cli

@@ -8,6 +8,8 @@
 
 namespace temper::cli {
 
+void print(const Columns& columns) { fmt::print("{}", columns.text()); }
+
 void print_json(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
 }

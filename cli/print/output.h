@@ -1,4 +1,4 @@
-// Printing results.
+// Results go to stdout, as text in columns or as JSON. Notes and progress go to stderr (progress.h).
 #pragma once
 
 #include "core/columns.h"
@@ -9,6 +9,7 @@
 
 namespace temper::cli {
 
+void print(const Columns& columns);
 void print_json(const Json& json);
 
 // Fails if what was printed can't be written.

@@ -85,7 +85,7 @@ std::string Shard::last_error() const {
 }
 
 ShardRun::ShardRun(const ShardOptions& options, const Registry& registry)
-    : shard_(options.as_shard), lock_(shard_.printed()) {
+    : shard_(options.as_shard), lock_(shard_.folder() / "running") {
   if (!options.launcher.empty() && !end_with_parent(to_integer(options.launcher).value_or(0)))
     fail("the command that started this shard has ended");
   if (read_file(shard_.launcher_build(), INT64_MAX) != build_of(registry))

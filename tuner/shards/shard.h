@@ -24,7 +24,6 @@ class Shard {
   const Path& folder() const { return folder_; }
   Path table() const { return folder_ / "table.json"; }
   Path store() const { return folder_ / "store.db"; }
-  Path printed() const { return folder_ / "printed.txt"; }  // Text for the launcher to show.
   Path log() const { return folder_ / "log"; }
 
   // What all the shards of a launch start from.

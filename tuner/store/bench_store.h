@@ -21,6 +21,8 @@ struct BenchResult {
   std::string failure;
   std::vector<double> seconds;  // Of one call, for each repetition. Empty if and only if it failed.
   std::map<std::string, double> counters;
+
+  std::string implementation() const { return candidate.substr(0, candidate.find(' ')); }
 };
 
 struct BenchRun {

@@ -73,6 +73,10 @@ std::vector<const TableEntry*> Table::entries() const {
   return all;
 }
 
+std::string Conditions::text() const {
+  return device.text() + ", " + counted(threads, "thread") + ", " + cache + " cache";
+}
+
 Conditions conditions_of(const Target& target) {
   return {.device = identify(target),
           .threads = target.gpu ? 1 : target.threads,

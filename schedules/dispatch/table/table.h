@@ -15,6 +15,7 @@ struct Conditions {
   int threads = 1;
   std::string cache = "warm";
 
+  std::string text() const;  // "Some CPU (avx2), 2 threads, warm cache"
   auto operator<=>(const Conditions&) const = default;
 };
 
