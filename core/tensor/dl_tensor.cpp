@@ -11,7 +11,7 @@ constexpr uint8_t dl_boolean = 6;
 uint8_t dl_code_of(DType dtype) {
   if (dtype == DType::boolean) return dl_boolean;
   if (dtype == DType::bf16) return kDLBfloat;
-  if (dtype == DType::u8 || dtype == DType::u32) return kDLUInt;
+  if (dtype == DType::u8 || dtype == DType::u32 || dtype == DType::u4) return kDLUInt;
   return is_integer(dtype) ? kDLInt : kDLFloat;
 }
 
@@ -27,12 +27,10 @@ bool has_strides_of(const DLTensor& tensor, const TensorType& type) {
 
 }  // namespace
 
-DLDataType dl_dtype_of(DType dtype) {
-  return {dl_code_of(dtype), static_cast<uint8_t>(8 * size_of(dtype)), 1};
-}
+DLDataType dl_dtype_of(DType dtype) { return {dl_code_of(dtype), static_cast<uint8_t>(bits_of(dtype)), 1}; }
 
 std::optional<DType> dtype_of(DLDataType dtype) {
-  for (int number = 0; number <= static_cast<int>(DType::boolean); ++number) {
+  for (int number = 0; number <= static_cast<int>(DType::u4); ++number) {
     const DLDataType known = dl_dtype_of(static_cast<DType>(number));
     if (known.code == dtype.code && known.bits == dtype.bits && dtype.lanes == 1)
       return static_cast<DType>(number);

@@ -63,13 +63,23 @@ double with_stored_type(DType dtype, const Body& body) {
       return body(int64_t{});
     case DType::u32:
       return body(uint32_t{});
+    case DType::i4:
+    case DType::u4:
+      break;
   }
-  broken_invariant("every dtype has a stored type");
+  broken_invariant("an element with a C++ type takes whole bytes");
+}
+
+// The 4-bit integer that has the low bits of `bits`.
+double nibble_value(DType dtype, int64_t bits) {
+  return static_cast<double>(dtype == DType::i4 ? ((bits & 15) ^ 8) - 8 : bits & 15);
 }
 
 }  // namespace
 
 double read_element(const void* data, DType dtype, int64_t index) {
+  if (bits_of(dtype) == 4)
+    return nibble_value(dtype, static_cast<const uint8_t*>(data)[index / 2] >> (index % 2 * 4));
   if (dtype == DType::f16) return half_value(static_cast<const uint16_t*>(data)[index]);
   if (dtype == DType::bf16)
     return std::bit_cast<float>(uint32_t{static_cast<const uint16_t*>(data)[index]} << 16);
@@ -80,6 +90,12 @@ double read_element(const void* data, DType dtype, int64_t index) {
 
 void write_element(void* data, DType dtype, int64_t index, double value) {
   double stored = round_to(dtype, value);
+  if (bits_of(dtype) == 4) {
+    uint8_t& byte = static_cast<uint8_t*>(data)[index / 2];
+    const int64_t shift = index % 2 * 4;
+    byte = static_cast<uint8_t>((byte & ~(15 << shift)) | (static_cast<int>(stored) & 15) << shift);
+    return;
+  }
   if (dtype == DType::f16) stored = half_bits(stored);
   if (dtype == DType::bf16) stored = std::bit_cast<uint32_t>(static_cast<float>(stored)) >> 16;
   with_stored_type(dtype, [&]<class Stored>(Stored) {
@@ -94,6 +110,8 @@ double round_to(DType dtype, double value) {
   if (is_float(dtype)) return round_to_format(value, dtype == DType::f16 ? half : brain);
   if (dtype == DType::boolean) return value != 0 ? 1 : 0;
   if (std::isnan(value)) return 0;
+  if (dtype == DType::i4) return std::clamp(std::trunc(value), -8.0, 7.0);
+  if (dtype == DType::u4) return std::clamp(std::trunc(value), 0.0, 15.0);
   return with_stored_type(dtype, [&]<class Stored>(Stored) {
     // The largest i64 is not a double, so the double below it stands in.
     const double most = std::min(static_cast<double>(std::numeric_limits<Stored>::max()), 0x1p63 - 1024);
@@ -103,6 +121,7 @@ double round_to(DType dtype, double value) {
 
 double wrap_to(DType dtype, double value) {
   const auto whole = static_cast<int64_t>(round_to(DType::i64, value));
+  if (bits_of(dtype) == 4) return nibble_value(dtype, whole);
   return with_stored_type(
       dtype, [&]<class Stored>(Stored) { return static_cast<double>(static_cast<Stored>(whole)); });
 }

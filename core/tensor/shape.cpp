@@ -8,10 +8,13 @@
 
 namespace temper {
 
-int64_t size_of(DType dtype) {
-  static constexpr std::array<int64_t, 10> bytes{4, 8, 2, 2, 1, 1, 4, 8, 4, 1};  // In the enumerators' order.
-  return bytes[static_cast<size_t>(dtype)];
+int64_t bits_of(DType dtype) {
+  // In the enumerators' order.
+  static constexpr std::array<int64_t, 12> bits{32, 64, 16, 16, 8, 8, 32, 64, 32, 8, 4, 4};
+  return bits[static_cast<size_t>(dtype)];
 }
+
+int64_t size_of(DType dtype) { return bits_of(dtype) >> 3; }
 
 bool is_float(DType dtype) { return dtype <= DType::bf16; }
 bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
@@ -56,6 +59,11 @@ int64_t offset_of(int64_t index, std::span<const int64_t> shape, std::span<const
 int64_t TensorType::stored_elements() const {
   const int64_t count = elements();
   return strides.empty() || count == 0 ? count : offset_of(count - 1, shape, strides) + 1;
+}
+
+int64_t TensorType::bytes() const {
+  const int64_t bits = bits_of(dtype);
+  return bits < 8 ? ceil_div(stored_elements(), 8 / bits) : stored_elements() * (bits / 8);
 }
 
 Shape TensorType::element_strides() const {

@@ -16,7 +16,7 @@ struct DTypeFacts {
 };
 
 // In the order of the enumerators.
-constexpr std::array<DTypeFacts, 10> dtypes{{{"f32", "<f4", {"float32", "fp32", "float"}},
+constexpr std::array<DTypeFacts, 12> dtypes{{{"f32", "<f4", {"float32", "fp32", "float"}},
                                              {"f64", "<f8", {"float64", "fp64", "double"}},
                                              {"f16", "<f2", {"float16", "fp16", "half"}},
                                              {"bf16", "<u2", {"bfloat16"}},
@@ -25,9 +25,11 @@ constexpr std::array<DTypeFacts, 10> dtypes{{{"f32", "<f4", {"float32", "fp32", 
                                              {"i32", "<i4", {"int32", "s32"}},
                                              {"i64", "<i8", {"int64", "s64"}},
                                              {"u32", "<u4", {"uint32"}},
-                                             {"bool", "|b1", {"boolean"}}}};
+                                             {"bool", "|b1", {"boolean"}},
+                                             {"i4", "|V1", {"int4", "s4"}},
+                                             {"u4", "|V1", {"uint4"}}}};
 
-// Microkernels room in 64 bits for a kernel to pad a tensor, or to add a few sizes together.
+// Leaves room in 64 bits for a kernel to pad a tensor, or to add a few sizes together.
 constexpr int max_bytes_log2 = 60;
 
 const DTypeFacts& facts(DType dtype) { return dtypes.at(static_cast<size_t>(dtype)); }
@@ -80,7 +82,7 @@ void check_size(const TensorType& type) {
     reject("shape {} has {} axes; the limit is {}", quote(type.text()), type.shape.size(), max_rank);
   }
   // A zero is passed over, since strides are products of the other sizes.
-  int64_t bytes = size_of(type.dtype);
+  int64_t bytes = std::max<int64_t>(size_of(type.dtype), 1);
   for (const int64_t size : type.shape) {
     if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes) || bytes >> max_bytes_log2 != 0) {
       reject("the size of {} overflows: a tensor must be under 2^{} bytes", type.text(), max_bytes_log2);

@@ -91,7 +91,7 @@ std::string WorkloadBuilder::text() const { return text_.empty() ? "identity " +
 
 DType dtype_named(std::string_view name) {
   try {
-    if (const DType dtype = parse_dtype(name); dtype != DType::f64) return dtype;
+    if (const DType dtype = parse_dtype(name); dtype != DType::f64 && bits_of(dtype) >= 8) return dtype;
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it would suggest another name.
   }
   reject("temper has no kernels for the dtype {}", quote(name));

@@ -9,7 +9,7 @@
 namespace temper::inline schedules {
 namespace {
 
-constexpr size_t microkernel_items = 16;
+constexpr size_t leaf_items = 16;
 
 struct Outline {
   std::string pattern;  // The key, with a newline for each size.
@@ -42,7 +42,7 @@ Outline outline_of(const std::string& key) {
 
 // Arranges the items that `order` names, which are to lie from `first` on.
 void NearIndex::Forest::make_tree(std::span<size_t> order, size_t first) {
-  if (order.size() <= microkernel_items) return;
+  if (order.size() <= leaf_items) return;
   const auto along = [&](size_t axis) {
     return [this, axis](size_t item) { return sizes[item * rank + axis]; };
   };
@@ -61,7 +61,7 @@ void NearIndex::Forest::make_tree(std::span<size_t> order, size_t first) {
 }
 
 void NearIndex::Forest::rebuild_last(size_t count) {
-  if (count <= microkernel_items || rank == 0) return;
+  if (count <= leaf_items || rank == 0) return;
   const size_t first = keys.size() - count;
   std::vector<size_t> order(count);
   std::iota(order.begin(), order.end(), first);
@@ -103,7 +103,7 @@ struct NearIndex::Query {
   }
 
   void search(size_t first, size_t end) {
-    if (end - first <= microkernel_items || forest.rank == 0) {
+    if (end - first <= leaf_items || forest.rank == 0) {
       for (size_t item = first; item < end; ++item) consider(item);
       return;
     }

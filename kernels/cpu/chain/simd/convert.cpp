@@ -65,6 +65,8 @@ void widen(DType dtype, const void* from, int64_t count, float* to) {
     case DType::u32:
       return widen_elements<uint32_t>(from, count, to);
     case DType::f64:
+    case DType::i4:
+    case DType::u4:
       __builtin_trap();
   }
 }
@@ -91,6 +93,8 @@ void narrow(DType dtype, const float* from, int64_t count, void* to) {
       for (int64_t i = 0; i < count; ++i) static_cast<uint8_t*>(to)[i] = from[i] != 0 ? 1 : 0;
       return;
     case DType::f64:
+    case DType::i4:
+    case DType::u4:
       __builtin_trap();
   }
 }
