@@ -36,8 +36,8 @@ typedef struct TemperCall {
   const char* arch;    // Such as "avx2" or "sm_90". Empty for generic.
 
   // They are row-major, with `strides` set and no `byte_offset`. They have `data` in `run`, and constant
-  // weights have it in `prepare` too. It is aligned only to its element, or on a GPU to 16 bytes. A boolean
-  // is 8 bits of code 6, the kDLBool of later DLPacks.
+  // weights have it in `prepare` too, as do their scales and bias if those are constant. It is aligned only
+  // to its element, or on a GPU to 16 bytes. A boolean is 8 bits of code 6, the kDLBool of later DLPacks.
   size_t input_count;
   const DLTensor* inputs;
   size_t output_count;

@@ -247,8 +247,14 @@ class OpFixture final : public Fixture {
                             target_.threads);
   }
 
+  // `constants` has every input. A bias is constant on the small integers, as in a model, and on other inputs
+  // it changes between calls, so both forms of a kernel are checked.
   Plan prepare_any(const Candidate& candidate, Constants& constants) {
-    if (!is_peer_name(candidate.impl)) return prepare(registry_, workload_, target_, candidate, constants);
+    if (!is_peer_name(candidate.impl)) {
+      const bool packs_all = integers_ && &constants == &integers_->constants;
+      Constants own = constants.only(packs_all ? packable_inputs(workload_) : constant_inputs(workload_));
+      return prepare(registry_, workload_, target_, candidate, own);
+    }
     if (peers_.empty()) peers_ = find_peers(registry_, workload_, target_);
     const auto peer = std::ranges::find(peers_, candidate.impl, &Peer::name);
     ensure(peer != peers_.end(), "a worker finds the peers that its parent did");

@@ -8,7 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "kernels/cpu/parallel.h"
-#include "schedules/ops/schema_parts.h"
+#include "schedules/dispatch/constants.h"
 
 namespace temper::measure {
 namespace {
@@ -204,10 +204,10 @@ std::vector<TestInput> test_inputs_of(const Workload& workload) {
   for (const Stage& stage : workload.stages) {
     for (size_t i = 0; i < stage.inputs.size(); ++i) {
       if (stage.previous != i)
-        inputs.push_back({&stage, stage.inputs[i], stage.op->test_inputs(stage, i),
-                          i == 1 && has_constant_weights(stage)});
+        inputs.push_back({&stage, stage.inputs[i], stage.op->test_inputs(stage, i), false});
     }
   }
+  for (const size_t input : constant_inputs(workload)) inputs[input].is_constant = true;
   return inputs;
 }
 

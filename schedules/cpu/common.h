@@ -1,6 +1,9 @@
 // What the CPU schedules have in common, above all the knobs that share work among threads.
 #pragma once
 
+#include <algorithm>
+#include <array>
+
 #include "kernels/cpu/tensors.h"
 #include "schedules/cpu/kernel_provider.h"
 #include "schedules/cpu/kernel_source.h"
@@ -26,6 +29,19 @@ template <class Kernel>
 Plan plan_of(Kernel kernel) {
   const int64_t workspace_bytes = kernel.workspace_bytes();
   return {workspace_bytes, [kernel = std::move(kernel)](const Call& call) { kernel(tensors_of(call)); }};
+}
+
+// For a kernel that reads the parts of `pack` in place of the inputs that it has consumed.
+template <class Kernel>
+Plan plan_on_pack(Kernel kernel, const Pack& pack) {
+  Plan plan{.workspace_bytes = kernel.workspace_bytes(), .pack = pack};
+  plan.call = [kernel = std::move(kernel), pack](const Call& call) {
+    std::array<const void*, max_inputs> inputs;
+    std::copy(call.inputs.begin(), call.inputs.end(), inputs.begin());
+    for (const Pack::Part& part : pack.parts) inputs[part.input] = pack.memory->data() + part.offset;
+    kernel(tensors_of({{inputs.data(), call.inputs.size()}, call.outputs, call.workspace}));
+  };
+  return plan;
 }
 
 // For one of temper's own kernels, which can be exported too.

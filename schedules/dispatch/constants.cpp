@@ -1,6 +1,42 @@
 #include "schedules/dispatch/constants.h"
 
+#include <algorithm>
+
+#include "schedules/ops/schema_parts.h"
+
 namespace temper::inline schedules {
+namespace {
+
+std::vector<size_t> inputs_to_pack(const Workload& workload, bool only_weights) {
+  std::vector<size_t> found;
+  size_t input = 0;
+  for (const Stage& stage : workload.stages) {
+    const bool packs = has_constant_weights(stage);
+    for (size_t i = 0; i < stage.inputs.size(); ++i) {
+      if (stage.previous == i) continue;
+      const Packing packing = packs ? stage.operand(i).packing : Packing::never;
+      if (only_weights ? packing == Packing::weights : packing != Packing::never) found.push_back(input);
+      ++input;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<size_t> constant_inputs(const Workload& workload) { return inputs_to_pack(workload, true); }
+std::vector<size_t> packable_inputs(const Workload& workload) { return inputs_to_pack(workload, false); }
+
+const Pack::Part* Pack::part_for(size_t input) const {
+  const auto found = std::ranges::find(parts, input, &Part::input);
+  return found == parts.end() ? nullptr : &*found;
+}
+
+Constants Constants::only(std::span<const size_t> numbers) const {
+  std::vector<const void*> constant(inputs_.size());
+  for (const size_t input : numbers) constant[input] = inputs_[input];
+  return sharing_with(constant);
+}
 
 Constants Constants::sharing_with(std::span<const void* const> inputs) const {
   Constants part({inputs.begin(), inputs.end()}, max_forms_);
@@ -8,9 +44,11 @@ Constants Constants::sharing_with(std::span<const void* const> inputs) const {
   return part;
 }
 
-std::shared_ptr<const HostMemory> Constants::packed(size_t input, const std::string& layout, int64_t bytes,
+std::shared_ptr<const HostMemory> Constants::packed(const std::vector<size_t>& inputs,
+                                                    const std::string& layout, int64_t bytes,
                                                     FunctionRef<void(std::byte*)> pack) {
-  const Forms::key_type key{inputs_.at(input), layout};
+  Forms::key_type key{std::vector<const void*>(inputs.size()), layout};
+  for (size_t i = 0; i < inputs.size(); ++i) key.first[i] = inputs_.at(inputs[i]);
   if (const auto found = packed_->find(key); found != packed_->end()) return found->second;
   if (packed_->size() >= max_forms_) throw TooManyForms();
   auto memory = std::make_shared<const HostMemory>(bytes);

@@ -1,3 +1,8 @@
+// Packing: a plan may rearrange its constant inputs once, as it is prepared, into the form that its kernel
+// reads fastest. One pack can hold several inputs, such as weights with their scales and bias.
+//
+// Many plans are prepared for the same constants (one for each candidate in tuning, or for each size of a
+// model), and most of them pack alike. So packs are made through `Constants`, which makes each only once.
 #pragma once
 
 #include <map>
@@ -8,8 +13,28 @@
 #include "core/error.h"
 #include "core/function_ref.h"
 #include "core/system/memory.h"
+#include "schedules/ops/workload.h"
 
 namespace temper::inline schedules {
+
+// The numbers of the inputs that must be constant: the weights of each op with weights=const.
+std::vector<size_t> constant_inputs(const Workload& workload);
+
+// Those, and the inputs that may be packed with them if they are constant too.
+std::vector<size_t> packable_inputs(const Workload& workload);
+
+// What a plan has packed. Its calls don't read the inputs that the pack has consumed, so those may be freed.
+struct Pack {
+  struct Part {
+    size_t input;
+    int64_t offset = 0;  // In bytes: the kernel gets this place in the pack, in place of the input.
+  };
+
+  std::shared_ptr<const HostMemory> memory;  // Null if nothing is packed.
+  std::vector<Part> parts;
+
+  const Part* part_for(size_t input) const;  // Null unless that input is consumed.
+};
 
 class TooManyForms : public RunError {
  public:
@@ -20,18 +45,22 @@ class TooManyForms : public RunError {
 // same object share a packed form when they pack alike, and keep it alive. Use it from one thread at a time.
 class Constants {
  public:
-  // One pointer for each input of the workload; those of inputs that aren't constant are not read.
+  // One pointer for each input of the workload: null for one that may differ from call to call.
   explicit Constants(std::vector<const void*> inputs, size_t max_forms = SIZE_MAX)
       : inputs_(std::move(inputs)), max_forms_(max_forms) {}
 
   std::span<const void* const> inputs() const { return inputs_; }
+  bool has(size_t input) const { return input < inputs_.size() && inputs_[input] != nullptr; }
 
   // The constants of a part of the workload, whose packed forms are kept here.
   Constants sharing_with(std::span<const void* const> inputs) const;
 
-  // The form of an input that `layout` names. `pack` fills it the first time. Throws TooManyForms.
-  std::shared_ptr<const HostMemory> packed(size_t input, const std::string& layout, int64_t bytes,
-                                           FunctionRef<void(std::byte*)> pack);
+  // The same, with only the inputs of these numbers constant.
+  Constants only(std::span<const size_t> numbers) const;
+
+  // The form of those inputs that `layout` names. `pack` fills it the first time. Throws TooManyForms.
+  std::shared_ptr<const HostMemory> packed(const std::vector<size_t>& inputs, const std::string& layout,
+                                           int64_t bytes, FunctionRef<void(std::byte*)> pack);
 
   int64_t packed_bytes() const;
 
@@ -42,7 +71,7 @@ class Constants {
   void release_unused();
 
  private:
-  using Forms = std::map<std::pair<const void*, std::string>, std::shared_ptr<const HostMemory>>;
+  using Forms = std::map<std::pair<std::vector<const void*>, std::string>, std::shared_ptr<const HostMemory>>;
 
   std::vector<const void*> inputs_;
   size_t max_forms_;

@@ -11,7 +11,8 @@ namespace temper::inline schedules {
 constexpr int64_t workspace_alignment = 256;
 
 // The arguments of one call. On a GPU they are in its memory, and the call only queues the work in the
-// stream. Constant inputs are passed too, and must be what the plan was prepared with.
+// stream. Constant inputs must be what the plan was prepared with; those that its pack has consumed may be
+// null.
 struct Call {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
@@ -33,7 +34,7 @@ struct Plan {
   int64_t workspace_bytes = 0;
   std::function<void(const Call&)> call;
   std::string_view thread_pool;  // The library whose threads it runs on, unless they are oneTBB's.
-  std::shared_ptr<const HostMemory> packed;  // If it has this, it no longer needs the weights themselves.
+  Pack pack;
   std::function<KernelSource()> source;
 };
 

@@ -175,11 +175,54 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const cpu:
   return knobs;
 }
 
+// The constant scales and bias that have at most a value for each column.
+std::vector<size_t> packed_with_weights(const Workload& workload, const Constants& constants) {
+  std::vector<size_t> inputs = packable_inputs(workload);
+  std::erase_if(inputs, [&](size_t input) {
+    return input == 1 || !constants.has(input) || workload.anchor().inputs[input].shape.size() > 1;
+  });
+  return inputs;
+}
+
+// The panels of B, and then each of `vectors` with 4 bytes to an element. `stage` has the inputs as given.
+Pack pack_weights(const Stage& stage, std::span<const size_t> vectors, const cpu::PackedMatmul& kernel,
+                  std::string layout, Constants& constants, const cpu::Microkernels& microkernels) {
+  Pack pack{.parts = {{1}}};
+  std::vector<size_t> consumed{1};
+  int64_t bytes = kernel.packed_b_bytes();
+  for (const size_t input : vectors) {
+    pack.parts.push_back({input, round_up(bytes, cache_line_bytes)});
+    consumed.push_back(input);
+    bytes = pack.parts.back().offset + stage.inputs[input].elements() * float_bytes;
+    layout += ", " + stage.inputs[input].text();
+  }
+  pack.memory = constants.packed(consumed, layout, bytes, [&](std::byte* memory) {
+    kernel.pack_b(constants.inputs()[1], reinterpret_cast<float*>(memory));
+    for (const auto& [input, offset] : std::span(pack.parts).subspan(1)) {
+      const TensorType& type = stage.inputs[input];
+      const auto* const from = static_cast<const std::byte*>(constants.inputs()[input]);
+      if (size_of(type.dtype) == float_bytes) {
+        std::copy_n(from, type.bytes(), memory + offset);
+      } else {
+        microkernels.chain->widen(type.dtype, from, type.elements(),
+                                  reinterpret_cast<float*>(memory + offset));
+      }
+    }
+  });
+  return pack;
+}
+
 Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& constants,
                     const cpu::Microkernels& microkernels) {
   const Stage& stage = workload.anchor();
   const bool constant_b = has_constant_weights(stage);
-  const cpu::Matmul matmul = matmul_of(workload, knobs);
+  // Once a 16-bit bias is packed as f32, the microkernels can add it themselves.
+  const std::vector<size_t> vectors = packed_with_weights(workload, constants);
+  Workload as_packed = workload;
+  for (const size_t input : vectors) {
+    if (DType& dtype = as_packed.stages.front().inputs[input].dtype; is_float(dtype)) dtype = DType::f32;
+  }
+  const cpu::Matmul matmul = matmul_of(as_packed, knobs);
   const cpu::PackedMatmulKnobs blocks{.mr = knobs.integer("mr"),
                                       .nr = knobs.integer("nr"),
                                       .mc = knobs.integer("mc"),
@@ -188,23 +231,15 @@ Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& con
                                       .rows_outside = knobs.word("order") == "mn",
                                       .pack_a = knobs.integer("pack_a") == 1,
                                       .prefetch = knobs.integer("prefetch")};
-  const cpu::PackedMatmul kernel(matmul, blocks, constant_b, microkernels);
-  std::shared_ptr<const HostMemory> packed;
-  if (constant_b) {
-    packed = constants.packed(1,
-                              fmt::format("{} {} in panels of {}, padded to {}", stage.inputs[1].text(),
-                                          stage.attributes.text(), knobs.integer("nr"), microkernels.lanes),
-                              kernel.packed_b_bytes(), [&](std::byte* to) {
-                                kernel.pack_b(constants.inputs()[1], reinterpret_cast<float*>(to));
-                              });
-  }
-  return {.workspace_bytes = kernel.workspace_bytes(),
-          .call =
-              [kernel, packed](const Call& call) {
-                kernel(tensors_of(call), packed ? reinterpret_cast<const float*>(packed->data()) : nullptr);
-              },
-          .packed = packed,
-          .source = spelling::source_of<cpu::PackedMatmul>(matmul, blocks, constant_b, microkernels)};
+  if (!constant_b) return plan_for<cpu::PackedMatmul>(matmul, blocks, false, microkernels);
+  cpu::PackedMatmul kernel(matmul, blocks, true, microkernels);
+  const Pack pack = pack_weights(stage, vectors, kernel,
+                                 fmt::format("{} {} in panels of {}, padded to {}", stage.inputs[1].text(),
+                                             stage.attributes.text(), blocks.nr, microkernels.lanes),
+                                 constants, microkernels);
+  Plan plan = plan_on_pack(std::move(kernel), pack);
+  plan.source = spelling::source_of<cpu::PackedMatmul>(matmul, blocks, true, microkernels);
+  return plan;
 }
 
 }  // namespace

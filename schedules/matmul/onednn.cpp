@@ -64,7 +64,7 @@ Place reordered_weights(const Layout& from, const Layout& to, const std::string&
     const HostMemory workspace(once.workspace_bytes());
     once({constants.inputs(), packed, workspace.data()});
   };
-  return {.kind = Place::Kind::kept, .kept = constants.packed(1, name, to.bytes(), pack)};
+  return {.kind = Place::Kind::kept, .kept = constants.packed({1}, name, to.bytes(), pack)};
 }
 
 Space primitive_space(const Workload& workload, const Target& target) {
@@ -152,7 +152,7 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, i
   tail->add_places(primitive, places);
   sequence.add(primitive, places);
   Plan plan = onednn_plan(sequence);
-  plan.packed = places.at(onednn::weights).kept;
+  if (has_constant_weights(stage)) plan.pack = {places.at(onednn::weights).kept, {{1}}};
   return plan;
 }
 

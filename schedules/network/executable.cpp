@@ -69,7 +69,7 @@ void Executable::release_originals() {
   for (size_t variant = 0; variant < network_.variants.size(); ++variant) {
     for (size_t node = 0; node < network_.variants[variant].nodes.size(); ++node) {
       for (size_t i = 0; const Slot& slot : network_.variants[variant].nodes[node].inputs) {
-        const bool is_packed = i++ == 1 && kernels_.at(variant, node).plan.packed;
+        const bool is_packed = kernels_.at(variant, node).plan.pack.part_for(i++) != nullptr;
         if (slot.kind == Slot::Kind::constant && !is_packed) is_read[slot.index] = true;
       }
     }

@@ -23,6 +23,7 @@ struct NodeKernel {
   std::string_view source;  // As Selection's, or "packed" where another size's knobs spare a third copy.
   Plan plan;
   size_t variant = 0;
+  std::vector<size_t> packed_inputs;  // Those of the node's that it is offered, the weights first.
 };
 
 class KernelSet {
@@ -45,7 +46,7 @@ class KernelSet {
     std::vector<NodeKernel*> kernels;
   };
 
-  void prepare_plan(NodeKernel& kernel, const Constants& forms, const void* weights) const;
+  void prepare_plan(NodeKernel& kernel, const Constants& forms, const Weights& weights) const;
   void prepare_first(NodeKernel& kernel, const Network& network, const Weights& weights);
 
   const Registry& registry_;

@@ -43,8 +43,13 @@ Names numbered_where_repeated(Names names) {
 
 }  // namespace
 
-std::optional<Slot> NetworkNode::weights() const {
-  return has_constant_weights(pass->anchor()) ? std::optional(inputs[1]) : std::nullopt;
+std::vector<size_t> NetworkNode::packed_inputs() const {
+  std::vector<size_t> found = constant_inputs(*pass);
+  for (const size_t input : packable_inputs(*pass)) {
+    if (inputs[input].kind == Slot::Kind::constant && std::ranges::count(found, input) == 0)
+      found.push_back(input);
+  }
+  return found;
 }
 
 Names input_names(const Workload& workload) {
@@ -63,18 +68,6 @@ Names output_names(const Workload& workload) {
     for (size_t i = 1; i < stage.outputs.size(); ++i) names.push_back(stage.output_operand(i).name);
   }
   return numbered_where_repeated(std::move(names));
-}
-
-std::vector<size_t> constant_inputs(const Workload& workload) {
-  std::vector<size_t> found;
-  size_t input = 0;
-  for (const Stage& stage : workload.stages) {
-    for (size_t i = 0; i < stage.inputs.size(); ++i) {
-      if (i == 1 && has_constant_weights(stage)) found.push_back(input);
-      if (stage.previous != i) ++input;
-    }
-  }
-  return found;
 }
 
 Network network_of(std::span<const Workload> workloads, std::vector<NetworkConstant> constants) {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "device/target.h"
-#include "schedules/ops/workload.h"
+#include "schedules/dispatch/constants.h"
 
 namespace temper::inline schedules {
 
@@ -28,8 +28,9 @@ struct NetworkNode {
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;  // One for each of the pass's.
 
-  // The input that its kernel may pack.
-  std::optional<Slot> weights() const;
+  // The numbers of the inputs that its kernel may pack: the weights, and then the constants that go with
+  // them.
+  std::vector<size_t> packed_inputs() const;
 };
 
 struct NetworkConstant {
@@ -58,9 +59,6 @@ struct Network {
 // Those of the schemas, with _2, _3 and so on where they repeat.
 Names input_names(const Workload& workload);
 Names output_names(const Workload& workload);
-
-// The numbers of the inputs that are weights=const.
-std::vector<size_t> constant_inputs(const Workload& workload);
 
 // A variant for each workload. They may differ only in sizes. The inputs that `constants` name, which need
 // only a name and `load`, are no inputs of the network.

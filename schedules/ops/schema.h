@@ -36,11 +36,19 @@ struct Stage {
 
 enum class Arity : uint8_t { fixed, optional, variadic };
 
+// Whether a plan may keep an input in a form of its own, where the op has weights=const.
+enum class Packing : uint8_t {
+  never,
+  weights,      // It must be constant.
+  if_constant,  // As a bias, which a caller may either fix or pass anew in each call.
+};
+
 struct Operand {
   std::string name;
   std::string type;  // A dtype variable.
   Arity arity = Arity::fixed;
   bool (*exists)(std::span<const TensorType> inputs) = nullptr;  // For one that only some dtypes have.
+  Packing packing = Packing::never;
 };
 
 // Every operand that names it has the same dtype, one of `allowed`.

@@ -32,7 +32,7 @@ Plan prepare_f32(const Workload& narrow, const Alternative& alternative, const T
   const bool is_scaled = types[1].dtype == DType::i8;
   const int64_t depth = types[1].shape[1];
   const auto weights =
-      constants.packed(1, "as f32", types[1].elements() * float_bytes, [&](std::byte* bytes) {
+      constants.packed({1}, "as f32", types[1].elements() * float_bytes, [&](std::byte* bytes) {
         auto* const to = reinterpret_cast<float*>(bytes);
         own_microkernels(target).chain->widen(types[1].dtype, constants.inputs()[1], types[1].elements(), to);
         for (int64_t row = 0; is_scaled && row < types[1].shape[0]; ++row) {
@@ -43,7 +43,7 @@ Plan prepare_f32(const Workload& narrow, const Alternative& alternative, const T
   const auto inputs_for = [weights](std::span<const void* const> given) {
     return std::array<const void*, 3>{given.front(), weights->data(), given.back()};
   };
-  Constants own = constants.sharing_with(inputs_for(constants.inputs()));
+  Constants own = constants.sharing_with(std::array<const void*, 3>{nullptr, weights->data(), nullptr});
   const Plan plan =
       alternative.implementation->prepare(with_f32_weights(narrow), target, alternative.default_knobs, own);
   return {plan.workspace_bytes, [plan, inputs_for](const Call& call) {
@@ -71,7 +71,8 @@ Peer f32_peer(const Registry& registry, const Workload& workload, const Target& 
 void add_baselines(Peers& peers, const Registry& registry, const Workload& workload, const Target& target) {
   if (workload.stages.size() > split_into_passes(workload).size()) {
     peers.push_back({"temper:apart", Role::baseline, {{}}, [&](const Knobs&, Constants& constants) {
-                       return prepare_apart(registry, workload, target, constants);
+                       Constants weights = constants.only(constant_inputs(workload));
+                       return prepare_apart(registry, workload, target, weights);
                      }});
   } else if (has_narrow_weights(workload)) {
     peers.push_back(f32_peer(registry, workload, target));

@@ -1,15 +1,13 @@
 #include "schedules/plugin/plan.h"
 
+#include <algorithm>
 #include <array>
 
 #include "device/gpu/gpu.h"
-#include "schedules/ops/schema_parts.h"
 #include "schedules/plugin/frame.h"
 
 namespace temper::inline schedules {
 namespace {
-
-constexpr size_t weights_input = 1;
 
 // More than any machine has, so a size past it is a mistake, and sums of sizes can't overflow.
 constexpr int64_t max_plugin_bytes = int64_t{1} << 48;
@@ -23,6 +21,7 @@ class PluginPlan {
   PluginPlan(const TemperImplementation& given, const Stage& stage, const Target& target, const Knobs& knobs)
       : frame_(given, stage, target),
         tuning_(frame_.tuning(knobs)),
+        packable_(packable_inputs({{stage}})),
         driver_(target.gpu ? target.gpu->driver() : nullptr),
         is_cold_(target.cache == Cache::cold) {}
 
@@ -43,8 +42,7 @@ class PluginPlan {
     };
     TemperCall call = frame_.call(&packing);
     std::vector<DLTensor> inputs(call.inputs, call.inputs + call.input_count);
-    if (has_constant_weights(frame_.stage()))
-      inputs[weights_input].data = const_cast<void*>(constants.inputs()[weights_input]);
+    for (const size_t input : packable_) inputs[input].data = const_cast<void*>(constants.inputs()[input]);
     call.inputs = inputs.data();
     call.stream = driver_ ? driver_->stream() : nullptr;
 
@@ -79,7 +77,9 @@ class PluginPlan {
  private:
   const void* pack(Constants& constants, size_t input, const char* layout, int64_t bytes,
                    FunctionRef<const char*(void*)> fill) {
-    if (input != weights_input || !has_constant_weights(frame_.stage()))
+    // An empty tensor may have no address, and never changes.
+    if (std::ranges::count(packable_, input) == 0 ||
+        (!constants.has(input) && frame_.stage().inputs[input].elements() > 0))
       fail("it packs input {}, which is not constant", input);
     check_bytes("packed weights", bytes);
     const auto fill_or_fail = [&](std::byte* memory) {
@@ -89,7 +89,7 @@ class PluginPlan {
     if (!driver_) {
       const std::string name = fmt::format("{}, {} bytes: {}", frame_.implementation().name, bytes,
                                            layout != nullptr ? layout : "");
-      const auto memory = constants.packed(input, name, allocated, fill_or_fail);
+      const auto memory = constants.packed({input}, name, allocated, fill_or_fail);
       return packed_.emplace_back(memory, memory->data()).get();
     }
     // A GPU's cold calls take turns among copies of the tensors, but share one plan.
@@ -100,6 +100,7 @@ class PluginPlan {
 
   Frame frame_;
   Tuning tuning_;
+  std::vector<size_t> packable_;
   std::shared_ptr<gpu::Driver> driver_;  // Null for a CPU.
   bool is_cold_;
   std::vector<std::shared_ptr<std::byte>> packed_;

@@ -36,7 +36,7 @@ def test_every_length_runs_on_at_most_two_packed_copies():
     assert (
         0
         < model.description["packed_bytes"]
-        <= 2 * sum(weights[name].nbytes for name in ["query", "key", "up", "down"])
+        <= 2 * sum(weights[name].nbytes for name in ["query", "key", "up", "bias", "down"])
     )
     assert model.description["weight_bytes"] < 1.5 * sum(array.nbytes for array in weights.values())
     with pytest.raises(temper.BadInputError, match="1x65, which is none of the plan's 64 sizes"):
@@ -67,7 +67,7 @@ def test_link_params_fixes_the_weights_and_frees_the_packed_ones():
         "model.onnx", dims={"batch": 1, "length_of_text": [16, 40]}, executor="graph -link-params"
     )
     check_lengths(model, [16, 40])
-    unpacked = [encoder.weights()[name] for name in ["words", "places", "scale", "shift", "bias"]]
+    unpacked = [encoder.weights()[name] for name in ["words", "places", "scale", "shift"]]
     assert model.description["weight_bytes"] == sum(array.nbytes for array in unpacked)
     with pytest.raises(temper.BadInputError, match="link-params"):
         model.set_weight("up", encoder.weights()["up"])

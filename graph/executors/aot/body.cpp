@@ -97,17 +97,18 @@ class BodyWriter {
   std::string call(const Entry& entry, size_t number) {
     const NetworkNode& node = entry.nodes()[number];
     const NodeKernel& chosen = entry.kernel(number);
-    const HostMemory* packed = chosen.plan.packed.get();
+    const Pack& pack = chosen.plan.pack;
     Names inputs;
-    for (const Slot slot : node.inputs)
-      inputs.push_back(packed && inputs.size() == 1 ? "nullptr" : address(entry, slot));
-    Names arguments{kernel(chosen), "{" + join(inputs) + "}", address(entry, node.outputs.front()),
-                    fmt::format("arena + {}", entry.executable->arena(entry.variant).bytes)};
-    if (packed != nullptr) {
-      const bool is_given = node.inputs[1].kind == Slot::Kind::input;
-      arguments.push_back(is_given ? address(entry, node.inputs[1])
-                                   : stored(packed->data(), packed->bytes()));
+    for (const Slot slot : node.inputs) {
+      // Weights that the caller gives have been through NAME_pack_w.
+      const Pack::Part* part = slot.kind == Slot::Kind::constant ? pack.part_for(inputs.size()) : nullptr;
+      inputs.push_back(
+          part == nullptr
+              ? address(entry, slot)
+              : fmt::format("{} + {}", stored(pack.memory->data(), pack.memory->bytes()), part->offset));
     }
+    const Names arguments{kernel(chosen), "{" + join(inputs) + "}", address(entry, node.outputs.front()),
+                          fmt::format("arena + {}", entry.executable->arena(entry.variant).bytes)};
     const std::string check = node.pass->anchor().op->check_values
                                   ? fmt::format("  if (!{}.accepts_indices({})) return {};\n",
                                                 arguments.front(), inputs[1], int{status_bad_index})
@@ -174,7 +175,7 @@ class BodyWriter {
     const NodeKernel& reader = entry.kernel(*port.reader);
     interfaces_ += entry.pack_signature(port) + " {\n";
     interfaces_ += refusals({"weights", fmt::format("temper::aot::starts_on(packed, {})", cache_line_bytes)});
-    interfaces_ += reader.plan.packed
+    interfaces_ += reader.plan.pack.memory
                        ? fmt::format("  {}.pack_b(weights, static_cast<float*>(packed));\n", kernel(reader))
                        : fmt::format("  std::memcpy(packed, weights, {});\n", port.type.bytes());
     interfaces_ += fine;

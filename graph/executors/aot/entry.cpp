@@ -56,8 +56,10 @@ Entry entry_of(std::string name, std::string comment, const Executable& executab
   for (const TensorType& type : network.variants[variant].outputs)
     entry.outputs.push_back({namer(network.outputs[entry.outputs.size()]), type});
   for (size_t node = 0; node < entry.nodes().size(); ++node) {
-    const std::optional<Slot> weights = entry.nodes()[node].weights();
-    if (weights && weights->kind == Slot::Kind::input) entry.inputs[weights->index].reader = node;
+    for (const size_t input : entry.nodes()[node].packed_inputs()) {
+      const Slot slot = entry.nodes()[node].inputs[input];
+      if (slot.kind == Slot::Kind::input) entry.inputs[slot.index].reader = node;
+    }
   }
   return entry;
 }
@@ -70,7 +72,7 @@ std::vector<Port> Entry::ports() const {
 
 int64_t Entry::packed_bytes(const Port& input) const {
   const Plan& plan = kernel(*input.reader).plan;
-  return plan.packed ? plan.packed->bytes() : input.type.bytes();
+  return plan.pack.memory ? plan.pack.memory->bytes() : input.type.bytes();
 }
 
 Names Entry::parameters() const {

@@ -9,16 +9,9 @@
 
 namespace temper::aot {
 
-// `packed` is for a product whose weights are.
 template <class Kernel>
-void call(const Kernel& kernel, std::initializer_list<const void*> inputs, void* y, void* scratch,
-          [[maybe_unused]] const void* packed = nullptr) {
-  const cpu::Tensors tensors{{inputs.begin(), inputs.size()}, y, scratch};
-  if constexpr (requires { kernel(tensors); }) {
-    kernel(tensors);
-  } else {
-    kernel(tensors, static_cast<const float*>(packed));
-  }
+void call(const Kernel& kernel, std::initializer_list<const void*> inputs, void* y, void* scratch) {
+  kernel(cpu::Tensors{{inputs.begin(), inputs.size()}, y, scratch});
 }
 
 inline bool starts_on(const void* address, uintptr_t alignment) {

@@ -64,7 +64,8 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
               knobs.rows_outside,
               knobs.prefetch},
       sharing_(matmul.sharing),
-      rectifies_(matmul.rectify) {
+      rectifies_(matmul.rectify),
+      constant_b_(constant_b) {
   knobs_.mc = block_size(knobs.mc, matmul.shape.m, knobs.mr);
   knobs_.nc = block_size(knobs.nc, matmul.shape.n, knobs.nr);
   knobs_.kc = block_size(knobs.kc, depth_in_words(matmul.shape), tile_round);
@@ -130,7 +131,8 @@ StridedMatrix PackedMatmul::as_rows(StridedMatrix a, MatmulPiece piece, const Te
   return {rows, a_pitch_, 1};
 }
 
-void PackedMatmul::operator()(const Tensors& tensors, const float* packed_b) const {
+void PackedMatmul::operator()(const Tensors& tensors) const {
+  const float* const packed_b = constant_b_ ? static_cast<const float*>(tensors.inputs[1]) : nullptr;
   partition_.run(tensors, [&](const MatmulBlock& task, MatmulPartition::Place place) {
     run_task(task, place, tensors, packed_b);
   });

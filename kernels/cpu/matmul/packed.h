@@ -24,7 +24,7 @@ struct PackedMatmulKnobs {
 
 class PackedMatmul {
  public:
-  // With `constant_b`, which needs a single B for the whole batch, calls take the result of `pack_b`.
+  // With `constant_b`, which needs a single B for the whole batch, calls take the result of `pack_b` as B.
   PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
                const Microkernels& microkernels);
 
@@ -32,7 +32,7 @@ class PackedMatmul {
   void pack_b(const void* b, float* packed) const;
 
   int64_t workspace_bytes() const { return partition_.workspace.bytes(); }
-  void operator()(const Tensors& tensors, const float* packed_b) const;
+  void operator()(const Tensors& tensors) const;
 
  private:
   PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
@@ -53,6 +53,7 @@ class PackedMatmul {
   Tiling tiling_;
   Sharing sharing_;
   bool rectifies_;
+  bool constant_b_;
   int64_t a_pitch_ = 0;
   Upcoming upcoming_;  // With no addresses.
   Workspace::Part a_scratch_;

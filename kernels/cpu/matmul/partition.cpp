@@ -129,9 +129,8 @@ void MatmulPartition::run_in_parts(MatmulBlock block, Place place, const Tensors
                                    FunctionRef<void(const MatmulBlock&, Place)> body) const {
   const MatmulBlock whole = block;
   const auto advanced = [&](StridedMatrix matrix, DType dtype) {
-    if (matrix.data != nullptr)  // Weights may be gone, once they are packed.
-      matrix.data = static_cast<const std::byte*>(matrix.data) +
-                    place.first_step * matrix.depth_stride * size_of(dtype);
+    matrix.data =
+        static_cast<const std::byte*>(matrix.data) + place.first_step * matrix.depth_stride * size_of(dtype);
     return matrix;
   };
   place.next_matrix = 0;
