@@ -8,7 +8,7 @@
 #include "import/sources.h"
 #include "measure/timing/ceilings.h"
 #include "schedules/plugin/library.h"
-#include "tuner/problems/kernel/claim.h"
+#include "tuner/problems/kernel/op_implementation.h"
 #include "tuner/store/trial_store.h"
 
 namespace temper::tuner {

@@ -166,13 +166,13 @@ PARSERS = {
     "logs": (logs, ["import/*.cpp", "import/*/*.cpp"]),
     "expressions": (
         expressions,
-        ["tuner/problems/kernel/datum.cpp", "tuner/problems/kernel/expression*.cpp"],
+        ["tuner/problems/kernel/expression/*.cpp"],
     ),
     "onnx": (onnx_seeds.models, ["graph/*/*.cpp", *NOTATION]),
     "records": (records, ["tuner/problems/recorded/recorded_space.cpp"]),
     "kernel-files": (
         kernel_files,
-        ["tuner/problems/kernel/kernel_file.cpp", "tuner/problems/kernel/read_arguments.cpp"],
+        ["tuner/problems/kernel/file/kernel_file.cpp", "tuner/problems/kernel/file/read_arguments.cpp"],
     ),
     "results": (results, ["bench/results/result_file.cpp"]),
 }

@@ -1,6 +1,6 @@
 // Kernel files with their expressions, and recorded spaces.
 #include "fuzz/targets.h"
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 #include "tuner/problems/recorded/recorded_space.h"
 
 namespace temper::fuzz {
@@ -23,10 +23,10 @@ void fuzz_expressions(std::string_view bytes) {
                         {"least", {INT64_MIN}},
                         {"half", {0.5}},
                         {"word", {std::string("rows")}},
-                        {"sizes", t1::Datum::of({{int64_t{64}}, {int64_t{5000}}})}};
+                        {"sizes", t1::PythonValue::of({{int64_t{64}}, {int64_t{5000}}})}};
   const Names known = names_of(bindings);
   const t1::Expression expression("it", std::string(bytes), known);
-  const t1::Datum value = expression(bindings);
+  const t1::PythonValue value = expression(bindings);
   ensure(names_of(bindings) == known, "an expression leaves the bindings as they were");
   const std::string text = value.text();
   if (std::holds_alternative<int64_t>(value.held))

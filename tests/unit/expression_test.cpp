@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/expression.h"
+#include "tuner/problems/kernel/expression/expression.h"
 
 #include "unit/support.h"
 

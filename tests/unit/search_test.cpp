@@ -165,9 +165,9 @@ TEST(ModelSearch, PromisesLessAsTrialsGainNothing) {
   const Space space = cube(4);
   const auto search = make_search(space, {});
   explore(*search, bowl({2, 7, 4}), 5);
-  EXPECT_GT(search->promise(), 1e-2);
+  EXPECT_GT(search->expected_gain(), 1e-2);
   explore(*search, bowl({2, 7, 4}), 120, 3);
-  EXPECT_LT(search->promise(), 1e-3);
+  EXPECT_LT(search->expected_gain(), 1e-3);
 }
 
 TEST(RecordedSpace, ReadsBackWithSeparatorsAndQuotesInItsCells) {

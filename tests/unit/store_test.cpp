@@ -1,4 +1,4 @@
-#include "tuner/store/precedents.h"
+#include "tuner/store/related_trials.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -61,7 +61,7 @@ TEST(Store, GivesNearShapesAndOtherBuildsAndDevicesAsPriors) {
   fill("now", with_threads(2), "gelu 64", "x", 7);
   const TrialStore store(folder / "db", "now", with_threads(2));
   std::vector<double> sources;
-  for (const Record& record : Precedents(store).records("relu 64", "x"))
+  for (const Record& record : RelatedTrials(store).records("relu 64", "x"))
     sources.push_back(record.front().seconds.value_or(0));
   EXPECT_THAT(sources, ElementsAre(2, 3, 4));
 }

@@ -1,3 +1,5 @@
+// A workload of temper's own ops as a problem for the tuner: its variants are the implementations that apply
+// to it.
 #pragma once
 
 #include "measure/problem.h"

@@ -1,4 +1,5 @@
-// What the surrogate is told of a point. It knows no knob by name, only the values.
+// Turns a point into the numbers that the surrogate model learns from. It goes by the knobs' values, never
+// their names, so it works for any space.
 //
 // A knob of numbers gives its position, whether it is a power of two, and its bare identity, since
 // neighbouring sizes can behave quite differently. Two sizes give their product too: threads in a block and

@@ -1,4 +1,5 @@
-// Moving about a space without listing it.
+// Draws points from a space of knobs, and finds a point's neighbours, without listing the space, which may be
+// huge.
 #pragma once
 
 #include <unordered_set>

@@ -1,9 +1,9 @@
-// Bayesian optimisation: each trial goes where a surrogate expects the most improvement.
+// Bayesian optimisation: each trial goes where a surrogate model expects the most improvement.
 //
-// The space is never listed. Each turn weighs a few hundred points: the leaders' neighbours, a random sample,
-// the priors' best, and then the neighbours of the most promising of those. TimingLock alternate between a
-// sober reading of the surrogate and a bold one, and some keep to the neighbours of one point, since a
-// kernel's best knobs are often a single step from good ones in a direction that no smooth model foresees.
+// The space is never listed. Each step scores a few hundred points: the neighbours of the best so far, a
+// random sample, the priors' best, and then the neighbours of the most promising of those. Steps alternate
+// between little exploration and much, and some keep to the neighbours of one point, since a kernel's best
+// knobs are often a single change from good ones, in a direction that no smooth model foresees.
 #pragma once
 
 #include "tuner/search/search.h"

@@ -51,8 +51,8 @@ Prior::Prior(const Grid& grid, const Record& record) {
   for (ScoredRow& row : rows) {
     row.residual = row.score - mean_;
     const bool is_here = std::ranges::count(row.places, Grid::nowhere) == 0;
-    if (is_here && scores_.emplace(row.places, row.score).second && leaders_.size() < max_leaders)
-      leaders_.push_back(row.places);
+    if (is_here && scores_.emplace(row.places, row.score).second && best_points_.size() < max_leaders)
+      best_points_.push_back(row.places);
   }
 
   for (const Knob& knob : grid.space().knobs) effects_.emplace_back(knob.values.size());

@@ -1,4 +1,4 @@
-// What a record from another shape, device or build suggests for each point of this space.
+// A prior: a guess at every point's score, made from the trials of another shape, device or build.
 #pragma once
 
 #include <unordered_map>
@@ -21,13 +21,13 @@ class Prior {
   float score(const Places& places) const;
 
   // The best of its points that this space can express, best first.
-  const std::vector<Places>& leaders() const { return leaders_; }
+  const std::vector<Places>& best_points() const { return best_points_; }
 
  private:
   std::unordered_map<Places, float, PlacesHash> scores_;
   float mean_ = 0;
   std::vector<std::vector<float>> effects_;  // By knob and place.
-  std::vector<Places> leaders_;
+  std::vector<Places> best_points_;
 };
 
 }  // namespace temper::tuner

@@ -1,3 +1,5 @@
+// The interface of a search over one space of knobs: it proposes a point, and is told its time. It measures
+// nothing itself, so the same code runs live and on recorded spaces.
 #pragma once
 
 #include <memory>
@@ -16,7 +18,7 @@ struct Observation {
 // space's.
 using Record = std::vector<Observation>;
 
-// In a hurry, a search does no new thinking, and proposes the next best of what it has.
+// In a hurry, a search does not refit its model, and proposes the next best of the points that it has scored.
 enum class Effort : uint8_t { full, hurried };
 
 // Chooses which points of one space to try.
@@ -31,7 +33,7 @@ class Search {
   virtual void observe(const Observation& observation) = 0;
 
   // The fraction of the best time so far that one more trial is expected to save. A blind search can't say.
-  virtual std::optional<double> promise() const { return std::nullopt; }
+  virtual std::optional<double> expected_gain() const { return std::nullopt; }
 };
 
 struct SearchOptions {

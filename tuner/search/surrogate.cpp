@@ -14,18 +14,18 @@ constexpr Slope odd_size_slope{-0.085, 0.16};
 constexpr double prior_doubt = 0.5;
 
 // Past the limit: the fastest, and an even spread of the rest.
-std::vector<Example> examples_of(const Knowledge& knowledge, std::span<const Tried> ranked) {
+std::vector<Example> examples_of(const SpaceModel& model, std::span<const Tried> ranked) {
   const double best = *ranked.front().seconds;
   // How slow the slowest are is of no interest, and their cliffs would make the whole space seem rough.
   const Tried& slow = ranked[static_cast<size_t>(unclipped_share * static_cast<double>(ranked.size()))];
   const double floor =
-      slow.seconds && ranked.size() > 8 && knowledge.priors.empty() ? score_of(*slow.seconds, best) : 0;
+      slow.seconds && ranked.size() > 8 && model.priors.empty() ? score_of(*slow.seconds, best) : 0;
   constexpr size_t half = most_examples / 2;
   std::vector<Example> examples(std::min(ranked.size(), most_examples));
   for (size_t i = 0; i < examples.size(); ++i) {
     const Tried& tried =
         ranked[i < half ? i : half + (i - half) * (ranked.size() - half) / (examples.size() - half)];
-    examples[i] = {.description = knowledge.describe(tried.places),
+    examples[i] = {.description = model.describe(tried.places),
                    .failed = !tried.seconds && !tried.is_pending};
     if (tried.seconds) examples[i].score = std::max(floor, score_of(*tried.seconds, best));
   }
@@ -37,7 +37,7 @@ std::vector<Example> examples_of(const Knowledge& knowledge, std::span<const Tri
 // The hints: sizes that are not powers of two are believed to cost a little, unless priors know better; the
 // priors' mean is believed to be the score; and each prior may turn out to deserve more or less than its
 // share of that.
-Knowledge::Knowledge(const Grid& grid, const std::vector<Record>& records) : features(grid.space()) {
+SpaceModel::SpaceModel(const Grid& grid, const std::vector<Record>& records) : features(grid.space()) {
   std::vector<double> weights = features.weights();
   std::vector<Slope> slopes{records.empty() ? odd_size_slope : Slope{0, 0.01}};
   const auto count = static_cast<double>(records.size());
@@ -50,13 +50,13 @@ Knowledge::Knowledge(const Grid& grid, const std::vector<Record>& records) : fea
   hyperparameters = {weights, std::move(slopes)};
 }
 
-float Knowledge::mean_prior(const Places& places) const {
+float SpaceModel::mean_prior(const Places& places) const {
   float sum = 0;
   for (const Prior& prior : priors) sum += prior.score(places);
   return sum / static_cast<float>(priors.size());
 }
 
-Description Knowledge::describe(const Places& places) const {
+Description SpaceModel::describe(const Places& places) const {
   Description description{features.of(places), {features.odd_sizes(places)}};
   float sum = 0;
   for (const Prior& prior : priors)
@@ -65,8 +65,8 @@ Description Knowledge::describe(const Places& places) const {
   return description;
 }
 
-Surrogate::Surrogate(Knowledge& knowledge, std::span<const Tried> ranked)
-    : knowledge_(knowledge), process_(examples_of(knowledge, ranked), knowledge.hyperparameters) {
+Surrogate::Surrogate(SpaceModel& model, std::span<const Tried> ranked)
+    : model_(model), process_(examples_of(model, ranked), model.hyperparameters) {
   std::vector<Places> leaders;
   for (const Tried& tried : ranked.first(std::min<size_t>(ranked.size(), 5))) {
     if (tried.seconds) leaders.push_back(tried.places);
@@ -77,12 +77,12 @@ Surrogate::Surrogate(Knowledge& knowledge, std::span<const Tried> ranked)
 std::vector<Prediction> Surrogate::predict(std::span<const Places> points) const {
   std::vector<Description> descriptions(points.size());
   std::ranges::transform(points, descriptions.begin(),
-                         [&](const Places& places) { return knowledge_.describe(places); });
+                         [&](const Places& places) { return model_.describe(places); });
   return process_.predict(descriptions);
 }
 
-double expected_improvement(const Prediction& prediction, double best, double boldness) {
-  const double deviation = prediction.deviation * boldness;
+double expected_improvement(const Prediction& prediction, double best, double exploration) {
+  const double deviation = prediction.deviation * exploration;
   const double z = (prediction.mean - best) / deviation;
   const double density = std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
   const double gain =

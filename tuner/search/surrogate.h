@@ -1,4 +1,4 @@
-// What the trials so far, and the priors, say of the points of one space that have not been tried.
+// The surrogate model, which predicts the scores of untried points from the trials so far and the priors.
 #pragma once
 
 #include "tuner/search/features.h"
@@ -14,8 +14,8 @@ struct Tried {
 };
 
 // What a surrogate starts from, and what it passes on to the next.
-struct Knowledge {
-  Knowledge(const Grid& grid, const std::vector<Record>& records);
+struct SpaceModel {
+  SpaceModel(const Grid& grid, const std::vector<Record>& records);
 
   Description describe(const Places& places) const;
   float mean_prior(const Places& places) const;
@@ -28,7 +28,7 @@ struct Knowledge {
 class Surrogate {
  public:
   // The trials are fastest first, and the first has a time.
-  Surrogate(Knowledge& knowledge, std::span<const Tried> ranked);
+  Surrogate(SpaceModel& model, std::span<const Tried> ranked);
 
   std::vector<Prediction> predict(std::span<const Places> points) const;
 
@@ -36,12 +36,12 @@ class Surrogate {
   double best() const { return best_; }
 
  private:
-  const Knowledge& knowledge_;
+  const SpaceModel& model_;
   GaussianProcess process_;
   double best_;
 };
 
-// A `boldness` above 1 overstates the uncertainty, which a model of a rugged space understates.
-double expected_improvement(const Prediction& prediction, double best, double boldness);
+// An `exploration` above 1 overstates the uncertainty, which a model of a rugged space understates.
+double expected_improvement(const Prediction& prediction, double best, double exploration);
 
 }  // namespace temper::tuner

@@ -1,4 +1,5 @@
-// Every trial and every conclusion, committed as it ends, so that a run which is killed loses nothing.
+// The trial store: an SQLite file with every trial and every result of finals. Each is committed as it ends,
+// so a run that is killed loses nothing, and the next resumes from it.
 #pragma once
 
 #include <unordered_set>

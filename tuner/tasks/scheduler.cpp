@@ -5,7 +5,7 @@
 #include "measure/sampling/statistics.h"
 #include "tuner/finals/finals.h"
 #include "tuner/finals/left_out_default.h"
-#include "tuner/store/precedents.h"
+#include "tuner/store/related_trials.h"
 #include "tuner/tasks/disturbance.h"
 #include "tuner/tasks/task_state.h"
 
@@ -35,7 +35,7 @@ class Run {
  public:
   Run(std::span<const Task> tasks, measure::Runner& runner, TrialStore& store, measure::Budget& budget,
       const SchedulerOptions& options)
-      : runner_(runner), store_(store), precedents_(store), budget_(budget), options_(options) {
+      : runner_(runner), store_(store), related_trials_(store), budget_(budget), options_(options) {
     for (const Task& task : tasks) entrants_.push_back({&task, task.problem->key(), task.problem->guess()});
   }
   Run(const Run&) = delete;
@@ -88,7 +88,7 @@ class Run {
   }
 
   void reach(TaskState& entrant) {
-    precedents_.note(entrant.key);
+    related_trials_.note(entrant.key);
     reached_.push_back(&entrant);
     if (entrant.resumes) entrant.stored = store_.latest_finals(entrant.key);
     entrant.had_loaded_finals = entrant.stored && entrant.stored->scope.ends_with(under_load_suffix);
@@ -103,7 +103,7 @@ class Run {
     entrant.job =
         std::make_unique<TaskSearch>(entrant.task->problem->variants(), [&](const measure::Variant& variant) {
           return SearchOptions{options_.search, options_.seed, [this, &entrant, impl = variant.name] {
-                                 return precedents_.records(entrant.key, impl);
+                                 return related_trials_.records(entrant.key, impl);
                                }};
         });
     for (const measure::Trial& trial : earlier_trials) entrant.job->record(trial);
@@ -436,7 +436,7 @@ class Run {
 
   measure::Runner& runner_;
   TrialStore& store_;
-  Precedents precedents_;
+  RelatedTrials related_trials_;
   measure::Budget& budget_;
   const SchedulerOptions& options_;
   std::vector<TaskState> entrants_;

@@ -56,7 +56,7 @@ bool TaskSearch::is_surveying() {
 double TaskSearch::gain(const ImplementationSearch& arm) const {
   const auto tried = static_cast<double>(arm.trials + arm.pending + 1);
   const double closeness = std::isfinite(arm.best_seconds) ? best_seconds() / arm.best_seconds : 1.0 / 3;
-  return std::pow(closeness, 4) * arm.search->promise().value_or(1 / (tried * tried));
+  return std::pow(closeness, 4) * arm.search->expected_gain().value_or(1 / (tried * tried));
 }
 
 double TaskSearch::gain_a_second(const ImplementationSearch& arm) const {
@@ -77,7 +77,7 @@ std::optional<Candidate> TaskSearch::next(Effort effort) {
     ImplementationSearch& arm =
         *std::ranges::max_element(arms_, {}, [&](const ImplementationSearch& a) { return gain_a_second(a); });
     if (arm.exhausted) return std::nullopt;
-    const bool is_settled = arm.search->promise() && gain(arm) < least_gain &&
+    const bool is_settled = arm.search->expected_gain() && gain(arm) < least_gain &&
                             arm.trials > 2 * std::ssize(arm.variant.space.knobs);
     if (auto knobs = is_settled ? std::nullopt : arm.search->propose(effort)) {
       ++arm.pending;

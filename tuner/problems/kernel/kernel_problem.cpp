@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "schedules/dispatch/alternatives.h"
-#include "tuner/problems/kernel/contents.h"
-#include "tuner/problems/kernel/kernel_fixture.h"
+#include "tuner/problems/kernel/check/contents.h"
+#include "tuner/problems/kernel/check/fixture.h"
 #include "tuner/problems/kernel/program.h"
 
 namespace temper::tuner::t1 {

@@ -1,7 +1,9 @@
+// A user's kernel file as a problem for the tuner. file/ reads its T1 description, expression/ evaluates the
+// Python in that, program.h compiles one point of its parameters, and check/ checks and times the result.
 #pragma once
 
 #include "measure/problem.h"
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

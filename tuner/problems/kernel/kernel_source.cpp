@@ -10,9 +10,9 @@ std::shared_ptr<const t1::KernelFile> kernel_file_among(const importer::Sources&
   if (name == sources.names.end()) return nullptr;
   auto file = std::make_shared<const t1::KernelFile>(t1::read_kernel_file(*name));
   for (const std::string& warning : file->warnings) progress.message("warning: {}: {}", *name, warning);
-  if (file->claim) {
+  if (file->implements) {
     reject("{} implements {}, so it needs workloads: give those as the SOURCE, with --plugin {}", *name,
-           quote(file->claim->workload), *name);
+           quote(file->implements->workload), *name);
   }
   if (sources.names.size() > 1) reject("{} is a kernel file, which must be the only SOURCE", *name);
   if (!sources.dims.empty() || !scope.only.empty() || !scope.exclude.empty() || scope.no_extern)

@@ -12,14 +12,14 @@ constexpr uint64_t most_looks_for_a_default = 200'000;
 constexpr int64_t max_shared_bytes = 227 << 10;
 
 // Tables and stores keep knobs as integers and words.
-Value knob_value(const Datum& value) {
+Value knob_value(const PythonValue& value) {
   return std::holds_alternative<int64_t>(value.held) ? Value(value.integer()) : Value(value.text());
 }
 
-Datum parameter_value(const Parameter& parameter, const Knobs& point) {
+PythonValue parameter_value(const Parameter& parameter, const Knobs& point) {
   const Value& value = point.at(parameter.name);
   if (const auto* integer = std::get_if<int64_t>(&value)) return {*integer};
-  return *std::ranges::find(parameter.values, std::get<std::string>(value), &Datum::text);
+  return *std::ranges::find(parameter.values, std::get<std::string>(value), &PythonValue::text);
 }
 
 // Such as dividing by zero, an error only shows that the point makes no sense.
@@ -81,7 +81,7 @@ Space space_of(const KernelFile& file, const Dimensions& dimensions) {
   Space space;
   for (const Parameter& parameter : file.parameters) {
     Knob& knob = space.knobs.emplace_back(Knob{parameter.name});
-    for (const Datum& value : parameter.values) knob.values.push_back(knob_value(value));
+    for (const PythonValue& value : parameter.values) knob.values.push_back(knob_value(value));
   }
   Names rules;
   for (const Expression& condition : file.conditions) rules.push_back(printable(condition.text()));

@@ -1,9 +1,10 @@
-// A kernel file's parameters as knobs, and what one point of them comes to.
+// Turns a kernel file's parameters into a space of knobs, and one point of that space into defines and a
+// launch geometry.
 #pragma once
 
 #include "device/gpu/source.h"
 #include "schedules/dispatch/space.h"
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

@@ -9,7 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/cache/compile_library.h"
 #include "core/system/memory_file.h"
-#include "tuner/problems/kernel/source_files.h"
+#include "tuner/problems/kernel/file/source_files.h"
 
 namespace temper::tuner::t1 {
 namespace {

@@ -1,6 +1,6 @@
 #include "tuner/problems/kernel/results.h"
 
-#include "tuner/problems/kernel/fields.h"
+#include "tuner/problems/kernel/file/fields.h"
 #include "tuner/problems/kernel/points.h"
 
 namespace temper::tuner::t1 {

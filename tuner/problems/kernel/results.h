@@ -1,8 +1,8 @@
-// What tuning a kernel file leaves.
+// The text of the two files that tuning a kernel file writes.
 #pragma once
 
 #include "measure/trial.h"
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

@@ -1,7 +1,7 @@
 // tune() on a user's kernel file, whose results go into a T4 file and a header instead of a table.
 #pragma once
 
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 #include "tuner/tune_run.h"
 
 namespace temper::tuner {

@@ -1,4 +1,5 @@
-// What a store knows that is not about this very problem, build and device, but may still guide its search.
+// Finds stored trials of similar shapes, other builds and other devices. Their times don't count here, but
+// they give a search its priors.
 #pragma once
 
 #include "schedules/dispatch/table/near_index.h"
@@ -7,9 +8,9 @@
 
 namespace temper::tuner {
 
-class Precedents {
+class RelatedTrials {
  public:
-  explicit Precedents(const TrialStore& store) : store_(store) {}
+  explicit RelatedTrials(const TrialStore& store) : store_(store) {}
 
   // Says that the store now has trials of this problem, in its own context.
   void note(const std::string& problem);

@@ -8,15 +8,15 @@
 #include "core/system/file.h"
 #include "device/gpu/source.h"
 #include "device/target.h"
-#include "tuner/problems/kernel/element_type.h"
-#include "tuner/problems/kernel/expression.h"
+#include "tuner/problems/kernel/expression/expression.h"
+#include "tuner/problems/kernel/file/element_type.h"
 
 namespace temper::tuner::t1 {
 
 constexpr int64_t max_file_bytes = 10'000'000;
 constexpr size_t max_parameters = 64;
 
-inline Number number_of(const Datum& value) {
+inline Number number_of(const PythonValue& value) {
   return std::holds_alternative<int64_t>(value.held) ? static_cast<Number>(value.integer()) : value.real();
 }
 
@@ -65,8 +65,8 @@ struct Argument {
   bool has_memory() const { return kind == Kind::vector || kind == Kind::symbol; }
 };
 
-// That the kernel is an implementation of a built-in op.
-struct Claim {
+// The file's "Implements": the built-in op that the kernel computes.
+struct ImplementedOp {
   std::string workload;  // With {NAME} for each size that may vary.
   Names dimensions;
   std::string name;
@@ -96,7 +96,7 @@ struct KernelFile {
   std::optional<double> most_trials;
   std::optional<double> most_fraction;  // Of the valid points.
   std::optional<double> timeout_seconds;
-  std::optional<Claim> claim;
+  std::optional<ImplementedOp> implements;
 
   Names warnings;
 

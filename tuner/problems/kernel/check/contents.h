@@ -1,7 +1,8 @@
-// Makes what a kernel's arguments hold, and compares what they come to hold.
+// Fills a kernel's arguments with the data that its file describes, and compares its results with the
+// expected ones.
 #pragma once
 
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/contents.h"
+#include "tuner/problems/kernel/check/contents.h"
 
 #include <algorithm>
 #include <cmath>
@@ -49,7 +49,7 @@ std::string mismatch_text(const Argument& argument, size_t byte, Number found, N
 Bindings shared_bindings(const KernelFile& file) {
   Bindings bindings = file.constants;
   for (const Parameter& parameter : file.parameters)
-    bindings.push_back({parameter.name, Datum::of(parameter.values)});
+    bindings.push_back({parameter.name, PythonValue::of(parameter.values)});
   return bindings;
 }
 

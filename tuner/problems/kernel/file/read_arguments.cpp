@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "tuner/problems/kernel/fields.h"
+#include "tuner/problems/kernel/file/fields.h"
 
 namespace temper::tuner::t1 {
 namespace {
@@ -14,7 +14,7 @@ Filling read_filling(const Json& json, const KernelFile& file, const Names& know
         choice_at<Filling::Kind>(json, "FillType", {"Constant", "Random", "Generator", "BinaryRaw"});
   if (!has(json, "FillType") && has(json, "DataSource")) reject("it has a DataSource, but no \"FillType\"");
   filling.is_signed = !has(json, "FillValue") || !file.constants.empty();
-  if (const auto seed = number_at(json, "RandomSeed")) filling.seed = Datum{*seed}.integer();
+  if (const auto seed = number_at(json, "RandomSeed")) filling.seed = PythonValue{*seed}.integer();
   if (filling.kind == Filling::Kind::file) {
     filling.path = file.path.parent_path() / word_at(json, "DataSource");
   } else if (filling.kind == Filling::Kind::generator) {
@@ -31,7 +31,7 @@ Argument read_argument(const Json& json, const KernelFile& file, Argument argume
   using Kind = Argument::Kind;
   argument.kind = choice_at<Kind>(json, "MemoryType", {"Scalar", "Vector", "Local", "Symbol"});
   const std::string type = word_at(json, "Type");
-  argument.type = element_type(type, Datum{number_at(json, "TypeSize").value_or(0)}.integer());
+  argument.type = element_type(type, PythonValue{number_at(json, "TypeSize").value_or(0)}.integer());
   argument.fills_symbol = argument.kind == Kind::symbol || json.value("MemType", Json()) == "Constant";
   if (has(json, "AccessType"))
     argument.access = choice_at<Argument::Access>(json, "AccessType", {"ReadOnly", "WriteOnly", "ReadWrite"});
@@ -45,14 +45,14 @@ Argument read_argument(const Json& json, const KernelFile& file, Argument argume
 
   if (file.device == DeviceKind::cpu && (argument.fills_symbol || argument.kind == Kind::local))
     reject("a C++ kernel takes only Scalar and Vector arguments");
-  if (argument.fills_symbol && (file.claim || !is_identifier(argument.name)))
+  if (argument.fills_symbol && (file.implements || !is_identifier(argument.name)))
     reject("{}",
-           file.claim ? "a built-in op has no data for a symbol" : "a symbol needs its variable's Name");
+           file.implements ? "a built-in op has no data for a symbol" : "a symbol needs its variable's Name");
   if (argument.kind == Kind::scalar) {
     if (type == "custom" || argument.filling.kind != Filling::Kind::constant || !argument.filling.value)
       reject("a Scalar needs a Type of numbers and a constant FillValue");
   } else if (has(json, "Size") || argument.kind == Kind::local ||
-             (!file.claim && argument.filling.kind != Filling::Kind::file)) {
+             (!file.implements && argument.filling.kind != Filling::Kind::file)) {
     argument.size = expression_at(json, "Size", names_in(file));
   } else {
     argument.size = {"Size", "0", {}};

@@ -13,13 +13,13 @@ namespace temper::tuner::t1 {
 
 constexpr int64_t max_list_items = 100'000;
 
-struct Datum;
-using List = std::vector<Datum>;
+struct PythonValue;
+using List = std::vector<PythonValue>;
 
-struct Datum {
+struct PythonValue {
   std::variant<int64_t, double, std::string, std::shared_ptr<const List>> held;
 
-  static Datum of(List items);  // Rejects a long list.
+  static PythonValue of(List items);  // Rejects a long list.
 
   // These reject another kind of value. A real number that is whole will do for an integer.
   int64_t integer() const;
@@ -31,9 +31,9 @@ struct Datum {
   std::string text() const;  // As C would spell a number. A string is bare.
 };
 
-Datum apply_operator(std::string_view symbol, const Datum& left, const Datum& right);
+PythonValue apply_operator(std::string_view symbol, const PythonValue& left, const PythonValue& right);
 
 Names function_names();
-Datum call_function(std::string_view name, std::span<const Datum> arguments);
+PythonValue call_function(std::string_view name, std::span<const PythonValue> arguments);
 
 }  // namespace temper::tuner::t1

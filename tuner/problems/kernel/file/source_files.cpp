@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/source_files.h"
+#include "tuner/problems/kernel/file/source_files.h"
 
 #include <set>
 

@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/element_type.h"
+#include "tuner/problems/kernel/file/element_type.h"
 
 #include <array>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/claim.h"
+#include "tuner/problems/kernel/op_implementation.h"
 
 #include <algorithm>
 
@@ -8,15 +8,15 @@
 namespace temper::tuner::t1 {
 namespace {
 
-class Claimant {
+class OpKernel {
  public:
-  Claimant(const OpTable& ops, KernelFile file)
-      : ops_(ops), file_(std::move(file)), tokens_(words(claim().workload)) {
+  OpKernel(const OpTable& ops, KernelFile file)
+      : ops_(ops), file_(std::move(file)), tokens_(words(implements().workload)) {
     if (tokens_.empty() || std::ranges::count(tokens_, "then") != 0) reject("its Workload must be one op");
     for (const std::string& token : std::span(tokens_).subspan(1)) {
       if (token.find('=') == std::string::npos) add_shape(token);
     }
-    for (const std::string& name : claim().dimensions) {
+    for (const std::string& name : implements().dimensions) {
       const auto has_it = [&](const Names& shape) {
         return std::ranges::count(shape, "{" + name + "}") != 0;
       };
@@ -33,7 +33,7 @@ class Claimant {
   }
 
   const KernelFile& file() const { return file_; }
-  const Claim& claim() const { return *file_.claim; }
+  const ImplementedOp& implements() const { return *file_.implements; }
   const std::string& op() const { return tokens_.front(); }
 
   std::optional<std::string> obstacle(const Workload& workload) const {
@@ -45,12 +45,12 @@ class Claimant {
     }
   }
 
-  // The sizes are read off the inputs. With those filled in, the claim must be the workload to the letter, so
-  // that the kernel never meets a dtype, stride or attribute that it was not written for.
+  // The sizes are read off the inputs. With those filled in, the declared workload must be the workload to
+  // the letter, so that the kernel never meets a dtype, stride or attribute that it was not written for.
   Dimensions dimensions_of(const Workload& workload) const {
     const std::vector<TensorType> inputs = workload.inputs();
     Dimensions dimensions;
-    std::string text = claim().workload;
+    std::string text = implements().workload;
     for (size_t i = 0; i < std::min(inputs.size(), shapes_.size()); ++i) {
       for (size_t axis = 0; axis < std::min(inputs[i].shape.size(), shapes_[i].size()); ++axis) {
         const std::string& size = shapes_[i][axis];
@@ -59,8 +59,8 @@ class Claimant {
         text = replace_all(text, size, dimensions.back().value.text());
       }
     }
-    const std::string refusal = "implements only " + printable(claim().workload);
-    if (dimensions.size() != claim().dimensions.size() ||
+    const std::string refusal = "implements only " + printable(implements().workload);
+    if (dimensions.size() != implements().dimensions.size() ||
         rejecting_at(refusal, [&] { return parse_workload(ops_, text); }).text() != workload.text())
       reject("{}", refusal);
     return dimensions;
@@ -103,14 +103,14 @@ class Claimant {
 }  // namespace
 
 void add_kernel_file(Registry& registry, KernelFile file) {
-  if (!file.claim)
+  if (!file.implements)
     reject("it has no \"Implements\", so it is tuned by itself: temper tune {}",
            file.path.filename().string());
   if (file.has_references()) reject("an op has its own reference, so it takes no ReferenceArguments");
-  const auto own = std::make_shared<const Claimant>(registry.ops(), std::move(file));
+  const auto own = std::make_shared<const OpKernel>(registry.ops(), std::move(file));
   const Implementation implementation{
-      .name = own->claim().name,
-      .summary = printable(own->claim().workload),
+      .name = own->implements().name,
+      .summary = printable(own->implements().workload),
       .devices = {own->file().device},
       .space =
           [own](const Workload& workload, const Target&) {
@@ -127,7 +127,7 @@ void add_kernel_file(Registry& registry, KernelFile file) {
       .compiles = true};
   registry.add_plugin(
       {own->file().path, own->file().digest},
-      {{implementation, {own->claim().plevel}, [own](const Workload& workload, const Target&) {
+      {{implementation, {own->implements().plevel}, [own](const Workload& workload, const Target&) {
           return own->obstacle(workload);
         }}});
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "measure/problem.h"
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/expression.h"
+#include "tuner/problems/kernel/expression/expression.h"
 
 #include <algorithm>
 
@@ -13,15 +13,15 @@ class Evaluation {
   ~Evaluation() { bindings_.resize(given_); }
 
   // Every operation takes time in proportion to its operands, so it is paid for as those are made.
-  Datum operator()(const Node& node) {
-    Datum value = compute(node);
+  PythonValue operator()(const Node& node) {
+    PythonValue value = compute(node);
     steps_ += value.weight();
     if (steps_ > max_expression_steps) reject("it takes more than {} steps", max_expression_steps);
     return value;
   }
 
  private:
-  Datum operand(const Node& node, size_t which) { return (*this)(node.operands[which]); }
+  PythonValue operand(const Node& node, size_t which) { return (*this)(node.operands[which]); }
 
   List operands(const Node& node) {
     List values;
@@ -29,43 +29,43 @@ class Evaluation {
     return values;
   }
 
-  Datum compare(const Node& node) {
-    Datum left = operand(node, 0);
+  PythonValue compare(const Node& node) {
+    PythonValue left = operand(node, 0);
     for (size_t i = 1; i < node.operands.size(); i += 2) {
-      Datum right = operand(node, i + 1);
+      PythonValue right = operand(node, i + 1);
       if (!apply_operator(node.operands[i].word, left, right).is_true()) return {};
       left = std::move(right);
     }
     return {int64_t{1}};
   }
 
-  Datum logic(const Node& node) {
-    Datum value = operand(node, 0);
+  PythonValue logic(const Node& node) {
+    PythonValue value = operand(node, 0);
     if (node.word == "not") return {int64_t{!value.is_true()}};
     for (size_t i = 1; i < node.operands.size() && value.is_true() == (node.word == "and"); ++i)
       value = operand(node, i);
     return value;
   }
 
-  Datum loop(const Node& node) {
-    const Datum source = operand(node, 0);
+  PythonValue loop(const Node& node) {
+    const PythonValue source = operand(node, 0);
     List gathered;
     bindings_.push_back({node.word});
-    for (const Datum& item : source.list()) {
+    for (const PythonValue& item : source.list()) {
       bindings_.back().value = item;
-      const Datum yielded = operand(node, 1);
+      const PythonValue yielded = operand(node, 1);
       gathered.insert(gathered.end(), yielded.list().begin(), yielded.list().end());
     }
     bindings_.pop_back();
-    return Datum::of(std::move(gathered));
+    return PythonValue::of(std::move(gathered));
   }
 
-  Datum compute(const Node& node) {
+  PythonValue compute(const Node& node) {
     switch (node.kind) {
       case Node::Kind::constant:
         return node.value;
       case Node::Kind::list:
-        return Datum::of(operands(node));
+        return PythonValue::of(operands(node));
       case Node::Kind::call:
         return call_function(node.word, operands(node));
       case Node::Kind::operation:
@@ -79,7 +79,7 @@ class Evaluation {
       case Node::Kind::loop:
         return loop(node);
       case Node::Kind::filter:
-        return operand(node, 0).is_true() ? operand(node, 1) : Datum::of({});
+        return operand(node, 0).is_true() ? operand(node, 1) : PythonValue::of({});
       case Node::Kind::name:
         break;
     }
@@ -120,7 +120,7 @@ Expression::Expression(std::string place, std::string text, const Names& known)
   });
 }
 
-Datum Expression::operator()(Bindings& bindings) const {
+PythonValue Expression::operator()(Bindings& bindings) const {
   return rejecting_at(place_, [&] { return Evaluation(bindings)(root_); });
 }
 

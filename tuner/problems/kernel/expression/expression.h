@@ -2,7 +2,7 @@
 // depth and work are limited.
 #pragma once
 
-#include "tuner/problems/kernel/datum.h"
+#include "tuner/problems/kernel/expression/python_value.h"
 
 namespace temper::tuner::t1 {
 
@@ -12,7 +12,7 @@ constexpr int64_t max_expression_steps = 3'000'000;
 
 struct Binding {
   std::string name;
-  Datum value;
+  PythonValue value;
 };
 
 // Of two with one name, the later counts.
@@ -35,7 +35,7 @@ struct Node {
   Kind kind = Kind::constant;
   std::string word;
   std::vector<Node> operands;
-  Datum value;
+  PythonValue value;
   int depth = 1;
 };
 
@@ -50,7 +50,7 @@ class Expression {
   const Names& names() const { return names_; }  // Those that it uses.
 
   // It takes the bindings to add its loops' own, and leaves them as they were.
-  Datum operator()(Bindings& bindings) const;
+  PythonValue operator()(Bindings& bindings) const;
   int64_t integer(Bindings& bindings) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/variations.h"
+#include "tuner/problems/kernel/check/variations.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "measure/checker/hard_cases.h"
-#include "tuner/problems/kernel/contents.h"
+#include "tuner/problems/kernel/check/contents.h"
 
 namespace temper::tuner::t1 {
 namespace {

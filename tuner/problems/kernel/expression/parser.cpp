@@ -2,7 +2,7 @@
 #include <array>
 #include <charconv>
 
-#include "tuner/problems/kernel/expression.h"
+#include "tuner/problems/kernel/expression/expression.h"
 
 namespace temper::tuner::t1 {
 namespace {
@@ -34,7 +34,7 @@ size_t token_length(std::string_view rest) {
   return 1;
 }
 
-Datum number_from(const std::string& token) {
+PythonValue number_from(const std::string& token) {
   const std::string digits = replace_all(token, "_", "");
   const char* const end = digits.data() + digits.size();
   const auto is_whole_text = [&](std::from_chars_result read) {

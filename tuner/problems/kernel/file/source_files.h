@@ -1,7 +1,8 @@
-// The other files that a kernel file leads to.
+// Reads a kernel's source and the headers that it includes, and hashes them, so that an edit to any is
+// noticed.
 #pragma once
 
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

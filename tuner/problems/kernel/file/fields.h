@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "schedules/dispatch/table/ranking_json.h"
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

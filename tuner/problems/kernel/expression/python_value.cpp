@@ -1,4 +1,4 @@
-#include "tuner/problems/kernel/datum.h"
+#include "tuner/problems/kernel/expression/python_value.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,14 +8,14 @@ namespace temper::tuner::t1 {
 namespace {
 
 using SharedList = std::shared_ptr<const List>;
-using Operands = std::span<const Datum>;
+using Operands = std::span<const PythonValue>;
 
 template <class Kind>
-bool is(const Datum& datum) {
+bool is(const PythonValue& datum) {
   return std::holds_alternative<Kind>(datum.held);
 }
 
-Datum truth(bool holds) { return {int64_t{holds}}; }
+PythonValue truth(bool holds) { return {int64_t{holds}}; }
 
 [[noreturn]] void overflow() { reject("a number does not fit in 64 bits"); }
 
@@ -72,31 +72,31 @@ double on_reals(std::string_view symbol, double x, double y) {
   return symbol == "%" ? remainder : std::round((x - remainder) / y);
 }
 
-Datum finite(double number) {
+PythonValue finite(double number) {
   if (!std::isfinite(number)) reject("a result is not a finite number");
   return {number};
 }
 
-bool is_less(const Datum& left, const Datum& right) {
+bool is_less(const PythonValue& left, const PythonValue& right) {
   if (is<std::string>(left) && is<std::string>(right)) return left.text() < right.text();
   return is<int64_t>(left) && is<int64_t>(right) ? left.integer() < right.integer()
                                                  : left.real() < right.real();
 }
 
-bool is_equal(const Datum& left, const Datum& right) {
+bool is_equal(const PythonValue& left, const PythonValue& right) {
   if (is<SharedList>(left) != is<SharedList>(right) || is<std::string>(left) != is<std::string>(right))
     return false;
   if (is<SharedList>(left)) return std::ranges::equal(left.list(), right.list(), is_equal);
   return !is_less(left, right) && !is_less(right, left);
 }
 
-Datum item_of(const List& items, int64_t index) {
+PythonValue item_of(const List& items, int64_t index) {
   if (index < -std::ssize(items) || index >= std::ssize(items))
     reject("a list of {} has no item {}", items.size(), index);
   return items[index < 0 ? index + std::ssize(items) : index];
 }
 
-Datum range_of(Operands given) {
+PythonValue range_of(Operands given) {
   const int64_t stop = given[given.size() > 1 ? 1 : 0].integer();
   const int64_t step = given.size() > 2 ? given[2].integer() : 1;
   if (step == 0) reject("a range has a step of 0");
@@ -106,51 +106,53 @@ Datum range_of(Operands given) {
        i = *on_integers("+", i, step)) {
     items.push_back({i});
   }
-  return Datum::of(std::move(items));
+  return PythonValue::of(std::move(items));
 }
 
 template <bool is_greatest>
-Datum extreme(Operands given) {
+PythonValue extreme(Operands given) {
   const Operands items = given.size() == 1 ? given[0].list() : given;
   if (items.empty()) reject("an empty list has no least or greatest item");
   return is_greatest ? *std::ranges::max_element(items, is_less) : *std::ranges::min_element(items, is_less);
 }
 
-Datum sum_of(Operands given) {
-  Datum sum;
-  for (const Datum& item : given[0].list()) sum = apply_operator("+", sum, item);
+PythonValue sum_of(Operands given) {
+  PythonValue sum;
+  for (const PythonValue& item : given[0].list()) sum = apply_operator("+", sum, item);
   return sum;
 }
 
 template <double (*function)(double)>
-Datum rounded(Operands given) {
-  return is<int64_t>(given[0]) ? given[0] : Datum{whole(function(given[0].real()))};
+PythonValue rounded(Operands given) {
+  return is<int64_t>(given[0]) ? given[0] : PythonValue{whole(function(given[0].real()))};
 }
 
 template <double (*function)(double)>
-Datum of_real(Operands given) {
+PythonValue of_real(Operands given) {
   return finite(function(given[0].real()));
 }
 
 struct Builtin {
   size_t least;
   size_t most;
-  Datum (*body)(Operands);
+  PythonValue (*body)(Operands);
 };
 
 const std::map<std::string_view, Builtin>& builtins() {
   static const std::map<std::string_view, Builtin> table{
       {"abs", {1, 1, [](Operands x) { return x[0].real() < 0 ? apply_operator("-", {}, x[0]) : x[0]; }}},
-      {"all", {1, 1, [](Operands x) { return truth(std::ranges::all_of(x[0].list(), &Datum::is_true)); }}},
-      {"any", {1, 1, [](Operands x) { return truth(std::ranges::any_of(x[0].list(), &Datum::is_true)); }}},
+      {"all",
+       {1, 1, [](Operands x) { return truth(std::ranges::all_of(x[0].list(), &PythonValue::is_true)); }}},
+      {"any",
+       {1, 1, [](Operands x) { return truth(std::ranges::any_of(x[0].list(), &PythonValue::is_true)); }}},
       {"ceil", {1, 1, rounded<::ceil>}},
       {"cos", {1, 1, of_real<::cos>}},
       {"exp", {1, 1, of_real<::exp>}},
-      {"float", {1, 1, [](Operands x) { return Datum{x[0].real()}; }}},
+      {"float", {1, 1, [](Operands x) { return PythonValue{x[0].real()}; }}},
       {"floor", {1, 1, rounded<::floor>}},
       {"int", {1, 1, rounded<::trunc>}},
-      {"len", {1, 1, [](Operands x) { return Datum{std::ssize(x[0].list())}; }}},
-      {"list", {1, 1, [](Operands x) { return Datum::of(x[0].list()); }}},
+      {"len", {1, 1, [](Operands x) { return PythonValue{std::ssize(x[0].list())}; }}},
+      {"list", {1, 1, [](Operands x) { return PythonValue::of(x[0].list()); }}},
       {"log", {1, 1, of_real<::log>}},
       {"log2", {1, 1, of_real<::log2>}},
       {"max", {1, SIZE_MAX, extreme<true>}},
@@ -166,43 +168,43 @@ const std::map<std::string_view, Builtin>& builtins() {
 
 }  // namespace
 
-Datum Datum::of(List items) {
+PythonValue PythonValue::of(List items) {
   if (std::ssize(items) > max_list_items) reject("a list has more than {} items", max_list_items);
-  Datum list{std::make_shared<const List>(std::move(items))};
+  PythonValue list{std::make_shared<const List>(std::move(items))};
   if (list.weight() > 10 * max_list_items) reject("a list holds too much");
   return list;
 }
 
-int64_t Datum::integer() const {
+int64_t PythonValue::integer() const {
   if (is<int64_t>(*this)) return std::get<int64_t>(held);
   if (real() != std::floor(real())) reject("{} is not a whole number", text());
   return whole(real());
 }
 
-double Datum::real() const {
+double PythonValue::real() const {
   if (is<int64_t>(*this)) return static_cast<double>(std::get<int64_t>(held));
   if (!is<double>(*this)) reject("{} is not a number", quote(text()));
   return std::get<double>(held);
 }
 
-const List& Datum::list() const {
+const List& PythonValue::list() const {
   if (!is<SharedList>(*this)) reject("{} is not a list", quote(text()));
   return *std::get<SharedList>(held);
 }
 
-bool Datum::is_true() const {
+bool PythonValue::is_true() const {
   if (is<SharedList>(*this)) return !list().empty();
   return is<std::string>(*this) ? !text().empty() : real() != 0;
 }
 
-int64_t Datum::weight() const {
+int64_t PythonValue::weight() const {
   if (!is<SharedList>(*this)) return is<std::string>(*this) ? 1 + std::ssize(std::get<std::string>(held)) : 1;
   int64_t total = 1;
-  for (const Datum& item : list()) total += item.weight();
+  for (const PythonValue& item : list()) total += item.weight();
   return total;
 }
 
-std::string Datum::text() const {
+std::string PythonValue::text() const {
   if (is<int64_t>(*this)) return std::to_string(integer());
   if (is<std::string>(*this)) return std::get<std::string>(held);
   if (is<double>(*this)) {
@@ -210,11 +212,11 @@ std::string Datum::text() const {
     return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
   }
   Names items;
-  for (const Datum& item : list()) items.push_back(item.text());
+  for (const PythonValue& item : list()) items.push_back(item.text());
   return "[" + join(items) + "]";
 }
 
-Datum apply_operator(std::string_view symbol, const Datum& left, const Datum& right) {
+PythonValue apply_operator(std::string_view symbol, const PythonValue& left, const PythonValue& right) {
   if (is<int64_t>(left) && is<int64_t>(right)) {
     if (const auto exact = on_integers(symbol, left.integer(), right.integer())) return {*exact};
   }
@@ -222,14 +224,14 @@ Datum apply_operator(std::string_view symbol, const Datum& left, const Datum& ri
   if (symbol == "<" || symbol == ">=") return truth(is_less(left, right) == (symbol == "<"));
   if (symbol == ">" || symbol == "<=") return truth(is_less(right, left) == (symbol == ">"));
   if (symbol == "in" || symbol == "not in") {
-    const auto matches = [&](const Datum& item) { return is_equal(left, item); };
+    const auto matches = [&](const PythonValue& item) { return is_equal(left, item); };
     return truth(std::ranges::any_of(right.list(), matches) == (symbol == "in"));
   }
   if (symbol == "[") return item_of(left.list(), right.integer());
   if (symbol == "+" && is<SharedList>(left)) {
     List items = left.list();
     items.insert(items.end(), right.list().begin(), right.list().end());
-    return Datum::of(std::move(items));
+    return PythonValue::of(std::move(items));
   }
   return finite(on_reals(symbol, left.real(), right.real()));
 }
@@ -240,7 +242,7 @@ Names function_names() {
   return names;
 }
 
-Datum call_function(std::string_view name, std::span<const Datum> arguments) {
+PythonValue call_function(std::string_view name, std::span<const PythonValue> arguments) {
   const Builtin& builtin = builtins().at(name);
   if (arguments.size() < builtin.least || arguments.size() > builtin.most)
     reject("{} can't take {}", name, counted(std::ssize(arguments), "argument"));

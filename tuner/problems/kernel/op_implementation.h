@@ -1,8 +1,9 @@
-// A kernel file as an implementation of the built-in op that it names.
+// Makes a kernel file with "Implements" one more implementation of the built-in op that it names, so that it
+// competes with temper's own and can reach the table.
 #pragma once
 
 #include "schedules/dispatch/registry.h"
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 namespace temper::tuner::t1 {
 

@@ -1,4 +1,4 @@
-#include "tuner/store/precedents.h"
+#include "tuner/store/related_trials.h"
 
 #include <algorithm>
 
@@ -19,22 +19,22 @@ float distance_between(const Conditions& left, const Conditions& right) {
 
 }  // namespace
 
-void Precedents::add(const std::string& problem, const StoredContext& context) {
+void RelatedTrials::add(const std::string& problem, const StoredContext& context) {
   const auto [known, is_new] = contexts_.try_emplace(problem);
   if (is_new) index_.add(problem);
   known->second.try_emplace(context.id, distance_between(context.conditions, store_.context().conditions));
 }
 
-void Precedents::note(const std::string& problem) { add(problem, store_.context()); }
+void RelatedTrials::note(const std::string& problem) { add(problem, store_.context()); }
 
-void Precedents::read_once() {
+void RelatedTrials::read_once() {
   if (std::exchange(is_read_, true)) return;
   for (const StoredContext& context : store_.contexts()) {
     for (const std::string& problem : store_.problems(context.id)) add(problem, context);
   }
 }
 
-std::vector<Record> Precedents::records(const std::string& problem, const std::string& impl) {
+std::vector<Record> RelatedTrials::records(const std::string& problem, const std::string& impl) {
   read_once();
   std::vector<std::tuple<float, int64_t, std::string>> settings;  // Of equals, the later context is first.
   for (const Near& near : index_.nearest(problem, most_problems)) {

@@ -1,11 +1,11 @@
-#include "tuner/problems/kernel/kernel_file.h"
+#include "tuner/problems/kernel/file/kernel_file.h"
 
 #include <algorithm>
 #include <set>
 
 #include "core/json_nesting.h"
-#include "tuner/problems/kernel/fields.h"
-#include "tuner/problems/kernel/source_files.h"
+#include "tuner/problems/kernel/file/fields.h"
+#include "tuner/problems/kernel/file/source_files.h"
 
 namespace temper::tuner::t1 {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr std::array axis_names{"X", "Y", "Z"};
 
 // As the parameter's type has it.
-Datum typed(const Datum& value, const std::string& type) {
+PythonValue typed(const PythonValue& value, const std::string& type) {
   if (type == "float") return {value.real()};
   if (type == "bool") return {int64_t{value.real() != 0}};
   if (type == "uint" && value.integer() < 0) reject("{} is not a uint", value.text());
@@ -27,10 +27,10 @@ Parameter read_parameter(const Json& json, KernelFile& file, Parameter parameter
   const Names types{"int", "uint", "float", "bool", "string"};
   const std::string& type = types[choice_at(json, "Type", types)];
   Bindings constants = file.constants;
-  const Datum values = expression_at(json, "Values", names_of(constants))(constants);
+  const PythonValue values = expression_at(json, "Values", names_of(constants))(constants);
   std::set<std::string> seen;
-  for (const Datum& given : values.list()) {
-    const Datum value = typed(given, type);
+  for (const PythonValue& given : values.list()) {
+    const PythonValue value = typed(given, type);
     if (seen.insert(value.text()).second) parameter.values.push_back(value);
   }
   if (parameter.values.empty()) reject("it has no values");
@@ -39,9 +39,9 @@ Parameter read_parameter(const Json& json, KernelFile& file, Parameter parameter
   // Kernel Tuner never reads it, so published files have lists and stray values there.
   const Json& written =
       json["Default"].is_array() && json["Default"].size() == 1 ? json["Default"][0] : json["Default"];
-  const Datum given =
-      type == "string" ? Datum{text_of(written)} : Expression("Default", text_of(written), {})(constants);
-  const auto found = std::ranges::find(parameter.values, typed(given, type).text(), &Datum::text);
+  const PythonValue given = type == "string" ? PythonValue{text_of(written)}
+                                             : Expression("Default", text_of(written), {})(constants);
+  const auto found = std::ranges::find(parameter.values, typed(given, type).text(), &PythonValue::text);
   if (found != parameter.values.end()) {
     parameter.default_place = found - parameter.values.begin();
   } else {
@@ -112,16 +112,17 @@ void read_geometry(const Json& kernel, KernelFile& file) {
   if (has(kernel, "SharedMemory")) file.shared_bytes = expression_at(kernel, "SharedMemory", known);
 }
 
-Claim read_claim(const Json& json, const KernelFile& file) {
-  Claim claim{.workload = word_at(json, "Workload"),
-              .name = has(json, "Name") ? word_at(json, "Name") : tokens_of(file.name).front(),
-              .plevel = static_cast<int>(std::clamp(number_at(json, "Plevel").value_or(10), 0.0, 1000.0))};
-  const Names pieces = split(claim.workload, "{}");
+ImplementedOp read_implemented_op(const Json& json, const KernelFile& file) {
+  ImplementedOp implements{
+      .workload = word_at(json, "Workload"),
+      .name = has(json, "Name") ? word_at(json, "Name") : tokens_of(file.name).front(),
+      .plevel = static_cast<int>(std::clamp(number_at(json, "Plevel").value_or(10), 0.0, 1000.0))};
+  const Names pieces = split(implements.workload, "{}");
   for (size_t i = 1; i < pieces.size(); i += 2) {
     if (!is_identifier(pieces[i])) reject("{} can't be the name of a dimension", quote(pieces[i]));
-    if (std::ranges::count(claim.dimensions, pieces[i]) == 0) claim.dimensions.push_back(pieces[i]);
+    if (std::ranges::count(implements.dimensions, pieces[i]) == 0) implements.dimensions.push_back(pieces[i]);
   }
-  return claim;
+  return implements;
 }
 
 void read_budget(const Json& json, KernelFile& file) {
@@ -140,14 +141,15 @@ void read_kernel(const Json& kernel, KernelFile& file) {
     reject("{} can't be the name of a function", quote(file.name));
   for (const Json& option : items_at(kernel, "CompilerOptions")) file.options.push_back(text_of(option));
   if (has(kernel, "ProblemSize")) {
-    const Datum sizes = expression_at(kernel, "ProblemSize", {})(file.constants);
-    file.constants.push_back({"ProblemSize", kernel["ProblemSize"].is_number() ? Datum::of({sizes}) : sizes});
+    const PythonValue sizes = expression_at(kernel, "ProblemSize", {})(file.constants);
+    file.constants.push_back(
+        {"ProblemSize", kernel["ProblemSize"].is_number() ? PythonValue::of({sizes}) : sizes});
   }
   file.timeout_seconds = number_at(kernel, "Timeout");
   if (file.timeout_seconds && *file.timeout_seconds <= 0) reject("its Timeout must be above 0");
   if (has(kernel, "Implements"))
-    file.claim =
-        rejecting_at("Implements", [&] { return read_claim(member(kernel, "Implements", "object"), file); });
+    file.implements = rejecting_at(
+        "Implements", [&] { return read_implemented_op(member(kernel, "Implements", "object"), file); });
 }
 
 // Writers add members of their own, so only one that is nearly a known name is remarked on.
@@ -181,7 +183,8 @@ Json parse_json(const std::string& text) {
 Names names_in(const KernelFile& file) {
   Names names = names_of(file.parameters);
   for (const Binding& constant : file.constants) names.push_back(constant.name);
-  if (file.claim) names.insert(names.end(), file.claim->dimensions.begin(), file.claim->dimensions.end());
+  if (file.implements)
+    names.insert(names.end(), file.implements->dimensions.begin(), file.implements->dimensions.end());
   return names;
 }
 
