@@ -247,9 +247,10 @@ TEST_F(Tuner, TrialsAreRankedWithTheirDriftAndStoredWithout) {
       1, 1);
   machine_.trial_noise = 0;
   run(60);
-  TaskSearch job(tasks_.front().problem->variants(), [](const Variant&) { return SearchOptions{"random"}; });
-  for (const Trial& trial : TrialStore(folder_ / "db", "build", {}).trials("a")) job.record(trial);
-  EXPECT_EQ(job.ranked(Pool::all).front()->outcome.seconds, 4e-3);
+  TaskSearch search(tasks_.front().problem->variants(),
+                    [](const Variant&) { return SearchOptions{"random"}; });
+  for (const Trial& trial : TrialStore(folder_ / "db", "build", {}).trials("a")) search.record(trial);
+  EXPECT_EQ(search.ranked(Pool::all).front()->outcome.seconds, 4e-3);
 }
 
 TEST_F(Tuner, TheBudgetIsHardAndGoesWhereCountTimesTimePays) {

@@ -18,31 +18,31 @@ TaskSearch::TaskSearch(std::vector<measure::Variant> variants,
                        FunctionRef<SearchOptions(const measure::Variant&)> search_for) {
   ensure(!variants.empty(), "a problem has a variant");
   for (measure::Variant& variant : variants) {
-    ImplementationSearch& arm =
-        arms_.emplace_back(ImplementationSearch{.variant = std::move(variant), .best_seconds = HUGE_VAL});
-    arm.search = make_search(arm.variant.space, search_for(arm.variant));
-    waiting_.push_back(arm.variant.default_candidate());
+    ImplementationSearch& impl = implementations_.emplace_back(
+        ImplementationSearch{.variant = std::move(variant), .best_seconds = HUGE_VAL});
+    impl.search = make_search(impl.variant.space, search_for(impl.variant));
+    waiting_.push_back(impl.variant.default_candidate());
   }
 }
 
-std::optional<size_t> TaskSearch::arm_of(const Candidate& candidate) const {
-  for (size_t i = 0; i < arms_.size(); ++i) {
-    const measure::Variant& variant = arms_[i].variant;
+std::optional<size_t> TaskSearch::index_of(const Candidate& candidate) const {
+  for (size_t i = 0; i < implementations_.size(); ++i) {
+    const measure::Variant& variant = implementations_[i].variant;
     if (variant.name == candidate.impl && !variant.space.violation(candidate.knobs)) return i;
   }
   return std::nullopt;
 }
 
-bool TaskSearch::admits(const Candidate& candidate) const { return arm_of(candidate).has_value(); }
+bool TaskSearch::admits(const Candidate& candidate) const { return index_of(candidate).has_value(); }
 
 const measure::Variant& TaskSearch::variant_of(const Candidate& candidate) const {
-  const auto arm = std::ranges::find_if(
-      arms_, [&](const ImplementationSearch& a) { return a.variant.name == candidate.impl; });
-  ensure(arm != arms_.end(), "a candidate belongs to a variant");
-  return arm->variant;
+  const auto impl = std::ranges::find_if(
+      implementations_, [&](const ImplementationSearch& a) { return a.variant.name == candidate.impl; });
+  ensure(impl != implementations_.end(), "a candidate belongs to a variant");
+  return impl->variant;
 }
 
-void TaskSearch::insist_on(const Candidate& candidate) {
+void TaskSearch::try_early(const Candidate& candidate) {
   if (admits(candidate)) waiting_.push_back(candidate);
 }
 
@@ -52,67 +52,68 @@ bool TaskSearch::is_surveying() {
 }
 
 // The best of n blind trials improves by about 1/n^2 with one more. A variant that is twice as slow as the
-// best has a sixteenth of the claim, and one that has only failed counts as three times as slow.
-double TaskSearch::gain(const ImplementationSearch& arm) const {
-  const auto tried = static_cast<double>(arm.trials + arm.pending + 1);
-  const double closeness = std::isfinite(arm.best_seconds) ? best_seconds() / arm.best_seconds : 1.0 / 3;
-  return std::pow(closeness, 4) * arm.search->expected_gain().value_or(1 / (tried * tried));
+// best has its gain cut to a sixteenth, and one that has only failed counts as three times as slow.
+double TaskSearch::gain(const ImplementationSearch& impl) const {
+  const auto tried = static_cast<double>(impl.trials + impl.pending + 1);
+  const double closeness = std::isfinite(impl.best_seconds) ? best_seconds() / impl.best_seconds : 1.0 / 3;
+  return std::pow(closeness, 4) * impl.search->expected_gain().value_or(1 / (tried * tried));
 }
 
-double TaskSearch::gain_a_second(const ImplementationSearch& arm) const {
-  if (arm.exhausted) return -1;
-  return gain(arm) /
-         (arm.spent_seconds / static_cast<double>(std::max<int64_t>(arm.trials, 1)) + measure::slice_seconds);
+double TaskSearch::gain_a_second(const ImplementationSearch& impl) const {
+  if (impl.exhausted) return -1;
+  return gain(impl) / (impl.spent_seconds / static_cast<double>(std::max<int64_t>(impl.trials, 1)) +
+                       measure::slice_seconds);
 }
 
 double TaskSearch::gain_a_second() const {
   double most = 0;
-  for (const ImplementationSearch& arm : arms_) most = std::max(most, gain_a_second(arm));
+  for (const ImplementationSearch& impl : implementations_) most = std::max(most, gain_a_second(impl));
   return most;
 }
 
 std::optional<Candidate> TaskSearch::next(Effort effort) {
   if (is_surveying()) return waiting_.front();
   while (true) {
-    ImplementationSearch& arm =
-        *std::ranges::max_element(arms_, {}, [&](const ImplementationSearch& a) { return gain_a_second(a); });
-    if (arm.exhausted) return std::nullopt;
-    const bool is_settled = arm.search->expected_gain() && gain(arm) < least_gain &&
-                            arm.trials > 2 * std::ssize(arm.variant.space.knobs);
-    if (auto knobs = is_settled ? std::nullopt : arm.search->propose(effort)) {
-      ++arm.pending;
-      return Candidate{arm.variant.name, std::move(*knobs)};
+    ImplementationSearch& impl = *std::ranges::max_element(
+        implementations_, {}, [&](const ImplementationSearch& a) { return gain_a_second(a); });
+    if (impl.exhausted) return std::nullopt;
+    const bool is_settled = impl.search->expected_gain() && gain(impl) < least_gain &&
+                            impl.trials > 2 * std::ssize(impl.variant.space.knobs);
+    if (auto knobs = is_settled ? std::nullopt : impl.search->propose(effort)) {
+      ++impl.pending;
+      return Candidate{impl.variant.name, std::move(*knobs)};
     }
-    arm.exhausted = true;
+    impl.exhausted = true;
   }
 }
 
 void TaskSearch::set_aside(const Candidate& candidate) {
   std::erase(waiting_, candidate);
-  for (ImplementationSearch& arm : arms_) arm.exhausted = arm.exhausted || arm.variant.name == candidate.impl;
+  for (ImplementationSearch& impl : implementations_)
+    impl.exhausted = impl.exhausted || impl.variant.name == candidate.impl;
 }
 
 bool TaskSearch::has_unmeasured_variant() const {
-  return std::ranges::any_of(arms_, [&](const ImplementationSearch& arm) {
-    return find(arm.variant.default_candidate()) == nullptr;
+  return std::ranges::any_of(implementations_, [&](const ImplementationSearch& impl) {
+    return find(impl.variant.default_candidate()) == nullptr;
   });
 }
 
 void TaskSearch::record(const measure::Trial& trial) {
-  const auto index = arm_of(trial.candidate);
+  const auto index = index_of(trial.candidate);
   if (!index) return;
   const auto [position, is_new] = positions_.try_emplace(trial.candidate.text(), trials_.size());
   (is_new ? trials_.emplace_back() : trials_[position->second]) = trial;
 
-  ImplementationSearch& arm = arms_[*index];
-  arm.spent_seconds += trial.elapsed_seconds;
-  arm.pending = std::max<int64_t>(0, arm.pending - 1);
-  ++arm.trials;
-  arm.search->observe({trial.candidate.knobs, trial.outcome.score_if_ok()});
-  if (!is_new) arm.best_seconds = HUGE_VAL;
+  ImplementationSearch& impl = implementations_[*index];
+  impl.spent_seconds += trial.elapsed_seconds;
+  impl.pending = std::max<int64_t>(0, impl.pending - 1);
+  ++impl.trials;
+  impl.search->observe({trial.candidate.knobs, trial.outcome.score_if_ok()});
+  if (!is_new) impl.best_seconds = HUGE_VAL;
   for (size_t i = is_new ? position->second : 0; i < trials_.size(); ++i) {
-    if (trials_[i].outcome.ok() && trials_[i].candidate.impl == arm.variant.name) {
-      arm.best_seconds = std::min(arm.best_seconds, trials_[i].outcome.score());
+    if (trials_[i].outcome.ok() && trials_[i].candidate.impl == impl.variant.name) {
+      impl.best_seconds = std::min(impl.best_seconds, trials_[i].outcome.score());
     }
   }
 }
@@ -133,19 +134,19 @@ std::vector<const measure::Trial*> TaskSearch::ranked(Pool pool) const {
 }
 
 double TaskSearch::best_seconds() const {
-  return std::ranges::min_element(arms_, {}, &ImplementationSearch::best_seconds)->best_seconds;
+  return std::ranges::min_element(implementations_, {}, &ImplementationSearch::best_seconds)->best_seconds;
 }
 
 double TaskSearch::spent_seconds() const {
   double seconds = 0;
-  for (const ImplementationSearch& arm : arms_) seconds += arm.spent_seconds;
+  for (const ImplementationSearch& impl : implementations_) seconds += impl.spent_seconds;
   return seconds;
 }
 
 const measure::Trial* TaskSearch::baseline(Pool pool) const {
-  for (const ImplementationSearch& arm : arms_) {
-    if (pool == Pool::own && arm.variant.is_extern) continue;
-    const measure::Trial* trial = find(arm.variant.default_candidate());
+  for (const ImplementationSearch& impl : implementations_) {
+    if (pool == Pool::own && impl.variant.is_extern) continue;
+    const measure::Trial* trial = find(impl.variant.default_candidate());
     if (trial == nullptr || trial->outcome.ok()) return trial;
   }
   const std::vector<const measure::Trial*> passed = ranked(pool);
@@ -156,8 +157,8 @@ std::string TaskSearch::scope() const {
   double seconds = 0;
   for (const measure::Trial& trial : trials_) seconds += trial.outcome.seconds;
   std::string text = fmt::format("{} summing to {} s", counted(std::ssize(trials_), "trial"), seconds);
-  for (const ImplementationSearch& arm : arms_)
-    text += fmt::format("; {} of {}", arm.variant.default_candidate().text(), arm.variant.space.size());
+  for (const ImplementationSearch& impl : implementations_)
+    text += fmt::format("; {} of {}", impl.variant.default_candidate().text(), impl.variant.space.size());
   return text;
 }
 

@@ -1,4 +1,5 @@
-// The search of one problem: what has been tried, and what to try next.
+// The trials of one task, and the choice of the next. Each implementation has a Search of its own, and the
+// one with the most to gain proposes the next candidate.
 #pragma once
 
 #include <deque>
@@ -24,7 +25,7 @@ class TaskSearch {
   const measure::Variant& variant_of(const Candidate& candidate) const;
 
   // Has the candidate tried after the defaults and before any search, if it is admitted.
-  void insist_on(const Candidate& candidate);
+  void try_early(const Candidate& candidate);
 
   // Every variant's default first, so that no implementation goes unmeasured. Then the search with the most
   // to gain for a second. Nothing once each has tried everything, or expects too little.
@@ -50,13 +51,14 @@ class TaskSearch {
   double spent_seconds() const;
 
   // What select would choose among these variants with no table.
-  Candidate plevel_choice() const { return arms_.front().variant.default_candidate(); }
+  Candidate plevel_choice() const { return implementations_.front().variant.default_candidate(); }
 
   // What a winner has to beat: the plevel choice, or if that failed the next default that passed, or else any
   // candidate that did. Null if there is none, or a default before it is still untried.
   const measure::Trial* baseline(Pool pool) const;
 
-  // Changes when a trial is added or the variants differ.
+  // What finals are stored under, to tell whether they are up to date. It changes when a trial is added or
+  // the variants differ.
   std::string scope() const;
 
  private:
@@ -70,11 +72,12 @@ class TaskSearch {
     int64_t pending = 0;  // Given by `next`, and not recorded yet.
   };
 
-  std::optional<size_t> arm_of(const Candidate& candidate) const;
-  double gain(const ImplementationSearch& arm) const;
-  double gain_a_second(const ImplementationSearch& arm) const;
+  std::optional<size_t> index_of(const Candidate& candidate) const;
+  double gain(const ImplementationSearch& impl) const;
+  double gain_a_second(const ImplementationSearch& impl) const;
 
-  std::deque<ImplementationSearch> arms_;  // A deque, since each search points at its variant's space.
+  std::deque<ImplementationSearch>
+      implementations_;  // A deque, since each search points at its variant's space.
   std::deque<Candidate> waiting_;
   std::deque<measure::Trial> trials_;
   std::unordered_map<std::string, size_t> positions_;

@@ -5,26 +5,27 @@
 namespace temper::tuner {
 namespace {
 
-bool has_failed(const TaskSearch& job, const Candidate& candidate) {
-  const measure::Trial* trial = job.find(candidate);
+bool has_failed(const TaskSearch& search, const Candidate& candidate) {
+  const measure::Trial* trial = search.find(candidate);
   return trial != nullptr && !trial->outcome.ok();
 }
 
-bool has_failed(const TaskSearch& job, const Ranking& ranking) {
-  return has_failed(job, ranking.winner.candidate) ||
-         (ranking.own && has_failed(job, ranking.own->candidate));
+bool has_failed(const TaskSearch& search, const Ranking& ranking) {
+  return has_failed(search, ranking.winner.candidate) ||
+         (ranking.own && has_failed(search, ranking.own->candidate));
 }
 
 }  // namespace
 
 double TaskState::call_seconds() const {
-  if (job && std::isfinite(job->best_seconds())) return job->best_seconds();
+  if (search && std::isfinite(search->best_seconds())) return search->best_seconds();
   return guess.call_seconds;
 }
 
 double TaskState::gain_a_second() const {
-  return weight() * (job && !job->trials().empty() ? job->gain_a_second()
-                                                   : 1 / (guess.trial_seconds + measure::slice_seconds));
+  return weight() * (search && !search->trials().empty()
+                         ? search->gain_a_second()
+                         : 1 / (guess.trial_seconds + measure::slice_seconds));
 }
 
 // It is the baseline, unless timing that again would take too much from the trials.
@@ -38,20 +39,21 @@ measure::ReferenceTiming TaskState::reference_timing() const {
 
 bool TaskState::was_under_load() const {
   const auto disturbed = std::ranges::count_if(
-      job->trials(), [](const measure::Trial& trial) { return trial.outcome.was_under_load; });
-  return had_loaded_finals || measure::is_much_load(disturbed, std::ssize(job->trials()));
+      search->trials(), [](const measure::Trial& trial) { return trial.outcome.was_under_load; });
+  return finals_were_under_load || measure::is_much_load(disturbed, std::ssize(search->trials()));
 }
 
 bool TaskState::runs_today(const Candidate& candidate) const {
   const std::optional<Ranking>& entry = task->incumbent;
-  return candidate == job->plevel_choice() || (entry && (candidate == entry->winner.candidate ||
-                                                         (entry->own && candidate == entry->own->candidate)));
+  return candidate == search->plevel_choice() ||
+         (entry &&
+          (candidate == entry->winner.candidate || (entry->own && candidate == entry->own->candidate)));
 }
 
 bool TaskState::needs_finals() const {
   if (baseline() == nullptr) return false;
-  if (!stored || stored->scope != job->scope() || !can_stand(stored->ranking)) return true;
-  return earlier()->winner.candidate != stored->ranking.winner.candidate;
+  if (!stored || stored->scope != search->scope() || !can_stand(stored->ranking)) return true;
+  return standing_ranking()->winner.candidate != stored->ranking.winner.candidate;
 }
 
 bool TaskState::needs_default_race() const {
@@ -63,15 +65,16 @@ bool TaskState::needs_default_race() const {
 
 bool TaskState::can_stand(const Ranking& ranking) const {
   const measure::Trial* to_beat = baseline();
-  if (to_beat == nullptr || !job->admits(ranking.winner.candidate) || has_failed(*job, ranking)) return false;
-  const measure::Trial* winner = job->find(ranking.winner.candidate);
+  if (to_beat == nullptr || !search->admits(ranking.winner.candidate) || has_failed(*search, ranking))
+    return false;
+  const measure::Trial* winner = search->find(ranking.winner.candidate);
   return ranking.baseline.candidate == to_beat->candidate ||
          (winner != nullptr && winner->outcome.score() <= to_beat->outcome.score());
 }
 
 // An earlier run's win in the store, as one that was killed leaves, has beaten the default but no other
 // entry.
-const Ranking* TaskState::earlier() const {
+const Ranking* TaskState::standing_ranking() const {
   const Ranking* in_table = task->incumbent && can_stand(*task->incumbent) ? &*task->incumbent : nullptr;
   if (!stored || !can_stand(stored->ranking)) return in_table;
   if (in_table == nullptr || has_raced) return &stored->ranking;
@@ -87,15 +90,16 @@ TaskResult TaskState::conclude() const {
                     .is_finished = !searching && failure.empty() && baseline() != nullptr,
                     .against_default = against_default,
                     .left_out_default_failed = left_out_outcome && !left_out_outcome->ok()};
-  if (job) {
-    result.trials = std::ssize(job->trials());
+  if (search) {
+    result.trials = std::ssize(search->trials());
     result.was_under_load = was_under_load();
     result.is_retimed = drops_times && (has_raced || undecided);
-    result.incumbent_failed = task->incumbent && has_failed(*job, *task->incumbent);
-    if (against_default && has_failed(*job, *against_default))
+    result.incumbent_failed = task->incumbent && has_failed(*search, *task->incumbent);
+    if (against_default && has_failed(*search, *against_default))
       result.against_default->winner = against_default->baseline;
-    if (has_failed(*job, job->plevel_choice())) result.failed_default = *job->find(job->plevel_choice());
-    if (failure.empty() && !job->has_unmeasured_variant() && !std::isfinite(job->best_seconds())) {
+    if (has_failed(*search, search->plevel_choice()))
+      result.failed_default = *search->find(search->plevel_choice());
+    if (failure.empty() && !search->has_unmeasured_variant() && !std::isfinite(search->best_seconds())) {
       result.failure = fmt::format("none of its {} passed", counted(result.trials, "candidate"));
     }
   }
@@ -105,16 +109,16 @@ TaskResult TaskState::conclude() const {
     result.status = TuneStatus::failed;
   } else if (fallback != nullptr && stored && !needs_finals()) {
     const bool is_default = stored->ranking.winner.candidate == fallback->candidate;
-    result.status = is_default && job->has_unmeasured_variant() ? TuneStatus::unproven : TuneStatus::tuned;
+    result.status = is_default && search->has_unmeasured_variant() ? TuneStatus::unproven : TuneStatus::tuned;
     result.ranking = stored->ranking;
-  } else if (const Ranking* standing = earlier(); standing != nullptr) {
+  } else if (const Ranking* standing = standing_ranking(); standing != nullptr) {
     result.status = stored && standing == &stored->ranking ? TuneStatus::tuned : TuneStatus::kept;
     result.ranking = *standing;
     if (undecided && undecided->winner.candidate == standing->winner.candidate) result.remeasured = undecided;
     if (result.remeasured && result.is_retimed) result.ranking = result.remeasured;
   } else if (fallback != nullptr) {
     result.status = TuneStatus::unproven;
-    result.ranking = undecided && can_stand(*undecided) ? *undecided : unraced_ranking(*job, *fallback);
+    result.ranking = undecided && can_stand(*undecided) ? *undecided : unraced_ranking(*search, *fallback);
   }
 
   // A run that was narrowed to leave out the entry's winner does not replace it with something slower.
@@ -124,7 +128,8 @@ TaskResult TaskState::conclude() const {
     result.status = TuneStatus::kept;
     result.ranking = entry;
   }
-  if (const measure::Trial* winner = result.ranking ? job->find(result.ranking->winner.candidate) : nullptr)
+  if (const measure::Trial* winner =
+          result.ranking ? search->find(result.ranking->winner.candidate) : nullptr)
     result.remark = winner->outcome.detail;
   return result;
 }

@@ -1,4 +1,4 @@
-// One task as a run goes on: its claim on the budget, and what can be said of it at the end.
+// Tuning progress of one task: its search, its share of the time budget, and its result.
 #pragma once
 
 #include "tuner/finals/finals.h"
@@ -11,10 +11,10 @@ struct TaskState {
   const Task* task;
   std::string key;
   measure::Guess guess;
-  std::unique_ptr<TaskSearch>
-      job;  // Made when it is first reached: a suite may be far longer than the budget.
+  // Null until the task is started: a suite may be far longer than the budget.
+  std::unique_ptr<TaskSearch> search;
   std::optional<StoredFinals> stored;  // The latest finals that decided, in this run or an earlier one.
-  std::optional<Ranking> undecided;
+  std::optional<Ranking> undecided;    // From finals that ran out of time.
   std::string failure;
   bool has_raced = false;  // The finals that are stored are this run's.
   bool searching = true;
@@ -23,15 +23,15 @@ struct TaskState {
 
   bool trusts_store = true;  // False while trials from the store have yet to be compared with a new timing.
   bool drops_times = false;  // Some from the store were disturbed, and are being made again.
-  bool had_loaded_finals = false;
+  bool finals_were_under_load = false;
 
   std::optional<measure::Outcome> left_out_outcome;  // Of the task's left-out default.
   std::optional<Ranking> against_default;
   std::optional<Candidate> challenged_default;  // The winner that `against_default` is about.
 
   // As they stood after its latest turn.
-  double claimed_gain = 0;
-  FinalsCost claimed_finals;
+  double cached_gain = 0;
+  FinalsCost cached_finals_cost;
 
   // These are measured once there are trials, and guessed until then.
   double call_seconds() const;
@@ -42,7 +42,7 @@ struct TaskState {
   double gain_a_second() const;
 
   const measure::Trial* baseline() const {
-    return job && failure.empty() ? job->baseline(Pool::all) : nullptr;
+    return search && failure.empty() ? search->baseline(Pool::all) : nullptr;
   }
 
   measure::ReferenceTiming reference_timing() const;
@@ -64,7 +64,7 @@ struct TaskState {
   bool can_stand(const Ranking& ranking) const;
 
   // The conclusion of an earlier run that stands until this run's finals decide otherwise.
-  const Ranking* earlier() const;
+  const Ranking* standing_ranking() const;
 
   TaskResult conclude() const;
 };
