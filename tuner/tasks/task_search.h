@@ -76,8 +76,8 @@ class TaskSearch {
   double gain(const ImplementationSearch& impl) const;
   double gain_a_second(const ImplementationSearch& impl) const;
 
-  std::deque<ImplementationSearch>
-      implementations_;  // A deque, since each search points at its variant's space.
+  // A deque, since each search points at its variant's space.
+  std::deque<ImplementationSearch> implementations_;
   std::deque<Candidate> waiting_;
   std::deque<measure::Trial> trials_;
   std::unordered_map<std::string, size_t> positions_;

@@ -14,14 +14,14 @@ constexpr int64_t most_sampled_lanes = 4096;
 // Some of the elements that one call wrote.
 class SampledResult {
  public:
-  explicit SampledResult(const DeviceArgument& each) : written_(&each) {
-    const int64_t each = each.argument.type.lane->bytes;
-    const int64_t lanes = each.bytes / each;
+  explicit SampledResult(const DeviceArgument& written) : written_(&written) {
+    const int64_t each = written.argument.type.lane->bytes;
+    const int64_t lanes = written.bytes / each;
     const int64_t count = std::min(lanes, most_sampled_lanes);
-    each.working->download();
+    written.working->download();
     for (int64_t i = 0; i < count; ++i) {
       const int64_t at = part_start(lanes, count, i) * each;
-      if (std::memcmp(each.working->host() + at, each.original->host() + at, each) != 0)
+      if (std::memcmp(written.working->host() + at, written.original->host() + at, each) != 0)
         offsets_.push_back(at);
     }
     values_ = read();
