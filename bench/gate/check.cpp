@@ -4,10 +4,12 @@
 
 #include "bench/gate/live/workload_worker.h"
 #include "bench/gate/output/documents.h"
-#include "bench/gate/plugin_sides.h"
+#include "bench/gate/sides.h"
 #include "bench/gate/stored.h"
 #include "core/system/file_uses.h"
 #include "measure/workers/worker_process.h"
+#include "schedules/builtin.h"
+#include "tuner/plugins.h"
 
 namespace temper::gate {
 namespace {
@@ -71,24 +73,26 @@ void check_live(Findings& findings, CheckRequest request, SideKind kind, const R
   const MappedFiles own = files_mapped_by(getpid());
   request.allowed_libraries.insert(request.allowed_libraries.end(), own.libraries.begin(),
                                    own.libraries.end());
-  std::optional<PluginSides> plugins;
-  if (kind == SideKind::plugin) {
-    // Each subject names its implementation, so the workers need no --impl or --exclude, whose names one side
-    // may lack.
-    plugins.emplace(request.sides,
-                    Filter{std::exchange(request.scope.only, {}), std::exchange(request.scope.exclude, {})});
-  }
+  // A plugin's subjects name their implementations, so the workers need no --impl or --exclude, whose names
+  // one side may lack.
+  Filter names;
+  if (kind == SideKind::plugin)
+    names = {std::exchange(request.scope.only, {}), std::exchange(request.scope.exclude, {})};
   const tuner::Scope scope = request.scope.resolve_for_timing(request.registry);
   PairOptions pair = pair_options(request, scope.target.threads, kind == SideKind::table);
 
   std::vector<Subject> subjects;
-  if (plugins) {
+  if (kind == SideKind::plugin) {
+    Both<Registry> plugins;
     for (const size_t side : {base_side, new_side}) {
+      add_builtins(plugins[side]);
+      tuner::load_plugin(plugins[side], request.sides[side]);
+      const std::string path = plugins[side].plugins().front().path;
       pair.programs[side].path = this_binary;
-      pair.programs[side].flags.push_back("--plugin=" + plugins->plugin(side).path);
-      request.allowed_libraries.push_back(std::filesystem::weakly_canonical(plugins->plugin(side).path));
+      pair.programs[side].flags.push_back("--plugin=" + path);
+      request.allowed_libraries.push_back(std::filesystem::weakly_canonical(path));
     }
-    subjects = plugins->subjects(scope, request.sources, progress);
+    subjects = plugin_subjects(plugins, names, scope, request.sources, progress);
   } else if (kind == SideKind::table) {
     subjects = subjects_of(scope, request.sources, request.sides, progress);
   } else if (std::optional<std::vector<Subject>> listed = list_benchmarks(pair)) {

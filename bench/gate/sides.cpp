@@ -1,16 +1,16 @@
 #include "bench/gate/sides.h"
 
+#include <algorithm>
 #include <fstream>
 #include <set>
 
 #include "bench/results/result_file.h"
 #include "schedules/dispatch/table/table_file.h"
+#include "schedules/ops/notation.h"
 #include "tuner/plugins.h"
 
 namespace temper::gate {
 namespace {
-
-constexpr const char* default_check_suite = "gate";
 
 std::string_view describe_kind(SideKind kind) {
   return std::array{"a program", "a schedule table", "a stored run", "a plugin"}.at(
@@ -54,6 +54,47 @@ Suite workloads_in(const tuner::Scope& scope, std::span<const Table> tables) {
   return suite;
 }
 
+Suite check_suite(const tuner::Scope& scope, const importer::Sources& sources,
+                  const ProgressCallback& progress) {
+  return load_sources(scope, sources.empty() ? importer::Sources{.names = {"gate"}} : sources, progress);
+}
+
+Subject subject_of(const SuiteItem& item) {
+  return {item.label, {"open", item.workload.text(), std::string(name_of(item.cache))}};
+}
+
+// Of either build, less those that `names` leaves out.
+Names plugin_implementations(const Both<Registry>& plugins, const Filter& names) {
+  Names all = plugins[new_side].plugins().front().implementations;
+  const Names of_base = plugins[base_side].plugins().front().implementations;
+  for (const std::string& name : of_base) {
+    if (std::ranges::count(all, name) == 0) all.push_back(name);
+  }
+  const Names only = tuner::known_implementations(names.only, all);
+  const Names exclude = tuner::known_implementations(names.exclude, all);
+  std::erase_if(all, [&](const std::string& name) {
+    return (!only.empty() && std::ranges::count(only, name) == 0) || std::ranges::count(exclude, name) != 0;
+  });
+  if (all.empty()) reject("--impl and --exclude leave none of the plugin's implementations");
+  return all;
+}
+
+// Why neither build runs the workload with that implementation, if neither does.
+std::optional<std::string> plugin_obstacle(const Both<Registry>& plugins, const tuner::Scope& scope,
+                                           const SuiteItem& item, const std::string& name) {
+  const Target target = scope.with(item.cache).target;
+  std::string reason = "it is for another op or device";
+  for (const Registry& registry : plugins) {
+    const Workload workload = parse_workload(registry.ops(), item.workload.text());
+    const std::optional<Alternative> alternative =
+        BoundStrategy(registry, workload, target, scope.filter).alternative(name);
+    if (!alternative) continue;
+    if (!alternative->obstacle) return std::nullopt;
+    reason = *alternative->obstacle;
+  }
+  return reason;
+}
+
 }  // namespace
 
 SideKind kind_of_sides(const Both<std::string>& sides) {
@@ -66,16 +107,6 @@ SideKind kind_of_sides(const Both<std::string>& sides) {
   return base;
 }
 
-Suite check_suite(const tuner::Scope& scope, const importer::Sources& sources,
-                  const ProgressCallback& progress) {
-  return load_sources(scope, sources.empty() ? importer::Sources{.names = {default_check_suite}} : sources,
-                      progress);
-}
-
-Subject subject_of(const SuiteItem& item) {
-  return {item.label, {"open", item.workload.text(), std::string(name_of(item.cache))}};
-}
-
 std::vector<Subject> subjects_of(const tuner::Scope& scope, const importer::Sources& sources,
                                  std::span<const std::string> tables, const ProgressCallback& progress) {
   std::vector<Table> read;
@@ -85,6 +116,38 @@ std::vector<Subject> subjects_of(const tuner::Scope& scope, const importer::Sour
   std::vector<Subject> subjects;
   for (const SuiteItem& item : suite) subjects.push_back(subject_of(item));
   return subjects;
+}
+
+std::vector<Subject> plugin_subjects(const Both<Registry>& plugins, const Filter& names,
+                                     const tuner::Scope& scope, const importer::Sources& sources,
+                                     const ProgressCallback& progress) {
+  const Names all = plugin_implementations(plugins, names);
+  tuner::Scope unnarrowed = scope;  // Its registry has neither side, and so none of their knobs.
+  unnarrowed.filter = {};
+  std::vector<Subject> found;
+  Names left_out;
+  Names first_obstacles;
+  for (const SuiteItem& item : check_suite(unnarrowed, sources, progress)) {
+    Names applying;
+    for (const std::string& name : all) {
+      const std::optional<std::string> reason = plugin_obstacle(plugins, scope, item, name);
+      if (!reason) applying.push_back(name);
+      if (reason && left_out.empty()) first_obstacles.push_back(name + ": " + *reason);
+    }
+    if (applying.empty()) left_out.push_back(item.label);
+    for (const std::string& name : applying) {
+      Subject& subject = found.emplace_back(subject_of(item));
+      if (applying.size() > 1) subject.name += "/" + name;
+      subject.request.push_back(name);
+    }
+  }
+  if (found.empty()) {
+    reject("neither build of the plugin applies to any of the workloads, such as {} ({})", left_out.front(),
+           join(first_obstacles, ". "));
+  }
+  if (!left_out.empty())
+    progress.message("note: left out, since neither build of the plugin applies: {}", join(left_out));
+  return found;
 }
 
 }  // namespace temper::gate

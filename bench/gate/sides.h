@@ -12,14 +12,17 @@ enum class SideKind : uint8_t { program, table, results, plugin };
 // By the files' contents. Rejects two kinds.
 SideKind kind_of_sides(const Both<std::string>& sides);
 
-// The sources or, with none, the gate's own suite.
-Suite check_suite(const tuner::Scope& scope, const importer::Sources& sources,
-                  const ProgressCallback& progress);
-
-Subject subject_of(const SuiteItem& item);
-
-// Of the sources or, with none, of the tables' entries for this device. Rejects a table that can't be read.
+// One for each workload of the sources. With no sources, they are those of the tables' entries for this
+// device, or else the `gate` suite. Rejects a table that can't be read.
 std::vector<Subject> subjects_of(const tuner::Scope& scope, const importer::Sources& sources,
                                  std::span<const std::string> tables, const ProgressCallback& progress);
+
+// One for each workload and each implementation of a plugin that applies to it in either build, and that
+// `names` leaves in. Its request names that implementation, so that no other is timed in its place. Each
+// build has a registry of its own, since their implementations have the same names. Rejects if there are
+// none.
+std::vector<Subject> plugin_subjects(const Both<Registry>& plugins, const Filter& names,
+                                     const tuner::Scope& scope, const importer::Sources& sources,
+                                     const ProgressCallback& progress);
 
 }  // namespace temper::gate

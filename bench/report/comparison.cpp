@@ -1,4 +1,5 @@
-// Several runs side by side.
+// The report's comparison of several files of results: matches their workloads, and gives each run's speed
+// over the first's.
 #include <algorithm>
 
 #include "bench/report/sections.h"
@@ -52,7 +53,7 @@ std::vector<MatchedLine> match_results(std::span<const NamedRun> runs) {
 bool is_timed(const tuner::BenchResult* result) { return result != nullptr && result->failure.empty(); }
 
 // The first that says what the workload is, and how often it is called, or else just the first.
-const tuner::BenchResult& spokesman_of(const MatchedLine& line) {
+const tuner::BenchResult& representative_of(const MatchedLine& line) {
   return **std::ranges::min_element(line, {}, [](const tuner::BenchResult* result) {
     return result == nullptr ? 2 : result->workload.empty() ? 1 : 0;
   });
@@ -74,7 +75,7 @@ Json run_column(const NamedRun& named, size_t column, const std::vector<MatchedL
   GeometricMean speed;
   double total_seconds = 0;
   for (const MatchedLine& line : common) {
-    const auto weight = static_cast<double>(spokesman_of(line).count);
+    const auto weight = static_cast<double>(representative_of(line).count);
     const double seconds = *median_seconds(*line[column]);
     speed.add(*median_seconds(*line.front()) / seconds, weight);
     total_seconds += weight * seconds;
@@ -102,7 +103,7 @@ Json compare_runs(std::span<const NamedRun> runs) {
     if (std::ranges::all_of(line, is_timed)) common.push_back(line);
     Json cells = Json::array();
     for (const tuner::BenchResult* result : line) cells.push_back(comparison_cell(result, line.front()));
-    const tuner::BenchResult& named = spokesman_of(line);
+    const tuner::BenchResult& named = representative_of(line);
     rows.push_back({{"label", named.label},
                     {"workload", named.workload},
                     {"count", named.count},

@@ -1,4 +1,5 @@
-// Everything that is known of each workload on each machine, gathered from a store, a table and files.
+// The report's input: table entries, trials and benchmark results, from a store, a table and files, regrouped
+// by machine and workload so that each section can look up all that is known of one.
 #pragma once
 
 #include <set>
@@ -11,6 +12,7 @@
 
 namespace temper::bench {
 
+// Identifies a run of `bench`, and orders runs by time.
 struct RunStamp {
   std::string created;
   std::string commit;

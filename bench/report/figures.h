@@ -1,4 +1,4 @@
-// What the parts of the report share in working out their figures.
+// Small helpers for summarising benchmark results, for the report and for the tables that `bench` prints.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -1,4 +1,5 @@
-// Which knobs account for the differences in time among one implementation's trials of one workload.
+// Estimates how much each knob matters, by an analysis of variance over one implementation's trials of one
+// workload.
 #pragma once
 
 #include "measure/trial.h"

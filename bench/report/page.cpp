@@ -1,8 +1,9 @@
-#include "bench/report/page.h"
-
+// Puts the data, the style and the scripts together into one HTML file that needs nothing else.
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "bench/report/sections.h"
 
 namespace temper::bench {
 namespace {

@@ -1,6 +1,6 @@
 #include "bench/report/report.h"
 
-#include "bench/report/page.h"
+#include "bench/report/sections.h"
 #include "bench/results/bench_file.h"
 #include "core/system/file_uses.h"
 #include "tuner/store/store_file.h"

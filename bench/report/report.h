@@ -1,6 +1,6 @@
 // Writes one HTML page from a store, a table and files of benchmark results: `temper report`. The sources are
 // gathered by workload (evidence.h), each section's figures are worked out from that (sections.h), and the
-// page embeds them with the scripts that draw them (page.h).
+// page embeds them with the scripts that draw them (page/).
 #pragma once
 
 #include "tuner/scope.h"

@@ -1,4 +1,5 @@
-// The data of the page's sections. The scripts in page/ draw it, and work out nothing but positions.
+// Works out the data of each section of the report, as JSON. All the arithmetic is here, where it can be
+// tested: the scripts in page/ only draw it.
 #pragma once
 
 #include "bench/report/evidence.h"
@@ -18,5 +19,8 @@ struct NamedRun {
 
 // Each run against the first.
 Json compare_runs(std::span<const NamedRun> runs);
+
+// The whole page. `sources` names what was read.
+std::string report_page(const Evidence& evidence, std::span<const NamedRun> files, const Names& sources);
 
 }  // namespace temper::bench

@@ -9,8 +9,9 @@
 namespace temper::bench {
 namespace {
 
-struct Standing {
-  const char* basis;
+// The time of what runs a workload now, from the best source that has one.
+struct ChoiceTime {
+  const char* basis;  // That source: race (bench --peers), tune or bench; or failed.
   std::string candidate;
   std::optional<double> seconds;
   std::optional<double> over_default;
@@ -18,7 +19,7 @@ struct Standing {
 };
 
 // A race gives every ratio from the same rounds, so it counts for as long as its choice is still the choice.
-std::optional<Standing> standing_of(const WorkloadEvidence& workload) {
+std::optional<ChoiceTime> time_of_choice(const WorkloadEvidence& workload) {
   const tuner::BenchResult* benched =
       workload.latest.run != nullptr ? &workload.latest.results.front() : nullptr;
   const std::optional<Ranking>& ranking = workload.ranking;
@@ -27,15 +28,15 @@ std::optional<Standing> standing_of(const WorkloadEvidence& workload) {
       ranking && (workload.is_in_table || benched == nullptr || benched->candidate == winner);
   if (!is_tuned && benched == nullptr) return std::nullopt;
   if (benched != nullptr && !benched->failure.empty() && (!is_tuned || benched->candidate == winner))
-    return Standing{"failed", benched->candidate};
+    return ChoiceTime{"failed", benched->candidate};
 
   const std::string& choice = is_tuned ? winner : benched->candidate;
   if (const auto& race = workload.latest_race.results; !race.empty() && race.front().candidate == choice)
-    return Standing{"race", choice, median_seconds(race.front()), counter_of(race.front(), over_default),
-                    true};
-  if (!is_tuned) return Standing{"bench", choice, median_seconds(*benched)};
+    return ChoiceTime{"race", choice, median_seconds(race.front()), counter_of(race.front(), over_default),
+                      true};
+  if (!is_tuned) return ChoiceTime{"bench", choice, median_seconds(*benched)};
   const double seconds = ranking->winner.seconds.estimate;
-  return Standing{"tune", choice, seconds, ranking->baseline.seconds.estimate / seconds};
+  return ChoiceTime{"tune", choice, seconds, ranking->baseline.seconds.estimate / seconds};
 }
 
 // The row that a counter's ratios are to has a ratio of exactly 1.
@@ -47,22 +48,18 @@ const tuner::BenchResult* peer_of(const WorkloadEvidence& workload, const char* 
   return found == race.end() ? nullptr : &*found;
 }
 
-std::optional<double> ratio_to_peer(const WorkloadEvidence& workload, const Standing& standing,
+std::optional<double> ratio_to_peer(const WorkloadEvidence& workload, const ChoiceTime& timed,
                                     const char* counter) {
   const tuner::BenchResult* peer = peer_of(workload, counter);
-  if (peer == nullptr || !standing.seconds) return std::nullopt;
-  if (standing.is_raced) return counter_of(workload.latest_race.results.front(), counter);
-  return measure::median(peer->seconds) / *standing.seconds;
-}
-
-std::string impl_of(const tuner::BenchResult& result) {
-  return result.candidate.substr(0, result.candidate.find(' '));
+  if (peer == nullptr || !timed.seconds) return std::nullopt;
+  if (timed.is_raced) return counter_of(workload.latest_race.results.front(), counter);
+  return measure::median(peer->seconds) / *timed.seconds;
 }
 
 Json peers_of(const WorkloadEvidence& workload) {
   Json peers = Json::array();
   for (const tuner::BenchResult& result : workload.latest_race.results) {
-    peers.push_back({{"impl", impl_of(result)},
+    peers.push_back({{"impl", result.implementation()},
                      {"source", result.source},
                      {"seconds", figure(median_seconds(result))},
                      {"failure", result.failure}});
@@ -77,8 +74,8 @@ Peaks peaks_of(const MachineEvidence& machine) {
   Peaks peaks;
   for (const auto& [id, workload] : machine.workloads) {
     for (const tuner::BenchResult& result : workload.latest_race.results) {
-      if (!result.failure.empty() || !measure::is_arithmetic_ceiling(impl_of(result))) continue;
-      double& peak = peaks[impl_of(result)];
+      if (!result.failure.empty() || !measure::is_arithmetic_ceiling(result.implementation())) continue;
+      double& peak = peaks[result.implementation()];
       peak = std::max(peak, result.cost.flops / measure::median(result.seconds));
     }
   }
@@ -89,7 +86,7 @@ Peaks peaks_of(const MachineEvidence& machine) {
 double share_of_peak(const WorkloadEvidence& workload, double seconds, const Peaks& peaks) {
   std::string name = workload.is_f32 ? measure::fma_ceiling : "";
   for (const tuner::BenchResult& result : workload.latest_race.results) {
-    if (measure::is_arithmetic_ceiling(impl_of(result))) name = impl_of(result);
+    if (measure::is_arithmetic_ceiling(result.implementation())) name = result.implementation();
   }
   const auto peak = peaks.find(name);
   return peak != peaks.end() && peak->second > 0 && workload.cost
@@ -98,21 +95,21 @@ double share_of_peak(const WorkloadEvidence& workload, double seconds, const Pea
 }
 
 // The share of its own race's ceiling, which on a GPU is a copy.
-std::optional<double> share_of_roofline(const WorkloadEvidence& workload, const Standing& standing) {
-  const std::optional<double> share = ratio_to_peer(workload, standing, of_roofline);
-  return share ? share : ratio_to_peer(workload, standing, over_copy);
+std::optional<double> share_of_roofline(const WorkloadEvidence& workload, const ChoiceTime& timed) {
+  const std::optional<double> share = ratio_to_peer(workload, timed, of_roofline);
+  return share ? share : ratio_to_peer(workload, timed, over_copy);
 }
 
 // It is held against the ceilings of its own race, those that `bench` measured, and the peak of any race.
-std::string remark_on(const WorkloadEvidence& workload, const Standing& standing, const Peaks& peaks) {
-  if (!standing.seconds) return "";
-  double share = std::max(share_of_peak(workload, *standing.seconds, peaks),
-                          share_of_roofline(workload, standing).value_or(0));
+std::string remark_on(const WorkloadEvidence& workload, const ChoiceTime& timed, const Peaks& peaks) {
+  if (!timed.seconds) return "";
+  double share = std::max(share_of_peak(workload, *timed.seconds, peaks),
+                          share_of_roofline(workload, timed).value_or(0));
   for (const StampedResults* group : {&workload.latest, &workload.latest_race}) {
     if (group->run == nullptr) continue;
     const tuner::BenchResult& chosen = group->results.front();
     if (const auto above = counter_of(chosen, above_ceiling); above && chosen.failure.empty())
-      share = std::max(share, *above * measure::median(chosen.seconds) / *standing.seconds);
+      share = std::max(share, *above * measure::median(chosen.seconds) / *timed.seconds);
   }
   std::map<std::string, double> counters;
   mark_above_ceiling(counters, share);
@@ -125,7 +122,7 @@ Json measured_ceilings(const MachineEvidence& machine, const Peaks& peaks) {
   for (const auto& [id, workload] : machine.workloads) {
     for (const tuner::BenchResult& result : workload.latest_race.results) {
       if (!result.failure.empty() || result.cost.bytes <= 0) continue;
-      const std::string impl = impl_of(result);
+      const std::string impl = result.implementation();
       if (impl == memory_ceiling || impl == measure::copy_peer)
         bytes.push_back(result.cost.bytes / measure::median(result.seconds));
     }
@@ -143,33 +140,32 @@ void add_speeds(Json& json, const MachineEvidence& machine) {
   std::map<std::string, GeometricMean> means;
   const Peaks peaks = peaks_of(machine);
   for (const auto& [id, workload] : machine.workloads) {
-    const std::optional<Standing> standing = standing_of(workload);
-    if (!standing) continue;
+    const std::optional<ChoiceTime> timed = time_of_choice(workload);
+    if (!timed) continue;
     Json row = workload.heading();
     row.update({{"count", workload.count()},
-                {"basis", standing->basis},
-                {"candidate", standing->candidate},
-                {"seconds", figure(standing->seconds)},
+                {"basis", timed->basis},
+                {"candidate", timed->candidate},
+                {"seconds", figure(timed->seconds)},
                 {"peers", peers_of(workload)}});
-    for (const auto& [name, ratio] :
-         {std::pair(over_default, standing->over_default),
-          std::pair(over_library, ratio_to_peer(workload, *standing, over_library)),
-          std::pair(of_roofline, share_of_roofline(workload, *standing))}) {
+    for (const auto& [name, ratio] : {std::pair(over_default, timed->over_default),
+                                      std::pair(over_library, ratio_to_peer(workload, *timed, over_library)),
+                                      std::pair(of_roofline, share_of_roofline(workload, *timed))}) {
       row[name] = figure(ratio);
       means[name].add(ratio, static_cast<double>(workload.count()));
     }
     if (const tuner::BenchResult* library = peer_of(workload, over_library))
-      row["library"] = impl_of(*library);
-    if (workload.cost && standing->seconds && workload.cost->bytes > 0) {
+      row["library"] = library->implementation();
+    if (workload.cost && timed->seconds && workload.cost->bytes > 0) {
       const auto [flops, bytes] = *workload.cost;
       row.update({{"intensity", figure(flops / bytes)},
-                  {"flops", figure(flops / *standing->seconds)},
-                  {"bytes", figure(bytes / *standing->seconds)}});
+                  {"flops", figure(flops / *timed->seconds)},
+                  {"bytes", figure(bytes / *timed->seconds)}});
     }
-    if (const std::string remark = remark_on(workload, *standing, peaks); !remark.empty())
+    if (const std::string remark = remark_on(workload, *timed, peaks); !remark.empty())
       row["remark"] = remark;
-    if (workload.search && workload.search->remarks.contains(standing->candidate))
-      row["trial_remark"] = workload.search->remarks.at(standing->candidate);
+    if (workload.search && workload.search->remarks.contains(timed->candidate))
+      row["trial_remark"] = workload.search->remarks.at(timed->candidate);
     rows.push_back(std::move(row));
   }
   json["speeds"] = std::move(rows);

@@ -1,4 +1,5 @@
-// Finds where a benchmark's time moved to another level and stayed there.
+// Change-point detection for the report's history: finds the runs at which a benchmark's time moved to
+// another level and stayed there.
 #pragma once
 
 #include <span>

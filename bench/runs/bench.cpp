@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "bench/results/bench_file.h"
-#include "bench/runs/model_bench.h"
-#include "bench/runs/suite_bench.h"
+#include "bench/runs/measurements.h"
 #include "core/system/file_uses.h"
 #include "schedules/dispatch/table/table_file.h"
 #include "schedules/peers/peers.h"

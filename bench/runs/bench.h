@@ -1,6 +1,6 @@
 // Checks and times what would run each workload, and records the results: `temper bench`. The request picks
-// one of three measurements: each workload by itself, each against its peers (both in suite_bench.h), or a
-// whole model (model_bench.h). The first two can be shared out among GPUs or a cluster's jobs.
+// one of three measurements (measurements.h): each workload by itself, each against its peers, or a whole
+// model. The first two can be shared out among GPUs or a cluster's jobs.
 #pragma once
 
 #include "bench/benchmark_runner.h"

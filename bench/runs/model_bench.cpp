@@ -1,5 +1,5 @@
-#include "bench/runs/model_bench.h"
-
+// Benchmarks a whole model: loads it with the table and without, checks the kernels of both, makes up the
+// inputs that were not given, and has bench/end_to_end.h time them.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -7,6 +7,7 @@
 #include "bench/end_to_end.h"
 #include "bench/models/loading.h"
 #include "bench/results/bench_file.h"
+#include "bench/runs/measurements.h"
 #include "core/arithmetic.h"
 #include "core/cache/cache.h"
 #include "core/tensor/element.h"

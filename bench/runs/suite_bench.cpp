@@ -1,9 +1,9 @@
-#include "bench/runs/suite_bench.h"
-
+// Checks and times the workloads of a suite, alone or against their peers.
 #include <deque>
 
 #include "bench/peers/peers.h"
 #include "bench/results/bench_file.h"
+#include "bench/runs/measurements.h"
 #include "measure/budget.h"
 #include "measure/sampling/statistics.h"
 #include "measure/timing/ceilings.h"

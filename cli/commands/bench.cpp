@@ -1,5 +1,4 @@
 // `temper bench`: checks and times what would run each workload, or a whole model.
-#include <nlohmann/json.hpp>
 
 #include "bench/runs/bench.h"
 #include "cli/commands/commands.h"

@@ -1,5 +1,4 @@
 // `temper explain`: what would run a workload, or each of a model's calls, and why.
-#include <nlohmann/json.hpp>
 
 #include "bench/inspect/explain.h"
 #include "bench/models/loading.h"

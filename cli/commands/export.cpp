@@ -1,5 +1,4 @@
 // `temper export`: a CMake project that runs a model or a suite without temper.
-#include <nlohmann/json.hpp>
 
 #include "bench/models/export.h"
 #include "cli/commands/commands.h"

@@ -1,8 +1,7 @@
 // `temper import`: the workloads of a model or a log, as a suite.
-#include <nlohmann/json.hpp>
 
-#include "cli/commands/commands.h"
 #include "import/import.h"
+#include "cli/commands/commands.h"
 
 namespace temper::cli {
 namespace {

@@ -1,5 +1,4 @@
 // `temper list`: the catalog of ops, targets, suites and executors, whole or in part.
-#include <nlohmann/json.hpp>
 
 #include "bench/inspect/catalog.h"
 #include "cli/commands/commands.h"

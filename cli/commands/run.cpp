@@ -1,6 +1,5 @@
 // `temper run`: one workload or model, once, on .npy files.
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "bench/models/run_once.h"
 #include "cli/commands/commands.h"

@@ -1,5 +1,4 @@
 // `temper table diff`: the winners and times that differ between two tables.
-#include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
 #include "schedules/dispatch/table/table_changes.h"

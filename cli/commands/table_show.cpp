@@ -1,5 +1,4 @@
 // `temper table show`: a table's entries, or how much of a suite they cover.
-#include <nlohmann/json.hpp>
 
 #include "bench/inspect/coverage.h"
 #include "cli/commands/commands.h"

@@ -1,6 +1,5 @@
 // `temper verify`: checks every implementation against the reference.
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "bench/inspect/verify.h"
 #include "cli/commands/commands.h"
