@@ -17,7 +17,7 @@ constexpr int64_t built_ins_on_hard_inputs = 3;
 
 // The defaults, and then random points. One that is slow on this shape may be the best on a larger one.
 std::vector<Candidate> sample_candidates(measure::Variant variant, int64_t samples, uint64_t seed) {
-  variant.space.unpromising = nullptr;
+  variant.space.cost = nullptr;
   std::vector<Candidate> candidates;
   const std::unique_ptr<tuner::Search> search = tuner::make_search(variant.space, {"random", seed});
   search->observe({variant.default_knobs});

@@ -34,10 +34,11 @@ Knob thread_counts(const Target& target) {
 }
 
 Space shared_space(const Target& target, std::vector<Knob> knobs) {
-  Space space{.knobs = {thread_counts(target), task_counts()}, .pointless = {[](const Knobs& point) {
-                                                                 return point.integer(threads_knob) == 1 &&
-                                                                        point.integer("tasks") != 1;
-                                                               }}};
+  Space space{.knobs = {thread_counts(target), task_counts()}};
+  space.constraints.push_back(
+      {"one thread has one task",
+       [](const Point& point) { return point.integer(threads_knob) != 1 || point.integer("tasks") == 1; },
+       /*is_soft=*/true});
   space.knobs.insert(space.knobs.end(), std::make_move_iterator(knobs.begin()),
                      std::make_move_iterator(knobs.end()));
   return space;

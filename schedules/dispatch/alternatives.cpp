@@ -57,7 +57,7 @@ std::optional<std::string> fix_knobs(Space& space, Knobs& defaults, const std::v
                                                        : Value(setting.value));
   }
   if (auto violation = space.violation(defaults)) return violation;
-  space.unpromising = nullptr;  // The best may be out of reach now.
+  space.cost = nullptr;  // The best may be out of reach now.
   for (const Setting& setting : fixed) {
     Knob& knob = *knob_typed_as(space.knobs, setting.name);
     knob.values = {defaults.at(knob.name)};

@@ -47,7 +47,6 @@ struct Implementation {
   std::vector<DeviceKind> devices{DeviceKind::cpu};
   bool is_extern = false;                // It calls a library, or is a plugin's.
   std::function<std::string()> library;  // Names the installed version of that, if it can.
-  bool searches_defaults = false;        // With a model of its time, which takes far longer than select may.
   std::function<Space(const Workload&, const Target&)> space;
   std::function<Knobs(const Workload&, const Target&)> default_knobs;
   std::function<Plan(const Workload&, const Target&, const Knobs&, Constants&)> prepare;

@@ -146,7 +146,8 @@ class Selector {
     if (alternative->obstacle) return alternative->obstacle;
 
     const Implementation& implementation = *alternative->implementation;
-    Knobs knobs = there == nullptr || implementation.searches_defaults ? tuned.knobs
+    // Defaults that come from a cost model take too long to find here.
+    Knobs knobs = there == nullptr || alternative->space.cost ? tuned.knobs
                   : baseline.impl == tuned.impl
                       ? departures(tuned.knobs, baseline.knobs)
                       : departures(tuned.knobs, there->default_knobs(implementation));

@@ -20,14 +20,15 @@ gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, 
   return gpu::map_movement(platform, movement_shape(anchor), fusion.after, knobs);
 }
 
-GpuSpace map_space(const Workload& workload, const gpu::Traits& traits, MapSource source) {
+gpu::MapKnobs map_knobs(const Point& p) { return {p[0], p[1], p[2]}; }
+
+Space map_space(const Workload& workload, const gpu::Traits& traits) {
   const Cost cost = workload.cost();
   const int64_t elements = std::max<int64_t>(1, workload.output().elements());
   const int64_t size = std::max(size_of(workload.output().dtype), size_of(workload.anchor().inputs[0].dtype));
   const int64_t widest = gpu::tensor_alignment / size;
-  const auto knobs_of = [](Point p) { return gpu::MapKnobs{p[0], p[1], p[2]}; };
-  const auto cycles = [=](Point p) {
-    const auto [threads, width, items] = knobs_of(p);
+  const auto cycles = [=](const Point& p) {
+    const auto [threads, width, items] = map_knobs(p);
     if (items > 1 && threads * width * items >= 2 * elements) return HUGE_VAL;
     const double share = static_cast<double>(width * items) / static_cast<double>(elements);
     return gpu_model::cycles(
@@ -41,15 +42,11 @@ GpuSpace map_space(const Workload& workload, const gpu::Traits& traits, MapSourc
   return {.knobs = {block_threads(1024),
                     powers_of_two("width", 1, std::min<int64_t>(2 * widest, 16), "elements in an access"),
                     powers_of_two("items", 1, 8, "accesses to a thread")},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::Launches{{source(workload, platform, knobs_of(p))}};
-          }};
+          .cost = cycles};
 }
 
-GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
-  GpuSpace space{
-      .knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")}};
+Space transpose_space(const Workload& workload, const gpu::Traits& traits) {
+  Space space{.knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")}};
   if (turns_its_input(workload, {})) return space;  // `list` asks for the knobs on any op's example.
   const auto view = std::get<ViewShape>(movement_shape(workload.anchor()));
   const gpu::Turned axes = gpu::turned_axes(view).value();
@@ -57,8 +54,8 @@ GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
   const int64_t columns = view.output[axes.columns];
   const int64_t size = size_of(workload.anchor().inputs[0].dtype);
   const int64_t slot_bytes = is_integer(workload.output().dtype) ? 8 : 4;
-  const auto shared_bytes = [=](Point p) { return p[1] * (p[1] + 1) * slot_bytes; };
-  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+  const auto shared_bytes = [=](const Point& p) { return p[1] * (p[1] + 1) * slot_bytes; };
+  const auto cycles = [=, bytes = workload.cost().bytes](const Point& p) {
     const int64_t each = p[1] * p[1] / p[0];
     const int64_t blocks =
         product(view.output) / (rows * columns) * ceil_div(rows, p[1]) * ceil_div(columns, p[1]);
@@ -70,29 +67,36 @@ GpuSpace transpose_space(const Workload& workload, const gpu::Traits& traits) {
                                                   .run_bytes = static_cast<double>(p[1] * size)});
   };
   return {.knobs = std::move(space.knobs),
-          .rules = {{"a thread has from 1 to 64 elements",
-                     [](Point p) { return p[0] <= p[1] * p[1] && p[1] * p[1] <= 64 * p[0]; }},
-                    fits_device(
-                        traits, [](Point p) { return p[0]; }, shared_bytes)},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::Launches{{gpu::transpose(platform, view, fusion_of(workload).after, {p[0], p[1]})}};
-          }};
+          .constraints = {{"a thread has from 1 to 64 elements",
+                           [](const Point& p) { return p[0] <= p[1] * p[1] && p[1] * p[1] <= 64 * p[0]; }},
+                          fits_device(
+                              traits, [](const Point& p) { return p[0]; }, shared_bytes)},
+          .cost = cycles};
 }
 
 }  // namespace
 
 Implementation gpu_map(MapSource source) {
-  return implement_on_gpu("map", "one pass, each thread with a few accesses of up to 16 bytes",
-                          [source](const Workload& workload, const gpu::Traits& traits) {
-                            return map_space(workload, traits, source);
-                          });
+  return implement_on_gpu(
+      {.name = "map",
+       .summary = "one pass, each thread with a few accesses of up to 16 bytes",
+       .space = map_space,
+       .launches = [source](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         return gpu::Launches{{source(workload, platform, map_knobs(p))}};
+       }});
 }
 
 Implementation gpu_injective() { return gpu_map(map_source); }
 
 Implementation gpu_transpose() {
-  return implement_on_gpu("transpose", "squares that are turned in shared memory", transpose_space);
+  return implement_on_gpu(
+      {.name = "transpose",
+       .summary = "squares that are turned in shared memory",
+       .space = transpose_space,
+       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         const auto view = std::get<ViewShape>(movement_shape(workload.anchor()));
+         return gpu::Launches{{gpu::transpose(platform, view, fusion_of(workload).after, {p[0], p[1]})}};
+       }});
 }
 
 Obstacle turns_its_input(const Workload& workload, const Target& /*target*/) {

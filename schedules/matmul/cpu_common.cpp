@@ -5,9 +5,11 @@ namespace temper::inline schedules {
 void add_split_knob(Space& space) {
   space.knobs.push_back(
       {"split", {"columns", "rows", "both"}, "how a matrix is cut into tasks", /*shares_work=*/true});
-  space.pointless.emplace_back([](const Knobs& point) {
-    return point.integer(threads_knob) == 1 && point.word("split") != "columns";
-  });
+  space.constraints.push_back({"one thread does not split",
+                               [](const Point& point) {
+                                 return point.integer(threads_knob) != 1 || point.word("split") == "columns";
+                               },
+                               /*is_soft=*/true});
 }
 
 cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {

@@ -49,17 +49,32 @@ int64_t useful_vectors(const MatmulShape& shape, const cpu::Microkernels& microk
   return vectors;
 }
 
-int64_t block_extent(const Knobs& knobs, const char* name, int64_t whole) {
+int64_t block_extent(const Point& knobs, const char* name, int64_t whole) {
   return knobs.integer(name) == 0 ? whole : std::min(whole, knobs.integer(name));
 }
 
-bool is_poor_tile(const Knobs& knobs, const MatmulShape& shape, const cpu::Microkernels& microkernels) {
-  const int64_t rows = knobs.integer("mr");
-  const int64_t vectors = knobs.integer("nr") / microkernels.lanes;
+bool is_poor_tile(int64_t rows, int64_t vectors, const MatmulShape& shape,
+                  const cpu::Microkernels& microkernels) {
   const int64_t widest = useful_vectors(shape, microkernels);
   const bool too_tall = rows > 1 && value_at_most(mr_knob(), rows - 1) >= shape.m;
   const bool too_small = rows * vectors < sums_in_flight && (rows < shape.m || vectors < widest);
   return too_tall || too_small || vectors > widest;
+}
+
+// Whether they repeat another point on this shape, or need too much scratch memory.
+bool has_poor_blocks(const Point& knobs, const MatmulShape& shape, bool constant_b) {
+  const auto covers = [&](const char* name, int64_t whole) {
+    return knobs.integer(name) >= std::max<int64_t>(whole, 1);
+  };
+  const int64_t packed_lines =
+      (constant_b
+           ? 0
+           : block_extent(knobs, "nc", shape.n) + (cpu::is_narrow(shape.b) ? knobs.integer("nr") : 0)) +
+      (knobs.integer("pack_a") + (cpu::is_narrow(shape.a) ? 1 : 0)) * block_extent(knobs, "mc", shape.m);
+  return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
+         packed_lines * block_extent(knobs, "kc", shape.k) * float_bytes > max_scratch_bytes ||
+         (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn") ||
+         (shape.a.depth_stride != 1 && knobs.integer("pack_a") == 0);
 }
 
 Space packed_space(const Workload& workload, const Target& target, const cpu::Microkernels& microkernels) {
@@ -79,26 +94,18 @@ Space packed_space(const Workload& workload, const Target& target, const cpu::Mi
                                       {"prefetch", {0, 16, 64}, "steps of K to prefetch ahead; 0 for none"}});
   add_split_knob(space);
   space.constraints.push_back(
-      {"an mr x nr tile fits in the registers", [shape, &microkernels](const Knobs& knobs) {
+      {"an mr x nr tile fits in the registers", [shape, &microkernels](const Point& knobs) {
          return knobs.integer("mr") <=
                 tiles_for(shape, microkernels).max_rows[knobs.integer("nr") / microkernels.lanes];
        }});
-  space.pointless.emplace_back(
-      [shape, &microkernels](const Knobs& knobs) { return is_poor_tile(knobs, shape, microkernels); });
-  space.pointless.emplace_back([shape, constant_b](const Knobs& knobs) {
-    const auto covers = [&](const char* name, int64_t whole) {
-      return knobs.integer(name) >= std::max<int64_t>(whole, 1);
-    };
-    const int64_t packed_lines =
-        (constant_b
-             ? 0
-             : block_extent(knobs, "nc", shape.n) + (cpu::is_narrow(shape.b) ? knobs.integer("nr") : 0)) +
-        (knobs.integer("pack_a") + (cpu::is_narrow(shape.a) ? 1 : 0)) * block_extent(knobs, "mc", shape.m);
-    return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
-           packed_lines * block_extent(knobs, "kc", shape.k) * float_bytes > max_scratch_bytes ||
-           (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn") ||
-           (shape.a.depth_stride != 1 && knobs.integer("pack_a") == 0);
-  });
+  space.constraints.push_back({"the tile and the blocks suit the shape",
+                               [shape, constant_b, &microkernels](const Point& knobs) {
+                                 return !is_poor_tile(knobs.integer("mr"),
+                                                      knobs.integer("nr") / microkernels.lanes, shape,
+                                                      microkernels) &&
+                                        !has_poor_blocks(knobs, shape, constant_b);
+                               },
+                               /*is_soft=*/true});
   return space;
 }
 
@@ -123,8 +130,7 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Mi
     };
     const int64_t panels = all_vectors / vectors;
     const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
-    if (cycles < least &&
-        !is_poor_tile({{"mr", mr}, {"nr", vectors * microkernels.lanes}}, shape, microkernels)) {
+    if (cycles < least && !is_poor_tile(mr, vectors, shape, microkernels)) {
       least = cycles;
       best = {mr, vectors * microkernels.lanes};
     }

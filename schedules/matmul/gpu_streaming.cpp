@@ -50,33 +50,33 @@ double streaming_cycles(const gpu::Traits& traits, const MatmulShape& shape,
   return loop + parts_cycles(traits, shape, tile);
 }
 
-GpuSpace streaming_space(const Workload& workload, const gpu::Traits& traits) {
-  const gpu::Matmul matmul = gpu_matmul_of(workload);
-  const MatmulShape& shape = matmul.shape;
+gpu::StreamingKnobs gpu_streaming_knobs(const Point& p) { return {p[0], p[1], p[2], p[3], p[4], p[5]}; }
+
+Space streaming_space(const Workload& workload, const gpu::Traits& traits) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
   const bool along = gpu::operand_b(shape).depth_major;
   const int64_t width = gpu::streaming_width(shape);
-  const auto knobs_of = [](Point p) { return gpu::StreamingKnobs{p[0], p[1], p[2], p[3], p[4], p[5]}; };
   return {
       .knobs = {block_threads(512), powers_of_two("lanes", 4, 512, "threads that share K"),
                 powers_of_two("rows", 1, most_streamed_rows, "output rows to a block"),
                 powers_of_two("columns", along ? 1 : width, along ? 8 : width, "output columns to a thread"),
                 powers_of_two("items", 1, along ? 8 : 16, "accesses along K that a thread makes together"),
                 parts_knob(traits, shape, 1)},
-      .rules = {{"lanes is at most block, and a thread has at most 2048 products in a step",
-                 [=](Point p) { return p[1] <= p[0] && p[2] * p[3] * p[4] * (along ? width : 1) <= 2048; }},
-                fits_device(
-                    traits, [](Point p) { return p[0]; },
-                    [=](Point p) { return knobs_of(p).shared_bytes(traits, shape); })},
-      .cycles = [=](Point p) { return streaming_cycles(traits, shape, knobs_of(p)); },
-      .launches = [=](const gpu::Platform& platform,
-                      Point p) { return gpu::streaming_matmul(platform, matmul, knobs_of(p)); }};
+      .constraints =
+          {{"lanes is at most block, and a thread has at most 2048 products in a step",
+            [=](const Point& p) { return p[1] <= p[0] && p[2] * p[3] * p[4] * (along ? width : 1) <= 2048; }},
+           fits_device(
+               traits, [](const Point& p) { return p[0]; },
+               [=](const Point& p) { return gpu_streaming_knobs(p).shared_bytes(traits, shape); })},
+      .cost = [=](const Point& p) { return streaming_cycles(traits, shape, gpu_streaming_knobs(p)); }};
 }
 
-GpuSpace mma_streaming_space(const Workload& workload, const gpu::Traits& traits) {
-  const gpu::Matmul matmul = gpu_matmul_of(workload);
-  const auto knobs_of = [](Point p) { return gpu::MmaStreamingKnobs{p[0], p[1], p[2], p[3]}; };
-  const auto cycles = [=, shape = matmul.shape](Point p) {
-    const gpu::MmaStreamingKnobs knobs = knobs_of(p);
+gpu::MmaStreamingKnobs gpu_mma_streaming_knobs(const Point& p) { return {p[0], p[1], p[2], p[3]}; }
+
+Space mma_streaming_space(const Workload& workload, const gpu::Traits& traits) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  const auto cycles = [=](const Point& p) {
+    const gpu::MmaStreamingKnobs knobs = gpu_mma_streaming_knobs(p);
     const gpu::Tiling tile = knobs.tile(shape);
     if (tile.k > 32 && tile.k >= 2 * shape.k) return HUGE_VAL;
     const int64_t steps = std::max<int64_t>(1, tile.steps(shape));
@@ -96,23 +96,33 @@ GpuSpace mma_streaming_space(const Workload& workload, const gpu::Traits& traits
   return {.knobs = {powers_of_two("warps", 1, 16, "in a block; they share K"),
                     powers_of_two("columns", 8, 64, "output columns to a block"),
                     powers_of_two("items", 1, 8, "accesses along K that a thread makes together"),
-                    parts_knob(traits, matmul.shape, 1)},
-          .rules = {{"columns times items is at most 128", [](Point p) { return p[1] * p[2] <= 128; }}},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::mma_streaming_matmul(platform, matmul, knobs_of(p));
-          }};
+                    parts_knob(traits, shape, 1)},
+          .constraints = {{"columns times items is at most 128",
+                           [](const Point& p) { return p[1] * p[2] <= 128; }}},
+          .cost = cycles};
 }
 
 }  // namespace
 
 Implementation gpu_streaming() {
-  return implement_on_gpu("streaming", "the weights pass once, straight into registers", streaming_space, 2);
+  return implement_on_gpu(
+      {.name = "streaming",
+       .version = 2,
+       .summary = "the weights pass once, straight into registers",
+       .space = streaming_space,
+       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         return gpu::streaming_matmul(platform, gpu_matmul_of(workload), gpu_streaming_knobs(p));
+       }});
 }
 
 Implementation gpu_mma_streaming() {
-  return implement_on_gpu("mma_streaming", "the weights pass once, straight into the tensor cores",
-                          mma_streaming_space);
+  return implement_on_gpu(
+      {.name = "mma_streaming",
+       .summary = "the weights pass once, straight into the tensor cores",
+       .space = mma_streaming_space,
+       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         return gpu::mma_streaming_matmul(platform, gpu_matmul_of(workload), gpu_mma_streaming_knobs(p));
+       }});
 }
 
 Obstacle is_narrow_product(const Workload& workload, const Target& /*target*/) {

@@ -31,14 +31,14 @@ gpu_model::Tiled tensor_core_work(const MatmulShape& shape, const gpu::Tiling& t
           .ending_cycles = 600 + static_cast<double>(tile.m * tile.n) / 12};
 }
 
-GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {
-  const gpu::Matmul matmul = gpu_matmul_of(workload);
-  const MatmulShape& shape = matmul.shape;
-  const auto knobs_of = [](Point p) { return gpu::MmaKnobs{{p[0], p[1], p[2], p[6]}, p[3], p[4], p[5]}; };
+gpu::MmaKnobs gpu_mma_knobs(const Point& p) { return {{p[0], p[1], p[2], p[6]}, p[3], p[4], p[5]}; }
+
+Space mma_space(const Workload& workload, const gpu::Traits& traits) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
   // Narrow accesses make long code.
   const int64_t access = std::min({gpu::operand_a(shape).aligned, gpu::operand_b(shape).aligned, int64_t{8}});
-  const auto cycles = [=](Point p) {
-    const gpu::MmaKnobs knobs = knobs_of(p);
+  const auto cycles = [=](const Point& p) {
+    const gpu::MmaKnobs knobs = gpu_mma_knobs(p);
     const gpu::Tiling& tile = knobs.tile;
     if (knobs.stages > 2 && knobs.stages > tile.steps(shape) + 1) return HUGE_VAL;
     gpu_model::Tiled work = tensor_core_work(shape, tile, access > 1 ? knobs.stages : 2, mma_products_a_cycle,
@@ -57,23 +57,22 @@ GpuSpace mma_space(const Workload& workload, const gpu::Traits& traits) {
                     powers_of_two("each_n", 16, 64, "output columns to a warp"),
                     {"stages", {2, 3, 4, 6}, "steps in shared memory"},
                     parts_knob(traits, shape, 1)},
-          .rules = {fits_device(
-                        traits, [=](Point p) { return knobs_of(p).threads(); },
-                        [=](Point p) { return knobs_of(p).shared_bytes(shape); }),
-                    {"a thread makes at most 32 accesses in a step",
-                     [=](Point p) { return (p[0] + p[1]) * p[2] <= 32 * access * knobs_of(p).threads(); }}},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::mma_matmul(platform, matmul, knobs_of(p));
-          }};
+          .constraints = {fits_device(
+                              traits, [=](const Point& p) { return gpu_mma_knobs(p).threads(); },
+                              [=](const Point& p) { return gpu_mma_knobs(p).shared_bytes(shape); }),
+                          {"a thread makes at most 32 accesses in a step",
+                           [=](const Point& p) {
+                             return (p[0] + p[1]) * p[2] <= 32 * access * gpu_mma_knobs(p).threads();
+                           }}},
+          .cost = cycles};
 }
 
-GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
-  const gpu::Matmul matmul = gpu_matmul_of(workload);
-  const MatmulShape& shape = matmul.shape;
-  const auto knobs_of = [](Point p) { return gpu::WgmmaKnobs{{p[0], p[1], gpu::wgmma_depth, p[3]}, p[2]}; };
-  const auto cycles = [=](Point p) {
-    const gpu::WgmmaKnobs knobs = knobs_of(p);
+gpu::WgmmaKnobs gpu_wgmma_knobs(const Point& p) { return {{p[0], p[1], gpu::wgmma_depth, p[3]}, p[2]}; }
+
+Space wgmma_space(const Workload& workload, const gpu::Traits& traits) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  const auto cycles = [=](const Point& p) {
+    const gpu::WgmmaKnobs knobs = gpu_wgmma_knobs(p);
     const gpu::Tiling& tile = knobs.tile;
     gpu_model::Tiled work =
         tensor_core_work(shape, tile, knobs.stages, wgmma_products_a_cycle, tile.m / 32 * tile.k * tile.n);
@@ -89,24 +88,33 @@ GpuSpace wgmma_space(const Workload& workload, const gpu::Traits& traits) {
                     columns,
                     {"stages", {3, 4, 5, 6, 8}, "steps of 64 along K in shared memory"},
                     parts_knob(traits, shape, 1)},
-          .rules = {fits_device(
-              traits, [=](Point p) { return knobs_of(p).threads(traits); },
-              [=](Point p) { return knobs_of(p).shared_bytes(); })},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::wgmma_matmul(platform, matmul, knobs_of(p));
-          }};
+          .constraints = {fits_device(
+              traits, [=](const Point& p) { return gpu_wgmma_knobs(p).threads(traits); },
+              [=](const Point& p) { return gpu_wgmma_knobs(p).shared_bytes(); })},
+          .cost = cycles};
 }
 
 }  // namespace
 
 Implementation gpu_mma() {
-  return implement_on_gpu("mma", "tensor cores with mma.sync, fed by a ring of cp.async copies", mma_space);
+  return implement_on_gpu(
+      {.name = "mma",
+       .summary = "tensor cores with mma.sync, fed by a ring of cp.async copies",
+       .space = mma_space,
+       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         return gpu::mma_matmul(platform, gpu_matmul_of(workload), gpu_mma_knobs(p));
+       }});
 }
 
 Implementation gpu_wgmma() {
-  return implement_on_gpu("wgmma", "Hopper's tensor cores with wgmma, fed by its tile copy engine",
-                          wgmma_space, 2);
+  return implement_on_gpu(
+      {.name = "wgmma",
+       .version = 2,
+       .summary = "Hopper's tensor cores with wgmma, fed by its tile copy engine",
+       .space = wgmma_space,
+       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         return gpu::wgmma_matmul(platform, gpu_matmul_of(workload), gpu_wgmma_knobs(p));
+       }});
 }
 
 Obstacle suits_mma(const Workload& workload, const Target& target) {

@@ -7,11 +7,10 @@
 namespace temper::inline schedules {
 namespace {
 
-gpu::TiledKnobs tiled_knobs(Point p) {
-  return {.tile = {p[0], p[1], p[4] * p[5], p.size() > 6 ? p[6] : 1},
-          .each_m = p[2],
-          .each_n = p[3],
-          .slices = p[5]};
+// Only gpu.split_k has a seventh knob.
+gpu::TiledKnobs tiled_knobs(const Point& p, bool splits = false) {
+  return {
+      .tile = {p[0], p[1], p[4] * p[5], splits ? p[6] : 1}, .each_m = p[2], .each_n = p[3], .slices = p[5]};
 }
 
 // A thread's share of a step of both operands.
@@ -41,43 +40,49 @@ double tiled_cycles(const gpu::Traits& traits, const MatmulShape& shape, const g
   return loop + parts_cycles(traits, shape, tile);
 }
 
-GpuSpace tiled_space(const Workload& workload, const gpu::Traits& traits) {
-  const gpu::Matmul matmul = gpu_matmul_of(workload);
-  return {.knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
-                    powers_of_two("tile_n", 16, 256, "output columns to a block"),
-                    powers_of_two("each_m", 2, 16, "output rows to a thread"),
-                    powers_of_two("each_n", 4, 16, "output columns to a thread"),
-                    powers_of_two("depth", 4, 32, "what a slice takes of K in a step"),
-                    powers_of_two("slices", 1, 8, "groups of threads that share each step of K")},
-          .rules = {fits_device(
-                        traits, [](Point p) { return tiled_knobs(p).threads(); },
-                        [](Point p) { return tiled_knobs(p).shared_bytes(); }),
-                    {"a thread has at most 128 sums, 2048 products in a step, and 64 elements to stage",
-                     [](Point p) {
-                       return p[2] * p[3] <= 128 && p[2] * p[3] * p[4] <= 2048 &&
-                              staged_by_thread(tiled_knobs(p)) <= 64;
-                     }}},
-          .cycles = [traits,
-                     shape = matmul.shape](Point p) { return tiled_cycles(traits, shape, tiled_knobs(p)); },
-          .launches = [matmul](const gpu::Platform& platform,
-                               Point p) { return gpu::tiled_matmul(platform, matmul, tiled_knobs(p)); }};
+Space tiled_space(const Workload& workload, const gpu::Traits& traits, bool splits) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  Space space{
+      .knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
+                powers_of_two("tile_n", 16, 256, "output columns to a block"),
+                powers_of_two("each_m", 2, 16, "output rows to a thread"),
+                powers_of_two("each_n", 4, 16, "output columns to a thread"),
+                powers_of_two("depth", 4, 32, "what a slice takes of K in a step"),
+                powers_of_two("slices", 1, 8, "groups of threads that share each step of K")},
+      .constraints = {fits_device(
+                          traits, [](const Point& p) { return tiled_knobs(p).threads(); },
+                          [](const Point& p) { return tiled_knobs(p).shared_bytes(); }),
+                      {"a thread has at most 128 sums, 2048 products in a step, and 64 elements to stage",
+                       [](const Point& p) {
+                         return p[2] * p[3] <= 128 && p[2] * p[3] * p[4] <= 2048 &&
+                                staged_by_thread(tiled_knobs(p)) <= 64;
+                       }}},
+      .cost = [=](const Point& p) { return tiled_cycles(traits, shape, tiled_knobs(p, splits)); }};
+  if (splits) space.knobs.push_back(parts_knob(traits, shape, 2));
+  return space;
 }
 
-GpuSpace split_k_space(const Workload& workload, const gpu::Traits& traits) {
-  GpuSpace space = tiled_space(workload, traits);
-  space.knobs.push_back(parts_knob(traits, matmul_shape(workload.anchor()), 2));
-  return space;
+Implementation tiled_schedule(std::string name, std::string summary, bool splits) {
+  return implement_on_gpu(
+      {.name = std::move(name),
+       .version = 2,
+       .summary = std::move(summary),
+       .space = [=](const Workload& workload,
+                    const gpu::Traits& traits) { return tiled_space(workload, traits, splits); },
+       .launches =
+           [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+             return gpu::tiled_matmul(platform, gpu_matmul_of(workload), tiled_knobs(p, splits));
+           }});
 }
 
 }  // namespace
 
 Implementation gpu_tiled() {
-  return implement_on_gpu("tiled", "tiles in shared memory and in registers, double-buffered", tiled_space,
-                          2);
+  return tiled_schedule("tiled", "tiles in shared memory and in registers, double-buffered", false);
 }
 
 Implementation gpu_split_k() {
-  return implement_on_gpu("split_k", "the same tiles, with K cut among blocks", split_k_space, 2);
+  return tiled_schedule("split_k", "the same tiles, with K cut among blocks", true);
 }
 
 Obstacle has_few_long_tiles(const Workload& workload, const Target& target) {

@@ -79,8 +79,8 @@ class Adapter {
     Space result = given_->is_parallel != 0 ? shared_space(target, knobs_) : Space{knobs_};
     const auto frame = std::make_shared<const Frame>(*given_, workload.stages.front(), target);
     for (size_t rule = 0; rule < given_->rule_count; ++rule) {
-      result.constraints.push_back({text_or_empty(given_->rules[rule]), [frame, rule](const Knobs& point) {
-                                      const Tuning tuning = frame->tuning(point);
+      result.constraints.push_back({text_or_empty(given_->rules[rule]), [frame, rule](const Point& point) {
+                                      const Tuning tuning = frame->tuning(point.named());
                                       const TemperCall call = frame->call(&tuning);
                                       return frame->implementation().holds(&call, rule) != 0;
                                     }});

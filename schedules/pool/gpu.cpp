@@ -17,14 +17,14 @@ constexpr int64_t most_window_span = 64;
 constexpr int64_t most_tile_inputs = 1024;
 constexpr int64_t most_window_depth = 16;
 
-GpuSpace pool_space(const Workload& workload, const gpu::Traits& traits) {
+Space pool_space(const Workload& workload, const gpu::Traits& traits) {
   const PoolShape shape = pool_shape(workload.anchor());
   const DType dtype = workload.inputs().front().dtype;
   const int64_t width = gpu::width_dividing(shape.channels, gpu::widest(dtype));
-  const auto inputs = [=](Point p) {
+  const auto inputs = [=](const Point& p) {
     return gpu::inputs_under(shape.axes[1], p[1]) * gpu::inputs_under(shape.axes[2], p[2]) * width;
   };
-  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+  const auto cycles = [=, bytes = workload.cost().bytes](const Point& p) {
     const auto& [depth, height, across] = shape.axes;
     if (p[1] >= 2 * height.output || p[2] >= 2 * across.output) return HUGE_VAL;
     const int64_t items = shape.planes * depth.output * ceil_div(height.output, p[1]) *
@@ -47,19 +47,22 @@ GpuSpace pool_space(const Workload& workload, const gpu::Traits& traits) {
   };
   return {.knobs = {block_threads(512), powers_of_two("rows", 1, 8, "output rows to a thread"),
                     powers_of_two("columns", 1, 8, "output columns to a thread")},
-          .rules = {{fmt::format("a thread's windows span at most {} inputs", most_tile_inputs),
-                     [=](Point p) { return inputs(p) <= most_tile_inputs; }}},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::Launches{{gpu::pool(platform, shape, fusion_of(workload), {p[0], p[1], p[2]})}};
-          }};
+          .constraints = {{fmt::format("a thread's windows span at most {} inputs", most_tile_inputs),
+                           [=](const Point& p) { return inputs(p) <= most_tile_inputs; }}},
+          .cost = cycles};
 }
 
 }  // namespace
 
 Implementation gpu_pool() {
-  return implement_on_gpu("window", "a tile of outputs to a thread, which reads each input under them once",
-                          pool_space);
+  return implement_on_gpu(
+      {.name = "window",
+       .summary = "a tile of outputs to a thread, which reads each input under them once",
+       .space = pool_space,
+       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         return gpu::Launches{
+             {gpu::pool(platform, pool_shape(workload.anchor()), fusion_of(workload), {p[0], p[1], p[2]})}};
+       }});
 }
 
 Obstacle has_small_window(const Workload& workload, const Target& /*target*/) {

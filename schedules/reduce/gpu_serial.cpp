@@ -9,7 +9,7 @@
 namespace temper::inline schedules {
 namespace {
 
-GpuSpace serial_space(const Workload& workload, const gpu::Traits& traits) {
+Space serial_space(const Workload& workload, const gpu::Traits& traits) {
   const Stage& stage = workload.anchor();
   const bool is_scan = stage.op->family == "scan";
   const int64_t elements = std::max<int64_t>(1, stage.inputs[0].elements());
@@ -18,7 +18,7 @@ GpuSpace serial_space(const Workload& workload, const gpu::Traits& traits) {
                                    : stage.output().elements());
   const auto length = static_cast<double>(ceil_div(elements, lines));
   const auto size = static_cast<double>(size_of(stage.inputs[0].dtype));
-  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+  const auto cycles = [=, bytes = workload.cost().bytes](const Point& p) {
     return gpu_model::cycles(traits, gpu_model::Streaming{.blocks = {ceil_div(lines, p[0]), p[0], 24},
                                                           .bytes = bytes,
                                                           .bytes_in_flight = size,
@@ -26,21 +26,23 @@ GpuSpace serial_space(const Workload& workload, const gpu::Traits& traits) {
                                                           .instructions = 10 * length,
                                                           .run_bytes = size});
   };
-  return {.knobs = {block_threads(256)},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            const Stage& anchor = workload.anchor();
-            const Program after = fusion_of(workload).after;
-            return gpu::Launches{
-                {is_scan ? gpu::scan(platform, scan_shape(anchor), after, p[0])
-                         : gpu::integer_reduce(platform, serial_reduce_shape(anchor), after, p[0])}};
-          }};
+  return {.knobs = {block_threads(256)}, .cost = cycles};
+}
+
+gpu::Launches serial_launches(const Workload& workload, const gpu::Platform& platform, const Point& p) {
+  const Stage& anchor = workload.anchor();
+  const Program after = fusion_of(workload).after;
+  if (anchor.op->family == "scan") return {{gpu::scan(platform, scan_shape(anchor), after, p[0])}};
+  return {{gpu::integer_reduce(platform, serial_reduce_shape(anchor), after, p[0])}};
 }
 
 }  // namespace
 
 Implementation gpu_serial() {
-  return implement_on_gpu("serial", "a thread to a line, one element after another", serial_space);
+  return implement_on_gpu({.name = "serial",
+                           .summary = "a thread to a line, one element after another",
+                           .space = serial_space,
+                           .launches = serial_launches});
 }
 
 }  // namespace temper::inline schedules

@@ -12,10 +12,10 @@
 namespace temper::inline schedules {
 namespace {
 
-GpuSpace lrn_space(const Workload& workload, const gpu::Traits& traits) {
+Space lrn_space(const Workload& workload, const gpu::Traits& traits) {
   const LineShape shape = line_shape(workload.anchor());
   const DType dtype = workload.inputs().front().dtype;
-  const auto cycles = [=, bytes = workload.cost().bytes](Point p) {
+  const auto cycles = [=, bytes = workload.cost().bytes](const Point& p) {
     const int64_t run = p[1];
     const int64_t width = p[2];
     if (shape.axis.inner % width != 0 || (run > 1 && run >= 2 * shape.axis.length)) return HUGE_VAL;
@@ -34,17 +34,20 @@ GpuSpace lrn_space(const Workload& workload, const gpu::Traits& traits) {
                     powers_of_two("run", 1, shape.window <= gpu::most_unrolled_window ? 32 : 1,
                                   "channels to a thread"),
                     powers_of_two("width", 1, gpu::widest(dtype), "pixels in an access")},
-          .cycles = cycles,
-          .launches = [=](const gpu::Platform& platform, Point p) {
-            return gpu::Launches{{gpu::lrn(platform, shape, fusion_of(workload), {p[0], p[1], p[2]})}};
-          }};
+          .cost = cycles};
 }
 
 }  // namespace
 
 Implementation gpu_lrn() {
-  return implement_on_gpu("window", "a run of channels to a thread, which reads each of them once",
-                          lrn_space);
+  return implement_on_gpu(
+      {.name = "window",
+       .summary = "a run of channels to a thread, which reads each of them once",
+       .space = lrn_space,
+       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+         return gpu::Launches{
+             {gpu::lrn(platform, line_shape(workload.anchor()), fusion_of(workload), {p[0], p[1], p[2]})}};
+       }});
 }
 
 Implementation gpu_binarize() {

@@ -49,29 +49,31 @@ double line_cycles(const gpu::Traits& traits, const gpu::Lines& lines, const gpu
   return one_pass + gpu_model::second_pass_cycles(traits, static_cast<double>(states * lines.state_bytes));
 }
 
-GpuSpace line_space(const Workload& workload, const gpu::Traits& traits, const gpu::Lines& lines,
-                    Scope scope) {
-  GpuSpace space{.knobs = {block_threads(scope == Scope::warp ? 512 : 1024),
-                           powers_of_two("items", 1, most_held / lines.width,
-                                         "the most accesses that a thread makes together")}};
-  const bool has_lanes = scope == Scope::warp || lines.across;
-  if (has_lanes) {
+// Otherwise the whole block shares a line.
+bool has_lanes(const gpu::Lines& lines, Scope scope) { return scope == Scope::warp || lines.across; }
+
+gpu::LineKnobs fold_knobs(const Point& p, const gpu::Lines& lines, Scope scope) {
+  const bool lanes = has_lanes(lines, scope);
+  return {p[0], lanes ? p[2] : p[0], p[1], scope == Scope::grid ? p[lanes ? 3 : 2] : 1};
+}
+
+Space line_space(const Workload& workload, const gpu::Traits& traits, const gpu::Lines& lines, Scope scope) {
+  Space space{.knobs = {block_threads(scope == Scope::warp ? 512 : 1024),
+                        powers_of_two("items", 1, most_held / lines.width,
+                                      "the most accesses that a thread makes together")}};
+  if (has_lanes(lines, scope)) {
     space.knobs.push_back(
         powers_of_two("lanes", 1, scope == Scope::warp ? traits.warp : 1024, "threads to a line"));
-    space.rules.push_back({"lanes is at most block", [](Point p) { return p[2] <= p[0]; }});
+    space.constraints.push_back({"lanes is at most block", [](const Point& p) { return p[2] <= p[0]; }});
   }
   if (scope == Scope::grid)
     space.knobs.push_back(powers_of_two("parts", 2, 4096, "the most blocks to a line"));
-  const auto knobs_of = [=](Point p) {
-    return gpu::LineKnobs{p[0], has_lanes ? p[2] : p[0], p[1], scope == Scope::grid ? p.back() : 1};
-  };
-  space.rules.push_back(fits_device(
-      traits, [](Point p) { return p[0]; },
-      [=](Point p) { return gpu::shared_bytes_of(traits, lines, knobs_of(p)); }));
-  space.cycles = [=, bytes = workload.cost().bytes, size = size_of(workload.inputs().front().dtype)](
-                     Point p) { return line_cycles(traits, lines, knobs_of(p), bytes, size); };
-  space.launches = [=](const gpu::Platform& platform, Point p) {
-    return gpu::fold_lines(platform, lines, fusion_of(workload), knobs_of(p));
+  space.constraints.push_back(fits_device(
+      traits, [](const Point& p) { return p[0]; },
+      [=](const Point& p) { return gpu::shared_bytes_of(traits, lines, fold_knobs(p, lines, scope)); }));
+  space.cost = [=, bytes = workload.cost().bytes,
+                size = size_of(workload.inputs().front().dtype)](const Point& p) {
+    return line_cycles(traits, lines, fold_knobs(p, lines, scope), bytes, size);
   };
   return space;
 }
@@ -96,10 +98,18 @@ void add_gpu_lines(Strategy& strategy, LinesOf lines_of, const Condition& shared
     return lines_of(workload.anchor(), workload.inputs().front().dtype);
   };
   const auto schedule = [&](std::string name, std::string summary, Scope scope) {
-    return implement_on_gpu(std::move(name), std::move(summary),
-                            [=](const Workload& workload, const gpu::Traits& traits) {
-                              return line_space(workload, traits, lines_in(workload), scope);
-                            });
+    return implement_on_gpu(
+        {.name = std::move(name),
+         .summary = std::move(summary),
+         .space =
+             [=](const Workload& workload, const gpu::Traits& traits) {
+               return line_space(workload, traits, lines_in(workload), scope);
+             },
+         .launches =
+             [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+               const gpu::Lines lines = lines_in(workload);
+               return gpu::fold_lines(platform, lines, fusion_of(workload), fold_knobs(p, lines, scope));
+             }});
   };
   const auto also = [&](Obstacle (*own)(const gpu::Lines&, const gpu::Traits&)) {
     return [=](const Workload& workload, const Target& target) {

@@ -61,7 +61,7 @@ Implementation made_up(std::string name, bool is_extern = false) {
                 for (int count = 1; count <= target.threads; count *= 2) threads.values.emplace_back(count);
                 return Space{.knobs = {threads, {"tile", {1, 2, 3}}},
                              .constraints = {
-                                 {"tile is not 3", [](const Knobs& k) { return k.integer("tile") != 3; }}}};
+                                 {"tile is not 3", [](const Point& k) { return k.integer("tile") != 3; }}}};
               },
           .default_knobs = [](const Workload&,
                               const Target& t) { return Knobs{{"threads", t.threads}, {"tile", 1}}; }};

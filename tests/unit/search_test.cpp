@@ -9,9 +9,10 @@ namespace temper::testing {
 namespace {
 
 Space small_space() {
-  return {.knobs = {{"a", {1, 2, 3}}, {"b", {1, 2, 3, 4, 5}}},
-          .constraints = {{"a <= b", [](const Knobs& k) { return k.integer("a") <= k.integer("b"); }}},
-          .pointless = {[](const Knobs& k) { return k.integer("b") == 5; }}};
+  return {
+      .knobs = {{"a", {1, 2, 3}}, {"b", {1, 2, 3, 4, 5}}},
+      .constraints = {{"a <= b", [](const Point& k) { return k.integer("a") <= k.integer("b"); }},
+                      {"b is not 5", [](const Point& k) { return k.integer("b") != 5; }, /*is_soft=*/true}}};
 }
 
 Names proposals(Search& search, size_t most = 1000) {
@@ -108,11 +109,24 @@ TEST(ModelSearch, TriesEachPointThatIsWorthItOnceHoweverItIsAsked) {
   }
 }
 
+TEST(Space, ACostModelGivesTheDefaultAndNarrowsTheSearch) {
+  Space space = small_space();
+  // The cheapest points break a constraint. The limit is 1.6 times the 10 of the next.
+  space.cost = [](const Point& p) {
+    return static_cast<double>(p[1] == 5 || p[0] > p[1] ? 1 : 25 - 3 * p[1] - p[0]);
+  };
+  EXPECT_EQ(space.cheapest().named().text(), "a=3,b=4");
+  EXPECT_THAT(
+      proposals(*make_search(space, {"random"})),
+      ::testing::UnorderedElementsAre("a=1,b=3", "a=2,b=3", "a=3,b=3", "a=1,b=4", "a=2,b=4", "a=3,b=4"));
+  EXPECT_FALSE(space.violation({{"a", 1}, {"b", 5}}));
+}
+
 TEST(ModelSearch, FindsTheBottomOfASpaceThatItNeverLists) {
   Space space = cube(8);
   int64_t looks = 0;
   space.constraints.push_back(
-      {"d <= e", [&](const Knobs& k) { return ++looks > 0 && k.integer("d") <= k.integer("e"); }});
+      {"d <= e", [&](const Point& k) { return ++looks > 0 && k.integer("d") <= k.integer("e"); }});
   const Record record = explore(*make_search(space, {}), bowl({2, 7, 4}), 60);
   EXPECT_LT(looks, 100'000);
   EXPECT_EQ(best_of(record), 1);

@@ -52,7 +52,8 @@ bool is_left_out(const std::string& target_name, std::mt19937_64& random);
 // Beside those above, "two_units" is an emulated sm_90 with two multiprocessors.
 Target target_named(const std::string& name, int threads);
 
-// Checks every implementation at its default and at `samples` random valid points, pointless ones too, since
+// Checks every implementation at its default and at `samples` random valid points, unpromising ones too,
+// since
 // --knobs and tables can ask for those. Describes the first failure, or gives "".
 std::string first_failure(const Workload& work, const std::string& target_name, int samples,
                           std::mt19937_64& random, const Filter& filter = {});

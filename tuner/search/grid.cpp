@@ -48,8 +48,8 @@ Places Grid::locate(const Knobs& point) const {
 }
 
 bool Grid::worth_trying(const Places& places) {
-  scratch_ = space_.point(places, std::move(scratch_));
-  return space_.worth_trying(scratch_);
+  if (!cost_limit_) cost_limit_ = space_.cost_limit();
+  return space_.worth_trying(places, *cost_limit_);
 }
 
 std::optional<Places> Grid::draw(uint64_t most_looks) {

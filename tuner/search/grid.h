@@ -37,7 +37,7 @@ class Grid {
   const Space& space_;
   std::optional<uint64_t> shuffle_seed_;
   uint64_t drawn_ = 0;
-  Knobs scratch_;
+  std::optional<double> cost_limit_;  // Worked out on first use.
 };
 
 }  // namespace temper::tuner

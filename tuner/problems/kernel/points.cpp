@@ -86,8 +86,8 @@ Space space_of(const KernelFile& file, const Dimensions& dimensions) {
   Names rules;
   for (const Expression& condition : file.conditions) rules.push_back(printable(condition.text()));
   if (file.device != DeviceKind::cpu) rules.emplace_back("a GPU can launch it");
-  space.constraints.push_back({join(rules, ", and "), [&file, dimensions](const Knobs& point) {
-                                 return !broken_rule(file, bindings_of(file, dimensions, point));
+  space.constraints.push_back({join(rules, ", and "), [&file, dimensions](const Point& point) {
+                                 return !broken_rule(file, bindings_of(file, dimensions, point.named()));
                                }});
   return space;
 }
@@ -116,8 +116,8 @@ Knobs default_point(const KernelFile& file, const Dimensions& dimensions) {
   for (const Space& rest : {narrowed, space}) {
     const bool is_large = rest.size() > most_looks_for_a_default;
     for (uint64_t look = 0; look < std::min(rest.size(), most_looks_for_a_default); ++look) {
-      Knobs point = rest.point(rest.places(is_large ? scramble(look) % rest.size() : look));
-      if (space.worth_trying(point)) return point;
+      const Places tried = rest.places(is_large ? scramble(look) % rest.size() : look);
+      if (rest.worth_trying(tried)) return rest.point(tried);
     }
   }
   reject("no valid default was found: with {}, {}", first.text(), *broken);

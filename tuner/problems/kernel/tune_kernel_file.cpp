@@ -15,10 +15,7 @@ double valid_points(const Space& space) {
   const uint64_t looks = std::min<uint64_t>(space.size(), 100'000);
   double valid = 0;
   for (uint64_t i = 0; i < looks; ++i)
-    valid +=
-        space.worth_trying(space.point(space.places(looks < space.size() ? scramble(i) % space.size() : i)))
-            ? 1
-            : 0;
+    valid += space.worth_trying(space.places(looks < space.size() ? scramble(i) % space.size() : i)) ? 1 : 0;
   return valid * static_cast<double>(space.size()) / static_cast<double>(looks);
 }
 

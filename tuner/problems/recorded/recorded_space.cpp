@@ -164,7 +164,7 @@ RecordedSpace::RecordedSpace(const Record& record) {
     space_.listed.insert(space_.listed.end(), known->first.begin(), known->first.end());
   }
   space_.constraints.push_back(
-      {"it has a row", [this](const Knobs& point) { return row_of(point).has_value(); }});
+      {"it has a row", [this](const Point& point) { return rows_.contains(point.places()); }});
 }
 
 // A point and the space both have the knobs in order of name.
