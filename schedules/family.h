@@ -1,9 +1,9 @@
 // What an op family gives to temper.
 //
-// A family is the ops that share a strategy: `OpSchema::family` has its name. Each folder beside this file
-// holds one family, or a few that share kernels, with their schemas, their CPU, GPU and extern schedules, and
-// `strategy.cpp`. The folders under kernels/cpu and kernels/gpu have the same names. builtin.cpp has one line
-// for each folder.
+// A family is the ops that share a strategy: `OpSchema::family` has its name. A folder such as pool/ holds
+// one family, or a few that share kernels: their schemas, their CPU, GPU and extern schedules, their peers,
+// and strategy.cpp. The folders under kernels/cpu and kernels/gpu have the same names, and builtin.cpp has a
+// line for each.
 #pragma once
 
 #include "schedules/cpu/kernel_provider.h"
@@ -13,11 +13,13 @@ namespace temper::inline schedules {
 
 using CpuSchedule = Implementation (*)(const KernelProvider&);
 
+struct PeerList;  // schedules/peers/peer_list.h
+
 struct Family {
   std::string name;
-  CpuSchedule
-      generic;  // With the portable microkernels, it serves any target that has no strategy of its own.
+  CpuSchedule generic;                         // At 4 lanes, it serves any target that has no strategy here.
   std::map<std::string, Strategy> strategies;  // By target key: x86, gpu, cuda or rocm.
+  void (*add_peers)(PeerList&) = nullptr;      // What `bench --peers` compares it with.
 };
 
 using Families = std::vector<Family>;

@@ -134,8 +134,7 @@ class FmaLoop final : public Ceiling {
 // How many operations an exponential or a pooling window takes depends on the method. A product's don't.
 const char* arithmetic_ceiling_of(const Workload& workload) {
   const Stage& anchor = workload.anchor();
-  const bool is_product = anchor.op->family == "dense" || anchor.op->family == "batch_matmul";
-  if (!is_product || anchor.op->flops(anchor) == 0) return nullptr;
+  if (!anchor.op->counts_multiply_adds || anchor.op->flops(anchor) == 0) return nullptr;
   const std::array dtypes{anchor.inputs[0].dtype, anchor.inputs[1].dtype};
   if (std::ranges::count(dtypes, DType::f32) > 0) return fma_ceiling;
 #if TEMPER_X86

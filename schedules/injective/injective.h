@@ -10,6 +10,7 @@ namespace temper::inline schedules {
 
 void add_injective_ops(OpTable& ops);
 Families injective_families();
+void add_injective_peers(PeerList& list);
 
 // For the schemas.
 void add_elementwise_ops(OpTable& ops);

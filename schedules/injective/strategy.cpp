@@ -14,9 +14,10 @@ Strategy injective_on_gpu() {
 
 Families injective_families() {
   const Names eigen_ops{"add", "sub", "mul", "div", "relu", "gelu"};
-  return {{"injective",
-           cpu_injective,
-           {{"x86", simd_strategy(cpu_injective, eigen_ops)}, {"gpu", injective_on_gpu()}}}};
+  return {{.name = "injective",
+           .generic = cpu_injective,
+           .strategies = {{"x86", simd_strategy(cpu_injective, eigen_ops)}, {"gpu", injective_on_gpu()}},
+           .add_peers = add_injective_peers}};
 }
 
 }  // namespace temper::inline schedules

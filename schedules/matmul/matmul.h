@@ -9,6 +9,9 @@ namespace temper::inline schedules {
 
 void add_matmul_ops(OpTable& ops);
 Families matmul_families();
+void add_matmul_peers(PeerList& list);
+void add_binary_dense_peers(PeerList& list);
+void add_cublaslt_peer(PeerList& list);
 
 MatmulShape matmul_shape(const Stage& stage);
 // Whether all that follows the product is a bias with one value for each column.

@@ -184,6 +184,7 @@ OpSchema matmul_schema(const std::string& name, std::string summary, std::string
                          integer_list(b + "_strides", Integers{}, "the same for " + b, 1)},
           .infer = infer_matmul,
           .flops = matmul_flops,
+          .counts_multiply_adds = true,
           .reference =
               [](const Stage& stage, InputData inputs) {
                 return followed_by(reference::matmul(matmul_shape(stage), inputs[0], inputs[1]),

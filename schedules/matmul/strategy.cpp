@@ -54,9 +54,18 @@ Families matmul_families() {
   const Strategy x86 = matmul_on_x86();
   const Strategy gpu = matmul_on_gpu();
   const Strategy cuda = matmul_on_cuda();
-  return {{"dense", packed_matmul, {{"x86", x86}, {"gpu", gpu}, {"cuda", cuda}, {"rocm", dense_on_rocm()}}},
-          {"batch_matmul", packed_matmul, {{"x86", x86}, {"gpu", gpu}, {"cuda", cuda}}},
-          {"binary_dense", packed_matmul, {{"x86", binary_dense_on_x86()}, {"gpu", gpu}}}};
+  return {{.name = "dense",
+           .generic = packed_matmul,
+           .strategies = {{"x86", x86}, {"gpu", gpu}, {"cuda", cuda}, {"rocm", dense_on_rocm()}},
+           .add_peers = add_matmul_peers},
+          {.name = "batch_matmul",
+           .generic = packed_matmul,
+           .strategies = {{"x86", x86}, {"gpu", gpu}, {"cuda", cuda}},
+           .add_peers = add_matmul_peers},
+          {.name = "binary_dense",
+           .generic = packed_matmul,
+           .strategies = {{"x86", binary_dense_on_x86()}, {"gpu", gpu}},
+           .add_peers = add_binary_dense_peers}};
 }
 
 }  // namespace temper::inline schedules

@@ -118,6 +118,8 @@ struct OpSchema {
   // attributes can say one thing in several ways it rewrites them to one, the default if that is among them.
   std::function<Shape(Stage&)> infer;
   std::function<double(const Stage&)> flops;
+  // Those are multiply-adds that any method must do, so the peak rate of them is a ceiling for the op.
+  bool counts_multiply_adds = false;
   // For an op that is neither elementwise nor a view, and may skip parts of an input: the most that it reads.
   std::function<int64_t(const Stage&, size_t input)> elements_read;
   std::function<reference::Reference(const Stage&, InputData)> reference;

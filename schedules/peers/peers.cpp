@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "kernels/cpu/ceilings/sweep.h"
+#include "schedules/builtin.h"
 #include "schedules/cpu/common.h"
-#include "schedules/injective/injective.h"
-#include "schedules/reduce/reduce.h"
-#include "schedules/rowwise/rowwise.h"
+#include "schedules/dispatch/prepare.h"
+#include "schedules/peers/peer_list.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -46,28 +46,6 @@ Peer memory_peer(const Workload& workload, const Target& target) {
           }};
 }
 
-#if TEMPER_X86
-
-// The `eigen` extern spends some instructions on NaN, infinities and long sums. This doesn't.
-void add_eigen_peer(Peers& peers, const Workload& workload, const Target& target) {
-  const Stage& anchor = workload.anchor();
-  const std::map<std::string, Implementation (*)(const KernelProvider&)> schedules{
-      {"softmax", cpu_lines},          {"layer_normalization", cpu_lines},
-      {"reduce_sum", cpu_reduce},      {"reduce_mean", cpu_reduce},
-      {"reduce_max", cpu_reduce},      {"global_average_pool", cpu_reduce},
-      {"global_max_pool", cpu_reduce}, {"tanh", cpu_injective},
-      {"gelu", cpu_injective},         {"exp", cpu_injective},
-      {"sigmoid", cpu_injective}};
-  const auto found = schedules.find(anchor.op->name);
-  if (found == schedules.end()) return;
-  peers.push_back({"eigen:plain", Role::library, on_one_and_all(target, {{{"tasks", 1}}}),
-                   [&, schedule = found->second](const Knobs& knobs, Constants& constants) {
-                     return schedule(plain_eigen_provider()).prepare(workload, target, knobs, constants);
-                   }});
-}
-
-#endif
-
 }  // namespace
 
 std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& shots) {
@@ -91,21 +69,19 @@ bool suits_libraries(const Workload& workload) {
 }
 
 Peers find_peers(const Registry& registry, const Workload& workload, const Target& target) {
-  Peers peers;
-  if (target.gpu) {
-    add_cublaslt_peer(peers, workload, target);
-    return peers;
+  static const Families families = builtin_families();
+  PeerList list{registry, workload, target, !target.gpu && suits_libraries(workload)};
+  const auto family = std::ranges::find(families, workload.anchor().op->family, &Family::name);
+  if (family != families.end() && family->add_peers != nullptr) family->add_peers(list);
+  if (target.gpu) return std::move(list.peers);
+  if (workload.stages.size() > split_into_passes(workload).size()) {
+    list.peers.push_back({"temper:apart", Role::baseline, {{}}, [&](const Knobs&, Constants& constants) {
+                            Constants weights = constants.only(constant_inputs(workload));
+                            return prepare_apart(registry, workload, target, weights);
+                          }});
   }
-  if (suits_libraries(workload)) {
-    add_onednn_peers(peers, workload, target);
-    add_cblas_peers(peers, workload, target);
-#if TEMPER_X86
-    if (target.kind == "x86") add_eigen_peer(peers, workload, target);
-#endif
-  }
-  add_baselines(peers, registry, workload, target);
-  if (reads_everything(workload)) peers.push_back(memory_peer(workload, target));
-  return peers;
+  if (reads_everything(workload)) list.peers.push_back(memory_peer(workload, target));
+  return std::move(list.peers);
 }
 
 }  // namespace temper::inline schedules

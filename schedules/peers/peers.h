@@ -27,14 +27,8 @@ using Peers = std::vector<Peer>;
 
 inline bool is_peer_name(std::string_view name) { return name.find(':') != std::string_view::npos; }
 
-// They refer to the arguments.
+// Those of the op's family, and then those that any workload has. They refer to the arguments.
 Peers find_peers(const Registry& registry, const Workload& workload, const Target& target);
-
-// The parts of that.
-void add_onednn_peers(Peers& peers, const Workload& workload, const Target& target);
-void add_cblas_peers(Peers& peers, const Workload& workload, const Target& target);
-void add_cublaslt_peer(Peers& peers, const Workload& workload, const Target& target);
-void add_baselines(Peers& peers, const Registry& registry, const Workload& workload, const Target& target);
 
 constexpr const char* memory_ceiling = "ceiling:memory";
 

@@ -8,6 +8,8 @@ namespace temper::inline schedules {
 
 void add_pool_ops(OpTable& ops);
 Families pool_families();
+void add_pool_peers(PeerList& list);
+void add_onednn_pooling(PeerList& list, const PoolShape& shape);  // For global pooling too.
 
 PoolShape pool_shape(const Stage& stage);
 

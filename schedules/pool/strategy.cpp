@@ -21,7 +21,10 @@ Strategy pool_on_gpu() {
 }  // namespace
 
 Families pool_families() {
-  return {{"pool", cpu_pool, {{"x86", simd_strategy(cpu_pool)}, {"gpu", pool_on_gpu()}}}};
+  return {{.name = "pool",
+           .generic = cpu_pool,
+           .strategies = {{"x86", simd_strategy(cpu_pool)}, {"gpu", pool_on_gpu()}},
+           .add_peers = add_pool_peers}};
 }
 
 }  // namespace temper::inline schedules

@@ -8,6 +8,7 @@ namespace temper::inline schedules {
 
 void add_reduce_ops(OpTable& ops);
 Families reduce_families();
+void add_reduce_peers(PeerList& list);
 
 // For the schemas.
 void add_scan_ops(OpTable& ops);

@@ -34,13 +34,19 @@ Strategy global_pool_on_gpu() {
 }  // namespace
 
 Families reduce_families() {
-  return {{"reduce",
-           cpu_reduce,
-           {{"x86", simd_strategy(cpu_reduce, {"reduce_sum", "reduce_mean"})}, {"gpu", reduce_on_gpu()}}},
-          {"global_pool",
-           cpu_reduce,
-           {{"x86", simd_strategy(cpu_reduce, {"global_average_pool"})}, {"gpu", global_pool_on_gpu()}}},
-          {"scan", cpu_scan, {{"x86", simd_strategy(cpu_scan)}, {"gpu", only(gpu_serial())}}}};
+  return {{.name = "reduce",
+           .generic = cpu_reduce,
+           .strategies = {{"x86", simd_strategy(cpu_reduce, {"reduce_sum", "reduce_mean"})},
+                          {"gpu", reduce_on_gpu()}},
+           .add_peers = add_reduce_peers},
+          {.name = "global_pool",
+           .generic = cpu_reduce,
+           .strategies = {{"x86", simd_strategy(cpu_reduce, {"global_average_pool"})},
+                          {"gpu", global_pool_on_gpu()}},
+           .add_peers = add_reduce_peers},
+          {.name = "scan",
+           .generic = cpu_scan,
+           .strategies = {{"x86", simd_strategy(cpu_scan)}, {"gpu", only(gpu_serial())}}}};
 }
 
 }  // namespace temper::inline schedules

@@ -10,6 +10,7 @@ namespace temper::inline schedules {
 
 void add_rowwise_ops(OpTable& ops);
 Families rowwise_families();
+void add_rowwise_peers(PeerList& list);
 
 LineShape line_shape(const Stage& stage);
 

@@ -14,10 +14,21 @@ Strategy rowwise_on_gpu() {
 }  // namespace
 
 Families rowwise_families() {
-  return {{"softmax", cpu_lines, {{"x86", simd_strategy(cpu_lines, {"softmax"})}, {"gpu", rowwise_on_gpu()}}},
-          {"normalization", cpu_lines, {{"x86", simd_strategy(cpu_lines)}, {"gpu", rowwise_on_gpu()}}},
-          {"lrn", cpu_lines, {{"x86", simd_strategy(cpu_lines)}, {"gpu", only(gpu_lrn())}}},
-          {"binarize_pack", cpu_lines, {{"x86", simd_strategy(cpu_lines)}, {"gpu", only(gpu_binarize())}}}};
+  return {{.name = "softmax",
+           .generic = cpu_lines,
+           .strategies = {{"x86", simd_strategy(cpu_lines, {"softmax"})}, {"gpu", rowwise_on_gpu()}},
+           .add_peers = add_rowwise_peers},
+          {.name = "normalization",
+           .generic = cpu_lines,
+           .strategies = {{"x86", simd_strategy(cpu_lines)}, {"gpu", rowwise_on_gpu()}},
+           .add_peers = add_rowwise_peers},
+          {.name = "lrn",
+           .generic = cpu_lines,
+           .strategies = {{"x86", simd_strategy(cpu_lines)}, {"gpu", only(gpu_lrn())}},
+           .add_peers = add_rowwise_peers},
+          {.name = "binarize_pack",
+           .generic = cpu_lines,
+           .strategies = {{"x86", simd_strategy(cpu_lines)}, {"gpu", only(gpu_binarize())}}}};
 }
 
 }  // namespace temper::inline schedules

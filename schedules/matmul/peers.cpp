@@ -1,13 +1,14 @@
+// What matrix products are compared with on a CPU: oneDNN, a CBLAS, and as baselines, the same product with
+// f32 weights, or with scalar popcounts.
 #include <algorithm>
 
 #include "core/tensor/element.h"
 #include "kernels/cpu/matmul/scalar_popcount.h"
 #include "schedules/cpu/common.h"
 #include "schedules/dispatch/alternatives.h"
-#include "schedules/dispatch/prepare.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/ops/schema_parts.h"
-#include "schedules/peers/peers.h"
+#include "schedules/peers/onednn.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -66,23 +67,62 @@ Peer f32_peer(const Registry& registry, const Workload& workload, const Target& 
           }};
 }
 
+void add_onednn_products(PeerList& list) {
+  if (!OnednnTail::of(fusion_of(list.workload).after, 0, as_stored)) return;
+  for (const std::string& kind : onednn_product_kinds(list.workload)) {
+    list.peers.push_back({"onednn:" + kind, Role::library, on_one_and_all(list.target),
+                          [kind, &workload = list.workload](const Knobs& knobs, Constants& constants) {
+                            return prepare_onednn_product(
+                                workload, kind, static_cast<int>(knobs.integer(threads_knob)), constants);
+                          }});
+  }
+}
+
+Plan whole_product(const Stage& stage, int threads) {
+  const MatmulShape s = matmul_shape(stage);
+  const auto call = [s, threads, bias = plain_bias(stage)](const Call& given) {
+    auto* y = static_cast<float*>(given.outputs.front());
+    for (int64_t matrix = 0; matrix < product(s.batch); ++matrix, y += s.m * s.n) {
+      const auto operand = [&](size_t input, const MatmulOperand& layout) {
+        return cpu::StridedMatrix{
+            static_cast<const float*>(given.inputs[input]) + offset_of(matrix, s.batch, layout.batch_strides),
+            layout.line_stride, layout.depth_stride};
+      };
+      for (int64_t row = 0; bias && row < s.m; ++row)
+        std::copy_n(static_cast<const float*>(given.inputs[*bias]), s.n, y + row * s.n);
+      blas::cblas_product({.a = operand(0, s.a),
+                           .b = operand(1, s.b),
+                           .y = y,
+                           .y_stride = s.n,
+                           .rows = s.m,
+                           .columns = s.n,
+                           .depth = s.k,
+                           .accumulate = bias.has_value()},
+                          threads);
+    }
+  };
+  return {.call = call};
+}
+
 }  // namespace
 
-void add_baselines(Peers& peers, const Registry& registry, const Workload& workload, const Target& target) {
-  if (workload.stages.size() > split_into_passes(workload).size()) {
-    peers.push_back({"temper:apart", Role::baseline, {{}}, [&](const Knobs&, Constants& constants) {
-                       Constants weights = constants.only(constant_inputs(workload));
-                       return prepare_apart(registry, workload, target, weights);
-                     }});
-  } else if (has_narrow_weights(workload)) {
-    peers.push_back(f32_peer(registry, workload, target));
-  } else if (workload.stages.size() == 1 && workload.anchor().op->name == "binary_dense") {
-    peers.push_back(
-        {"scalar:popcnt", Role::baseline, on_one_and_all(target), [&](const Knobs& knobs, Constants&) {
-           return plan_of(
-               cpu::ScalarPopcount{matmul_shape(workload.anchor()), {knobs.integer(threads_knob)}});
-         }});
-  }
+void add_matmul_peers(PeerList& list) {
+  const Stage& stage = list.workload.anchor();
+  if (list.target.gpu) return add_cublaslt_peer(list);
+  if (suits_onednn(list)) add_onednn_products(list);
+  if (suits_cblas(list))
+    add_cblas_peer(list, matmul_shape(stage).m == 1 ? "sgemv" : "sgemm",
+                   [&stage](int threads) { return whole_product(stage, threads); });
+  if (has_narrow_weights(list.workload))
+    list.peers.push_back(f32_peer(list.registry, list.workload, list.target));
+}
+
+void add_binary_dense_peers(PeerList& list) {
+  if (list.target.gpu || list.workload.stages.size() > 1) return;
+  list.peers.push_back({"scalar:popcnt", Role::baseline, on_one_and_all(list.target),
+                        [shape = matmul_shape(list.workload.anchor())](const Knobs& knobs, Constants&) {
+                          return plan_of(cpu::ScalarPopcount{shape, {knobs.integer(threads_knob)}});
+                        }});
 }
 
 }  // namespace temper::inline schedules

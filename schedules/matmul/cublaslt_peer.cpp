@@ -7,7 +7,7 @@
 #include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/ops/fusion.h"
-#include "schedules/peers/peers.h"
+#include "schedules/peers/peer_list.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -81,19 +81,21 @@ Plan prepare_fused_gemm(const FusedGemm& fused, const gpu::Gpu& gpu, int64_t alg
 
 }  // namespace
 
-void add_cublaslt_peer(Peers& peers, const Workload& workload, const Target& target) {
-  const std::string& family = workload.stages.front().op->family;
-  if (target.device != DeviceKind::cuda || (family != "dense" && family != "batch_matmul") ||
-      split_into_passes(workload).size() != 1 || suits_cublaslt(workload, target)) {
+void add_cublaslt_peer(PeerList& list) {
+  const Workload& workload = list.workload;
+  const Target& target = list.target;
+  if (target.device != DeviceKind::cuda || split_into_passes(workload).size() != 1 ||
+      suits_cublaslt(workload, target)) {
     return;
   }
   const std::optional<FusedGemm> fused = fused_gemm_of(workload);
   if (!fused) return;
   std::vector<Knobs> shots(blas::cublaslt_algorithms);
   for (int64_t i = 0; i < blas::cublaslt_algorithms; ++i) shots[i].set("algorithm", i);
-  peers.push_back({"cublaslt:matmul", Role::library, shots, [&target, fused](const Knobs& knobs, Constants&) {
-                     return prepare_fused_gemm(*fused, *target.gpu, knobs.integer("algorithm"));
-                   }});
+  list.peers.push_back(
+      {"cublaslt:matmul", Role::library, shots, [&target, fused](const Knobs& knobs, Constants&) {
+         return prepare_fused_gemm(*fused, *target.gpu, knobs.integer("algorithm"));
+       }});
 }
 
 }  // namespace temper::inline schedules
