@@ -32,7 +32,7 @@ constexpr int64_t timing_side = 1;
 constexpr int64_t first_gpu_place = int64_t{1} << 32;
 constexpr int64_t spare_distance = int64_t{1} << 40;  // Past every place's bytes.
 
-constexpr double least_turn_seconds = 0.25;  // Long beside the time that it takes to warm the caches again.
+constexpr double least_hold_seconds = 0.25;  // Long beside the time that it takes to warm the caches again.
 constexpr int look_again_milliseconds = 10;
 
 int64_t byte_of(int64_t place, int64_t side) { return 2 * place + side; }
@@ -48,11 +48,11 @@ std::optional<int> holder_of(const Descriptor& file, int64_t byte) {
   return lock.l_pid;
 }
 
-bool has_waited_for_turn = false;
+bool has_waited_for_lock = false;
 
 }  // namespace
 
-bool TimingLock::has_waited() { return has_waited_for_turn; }
+bool TimingLock::has_waited() { return has_waited_for_lock; }
 
 void TimingLock::open() {
   is_open_ = true;
@@ -64,8 +64,8 @@ void TimingLock::open() {
     file_ = Descriptor(::open(lock_file, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
   }
   if (file_.get() < 0) {
-    fmt::print(stderr, "note: can't open {} ({}), so this run takes no turns with others\n", lock_file,
-               system_error_text());
+    progress_.message("note: can't open {} ({}), so this run takes no turns with others", lock_file,
+                      system_error_text());
   } else if (!target_.gpu) {
     places_ = host::usable_cores();
   } else if (!target_.gpu->parts().is_emulated) {
@@ -74,7 +74,7 @@ void TimingLock::open() {
   }
 }
 
-// One that holds a spare byte asks again after every turn, since the suspended run may have gone on.
+// One that holds a spare byte asks again every time, since the suspended run may have gone on.
 bool TimingLock::should_ask_again() const {
   return std::ranges::any_of(timing_bytes_, [](int64_t byte) { return byte >= spare_distance; }) ||
          std::ranges::any_of(places_, [&](int64_t place) {
@@ -94,9 +94,9 @@ bool TimingLock::lock_all(int64_t side, std::vector<int64_t>& locked,
         byte += spare_distance;
         continue;
       }
-      if (holder && !std::exchange(has_waited_for_turn, true)) {
-        fmt::print(stderr, "note: process {} is timing on the same {}, so the runs take turns\n", *holder,
-                   target_.gpu ? "GPU" : "cores");
+      if (holder && !std::exchange(has_waited_for_lock, true)) {
+        progress_.message("note: process {} is timing on the same {}, so the runs take turns", *holder,
+                          target_.gpu ? "GPU" : "cores");
       }
       if (seconds_left() <= 0) return false;
       poll(nullptr, 0, look_again_milliseconds);
@@ -116,7 +116,7 @@ void TimingLock::unlock_all(std::vector<int64_t>& locked) const {
 
 bool TimingLock::take(const std::function<double()>& seconds_left) {
   if (!is_open_) open();
-  if (held_since_ && (steady_seconds() - *held_since_ < least_turn_seconds || !should_ask_again()))
+  if (held_since_ && (steady_seconds() - *held_since_ < least_hold_seconds || !should_ask_again()))
     return true;
   held_since_.reset();
   unlock_all(timing_bytes_);

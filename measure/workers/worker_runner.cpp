@@ -29,12 +29,13 @@ bool needs_compiling(const Problem& problem, const Candidate& candidate, bool is
 
 }  // namespace
 
-WorkerRunner::WorkerRunner(const Target& target, uint64_t seed, const std::vector<Plugin>& plugins)
+WorkerRunner::WorkerRunner(const Target& target, uint64_t seed, const std::vector<Plugin>& plugins,
+                           const ProgressCallback& progress)
     : setup_(setup_for(target, seed, plugins)),
       free_bytes_(open_device(target)->free_bytes()),
       is_gpu_(target.gpu),
       looks_ahead_(is_gpu_),
-      timing_lock_(target),
+      timing_lock_(target, progress),
       pool_(target, plugins) {}
 
 void WorkerRunner::wait_for_timing_lock() {

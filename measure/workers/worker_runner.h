@@ -9,8 +9,10 @@ namespace temper::measure {
 
 class WorkerRunner final : public Runner {
  public:
-  // Rejects a target that can't run here. The plugins are those that its problems need.
-  WorkerRunner(const Target& target, uint64_t seed, const std::vector<Plugin>& plugins = {});
+  // Rejects a target that can't run here. The plugins are those that its problems need. `progress` gets the
+  // notes of its TimingLock.
+  WorkerRunner(const Target& target, uint64_t seed, const std::vector<Plugin>& plugins = {},
+               const ProgressCallback& progress = {});
 
   Outcome measure(const Problem& problem, const Candidate& candidate, const MeasureOptions& options) override;
   Race race(const Problem& problem, std::span<const Candidate> candidates,

@@ -39,7 +39,7 @@ std::vector<WorkloadGroup> make_groups(const TuneRun& run, Suite workloads) {
 void tune_group(TuneRun& run, WorkloadGroup& group, double share, double least_seconds) {
   const TuneRequest& request = run.request;
   const Scope& scope = group.scope;
-  measure::WorkerRunner runner(scope.target, request.seed, scope.registry.plugins());
+  measure::WorkerRunner runner(scope.target, request.seed, scope.registry.plugins(), run.progress);
   const double reading_start = run.budget.elapsed();
   const Table before = read_table_if_any(request.table.path(), scope.registry.ops());
   // At the end the table is read once more, and written.

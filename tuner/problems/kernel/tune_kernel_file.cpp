@@ -82,7 +82,7 @@ void tune_kernel_file(TuneRun& run, const std::shared_ptr<const t1::KernelFile>&
   auto problem = std::make_unique<t1::KernelProblem>(file, scope.target, scope.filter.knobs);
   const KernelOutputs outputs = checked_outputs(request, *file);
 
-  measure::WorkerRunner runner(scope.target, request.seed);
+  measure::WorkerRunner runner(scope.target, request.seed, {}, run.progress);
   runner.compile_ahead();
   const std::string toolchain = scope.target.gpu ? scope.toolchain() : t1::compiler_name(scope.target);
   TrialStore store(request.store, join({build_fingerprint(), "kernel " + file->digest, toolchain}),
