@@ -3,7 +3,6 @@
 #include <benchmark/benchmark.h>
 
 #include <array>
-#include <cmath>
 #include <sstream>
 
 #include "core/error.h"
@@ -51,35 +50,28 @@ class ReadyRow {
   std::unique_ptr<measure::Runnable> runnable_;
 };
 
-class CollectingReporter final : public benchmark::JSONReporter {
+class CollectingReporter final : public benchmark::BenchmarkReporter {
  public:
   explicit CollectingReporter(std::span<BenchRow> rows) : rows_(rows) {}
 
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
   void ReportRuns(const std::vector<Run>& runs) override {
-    std::vector<Run> reported = runs;
-    // Bencher would take these for times, and raise alerts on them.
-    std::erase_if(reported, [](const Run& run) {
-      return run.aggregate_name == "stddev" || run.aggregate_name == "cv";
-    });
-    for (Run& run : reported) {
+    for (const Run& run : runs) {
       BenchRow& row = rows_[run.family_index];
-      if (run.run_type == Run::RT_Iteration && row.failure.empty()) {
-        row.seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
-      }
-      // JSON has no NaN or infinity.
-      std::erase_if(run.counters, [](const auto& counter) { return !std::isfinite(counter.second.value); });
+      if (run.run_type != Run::RT_Iteration || !row.failure.empty()) continue;
+      row.seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
+      row.iterations = static_cast<int64_t>(run.iterations);
     }
-    JSONReporter::ReportRuns(reported);
   }
 
  private:
   std::span<BenchRow> rows_;
 };
 
-using Timer = std::function<void(BenchRow&, benchmark::State&)>;
+}  // namespace
 
-std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, const Timer& time) {
-  // As flags, these stay out of the benchmarks' names, so runs with different settings can be compared.
+void run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options) {
   std::string min_time = fmt::format("--benchmark_min_time={}", options.min_seconds);
   std::string repetitions = fmt::format("--benchmark_repetitions={}", options.repetitions);
   std::string program = "temper";
@@ -87,50 +79,30 @@ std::string run_rows(std::span<BenchRow> rows, const BenchOptions& options, cons
   int count = arguments.size();
   benchmark::Initialize(&count, arguments.data());
 
-  // The library escapes text only in part, and passes over names that start with DISABLED_.
+  // They go by their place, since the library would pass over a name that starts with DISABLED_.
+  ReadyRow ready(device, options);
   for (BenchRow& row : rows) {
+    const auto time = [&ready, &row](benchmark::State& state) {
+      if (row.failure.empty()) ready.time(row, state);
+      if (!row.failure.empty()) state.SkipWithError("failed");
+    };
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
-    benchmark::RegisterBenchmark(
-        "row",
-        [&time, &row](benchmark::State& state) {
-          if (row.failure.empty()) time(row, state);
-          if (!row.failure.empty()) return state.SkipWithError("failed");
-          if (row.problem == nullptr) return;
-          const Cost cost = row.problem->cost();
-          state.counters["flops_per_second"] = {cost.flops, benchmark::Counter::kIsIterationInvariantRate};
-          state.counters["bytes_per_second"] = {cost.bytes, benchmark::Counter::kIsIterationInvariantRate};
-        })
-        ->UseManualTime()
-        ->Unit(benchmark::kMicrosecond);
+    benchmark::RegisterBenchmark("row", time)->UseManualTime();
   }
-
-  std::ostringstream json;
   CollectingReporter reporter(rows);
-  reporter.SetOutputStream(&json);
   benchmark::RunSpecifiedBenchmarks(&reporter, "all");
   benchmark::ClearRegisteredBenchmarks();
   benchmark::Shutdown();
+}
+
+std::string empty_benchmark_json() {
+  std::ostringstream json;
+  benchmark::JSONReporter reporter;
+  reporter.SetOutputStream(&json);
+  benchmark::BenchmarkReporter::Context::executable_name = "temper";
+  reporter.ReportContext({});
+  reporter.Finalize();
   return json.str();
-}
-
-}  // namespace
-
-std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options) {
-  ReadyRow ready(device, options);
-  return run_rows(rows, options, [&](BenchRow& row, benchmark::State& state) { ready.time(row, state); });
-}
-
-// Each repetition is one iteration, since any time at all is more than the least that is asked for.
-std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& options) {
-  std::map<const BenchRow*, std::vector<double>> unreported;
-  for (BenchRow& row : rows) unreported[&row] = std::exchange(row.seconds, {});
-  BenchOptions at_once = options;
-  at_once.min_seconds = 1e-15;
-  return run_rows(rows, at_once, [&](const BenchRow& row, benchmark::State& state) {
-    std::vector<double>& seconds = unreported.at(&row);
-    while (state.KeepRunning()) state.SetIterationTime(seconds.at(0));
-    seconds.erase(seconds.begin());
-  });
 }
 
 }  // namespace temper::bench

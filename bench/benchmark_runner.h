@@ -15,6 +15,7 @@ struct BenchRow {
   // Of one call, for each repetition.
   std::vector<double> seconds;
   std::map<std::string, double> counters;
+  int64_t iterations = 1;  // The calls in a repetition, where Google Benchmark has timed them.
 };
 
 struct BenchOptions {
@@ -24,9 +25,10 @@ struct BenchOptions {
   std::function<void(const BenchRow&)> on_row;  // Before it is timed.
 };
 
-// Each gives the library's JSON, with no text of the rows in it: `bench_file_text` adds that. The
-// first fills in the rows' times, and the second takes rows that have theirs.
-std::string run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options);
-std::string report_benchmarks(std::span<BenchRow> rows, const BenchOptions& options);
+// Fills in the times of the rows that have not failed.
+void run_benchmarks(std::span<BenchRow> rows, Device& device, const BenchOptions& options);
+
+// The library's JSON for no benchmark at all, whose context describes this machine.
+std::string empty_benchmark_json();
 
 }  // namespace temper::bench

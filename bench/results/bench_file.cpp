@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
 #include <unordered_map>
 
@@ -10,6 +11,7 @@
 #include "core/error.h"
 #include "core/json_nesting.h"
 #include "core/system/memory_file.h"
+#include "measure/sampling/statistics.h"
 #include "schedules/ops/suite.h"
 
 namespace temper::bench {
@@ -28,6 +30,50 @@ std::string published_name(const std::string& run_name, const Json& entry) {
   if (run_name.size() + suffix.size() <= longest_bencher_name) return run_name + suffix;
   return fmt::format("{}...{:016x}{}", run_name.substr(0, longest_bencher_name / 2),
                      std::hash<std::string>()(run_name), suffix);
+}
+
+// A row's repetitions, and their mean and median, as Google Benchmark would write them. Its other aggregates
+// are left out, since Bencher would take them for times and raise alerts on them.
+void add_entries(Json& entries, size_t family, const BenchRow& row, const tuner::BenchResult& result,
+                 int repetitions) {
+  const std::string run_name = row.label + "/manual_time";
+  const bool has_failed = !result.failure.empty();
+  const int64_t count = has_failed ? repetitions : std::ssize(result.seconds);
+  const auto add = [&](const Json& particulars, double seconds) {
+    Json entry{{"name", published_name(run_name, particulars)},
+               {"family_index", family},
+               {"per_family_instance_index", 0},
+               {"run_name", run_name},
+               {"repetitions", count},
+               {"threads", 1}};
+    entry.update(particulars);
+    // A CPU time would be that of the thread that waits, so it is given as the real time.
+    entry.update({{"real_time", 1e6 * seconds}, {"cpu_time", 1e6 * seconds}, {"time_unit", "us"}});
+    std::map<std::string, double> counters = result.counters;
+    if (row.problem != nullptr && !has_failed) {
+      counters["bytes_per_second"] = result.cost.bytes / seconds;
+      counters["flops_per_second"] = result.cost.flops / seconds;
+    }
+    for (const auto& [name, value] : counters) {
+      if (std::isfinite(value)) entry[name] = value;
+    }
+    entry["label"] = fmt::format("{} ({})", result.candidate, result.source);
+    entries.push_back(std::move(entry));
+  };
+  for (int64_t i = 0; i < count; ++i) {
+    Json particulars{
+        {"run_type", "iteration"}, {"repetition_index", i}, {"iterations", has_failed ? 0 : row.iterations}};
+    if (has_failed) particulars.update({{"error_occurred", true}, {"error_message", result.failure}});
+    add(particulars, has_failed ? 0 : result.seconds[i]);
+  }
+  if (has_failed || count < 2) return;
+  const double mean = std::reduce(result.seconds.begin(), result.seconds.end()) / static_cast<double>(count);
+  for (const auto& [name, seconds] : {std::pair{"mean", mean}, {"median", measure::median(result.seconds)}})
+    add({{"run_type", "aggregate"},
+         {"aggregate_name", name},
+         {"aggregate_unit", "time"},
+         {"iterations", count}},
+        seconds);
 }
 
 std::string file_text(const Json& file) {
@@ -98,24 +144,11 @@ tuner::BenchResult result_of_row(const ResultRow& row, bool is_own,
 
 }  // namespace
 
-std::string bench_file_text(const std::string& library_json, std::span<const BenchRow> rows,
-                            const tuner::BenchRun& run) {
-  Json file = Json::parse(library_json);
+std::string bench_file_text(const tuner::BenchRun& run, std::span<const BenchRow> rows, int repetitions) {
+  Json file = Json::parse(empty_benchmark_json());
   add_run_context(file["context"], run);
-  for (Json& entry : file["benchmarks"]) {
-    const size_t index = entry["family_index"];
-    const tuner::BenchResult& result = run.results.at(index);
-    const std::string run_name = rows[index].label + "/manual_time";
-    entry["name"] = published_name(run_name, entry);
-    entry["run_name"] = run_name;
-    entry["label"] = fmt::format("{} ({})", result.candidate, result.source);
-    if (entry.contains("error_message")) entry["error_message"] = result.failure;
-    for (const auto& [name, value] : result.counters) {
-      if (std::isfinite(value)) entry[name] = value;
-    }
-    // The library's figure is for the thread that waits, and counts the work between timings.
-    entry["cpu_time"] = entry["real_time"];
-  }
+  for (size_t i = 0; i < rows.size(); ++i)
+    add_entries(file["benchmarks"], i, rows[i], run.results.at(i), repetitions);
   return file_text(file);
 }
 

@@ -7,9 +7,8 @@
 
 namespace temper::bench {
 
-// The rows are those that gave `library_json`, and the run has a result for each.
-std::string bench_file_text(const std::string& library_json, std::span<const BenchRow> rows,
-                            const tuner::BenchRun& run);
+// The run has a result for each row. One that failed is listed as that many failed repetitions.
+std::string bench_file_text(const tuner::BenchRun& run, std::span<const BenchRow> rows, int repetitions);
 
 // Takes any program's file.
 tuner::BenchRun read_bench_file(const Path& path);

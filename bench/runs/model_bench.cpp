@@ -120,7 +120,7 @@ std::string bench_model(const BenchRequest& request, const Scope& scope, tuner::
   const std::string file_digest = digest(loaded.model->file->bytes()).substr(0, 13);
   Json profiles = Json::array();
   std::vector<BenchRow> rows;
-  measure::TimingLock lock(scope.target);
+  measure::TimingLock lock(scope.target, progress);
   for (size_t number = 0; number < network.variants.size(); ++number) {
     const NetworkVariant& variant = network.variants[number];
     const auto fill = [&](size_t input, const TensorType& type, std::byte* to) {
@@ -149,8 +149,7 @@ std::string bench_model(const BenchRequest& request, const Scope& scope, tuner::
                              .seconds = rows.back().seconds});
     }
   }
-  const std::string timings = report_benchmarks(rows, options);
-  Json json = Json::parse(bench_file_text(timings, rows, run));
+  Json json = Json::parse(bench_file_text(run, rows, options.repetitions));
   json["end_to_end"] = profiles;
   return json.dump(2) + "\n";
 }

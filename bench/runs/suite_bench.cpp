@@ -14,8 +14,6 @@
 namespace temper::bench {
 namespace {
 
-constexpr const char* no_timings = R"({"context": {}, "benchmarks": []})";
-
 class SuiteBench {
  public:
   SuiteBench(const BenchRequest& request, const Scope& scope, const Suite& suite,
@@ -55,16 +53,15 @@ class SuiteBench {
     });
     if (request_.stop->is_requested()) return;
     BenchOptions timing = request_.timing();
-    measure::TimingLock lock(scopes_.front().target);
+    measure::TimingLock lock(scopes_.front().target, progress_);
     timing.on_row = [&](const BenchRow& row) {
       show("timing", &row - rows_.data());
       if (!lock.take(seconds_left_) || request_.stop->is_requested()) throw measure::OutOfTime();
       is_finished_[&row - rows_.data()] = true;
     };
     const std::unique_ptr<Device> device = open_device(scopes_.front().target);
-    const std::string json = run_benchmarks(rows_, *device, timing);
+    run_benchmarks(rows_, *device, timing);
     for (size_t i = 0; i < rows_.size(); ++i) hold_against_ceilings(rows_[i], suite_[i]);
-    if (!request_.stop->is_requested()) timings_ = json;
   }
 
   // This takes long, so the output file is kept up to date in case the run is killed. That takes at most a
@@ -101,12 +98,10 @@ class SuiteBench {
                                row.failure.empty() ? row.seconds : std::vector<double>(), row.counters});
       }
     }
-    std::string timings = timings_;
-    if (timings.empty()) timings = rows.empty() ? no_timings : report_benchmarks(rows, request_.timing());
     tuner::BenchRun marked = run;
     if (finished() < std::ssize(suite_))
       marked.conditions["unfinished"] = std::to_string(std::ssize(suite_) - finished());
-    return bench_file_text(timings, rows, marked);
+    return bench_file_text(marked, rows, request_.timing().repetitions);
   }
 
  private:
@@ -134,7 +129,7 @@ class SuiteBench {
         if (&scope_of(suite_[i]) == &scope) mine.push_back(i);
       }
       if (mine.empty()) continue;
-      measure::WorkerRunner runner(scope.target, request_.seed, scope.registry.plugins());
+      measure::WorkerRunner runner(scope.target, request_.seed, scope.registry.plugins(), progress_);
       runner.seconds_left = seconds_left_;
       for (const size_t i : request_.peers ? mine : std::vector<size_t>()) {
         for (const PeerRow& peer : peers_[i]) {
@@ -157,7 +152,6 @@ class SuiteBench {
   const Suite& suite_;
   const ProgressCallback& progress_;
   std::function<double()> seconds_left_;
-  std::string timings_;  // Google Benchmark's JSON, once it has timed every row itself.
 
   // Each of these has one for each workload.
   std::deque<tuner::OpProblem> problems_;
@@ -170,7 +164,7 @@ class SuiteBench {
 
 std::string bench_suite(const BenchRequest& request, const Scope& scope, const Suite& suite,
                         tuner::BenchRun& run, const ProgressCallback& progress) {
-  if (suite.empty()) return bench_file_text(no_timings, {}, run);
+  if (suite.empty()) return bench_file_text(run, {}, 0);
   if (request.peers && !scope.target.gpu &&
       own_microkernels(scope.target).lanes < own_microkernels(parse_target("", 1)).lanes)
     progress.message(
