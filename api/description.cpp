@@ -7,14 +7,14 @@
 namespace temper::api {
 namespace {
 
-Json describe_ports(const Names& names, const std::vector<TensorType>& first,
+Json describe_ports(const Names& names, FunctionRef<SizedType(size_t)> first,
                     const std::vector<TensorType>& last) {
   Json list = Json::array();
   for (size_t i = 0; i < names.size(); ++i) {
     list.push_back({{"name", printable(names[i])},
                     {"dtype", name_of(last[i].dtype)},
                     {"shape", last[i].shape},
-                    {"first_shape", first[i].shape}});
+                    {"first_shape", first(i).type().shape}});
   }
   return list;
 }
@@ -25,11 +25,13 @@ std::string description_of(const Executable& executable) {
   const Network& network = executable.network();
   const NetworkVariant& first = network.variants.front();
   const NetworkVariant& last = network.variants.back();
+  const auto first_input = [&](size_t i) { return first.input(i, first.range.count - 1); };
+  const auto first_output = [&](size_t i) { return first.output(i, first.range.count - 1); };
   Json json{{"target", executable.target().text()},
             {"threads", executable.target().threads},
-            {"sizes", network.variants.size()},
-            {"inputs", describe_ports(network.inputs, first.inputs, last.inputs)},
-            {"outputs", describe_ports(network.outputs, first.outputs, last.outputs)},
+            {"sizes", network.size_count()},
+            {"inputs", describe_ports(network.inputs, first_input, last.inputs)},
+            {"outputs", describe_ports(network.outputs, first_output, last.outputs)},
             {"workspace_bytes", executable.workspace_bytes()},
             {"weight_bytes", executable.weights().bytes()},
             {"packed_bytes", executable.kernels().packed_bytes()},

@@ -15,6 +15,21 @@ std::vector<const char*> c_names(const Names& names) {
   return list;
 }
 
+std::vector<Integers> smaller_shapes_of(const NetworkVariant& variant) {
+  std::vector<Integers> shapes(variant.range.count > 1 ? variant.outputs.size() : 0);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    shapes[i].reserve(variant.range.count * variant.outputs[i].shape.size());
+    for (int64_t below = 1; below < variant.range.count; ++below)
+      std::ranges::copy(variant.output(i, below).shape(), std::back_inserter(shapes[i]));
+  }
+  return shapes;
+}
+
+const Table& table_of(const TemperTable* table) {
+  static const Table* const no_entries = new Table;
+  return table != nullptr ? table->table : *no_entries;
+}
+
 }  // namespace
 
 // It is never destroyed, since a plan in a static object may outlive it.
@@ -63,23 +78,25 @@ std::string PlanOptions::text(const std::string& name) const {
   return value == nullptr ? "" : rejecting_at(name, [&] { return typed_text(*value); });
 }
 
-TemperPlan* PlanOptions::make_plan(const TemperTable* table, Network network,
-                                   const ExecutableOptions& options) const {
-  const Table no_entries;
-  const Filter filter = filter_for(network, target_, filter_);
-  const Conditions conditions = conditions_of(target_);
-  const std::string miss_log = text("log-misses");
-  Suite misses;
-  const auto choose = [&](const Workload& workload) {
-    Selection selection = select(registry(), workload, target_, filter,
-                                 table != nullptr ? table->table : no_entries, conditions);
-    if (selection.is_miss() && !miss_log.empty())
-      misses.push_back({workload, workload.text(), 1, target_.cache});
-    return selection;
-  };
+PlanMaker::PlanMaker(const TemperTable* table, const PlanOptions& options, int64_t sizes)
+    : target_(options.target()),
+      miss_log_(options.text("log-misses")),
+      ranges_(registry(), target_, filter_for(sizes, target_, options.filter()), table_of(table)) {}
+
+void PlanMaker::note_misses(const NetworkVariant& variant) {
+  for (const NetworkNode& node : variant.nodes) {
+    if (noted_.insert(node.tuned_as).second && ranges_.selection_for(node).is_miss())
+      misses_.push_back({*node.tuned_as, node.tuned_as->text(), 1, target_.cache});
+  }
+}
+
+TemperPlan* PlanMaker::make(Network network, const ExecutableOptions& options) const {
+  const auto choose = [&](const Workload& workload) { return ranges_.choose(workload); };
   std::unique_ptr<TemperPlan> plan(
       new TemperPlan{{registry(), target_, std::move(network), choose, options}});
-  if (!miss_log.empty()) log_misses(miss_log, registry().ops(), misses);
+  if (logs_misses()) log_misses(miss_log_, registry().ops(), misses_);
+  for (const NetworkVariant& variant : plan->executable.network().variants)
+    plan->smaller_shapes.push_back(smaller_shapes_of(variant));
   plan->inputs = c_names(plan->executable.network().inputs);
   plan->outputs = c_names(plan->executable.network().outputs);
   plan->description = description_of(plan->executable);

@@ -19,8 +19,12 @@ TemperPlan* load_model(const TemperTable* table, const std::string& path, const 
     Names notes;
     Network network = graph::network_of(registry().ops(), model, dims, notes);
     if (!notes.empty()) reject("{}", notes.front());
-    return options.make_plan(table, std::move(network),
-                             {.fixes_weights = executor.options.flag("link-params")});
+    PlanMaker maker(table, options, network.size_count());
+    for (const NetworkVariant& variant : network.variants) {
+      if (maker.logs_misses()) maker.note_misses(variant);
+    }
+    maker.ranges().share_plans(network);
+    return maker.make(std::move(network), {.fixes_weights = executor.options.flag("link-params")});
   } catch (const InputError& error) {
     reject("{}: {}", path, replace_all(error.what(), "--dim", "dims"));
   }

@@ -38,37 +38,44 @@ Names with_attributes(const Names& tokens, std::span<const Names> stages) {
   return all;
 }
 
-std::vector<Workload> workloads_of(std::string_view text, const PlanOptions& options) {
-  require_utf8(text);
-  if (text.size() > max_line_bytes)
-    reject("the workload is longer than the limit of {} bytes", max_line_bytes);
-  const std::vector<Names> attributes =
-      rejecting_at("attributes", [&] { return attribute_words(options.find("attributes")); });
-  const Expansion sizes(text, max_variants);
-  std::vector<Workload> workloads;
-  workloads.reserve(sizes.size());
-  for (int64_t i = 0; i < sizes.size(); ++i)
-    workloads.push_back(parse_workload(registry().ops(), with_attributes(tokenize(sizes.at(i)), attributes)));
-  return workloads;
-}
-
-Network network_with_weights(std::span<const Workload> workloads, const PlanOptions& options) {
-  const ValueMap given = rejecting_at("weights", [&] { return map_of(options.find("weights")); });
-  std::vector<NetworkConstant> weights;
-  for (const auto& [name, value] : given) weights.push_back({.name = name});
-  Network network = network_of(workloads, std::move(weights));
+// Checks the caller's tensors against the network's constants, and has those loaded from them.
+void attach_weights(Network& network, const ValueMap& given, const PlanOptions& options) {
   for (NetworkConstant& weight : network.constants) {
     const TemperValue& value = *given.at(weight.name);
     if (value.kind != TEMPER_TENSOR) reject("weight {} must be a tensor", quote(weight.name));
-    check_tensor(required(value.tensor, "a weight's tensor"), weight.type, options.target().device, "weight",
-                 weight.name);
+    check_tensor(required(value.tensor, "a weight's tensor"), SizedType(weight.type), options.target().device,
+                 "weight", weight.name);
     weight.load = [from = data_of(*value.tensor), bytes = weight.type.bytes()](const Target& target,
                                                                                std::byte* to) {
       wait_for_device(target);
       copy_on(target, to, from, bytes);
     };
   }
-  return network;
+}
+
+TemperPlan* create_plan(const TemperTable* table, std::string_view text, const PlanOptions& options) {
+  require_utf8(text);
+  if (text.size() > max_line_bytes)
+    reject("the workload is longer than the limit of {} bytes", max_line_bytes);
+  const std::vector<Names> attributes =
+      rejecting_at("attributes", [&] { return attribute_words(options.find("attributes")); });
+  const Expansion sizes(text, max_variants);
+  const auto workload_at = [&](int64_t index) {
+    return parse_workload(registry().ops(), with_attributes(tokenize(sizes.at(index)), attributes));
+  };
+  const ValueMap given = rejecting_at("weights", [&] { return map_of(options.find("weights")); });
+  std::vector<NetworkConstant> weights;
+  weights.reserve(given.size());
+  for (const auto& [name, value] : given) weights.push_back({.name = name});
+
+  PlanMaker maker(table, options, sizes.size());
+  Network network = maker.ranges().network_over(sizes, workload_at, std::move(weights));
+  attach_weights(network, given, options);
+  for (int64_t i = 0; maker.logs_misses() && i < sizes.size(); ++i) {
+    const Workload workload = workload_at(i);
+    maker.note_misses(network_of({&workload, 1}, {}).variants.front());
+  }
+  return maker.make(std::move(network), {.fixes_weights = true});
 }
 
 }  // namespace
@@ -80,7 +87,6 @@ TemperStatus temper_plan_create(const TemperTable* table, const char* workload, 
   return api::guarded([&] {
     api::required(plan, "plan") = nullptr;
     const api::PlanOptions given(options, {"weights", "attributes"});
-    const auto workloads = api::workloads_of(&api::required(workload, "workload"), given);
-    *plan = given.make_plan(table, api::network_with_weights(workloads, given), {.fixes_weights = true});
+    *plan = api::create_plan(table, &api::required(workload, "workload"), given);
   });
 }

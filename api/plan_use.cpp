@@ -14,13 +14,13 @@ namespace {
 
 static_assert(TEMPER_WORKSPACE_ALIGNMENT == workspace_alignment);
 
-size_t variant_for(const Executable& executable, DlTensors inputs, DlTensors outputs) {
+NetworkSize size_for(const Executable& executable, DlTensors inputs, DlTensors outputs) {
   check_count(inputs.data(), inputs.size(), executable.network().inputs, "input");
   check_count(outputs.data(), outputs.size(), executable.network().outputs, "output");
-  return checked_variant(executable, inputs);
+  return checked_size(executable, inputs);
 }
 
-void run_on_loan(const TemperPlan& plan, size_t variant, Call call) {
+void run_on_loan(const TemperPlan& plan, NetworkSize size, Call call) {
   std::unique_lock lock(plan.mutex);
   if (plan.idle.empty())
     plan.idle.push_back(allocate_on(plan.executable.target(), plan.executable.workspace_bytes()));
@@ -28,7 +28,7 @@ void run_on_loan(const TemperPlan& plan, size_t variant, Call call) {
   plan.idle.pop_back();
   lock.unlock();
   call.workspace = workspace.get();
-  plan.executable.run(variant, call);
+  plan.executable.run(size.variant, call, size.below);
   lock.lock();
   plan.idle.push_back(std::move(workspace));
 }
@@ -46,17 +46,17 @@ void check_workspace(const Executable& executable, std::span<const std::byte> wo
 void call_plan(const TemperPlan& plan, DlTensors inputs, DlTensors outputs, std::span<std::byte> workspace,
                Stream stream) {
   const Executable& executable = plan.executable;
-  const size_t variant = variant_for(executable, inputs, outputs);
+  const NetworkSize size = size_for(executable, inputs, outputs);
   check_workspace(executable, workspace);
-  check_outputs(executable, variant, inputs, outputs,
+  check_outputs(executable, size, inputs, outputs,
                 workspace.first(workspace.empty() ? 0 : executable.workspace_bytes()));
   std::array<const void*, max_ports> read;
   std::array<void*, max_ports> written;
   std::ranges::transform(inputs, read.begin(), data_of);
   std::ranges::transform(outputs, written.begin(), data_of);
   const Call call{{read.data(), inputs.size()}, {written.data(), outputs.size()}, workspace.data(), stream};
-  workspace.empty() && executable.workspace_bytes() > 0 ? run_on_loan(plan, variant, call)
-                                                        : executable.run(variant, call);
+  workspace.empty() && executable.workspace_bytes() > 0 ? run_on_loan(plan, size, call)
+                                                        : executable.run(size.variant, call, size.below);
 }
 
 }  // namespace
@@ -96,14 +96,17 @@ TemperStatus temper_plan_infer(const TemperPlan* plan, const DLTensor* inputs, s
                                DLTensor* outputs, size_t output_count) {
   return guarded([&] {
     const temper::Executable& executable = required(plan, "plan").executable;
-    const size_t variant =
-        temper::api::variant_for(executable, {inputs, input_count}, {outputs, output_count});
+    const temper::NetworkSize size =
+        temper::api::size_for(executable, {inputs, input_count}, {outputs, output_count});
     for (size_t i = 0; i < output_count; ++i) {
-      const temper::TensorType& type = executable.network().variants[variant].outputs[i];
+      const temper::TensorType& type = executable.network().variants[size.variant].outputs[i];
+      const int64_t* const shape = size.below == 0 ? type.shape.data()
+                                                   : plan->smaller_shapes[size.variant][i].data() +
+                                                         (size.below - 1) * std::ssize(type.shape);
       outputs[i] = {.device = temper::dl_device_of(executable.target().device),
                     .ndim = static_cast<int>(type.shape.size()),
                     .dtype = temper::dl_dtype_of(type.dtype),
-                    .shape = const_cast<int64_t*>(type.shape.data())};
+                    .shape = const_cast<int64_t*>(shape)};
     }
   });
 }
@@ -126,7 +129,8 @@ TemperStatus temper_plan_set_weight(TemperPlan* plan, const char* name, const DL
   return guarded([&] {
     temper::Executable& executable = required(plan, "plan").executable;
     const temper::TensorType& type = executable.weight_type(&required(name, "name"));
-    temper::api::check_tensor(required(weight, "weight"), type, executable.target().device, "weight", name);
+    temper::api::check_tensor(required(weight, "weight"), temper::SizedType(type), executable.target().device,
+                              "weight", name);
     executable.replace_weight(name, temper::data_of(*weight));
   });
 }

@@ -1,4 +1,5 @@
-// Where exceptions become status codes.
+// No exception may cross the C ABI. Each of its functions runs inside `guarded`, which turns one into a
+// status code and the message of `temper_last_error`.
 #pragma once
 
 #include "core/error.h"

@@ -37,9 +37,9 @@ std::string mismatch_text(Mismatch mismatch, const DLTensor& tensor, const Tenso
       value_text(type.element_strides()));
 }
 
-std::string shapes_text(const NetworkVariant& variant) {
-  Names shapes;
-  for (const TensorType& type : variant.inputs) shapes.push_back(shape_text(type.shape));
+std::string shapes_text(const NetworkVariant& variant, int64_t below) {
+  Names shapes(variant.inputs.size());
+  for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = shape_text(variant.input(i, below).type().shape);
   return join(shapes, " ");
 }
 
@@ -51,7 +51,7 @@ bool overlap(Bytes left, Bytes right) {
          start(right) < start(left) + left.size();
 }
 
-Bytes bytes_of(const DLTensor& tensor, const TensorType& type) {
+Bytes bytes_of(const DLTensor& tensor, const SizedType& type) {
   return {data_of(tensor), static_cast<size_t>(type.bytes())};
 }
 
@@ -63,7 +63,7 @@ bool works_in_place(const NetworkVariant& variant) {
 
 }  // namespace
 
-void check_tensor(const DLTensor& tensor, const TensorType& type, DeviceKind device, std::string_view role,
+void check_tensor(const DLTensor& tensor, const SizedType& type, DeviceKind device, std::string_view role,
                   std::string_view name) {
   const bool is_copied = role == "weight";
   const DLDeviceType wanted = dl_device_of(device).device_type;
@@ -72,8 +72,9 @@ void check_tensor(const DLTensor& tensor, const TensorType& type, DeviceKind dev
            static_cast<int>(tensor.device.device_type), tensor.device.device_id, name_of(device),
            static_cast<int>(wanted));
   }
-  if (const Mismatch mismatch = find_mismatch(tensor, type); mismatch != Mismatch::none)
-    reject("{} {} {}", role, quote(name), mismatch_text(mismatch, tensor, type));
+  if (const Mismatch mismatch = find_mismatch(tensor, type.largest(), type.shape());
+      mismatch != Mismatch::none)
+    reject("{} {} {}", role, quote(name), mismatch_text(mismatch, tensor, type.type()));
   if (device != DeviceKind::cpu && !is_copied &&
       reinterpret_cast<uintptr_t>(data_of(tensor)) % gpu::tensor_alignment != 0)
     reject("{} {} is on a GPU, so it must start on a multiple of {} bytes", role, quote(name),
@@ -86,43 +87,47 @@ void check_count(const DLTensor* tensors, size_t count, const Names& names, std:
          tensors != nullptr ? count : 0);
 }
 
-size_t checked_variant(const Executable& executable, DlTensors inputs) {
+NetworkSize checked_size(const Executable& executable, DlTensors inputs) {
   const Network& network = executable.network();
-  std::optional<size_t> variant = network.variants.size() == 1 ? std::optional<size_t>(0) : std::nullopt;
-  if (!variant && std::ranges::all_of(inputs, has_shape))
-    variant = executable.find_variant([&](size_t input) { return shape_of(inputs[input]); });
-  if (!variant) {
+  const NetworkVariant& first = network.variants.front();
+  std::optional<NetworkSize> size;
+  if (network.variants.size() == 1 && first.range.count == 1) {
+    size = NetworkSize{};
+  } else if (std::ranges::all_of(inputs, has_shape)) {
+    size = executable.find_size([&](size_t input) { return shape_of(inputs[input]); });
+  }
+  if (!size) {
     Names shapes;
     for (const DLTensor& input : inputs) shapes.push_back(given_shape(input));
     reject("the inputs are {}, which is none of the plan's {} sizes, from {} to {}", join(shapes, " "),
-           network.variants.size(), shapes_text(network.variants.front()),
-           shapes_text(network.variants.back()));
+           network.size_count(), shapes_text(first, first.range.count - 1),
+           shapes_text(network.variants.back(), 0));
   }
   for (size_t i = 0; i < inputs.size(); ++i)
-    check_tensor(inputs[i], network.variants[*variant].inputs[i], executable.target().device, "input",
-                 network.inputs[i]);
-  return *variant;
+    check_tensor(inputs[i], network.variants[size->variant].input(i, size->below), executable.target().device,
+                 "input", network.inputs[i]);
+  return *size;
 }
 
-void check_outputs(const Executable& executable, size_t number, DlTensors inputs, DlTensors outputs,
+void check_outputs(const Executable& executable, NetworkSize size, DlTensors inputs, DlTensors outputs,
                    Bytes workspace) {
   const Network& network = executable.network();
-  const NetworkVariant& variant = network.variants[number];
+  const NetworkVariant& variant = network.variants[size.variant];
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (overlap(bytes_of(inputs[i], variant.inputs[i]), workspace))
+    if (overlap(bytes_of(inputs[i], variant.input(i, size.below)), workspace))
       reject("input {} overlaps the workspace", quote(network.inputs[i]));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = network.outputs[i];
-    check_tensor(outputs[i], variant.outputs[i], executable.target().device, "output", name);
-    const Bytes output = bytes_of(outputs[i], variant.outputs[i]);
+    check_tensor(outputs[i], variant.output(i, size.below), executable.target().device, "output", name);
+    const Bytes output = bytes_of(outputs[i], variant.output(i, size.below));
     if (overlap(output, workspace)) reject("output {} overlaps the workspace", quote(name));
     for (size_t other = 0; other < i; ++other) {
-      if (overlap(output, bytes_of(outputs[other], variant.outputs[other])))
+      if (overlap(output, bytes_of(outputs[other], variant.output(other, size.below))))
         reject("output {} overlaps output {}", quote(name), quote(network.outputs[other]));
     }
     for (size_t other = 0; other < inputs.size(); ++other) {
-      const Bytes input = bytes_of(inputs[other], variant.inputs[other]);
+      const Bytes input = bytes_of(inputs[other], variant.input(other, size.below));
       const bool is_same = input.data() == output.data() && variant.inputs[other] == variant.outputs[i];
       if (overlap(output, input) && !(is_same && works_in_place(variant)))
         reject("output {} overlaps input {}", quote(name), quote(network.inputs[other]));

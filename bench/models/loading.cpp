@@ -58,7 +58,7 @@ LoadedModel load_model(const OpTable& ops, const Path& path, const Names& dims, 
 
 std::unique_ptr<Executable> make_executable(Scope scope, Selector& selector, Network network,
                                             const ExecutableOptions& options) {
-  scope.filter = filter_for(network, scope.target, scope.filter);
+  scope.filter = filter_for(network.size_count(), scope.target, scope.filter);
   const auto choose = [&](const Workload& workload) {
     return selector.select(scope, {workload, workload.text()});
   };

@@ -17,9 +17,9 @@ uint8_t dl_code_of(DType dtype) {
 
 bool has_strides_of(const DLTensor& tensor, const TensorType& type) {
   int64_t contiguous = 1;
-  for (size_t axis = type.shape.size(); axis-- > 0; contiguous *= type.shape[axis]) {
+  for (size_t axis = type.shape.size(); axis-- > 0; contiguous *= tensor.shape[axis]) {
     const int64_t given = tensor.strides != nullptr ? tensor.strides[axis] : contiguous;
-    if (type.shape[axis] > 1 && given != (type.strides.empty() ? contiguous : type.strides[axis]))
+    if (tensor.shape[axis] > 1 && given != (type.strides.empty() ? contiguous : type.strides[axis]))
       return false;
   }
   return true;
@@ -44,10 +44,10 @@ bool is_on(const DLTensor& tensor, DLDeviceType device) {
   return tensor.device.device_id == 0 && (given == device || (device == kDLCUDA && given == kDLCUDAManaged));
 }
 
-Mismatch find_mismatch(const DLTensor& tensor, const TensorType& type) {
+Mismatch find_mismatch(const DLTensor& tensor, const TensorType& type, std::span<const int64_t> shape) {
   if (dtype_of(tensor.dtype) != type.dtype) return Mismatch::dtype;
   if (tensor.ndim != std::ssize(type.shape) || (tensor.ndim > 0 && tensor.shape == nullptr) ||
-      !std::ranges::equal(shape_of(tensor), type.shape))
+      !std::ranges::equal(shape_of(tensor), shape))
     return Mismatch::shape;
   if (type.elements() == 0) return Mismatch::none;
   if (!has_strides_of(tensor, type)) return Mismatch::strides;

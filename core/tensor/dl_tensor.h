@@ -24,6 +24,11 @@ bool is_on(const DLTensor& tensor, DLDeviceType device);
 enum class Mismatch : uint8_t { none, dtype, shape, strides, data };
 
 // What keeps a kernel for `type` from reading it. Strides that lead to no other element don't matter.
-Mismatch find_mismatch(const DLTensor& tensor, const TensorType& type);
+// `shape` stands in for the type's own, which must be empty only if it is.
+Mismatch find_mismatch(const DLTensor& tensor, const TensorType& type, std::span<const int64_t> shape);
+
+inline Mismatch find_mismatch(const DLTensor& tensor, const TensorType& type) {
+  return find_mismatch(tensor, type, type.shape);
+}
 
 }  // namespace temper

@@ -1,4 +1,5 @@
-// An ONNX model as a network that an executor can run.
+// Turns an ONNX model into a network that an executor can run. The model is lowered once for each combination
+// of its dynamic dimensions, since shapes decide what is folded and fused.
 #pragma once
 
 #include "graph/onnx/model.h"

@@ -12,6 +12,11 @@ struct Tensors {
   Inputs inputs;
   void* y;
   void* workspace;
+  // Sizes that stand in for some that the kernel was made for, and are no larger. Each kernel's header says
+  // which it takes, if any. Empty for a call at the kernel's own sizes.
+  std::span<const int64_t> extents;
+
+  int64_t extent(size_t number, int64_t own) const { return extents.empty() ? own : extents[number]; }
 };
 
 // Lays out a workspace. Every part starts on a cache line.

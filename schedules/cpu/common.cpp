@@ -94,15 +94,16 @@ Implementation implement(const KernelProvider& provider, const PlainSchedule& sc
     for (const KnobWithDefault& own : own_knobs(workload, target)) result.set(own.knob.name, own.fallback);
     return result;
   };
-  return {.name = provider.name,
-          .summary = provider.is_extern ? "the library's array expressions" : schedule.summary,
-          .is_extern = provider.is_extern,
-          .library = provider.library,
-          .space = space,
-          .default_knobs = default_knobs,
-          .prepare = [=](const Workload& workload, const Target& target, const Knobs& knobs, Constants&) {
-            return schedule.prepare(workload, knobs, provider.microkernels(target));
-          }};
+  return {
+      .name = provider.name,
+      .summary = provider.is_extern ? "the library's array expressions" : schedule.summary,
+      .is_extern = provider.is_extern,
+      .library = provider.library,
+      .space = space,
+      .default_knobs = default_knobs,
+      .prepare = [=](const Workload& workload, const Target& target, const Knobs& knobs,
+                     Constants&) { return schedule.prepare(workload, knobs, provider.microkernels(target)); },
+      .kernel_sizes = schedule.kernel_sizes};
 }
 
 int64_t knob_or_one(const Knobs& knobs, std::string_view name) {

@@ -7,6 +7,7 @@
 #include "kernels/cpu/tensors.h"
 #include "schedules/cpu/kernel_provider.h"
 #include "schedules/cpu/kernel_source.h"
+#include "schedules/dispatch/extents.h"
 #include "schedules/ops/fusion.h"
 
 namespace temper::inline schedules {
@@ -22,7 +23,7 @@ Knobs shared_defaults(const Workload& workload, const Target& target, double flo
 cpu::Sharing sharing_of(const Knobs& knobs);
 
 inline cpu::Tensors tensors_of(const Call& call) {
-  return {call.inputs, call.outputs.front(), call.workspace};
+  return {call.inputs, call.outputs.front(), call.workspace, call.extents};
 }
 
 template <class Kernel>
@@ -39,7 +40,9 @@ Plan plan_on_pack(Kernel kernel, const Pack& pack) {
     std::array<const void*, max_inputs> inputs;
     std::copy(call.inputs.begin(), call.inputs.end(), inputs.begin());
     for (const Pack::Part& part : pack.parts) inputs[part.input] = pack.memory->data() + part.offset;
-    kernel(tensors_of({{inputs.data(), call.inputs.size()}, call.outputs, call.workspace}));
+    cpu::Tensors tensors = tensors_of(call);
+    tensors.inputs = {inputs.data(), call.inputs.size()};
+    kernel(tensors);
   };
   return plan;
 }
@@ -79,6 +82,7 @@ struct PlainSchedule {
   // What temper's own microkernels can be tuned with. A library's microkernels have only the thread knobs.
   OwnKnobs (*own_knobs)(const Workload&, const Target&);
   Plan (*prepare)(const Workload&, const Knobs&, const cpu::Microkernels&);
+  std::optional<KernelSizes> (*kernel_sizes)(const Workload&) = nullptr;
 };
 
 Implementation implement(const KernelProvider& provider, const PlainSchedule& schedule);

@@ -1,4 +1,5 @@
-// Who may run a workload: the first step of select, tune and verify alike.
+// Finds the implementations that can run a workload on a target, and says of the others why they can't.
+// Selecting, tuning and verifying all start here.
 #pragma once
 
 #include "schedules/dispatch/registry.h"

@@ -1,3 +1,5 @@
+// Dispatch by target. Each op family has one generic function, which gives the strategy for the most specific
+// of a target's keys (x86, then cpu) that has one.
 #pragma once
 
 #include <functional>

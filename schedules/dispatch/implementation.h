@@ -1,3 +1,5 @@
+// What a schedule gives the rest of temper. An Implementation describes its knobs, and prepares a Plan for a
+// workload and one setting of them. All the slow work happens then, so that a Plan's call only computes.
 #pragma once
 
 #include "device/device.h"
@@ -19,6 +21,7 @@ struct Call {
   void* workspace =
       nullptr;  // Aligned to a cache line, or on a GPU to `workspace_alignment`. Its contents don't matter.
   Stream stream = nullptr;
+  std::span<const int64_t> extents;  // Empty, unless it is for a smaller workload than the plan's own.
 };
 
 // How to make one of temper's own CPU kernels again in C++, with no schedule.
@@ -38,6 +41,14 @@ struct Plan {
   std::function<KernelSource()> source;
 };
 
+constexpr size_t max_extents = 4;
+
+// The numbers that a kernel takes from a workload's shapes; see schedules/dispatch/extents.h.
+struct KernelSizes {
+  Integers extents;  // A call may give any that are no larger, in this order.
+  Integers fixed;    // All the others.
+};
+
 // One way to compute a family of ops. Its functions are given a workload that is one pass
 // (schedules/ops/fusion.h).
 struct Implementation {
@@ -52,6 +63,9 @@ struct Implementation {
   std::function<Plan(const Workload&, const Target&, const Knobs&, Constants&)> prepare;
   std::string only_op;    // A plugin's implementation takes this one op, and fuses nothing with it.
   bool compiles = false;  // `prepare` may run a compiler, even on a CPU.
+  // Only if its plans take extents at call time; and then nothing for a workload where they don't. Those that
+  // pack the same weights must agree on it, since one may run in another's place to spare a packed copy.
+  std::function<std::optional<KernelSizes>(const Workload&)> kernel_sizes;
 
   bool is_from_plugin() const { return !only_op.empty(); }
 };

@@ -1,3 +1,4 @@
+// What the registry remembers of a loaded plugin, so that worker processes can load the same one.
 #pragma once
 
 #include "core/text.h"

@@ -1,3 +1,5 @@
+// Turns a chosen candidate into a plan. A chain that needs several passes gets a plan for each, which run as
+// a sequence behind one call.
 #pragma once
 
 #include "schedules/dispatch/registry.h"

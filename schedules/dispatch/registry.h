@@ -1,3 +1,4 @@
+// Every op and implementation that this process knows: the built-in ones, and those that plugins add.
 #pragma once
 
 #include "schedules/dispatch/generic_function.h"

@@ -49,13 +49,21 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
   return plan_for<cpu::Elementwise>(fusion.after, chain, sharing, microkernels);
 }
 
+std::optional<KernelSizes> injective_sizes(const Workload& workload) {
+  if (!is_one_program(workload)) return std::nullopt;
+  KernelSizes sizes{.extents = {workload.output().elements()}};
+  fix_fusion(sizes.fixed, workload);
+  return sizes;
+}
+
 }  // namespace
 
 Implementation cpu_injective(const KernelProvider& provider) {
   return implement(provider, {.summary = "one pass, in chunks that stay in L1",
                               .flops_a_ns = 30,
                               .own_knobs = injective_knobs,
-                              .prepare = prepare_injective});
+                              .prepare = prepare_injective,
+                              .kernel_sizes = injective_sizes});
 }
 
 }  // namespace temper::inline schedules

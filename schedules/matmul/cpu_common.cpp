@@ -23,4 +23,15 @@ cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {
   return matmul;
 }
 
+std::optional<KernelSizes> matmul_sizes(const Workload& workload) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  KernelSizes sizes{.extents = {product(shape.batch), shape.m, shape.n}, .fixed = {shape.k}};
+  for (const MatmulOperand* operand : {&shape.a, &shape.b}) {
+    sizes.fixed.insert(sizes.fixed.end(), {operand->line_stride, operand->depth_stride});
+    fix_walk(sizes.fixed, shape.batch, operand->batch_strides);
+  }
+  fix_fusion(sizes.fixed, workload);
+  return sizes;
+}
+
 }  // namespace temper::inline schedules

@@ -12,4 +12,7 @@ void add_split_knob(Space& space);
 
 cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs);
 
+// For a kernel on a `cpu::MatmulPartition`.
+std::optional<KernelSizes> matmul_sizes(const Workload& workload);
+
 }  // namespace temper::inline schedules

@@ -262,7 +262,8 @@ Implementation packed_matmul(const KernelProvider& provider) {
       .prepare =
           [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
             return prepare_packed(w, knobs, constants, microkernels(target));
-          }};
+          },
+      .kernel_sizes = matmul_sizes};
 }
 
 }  // namespace temper::inline schedules

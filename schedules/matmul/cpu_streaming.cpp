@@ -54,7 +54,8 @@ Implementation streaming_matmul(const KernelProvider& provider) {
   return implement(provider, {.summary = "for a few rows: reads the right matrix once, unpacked",
                               .flops_a_ns = 60,
                               .own_knobs = streaming_knobs,
-                              .prepare = prepare_streaming});
+                              .prepare = prepare_streaming,
+                              .kernel_sizes = matmul_sizes});
 }
 
 }  // namespace temper::inline schedules

@@ -1,7 +1,6 @@
 #include "schedules/network/executable.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "device/device_memory.h"
@@ -21,6 +20,23 @@ std::strong_ordering compare_shapes(const NetworkVariant& variant, Executable::S
   return std::strong_ordering::equal;
 }
 
+// Where in the variant's range its inputs have these shapes, if anywhere.
+std::optional<int64_t> place_in_range(const NetworkVariant& variant, Executable::Shapes shapes) {
+  int64_t below = 0;
+  for (size_t i = 0; below == 0 && i < variant.range.input_axes.size(); ++i) {
+    const size_t axis = variant.range.input_axes[i];
+    const Shape& largest = variant.inputs[i].shape;
+    if (axis >= std::min(largest.size(), shapes(i).size())) continue;
+    if (shapes(i)[axis] > largest[axis] || shapes(i)[axis] <= largest[axis] - variant.range.count)
+      return std::nullopt;
+    below = largest[axis] - shapes(i)[axis];
+  }
+  for (size_t i = 0; i < variant.inputs.size(); ++i) {
+    if (!std::ranges::equal(variant.input(i, below).shape(), shapes(i))) return std::nullopt;
+  }
+  return below;
+}
+
 Target runnable(Target target) {
   check_runs_here(target);
   return target;
@@ -37,12 +53,14 @@ Executable::Executable(const Registry& registry, const Target& target, Network n
       weights_(registry, target, std::exchange(network_.constants, {})),
       kernels_(registry, target, network_, weights_, choose, options.is_for_export) {
   sort_variants();
-  for (size_t variant = 0; variant < network_.variants.size(); ++variant) {
-    const Arena& arena =
-        arenas_.emplace_back(plan_arena(network_.variants[variant].nodes, options.alignment));
-    for (size_t node = 0; node < network_.variants[variant].nodes.size(); ++node)
-      workspace_bytes_ =
-          std::max(workspace_bytes_, arena.bytes + kernels_.at(variant, node).plan.workspace_bytes);
+  sequences_.reserve(network_.variants.size());
+  for (const NetworkVariant& variant : network_.variants) {
+    std::vector<const Plan*> plans(variant.nodes.size());
+    for (size_t node = 0; node < plans.size(); ++node)
+      plans[node] = &kernels_.at(sequences_.size(), node).plan;
+    sequences_.emplace_back(variant.nodes, std::move(plans),
+                            SequenceOptions{weights_.all(), !target_.gpu, options.alignment});
+    workspace_bytes_ = std::max(workspace_bytes_, sequences_.back().workspace_bytes());
   }
   if (fixes_weights_) release_originals();
 }
@@ -56,11 +74,15 @@ void Executable::sort_variants() {
   by_shapes_.resize(variants.size());
   std::iota(by_shapes_.begin(), by_shapes_.end(), 0);
   std::ranges::sort(by_shapes_, [&](size_t left, size_t right) { return std::is_lt(order(left, right)); });
-  const auto twin = std::ranges::adjacent_find(
-      by_shapes_, [&](size_t left, size_t right) { return std::is_eq(order(left, right)); });
-  if (twin != by_shapes_.end()) {
-    reject("the shapes of the inputs don't tell {} from {}", quote(variants[twin[0]].sizes),
-           quote(variants[twin[1]].sizes));
+  has_ranges_ = network_.size_count() > std::ssize(variants);
+  // If two ranges overlap, the largest size of one is in the other.
+  for (size_t place = 0; place < by_shapes_.size(); ++place) {
+    const NetworkVariant& own = variants[by_shapes_[place]];
+    const auto twin = find_among(std::span(by_shapes_).subspan(place + 1),
+                                 [&](size_t i) { return std::span(own.inputs[i].shape); });
+    if (!twin) continue;
+    reject("the shapes of the inputs don't tell {} from {}{}", quote(own.sizes),
+           twin->below == 0 ? "" : "one of the sizes below ", quote(variants[twin->variant].sizes));
   }
 }
 
@@ -79,36 +101,28 @@ void Executable::release_originals() {
   }
 }
 
-std::optional<size_t> Executable::find_variant(Shapes shapes) const {
-  const auto order = [&](size_t variant) { return compare_shapes(network_.variants[variant], shapes); };
-  const auto found =
-      std::ranges::partition_point(by_shapes_, [&](size_t variant) { return std::is_lt(order(variant)); });
-  return found != by_shapes_.end() && std::is_eq(order(*found)) ? std::optional(*found) : std::nullopt;
-}
-
-void Executable::run(size_t variant, const Call& call) const {
-  if (driver_) gpu::report_bad_index(*driver_);
-  for (size_t node = 0; node < network_.variants[variant].nodes.size(); ++node) run_node(variant, node, call);
-}
-
-void Executable::run_node(size_t variant, size_t node, const Call& call) const {
-  const Arena& arena = arenas_[variant];
-  auto* const workspace = static_cast<std::byte*>(call.workspace);
-  const auto written = [&](Slot slot) {
-    return slot.kind == Slot::Kind::output ? call.outputs[slot.index] : workspace + arena.offsets[slot.index];
-  };
-  const NetworkNode& own = network_.variants[variant].nodes[node];
-  std::array<const void*, max_inputs> list;
-  const std::span inputs(list.data(), own.inputs.size());
-  std::ranges::transform(own.inputs, inputs.begin(), [&](Slot slot) -> const void* {
-    if (slot.kind == Slot::Kind::input) return call.inputs[slot.index];
-    return slot.kind == Slot::Kind::constant ? weights_.data(slot.index) : written(slot);
+std::optional<NetworkSize> Executable::find_size(Shapes shapes) const {
+  const auto first = std::ranges::partition_point(by_shapes_, [&](size_t variant) {
+    return std::is_lt(compare_shapes(network_.variants[variant], shapes));
   });
-  if (!target_.gpu) check_values(own, inputs);
-  std::array<void*, max_outputs> output_list;
-  const std::span outputs(output_list.data(), own.outputs.size());
-  std::ranges::transform(own.outputs, outputs.begin(), written);
-  kernels_.at(variant, node).plan.call({inputs, outputs, workspace + arena.bytes, call.stream});
+  return find_among({first, by_shapes_.end()}, shapes);
+}
+
+// None of them is smaller than the shapes, so it is the first, unless ranges interleave: those of
+// {1..512}x{64,128} do.
+std::optional<NetworkSize> Executable::find_among(std::span<const size_t> sorted, Shapes shapes) const {
+  for (const size_t variant : sorted) {
+    const NetworkVariant& own = network_.variants[variant];
+    if (variant != sorted.front() && own.range.count == 1) continue;
+    if (const std::optional<int64_t> below = place_in_range(own, shapes)) return NetworkSize{variant, *below};
+    if (!has_ranges_) break;
+  }
+  return std::nullopt;
+}
+
+void Executable::run(size_t variant, const Call& call, int64_t below) const {
+  if (driver_) gpu::report_bad_index(*driver_);
+  sequences_[variant].run(call, below);
 }
 
 void Executable::synchronize(Stream stream) const {

@@ -1,8 +1,8 @@
 // A network that is ready to run, at any of its sizes. Everything is chosen, packed and compiled as it is
-// made.
+// made, so a call only finds the variant for its inputs' shapes, and runs that variant's sequence of plans.
 #pragma once
 
-#include "schedules/network/arena.h"
+#include "schedules/dispatch/sequence/sequence.h"
 #include "schedules/network/kernel_set.h"
 
 namespace temper::gpu {
@@ -17,6 +17,12 @@ struct ExecutableOptions {
   int64_t alignment = workspace_alignment;  // Of the parts of the workspace.
 };
 
+// One of a network's sizes.
+struct NetworkSize {
+  size_t variant = 0;
+  int64_t below = 0;  // How far below the largest of that variant's range.
+};
+
 class Executable {
  public:
   Executable(const Registry& registry, const Target& target, Network network, const Choose& choose,
@@ -26,18 +32,20 @@ class Executable {
   const Network& network() const { return network_; }  // Without its constants, which are the weights'.
   const Weights& weights() const { return weights_; }
   const KernelSet& kernels() const { return kernels_; }
-  const Arena& arena(size_t variant) const { return arenas_[variant]; }  // The kernels' scratch follows it.
+  const Arena& arena(size_t variant) const { return sequences_[variant].arena(); }
 
   // One workspace of this size serves every variant.
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
-  // The variant whose inputs have these shapes. Allocates nothing.
+  // The size whose inputs have these shapes. Allocates nothing.
   using Shapes = FunctionRef<std::span<const int64_t>(size_t input)>;
-  std::optional<size_t> find_variant(Shapes shapes) const;
+  std::optional<NetworkSize> find_size(Shapes shapes) const;
 
   // As a Plan's call. It rejects an index that is out of range: on a GPU, that of an earlier call.
-  void run(size_t variant, const Call& call) const;
-  void run_node(size_t variant, size_t node, const Call& call) const;
+  void run(size_t variant, const Call& call, int64_t below = 0) const;
+  void run_node(size_t variant, size_t node, const Call& call) const {
+    sequences_[variant].run_node(node, call);
+  }
 
   // Waits for the calls in a GPU's stream, and rejects an index that one found out of range.
   void synchronize(Stream stream) const;
@@ -50,6 +58,7 @@ class Executable {
 
  private:
   void sort_variants();
+  std::optional<NetworkSize> find_among(std::span<const size_t> sorted, Shapes shapes) const;
   void release_originals();
 
   Target target_;
@@ -58,8 +67,9 @@ class Executable {
   Network network_;
   Weights weights_;
   KernelSet kernels_;
-  std::vector<Arena> arenas_;
-  std::vector<size_t> by_shapes_;
+  std::vector<PlanSequence> sequences_;  // By variant.
+  std::vector<size_t> by_shapes_;        // The variants, in the order of their largest sizes.
+  bool has_ranges_ = false;
   int64_t workspace_bytes_ = 0;
 };
 

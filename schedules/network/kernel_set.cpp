@@ -31,8 +31,8 @@ std::set<size_t> weights_to_pack_alone(const Network& network) {
 
 }  // namespace
 
-Filter filter_for(const Network& network, const Target& target, Filter filter) {
-  filter.no_extern |= network.variants.size() > 1 && !target.gpu;
+Filter filter_for(int64_t sizes, const Target& target, Filter filter) {
+  filter.no_extern |= sizes > 1 && !target.gpu;
   return filter;
 }
 

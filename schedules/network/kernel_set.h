@@ -14,8 +14,8 @@ constexpr size_t max_packed_copies = 2;
 
 using Choose = std::function<Selection(const Workload&)>;
 
-// Narrows the filter to what can serve all the variants. A CPU's libraries pack for one size at a time.
-Filter filter_for(const Network& network, const Target& target, Filter filter);
+// Narrows the filter to what can serve that many sizes. A CPU's libraries pack for one size at a time.
+Filter filter_for(int64_t sizes, const Target& target, Filter filter);
 
 struct NodeKernel {
   NetworkNode node;  // The first that it serves.

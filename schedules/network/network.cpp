@@ -3,35 +3,9 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "schedules/ops/fusion.h"
-#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
-
-std::vector<NetworkNode> nodes_of(const Workload& workload, std::span<const Slot> given) {
-  const std::vector<Pass> passes = split_into_passes(workload);
-  std::vector<NetworkNode> nodes;
-  size_t outputs = 1;
-  for (const Pass& pass : passes) {
-    NetworkNode node{.name = pass.work.anchor().op->name,
-                     .pass = std::make_shared<const Workload>(pass.work),
-                     .outputs = {{Slot::Kind::result, nodes.size()}}};
-    node.outputs.resize(pass.work.outputs().size());
-    for (Slot& further : std::span(node.outputs).subspan(1)) further = {Slot::Kind::output, outputs++};
-    node.tuned_as =
-        nodes.size() == main_pass(passes) ? std::make_shared<const Workload>(workload) : node.pass;
-    const size_t count = pass.work.inputs().size() - (pass.previous ? 1 : 0);
-    node.inputs.assign(given.begin(), given.begin() + static_cast<ptrdiff_t>(count));
-    given = given.subspan(count);
-    if (pass.previous)
-      node.inputs.insert(node.inputs.begin() + static_cast<ptrdiff_t>(*pass.previous),
-                         nodes.back().outputs.front());
-    nodes.push_back(std::move(node));
-  }
-  nodes.back().outputs.front() = {Slot::Kind::output, 0};
-  return nodes;
-}
 
 Names numbered_where_repeated(Names names) {
   std::map<std::string, int> uses;
@@ -42,15 +16,6 @@ Names numbered_where_repeated(Names names) {
 }
 
 }  // namespace
-
-std::vector<size_t> NetworkNode::packed_inputs() const {
-  std::vector<size_t> found = constant_inputs(*pass);
-  for (const size_t input : packable_inputs(*pass)) {
-    if (inputs[input].kind == Slot::Kind::constant && std::ranges::count(found, input) == 0)
-      found.push_back(input);
-  }
-  return found;
-}
 
 Names input_names(const Workload& workload) {
   Names names;
@@ -70,45 +35,89 @@ Names output_names(const Workload& workload) {
   return numbered_where_repeated(std::move(names));
 }
 
-Network network_of(std::span<const Workload> workloads, std::vector<NetworkConstant> constants) {
-  const Names names = input_names(workloads.front());
-  Network network{.outputs = output_names(workloads.front()), .constants = std::move(constants)};
-  for (const NetworkConstant& constant : network.constants) {
-    if (std::ranges::count(names, constant.name) == 0)
-      reject("there is no input {}; the inputs are {}", quote(constant.name), join(names));
+SizedType::SizedType(const TensorType& largest, size_t axis, int64_t below)
+    : largest_(largest), axis_(axis), below_(axis < largest.shape.size() ? below : 0) {
+  if (below_ == 0) return;
+  std::ranges::copy(largest.shape, shape_.begin());
+  shape_[axis] -= below;
+}
+
+int64_t SizedType::bytes() const {
+  const int64_t most = largest_.bytes();
+  if (below_ == 0 || most == 0) return most;
+  const int64_t element = size_of(largest_.dtype);
+  return largest_.strides.empty() ? product(shape()) * element
+                                  : most - below_ * largest_.strides[axis_] * element;
+}
+
+TensorType SizedType::type() const {
+  TensorType own = largest_;
+  own.shape.assign(shape().begin(), shape().end());
+  return own;
+}
+
+int64_t Network::size_count() const {
+  int64_t count = 0;
+  for (const NetworkVariant& variant : variants) count += variant.range.count;
+  return count;
+}
+
+WorkloadWiring::WorkloadWiring(Workload first, std::vector<NetworkConstant> constants, bool has_several_sizes)
+    : first_(std::move(first)),
+      has_several_sizes_(has_several_sizes),
+      names_(input_names(first_)),
+      network_{.outputs = output_names(first_), .constants = std::move(constants)} {
+  for (const NetworkConstant& constant : network_.constants) {
+    if (std::ranges::count(names_, constant.name) == 0)
+      reject("there is no input {}; the inputs are {}", quote(constant.name), join(names_));
   }
-  std::vector<Slot> slots;
-  for (const TensorType& type : workloads.front().inputs()) {
-    const std::string& name = names[slots.size()];
-    const auto constant = std::ranges::find(network.constants, name, &NetworkConstant::name);
-    if (constant == network.constants.end()) {
-      slots.push_back({Slot::Kind::input, network.inputs.size()});
-      network.inputs.push_back(name);
+  for (const TensorType& type : first_.inputs()) {
+    const std::string& name = names_[slots_.size()];
+    const auto constant = std::ranges::find(network_.constants, name, &NetworkConstant::name);
+    if (constant == network_.constants.end()) {
+      slots_.push_back({Slot::Kind::input, network_.inputs.size()});
+      network_.inputs.push_back(name);
     } else {
-      slots.push_back({Slot::Kind::constant, static_cast<size_t>(constant - network.constants.begin())});
+      slots_.push_back({Slot::Kind::constant, static_cast<size_t>(constant - network_.constants.begin())});
       constant->type = type;
     }
   }
-  for (const Workload& workload : workloads) {
-    if (input_names(workload) != names)
-      reject("{} and {} take different inputs", workloads.front().text(), workload.text());
-    if (output_names(workload) != network.outputs)
-      reject("{} and {} give different outputs", workloads.front().text(), workload.text());
-    NetworkVariant variant{.sizes = workloads.size() > 1 ? workload.text() : "",
-                           .outputs = workload.outputs(),
-                           .nodes = nodes_of(workload, slots)};
-    for (size_t i = 0; const TensorType& type : workload.inputs()) {
-      const Slot slot = slots[i++];
-      if (slot.kind == Slot::Kind::input) {
-        variant.inputs.push_back(type);
-      } else if (const NetworkConstant& constant = network.constants[slot.index]; constant.type != type) {
-        reject("{} is a weight, so it can't be both {} and {}", constant.name, constant.type.text(),
-               type.text());
-      }
+}
+
+NetworkVariant WorkloadWiring::variant_of(const Workload& workload) const {
+  if (input_names(workload) != names_)
+    reject("{} and {} take different inputs", first_.text(), workload.text());
+  if (output_names(workload) != network_.outputs)
+    reject("{} and {} give different outputs", first_.text(), workload.text());
+  const std::vector<Pass> passes = split_into_passes(workload);
+  NetworkVariant variant{.sizes = has_several_sizes_ ? workload.text() : "",
+                         .outputs = workload.outputs(),
+                         .nodes = chain_nodes(passes, slots_)};
+  if (passes.size() > 1)
+    variant.nodes[main_pass(passes)].tuned_as = std::make_shared<const Workload>(workload);
+  for (size_t i = 0; const TensorType& type : workload.inputs()) {
+    const Slot slot = slots_[i++];
+    if (slot.kind == Slot::Kind::input) {
+      variant.inputs.push_back(type);
+    } else if (const NetworkConstant& constant = network_.constants[slot.index]; constant.type != type) {
+      reject("{} is a weight, so it can't be both {} and {}", constant.name, constant.type.text(),
+             type.text());
     }
-    network.variants.push_back(std::move(variant));
   }
-  return network;
+  return variant;
+}
+
+Network WorkloadWiring::network_with(std::vector<NetworkVariant> variants) && {
+  network_.variants = std::move(variants);
+  return std::move(network_);
+}
+
+Network network_of(std::span<const Workload> workloads, std::vector<NetworkConstant> constants) {
+  WorkloadWiring wiring(workloads.front(), std::move(constants), workloads.size() > 1);
+  std::vector<NetworkVariant> variants;
+  variants.reserve(workloads.size());
+  for (const Workload& workload : workloads) variants.push_back(wiring.variant_of(workload));
+  return std::move(wiring).network_with(std::move(variants));
 }
 
 }  // namespace temper::inline schedules

@@ -1,7 +1,6 @@
 #include "schedules/network/weights.h"
 
 #include <algorithm>
-#include <array>
 
 #include "device/device_memory.h"
 #include "schedules/dispatch/prepare.h"
@@ -81,19 +80,6 @@ std::vector<bool> Weights::overwrite(size_t constant, const void* from) {
     if (changed[later]) work_out(later);
   }
   return changed;
-}
-
-// An op that checks its values reads them from memory, so it is the first of its pass.
-void check_values(const NetworkNode& node, std::span<const void* const> inputs) {
-  const Stage& stage = node.pass->stages.front();
-  if (!stage.op->check_values) return;
-  std::array<reference::Input, 4> values;
-  for (size_t i = 0; i < stage.inputs.size(); ++i) values.at(i) = {inputs[i], stage.inputs[i].dtype};
-  try {
-    stage.op->check_values(stage, std::span(values).first(stage.inputs.size()));
-  } catch (const InputError& error) {
-    reject("{}: {}", printable(node.name), error.what());
-  }
 }
 
 }  // namespace temper::inline schedules

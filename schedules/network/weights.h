@@ -1,4 +1,5 @@
-// A network's constants in a device's memory.
+// A network's constants in a device's memory: the weights as they were given, and the values that are worked
+// out from them. When a weight is replaced, those are worked out again, in the same places.
 #pragma once
 
 #include "schedules/dispatch/registry.h"
@@ -15,6 +16,7 @@ class Weights {
 
   // Null once it is released.
   const std::byte* data(size_t constant) const { return data_[constant].get(); }
+  std::span<const std::shared_ptr<std::byte>> all() const { return data_; }
   void release(size_t constant) { data_[constant].reset(); }
   int64_t bytes() const;
 
@@ -34,8 +36,5 @@ class Weights {
   std::vector<NetworkConstant> constants_;
   std::vector<std::shared_ptr<std::byte>> data_;
 };
-
-// Rejects values that the pass can't take, such as an index out of range. They must be on the host.
-void check_values(const NetworkNode& node, std::span<const void* const> inputs);
 
 }  // namespace temper::inline schedules

@@ -77,4 +77,22 @@ std::string Expansion::at(int64_t index) const {
   return line + text_after_;
 }
 
+std::vector<Expansion::Run> Expansion::runs() const {
+  if (groups_.empty()) return {{.first = 0, .count = 1}};
+  const auto longest = [](const Group& group) { return std::ranges::max(group.runs, {}, &Run::count).count; };
+  const auto along = std::ranges::max_element(groups_.rbegin(), groups_.rend(), {}, longest);
+  int64_t stride = 1;
+  for (auto later = groups_.rbegin(); later != along; ++later) stride *= later->count;
+  std::vector<Run> all;
+  all.reserve(size_ / along->count * along->runs.size());
+  for (int64_t other = 0; other < size_ / along->count; ++other) {
+    int64_t index = other / stride * stride * along->count + other % stride;
+    for (const Run& run : along->runs) {
+      all.push_back({run.first, run.count, index, stride});
+      index += run.count * stride;
+    }
+  }
+  return all;
+}
+
 }  // namespace temper::inline schedules

@@ -18,11 +18,18 @@ class Expansion {
   int64_t size() const { return size_; }
   std::string at(int64_t index) const;
 
- private:
+  // Combinations in which one group's value counts up from `first`, and the others' stay the same.
   struct Run {
     int64_t first;
     int64_t count;
+    int64_t index = 0;  // Of the first of them, and from one to the next.
+    int64_t stride = 1;
   };
+
+  // Every combination, in runs along the group that has the longest.
+  std::vector<Run> runs() const;
+
+ private:
   struct Group {
     std::string name;
     std::vector<Run> runs;

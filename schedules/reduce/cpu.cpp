@@ -36,6 +36,20 @@ Plan prepare_reduce(const Workload& workload, const Knobs& knobs, const cpu::Mic
       microkernels);
 }
 
+std::optional<KernelSizes> reduce_sizes(const Workload& workload) {
+  const Stage& anchor = workload.anchor();
+  if (is_serial(anchor)) return std::nullopt;
+  const bool is_lines = is_arg_reduction(anchor);
+  const std::vector<AxisShape> passes =
+      is_lines ? std::vector{line_shape(anchor).axis} : cpu::reduce_passes(reduce_shape(anchor));
+  if (passes.size() > 1) return std::nullopt;
+  const auto [outer, length, inner] = passes.front();
+  KernelSizes sizes{.extents = {outer}, .fixed = {length, inner}};
+  if (is_lines) sizes.extents.push_back(length);
+  fix_fusion(sizes.fixed, workload);
+  return sizes;
+}
+
 Plan prepare_scan(const Workload& workload, const Knobs& knobs, const cpu::Microkernels& /*microkernels*/) {
   const Stage& anchor = workload.anchor();
   return plan_for<cpu::Scan>(scan_shape(anchor), anchor.inputs[0].dtype, anchor.output().dtype,
@@ -55,7 +69,8 @@ Implementation cpu_reduce(const KernelProvider& provider) {
   return implement(provider, {.summary = "along rows or across columns; long sums are kept in doubles",
                               .flops_a_ns = 15,
                               .own_knobs = reduce_knobs,
-                              .prepare = prepare_reduce});
+                              .prepare = prepare_reduce,
+                              .kernel_sizes = reduce_sizes});
 }
 
 }  // namespace temper::inline schedules

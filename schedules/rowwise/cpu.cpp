@@ -29,13 +29,22 @@ Plan prepare_lines(const Workload& workload, const Knobs& knobs, const cpu::Micr
                               microkernels);
 }
 
+std::optional<KernelSizes> line_sizes(const Workload& workload) {
+  const LineShape shape = line_shape(workload.anchor());
+  KernelSizes sizes{.extents = {shape.axis.outer, shape.axis.length},
+                    .fixed = {shape.axis.inner, shape.op == LineOp::binarize ? shape.axis.length : 0}};
+  fix_fusion(sizes.fixed, workload);
+  return sizes;
+}
+
 }  // namespace
 
 Implementation cpu_lines(const KernelProvider& provider) {
   return implement(provider, {.summary = "a few passes over lines that stay in cache",
                               .flops_a_ns = 10,
                               .own_knobs = line_knobs,
-                              .prepare = prepare_lines});
+                              .prepare = prepare_lines,
+                              .kernel_sizes = line_sizes});
 }
 
 }  // namespace temper::inline schedules

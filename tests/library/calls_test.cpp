@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 #include <temper/runtime.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <functional>
 
 namespace {
@@ -169,6 +172,35 @@ TEST_F(Calls, EveryLengthRunsInOneWorkspaceAndAllocatesNothing) {
   const int64_t before = allocations;
   EXPECT_THAT(refusal([&] { plan.infer({Tensor(x.data(), {71, 24})}); }), HasSubstr("from 1x24 to 70x24"));
   EXPECT_GT(allocations, before);
+}
+
+TEST_F(Calls, EachSizeOfARangeHasItsOwnShapesAndBytes) {
+  const Plan plan({}, "softmax {17..24}x2");
+  EXPECT_THAT(plan.describe(), HasSubstr(R"("sizes":8)"));
+  EXPECT_THAT(plan.describe(), HasSubstr(R"("first_shape":[17,2])"));
+  x.assign(2 * 24 * 2, 1);
+  std::vector<DLTensor> inferred(8);
+  for (int64_t rows = 17; rows <= 24; ++rows) {
+    const Tensor input(x.data(), {rows, 2});
+    inferred[rows - 17] = plan.infer({input}).front();
+    plan({input}, {Tensor(&x[rows * 2], {rows, 2})});
+    EXPECT_THAT(refusal([&] { plan({input}, {Tensor(&x[rows * 2 - 1], {rows, 2})}); }),
+                HasSubstr("overlaps"));
+    EXPECT_THAT(refusal([&] { plan({input}, {Tensor(y.data(), {1, 2})}); }),
+                HasSubstr("must be " + std::to_string(rows) + "x2"));
+  }
+  for (int64_t rows = 17; rows <= 24; ++rows) EXPECT_EQ(inferred[rows - 17].shape[0], rows);
+  EXPECT_THAT(refusal([&] { plan.infer({Tensor(x.data(), {16, 2})}); }),
+              HasSubstr("8 sizes, from 17x2 to 24x2"));
+}
+
+TEST_F(Calls, EverySizeOfARangeIsLoggedAsAMiss) {
+  const std::string path = testing::TempDir() + "temper-misses-" + std::to_string(getpid());
+  Plan({}, "relu {17..19}", {{"log-misses", path}}).get();
+  std::string text;
+  std::getline(std::ifstream(path), text, '\0');
+  std::filesystem::remove(path);
+  EXPECT_THAT(text, testing::EndsWith("\nrelu 17 count=1\nrelu 18 count=1\nrelu 19 count=1\n"));
 }
 
 }  // namespace

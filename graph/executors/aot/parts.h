@@ -1,4 +1,5 @@
-// The writers of an exported project's files.
+// The parts of an exported project: its C header, its C++ with the weights, and the sources and CMake that
+// build it. Each has its own writer.
 #pragma once
 
 #include "graph/executors/aot/project.h"

@@ -1,4 +1,4 @@
-// What the generated code of an exported project calls.
+// The few helpers that an exported project's generated code calls. This file is copied into the project.
 #pragma once
 
 #include <cstring>

@@ -13,9 +13,10 @@ Elementwise::Elementwise(const Program& program, ChainKnobs knobs, Sharing shari
 
 void Elementwise::operator()(const Tensors& tensors) const {
   constexpr int64_t step = 64;  // Tasks meet on cache lines.
-  parallel_for(sharing_, ceil_div(elements_, step), [&](Range range) {
+  const int64_t elements = tensors.extent(0, elements_);
+  parallel_for(sharing_, ceil_div(elements, step), [&](Range range) {
     const int64_t at = range.begin * step;
-    chain_.run(tensors.inputs, nullptr, at, std::min(elements_, range.end * step) - at,
+    chain_.run(tensors.inputs, nullptr, at, std::min(elements, range.end * step) - at,
                static_cast<std::byte*>(tensors.y) + at * element_bytes_);
   });
 }

@@ -1,4 +1,4 @@
-// A program over a whole tensor.
+// A program over a whole tensor. A call may give one extent: how many elements to compute.
 #pragma once
 
 #include "kernels/cpu/tensors.h"

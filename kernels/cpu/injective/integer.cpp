@@ -78,7 +78,7 @@ void IntegerElementwise::fetch(const Tensors& tensors, int input, int64_t at,
 }
 
 void IntegerElementwise::operator()(const Tensors& tensors) const {
-  const int64_t elements = product(program_.shape);
+  const int64_t elements = tensors.extent(0, product(program_.shape));
   parallel_for(sharing_, ceil_div(elements, integer_chunk), [&](Range chunks) {
     std::array<Chunk, 3> fetched{};
     Chunk running{};

@@ -1,5 +1,5 @@
 // An elementwise program on integers, which f32 could not hold. It computes in 64 bits, and keeps the low
-// ones.
+// ones. A call may give one extent: how many elements to compute.
 #pragma once
 
 #include "kernels/cpu/tensors.h"

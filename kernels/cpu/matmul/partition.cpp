@@ -22,48 +22,51 @@ MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Microk
       after_(matmul.after, microkernels),
       is_staged_(matmul.shape.product == Product::integers ? !matmul.after.steps.empty()
                                                            : !after_.is_plain()),
-      matrices_(product(matmul.shape.batch)),
       part_depth_(matmul.shape.product == Product::floats && matmul.shape.k > needs.longest_sum
                       ? round_up(ceil_div(matmul.shape.k, ceil_div(matmul.shape.k, needs.longest_sum)),
                                  cache_line_bytes / float_bytes)
                       : 0),
-      rows_{.size = matmul.shape.m, .step = needs.row_step, .block = matmul.shape.m},
-      columns_{.size = matmul.shape.n, .step = needs.column_step, .block = matmul.shape.n} {
-  cut_into_tasks();
+      grid_{product(matmul.shape.batch),
+            {.size = matmul.shape.m, .step = needs.row_step, .block = matmul.shape.m},
+            {.size = matmul.shape.n, .step = needs.column_step, .block = matmul.shape.n}} {
+  cut_into_tasks(grid_);
   cut_into_blocks();
+  const int64_t block_floats = grid_.rows.block * grid_.columns.block;
   const int64_t threads = matmul.sharing.threads;
   const int64_t depth = depth_in_words(shape());
-  staged_y_ = workspace.add(is_staged_ ? rows_.block * columns_.block : 0, threads);
-  partial_y_ = workspace.add(part_depth_ != 0 ? rows_.block * columns_.block : 0, threads);
-  wide_a_part_ = workspace.add(widens_a_ ? rows_.block * depth : 0, threads);
+  staged_y_ = workspace.add(is_staged_ ? block_floats : 0, threads);
+  partial_y_ = workspace.add(part_depth_ != 0 ? block_floats : 0, threads);
+  wide_a_part_ = workspace.add(widens_a_ ? grid_.rows.block * depth : 0, threads);
 }
 
 void MatmulPartition::cut_into_blocks() {
+  Cut& rows = grid_.rows;
+  Cut& columns = grid_.columns;
   const auto limit = [](Cut& cut, int64_t most) {
     cut.block = std::min(cut.block, std::max(cut.step, most - most % cut.step));
   };
   const int64_t depth = std::max<int64_t>(depth_in_words(shape()), 1);
   constexpr int64_t most_widened_words = 1 << 19;
-  if (widens_a_) limit(rows_, most_widened_words / depth);
+  if (widens_a_) limit(rows, most_widened_words / depth);
   if (part_depth_ != 0) {
     constexpr int64_t partial_side = 1024;
-    limit(rows_, partial_side);
-    limit(columns_, partial_side * partial_side / std::max<int64_t>(rows_.block, 1));
+    limit(rows, partial_side);
+    limit(columns, partial_side * partial_side / std::max<int64_t>(rows.block, 1));
   }
   if (!is_staged_) return;
   // A block that waits for the chain takes about a quarter of an L2 cache. A chain is fastest on whole rows,
   // which a block gets if B is small enough to be read again for every few of them.
   constexpr int64_t side = 192;
-  const bool has_whole_rows = columns_.size * std::max(depth, 2 * rows_.step) <= 2 * side * side;
-  limit(rows_, has_whole_rows ? side * side / std::max<int64_t>(columns_.size, 1) : side);
-  if (!has_whole_rows) limit(columns_, side * side / std::max<int64_t>(rows_.block, 1));
+  const bool has_whole_rows = columns.size * std::max(depth, 2 * rows.step) <= 2 * side * side;
+  limit(rows, has_whole_rows ? side * side / std::max<int64_t>(columns.size, 1) : side);
+  if (!has_whole_rows) limit(columns, side * side / std::max<int64_t>(rows.block, 1));
 }
 
-void MatmulPartition::cut_into_tasks() {
+void MatmulPartition::cut_into_tasks(Grid& grid) const {
   const Sharing& sharing = matmul_.sharing;
   const Split split = matmul_.split;
   // A small batch is cut so that every thread gets the same number of blocks.
-  const int64_t matrices = std::max<int64_t>(1, matrices_);
+  const int64_t matrices = std::max<int64_t>(1, grid.matrices);
   int64_t parts = ceil_div(sharing.total_tasks(), matrices);
   if (matrices < 4 * sharing.threads) {
     parts = round_up(parts, sharing.threads / std::gcd(sharing.threads, matrices));
@@ -74,45 +77,59 @@ void MatmulPartition::cut_into_tasks() {
   for (int64_t factor = 2; split == Split::both && factor * factor <= parts; ++factor) {
     if (parts % factor == 0) favoured_parts = parts / factor;
   }
-  Cut& favoured = split == Split::rows ? rows_ : columns_;
-  Cut& other = split == Split::rows ? columns_ : rows_;
+  Cut& favoured = split == Split::rows ? grid.rows : grid.columns;
+  Cut& other = split == Split::rows ? grid.columns : grid.rows;
   favoured.parts = std::min(favoured_parts, favoured.steps());
   other.parts = std::min(ceil_div(parts, favoured.parts), other.steps());
 }
 
 void MatmulPartition::run(const Tensors& tensors, FunctionRef<void(const MatmulBlock&, Place)> body) const {
-  if (shape().m == 0 || shape().n == 0) return;
-  parallel_for(matmul_.sharing, matrices_ * rows_.parts * columns_.parts, [&](Range range) {
-    for (int64_t item = range.begin; item < range.end; ++item) run_item(tensors, item, range.slot, body);
+  if (tensors.extents.empty()) return run_grid(grid_, tensors, body);
+  Grid grid = grid_;
+  grid.matrices = tensors.extents[0];
+  grid.rows.size = tensors.extents[1];
+  grid.columns.size = tensors.extents[2];
+  if (matmul_.sharing.threads > 1) cut_into_tasks(grid);
+  run_grid(grid, tensors, body);
+}
+
+void MatmulPartition::run_grid(const Grid& grid, const Tensors& tensors,
+                               FunctionRef<void(const MatmulBlock&, Place)> body) const {
+  if (grid.rows.size == 0 || grid.columns.size == 0) return;
+  parallel_for(matmul_.sharing, grid.matrices * grid.rows.parts * grid.columns.parts, [&](Range range) {
+    for (int64_t item = range.begin; item < range.end; ++item)
+      run_item(grid, tensors, item, range.slot, body);
   });
 }
 
-void MatmulPartition::run_item(const Tensors& tensors, int64_t item, int64_t slot,
+void MatmulPartition::run_item(const Grid& grid, const Tensors& tensors, int64_t item, int64_t slot,
                                FunctionRef<void(const MatmulBlock&, Place)> body) const {
   const MatmulShape& s = shape();
-  const auto [matrix, part] = divide(item, rows_.parts * columns_.parts);
-  const auto [column_part, row_part] = divide(part, rows_.parts);
+  const auto& [matrices, rows, columns] = grid;
+  const auto [matrix, part] = divide(item, rows.parts * columns.parts);
+  const auto [column_part, row_part] = divide(part, rows.parts);
 
-  const int64_t end_row = rows_.start(row_part + 1);
-  const int64_t end_column = columns_.start(column_part + 1);
+  const int64_t end_row = rows.start(row_part + 1);
+  const int64_t end_column = columns.start(column_part + 1);
   MatmulBlock block{.depth = depth_in_words(s)};
-  for (int64_t row = rows_.start(row_part); row < end_row; row += rows_.block) {
-    block.rows = std::min(rows_.block, end_row - row);
+  for (int64_t row = rows.start(row_part); row < end_row; row += rows.block) {
+    block.rows = std::min(rows.block, end_row - row);
     block.a = stored_lines(s, s.a, tensors.inputs[0], matrix, row);
     if (widens_a_)
       block.a = as_words(s, s.a.dtype, block.a, {0, block.rows, 0, block.depth},
                          wide_a_part_.in(tensors, slot), *microkernels_);
-    for (int64_t column = columns_.start(column_part); column < end_column; column += columns_.block) {
-      block.columns = std::min(columns_.block, end_column - column);
+    for (int64_t column = columns.start(column_part); column < end_column; column += columns.block) {
+      block.columns = std::min(columns.block, end_column - column);
       block.b = stored_lines(s, s.b, tensors.inputs[1], matrix, column);
       if (matmul_.bias) block.bias = static_cast<const float*>(tensors.inputs[*matmul_.bias]) + column;
-      const Patch output{(matrix * s.m + row) * s.n + column, block.rows, block.columns, s.n};
-      Rows<float> y{static_cast<float*>(tensors.y) + output.at, s.n};
+      const Patch output{(matrix * rows.size + row) * columns.size + column, block.rows, block.columns,
+                         columns.size};
+      Rows<float> y{static_cast<float*>(tensors.y) + output.at, columns.size};
       if (is_staged_) y = {staged_y_.in(tensors, slot), block.columns};
       if (is_staged_ && s.product != Product::integers) y = after_.place(tensors.y, output, y.data);
       block.y = y.data;
       block.y_stride = y.stride;
-      const bool goes_on = block.rows == s.m && block.columns == s.n && matrix + 1 < matrices_;
+      const bool goes_on = block.rows == rows.size && block.columns == columns.size && matrix + 1 < matrices;
       const Place place{
           .first_column = column, .first_step = 0, .slot = slot, .next_matrix = goes_on ? matrix + 1 : 0};
       part_depth_ == 0 ? body(block, place) : run_in_parts(block, place, tensors, body);

@@ -1,5 +1,7 @@
 // What all the matmul kernels share: it cuts the batch into blocks for threads, and
 // takes each finished block through the output's chain while it is still in cache.
+//
+// A call may give three extents: the number of matrices, M and N. Blocks and strides stay as they were made.
 #pragma once
 
 #include <optional>
@@ -63,9 +65,17 @@ class MatmulPartition {
     int64_t start(int64_t part) const;
   };
 
-  void cut_into_tasks();
+  struct Grid {
+    int64_t matrices;
+    Cut rows;
+    Cut columns;
+  };
+
+  void cut_into_tasks(Grid& grid) const;
   void cut_into_blocks();
-  void run_item(const Tensors& tensors, int64_t item, int64_t slot,
+  void run_grid(const Grid& grid, const Tensors& tensors,
+                FunctionRef<void(const MatmulBlock&, Place)> body) const;
+  void run_item(const Grid& grid, const Tensors& tensors, int64_t item, int64_t slot,
                 FunctionRef<void(const MatmulBlock&, Place)> body) const;
 
   void run_in_parts(MatmulBlock block, Place place, const Tensors& tensors,
@@ -77,10 +87,8 @@ class MatmulPartition {
   bool widens_a_;
   Chain after_;
   bool is_staged_;
-  int64_t matrices_;
   int64_t part_depth_;  // 0 if sums are whole.
-  Cut rows_;
-  Cut columns_;
+  Grid grid_;
   Workspace::Part wide_a_part_;
   Workspace::Part partial_y_;
   Workspace::Part staged_y_;

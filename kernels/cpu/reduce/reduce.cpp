@@ -79,7 +79,12 @@ void Reduce::operator()(const Tensors& tensors) const {
 }
 
 void Reduce::run(const Pass& pass, const Tensors& tensors) const {
-  const AxisShape& shape = pass.shape;
+  AxisShape shape = pass.shape;
+  if (!tensors.extents.empty() && &pass == &passes_.front()) {
+    shape.outer = tensors.extents[0];
+  } else if (!tensors.extents.empty()) {  // It joins the first pass's parts.
+    shape.inner = tensors.extents[0] * passes_.front().shape.inner;
+  }
   const bool is_last = &pass == &passes_.back();
   const bool by_rows = shape.inner == 1;
   const int64_t strips = ceil_div(shape.inner, pass.lines);

@@ -4,6 +4,8 @@
 // of [outer, length, inner]; most reductions are a single pass. Where that leaves threads idle, or the input
 // comes through a chain in pieces, the length is cut into parts, and one more pass joins the parts. The order
 // of operations is fixed by the knobs alone.
+//
+// A call of a reduction that is a single pass may give one extent: `outer`.
 #pragma once
 
 #include "kernels/cpu/reduce/microkernels.h"

@@ -72,31 +72,31 @@ Program Lines::without_affine_steps(Program after) {
 }
 
 void Lines::operator()(const Tensors& tensors) const {
-  const AxisShape& axis = shape_.axis;
+  const AxisShape axis{tensors.extent(0, shape_.axis.outer), tensors.extent(1, shape_.axis.length),
+                       shape_.axis.inner};
   if (axis.length == 0) return;
   const int64_t strips = by_rows_ ? 1 : ceil_div(axis.inner, block_lines_);
   parallel_for(knobs_.sharing, axis.outer * strips, [&](Range range) {
     for (int64_t item = range.begin; item < range.end; item += by_rows_ ? block_lines_ : 1) {
       const auto [outer, strip] = divide(item, strips);
       const int64_t column = strip * block_lines_;
-      run_block(tensors, outer, column,
+      run_block(tensors, axis.length, outer, column,
                 std::min(block_lines_, by_rows_ ? range.end - item : axis.inner - column), range.slot);
     }
   });
 }
 
-void Lines::run_block(const Tensors& tensors, int64_t outer, int64_t column, int64_t lines,
+void Lines::run_block(const Tensors& tensors, int64_t length, int64_t outer, int64_t column, int64_t lines,
                       int64_t slot) const {
-  const auto patch = [&](int64_t length) {
-    const int64_t at = outer * length * shape_.axis.inner + column;
-    return by_rows_ ? Patch{at, lines, length, length} : Patch{at, length, lines, shape_.axis.inner};
+  const auto patch = [&](int64_t size) {
+    const int64_t at = outer * size * shape_.axis.inner + column;
+    return by_rows_ ? Patch{at, lines, size, size} : Patch{at, size, lines, shape_.axis.inner};
   };
-  const Rows<const float> x =
-      before_.read(tensors.inputs, patch(shape_.axis.length), staged_x_.in(tensors, slot));
-  const Patch output = patch(output_length_);
+  const Rows<const float> x = before_.read(tensors.inputs, patch(length), staged_x_.in(tensors, slot));
+  const Patch output = patch(integer_bytes_ == 0 ? length : output_length_);
   LineBlock block{.x = x.data,
                   .lines = lines,
-                  .length = shape_.axis.length,
+                  .length = length,
                   .stride = x.stride,
                   .y_stride = output.stride,
                   .rows = knobs_.rows,

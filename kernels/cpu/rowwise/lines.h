@@ -1,5 +1,7 @@
 // The ops that need a whole line along one axis at a time: softmax, the normalisations, lrn, arg_max,
 // binarize.
+//
+// A call may give two extents: `outer`, and `length` if the output's lines are as long as the input's.
 #pragma once
 
 #include <optional>
@@ -28,7 +30,8 @@ class Lines {
  private:
   // Takes the scale and shift that the microkernels can apply themselves out of the program.
   Program without_affine_steps(Program after);
-  void run_block(const Tensors& tensors, int64_t outer, int64_t column, int64_t lines, int64_t slot) const;
+  void run_block(const Tensors& tensors, int64_t length, int64_t outer, int64_t column, int64_t lines,
+                 int64_t slot) const;
 
   LineShape shape_;
   LineKnobs knobs_;

@@ -140,4 +140,23 @@ std::vector<Near> NearIndex::nearest(const std::string& key, size_t count) const
   return result;
 }
 
+std::optional<std::vector<std::string>> NearIndex::between(const std::string& least,
+                                                           const std::string& largest) const {
+  const auto at_most = [](std::span<const float> left, std::span<const float> right) {
+    return std::ranges::equal(left, right, std::less_equal<>());
+  };
+  const Outline low = outline_of(least);
+  const Outline high = outline_of(largest);
+  if (low.pattern != high.pattern || !at_most(low.sizes, high.sizes)) return std::nullopt;
+  std::vector<std::string> found;
+  const auto place = by_pattern_.find(low.pattern);
+  if (place == by_pattern_.end()) return found;
+  const Forest& forest = place->second;
+  for (size_t item = 0; item < forest.keys.size(); ++item) {
+    const auto sizes = std::span(forest.sizes).subspan(item * forest.rank, forest.rank);
+    if (at_most(low.sizes, sizes) && at_most(sizes, high.sizes)) found.push_back(forest.keys[item]);
+  }
+  return found;
+}
+
 }  // namespace temper::inline schedules

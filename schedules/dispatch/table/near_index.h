@@ -5,6 +5,7 @@
 // of 1.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -26,6 +27,10 @@ class NearIndex {
 
   // Up to `count` keys within `near_distance`, nearest first. The key itself is among them if it was added.
   std::vector<Near> nearest(const std::string& key, size_t count) const;
+
+  // The keys whose every size is from that of `least` to that of `largest`. Nothing if those two are not
+  // comparable, or not in that order.
+  std::optional<std::vector<std::string>> between(const std::string& least, const std::string& largest) const;
 
  private:
   // A row of k-d trees, one for each set bit of the count, so that adding stays cheap. In a tree, the middle

@@ -1,4 +1,5 @@
-// What tuning concluded about one workload. The store and the table both keep it in this form.
+// What tuning concluded about one workload: the fastest candidate and the default that it was compared with,
+// each with its time. The store and the table both keep it in this form.
 #pragma once
 
 #include "schedules/dispatch/space.h"

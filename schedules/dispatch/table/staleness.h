@@ -1,5 +1,5 @@
-// Whether what an entry was measured with is still what would run. This is worked out on reading, and never
-// written: one table may serve several builds.
+// Whether a table entry is out of date, because a kernel, a library or the compiler has changed since it was
+// measured. This is worked out on reading, and never written: one table may serve several builds.
 #pragma once
 
 #include "schedules/dispatch/alternatives.h"

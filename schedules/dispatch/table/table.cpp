@@ -63,6 +63,20 @@ bool Table::offer_neighbours(const Conditions& conditions, const std::string& wo
   return false;
 }
 
+std::optional<std::vector<const TableEntry*>> Table::between(const Conditions& conditions,
+                                                             const std::string& least,
+                                                             const std::string& largest) const {
+  std::vector<const TableEntry*> found;
+  for (const auto* section : sections_for(conditions)) {
+    const auto keys = section->second.index.between(least, largest);
+    if (!keys) return std::nullopt;
+    for (const std::string& key : *keys) {
+      if (const TableEntry* entry = find(section->first, key)) found.push_back(entry);
+    }
+  }
+  return found;
+}
+
 std::vector<const TableEntry*> Table::entries() const {
   std::vector<const TableEntry*> all;
   for (const auto& [conditions, section] : sections_) {

@@ -1,4 +1,5 @@
-// The schedule table in memory.
+// The schedule table in memory: the result of tuning for each workload, filed by the device, thread count and
+// cache mode that it was measured with.
 #pragma once
 
 #include "core/function_ref.h"
@@ -55,6 +56,12 @@ class Table {
   // order of conditions, and under each the nearest few.
   bool offer_neighbours(const Conditions& conditions, const std::string& workload,
                         FunctionRef<bool(const TableEntry&)> take) const;
+
+  // The entries that may serve under `conditions`, for sizes from `least` to `largest`. Nothing if the index
+  // can't tell which those are.
+  std::optional<std::vector<const TableEntry*>> between(const Conditions& conditions,
+                                                        const std::string& least,
+                                                        const std::string& largest) const;
 
   bool is_empty() const { return sections_.empty(); }
 

@@ -1,4 +1,4 @@
-// Comparing and joining tables.
+// The differences between two tables, and the merging of one into another: `table diff` and `table merge`.
 #pragma once
 
 #include "core/function_ref.h"

@@ -1,7 +1,8 @@
-// Where the results of a network's nodes lie, so that those which are never alive together share memory.
+// Places the results of a sequence's nodes in one block of memory. Two results share a place if the first
+// has had its last reader before the second is written.
 #pragma once
 
-#include "schedules/network/network.h"
+#include "schedules/dispatch/sequence/node.h"
 
 namespace temper::inline schedules {
 

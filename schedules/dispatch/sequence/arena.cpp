@@ -1,4 +1,4 @@
-#include "schedules/network/arena.h"
+#include "schedules/dispatch/sequence/arena.h"
 
 #include <algorithm>
 
