@@ -39,6 +39,11 @@ TuneResult tune_here(TuneRequest request, const ProgressCallback& progress) {
 
 TuneResult tune(const TuneRequest& request, const ProgressCallback& progress) {
   request.shards.check();
+  if (request.refresh) {
+    if (!request.sources.empty())
+      reject("a refresh takes its workloads from the table, and not from sources");
+    request.shards.refuse("a refresh runs in one process");
+  }
   make_search({}, {request.search});  // Rejects an unknown name.
   TuneRequest own = request;
   if (own.store.empty()) own.store = default_store;

@@ -16,12 +16,9 @@ class ProgressLine {
 
   operator ProgressCallback();  // It refers to this object.
 
-  void show(double fraction, const std::string& text);
-
-  // A line that stays.
-  void note(const std::string& text);
-
  private:
+  void show(double fraction, const std::string& text);
+  void note(const std::string& text);
   void clear();
 
   bool on_terminal_;

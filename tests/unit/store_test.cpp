@@ -23,7 +23,7 @@ TEST(Store, KeepsTrialsByBuildAndConditions) {
   EXPECT_EQ(std::tuple(trials[0].version, trials[0].outcome.seconds, trials[0].elapsed_seconds),
             std::tuple(3, 0.5, 2.0));
   EXPECT_EQ(trials[1].outcome.text(), "timed out: slow");
-  EXPECT_EQ(store.latest_finals(key).value_or(StoredFinals()).scope, "new");
+  EXPECT_EQ(store.latest_finals(key).value_or(StoredFinals()).fingerprint, "new");
   EXPECT_THAT(store.problems(store.context().id), ElementsAre(key));
   EXPECT_TRUE(TrialStore(folder / "db", "b", with_threads(2)).trials(key).empty());
   EXPECT_TRUE(TrialStore(folder / "db", "a", with_threads(1)).trials(key).empty());

@@ -52,5 +52,13 @@ TEST(TuneCall, StopsWhenItsTokenAsks) {
   EXPECT_EQ(result.problems.at(0).status, TuneStatus::untuned);
 }
 
+TEST(TuneCall, RejectsARequestThatContradictsItself) {
+  const TemporaryFolder folder;
+  TuneRequest request = small_request(folder);
+  request.refresh = true;
+  EXPECT_THAT(rejection([&] { tune(request); }), HasSubstr("not from sources"));
+  EXPECT_FALSE(exists(folder / "store.db"));
+}
+
 }  // namespace
 }  // namespace temper::testing

@@ -250,7 +250,7 @@ TEST_F(Tuner, TrialsAreRankedWithTheirDriftAndStoredWithout) {
   TaskSearch search(tasks_.front().problem->variants(),
                     [](const Variant&) { return SearchOptions{"random"}; });
   for (const Trial& trial : TrialStore(folder_ / "db", "build", {}).trials("a")) search.record(trial);
-  EXPECT_EQ(search.ranked(Pool::all).front()->outcome.seconds, 4e-3);
+  EXPECT_EQ(search.ranked(Among::all).front()->outcome.seconds, 4e-3);
 }
 
 TEST_F(Tuner, TheBudgetIsHardAndGoesWhereCountTimesTimePays) {

@@ -46,20 +46,20 @@ struct Finalist {
   double score() const { return measure::median(log_ratios); }
 };
 
-const measure::Trial* passed_incumbent(const FinalsSetting& setting, Pool pool) {
+const measure::Trial* passed_incumbent(const FinalsSetting& setting, Among among) {
   if (!setting.incumbent) return nullptr;
   const Ranking& ranking = *setting.incumbent;
-  const measure::Trial* trial =
-      setting.job.find((pool == Pool::own ? ranking.own.value_or(ranking.winner) : ranking.winner).candidate);
+  const measure::Trial* trial = setting.search.find(
+      (among == Among::own ? ranking.own.value_or(ranking.winner) : ranking.winner).candidate);
   if (trial == nullptr || !trial->outcome.ok()) return nullptr;
-  return pool == Pool::own && setting.job.variant_of(trial->candidate).is_extern ? nullptr : trial;
+  return among == Among::own && setting.search.variant_of(trial->candidate).is_extern ? nullptr : trial;
 }
 
-// The finals among one pool of implementations.
-class PoolFinals {
+// The finals among all the implementations, or among temper's own.
+class FinalsAmong {
  public:
-  PoolFinals(const FinalsSetting& setting, Pool pool, const measure::Trial& baseline)
-      : setting_(setting), pool_(pool), baseline_(baseline), incumbent_(passed_incumbent(setting, pool)) {}
+  FinalsAmong(const FinalsSetting& setting, Among among, const measure::Trial& baseline)
+      : setting_(setting), among_(among), baseline_(baseline), incumbent_(passed_incumbent(setting, among)) {}
 
   Finals run() {
     Finals finals = decide();
@@ -100,11 +100,11 @@ class PoolFinals {
 
   // Who wins when timing can't tell: the incumbent, then the baseline, then the higher plevel.
   std::tuple<bool, bool, int> precedence(const measure::Trial& trial) const {
-    return {&trial == incumbent_, &trial == &baseline_, setting_.job.variant_of(trial.candidate).plevel};
+    return {&trial == incumbent_, &trial == &baseline_, setting_.search.variant_of(trial.candidate).plevel};
   }
 
   std::vector<Finalist> finalists() const {
-    const std::vector<const measure::Trial*> ranked = setting_.job.ranked(pool_);
+    const std::vector<const measure::Trial*> ranked = setting_.search.ranked(among_);
     const double best = ranked.front()->outcome.score();
     const double for_race =
         setting_.allowance() -
@@ -193,20 +193,20 @@ class PoolFinals {
   }
 
   const FinalsSetting& setting_;
-  Pool pool_;
+  Among among_;
   const measure::Trial& baseline_;
   const measure::Trial* incumbent_;
   mutable int64_t races_ = 0;
   mutable int64_t races_under_load_ = 0;
 };
 
-std::optional<Finals> run_pool_finals(const FinalsSetting& setting, Pool pool) {
+std::optional<Finals> run_finals_among(const FinalsSetting& setting, Among among) {
   constexpr int max_attempts = 8;
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
-    const measure::Trial* baseline = setting.job.baseline(pool);
+    const measure::Trial* baseline = setting.search.baseline(among);
     if (baseline == nullptr) break;
     try {
-      return PoolFinals(setting, pool, *baseline).run();
+      return FinalsAmong(setting, among, *baseline).run();
     } catch (const Disqualified&) {
       continue;
     }
@@ -214,34 +214,34 @@ std::optional<Finals> run_pool_finals(const FinalsSetting& setting, Pool pool) {
   return std::nullopt;
 }
 
-void add_unraced_own(const TaskSearch& job, const measure::Trial* incumbent, Ranking& ranking) {
-  const measure::Trial* own = incumbent != nullptr ? incumbent : job.baseline(Pool::own);
-  if (own != nullptr && job.variant_of(ranking.winner.candidate).is_extern) ranking.own = timed_once(*own);
+void add_unraced_own(const TaskSearch& search, const measure::Trial* incumbent, Ranking& ranking) {
+  const measure::Trial* own = incumbent != nullptr ? incumbent : search.baseline(Among::own);
+  if (own != nullptr && search.variant_of(ranking.winner.candidate).is_extern) ranking.own = timed_once(*own);
 }
 
 }  // namespace
 
 std::optional<Finals> run_finals(const FinalsSetting& setting) {
-  std::optional<Finals> finals = run_pool_finals(setting, Pool::all);
-  if (!finals || !setting.job.variant_of(finals->ranking.winner.candidate).is_extern) return finals;
+  std::optional<Finals> finals = run_finals_among(setting, Among::all);
+  if (!finals || !setting.search.variant_of(finals->ranking.winner.candidate).is_extern) return finals;
   try {
-    if (const auto own = run_pool_finals(setting, Pool::own)) finals->ranking.own = own->ranking.winner;
+    if (const auto own = run_finals_among(setting, Among::own)) finals->ranking.own = own->ranking.winner;
   } catch (const measure::OutOfTime&) {
-    add_unraced_own(setting.job, passed_incumbent(setting, Pool::own), finals->ranking);
+    add_unraced_own(setting.search, passed_incumbent(setting, Among::own), finals->ranking);
   }
   return finals;
 }
 
-Ranking unraced_ranking(const TaskSearch& job, const measure::Trial& baseline) {
+Ranking unraced_ranking(const TaskSearch& search, const measure::Trial& baseline) {
   Ranking ranking{timed_once(baseline), timed_once(baseline)};
-  add_unraced_own(job, nullptr, ranking);
+  add_unraced_own(search, nullptr, ranking);
   return ranking;
 }
 
-FinalsCost finals_cost(const measure::Problem& problem, const TaskSearch& job) {
-  const measure::Trial* baseline = job.baseline(Pool::all);
+FinalsCost finals_cost(const measure::Problem& problem, const TaskSearch& search) {
+  const measure::Trial* baseline = search.baseline(Among::all);
   if (baseline == nullptr) return {};
-  const double best = job.best_seconds();
+  const double best = search.best_seconds();
   const double sample = sample_cost(problem, baseline->outcome.seconds, best);
   const double hard_inputs = problem.guess().hard_inputs_seconds;
   return {.least = race_cost(4, best) + challenge_looks.front() * sample + hard_inputs,

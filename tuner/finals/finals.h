@@ -12,7 +12,7 @@ namespace temper::tuner {
 
 struct FinalsSetting {
   const measure::Problem& problem;
-  TaskSearch& job;
+  TaskSearch& search;
   measure::Runner& runner;
   std::optional<Ranking> incumbent;  // Its winners stay unless something is measurably faster.
   // What is left of this problem's share of the time. It decides how wide the race is and when sampling
@@ -32,7 +32,7 @@ struct Finals {
 std::optional<Finals> run_finals(const FinalsSetting& setting);
 
 // The baseline as the winner, on the strength of its one trial.
-Ranking unraced_ranking(const TaskSearch& job, const measure::Trial& baseline);
+Ranking unraced_ranking(const TaskSearch& search, const measure::Trial& baseline);
 
 // Guesses at the time that the finals take: the least that can confirm a win, and all that they could use.
 struct FinalsCost {
@@ -40,6 +40,6 @@ struct FinalsCost {
   double most = 0;
 };
 
-FinalsCost finals_cost(const measure::Problem& problem, const TaskSearch& job);
+FinalsCost finals_cost(const measure::Problem& problem, const TaskSearch& search);
 
 }  // namespace temper::tuner

@@ -67,11 +67,11 @@ Description SpaceModel::describe(const Places& places) const {
 
 Surrogate::Surrogate(SpaceModel& model, std::span<const Tried> ranked)
     : model_(model), process_(examples_of(model, ranked), model.hyperparameters) {
-  std::vector<Places> leaders;
+  std::vector<Places> fastest;
   for (const Tried& tried : ranked.first(std::min<size_t>(ranked.size(), 5))) {
-    if (tried.seconds) leaders.push_back(tried.places);
+    if (tried.seconds) fastest.push_back(tried.places);
   }
-  best_ = std::ranges::max(predict(leaders), {}, &Prediction::mean).mean;
+  best_ = std::ranges::max(predict(fastest), {}, &Prediction::mean).mean;
 }
 
 std::vector<Prediction> Surrogate::predict(std::span<const Places> points) const {

@@ -109,15 +109,15 @@ void TrialStore::add(const std::string& problem, const measure::Trial& trial, ui
 
 void TrialStore::add(const std::string& problem, const StoredFinals& finals) {
   database_.run("INSERT INTO finals (context, workload, scope, ranking) VALUES (?, ?, ?, ?)",
-                {context_.id, problem, finals.scope, Json(finals.ranking).dump()});
+                {context_.id, problem, finals.fingerprint, Json(finals.ranking).dump()});
 }
 
-void TrialStore::mark_under_load(const std::string& problem, std::string_view scope_suffix) {
+void TrialStore::mark_under_load(const std::string& problem, std::string_view fingerprint_suffix) {
   database_.run("UPDATE trials SET under_load = 1 WHERE context = ? AND workload = ? AND status = 'ok'",
                 {context_.id, problem});
   database_.run(
       "UPDATE finals SET scope = scope || ?1 WHERE context = ?2 AND workload = ?3 AND NOT instr(scope, ?1)",
-      {std::string(scope_suffix), context_.id, problem});
+      {std::string(fingerprint_suffix), context_.id, problem});
 }
 
 std::vector<StoredContext> TrialStore::contexts() const {

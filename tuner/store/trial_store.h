@@ -15,7 +15,7 @@ std::string build_fingerprint();
 
 // The conclusion of one problem's finals.
 struct StoredFinals {
-  std::string scope;  // Stands for the candidates and trials that it was drawn from.
+  std::string fingerprint;  // Of the candidates and trials that it was drawn from. Its column is `scope`.
   Ranking ranking;
 };
 
@@ -41,7 +41,7 @@ class TrialStore {
   void add(const std::string& problem, const StoredFinals& finals);
 
   // Notes that the problem's trials and finals so far have turned out to be from a busy machine.
-  void mark_under_load(const std::string& problem, std::string_view scope_suffix);
+  void mark_under_load(const std::string& problem, std::string_view fingerprint_suffix);
 
   const StoredContext& context() const { return context_; }
   std::vector<StoredContext> contexts() const;

@@ -7,7 +7,8 @@
 
 namespace temper::tuner {
 
-// Follows the scope of finals that were held under load. No search has such a scope, so they are held again.
+// Follows the fingerprint of finals that were held under load. No search has such a fingerprint, so they are
+// held again.
 constexpr std::string_view under_load_suffix = "; under load";
 
 // Leaves out the trials that load may have slowed or timed out. One among quiet neighbours stays, since even

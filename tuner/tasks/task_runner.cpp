@@ -45,7 +45,7 @@ void TaskRunner::hold_finals(TaskState& state, double end) {
   const Ranking* standing = state.standing_ranking();
   const std::optional<Finals> finals = run_finals(
       {.problem = *state.task->problem,
-       .job = *state.search,
+       .search = *state.search,
        .runner = runner_,
        .incumbent = standing != nullptr ? std::optional(*standing) : std::nullopt,
        .allowance = [&] { return std::min(end - budget_.elapsed(), budget_.left()); },
@@ -58,10 +58,10 @@ void TaskRunner::hold_finals(TaskState& state, double end) {
     state.undecided = finals->ranking;
     return;
   }
-  state.stored = {state.search->scope(), finals->ranking};
+  state.stored = {state.search->fingerprint(), finals->ranking};
   state.has_raced = true;
   StoredFinals stored = *state.stored;
-  if (finals->was_under_load) stored.scope += under_load_suffix;
+  if (finals->was_under_load) stored.fingerprint += under_load_suffix;
   store_.add(state.key, stored);
 }
 

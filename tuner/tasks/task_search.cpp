@@ -123,10 +123,10 @@ const measure::Trial* TaskSearch::find(const Candidate& candidate) const {
   return found == positions_.end() ? nullptr : &trials_[found->second];
 }
 
-std::vector<const measure::Trial*> TaskSearch::ranked(Pool pool) const {
+std::vector<const measure::Trial*> TaskSearch::ranked(Among among) const {
   std::vector<const measure::Trial*> passed;
   for (const measure::Trial& trial : trials_) {
-    if (trial.outcome.ok() && (pool == Pool::all || !variant_of(trial.candidate).is_extern))
+    if (trial.outcome.ok() && (among == Among::all || !variant_of(trial.candidate).is_extern))
       passed.push_back(&trial);
   }
   std::ranges::stable_sort(passed, {}, [](const measure::Trial* trial) { return trial->outcome.score(); });
@@ -143,17 +143,17 @@ double TaskSearch::spent_seconds() const {
   return seconds;
 }
 
-const measure::Trial* TaskSearch::baseline(Pool pool) const {
+const measure::Trial* TaskSearch::baseline(Among among) const {
   for (const ImplementationSearch& impl : implementations_) {
-    if (pool == Pool::own && impl.variant.is_extern) continue;
+    if (among == Among::own && impl.variant.is_extern) continue;
     const measure::Trial* trial = find(impl.variant.default_candidate());
     if (trial == nullptr || trial->outcome.ok()) return trial;
   }
-  const std::vector<const measure::Trial*> passed = ranked(pool);
+  const std::vector<const measure::Trial*> passed = ranked(among);
   return passed.empty() ? nullptr : passed.front();
 }
 
-std::string TaskSearch::scope() const {
+std::string TaskSearch::fingerprint() const {
   double seconds = 0;
   for (const measure::Trial& trial : trials_) seconds += trial.outcome.seconds;
   std::string text = fmt::format("{} summing to {} s", counted(std::ssize(trials_), "trial"), seconds);

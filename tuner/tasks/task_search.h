@@ -12,8 +12,8 @@
 
 namespace temper::tuner {
 
-// Which implementations a question is about.
-enum class Pool : uint8_t { all, own };
+// All of a task's implementations, or only temper's own, which call no library.
+enum class Among : uint8_t { all, own };
 
 class TaskSearch {
  public:
@@ -46,7 +46,7 @@ class TaskSearch {
   const std::deque<measure::Trial>& trials() const { return trials_; }
 
   // The trials that passed, fastest first.
-  std::vector<const measure::Trial*> ranked(Pool pool) const;
+  std::vector<const measure::Trial*> ranked(Among among) const;
   double best_seconds() const;  // The least score, to plan by.
   double spent_seconds() const;
 
@@ -55,11 +55,11 @@ class TaskSearch {
 
   // What a winner has to beat: the plevel choice, or if that failed the next default that passed, or else any
   // candidate that did. Null if there is none, or a default before it is still untried.
-  const measure::Trial* baseline(Pool pool) const;
+  const measure::Trial* baseline(Among among) const;
 
   // What finals are stored under, to tell whether they are up to date. It changes when a trial is added or
   // the variants differ.
-  std::string scope() const;
+  std::string fingerprint() const;
 
  private:
   struct ImplementationSearch {

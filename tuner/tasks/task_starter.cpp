@@ -10,7 +10,7 @@ namespace temper::tuner {
 void TaskStarter::start(TaskState& state, double most_review_seconds) {
   related_trials_.note(state.key);
   if (state.resumes) state.stored = store_.latest_finals(state.key);
-  state.finals_were_under_load = state.stored && state.stored->scope.ends_with(under_load_suffix);
+  state.finals_were_under_load = state.stored && state.stored->fingerprint.ends_with(under_load_suffix);
   start_search(state, state.resumes ? store_.trials(state.key) : std::vector<measure::Trial>());
   const measure::Trial* baseline = state.baseline();
   state.trusts_store = baseline == nullptr || baseline->elapsed_seconds > most_review_seconds;

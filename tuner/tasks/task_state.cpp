@@ -52,7 +52,7 @@ bool TaskState::runs_today(const Candidate& candidate) const {
 
 bool TaskState::needs_finals() const {
   if (baseline() == nullptr) return false;
-  if (!stored || stored->scope != search->scope() || !can_stand(stored->ranking)) return true;
+  if (!stored || stored->fingerprint != search->fingerprint() || !can_stand(stored->ranking)) return true;
   return standing_ranking()->winner.candidate != stored->ranking.winner.candidate;
 }
 

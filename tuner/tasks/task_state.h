@@ -42,7 +42,7 @@ struct TaskState {
   double gain_a_second() const;
 
   const measure::Trial* baseline() const {
-    return search && failure.empty() ? search->baseline(Pool::all) : nullptr;
+    return search && failure.empty() ? search->baseline(Among::all) : nullptr;
   }
 
   measure::ReferenceTiming reference_timing() const;

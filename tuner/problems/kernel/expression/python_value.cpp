@@ -11,8 +11,8 @@ using SharedList = std::shared_ptr<const List>;
 using Operands = std::span<const PythonValue>;
 
 template <class Kind>
-bool is(const PythonValue& datum) {
-  return std::holds_alternative<Kind>(datum.held);
+bool is(const PythonValue& value) {
+  return std::holds_alternative<Kind>(value.held);
 }
 
 PythonValue truth(bool holds) { return {int64_t{holds}}; }
