@@ -33,8 +33,12 @@ Families builtin_families() {
   return all;
 }
 
+void add_builtin_ops(OpTable& ops) {
+  for (const FamilyFolder& folder : family_folders) folder.add_ops(ops);
+}
+
 void add_builtins(Registry& registry) {
-  for (const FamilyFolder& folder : family_folders) folder.add_ops(registry.ops());
+  add_builtin_ops(registry.ops());
   for (Family& family : builtin_families()) {
     GenericFunction<Strategy>& function = registry.strategy(family.name);
     function.set_default([&] { return only(family.generic(generic_provider())); });

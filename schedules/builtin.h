@@ -9,6 +9,7 @@ namespace temper::inline schedules {
 // Registers their ops and strategies.
 void add_builtins(Registry& registry);
 
+void add_builtin_ops(OpTable& ops);
 Families builtin_families();
 
 }  // namespace temper::inline schedules

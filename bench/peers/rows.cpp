@@ -56,9 +56,9 @@ class PeerRowsBuilder {
 
   void add_peer(const Peer& peer) {
     constexpr std::array sources{"", "library", "baseline", "ceiling"};
-    PeerRow& added = add({peer.name, peer.shots.front()}, sources.at(static_cast<size_t>(peer.role)));
+    PeerRow& added = add({peer.name, peer.settings.front()}, sources.at(static_cast<size_t>(peer.role)));
     added.role = peer.role;
-    added.other_settings.assign(peer.shots.begin() + 1, peer.shots.end());
+    added.other_settings.assign(peer.settings.begin() + 1, peer.settings.end());
   }
 
   PeerRows rows;

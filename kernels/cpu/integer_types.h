@@ -1,3 +1,4 @@
+// Picks the C++ type of an integer dtype, for the kernels that compute on integers and not in f32.
 #pragma once
 
 #include "core/tensor/dtype.h"

@@ -1,3 +1,5 @@
+// The one parallel loop of the CPU kernels. oneTBB's headers stay behind it, so an exported project that uses
+// one thread needs no oneTBB.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,8 @@
+// What every CPU kernel's driver starts from: the memory of a call, and the layout of its scratch space.
+//
+// A kernel is a class. Its constructor works out all that it can from the shapes and knobs, `workspace_bytes`
+// says how much scratch space a call needs, and `operator()` runs one. A call allocates nothing and changes
+// no member, so several threads may make calls at once.
 #pragma once
 
 #include "core/arithmetic.h"

@@ -1,4 +1,5 @@
-// device/team.cuh
+// The host's side of device/team.cuh, in which a team of threads shares one line: how a block is cut into
+// teams.
 #pragma once
 
 #include <algorithm>

@@ -47,9 +47,9 @@ Space map_space(const Workload& workload, const gpu::Traits& traits) {
 
 Space transpose_space(const Workload& workload, const gpu::Traits& traits) {
   Space space{.knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")}};
-  if (turns_its_input(workload, {})) return space;  // `list` asks for the knobs on any op's example.
+  if (transposes_last_axis(workload, {})) return space;  // `list` asks for the knobs on any op's example.
   const auto view = std::get<ViewShape>(movement_shape(workload.anchor()));
-  const gpu::Turned axes = gpu::turned_axes(view).value();
+  const gpu::TransposedAxes axes = gpu::transposed_axes(view).value();
   const int64_t rows = view.output[axes.rows];
   const int64_t columns = view.output[axes.columns];
   const int64_t size = size_of(workload.anchor().inputs[0].dtype);
@@ -99,10 +99,10 @@ Implementation gpu_transpose() {
        }});
 }
 
-Obstacle turns_its_input(const Workload& workload, const Target& /*target*/) {
+Obstacle transposes_last_axis(const Workload& workload, const Target& /*target*/) {
   const Stage& anchor = workload.anchor();
   if (anchor.op->view && !is_one_program(workload) &&
-      gpu::turned_axes(std::get<ViewShape>(movement_shape(anchor))))
+      gpu::transposed_axes(std::get<ViewShape>(movement_shape(anchor))))
     return std::nullopt;
   return "needs a transpose that moves the last axis, with both axes at least 8 long";
 }

@@ -29,6 +29,6 @@ ResizeShape resize_shape(const Stage& stage);
 Implementation cpu_injective(const KernelProvider& provider);
 Implementation gpu_injective();
 Implementation gpu_transpose();
-Obstacle turns_its_input(const Workload& workload, const Target& target);
+Obstacle transposes_last_axis(const Workload& workload, const Target& target);
 
 }  // namespace temper::inline schedules

@@ -6,7 +6,7 @@ namespace {
 Strategy injective_on_gpu() {
   Strategy strategy;
   strategy.add(gpu_injective(), {.plevel = 10});
-  strategy.when(turns_its_input).add(gpu_transpose(), {.plevel = 15});
+  strategy.when(transposes_last_axis).add(gpu_transpose(), {.plevel = 15});
   return strategy;
 }
 

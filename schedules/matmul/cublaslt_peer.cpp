@@ -90,10 +90,10 @@ void add_cublaslt_peer(PeerList& list) {
   }
   const std::optional<FusedGemm> fused = fused_gemm_of(workload);
   if (!fused) return;
-  std::vector<Knobs> shots(blas::cublaslt_algorithms);
-  for (int64_t i = 0; i < blas::cublaslt_algorithms; ++i) shots[i].set("algorithm", i);
+  std::vector<Knobs> settings(blas::cublaslt_algorithms);
+  for (int64_t i = 0; i < blas::cublaslt_algorithms; ++i) settings[i].set("algorithm", i);
   list.peers.push_back(
-      {"cublaslt:matmul", Role::library, shots, [&target, fused](const Knobs& knobs, Constants&) {
+      {"cublaslt:matmul", Role::library, settings, [&target, fused](const Knobs& knobs, Constants&) {
          return prepare_fused_gemm(*fused, *target.gpu, knobs.integer("algorithm"));
        }});
 }

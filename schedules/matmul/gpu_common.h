@@ -1,4 +1,4 @@
-// What the schedules of matrix products have in common.
+// What the GPU schedules of matrix products have in common, above all the cutting of K among blocks.
 #pragma once
 
 #include "kernels/gpu/matmul/matmul.h"

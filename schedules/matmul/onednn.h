@@ -1,5 +1,6 @@
-// oneDNN's three ways to a matrix product, each with its weights packed as it likes. They serve an extern,
-// and the peers.
+// A matrix product through one of oneDNN's primitives (conv, matmul or inner_product), with its weights
+// packed as that likes and the fused ops as post-ops. The extern `onednn.primitive` and the peers both use
+// it.
 #pragma once
 
 #include "kernels/extern/onednn/sequence.h"

@@ -57,14 +57,14 @@ Peer f32_peer(const Registry& registry, const Workload& workload, const Target& 
       find_alternatives(registry, with_f32_weights(workload), target, {.no_extern = true});
   std::erase_if(alternatives,
                 [](const Alternative& alternative) { return alternative.obstacle.has_value(); });
-  std::vector<Knobs> shots;
-  shots.reserve(alternatives.size());
-  for (const Alternative& alternative : alternatives) shots.push_back({{"impl", alternative.name()}});
-  return {"temper:f32", Role::baseline, shots, [&, alternatives](const Knobs& knobs, Constants& constants) {
-            return prepare_f32(workload,
-                               *std::ranges::find(alternatives, knobs.word("impl"), &Alternative::name),
-                               target, constants);
-          }};
+  std::vector<Knobs> settings;
+  settings.reserve(alternatives.size());
+  for (const Alternative& alternative : alternatives) settings.push_back({{"impl", alternative.name()}});
+  return {
+      "temper:f32", Role::baseline, settings, [&, alternatives](const Knobs& knobs, Constants& constants) {
+        return prepare_f32(workload, *std::ranges::find(alternatives, knobs.word("impl"), &Alternative::name),
+                           target, constants);
+      }};
 }
 
 void add_onednn_products(PeerList& list) {

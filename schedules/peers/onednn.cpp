@@ -29,8 +29,8 @@ bool suits_onednn(const PeerList& list) { return list.suits_cpu_libraries && one
 
 void add_onednn_peer(PeerList& list, const std::string& name,
                      const std::function<void(Sequence&, const Knobs&)>& build,
-                     const std::vector<Knobs>& shots) {
-  list.peers.push_back({"onednn:" + name, Role::library, on_one_and_all(list.target, shots),
+                     const std::vector<Knobs>& settings) {
+  list.peers.push_back({"onednn:" + name, Role::library, on_one_and_all(list.target, settings),
                         [build](const Knobs& knobs, Constants&) {
                           Sequence sequence(static_cast<int>(knobs.integer(threads_knob)));
                           build(sequence, knobs);
@@ -43,7 +43,7 @@ void add_direct(Sequence& sequence, const onednn::Primitive& primitive, std::map
   sequence.add(primitive, std::move(places));
 }
 
-std::vector<Knobs> layout_shots(const Shape& sizes, bool channels_last) {
+std::vector<Knobs> layout_settings(const Shape& sizes, bool channels_last) {
   if (channels_last || sizes.size() != 4) return {{{"layout", "given"}}};
   return {{{"layout", "given"}}, {{"layout", "blocked"}}, {{"layout", "NHWC"}}};
 }

@@ -18,21 +18,22 @@ bool reads_everything(const Workload& workload) {
 }
 
 Peer memory_peer(const Workload& workload, const Target& target) {
-  std::vector<Knobs> shots;
+  std::vector<Knobs> settings;
   for (const int64_t lockstep : {0, 1}) {
     for (const int64_t streams : {1, 4}) {
       for (const int64_t prefetch : {0, 1024})
-        shots.push_back({{"lockstep", lockstep}, {"streams", streams}, {"prefetch", prefetch}});
+        settings.push_back({{"lockstep", lockstep}, {"streams", streams}, {"prefetch", prefetch}});
     }
   }
   if (8 * static_cast<double>(workload.output().bytes()) > workload.cost().bytes)
-    shots.push_back({{"lockstep", 0}, {"streams", 1}, {"prefetch", 1024}, {"store", "bypass"}});
+    settings.push_back({{"lockstep", 0}, {"streams", 1}, {"prefetch", 1024}, {"store", "bypass"}});
   // Eight streams leave room for only two inputs, so one must be nearly all the traffic.
   if (std::ranges::any_of(workload.inputs(), [&](const TensorType& input) {
         return 8 * static_cast<double>(input.bytes()) > 7 * workload.cost().bytes;
       }))
-    shots.push_back({{"lockstep", 0}, {"streams", 8}, {"prefetch", 512}});
-  return {memory_ceiling, Role::ceiling, on_one_and_all(target, shots), [&](const Knobs& knobs, Constants&) {
+    settings.push_back({{"lockstep", 0}, {"streams", 8}, {"prefetch", 512}});
+  return {memory_ceiling, Role::ceiling, on_one_and_all(target, settings),
+          [&](const Knobs& knobs, Constants&) {
             Shape bytes;
             for (const TensorType& input : workload.inputs())
               bytes.push_back(input.elements() * size_of(input.dtype));
@@ -48,13 +49,13 @@ Peer memory_peer(const Workload& workload, const Target& target) {
 
 }  // namespace
 
-std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& shots) {
+std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& settings) {
   std::vector<Knobs> all;
-  for (Knobs shot : shots) {
-    shot.set(threads_knob, target.threads);
-    all.push_back(shot);
-    shot.set(threads_knob, 1);
-    if (target.threads > 1) all.push_back(shot);
+  for (Knobs setting : settings) {
+    setting.set(threads_knob, target.threads);
+    all.push_back(setting);
+    setting.set(threads_knob, 1);
+    if (target.threads > 1) all.push_back(setting);
   }
   return all;
 }

@@ -19,7 +19,7 @@ enum class Role : uint8_t {
 struct Peer {
   std::string name;  // With a colon, which no implementation's has.
   Role role;
-  std::vector<Knobs> shots;  // The fastest of them counts.
+  std::vector<Knobs> settings;  // The fastest of them counts.
   std::function<Plan(const Knobs&, Constants&)> prepare;
 };
 
@@ -32,8 +32,8 @@ Peers find_peers(const Registry& registry, const Workload& workload, const Targe
 
 constexpr const char* memory_ceiling = "ceiling:memory";
 
-// Each of the shots, on one thread and on all.
-std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& shots = {{}});
+// Each of the settings, on one thread and on all.
+std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& settings = {{}});
 
 // Whether it is one pass over f32 tensors that are not empty, with nothing before its anchor.
 bool suits_libraries(const Workload& workload);

@@ -35,7 +35,7 @@ void add_onednn_pooling(PeerList& list, const PoolShape& shape) {
                        return onednn::pooling(kind, x, y, window);
                      });
       },
-      layout_shots(from, channels_last));
+      layout_settings(from, channels_last));
 }
 
 void add_pool_peers(PeerList& list) {

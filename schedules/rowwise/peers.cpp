@@ -50,7 +50,7 @@ void add_onednn_lrn(PeerList& list) {
         add_on_image(sequence, knobs, sizes, sizes, false,
                      [&](const onednn::Layout& x, const onednn::Layout&) { return onednn::lrn(x, lrn); });
       },
-      layout_shots(sizes, false));
+      layout_settings(sizes, false));
 }
 
 }  // namespace

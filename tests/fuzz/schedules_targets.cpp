@@ -1,5 +1,6 @@
 // Suites with their notation, and schedule tables.
 #include "fuzz/targets.h"
+#include "schedules/builtin.h"
 #include "schedules/dispatch/select.h"
 #include "schedules/dispatch/table/table_file.h"
 #include "schedules/network/network.h"
@@ -54,7 +55,7 @@ Strategy strategy_for_tables() {
 const Registry& registry_for_tables() {
   static Registry registry;
   if (static bool is_filled = false; !std::exchange(is_filled, true)) {
-    add_schemas(registry.ops());
+    add_builtin_ops(registry.ops());
     for (const std::string& op : registry.ops().names())
       registry.strategy(registry.ops().find(op)->family).set_default(strategy_for_tables, Replace::yes);
   }

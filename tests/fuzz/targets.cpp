@@ -4,11 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "schedules/injective/injective.h"
-#include "schedules/matmul/matmul.h"
-#include "schedules/pool/pool.h"
-#include "schedules/reduce/reduce.h"
-#include "schedules/rowwise/rowwise.h"
+#include "schedules/builtin.h"
 
 namespace temper::fuzz {
 namespace {
@@ -60,15 +56,9 @@ FuzzTarget find_target(std::string_view name) {
   reject("{}", unknown_name("parser", name, names_of(named_targets)));
 }
 
-void add_schemas(OpTable& ops) {
-  for (const auto add : {add_matmul_ops, add_rowwise_ops, add_pool_ops, add_reduce_ops, add_injective_ops}) {
-    add(ops);
-  }
-}
-
 const OpTable& schemas() {
   static OpTable ops;
-  if (static bool is_filled = false; !std::exchange(is_filled, true)) add_schemas(ops);
+  if (static bool is_filled = false; !std::exchange(is_filled, true)) add_builtin_ops(ops);
   return ops;
 }
 

@@ -26,8 +26,6 @@ void fuzz_records(std::string_view bytes);
 void fuzz_kernel_files(std::string_view bytes);
 void fuzz_results(std::string_view bytes);
 
-// The built-in schemas, without the kernels that `add_builtins` brings.
-void add_schemas(OpTable& ops);
 const OpTable& schemas();
 
 // Writes a file in a folder that this process has to itself, and that is removed when it exits.

@@ -1,3 +1,5 @@
+// Copies rows out of a strided tensor, in any dtype. Chains read views with it, and transposes and slices are
+// made of it.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,5 @@
-// A program over a whole tensor. A call may give one extent: how many elements to compute.
+// The kernel of elementwise ops: it runs one program (kernels/program.h) over a whole tensor, shared among
+// threads. A call may give one extent: how many elements to compute.
 #pragma once
 
 #include "kernels/cpu/tensors.h"

@@ -1,5 +1,6 @@
-// The ops that need a whole line along one axis at a time: softmax, the normalisations, lrn, arg_max,
-// binarize.
+// The driver of the row-wise ops, which need a whole line along one axis at a time: softmax, the
+// normalisations, lrn, arg_max and binarize_pack. It gives blocks of lines to a microkernel, with the fused
+// ops before and after.
 //
 // A call may give two extents: `outer`, and `length` if the output's lines are as long as the input's.
 #pragma once

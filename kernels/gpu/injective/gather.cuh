@@ -1,4 +1,4 @@
-// A source for map.cuh.
+// The gathers' `source` for map.cuh: it reads an output's indices, and fetches the elements that they name.
 namespace temper {
 
 template <int N>

@@ -1,4 +1,5 @@
-// The kernels in which each output is worked out on its own: injective/map.cuh, with each of its sources.
+// Writes the source of the kernels in which each output is worked out on its own. map.cuh is the loop, and
+// each op gives it a function, `source`, that fetches the inputs of a few outputs.
 #pragma once
 
 #include "kernels/gpu/source_writer.h"

@@ -6,7 +6,7 @@
 
 namespace temper::gpu::inline codegen {
 
-std::optional<Turned> turned_axes(const ViewShape& view) {
+std::optional<TransposedAxes> transposed_axes(const ViewShape& view) {
   constexpr int64_t least_side = 8;
   std::optional<size_t> rows;
   size_t columns = 0;
@@ -17,12 +17,12 @@ std::optional<Turned> turned_axes(const ViewShape& view) {
   }
   if (!rows || rows == columns || std::min(view.output[*rows], view.output[columns]) < least_side)
     return std::nullopt;
-  return Turned{*rows, columns};
+  return TransposedAxes{*rows, columns};
 }
 
 Source transpose(const Platform& platform, const ViewShape& view, const Program& after,
                  TransposeKnobs knobs) {
-  const Turned axes = turned_axes(view).value();
+  const TransposedAxes axes = transposed_axes(view).value();
   const int64_t rows = view.output[axes.rows];
   const int64_t columns = view.output[axes.columns];
   const Shape output_strides = TensorType{view.output}.element_strides();

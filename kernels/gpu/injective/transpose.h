@@ -1,4 +1,5 @@
-// injective/transpose.cuh
+// Writes the source of a transpose that moves the last axis, which goes through shared memory
+// (transpose.cuh).
 #pragma once
 
 #include "kernels/gpu/source_writer.h"
@@ -7,11 +8,11 @@
 namespace temper::gpu::inline codegen {
 
 // The axis along which the input is contiguous, and the output's last, if they differ and are worth a tile.
-struct Turned {
+struct TransposedAxes {
   size_t rows;
   size_t columns;
 };
-std::optional<Turned> turned_axes(const ViewShape& view);
+std::optional<TransposedAxes> transposed_axes(const ViewShape& view);
 
 struct TransposeKnobs {
   int64_t threads = 256;

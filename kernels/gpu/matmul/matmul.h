@@ -1,4 +1,5 @@
-// The matrix products: matmul/matmul.cuh, and the five kernels on it.
+// Writes the source of the five matrix products, which all build on matmul.cuh. Each has a struct of knobs
+// here, which also tells the schedule what a block will need.
 #pragma once
 
 #include "kernels/gpu/source_writer.h"

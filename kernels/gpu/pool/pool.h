@@ -1,4 +1,5 @@
-// pool/pool.cuh, and for large windows rowwise/lines.cuh.
+// Writes the source of pooling: pool.cuh for small windows, or for large ones rowwise/lines.cuh, with each
+// window as a line to fold.
 #pragma once
 
 #include "kernels/gpu/rowwise/lines.h"

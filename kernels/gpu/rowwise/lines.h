@@ -1,4 +1,5 @@
-// rowwise/lines.cuh
+// Writes the source of the kernel that folds lines of terms (lines.cuh). Softmax, the normalisations,
+// reductions and large pooling windows all use it: each is described as `Lines`.
 #pragma once
 
 #include <functional>

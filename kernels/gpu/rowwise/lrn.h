@@ -1,4 +1,4 @@
-// rowwise/lrn.cuh
+// Writes the source of local response normalisation (lrn.cuh).
 #pragma once
 
 #include "kernels/gpu/source_writer.h"
