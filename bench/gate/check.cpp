@@ -66,7 +66,7 @@ PairOptions pair_options(const CheckRequest& request, int threads, bool compares
   return options;
 }
 
-// Runs both sides in turns. Two tables or two plugins are each run by this binary.
+// Runs both sides alternately. Two tables or two plugins are each run by this binary.
 void check_live(Findings& findings, CheckRequest request, SideKind kind, const Rules& rules, double start,
                 const ProgressCallback& progress) {
   // What this process has loaded by itself, or for --plugin, is no part of either side.

@@ -1,5 +1,5 @@
 // The regression gate as one call: `temper check`. It works out what the two sides are (sides.h), and
-// compares them: two stored runs by their files (stored.h), and anything else by running both in turns
+// compares them: two stored runs by their files (stored.h), and anything else by running both alternately
 // (live/).
 #pragma once
 

@@ -1,3 +1,4 @@
+// The worker's end of protocol.h: the main loop of a process that checks, times or compiles candidates.
 #pragma once
 
 #include "measure/problem.h"

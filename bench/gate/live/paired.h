@@ -8,6 +8,7 @@
 
 namespace temper::gate {
 
+// A benchmark to compare, as a worker is asked for it.
 struct Subject {
   std::string name;
   Message request;  // That opens it.
