@@ -1,6 +1,7 @@
 #include "graph/ir/node_context.h"
 
 #include "core/error.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 

@@ -50,6 +50,18 @@ std::string attribute_text(const Value& value) {
   return value_text(value);
 }
 
+std::string input_as_attribute(ConvertedOp& converted, const NodeContext& node, size_t input) {
+  try {
+    if (node.dtype(input) == DType::f64) return value_text(node.numbers(input));
+    return is_float(node.dtype(input)) ? floats_text(node.numbers(input)) : value_text(node.integers(input));
+  } catch (const CannotInfer& error) {
+    // The shapes of these two don't depend on the value, so any will do.
+    if (converted.op->name != "clip" && converted.op->name != "cum_sum") throw;
+    converted.reason = error.what();
+    return "0";
+  }
+}
+
 ConvertedOp convert_plainly(std::shared_ptr<const OpSchema> op, const NodeContext& node) {
   ConvertedOp converted{.op = std::move(op)};
   for (const auto& [name, attribute] : node.onnx->attributes) {
@@ -62,8 +74,7 @@ ConvertedOp convert_plainly(std::shared_ptr<const OpSchema> op, const NodeContex
       converted.inputs.push_back(&node.tensor(i));
       converted.types.push_back(node.type(i));
     } else if (!moved[i - 1].empty() && node.type(i).elements() > 0) {
-      converted.attributes[moved[i - 1]] =
-          is_float(node.dtype(i)) ? floats_text(node.numbers(i)) : value_text(node.integers(i));
+      converted.attributes[moved[i - 1]] = input_as_attribute(converted, node, i);
     }
   }
   std::erase_if(converted.attributes, [](const auto& attribute) { return attribute.second.empty(); });
@@ -77,8 +88,13 @@ Shape as_rows(const Shape& shape) {
 // A vector is a matrix of one row or column. With a constant matrix on the right, all the rows on the left
 // are one.
 void adapt_matmul(ConvertedOp& converted, const OpTable& ops, const NodeContext& node) {
-  if (converted.inputs.size() > 2) throw CannotInfer("temper's products have no zero points");
-  converted.output = product_shape(node.shape(0), node.shape(1));
+  if (node.onnx->op == "MatMulInteger") converted.attributes["out_dtype"] = "i32";
+  if (converted.inputs.size() > 2) {
+    converted.reason = "temper's products have no zero points";
+    converted.inputs.resize(2);
+    converted.types.resize(2);
+  }
+  converted.output = checked_product(node.shape(0), node.shape(1));
   converted.attributes["transpose_b"] = "false";
   Shape& a = converted.types[0].shape;
   Shape& b = converted.types[1].shape;
@@ -98,7 +114,7 @@ void adapt_gemm(ConvertedOp& converted, const OpTable& ops, const NodeContext& n
   for (const char* name : {"transA", "transB"}) converted.attributes.erase(name);
   converted.attributes["transpose_a"] = value_text(transposes_a);
   converted.attributes["transpose_b"] = value_text(transposes_b);
-  // With a beta of 0, C is not read, so even its infinities leave no trace.
+  // With a beta of 0, C is not read, so even its infinities have no effect.
   const bool has_c = node.has(2) && node.get<double>("beta", 1) != 0;
   if (!has_c) converted.attributes.erase("beta");
   if (!has_c && node.has(2)) {
@@ -116,15 +132,19 @@ void adapt_gemm(ConvertedOp& converted, const OpTable& ops, const NodeContext& n
   if (!node.tensor(1).is_constant) converted.attributes["weights"] = "dynamic";
   if (a.size() == 2) return;
   converted.types[0].shape = as_rows(a);
-  converted.output = a;
-  converted.output->back() = node.shape(1, 2)[transposes_b ? 0 : 1];
+  const Shape& b = node.shape(1, 2);
+  converted.output = checked_product(a, transposes_b ? Shape(b.rbegin(), b.rend()) : b);
 }
 
+// A cast to f32 does not round a value that is being folded, so it stands in for one to a double.
 void adapt_cast(ConvertedOp& converted, const NodeContext& node) {
-  const DType dtype =
-      node.has(1) ? node.dtype(1) : dtype_of_code(node.get<int64_t>("to")).value_or(unsupported_dtype);
-  if (dtype == unsupported_dtype) throw CannotInfer("it casts to a dtype that temper lacks");
-  converted.attributes["to"] = name_of(dtype);
+  const std::optional<DType> dtype = node.has(1) ? node.dtype(1) : dtype_of_code(node.get<int64_t>("to"));
+  const bool is_supported = dtype && dtype != unsupported_dtype;
+  converted.attributes["to"] = name_of(is_supported ? *dtype : DType::f32);
+  if (is_supported) return;
+  converted.output_dtype = unsupported_dtype;
+  // Only a Cast's own attribute tells a double from the other dtypes that temper lacks.
+  if (!dtype || node.has(1)) converted.reason = "it casts to a dtype that temper lacks";
 }
 
 // Older runtimes let a scalar stand for a list of one, and some exported shapes rely on that.
@@ -137,11 +157,15 @@ void adapt_concat(ConvertedOp& converted, const NodeContext& node) {
 
 // Each axis that is repeated is a pair of axes, and the outer one is broadcast.
 void adapt_tile(ConvertedOp& converted, const NodeContext& node) {
-  converted.output = tiled_shape(node);
   const Integers repeats = node.integers(1);
+  Shape& output = converted.output.emplace(node.shape(0));
+  if (repeats.size() != output.size() || node.has(2))
+    reject("repeats is {}, but must have a count for each axis of {}", value_text(repeats),
+           node.type(0).text());
   Shape from{1};
   Shape to{1};
   for (size_t axis = 0; axis < repeats.size(); ++axis) {
+    output[axis] = size_product(output[axis], repeats[axis]);
     if (repeats[axis] != 1) {
       from.insert(from.end(), {1, 1});
       to.insert(to.end(), {repeats[axis], 1});
@@ -155,7 +179,12 @@ void adapt_tile(ConvertedOp& converted, const NodeContext& node) {
     converted.types[0].shape.push_back(from[axis]);
     shape.push_back(to[axis]);
   }
-  converted.attributes["shape"] = value_text(shape);
+  if (!shape.empty()) converted.attributes["shape"] = value_text(shape);
+}
+
+// An attribute can't hold the empty shape, with which an Expand changes nothing.
+void adapt_expand(ConvertedOp& converted, const OpTable& ops) {
+  if (!converted.attributes.contains("shape")) converted.op = ops.find("identity");
 }
 
 // Before opset 11, a missing bound is the end of f32's finite range.
@@ -177,11 +206,25 @@ void adapt_old_broadcast(ConvertedOp& converted, const NodeContext& node) {
   shape.resize(std::max(shape.size(), rank - node.axis(1)), 1);
 }
 
+// The sizes or scales for all of x's axes, from those for the axes that the node names.
+Reals resize_amounts(const NodeContext& node, bool are_sizes) {
+  const Shape& x = node.shape(0, 1);
+  const Reals given = node.has("scales") ? node.get<Reals>("scales")
+                                         : node.numbers(are_sizes         ? 3
+                                                        : node.opset < 11 ? 1
+                                                                          : 2);
+  const Integers axes = axes_or_all(node.get<Integers>("axes", Integers{}), node.type(0));
+  if (given.size() != axes.size()) reject("it has {} sizes or scales for {} axes", given.size(), axes.size());
+  Reals all = are_sizes ? Reals(x.begin(), x.end()) : Reals(x.size(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) all[axes[i]] = given[i];
+  return all;
+}
+
 void adapt_resize(ConvertedOp& converted, const NodeContext& node) {
   const bool are_sizes = converted.attributes.contains("sizes");
   const Reals amounts = resize_amounts(node, are_sizes);
-  // Two values alone would be taken for the height and width of an image.
-  if (amounts.size() != 4) throw CannotInfer("temper's resize takes only images of 4 axes");
+  if (are_sizes && node.get<std::string>("keep_aspect_ratio_policy", "stretch") != "stretch")
+    throw CannotInfer("it keeps the aspect ratio");
   Integers sizes;
   for (const double amount : amounts) sizes.push_back(static_cast<int64_t>(round_to(DType::i64, amount)));
   converted.attributes[are_sizes ? "sizes" : "scales"] = are_sizes ? value_text(sizes) : floats_text(amounts);
@@ -224,10 +267,9 @@ bool has_schema(const Names& known, const std::string& op) {
   return std::ranges::any_of(known, [&](const std::string& ours) { return same_name(ours, name); });
 }
 
-std::vector<ConvertedOp> convert_node(const OpTable& ops, const Names& known, const NodeContext& node) {
+std::vector<ConvertedOp> convert_node(const OpTable& ops, const NodeContext& node) {
   const std::string& op = node.onnx->op;
   const std::string name = temper_name(op);
-  if (!has_schema(known, op)) return {};
   ConvertedOp converted = convert_plainly(ops.find(name), node);
   if (converted.op->family == "softmax") {
     converted.op = ops.find(name, node.opset);
@@ -237,6 +279,7 @@ std::vector<ConvertedOp> convert_node(const OpTable& ops, const Names& known, co
   if (op == "Gemm") adapt_gemm(converted, ops, node);
   if (op == "Concat") adapt_concat(converted, node);
   if (op == "Tile") adapt_tile(converted, node);
+  if (converted.op->name == "expand") adapt_expand(converted, ops);
   if (op == "Clip") adapt_clip(converted, node);
   if (node.opset < 7 && converted.op->steps && converted.types.size() == 2)
     adapt_old_broadcast(converted, node);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/function_ref.h"
 #include "graph/lower/converters.h"
 #include "graph/rewrite/constant_folding.h"
 #include "graph/shapes/shape_functions.h"
@@ -27,54 +28,51 @@ bool is_harmless(const std::string& name, const std::string& value) {
   return settings.contains(name) || settings.contains(name + "=" + value);
 }
 
-// Those that the schema has. Any other is an obstacle.
+// Calls `check`, and gives the message with which it rejects, if it does.
+std::string rejection_by(const OpSchema& op, FunctionRef<void()> check) {
+  try {
+    rejecting_at(op.name, check);
+    return "";
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
+// The attributes that the schema takes. The others give a reason not to run the node, and so does a value
+// that the schema lacks, such as mode=cubic, where no shape depends on it.
 std::vector<Setting> settings_of(const ConvertedOp& converted, std::string& reason) {
+  const OpSchema& op = *converted.op;
   std::vector<Setting> settings;
   for (const auto& [name, value] : converted.attributes) {
-    if (std::ranges::count(converted.op->attributes, name, &Option::name) != 0) {
-      settings.push_back({name, value});
-    } else if (!is_harmless(name, value)) {
-      reason = fmt::format("temper's {} has no attribute {}", converted.op->name, printable(name));
+    const Setting setting{name, value};
+    const auto option = std::ranges::find(op.attributes, name, &Option::name);
+    std::string problem;
+    if (option == op.attributes.end()) {
+      if (is_harmless(name, value)) continue;
+      problem = fmt::format("temper's {} has no attribute {}", op.name, printable(name));
+    } else if (option->kind == Option::Kind::word || option->kind == Option::Kind::real) {
+      problem = rejection_by(op, [&] { parse_options("attribute", {&*option, 1}, {&setting, 1}); });
     }
+    if (problem.empty()) settings.push_back(setting);
+    if (reason.empty()) reason = problem;
   }
   return settings;
 }
 
-// A dtype that the op does not take is an obstacle, but one that it does take stands in, so that the schema
-// still gives the shape and the reference still folds it.
-std::vector<TensorType> accepted_types(const ConvertedOp& converted, std::string& reason) {
-  const Stage probe{.op = converted.op, .inputs = converted.types};
-  const auto allowed = [&](size_t input) -> const std::vector<DType>& {
-    return std::ranges::find(converted.op->types, probe.operand(input).type, &TypeVariable::name)->allowed;
-  };
-  std::vector<TensorType> types = converted.types;
-  std::set<DType> refused;
-  for (size_t i = 0; i < types.size(); ++i) {
-    const DType dtype = types[i].dtype;
-    if (std::ranges::count(allowed(i), dtype) == 0) refused.insert(dtype);
-    if (!refused.contains(dtype)) continue;
-    types[i].dtype = allowed(i).front();
-    reason = dtype == unsupported_dtype
-                 ? "it works on a dtype that temper lacks"
-                 : fmt::format("temper's {} does not take {}", converted.op->name, name_of(dtype));
-  }
-  return types;
-}
-
-// The stage's, unless that comes from a dtype that stood in.
-DType output_dtype(const ConvertedOp& converted, const Stage& stage) {
-  for (size_t i = 0; i < stage.inputs.size(); ++i) {
-    if (stage.operand(i).type == stage.op->outputs.front().type) return converted.types[i].dtype;
-  }
-  const bool is_product = stage.attributes.has("out_dtype");
-  return is_product && is_float(stage.output().dtype) ? converted.types[0].dtype : stage.output().dtype;
+// Empty if kernels take the stage's dtypes. If they don't, it can still be folded.
+std::string dtype_problem(const Stage& stage) {
+  const std::optional<size_t> input = unsupported_input(stage);
+  const DType dtype = input ? stage.inputs[*input].dtype : stage.output().dtype;
+  if (dtype == unsupported_dtype) return "it works on a dtype that temper lacks";
+  return input ? fmt::format("temper's {} does not take {}", stage.op->name, name_of(dtype)) : "";
 }
 
 // Whether the output is the first input, element for element.
 bool is_copy(const Stage& stage) {
   const TensorType& x = stage.inputs[0];
   if (x.dtype != stage.output().dtype || x.elements() != stage.output().elements()) return false;
-  if (!stage.op->view) return stage.op->name == "identity" || stage.op->name == "cast";
+  if (!stage.op->view)
+    return stage.op->name == "identity" || (stage.op->name == "cast" && x.dtype != unsupported_dtype);
   const ViewShape view = stage.op->view(stage, x.element_strides());
   const Shape contiguous = stage.output().element_strides();
   for (size_t axis = 0; axis < contiguous.size(); ++axis) {
@@ -86,18 +84,26 @@ bool is_copy(const Stage& stage) {
 LoweredNode lower_to_ops(const std::vector<ConvertedOp>& all_converted, const NodeContext& node) {
   LoweredNode result;
   for (const ConvertedOp& converted : all_converted) {
-    const std::vector<Setting> settings = settings_of(converted, result.reason);
-    const OpCall call{
-        make_stage(converted.op, accepted_types(converted, result.reason), settings, std::nullopt),
-        converted.inputs};
-    const TensorType output{converted.output.value_or(call.stage.output().shape),
-                            output_dtype(converted, call.stage)};
-    if (all_converted.size() == 1 && output.dtype == node.dtype(0) && is_copy(call.stage))
-      return view_as(node, output.shape);
-    if (converted.inputs.size() >= max_inputs) result.reason = "it has more inputs than a workload may";
+    std::string reason = converted.reason;
+    OpCall call{infer_stage(converted.op, converted.types, settings_of(converted, reason)), converted.inputs};
+    Stage& stage = call.stage;
+    if (converted.output_dtype) stage.output().dtype = *converted.output_dtype;
+    const TensorType output{converted.output.value_or(stage.output().shape), stage.output().dtype};
+    if (stage.output().shape.size() > max_rank) {
+      reason = fmt::format("it needs over {} axes", max_rank);
+    } else {
+      check_size(stage.output());
+      if (all_converted.size() == 1 && is_copy(stage)) return view_as(node, output.shape);
+    }
+    if (converted.inputs.size() >= max_inputs) reason = "it has more inputs than a workload may";
+    const std::string problem =
+        reason.empty() ? rejection_by(*stage.op, [&] { stage.op->check_supported(stage); }) : reason;
     result.outputs.push_back(output);
-    result.evaluators.push_back(evaluator_of(call, output.dtype, *node.folder));
-    result.calls.push_back(call);
+    result.evaluators.push_back(problem.empty() ? evaluator_of(call, *node.folder) : nullptr);
+    for (const std::string& cause : {reason, dtype_problem(stage), problem}) {
+      if (result.reason.empty()) result.reason = cause;
+    }
+    result.calls.push_back(std::move(call));
   }
   if (node.onnx->op == "CastLike") result.inputs_read = 1;
   if (!result.reason.empty()) result.calls.clear();
@@ -113,23 +119,11 @@ bool NodeLowering::knows(const std::string& op) const {
 }
 
 LoweredNode NodeLowering::lower(const NodeContext& node) const {
+  if (has_schema(names_, node.onnx->op)) return lower_to_ops(convert_node(ops_, node), node);
   const ShapeFunction function = find_shape_function(node.onnx->op);
-  std::string reason = "temper has no such op";
-  try {
-    if (const std::vector<ConvertedOp> all_converted = convert_node(ops_, names_, node);
-        !all_converted.empty()) {
-      LoweredNode result = lower_to_ops(all_converted, node);
-      if (result.reason.empty() || function == nullptr) return result;
-      reason = result.reason;
-    }
-  } catch (const std::runtime_error& error) {
-    // An op with both a schema and a rule has forms that only the rule knows.
-    if (function == nullptr) throw;
-    reason = error.what();
-  }
   if (function == nullptr) throw CannotInfer("temper has no such op, and no rule for its shapes");
   LoweredNode result = function(node);
-  if (result.reason.empty()) result.reason = reason;
+  if (result.reason.empty()) result.reason = "temper has no such op";
   return result;
 }
 

@@ -35,10 +35,10 @@ FoldingKernel exact_kernel(const Stage& stage) {
     if (!is_integer_stage(stage) || !std::ranges::all_of(program.steps, serves_integers)) return nullptr;
     return cpu::IntegerElementwise(program, {});
   }
-  if (op.family == "scan") return cpu::Scan(scan_shape(stage), dtype, dtype, {});
+  if (op.family == "scan" && !unsupported_input(stage)) return cpu::Scan(scan_shape(stage), dtype, dtype, {});
   if (op.family == "injective" && op.name != "resize")
     return cpu::Movement(movement_shape(stage), program, {}, cpu::portable::microkernels);
-  if (op.family != "reduce" || !is_serial(stage)) return nullptr;
+  if (op.family != "reduce" || is_float(dtype)) return nullptr;
   const ReduceShape shape = serial_reduce_shape(stage);
   const bool has_steps =
       op.steps_before && !(op.steps_before(stage).empty() && op.steps_after(stage).empty());
@@ -72,19 +72,16 @@ Bytes by_reference(const Stage& stage, InputData inputs) {
 
 }  // namespace
 
-Evaluator evaluator_of(const OpCall& call, DType output, ConstantFolder& folder) {
+Evaluator evaluator_of(const OpCall& call, ConstantFolder& folder) {
   const std::string& family = call.stage.op->family;
-  if ((family != "injective" && family != "reduce" && family != "scan") || call.inputs.size() >= max_inputs)
-    return nullptr;
-  return [call, output, &folder] {
-    Stage stage = call.stage;
-    stage.output().dtype = output;
+  if ((family != "injective" && family != "reduce" && family != "scan")) return nullptr;
+  return [call, &folder] {
+    const Stage& stage = call.stage;
     std::vector<const void*> data;
     std::vector<reference::Input> inputs;
     for (size_t i = 0; const TensorInfo* input : call.inputs) {
       data.push_back(folder.bytes(*input).data());
       inputs.push_back({data.back(), input->type->dtype});
-      stage.inputs[i].dtype = input->type->dtype;
       // An elementwise op reads each input for every output, and a move reads no more than it writes.
       const int64_t count = stage.op->steps ? stage.output().elements() : stage.inputs[i].elements();
       folder.spend(stage.op->family == "injective" && (i == 0 || !stage.op->check_values)
@@ -93,7 +90,7 @@ Evaluator evaluator_of(const OpCall& call, DType output, ConstantFolder& folder)
       ++i;
     }
     if (stage.op->check_values) {
-      if (stage.inputs[1].dtype != call.stage.inputs[1].dtype)
+      if (stage.inputs[1].dtype != DType::i32 && stage.inputs[1].dtype != DType::i64)
         throw CannotInfer("its indices are not i32 or i64");
       stage.op->check_values(stage, inputs);
     }

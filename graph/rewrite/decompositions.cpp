@@ -14,7 +14,7 @@ namespace temper::graph {
 namespace {
 
 // Each adds the nodes, of which the last gives the result, and says whether it serves this form of the op.
-// The op's rule has already checked the node, and gave `output`.
+// The op's shape function has already checked the node, and gave `output`.
 using Decomposition = bool (*)(const NodeContext& node, const Shape& output, GraphBuilder& b);
 
 bool decompose_constant_of_shape(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
@@ -121,15 +121,10 @@ bool decompose_convolution(const NodeContext& node, const Shape& output, GraphBu
   const Shape& w = node.shape(1);
   const auto groups = node.get<int64_t>("group", 1);
   if (groups < 1 || w[0] % groups != 0) reject("{} filters can't be shared among {} groups", w[0], groups);
-  const int64_t stride = node.get<Integers>("strides", Integers{1}).front();
-  const int64_t dilation = node.get<Integers>("dilations", Integers{1}).front();
-  auto pads = node.get<Integers>("pads", Integers{0, 0});
-  if (const auto mode = node.get<std::string>("auto_pad", ""); mode.starts_with("SAME")) {
-    const int64_t total = std::max<int64_t>(0, (output[2] - 1) * stride + (w[2] - 1) * dilation + 1 - x[2]);
-    pads[0] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
-    pads[1] = total - pads[0];
-  }
-  std::string windows = b.add("Pad", {b.input(0), b.list({0, 0, pads[0], 0, 0, pads[1]})});
+  const PoolAxis window = convolution_windows(node, 1).front();
+  const int64_t stride = window.stride;
+  const int64_t dilation = window.dilation;
+  std::string windows = b.add("Pad", {b.input(0), b.list({0, 0, window.pad_before, 0, 0, window.pad_after})});
   if (w[2] != 1 || stride != 1) {
     const std::string taps = b.reshaped(b.range(0, w[2] * dilation, dilation), {w[2], 1});
     windows = b.add("Gather", {windows, b.add("Add", {taps, b.range(0, output[2] * stride, stride)})},

@@ -1,5 +1,5 @@
-// The ops that shape arithmetic uses and temper has no schema for. Those that it has, such as Gather, Concat,
-// Slice and Where, are folded in formulas.cpp.
+// The ops with no schema that shape arithmetic is made of, each with an evaluator. Those with a schema, such
+// as Gather, Concat and Where, are folded by rewrite/constant_folding.cpp.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -108,22 +108,9 @@ LoweredNode range(const NodeContext& node) {
   });
 }
 
-// The schema of expand takes all but the forms that change nothing, and sizes past 32 bits.
-LoweredNode expand(const NodeContext& node) {
-  const Shape shape = broadcast_shape(node.shape(0), node.integers(1));
-  Shape padded = node.shape(0);
-  padded.insert(padded.begin(), shape.size() - padded.size(), 1);
-  return padded == shape ? view_as(node, shape) : with_output(shape, node.dtype(0));
-}
-
-LoweredNode tile(const NodeContext& node) {
-  const Shape shape = tiled_shape(node);
-  return shape == node.shape(0) ? view_as(node, shape) : with_output(shape, node.dtype(0));
-}
-
-// Of floats. That of integers is spelt out in other ops.
+// Of floats. That of integers is decomposed into other ops.
 LoweredNode modulo(const NodeContext& node) {
-  const Shape shape = broadcast_shape(node.shape(0), node.shape(1));
+  const Shape shape = checked_broadcast(node.shape(0), node.shape(1));
   if (!is_float(node.dtype(0))) return with_output(shape, node.dtype(0));
   return with_output(shape, node.dtype(0), [=] {
     const std::array numbers{node.numbers(0), node.numbers(1)};
@@ -158,34 +145,16 @@ LoweredNode non_zero(const NodeContext& node) {
   });
 }
 
-// To or from a dtype that temper's cast does not take.
-LoweredNode other_cast(const NodeContext& node) {
-  const std::optional<DType> dtype = node.has(1) ? node.dtype(1) : dtype_of_code(node.get<int64_t>("to"));
-  if (!dtype) return with_output(node.shape(0), unsupported_dtype);
-  LoweredNode result = with_output(node.shape(0), *dtype, [node, dtype] {
-    const Reals numbers = node.numbers(0);
-    return tabulate(*dtype, std::ssize(numbers), [&](int64_t i) { return numbers[i]; });
-  });
-  // The second input of CastLike may be of any dtype that temper lacks, and not just f64.
-  if (node.has(1) && *dtype == unsupported_dtype) result.evaluators.clear();
-  result.inputs_read = 1;
-  return result;
-}
-
 }  // namespace
 
 ShapeFunctions constant_ops() {
-  return {{"Cast", other_cast},
-          {"CastLike", other_cast},
-          {"Constant", constant},
+  return {{"Constant", constant},
           {"ConstantOfShape", constant_of_shape},
-          {"Expand", expand},
           {"Mod", modulo},
           {"NonZero", non_zero},
           {"Range", range},
           {"Shape", shape_of},
-          {"Size", [](const NodeContext& node) { return literal({}, Integers{node.type(0).elements()}); }},
-          {"Tile", tile}};
+          {"Size", [](const NodeContext& node) { return literal({}, Integers{node.type(0).elements()}); }}};
 }
 
 }  // namespace temper::graph

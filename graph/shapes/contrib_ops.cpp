@@ -61,7 +61,7 @@ LoweredNode group_query_attention(const NodeContext& node) {
 }
 
 LoweredNode product_to_floats(const NodeContext& node) {
-  return with_output(product_shape(node.shape(0), node.shape(1)), node.dtype(2));
+  return with_output(checked_product(node.shape(0), node.shape(1)), node.dtype(2));
 }
 
 LoweredNode fused_product(const NodeContext& node) {
@@ -72,7 +72,7 @@ LoweredNode fused_product(const NodeContext& node) {
     if (shape.size() > 1 && node.get<int64_t>(flag, 0) != 0) std::swap(shape.end()[-1], shape.end()[-2]);
     return shape;
   };
-  return with_output(product_shape(side(0, "transA"), side(1, "transB")), node.dtype(0));
+  return with_output(checked_product(side(0, "transA"), side(1, "transB")), node.dtype(0));
 }
 
 LoweredNode few_bit_product(const NodeContext& node) {

@@ -30,7 +30,7 @@ EinsumEquation einsum_equation(const NodeContext& node) {
     if (labels.size() != shape.size()) reject("{} doesn't fit {}", quote(term), shape_text(shape));
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       int64_t& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
-      size = broadcast_shape({size}, {shape[axis]}).front();
+      size = checked_broadcast({size}, {shape[axis]}).front();
       ++uses[labels[axis]];
     }
     most_dots = std::max(most_dots, dots);

@@ -11,7 +11,7 @@ namespace temper::graph {
 namespace {
 
 LoweredNode broadcasting(const NodeContext& node) {
-  return with_output(broadcast_shape(node.shape(0), node.shape(1)), node.dtype(0));
+  return with_output(checked_broadcast(node.shape(0), node.shape(1)), node.dtype(0));
 }
 
 DType dtype_attribute_or(const NodeContext& node, const char* name, DType fallback) {
@@ -121,15 +121,11 @@ ShapeFunctions other_ops() {
       {"DynamicQuantizeLinear", quantize_dynamically},
       {"Einsum", einsum},
       {"IsInf", [](const NodeContext& node) { return with_output(node.shape(0), DType::boolean); }},
-      {"MatMulInteger",
-       [](const NodeContext& node) {
-         return with_output(product_shape(node.shape(0), node.shape(1)), DType::i32);
-       }},
       {"OneHot", one_hot},
       {"Pad", pad},
       {"QLinearMatMul",
        [](const NodeContext& node) {
-         return with_output(product_shape(node.shape(0), node.shape(3)), node.dtype(7));
+         return with_output(checked_product(node.shape(0), node.shape(3)), node.dtype(7));
        }},
       {"QuantizeLinear", quantize},
       {"TopK", top_k}};
@@ -137,7 +133,7 @@ ShapeFunctions other_ops() {
     for (const std::string& op : words(ops)) functions[op] = function;
   };
   add(same_type,
-      "BatchNormalization BitwiseNot Celu Clip CumProd CumSum Expm1 GeGLU GroupNormalization Hardmax "
+      "BatchNormalization BitwiseNot Celu CumProd Expm1 GeGLU GroupNormalization Hardmax "
       "InstanceNormalization Log1p LogCumSumExp LpNormalization MeanVarianceNormalization ReverseSequence "
       "RotaryEmbedding Scatter ScatterElements ScatterND Shrink SwiGLU TensorScatter ThresholdedRelu Trilu");
   add(broadcasting, "BitShift BitwiseAnd BitwiseOr BitwiseXor");

@@ -1,7 +1,12 @@
-// The shapes of the ops that temper has no schema for, and of the forms of its own ops that it does not run.
+// Shape inference for the ONNX ops that temper has no schema for.
+//
+// An op with a schema has no function here: the schema gives its shapes, whether or not a kernel takes that
+// use of it. These ops are views, constants, ops that are decomposed into others, and ops that temper can't
+// run but that `import` must see past. They share the schemas' geometry (schedules/ops/geometry.h).
 #pragma once
 
 #include "graph/ir/node_context.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 
@@ -12,29 +17,29 @@ using ShapeFunctions = std::map<std::string, ShapeFunction, std::less<>>;
 ShapeFunction find_shape_function(std::string_view op);
 
 ShapeFunctions view_ops();      // Reshape and the like.
-ShapeFunctions constant_ops();  // What shape arithmetic is made of.
+ShapeFunctions constant_ops();  // Shape, Range and others that shape arithmetic folds.
 ShapeFunctions image_ops();     // Convolutions, and others with spatial axes.
 ShapeFunctions other_ops();     // The rest of ONNX's own.
 ShapeFunctions contrib_ops();   // ONNX Runtime's.
 
+// A node with one output.
 LoweredNode with_output(Shape shape, DType dtype, Evaluator evaluator = nullptr);
 
-// Gives the first input's type.
+// The output has the first input's type.
 LoweredNode same_type(const NodeContext& node);
 
-// The first input's memory in another shape.
+// The output is the first input's memory in another shape.
 LoweredNode view_as(const NodeContext& node, Shape shape);
 
 LoweredNode convolution(const NodeContext& node);
 
-// A Resize's sizes or scales for all of x's axes, from those for the axes that it names.
-Reals resize_amounts(const NodeContext& node, bool are_sizes);
+// A convolution's window on each spatial axis, with its pads and output size. `weights` is an input's number.
+std::vector<PoolAxis> convolution_windows(const NodeContext& node, size_t weights);
 
-// By NumPy's rules. Each rejects shapes that don't go together.
-Shape broadcast_shape(const Shape& left, const Shape& right);
-Shape product_shape(const Shape& left, const Shape& right);
+// `broadcast` and `product_shape`, but they reject shapes that don't go together.
+Shape checked_broadcast(const Shape& left, const Shape& right);
+Shape checked_product(const Shape& left, const Shape& right);
 
-Shape tiled_shape(const NodeContext& node);
 inline Integers pads_of(const NodeContext& node) {
   return node.list(node.opset < 2 ? "paddings" : "pads", 1);
 }

@@ -37,12 +37,12 @@ LoweredNode flatten(const NodeContext& node) {
 LoweredNode squeeze(const NodeContext& node) {
   const Integers given = node.list("axes", 1);
   Shape shape = node.shape(0);
-  for (const int64_t axis : axes_or_all(given, node.type(0))) {
-    if (node.shape(0)[axis] == 1) {
-      shape[axis] = -1;
-    } else if (!given.empty()) {
+  if (given.empty()) std::erase(shape, 1);
+  for (const int64_t named : given) {
+    const int64_t axis = normalised_axis("axes", named, node.type(0));
+    if (node.shape(0)[axis] != 1)
       reject("axis {} of {} can't be squeezed, as its size is not 1", axis, node.type(0).text());
-    }
+    shape[axis] = -1;
   }
   std::erase(shape, -1);
   return view_as(node, shape);
@@ -76,7 +76,6 @@ LoweredNode dropout(const NodeContext& node) {
 ShapeFunctions view_ops() {
   return {{"Dropout", dropout},
           {"Flatten", flatten},
-          {"Identity", [](const NodeContext& node) { return view_as(node, node.shape(0)); }},
           {"Reshape", reshape},
           {"Squeeze", squeeze},
           {"Unsqueeze", unsqueeze}};

@@ -58,8 +58,8 @@ WorkloadBuilder::WorkloadBuilder(const MatrixProduct& product) {
     a.type = {{a.type.shape.end() - 2, a.type.shape.end()}, a.type.dtype};
     a.type.shape.insert(a.type.shape.begin(), whole->begin(), whole->end());
   }
-  shape = *whole;
-  shape.insert(shape.end(), {product.a.shape.end()[-2], product.b.shape.back()});
+  shape = product_shape(product.a.shape, product.b.shape).value_or(Shape{});
+  if (shape.empty()) reject("the K sizes of its matrices differ");
   dtype = product.output.value_or(product.a.dtype == DType::i8 ? DType::i32 : product.a.dtype);
 
   const bool is_dense = whole->empty();

@@ -240,7 +240,7 @@ PartialWorkload translate_pooling(const Primitive& primitive) {
   Integers trailing;
   shape.resize(2);
   for (const char axis : sizes.spatial_axes()) {
-    const Window window = sizes.window(axis);
+    const PoolAxis window = sizes.window(axis);
     lists["kernel_shape"].push_back(window.kernel);
     lists["strides"].push_back(window.stride);
     lists["dilations"].push_back(window.dilation);

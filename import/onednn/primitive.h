@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "import/common/workload_builder.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::importer {
 
@@ -40,16 +41,6 @@ std::vector<Shape> problem_shapes(const std::string& problem, size_t at_least);
 // Sizes or strides, such as `8x64`.
 Shape read_sizes(const std::string& text);
 
-// Along one spatial axis, in ONNX's terms.
-struct Window {
-  int64_t kernel;
-  int64_t stride;
-  int64_t dilation;
-  int64_t pad_before = 0;
-  int64_t pad_after = 0;
-  int64_t output = 0;
-};
-
 // A problem such as `mb1ic16_ih8oh4kh3`.
 class ProblemSizes {
  public:
@@ -66,7 +57,7 @@ class ProblemSizes {
   // The batch, the channels, and the spatial sizes.
   Shape image() const;
 
-  Window window(char axis) const;
+  PoolAxis window(char axis) const;
 
  private:
   std::map<std::string, std::string> values_;

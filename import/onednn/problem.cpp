@@ -80,21 +80,22 @@ Shape ProblemSizes::image() const {
   return shape;
 }
 
-Window ProblemSizes::window(char axis) const {
-  const int64_t input = size({'i', axis});
-  Window window{size({'k', axis}), size({'s', axis}, 1), size({'d', axis}, 0) + 1};
+// A problem gives the output's size and the leading pad, or either, and never the trailing pad.
+PoolAxis ProblemSizes::window(char axis) const {
+  PoolAxis window{.input = size({'i', axis}),
+                  .kernel = size({'k', axis}),
+                  .stride = size({'s', axis}, 1),
+                  .dilation = size({'d', axis}, 0) + 1};
   if (window.kernel == 0 || window.stride == 0) malformed("a window or its stride is 0");
-  const int64_t extent = (window.kernel - 1) * window.dilation + 1;
-  const auto output_with = [&](int64_t padding) { return (input + padding - extent) / window.stride + 1; };
-  window.output = size({'o', axis}, std::max<int64_t>(1, output_with(2 * size({'p', axis}, 0))));
-  const int64_t padding = std::max<int64_t>(0, (window.output - 1) * window.stride + extent - input);
-  window.pad_before = size({'p', axis}, has({'o', axis}) ? padding / 2 : 0);
-  // The trailing pad is not given. Most models pad both ends alike, so that comes first.
-  const bool is_even =
-      padding <= 2 * window.pad_before && output_with(2 * window.pad_before) == window.output;
-  window.pad_after = is_even ? window.pad_before : std::max<int64_t>(0, padding - window.pad_before);
-  if (output_with(window.pad_before + window.pad_after) != window.output)
-    reject("its windows stop short of the end of the image");
+  window.pad_before = window.pad_after = size({'p', axis}, 0);
+  window.output = size({'o', axis}, std::max<int64_t>(1, window_count(window, false)));
+  const int64_t padding =
+      std::max<int64_t>(0, (window.output - 1) * window.stride + window_extent(window) - window.input);
+  // Most models pad both ends alike, so that comes first.
+  window.pad_before = window.pad_after = size({'p', axis}, has({'o', axis}) ? padding / 2 : 0);
+  if (padding > 2 * window.pad_before || window_count(window, false) != window.output)
+    window.pad_after = std::max<int64_t>(0, padding - window.pad_before);
+  if (window_count(window, false) != window.output) reject("its windows stop short of the end of the image");
   return window;
 }
 

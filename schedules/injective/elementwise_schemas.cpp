@@ -236,7 +236,7 @@ OpSchema clip_schema() {
                         .with("max", HUGE_VAL)
                         .checked_on({-8, 8, -8, 8})
                         .schema();
-  schema.infer = [](const Stage& stage) {
+  schema.check_supported = [](const Stage& stage) {
     const TensorType& x = stage.inputs[0];
     for (const auto& [name, none] : {std::pair("min", -HUGE_VAL), std::pair("max", HUGE_VAL)}) {
       const double bound = stage.attributes.real(name);
@@ -246,7 +246,6 @@ OpSchema clip_schema() {
                name_of(x.dtype));
       }
     }
-    return x.shape;
   };
   return schema;
 }

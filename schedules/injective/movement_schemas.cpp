@@ -82,18 +82,13 @@ std::vector<SliceRange> slice_ranges(const Stage& stage) {
     return given.empty() ? fallback : given;
   };
   const Integers ends = list("ends", {});
-  const Integers axes = list("axes", counting(starts.size()));
+  const Integers axes = normalised_axes(list("axes", counting(starts.size())), x);
   const Integers steps = list("steps", Integers(starts.size(), 1));
 
   std::vector<SliceRange> ranges(x.shape.size());
   std::ranges::transform(x.shape, ranges.begin(), [](int64_t size) { return SliceRange{0, size, 1}; });
-  std::vector<bool> named(x.shape.size());
-  for (size_t i = 0; i < starts.size(); ++i) {
-    const int64_t axis = normalised_axis("axes", axes[i], x);
-    if (named[axis]) reject("axes is {}, which names axis {} twice", value_text(axes), axis);
-    named[axis] = true;
-    ranges[axis] = slice_range(x.shape[axis], starts[i], ends[i], steps[i]);
-  }
+  for (size_t i = 0; i < starts.size(); ++i)
+    ranges[axes[i]] = slice_range(x.shape[axes[i]], starts[i], ends[i], steps[i]);
   return ranges;
 }
 
@@ -178,6 +173,21 @@ Option slice_bounds(std::string name, std::string help) {
   return option;
 }
 
+OpSchema expand_schema() {
+  OpSchema schema = movement_schema(
+      "expand", "x, repeated along the axes where it has size 1 or none", "1x128x128 shape=12,128,128",
+      {integer_list("shape", std::nullopt, "what x is broadcast with", 0)}, infer_expand, expanded);
+  schema.attributes.front().most = std::numeric_limits<int64_t>::max();
+  schema.check_supported = [](const Stage& stage) {
+    const Shape& x = stage.inputs[0].shape;
+    for (const int64_t size : stage.output().shape) {
+      if (size > INT32_MAX && std::ranges::count(x, size) == 0)
+        reject("shape has {}, but the limit is {}", size, INT32_MAX);
+    }
+  };
+  return schema;
+}
+
 }  // namespace
 
 OpSchema movement_schema(std::string name, std::string summary, std::string example,
@@ -208,9 +218,7 @@ void add_movement_ops(OpTable& ops) {
        integer_list("axes", Integers{}, "the first ones by default"),
        integer_list("steps", Integers{}, "1 by default; may be negative")},
       infer_slice, sliced));
-  ops.add(movement_schema(
-      "expand", "x, repeated along the axes where it has size 1 or none", "1x128x128 shape=12,128,128",
-      {integer_list("shape", std::nullopt, "what x is broadcast with", 0)}, infer_expand, expanded));
+  ops.add(expand_schema());
   add_gather_ops(ops);
   OpSchema concat = movement_schema("concat", "The inputs, joined along one axis", "12x127x64 12x1x64 axis=1",
                                     {axis_attribute(std::nullopt)}, infer_concat);

@@ -17,35 +17,45 @@ double unrounded_size(const Stage& stage, size_t axis) {
          round_to(DType::f32, stage.attributes.reals("scales")[axis]);
 }
 
-// Puts the batch's and the channels' values before two spatial ones, or checks that they are there.
 template <class Number>
-void complete(Stage& stage, const char* name, std::vector<Number> given, std::vector<Number> unchanged) {
+void check_amounts(const char* name, const std::vector<Number>& given, const std::vector<Number>& unchanged) {
   if (given.empty()) return;
-  if (given.size() == 2) given.insert(given.begin(), unchanged.begin(), unchanged.end());
   if (given.size() != 4 || !std::equal(unchanged.begin(), unchanged.end(), given.begin()) || given[2] <= 0 ||
       given[3] <= 0) {
     reject(
         "{} is {}, but must be two positive numbers, for the height and width, with or without {} before "
         "them",
-        name, value_text(stage.attributes.at(name)), value_text(unchanged));
+        name, value_text(given), value_text(unchanged));
   }
-  stage.attributes.set(name, given);
 }
 
-Shape infer_resize(Stage& stage) {
+// The kernels change only the height and width of an image, where ONNX resizes any axis of any tensor.
+void check_resizes_image(const Stage& stage) {
   const TensorType& x = stage.inputs[0];
   if (x.shape.size() != 4 || x.shape[2] == 0 || x.shape[3] == 0)
     reject("x is {}, but must be NCHW, with a height and a width", x.text());
-  if (stage.attributes.integers("sizes").empty() == stage.attributes.reals("scales").empty())
-    reject("give either sizes or scales");
-  complete(stage, "sizes", stage.attributes.integers("sizes"), {x.shape[0], x.shape[1]});
-  complete(stage, "scales", stage.attributes.reals("scales"), {1.0, 1.0});
-  Shape output = x.shape;
+  check_amounts("sizes", stage.attributes.integers("sizes"), {x.shape[0], x.shape[1]});
+  check_amounts("scales", stage.attributes.reals("scales"), {1.0, 1.0});
+}
+
+Shape infer_resize(Stage& stage) {
+  Shape output = stage.inputs[0].shape;
+  Integers sizes = stage.attributes.integers("sizes");
+  Reals scales = stage.attributes.reals("scales");
+  if (sizes.empty() == scales.empty()) reject("give either sizes or scales");
+  // For an image, two values are those of the height and width.
+  if (output.size() == 4 && sizes.size() == 2) sizes.insert(sizes.begin(), {output[0], output[1]});
+  if (output.size() == 4 && scales.size() == 2) scales.insert(scales.begin(), {1.0, 1.0});
+  stage.attributes.set_all({{"sizes", sizes}, {"scales", scales}});
+  if (sizes.size() + scales.size() != output.size() || (sizes.empty() && std::ranges::min(scales) <= 0))
+    check_resizes_image(stage);
   // In f32, as runtimes do: 10 times 0.7 is then 7.
-  for (const size_t axis : {2, 3})
-    output[axis] =
-        static_cast<int64_t>(round_to(DType::i64, round_to(DType::f32, unrounded_size(stage, axis))));
-  return output;
+  for (size_t axis = 0; axis < scales.size(); ++axis) {
+    if (scales[axis] != 1)
+      output[axis] =
+          static_cast<int64_t>(round_to(DType::i64, round_to(DType::f32, unrounded_size(stage, axis))));
+  }
+  return sizes.empty() ? output : sizes;
 }
 
 // `whole` is the output's size, and `exact` is that before it was rounded down.
@@ -103,6 +113,7 @@ void add_resize_op(OpTable& ops) {
              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "ceil_if_shrinking"},
              "the last is floor along an axis that does not shrink, as before opset 11")};
   schema.infer = infer_resize;
+  schema.check_supported = check_resizes_image;
   schema.flops = [](const Stage& stage) { return 8 * static_cast<double>(stage.output().elements()); };
   schema.elements_read = [](const Stage& stage, size_t /*input*/) {
     const Shape& x = stage.inputs[0].shape;

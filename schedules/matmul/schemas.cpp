@@ -66,17 +66,19 @@ Shape infer_product(const Stage& stage, bool batched) {
   }
   const Side a = left_side(stage);
   const Side b = right_side(stage);
-  if (a.depth() != b.depth()) {
-    reject_pair(stage, 0, 1,
-                a.depth_last && b.depth_last
-                    ? "their last sizes must match"
-                    : fmt::format("with these transposes their K sizes are {} and {}, and must match",
-                                  a.depth(), b.depth()));
-  }
-  std::optional<Shape> output = broadcast(a.batch(), b.batch());
-  if (!output) reject_pair(stage, 0, 1, "their batch sizes must match or be 1");
-  output->insert(output->end(), {a.lines(), b.lines()});
-  return *output;
+  const auto matrices = [](Shape batch, int64_t rows, int64_t columns) {
+    batch.insert(batch.end(), {rows, columns});
+    return batch;
+  };
+  if (const auto output =
+          product_shape(matrices(a.batch(), a.lines(), a.depth()), matrices(b.batch(), b.depth(), b.lines())))
+    return *output;
+  if (a.depth() == b.depth()) reject_pair(stage, 0, 1, "their batch sizes must match or be 1");
+  reject_pair(stage, 0, 1,
+              a.depth_last && b.depth_last
+                  ? "their last sizes must match"
+                  : fmt::format("with these transposes their K sizes are {} and {}, and must match",
+                                a.depth(), b.depth()));
 }
 
 // Makes the input a view, if its strides attribute says so.
@@ -97,43 +99,47 @@ void settle_strides(Stage& stage, size_t input) {
   type = view;
 }
 
-void settle_dtypes(Stage& stage, const Shape& output) {
-  const bool integers = is_integer_product(stage);
-  if (integers && stage.inputs[1].dtype != DType::i8)
-    reject_pair(stage, 0, 1, "i8 data needs i8 on both sides");
-  const DType natural = integers ? DType::i32 : stage.inputs[0].dtype;
-  const std::string asked = stage.attributes.word("out_dtype");
-  stage.output().dtype = asked.empty() ? natural : parse_dtype(asked);
-  if (stage.output().dtype == natural) stage.attributes.set("out_dtype", "");
-  if (is_integer(stage.output().dtype) != integers) {
-    reject("out_dtype is {}, but a product of {}; follow it with a cast", asked,
-           integers ? "i8s gives i32" : "floats gives a float");
-  }
-  if (integers && (stage.attributes.real("alpha") != 1 || stage.attributes.real("beta") != 1))
-    reject("alpha and beta must be 1 for a product of i8s");
-
-  const Shape columns{output.back()};
-  if (const auto scale = input_named(stage, "scale"); scale && stage.inputs[*scale].shape != columns) {
-    reject_pair(stage, 1, *scale,
-                fmt::format("scale must be {}, one value for each output column", columns[0]));
-  }
-  if (const auto bias = input_named(stage, "bias")) {
-    const TensorType& type = stage.inputs[*bias];
-    if (is_integer(type.dtype) != integers)
-      reject_pair(stage, 0, *bias, "the bias is i32 for a product of i8s, and otherwise a float");
-    if (integers ? type.shape != columns : broadcast(type.shape, output) != output) {
-      reject_pair(stage, 1, *bias,
-                  fmt::format("bias must be {}, one value for each output column{}", columns[0],
-                              integers ? "" : ", or else broadcast to " + shape_text(output)));
-    }
-  }
+[[noreturn]] void reject_bias_shape(const Stage& stage, size_t bias, const Shape& output) {
+  reject_pair(stage, 1, bias,
+              fmt::format("bias must be {}, one value for each output column{}", output.back(),
+                          is_integer_product(stage) ? "" : ", or else broadcast to " + shape_text(output)));
 }
 
 Shape infer_matmul(Stage& stage) {
   Shape output = infer_product(stage, !stage.attributes.has("weights"));
   for (const size_t input : {0, 1}) settle_strides(stage, input);
-  settle_dtypes(stage, output);
+  const DType natural = is_integer_product(stage) ? DType::i32 : stage.inputs[0].dtype;
+  const std::string asked = stage.attributes.word("out_dtype");
+  stage.output().dtype = asked.empty() ? natural : parse_dtype(asked);
+  if (stage.output().dtype == natural) stage.attributes.set("out_dtype", "");
+  if (const auto bias = input_named(stage, "bias");
+      bias && broadcast(stage.inputs[*bias].shape, output) != output)
+    reject_bias_shape(stage, *bias, output);
   return output;
+}
+
+void check_matmul_supported(const Stage& stage) {
+  const bool integers = is_integer_product(stage);
+  if (integers && stage.inputs[1].dtype != DType::i8)
+    reject_pair(stage, 0, 1, "i8 data needs i8 on both sides");
+  if (is_integer(stage.output().dtype) != integers) {
+    reject("out_dtype is {}, but a product of {}; follow it with a cast", name_of(stage.output().dtype),
+           integers ? "i8s gives i32" : "floats gives a float");
+  }
+  if (integers && (stage.attributes.real("alpha") != 1 || stage.attributes.real("beta") != 1))
+    reject("alpha and beta must be 1 for a product of i8s");
+
+  const Shape columns{stage.output().shape.back()};
+  if (const auto scale = input_named(stage, "scale"); scale && stage.inputs[*scale].shape != columns) {
+    reject_pair(stage, 1, *scale,
+                fmt::format("scale must be {}, one value for each output column", columns[0]));
+  }
+  if (const auto bias = input_named(stage, "bias")) {
+    if (is_integer(stage.inputs[*bias].dtype) != integers)
+      reject_pair(stage, 0, *bias, "the bias is i32 for a product of i8s, and otherwise a float");
+    if (integers && stage.inputs[*bias].shape != columns)
+      reject_bias_shape(stage, *bias, stage.output().shape);
+  }
 }
 
 std::vector<Step> matmul_steps(const Stage& stage, bool with_bias) {
@@ -183,6 +189,7 @@ OpSchema matmul_schema(const std::string& name, std::string summary, std::string
                          integer_list(a + "_strides", Integers{}, "in elements, if " + a + " is a view", 1),
                          integer_list(b + "_strides", Integers{}, "the same for " + b, 1)},
           .infer = infer_matmul,
+          .check_supported = check_matmul_supported,
           .flops = matmul_flops,
           .counts_multiply_adds = true,
           .reference =

@@ -28,6 +28,21 @@ void check_arity(const Stage& stage) {
   }
 }
 
+const std::vector<DType>& allowed_dtypes(const Stage& stage, size_t input) {
+  const auto variable = std::ranges::find(stage.op->types, stage.operand(input).type, &TypeVariable::name);
+  ensure(variable != stage.op->types.end(), "a schema declares the dtype variables that it uses");
+  return variable->allowed;
+}
+
+void check_dtypes(const Stage& stage) {
+  const std::optional<size_t> input = unsupported_input(stage);
+  if (!input) return;
+  Names allowed;
+  for (const DType dtype : allowed_dtypes(stage, *input)) allowed.emplace_back(name_of(dtype));
+  reject("{} is {}, but must be {}", stage.operand(*input).name, name_of(stage.inputs[*input].dtype),
+         join(allowed, " or "));
+}
+
 // Binds each dtype variable to its first input, and gives the output's: its first dtype, if no input binds
 // it.
 DType bind_types(const Stage& stage) {
@@ -36,14 +51,7 @@ DType bind_types(const Stage& stage) {
   const auto operand = [&](size_t i) -> const Operand& { return stage.operand(i); };
   std::map<std::string, size_t> bound;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto variable = std::ranges::find(op.types, operand(i).type, &TypeVariable::name);
-    ensure(variable != op.types.end(), "a schema declares the dtype variables that it uses");
-    if (std::ranges::count(variable->allowed, inputs[i].dtype) == 0) {
-      Names allowed;
-      for (const DType dtype : variable->allowed) allowed.emplace_back(name_of(dtype));
-      reject("{} is {}, but must be {}", operand(i).name, name_of(inputs[i].dtype), join(allowed, " or "));
-    }
-    const size_t first = bound.try_emplace(variable->name, i).first->second;
+    const size_t first = bound.try_emplace(operand(i).type, i).first->second;
     if (inputs[first].dtype != inputs[i].dtype) {
       reject("{} is {} but {} is {}; their dtypes must match", operand(first).name,
              name_of(inputs[first].dtype), operand(i).name, name_of(inputs[i].dtype));
@@ -52,6 +60,13 @@ DType bind_types(const Stage& stage) {
   const std::string& output = op.outputs.front().type;
   return bound.contains(output) ? inputs[bound.at(output)].dtype
                                 : std::ranges::find(op.types, output, &TypeVariable::name)->allowed.front();
+}
+
+void infer_outputs(Stage& stage, std::span<const Setting> attributes) {
+  stage.output().dtype = bind_types(stage);
+  stage.attributes = parse_options("attribute", stage.op->attributes, attributes);
+  Shape shape = stage.op->infer(stage);
+  stage.output().shape = std::move(shape);
 }
 
 }  // namespace
@@ -72,13 +87,29 @@ Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inp
   Stage stage{.op = std::move(op), .inputs = std::move(inputs), .outputs = {{}}, .previous = previous};
   rejecting_at(stage.op->name, [&] {
     check_arity(stage);
-    stage.output().dtype = bind_types(stage);
-    stage.attributes = parse_options("attribute", stage.op->attributes, attributes);
-    Shape shape = stage.op->infer(stage);
-    stage.output().shape = std::move(shape);
+    check_dtypes(stage);
+    infer_outputs(stage, attributes);
+    stage.op->check_supported(stage);
     for (const TensorType& output : stage.outputs) rejecting_at("the output", [&] { check_size(output); });
   });
   return stage;
+}
+
+Stage infer_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
+                  std::span<const Setting> attributes) {
+  Stage stage{.op = std::move(op), .inputs = std::move(inputs), .outputs = {{}}};
+  rejecting_at(stage.op->name, [&] {
+    check_arity(stage);
+    infer_outputs(stage, attributes);
+  });
+  return stage;
+}
+
+std::optional<size_t> unsupported_input(const Stage& stage) {
+  for (size_t i = 0; i < stage.inputs.size(); ++i) {
+    if (std::ranges::count(allowed_dtypes(stage, i), stage.inputs[i].dtype) == 0) return i;
+  }
+  return std::nullopt;
 }
 
 std::string operands_text(std::span<const Operand> operands) {
@@ -91,15 +122,6 @@ std::string operands_text(std::span<const Operand> operands) {
     }
   }
   return join(names);
-}
-
-int64_t normalised_axis(std::string_view attribute, int64_t axis, const TensorType& x) {
-  const int64_t rank = std::ssize(x.shape);
-  if (rank == 0) reject("{} has {}, but x is a scalar, which has no axes", attribute, axis);
-  if (axis < -rank || axis >= rank) {
-    reject("{} has {}, but x is {}, whose axes are {} to {}", attribute, axis, x.text(), -rank, rank - 1);
-  }
-  return axis < 0 ? axis + rank : axis;
 }
 
 }  // namespace temper::inline schedules

@@ -117,6 +117,8 @@ struct OpSchema {
   // Rejects what the lists above can't, and gives the output's shape; it may set its dtype too. Where
   // attributes can say one thing in several ways it rewrites them to one, the default if that is among them.
   std::function<Shape(Stage&)> infer;
+  // Rejects a use that ONNX allows, so that `infer` gives its shapes, but that no kernel takes.
+  std::function<void(const Stage&)> check_supported = [](const Stage&) {};
   std::function<double(const Stage&)> flops;
   // Those are multiply-adds that any method must do, so the peak rate of them is a ceiling for the op.
   bool counts_multiply_adds = false;
@@ -149,10 +151,16 @@ struct OpSchema {
 Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
                  std::span<const Setting> attributes, std::optional<size_t> previous);
 
+// The same without asking whether a kernel takes it, for the nodes of a model whose shapes later nodes need.
+// It leaves three checks to the caller: `unsupported_input`, the schema's `check_supported`, and
+// `check_size`.
+Stage infer_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
+                  std::span<const Setting> attributes);
+
+// The first input whose dtype the op does not take.
+std::optional<size_t> unsupported_input(const Stage& stage);
+
 // "x, w, [bias]"
 std::string operands_text(std::span<const Operand> operands);
-
-// Counts a negative axis from the end, and rejects one that `x` doesn't have.
-int64_t normalised_axis(std::string_view attribute, int64_t axis, const TensorType& x);
 
 }  // namespace temper::inline schedules

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/shapes/axis.h"
+#include "schedules/ops/geometry.h"
 #include "schedules/ops/op_table.h"
 
 namespace temper::inline schedules {

@@ -44,11 +44,7 @@ std::vector<bool> reduced_axes(const Stage& stage) {
   const Integers& axes = stage.attributes.integers("axes");
   std::vector<bool> reduced(x.shape.size(),
                             axes.empty() && stage.attributes.integer("noop_with_empty_axes") == 0);
-  for (const int64_t axis : axes) {
-    const int64_t index = normalised_axis("axes", axis, x);
-    if (reduced[index]) reject("axes is {}, which names axis {} twice", value_text(axes), index);
-    reduced[index] = true;
-  }
+  for (const int64_t axis : normalised_axes(axes, x)) reduced[axis] = true;
   return reduced;
 }
 
@@ -73,7 +69,7 @@ Shape infer_reduce(Stage& stage) {
 }
 
 Shape infer_global_pool(const Stage& stage) {
-  check_image(stage);
+  if (stage.inputs[0].shape.size() < 2) check_image(stage);
   return reduced_output(stage, true);
 }
 
@@ -107,6 +103,7 @@ OpSchema reduction_schema(const Reduction& reduction) {
     schema.example = "1x2048x7x7";
     schema.attributes = {layout_attribute()};
     schema.infer = infer_global_pool;
+    schema.check_supported = check_image;
   }
   schema.steps_before = [reduction](const Stage&) { return step_unless_identity(reduction.each_term, 0); };
   schema.steps_after = [reduction](const Stage&) {

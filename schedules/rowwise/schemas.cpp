@@ -113,11 +113,13 @@ OpSchema lrn_schema() {
                        real("alpha", 1e-4, ""),
                        real("beta", 0.75, ""),
                        real("bias", 1, "")};
-  schema.infer = [](const Stage& stage) {
+  schema.check_supported = [](const Stage& stage) {
     for (const char* name : {"alpha", "bias"}) {
       if (stage.attributes.real(name) < 0)
         reject("{} is {}, but must not be negative", name, stage.attributes.real(name));
     }
+  };
+  schema.infer = [](const Stage& stage) {
     if (stage.inputs[0].shape.size() < 2)
       reject("x is {}, but must have a batch axis and a channel axis", stage.inputs[0].text());
     return stage.inputs[0].shape;
