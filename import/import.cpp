@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "graph/model_workloads.h"
 #include "import/readers.h"
 #include "schedules/ops/suite.h"
 
@@ -137,20 +136,6 @@ bool is_json(std::string_view head) {
   return start == "{\"" || start == "{}" || start == "[{" || start == "[]";
 }
 
-Imported read_model(const OpTable& ops, const Path& path, const Names& dims) {
-  const graph::ModelCalls model = graph::calls_of_model(ops, path, dims);
-  const graph::NodeTally& nodes = model.nodes;
-  Imported imported{.format = "an ONNX model", .is_model = true};
-  imported.notes = model.notes;
-  for (const graph::ModelCall& call : model.calls)
-    imported.calls.push_back({call.workload.text(), call.name, call.count});
-  for (const auto& [op, reason, count] : model.left_out) imported.left_out.push_back({op, reason, count});
-  imported.notes.push_back(
-      fmt::format("{}: {} starting a call, {} fused into one, {} constant, {} moving no data",
-                  counted(nodes.total, "node"), nodes.run, nodes.fused, nodes.folded, nodes.views));
-  return imported;
-}
-
 Imported read_text(const OpTable& ops, InputFile& input, const Path& path) {
   const Names opening = opening_lines(input.head());
   CallCounter counter(ops);
@@ -190,7 +175,7 @@ Imported import_file(const OpTable& ops, const Path& path, const Names& dims) {
   const bool is_model = holds_model(input, path);
   if (is_model && (input.is_compressed() || is_stream(path)))
     reject("{}: a model must be a plain file, and not gzipped or a pipe", path.string());
-  Imported imported = is_model ? read_model(ops, path, dims)
+  Imported imported = is_model ? read_onnx_model(ops, path, dims)
                                : rejecting_at(path.string(), [&] { return read_text(ops, input, path); });
   if (imported.calls.empty() && !imported.format.empty())
     reject("{} has no workloads: it is {}", path.string(), imported.summary());

@@ -1,5 +1,5 @@
-// The parser of each text format. Each adds the calls that it finds to a CallCounter. Their errors don't name
-// the file, since the caller adds that.
+// The reader of each format. Those of text add the calls that they find to a CallCounter, and their errors
+// don't name the file, since the caller adds that.
 #pragma once
 
 #include "import/common/call_counter.h"
@@ -24,5 +24,8 @@ bool is_benchdnn_line(std::string_view line);
 void read_benchdnn_list(CallCounter& counter, InputFile& input, const Path& path);
 
 void read_torch_trace(CallCounter& counter, InputFile& input);
+
+// `dims` are as they were typed: "NAME=1,2,4" or "NAME=a+b". Its errors do name the file.
+Imported read_onnx_model(const OpTable& ops, const Path& path, const Names& dims);
 
 }  // namespace temper::importer
