@@ -1,4 +1,7 @@
-// A model at one value of each dimension: a flat list of nodes, with every shape that can be known.
+// The graph that passes and executors work on: a model at one value of each dimension, as a flat list of
+// operations in topological order, with every shape that can be known. lower/lower_graph.h makes it.
+//
+// Unsupported nodes stay in it, so that `import` can still list the model's other workloads.
 #pragma once
 
 #include <deque>
@@ -7,8 +10,15 @@
 
 namespace temper::graph {
 
-enum class NodeStatus : uint8_t { run, view, folded, replaced, unsupported };
+enum class NodeStatus : uint8_t {
+  run,       // Kernels compute it in every run.
+  view,      // It gives its input's memory another shape.
+  folded,    // Its outputs are constants.
+  replaced,  // It is part of a pattern that became one op.
+  unsupported
+};
 
+// A node of the model, or of a function or decomposition that was inlined, with what it was lowered to.
 struct Operation {
   Node node;                              // With its references to a function's attributes filled in.
   std::vector<const TensorInfo*> inputs;  // Null where the node has none.
@@ -17,7 +27,7 @@ struct Operation {
   std::string reason;          // Why it is left out.
   std::vector<OpCall> calls;   // For each of the first few outputs. A folded node may have them too.
   bool is_in_pattern = false;  // It is replaced, unless something outside the pattern reads it.
-  bool is_counted = true;      // False for the constants and views that spelling out a node adds.
+  bool is_counted = true;      // False for the constants and views that a decomposition adds.
 };
 
 // Its parts point at each other and into the model, so it stays where it was made.

@@ -1,4 +1,4 @@
-// A node where it stands in a model, with what is known of its inputs: all that a rule for an op sees.
+// What shape functions, converters and decompositions see of an ONNX node, and what lowering it gives.
 #pragma once
 
 #include "graph/ir/tensor_info.h"
@@ -7,8 +7,8 @@
 
 namespace temper::graph {
 
-// Asking for something that the node lacks, or has in another form, rejects it. It is cheap to copy into a
-// formula.
+// A node's attributes and inputs, like ONNX's InferenceContext. Asking for something that the node lacks, or
+// has in another form, rejects the node. It is cheap to copy into an evaluator.
 struct NodeContext {
   const Model* model;
   const Node* onnx;
@@ -40,7 +40,7 @@ struct NodeContext {
     return std::get<Kind>(*found->second.value);
   }
 
-  // One that later opsets moved from an attribute to an input. Empty if it is neither.
+  // A list that later opsets moved from an attribute to an input. Empty if it is neither.
   Integers list(std::string_view attribute, size_t input) const;
 
   // The attribute `axis`, counted from 0 among the first input's.
@@ -56,7 +56,7 @@ struct OpCall {
   std::vector<const TensorInfo*> inputs;
 };
 
-// What a node comes to.
+// A node's output types, and how the outputs are computed.
 struct LoweredNode {
   std::vector<TensorType> outputs;       // The first few.
   std::vector<Evaluator> evaluators;     // For the first few of those, should the inputs be constants.

@@ -27,7 +27,7 @@ const Bytes& ConstantFolder::bytes(const TensorInfo& tensor) {
   if (!own.evaluator) throw CannotInfer("it depends on a constant that temper can't fold");
   if (count > max_folded_elements || depth_ == max_folding_depth) give_up_folding();
 
-  // Before the work, so that a formula which fails at its end can't be tried for nothing again and again.
+  // Before the work, so that an evaluator which fails at its end can't be tried for nothing again and again.
   spend(count);
   Bytes result;
   ++depth_;

@@ -1,7 +1,7 @@
-// What is known of a model's tensor before the model runs.
+// What is known of a model's tensor before the model runs: its type, and whether it is a constant or a view.
 //
-// A constant carries a formula and not its elements. They are worked out only when a shape or an attribute
-// asks for them, so shape arithmetic is folded and weights are never touched.
+// Constant folding is lazy. A constant carries an evaluator and not its elements, which are computed only
+// when a shape or an attribute needs them. So shape arithmetic is folded, and weights are never read.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,7 @@ namespace temper::graph {
 
 constexpr int64_t max_folded_elements = 1 << 20;  // Of one tensor.
 constexpr int64_t max_folding_work = 1 << 24;     // Elements read and written, over a whole model.
-constexpr int max_folding_depth = 256;            // Formulas that wait for each other.
+constexpr int max_folding_depth = 256;            // Evaluators that wait for each other.
 
 // A tensor's elements as kernels hold them, so that an i64 keeps all its bits.
 using Bytes = std::vector<std::byte>;
@@ -30,7 +30,7 @@ struct TensorInfo {
   const TensorInfo* storage() const { return viewed != nullptr ? viewed : this; }
 };
 
-// Works out formulas, each once, within the limits.
+// Runs evaluators, each once, within the limits above.
 class ConstantFolder {
  public:
   // Each throws CannotInfer for a tensor that is not a constant, or is past a limit.
@@ -38,7 +38,7 @@ class ConstantFolder {
   Reals numbers(const TensorInfo& tensor);
   Integers integers(const TensorInfo& tensor);
 
-  // Counts elements that a formula is about to read. Throws CannotInfer past the limit.
+  // Counts elements that an evaluator is about to read. Throws CannotInfer past the limit.
   void spend(int64_t elements);
   int64_t work() const { return work_; }
 

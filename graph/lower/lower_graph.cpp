@@ -10,7 +10,7 @@
 namespace temper::graph {
 namespace {
 
-// The names of one graph, or of one call of a function.
+// The symbol table of one graph, or of one call of a function.
 struct Scope {
   const Scope* outer = nullptr;
   int opset = 0;
@@ -229,7 +229,7 @@ class GraphLowering {
     return result.calls.empty() ? NodeStatus::unsupported : NodeStatus::run;
   }
 
-  // Gives the operation its role and its outputs. What the model declares fills in for shapes that are not
+  // Gives the operation its status and its outputs. What the model declares fills in for shapes that are not
   // known.
   void lower_operation(Operation& operation, const NodeContext& node, const Scope& scope) {
     std::string unknown_after;

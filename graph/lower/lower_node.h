@@ -1,4 +1,6 @@
-// What one node comes to: by temper's own schemas where they can say, and otherwise by a rule.
+// Lowers one ONNX node. If temper has a schema for its op, the node is converted to that op and the schema
+// infers its shapes, even for a dtype or attribute that no kernel takes. Any other op has at most a shape
+// function (shapes/).
 #pragma once
 
 #include "graph/ir/node_context.h"

@@ -1,4 +1,4 @@
-// The values of a model's named dimensions, from what the user typed.
+// Gives values to a model's symbolic dimensions, such as `batch`, from the user's --dim settings.
 #pragma once
 
 #include "graph/onnx/model.h"

@@ -1,5 +1,5 @@
-// An ONNX file as plain data. Weights stay in the file, which is mapped, so those never asked for are never
-// read.
+// Reads an ONNX file into plain structs. The file is memory-mapped and the weights stay in it, so those that
+// nothing asks for are never read.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// The fields of a protobuf message, read in place.
+// Reads the fields of a protobuf message in place, from its wire format.
 //
 // ONNX's generated classes would copy every weight, miss the fields that are newer than the packaged library,
 // and have each worker load libprotobuf as it starts.

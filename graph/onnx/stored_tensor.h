@@ -1,4 +1,5 @@
-// A tensor that a model holds: its type, and on request its numbers.
+// A tensor that an ONNX file holds, as an initializer or an attribute. Its type is read at once, and its
+// elements only on request.
 #pragma once
 
 #include "core/system/mapped_file.h"
@@ -15,7 +16,8 @@ constexpr DType unsupported_dtype = DType::f64;
 // From a code of TensorProto.DataType. Nothing for one that temper lacks.
 std::optional<DType> dtype_of_code(int64_t code);
 
-// Something can't be worked out from this file and these dimensions, though the model may be sound.
+// A shape or a constant can't be worked out from this file and these dimensions, though the model may be
+// sound.
 class CannotInfer : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -1,3 +1,4 @@
+// Puts a graph's nodes in an order in which they can run.
 #pragma once
 
 #include "graph/onnx/model.h"

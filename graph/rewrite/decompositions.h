@@ -1,5 +1,5 @@
-// The ops that temper runs by spelling them out in other ops of ONNX's, as a model's own functions do. They
-// need no kernel of their own, run on every target, and fold exactly.
+// Decomposes ONNX ops that have no kernel, such as Pad and Einsum, into ops that have, as a model's own
+// functions do. They then run on every target, and fold exactly.
 #pragma once
 
 #include "graph/ir/node_context.h"

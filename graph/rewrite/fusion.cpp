@@ -34,7 +34,7 @@ std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, c
   return shape;
 }
 
-// The launch as the next stage of a chain, whose result is its input number `place`.
+// The call as the next stage of a group, whose result is its input number `place`.
 std::optional<OpCall> as_next_stage(OpCall call, size_t place, const TensorType& result) {
   Stage& stage = call.stage;
   if (stage.op->commutative) {
@@ -112,7 +112,7 @@ class Fuser {
     const Operation* operation;
   };
 
-  // Of the chains that give its inputs, it joins the latest that will have it. That chain moves to its place
+  // Of the groups that give its inputs, it joins the latest that will have it. That group moves to its place
   // in the order, where all the inputs are ready.
   void add(const Piece& piece) {
     const OpCall& call = piece.call;
@@ -134,7 +134,7 @@ class Fuser {
   const LoweredGraph& lowered_;
   TransposeFolder transposes_;
   std::vector<std::optional<FusionGroup>> groups_;
-  std::map<const TensorInfo*, size_t> ends_;  // The chain that gives each tensor.
+  std::map<const TensorInfo*, size_t> ends_;  // The group that gives each tensor.
 };
 
 }  // namespace

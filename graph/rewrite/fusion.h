@@ -1,4 +1,5 @@
-// Joins the nodes that temper runs into chains, each of which is one pass over memory.
+// Operator fusion: groups the calls of a lowered graph into workloads such as `dense ... then relu`, each of
+// which is one pass over memory.
 #pragma once
 
 #include "graph/ir/lowered_graph.h"
@@ -13,7 +14,7 @@ struct FusionGroup {
   const Operation* first;  // The others are fused into it.
 };
 
-// In an order in which they can run. A result that anything else reads ends its chain.
+// In an order in which they can run. A result that anything else reads ends its group.
 std::vector<FusionGroup> fuse(LoweredGraph& lowered);
 
 }  // namespace temper::graph

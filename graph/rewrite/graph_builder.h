@@ -1,4 +1,5 @@
-// Writes the nodes that stand in for one node. Tensors are known by their names.
+// Builds the small ONNX graph that a decomposition puts in place of one node. Tensors are known by their
+// names.
 #pragma once
 
 #include "graph/ir/node_context.h"

@@ -1,4 +1,5 @@
-// Lets a matrix product read its operands where they lie, in place of the copies that transposes would make.
+// Folds the transposes and scalar factors before a matrix product into its strides, flags and alpha, so that
+// it reads its operands where they lie and no copy is made. Fusion calls it.
 #pragma once
 
 #include <set>
@@ -11,13 +12,13 @@ class TransposeFolder {
  public:
   explicit TransposeFolder(LoweredGraph& lowered) : lowered_(lowered) {}
 
-  // Every launch must be noted before a product that reads its output is rewritten.
+  // Every call must be noted before a product that reads its output is rewritten.
   void note(const OpCall& call, const TensorInfo* output) { producers_[output] = &call; }
 
-  // If the launch is a product, it takes over the transposes before it, and the scalar factors among them.
+  // If the call is a product, it takes over the transposes before it, and the scalar factors among them.
   void absorb_into(OpCall& call);
 
-  // Whether a product has taken over the launch that gives this tensor.
+  // Whether a product has taken over the call that gives this tensor.
   bool is_absorbed(const TensorInfo* output) const { return absorbed_.contains(output); }
 
  private:

@@ -1,4 +1,4 @@
-// The equation of an Einsum.
+// Parses an Einsum's equation, such as `bij,bjk->bik`, for its shape function and its decomposition.
 #pragma once
 
 #include "graph/ir/node_context.h"

@@ -1,4 +1,4 @@
-// The ops whose tensors have a batch axis, a channel axis, and spatial ones.
+// The shapes of the ops whose tensors have a batch axis, a channel axis, and spatial ones.
 #include <algorithm>
 
 #include "core/error.h"

@@ -1,4 +1,4 @@
-// The ops that move no data.
+// The shapes of the ops that move no data.
 #include <algorithm>
 
 #include "core/error.h"
