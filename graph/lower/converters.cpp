@@ -52,7 +52,6 @@ std::string attribute_text(const Value& value) {
 
 std::string input_as_attribute(ConvertedOp& converted, const NodeContext& node, size_t input) {
   try {
-    if (node.dtype(input) == DType::f64) return value_text(node.numbers(input));
     return is_float(node.dtype(input)) ? floats_text(node.numbers(input)) : value_text(node.integers(input));
   } catch (const CannotInfer& error) {
     // The shapes of these two don't depend on the value, so any will do.
@@ -189,6 +188,8 @@ void adapt_expand(ConvertedOp& converted, const OpTable& ops) {
 
 // Before opset 11, a missing bound is the end of f32's finite range.
 void adapt_clip(ConvertedOp& converted, const NodeContext& node) {
+  // Folding it would round its bounds to f32.
+  if (node.dtype(0) == unsupported_dtype) converted.reason = "it works on a dtype that temper lacks";
   if (node.opset >= 11 || !is_float(node.dtype(0))) return;
   constexpr double most = std::numeric_limits<float>::max();
   converted.attributes.try_emplace("min", floats_text({-most}));

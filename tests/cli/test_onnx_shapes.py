@@ -113,14 +113,10 @@ def test_a_node_that_breaks_its_rule_is_refused_in_any_dtype(temper):
 
 
 def test_doubles_fold_exactly(temper):
-    nodes = [
-        node("d = Cast(big)", to=DOUBLE),
-        *("e = Expand(d, two)", "c = CumSum(e, zero)", "m = Clip(c, , top)"),
-        node("n = Cast(m)", to=TensorProto.INT64),
-        *("s = Sub(n, less)", "y = Expand(x, s)"),
-    ]
-    constants = {"big": 2**40 + 1, "two": [2], "zero": 0, "top": 2.0**40 + 3, "less": 2**40 - 1}
-    assert shape_in(imported(temper, model(nodes, {"x": []}, constants))) == [2, 4]
+    nodes = [node("d = Cast(big)", to=DOUBLE), "e = Expand(d, two)", "c = CumSum(e, zero)"]
+    nodes += [node("n = Cast(c)", to=TensorProto.INT64), "s = Sub(n, less)", "y = Expand(x, s)"]
+    constants = {"big": 2**40 + 1, "two": [2], "zero": 0, "less": [2**40 - 1, 2**41 - 1]}
+    assert shape_in(imported(temper, model(nodes, {"x": []}, constants))) == [2, 3]
 
 
 def test_a_use_that_is_left_out_is_not_folded_as_another(temper):
