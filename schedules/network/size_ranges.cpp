@@ -7,16 +7,22 @@
 namespace temper::inline schedules {
 namespace {
 
-// The least size of the range that holds `size`: 1, 2, ..., 8, 9 to 12, 13 to 16, 17 to 24, 25 to 32, ...
-// Rules for knobs mostly change just past such round numbers.
-int64_t range_start(int64_t size) {
-  if (size <= 8) return size;
-  const auto width = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size - 1)) / 2);
+// The least size of the doubling that holds `size`: 1, 2, 3 to 4, 5 to 8, 9 to 16, ... Rules for knobs
+// mostly change just past such round numbers.
+int64_t wide_start(int64_t size) {
+  return size <= 2 ? size : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size - 1))) + 1;
+}
+
+// The same, of the half of a doubling: 17 to 24, 25 to 32, ... Fewer rows than that fill only a register tile
+// or two, so each count has its own best.
+int64_t narrow_start(int64_t size) {
+  if (size <= 16) return size;
+  const int64_t width = (wide_start(size) - 1) / 2;
   return (size - 1) / width * width + 1;
 }
 
-// As near as the ends of such a range are.
-bool is_near_extent(int64_t smaller, int64_t prepared) { return smaller > prepared - prepared / 3 - 1; }
+// As near as the ends of a doubling are.
+bool is_near_extent(int64_t smaller, int64_t prepared) { return smaller > prepared / 2; }
 
 // Whether the two are the same, or else one axis alone is longer, by `span`. All that is worked out from
 // such shapes, between the two, is then linear in the size.
@@ -101,17 +107,25 @@ void RangePlanner::add_run(const Expansion::Run& run, FunctionRef<NetworkVariant
                            std::vector<NetworkVariant>& variants) {
   const auto at_size = [&](int64_t size) { return variant_at(run.index + (size - run.first) * run.stride); };
   const ptrdiff_t first = std::ssize(variants);
-  std::optional<int64_t> least_size;
-  NetworkVariant least;
+  std::map<int64_t, NetworkVariant> lower_ends;
+  const auto lower_end = [&](int64_t size) -> const NetworkVariant& {
+    const auto [place, is_new] = lower_ends.try_emplace(size);
+    if (is_new) place->second = at_size(size);
+    return place->second;
+  };
+  const auto is_same_choice = [&](const NetworkNode& one, const NetworkNode& other) {
+    return selection_for(one).chosen == selection_for(other).chosen;
+  };
   for (int64_t left = run.count; left > 0; left -= variants.back().range.count) {
     const int64_t size = run.first + (left - 1);
     NetworkVariant& largest = variants.emplace_back(at_size(size));
-    int64_t span = size - std::max(run.first, range_start(size));
+    const int64_t wide = size - std::max(run.first, wide_start(size));
+    int64_t span = size - std::max(run.first, narrow_start(size));
+    if (wide > span && std::ranges::equal(largest.nodes, lower_end(size - wide).nodes, is_same_choice))
+      span = wide;
     while (span > 0) {
-      if (least_size != size - span) least = at_size(size - span);
-      least_size = size - span;
-      const int64_t allowed = untuned_span(largest, least, span);
-      if (allowed == span) extend_down(largest, least, span);
+      const int64_t allowed = untuned_span(largest, lower_end(size - span), span);
+      if (allowed == span) extend_down(largest, lower_end(size - span), span);
       span = allowed == span ? 0 : allowed;
     }
   }

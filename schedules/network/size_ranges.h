@@ -1,10 +1,10 @@
 // Cuts the sizes of a dynamic plan into ranges, each of which needs only one selection and one plan a node.
 //
-// A range's knobs are selected, and its plans prepared, for its largest size, and a call gives the extents
-// of its own (schedules/dispatch/extents.h). Those knobs suit the whole range because it is narrow: sizes up
-// to 8 stand alone, and then there are two ranges to a doubling. A size that has its own entry in the table
-// ends a range, so it gets just what was tuned. Where a kernel can't take the extent, each size is a range of
-// one.
+// A range's knobs are selected, and its plans prepared, for its largest size, and a call gives the extents of
+// its own (schedules/dispatch/extents.h). So that those knobs suit all of it, a range spans a doubling only
+// if the same are selected at both ends. Otherwise it spans half of one, or up to 16 a single size. A size
+// that has its own entry in the table ends a range, so it gets just what was tuned. Where a kernel can't take
+// the extent, each size is a range of one.
 #pragma once
 
 #include <unordered_map>

@@ -108,35 +108,35 @@ class SizeRanges : public ::testing::Test {
 
 TEST_F(SizeRanges, EverySizeGivesWhatItsOwnPlanDoes) {
   const Names shared{"dense {0..26}x19 70x19 70 then gelu",
-                     "dense {m=7..17}x24:bf16 21x24:i8 21 then mul {m}x1:bf16 then add {m}x21:bf16",
-                     "dense {9..16}x9:i8 20x9:i8 20:i32 then cast to=f32",
-                     "dense {9..16}x32 3x32",
+                     "dense {m=7..20}x24:bf16 21x24:i8 21 then mul {m}x1:bf16 then add {m}x21:bf16",
+                     "dense {17..24}x9:i8 20x9:i8 20:i32 then cast to=f32",
+                     "dense {17..24}x32 3x32",
                      "dense {197..200}x8 210x8 then tanh",
-                     "dense {9..16}x8 12x8 x_strides=11,1 then softmax then reduce_max axes=1",
-                     "binary_dense {9..16}x3:u32 20x3:u32",
-                     "batch_matmul {b=7..16}x5x8 {b}x6x8",
+                     "dense {17..24}x8 12x8 x_strides=11,1 then softmax then reduce_max axes=1",
+                     "binary_dense {17..24}x3:u32 20x3:u32",
+                     "batch_matmul {b=15..24}x5x8 {b}x6x8",
                      "batch_matmul 3x{1,7}x16 3x{14..24}x16 b_strides=384,16,1",
                      "softmax {0..18}x33",
-                     "softmax 3x{9..16}x5 axis=1",
+                     "softmax 3x{17..24}x5 axis=1",
                      "log_softmax 3x{9..40}:f16",
-                     "add {m=9..16}x20 {m}x20 then layer_normalization 20 20",
-                     "layer_normalization 2x{9..16}x20 20",
-                     "reduce_mean {9..12}x9001 axes=1",
-                     "abs {9..12}x70x130 then reduce_sum axes=1 then relu",
-                     "arg_max {9..16}x7 axis=1",
+                     "add {m=17..24}x20 {m}x20 then layer_normalization 20 20",
+                     "layer_normalization 2x{17..24}x20 20",
+                     "reduce_mean {17..20}x9001 axes=1",
+                     "abs {17..20}x70x130 then reduce_sum axes=1 then relu",
+                     "arg_max {17..24}x7 axis=1",
                      "mul {m=0..18}x33 33 then add {m}x1 then relu",
-                     "add 3x{m=9..16}x5 3x{m}x5",
-                     "add {9..16}x300:i32 300:i32",
+                     "add 3x{m=17..24}x5 3x{m}x5",
+                     "add {17..24}x300:i32 300:i32",
                      "relu {15..20}x{3,5}"};
   // The size is a stride, or the number of terms in a sum, or the kernel takes no extents.
-  const Names apart{"mul 3x{9..12} 3x1",
-                    "batch_matmul 2x{m=9..12}x4 2x{m}x4",
-                    "dense 5x{k=9..12} 7x{k} weights=dynamic",
-                    "reduce_sum {9..12}x5 axes=0",
-                    "gather 4x5 {9..12}:i64",
-                    "transpose {9..12}x5 perm=1,0",
-                    "relu {m=9..12}x{m}",
-                    "relu {9..12}0"};
+  const Names apart{"mul 3x{17..20} 3x1",
+                    "batch_matmul 2x{m=17..20}x4 2x{m}x4",
+                    "dense 5x{k=17..20} 7x{k} weights=dynamic",
+                    "reduce_sum {17..20}x5 axes=0",
+                    "gather 4x5 {17..20}:i64",
+                    "transpose {17..20}x5 perm=1,0",
+                    "relu {m=17..20}x{m}",
+                    "relu {17..20}0"};
   for (const char* knobs : {"threads=1", "threads=3,tasks=2"}) {
     filter.knobs = parse_knob_settings(knobs);
     for (const Names* texts : {&shared, &apart}) {
@@ -159,7 +159,7 @@ TEST_F(SizeRanges, EveryOpThatTakesAnExtentHeedsIt) {
     if (!rows.ends_with('x')) continue;
     for (std::string& part : parts) {
       if (part.starts_with(rows))
-        part.replace(0, rows.size(), &part == &parts.front() ? "{m=9..10}x" : "{m}x");
+        part.replace(0, rows.size(), &part == &parts.front() ? "{m=17..18}x" : "{m}x");
     }
     const std::string text = replace_all(op + " " + join(parts, " "), "3072", "48");
     Integers counts;
@@ -172,8 +172,15 @@ TEST_F(SizeRanges, EveryOpThatTakesAnExtentHeedsIt) {
 }
 
 TEST_F(SizeRanges, TheirNumberGrowsOnlyWithTheLogarithm) {
-  EXPECT_THAT(range_counts("softmax {7..40,100}x8"), ElementsAre(1, 1, 4, 4, 8, 8, 8, 1));
-  EXPECT_EQ(range_counts("dense {1..2048}x8 64x8 64 then gelu").size(), 24);
+  EXPECT_THAT(range_counts("softmax {7..40,100}x8"), ElementsAre(2, 8, 16, 8, 1));
+  EXPECT_LE(range_counts("dense {1..2048}x8 64x8 64 then gelu").size(), 30);
+}
+
+// A small product's tile has as many rows as it has.
+TEST_F(SizeRanges, SmallSizesThatWantOtherKnobsStandAlone) {
+  target = parse_target("generic", 1);
+  EXPECT_THAT(range_counts("dense {3..4}x8 4x8"), ElementsAre(1, 1));
+  EXPECT_THAT(range_counts("softmax {3..4}x8"), ElementsAre(2));
 }
 
 TEST_F(SizeRanges, ASizeWithItsOwnEntryGetsItsKnobs) {
