@@ -1,3 +1,5 @@
+// Integer helpers: rounding, cutting work into parts, and random numbers that depend only on a seed and an
+// index.
 #pragma once
 
 #include <cstdint>

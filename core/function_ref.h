@@ -1,3 +1,4 @@
+// A reference to a callable, for passing a callback without allocating.
 #pragma once
 
 #include <concepts>
@@ -8,8 +9,7 @@ namespace temper {
 template <class Signature>
 class FunctionRef;
 
-// A borrowed callable. Unlike std::function it never allocates, so kernels can pass their loop bodies with
-// it.
+// It doesn't own the callable, which must outlive it. Kernels pass their loop bodies with it.
 template <class Result, class... Args>
 class FunctionRef<Result(Args...)> {
  public:

@@ -1,3 +1,5 @@
+// Checks for temper's own bugs. They abort in every build, and are never for a user's input (see
+// core/error.h).
 #pragma once
 
 #include <cstdio>

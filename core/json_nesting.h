@@ -1,5 +1,6 @@
-// Copying or printing a JSON value recurses, so a user's text is measured before it is parsed. The parser's
-// own callback could do that, but then it takes quadratic time over a long array.
+// A limit on how deeply a user's JSON may nest. Copying or printing a JSON value recurses, so a deep one
+// would overflow the stack. The text is checked before it is parsed, since the parser's own callback takes
+// quadratic time over a long array.
 #pragma once
 
 #include <string_view>

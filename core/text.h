@@ -1,4 +1,4 @@
-// Reading what people type, and writing what they read.
+// String helpers: splitting and parsing what users type, and quoting and formatting for messages.
 #pragma once
 
 #include <cstdint>

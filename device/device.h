@@ -1,4 +1,5 @@
-// All that checking and timing need from the hardware, so that the tuner is the same for every kind of it.
+// The interface to the hardware that checking and timing use: guarded buffers, and timed calls. The CPU,
+// CUDA, ROCm and the GPU emulator each implement it, so the tuner is the same for all of them.
 #pragma once
 
 #include <compare>

@@ -1,4 +1,5 @@
-// Plain memory of a target's device, for running and not for checking: it has no guards.
+// Allocating, copying and launching on a target's device, for running plans. Checks use the guarded buffers
+// of device/device.h instead.
 #pragma once
 
 #include <dlpack/dlpack.h>

@@ -1,3 +1,4 @@
+// Reads a large file, such as a model, without copying it into memory.
 #pragma once
 
 #include "core/system/file.h"

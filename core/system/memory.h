@@ -1,3 +1,4 @@
+// Aligned host memory, and the sizes that alignment is counted in.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// A temporary file that lives only in memory, for handing text or pages to another process.
 #pragma once
 
 #include <sys/mman.h>

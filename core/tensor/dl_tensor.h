@@ -1,4 +1,5 @@
-// temper's tensors in DLPack's terms.
+// Converts between temper's types and DLPack's, and checks a caller's DLTensor against the type that a kernel
+// was made for.
 #pragma once
 
 #include <dlpack/dlpack.h>

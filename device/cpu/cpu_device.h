@@ -1,3 +1,5 @@
+// The host's processor as a Device. Its buffers lie between guard zones, so that a kernel's stray access is
+// caught.
 #pragma once
 
 #include "device/device.h"

@@ -1,4 +1,5 @@
-// The emulator's memory, which knows enough of its past to say what is wrong with an access.
+// The emulator's global and shared memory. They record allocations and accesses, so that they can report an
+// access that is out of bounds, or a race.
 #pragma once
 
 #include <map>

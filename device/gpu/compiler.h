@@ -1,3 +1,5 @@
+// The interface to a compiler of GPU kernels (NVRTC, hiprtc or the emulator's), and the cache of what they
+// have compiled.
 #pragma once
 
 #include <memory>

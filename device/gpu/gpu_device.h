@@ -1,3 +1,4 @@
+// A GPU as a Device: guarded buffers in its memory, and calls that are timed by its own clock.
 #pragma once
 
 #include "device/gpu/gpu.h"
