@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/tensor/layout.h"
 #include "core/text.h"
 
 namespace temper {
@@ -48,6 +50,23 @@ Shape parse_shape(const std::string& text) {
   return shape;
 }
 
+// And not a dtype of PyTorch's, such as qint8.
+bool is_quantization(const std::string& text) {
+  return lower(text).starts_with('q') && lower(text).find("int") == std::string::npos;
+}
+
+// `q1x32`, or with zero points `q1x32z`.
+Quantization parse_quantization(const std::string& text, const TensorType& type) {
+  const bool has_zero_points = text.ends_with('z');
+  const Shape block = parse_shape(text.substr(1, text.size() - (has_zero_points ? 2 : 1)));
+  if (!is_integer(type.dtype))
+    reject("{} can't be quantised, since its elements are not integers", type.text());
+  if (block.size() != type.shape.size())
+    reject("{} must have a block size for each axis of {}, or 0 for the whole axis", quote(text),
+           type.text());
+  return {block, has_zero_points};
+}
+
 }  // namespace
 
 std::string_view name_of(DType dtype) { return facts(dtype).name; }
@@ -74,7 +93,22 @@ std::string shape_text(const Shape& shape) {
 }
 
 std::string TensorType::text() const {
-  return dtype == DType::f32 ? shape_text(shape) : fmt::format("{}:{}", shape_text(shape), name_of(dtype));
+  std::string text = shape_text(shape);
+  if (dtype != DType::f32) text += fmt::format(":{}", name_of(dtype));
+  if (layout != TensorLayout::plain) text += ":" + name_of(layout);
+  if (quantization)
+    text += ":q" + shape_text(quantization->block) + (quantization->has_zero_points ? "z" : "");
+  return text;
+}
+
+Shape scale_shape(const TensorType& quantized) {
+  const Shape& block = quantized.quantization.value().block;
+  Shape shape;
+  for (size_t axis = 0; axis < block.size(); ++axis) {
+    const int64_t size = quantized.shape[axis];
+    if (block[axis] != 0) shape.push_back(ceil_div(size, std::clamp<int64_t>(size, 1, block[axis])));
+  }
+  return shape;
 }
 
 void check_size(const TensorType& type) {
@@ -93,7 +127,22 @@ void check_size(const TensorType& type) {
 TensorType parse_tensor_type(std::string_view text) {
   const size_t colon = text.find(':');
   TensorType type{.shape = parse_shape(std::string(text.substr(0, colon)))};
-  if (colon != std::string_view::npos) type.dtype = parse_dtype(text.substr(colon + 1));
+  const Names parts = colon == std::string_view::npos ? Names() : split(text.substr(colon + 1), ":");
+  auto part = parts.begin();
+  if (part != parts.end() && !find_layout(*part) && !is_quantization(*part))
+    type.dtype = parse_dtype(*part++);
+  if (const auto layout = part != parts.end() ? find_layout(*part) : std::nullopt) {
+    type.layout = *layout;
+    ++part;
+  }
+  if (part != parts.end() && is_quantization(*part))
+    type.quantization = parse_quantization(lower(*part++), type);
+  if (part != parts.end()) {
+    reject(
+        "{} has {}, but after a shape come a dtype, a layout ({}) and a quantisation such as q1x32, in that "
+        "order",
+        quote(text), quote(*part), join(layout_names()));
+  }
   check_size(type);
   return type;
 }

@@ -76,6 +76,10 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
+// The shape of a quantised tensor's scales, as in ONNX: the number of blocks along each axis that is cut into
+// blocks.
+Shape scale_shape(const TensorType& quantized);
+
 // Rejects a type with too many axes, or so large that offsets into it could overflow.
 void check_size(const TensorType& type);
 

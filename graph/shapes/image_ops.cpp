@@ -42,7 +42,7 @@ LoweredNode transposed_convolution(const NodeContext& node) {
   if (extra.size() != w.size() - 2 || std::ranges::min(extra) < 0)
     NodeContext::reject_attribute("output_padding");
   Shape shape{node.shape(0)[0], size_product(w[1], node.get<int64_t>("group", 1))};
-  for (const PoolAxis& window : windows_on(node.type(0), 2, settings)) {
+  for (const PoolAxis& window : windows_on(node.type(0), settings)) {
     const int64_t border = window_extent(window) - window.pad_before - window.pad_after - window.stride;
     shape.push_back(size_sum(size_product(window.input, window.stride),
                              pads_to_same ? 0 : size_sum(border, extra[shape.size() - 2])));
@@ -56,7 +56,7 @@ LoweredNode transposed_convolution(const NodeContext& node) {
 LoweredNode lp_pool(const NodeContext& node) {
   Shape shape{node.shape(0, 3)[0], node.shape(0)[1]};
   const Values settings = window_settings(node, node.get<Integers>("kernel_shape"), true);
-  for (const PoolAxis& window : windows_on(node.type(0), 2, settings))
+  for (const PoolAxis& window : windows_on(node.type(0), settings))
     shape.push_back(slide_window(window, settings).output);
   return with_output(shape, node.dtype(0));
 }
@@ -101,7 +101,7 @@ LoweredNode convolution(const NodeContext& node) {
 std::vector<PoolAxis> convolution_windows(const NodeContext& node, size_t weights) {
   const int64_t channels = size_product(node.shape(weights, 3)[1], node.get<int64_t>("group", 1));
   const Values settings = convolution_settings(node, weights, channels);
-  std::vector<PoolAxis> windows = windows_on(node.type(0), 2, settings);
+  std::vector<PoolAxis> windows = windows_on(node.type(0), settings);
   for (PoolAxis& window : windows) window = slide_window(window, settings);
   return windows;
 }

@@ -101,7 +101,7 @@ Implementation gpu_transpose() {
 
 Obstacle transposes_last_axis(const Workload& workload, const Target& /*target*/) {
   const Stage& anchor = workload.anchor();
-  if (anchor.op->view && !is_one_program(workload) &&
+  if ((anchor.op->view || is_reorder(anchor)) && !is_one_program(workload) &&
       gpu::transposed_axes(std::get<ViewShape>(movement_shape(anchor))))
     return std::nullopt;
   return "needs a transpose that moves the last axis, with both axes at least 8 long";

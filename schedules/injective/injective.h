@@ -17,12 +17,15 @@ void add_elementwise_ops(OpTable& ops);
 void add_movement_ops(OpTable& ops);
 void add_gather_ops(OpTable& ops);
 void add_resize_op(OpTable& ops);
+void add_reorder_op(OpTable& ops);
 // An op that only moves elements, of any dtype.
 OpSchema movement_schema(std::string name, std::string summary, std::string example,
                          std::vector<Option> attributes, Shape (*infer)(Stage&),
                          ViewShape (*view)(const Stage&, const Shape&) = nullptr);
 
 MovementShape movement_shape(const Stage& stage);
+inline bool is_reorder(const Stage& stage) { return stage.attributes.has("out_layout"); }
+ViewShape reorder_view(const Stage& stage);
 GatherShape gather_shape(const Stage& stage);
 ResizeShape resize_shape(const Stage& stage);
 

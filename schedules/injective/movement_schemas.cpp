@@ -219,6 +219,7 @@ void add_movement_ops(OpTable& ops) {
        integer_list("steps", Integers{}, "1 by default; may be negative")},
       infer_slice, sliced));
   ops.add(expand_schema());
+  add_reorder_op(ops);
   add_gather_ops(ops);
   OpSchema concat = movement_schema("concat", "The inputs, joined along one axis", "12x127x64 12x1x64 axis=1",
                                     {axis_attribute(std::nullopt)}, infer_concat);
@@ -228,6 +229,7 @@ void add_movement_ops(OpTable& ops) {
 
 MovementShape movement_shape(const Stage& stage) {
   if (stage.op->view) return stage.op->view(stage, stage.inputs[0].element_strides());
+  if (is_reorder(stage)) return reorder_view(stage);
   if (stage.op->check_values) return gather_shape(stage);
   const AxisShape axis = split_at(stage.inputs[0].shape, axis_of(stage));
   ConcatShape concat{.rows = axis.outer};

@@ -20,24 +20,26 @@ bool has_narrow_weights(const Workload& workload) {
          stage.attributes.flag("transpose_b");
 }
 
-// The scale of i8 weights goes into them.
+// The scales of quantised weights go into them.
 Workload with_f32_weights(Workload workload) {
   std::vector<TensorType>& inputs = workload.stages.front().inputs;
-  if (std::exchange(inputs[1].dtype, DType::f32) == DType::i8) inputs.erase(inputs.begin() + 2);
+  if (inputs[1].quantization) inputs.erase(inputs.begin() + 2);
+  inputs[1] = {inputs[1].shape};
   return workload;
 }
 
 Plan prepare_f32(const Workload& narrow, const Alternative& alternative, const Target& target,
                  Constants& constants) {
-  const std::vector<TensorType> types = narrow.inputs();
-  const bool is_scaled = types[1].dtype == DType::i8;
+  const std::vector<TensorType>& types = narrow.anchor().inputs;
+  const std::optional<Quantization>& quantization = types[1].quantization;
   const int64_t depth = types[1].shape[1];
   const auto weights =
       constants.packed({1}, "as f32", types[1].elements() * float_bytes, [&](std::byte* bytes) {
         auto* const to = reinterpret_cast<float*>(bytes);
         own_microkernels(target).chain->widen(types[1].dtype, constants.inputs()[1], types[1].elements(), to);
-        for (int64_t row = 0; is_scaled && row < types[1].shape[0]; ++row) {
-          const auto scale = static_cast<float>(read_element(constants.inputs()[2], types[2].dtype, row));
+        for (int64_t row = 0; quantization && row < types[1].shape[0]; ++row) {
+          const int64_t index = quantization->block[0] == 0 ? 0 : row;
+          const auto scale = static_cast<float>(read_element(constants.inputs()[2], types[2].dtype, index));
           for (float& weight : std::span(to + row * depth, depth)) weight *= scale;
         }
       });

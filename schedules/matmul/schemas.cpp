@@ -40,8 +40,10 @@ Side right_side(const Stage& stage) { return {stage.inputs[1], flag_or(stage, "t
 
 bool is_integer_product(const Stage& stage) { return stage.inputs[0].dtype == DType::i8; }
 
+// i8 weights of float data are quantised if another input follows them, even if their type doesn't say how.
 bool has_quantized_weights(std::span<const TensorType> inputs) {
-  return inputs.size() > 1 && inputs[0].dtype != DType::i8 && inputs[1].dtype == DType::i8;
+  return inputs.size() > 1 &&
+         (inputs[1].quantization || (inputs[0].dtype != DType::i8 && inputs[1].dtype == DType::i8));
 }
 
 std::optional<size_t> input_named(const Stage& stage, std::string_view name) {
@@ -99,6 +101,31 @@ void settle_strides(Stage& stage, size_t input) {
   type = view;
 }
 
+// The scales must be the same all along K, since the kernels multiply each sum by one. If the type doesn't
+// say how they are shared, their shape does, as in ONNX.
+void settle_quantization(Stage& stage) {
+  TensorType weights = stage.inputs[1];
+  const std::string& name = stage.operand(1).name;
+  const std::optional<size_t> scale = input_named(stage, "scale");
+  if (!scale && weights.quantization) reject("{} is {}, so its scale must follow it", name, weights.text());
+  if (!scale) return;
+  if (is_integer_product(stage))
+    reject_pair(stage, 0, 1, "no kernel scales a product of i8s; follow it with a cast");
+  const Quantization per_tensor{Shape(weights.shape.size())};
+  Quantization per_column = per_tensor;
+  per_column.block[right_side(stage).line_axis()] = 1;
+  if (!weights.quantization)
+    weights.quantization = stage.inputs[*scale].shape.empty() ? per_tensor : per_column;
+  if (weights.quantization != per_tensor && weights.quantization != per_column)
+    reject("{} is {}, but no kernel takes scales along another axis than N", name, weights.text());
+  if (const Shape shape = scale_shape(weights); stage.inputs[*scale].shape != shape) {
+    reject_pair(stage, 1, *scale,
+                fmt::format("scale must be {}, one value for {}", shape_text(shape),
+                            shape.empty() ? "all the weights" : "each output column"));
+  }
+  stage.inputs[1] = std::move(weights);
+}
+
 [[noreturn]] void reject_bias_shape(const Stage& stage, size_t bias, const Shape& output) {
   reject_pair(stage, 1, bias,
               fmt::format("bias must be {}, one value for each output column{}", output.back(),
@@ -108,6 +135,7 @@ void settle_strides(Stage& stage, size_t input) {
 Shape infer_matmul(Stage& stage) {
   Shape output = infer_product(stage, !stage.attributes.has("weights"));
   for (const size_t input : {0, 1}) settle_strides(stage, input);
+  settle_quantization(stage);
   const DType natural = is_integer_product(stage) ? DType::i32 : stage.inputs[0].dtype;
   const std::string asked = stage.attributes.word("out_dtype");
   stage.output().dtype = asked.empty() ? natural : parse_dtype(asked);
@@ -130,10 +158,6 @@ void check_matmul_supported(const Stage& stage) {
     reject("alpha and beta must be 1 for a product of i8s");
 
   const Shape columns{stage.output().shape.back()};
-  if (const auto scale = input_named(stage, "scale"); scale && stage.inputs[*scale].shape != columns) {
-    reject_pair(stage, 1, *scale,
-                fmt::format("scale must be {}, one value for each output column", columns[0]));
-  }
   if (const auto bias = input_named(stage, "bias")) {
     if (is_integer(stage.inputs[*bias].dtype) != integers)
       reject_pair(stage, 0, *bias, "the bias is i32 for a product of i8s, and otherwise a float");
@@ -144,8 +168,8 @@ void check_matmul_supported(const Stage& stage) {
 
 std::vector<Step> matmul_steps(const Stage& stage, bool with_bias) {
   std::vector<Step> steps;
-  if (const auto scale = input_named(stage, "scale"))
-    steps.push_back({Function::mul, {running_value, static_cast<int>(*scale)}});
+  constexpr int scale = 2;
+  if (stage.inputs[1].quantization) steps.push_back({Function::mul, {running_value, scale}});
   if (const double alpha = stage.attributes.real("alpha"); alpha != 1)
     steps.push_back({.function = Function::scale, .alpha = alpha});
   if (const auto bias = input_named(stage, "bias"); bias && with_bias) {
@@ -177,7 +201,7 @@ OpSchema matmul_schema(const std::string& name, std::string summary, std::string
           .summary = std::move(summary),
           .example = std::move(example),
           .inputs = {{a, "T"},
-                     {.name = b, .type = "W", .packing = Packing::weights},
+                     {.name = b, .type = "W", .packing = Packing::weights, .takes_scales = true},
                      {"scale", "S", Arity::optional, has_quantized_weights, Packing::if_constant},
                      {"bias", "B", Arity::optional, nullptr, Packing::if_constant}},
           .outputs = {{"y", "Y"}},
@@ -225,7 +249,7 @@ OpSchema binary_dense_schema() {
 }  // namespace
 
 void add_matmul_ops(OpTable& ops) {
-  const std::string scaled = "; only i8 weights of float data take a scale[N]";
+  const std::string scaled = "; only i8 weights of float data take a scale[N], or a scalar one";
   OpSchema dense = matmul_schema("dense", "Y[M,N] = X[M,K] * W[N,K]^T + bias[N]" + scaled,
                                  "128x768 3072x768 3072", "x", "w");
   dense.attributes.insert(dense.attributes.begin(), binary_dense_schema().attributes.front());

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/tensor/layout.h"
 
 namespace temper::inline schedules {
 
@@ -61,8 +62,9 @@ std::vector<Option> window_attributes() {
           zero_or_one("ceil_mode", 0, "1 rounds the output's size up")};
 }
 
-std::vector<PoolAxis> windows_on(const TensorType& x, size_t first_spatial_axis, const Values& attributes) {
-  const size_t rank = x.shape.size() - 2;
+std::vector<PoolAxis> windows_on(const TensorType& x, const Values& attributes) {
+  const Shape pixels = image_of(x).pixels;
+  const size_t rank = pixels.size();
   const auto list = [&](const char* name, size_t count, int64_t fallback) {
     Integers values = attributes.integers(name);
     if (values.empty()) values.assign(count, fallback);
@@ -78,7 +80,7 @@ std::vector<PoolAxis> windows_on(const TensorType& x, size_t first_spatial_axis,
   const Integers pads = list("pads", 2 * rank, 0);
   std::vector<PoolAxis> windows(rank);
   for (size_t i = 0; i < rank; ++i) {
-    windows[i] = {.input = x.shape[first_spatial_axis + i],
+    windows[i] = {.input = pixels[i],
                   .kernel = kernel[i],
                   .stride = strides[i],
                   .dilation = dilations[i],

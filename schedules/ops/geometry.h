@@ -25,7 +25,7 @@ std::optional<Shape> product_shape(const Shape& left, const Shape& right);
 std::vector<Option> window_attributes();
 
 // The window on each spatial axis of `x`, as those attributes give it, with no output size yet.
-std::vector<PoolAxis> windows_on(const TensorType& x, size_t first_spatial_axis, const Values& attributes);
+std::vector<PoolAxis> windows_on(const TensorType& x, const Values& attributes);
 
 // Gives the window the pads that auto_pad asks for, in place of any others, and its output size. Rejects one
 // that doesn't fit.

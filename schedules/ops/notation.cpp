@@ -84,7 +84,11 @@ Stage parse_stage(const OpTable& ops, std::span<const std::string> tokens, const
     place = place.value_or(0);
     inputs.insert(inputs.begin() + static_cast<ptrdiff_t>(*place), *previous);
   }
-  return make_stage(op, std::move(inputs), attributes, place);
+  Stage stage = make_stage(op, std::move(inputs), attributes, place);
+  // The caller, or the next op of a chain, gets the result as it is stored. That op names a layout for
+  // itself.
+  stage.output() = stage.output().stored();
+  return stage;
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include "schedules/ops/schema.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/error.h"
+#include "core/tensor/layout.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -62,9 +64,47 @@ DType bind_types(const Stage& stage) {
                                 : std::ranges::find(op.types, output, &TypeVariable::name)->allowed.front();
 }
 
+// A type can say more than any kernel takes yet.
+void check_quantizations(const Stage& stage) {
+  for (size_t i = 0; i < stage.inputs.size(); ++i) {
+    const std::optional<Quantization>& quantization = stage.inputs[i].quantization;
+    if (!quantization) continue;
+    const auto refuse = [&](std::string_view why) {
+      reject("{} is {}, but {}", stage.operand(i).name, stage.inputs[i].text(), why);
+    };
+    if (!stage.operand(i).takes_scales) refuse("no kernel takes it quantised");
+    if (quantization->has_zero_points) refuse("no kernel takes zero points");
+    if (std::accumulate(quantization->block.begin(), quantization->block.end(), 0.0) > 1)
+      refuse("no kernel takes scales in blocks, only per tensor or per axis");
+  }
+}
+
+// The attribute `layout` is how workloads spell the layout of the first input, which the result keeps. Either
+// it or the type may give that, and afterwards both do.
+void settle_layout(Stage& stage, std::span<const Setting> given) {
+  const bool takes_layout = stage.attributes.has("layout");
+  for (size_t i = takes_layout ? 1 : 0; i < stage.inputs.size(); ++i) {
+    const TensorType& input = stage.inputs[i];
+    if (input.layout == TensorLayout::plain) continue;
+    reject("{} is {}, but this op takes no layout: it works on the axes as they are stored",
+           stage.operand(i).name, input.text());
+  }
+  if (!takes_layout) return;
+  TensorType& x = stage.inputs[0];
+  if (std::ranges::any_of(given, [](const Setting& setting) { return same_name(setting.name, "layout"); })) {
+    const TensorLayout layout = find_layout(stage.attributes.word("layout")).value();
+    if (x.layout != TensorLayout::plain && x.layout != layout)
+      reject("x is {} but layout is {}", x.text(), name_of(layout));
+    x.layout = layout;
+  }
+  stage.attributes.set("layout", name_of(x.layout));
+  stage.output().layout = x.layout;
+}
+
 void infer_outputs(Stage& stage, std::span<const Setting> attributes) {
   stage.output().dtype = bind_types(stage);
   stage.attributes = parse_options("attribute", stage.op->attributes, attributes);
+  settle_layout(stage, attributes);
   Shape shape = stage.op->infer(stage);
   stage.output().shape = std::move(shape);
 }
@@ -86,6 +126,7 @@ Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inp
                  std::span<const Setting> attributes, std::optional<size_t> previous) {
   Stage stage{.op = std::move(op), .inputs = std::move(inputs), .outputs = {{}}, .previous = previous};
   rejecting_at(stage.op->name, [&] {
+    check_quantizations(stage);
     check_arity(stage);
     check_dtypes(stage);
     infer_outputs(stage, attributes);

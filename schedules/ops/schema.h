@@ -49,6 +49,7 @@ struct Operand {
   Arity arity = Arity::fixed;
   bool (*exists)(std::span<const TensorType> inputs) = nullptr;  // For one that only some dtypes have.
   Packing packing = Packing::never;
+  bool takes_scales = false;  // It may be quantised per tensor or per axis, with no zero points.
 };
 
 // Every operand that names it has the same dtype, one of `allowed`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/tensor/layout.h"
 
 namespace temper::inline schedules {
 
@@ -44,14 +45,7 @@ Option axis_attribute(std::optional<Value> fallback) {
   return {.name = "axis", .fallback = std::move(fallback), .help = "a negative axis counts from the end"};
 }
 
-Option layout_attribute() { return choice("layout", {"NCHW", "NHWC"}, "the order of x's axes"); }
-
-void check_image(const Stage& stage) {
-  const TensorType& x = stage.inputs[0];
-  if (x.shape.size() < 3 || x.shape.size() > 5) {
-    reject("x is {}, but must have a batch axis, a channel axis and 1 to 3 spatial axes", x.text());
-  }
-}
+Option layout_attribute() { return choice("layout", layout_names(), "the order of x's axes"); }
 
 int64_t axis_of(const Stage& stage) {
   return normalised_axis("axis", stage.attributes.integer("axis"), stage.inputs[0]);

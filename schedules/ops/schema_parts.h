@@ -18,8 +18,9 @@ OpSchema float_op(std::string name, std::string family, std::string summary, std
 Option dtype_attribute(std::string name, const std::vector<DType>& allowed, std::optional<Value> fallback,
                        std::string help);
 Option axis_attribute(std::optional<Value> fallback);
+// With it, an op takes an image in any layout (core/tensor/layout.h), and a model may keep that
+// channels-last.
 Option layout_attribute();
-void check_image(const Stage& stage);
 
 // Reads the `axis` attribute of input 0, and rewrites it to count from 0 unless it is the default.
 int64_t settle_axis(Stage& stage);

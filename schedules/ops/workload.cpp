@@ -6,6 +6,7 @@
 namespace temper::inline schedules {
 namespace {
 
+// An input's layout is among the attributes, and how it is quantised follows from the shape of its scales.
 std::string stage_text(const Stage& stage, bool order_inputs) {
   std::vector<size_t> order(stage.inputs.size());
   std::iota(order.begin(), order.end(), 0);
@@ -13,14 +14,14 @@ std::string stage_text(const Stage& stage, bool order_inputs) {
     // The previous result first, then the larger inputs.
     std::ranges::sort(order, std::greater<>(), [&](size_t i) {
       const TensorType& input = stage.inputs[i];
-      return std::tuple(stage.previous == i, input.elements(), input.text());
+      return std::tuple(stage.previous == i, input.elements(), input.stored().text());
     });
   }
 
   std::string text = stage.op->name;
   for (const size_t i : order) {
     if (stage.previous != i) {
-      text += " " + stage.inputs[i].text();
+      text += " " + stage.inputs[i].stored().text();
     } else if (i != order.front()) {
       text += " _";
     }
@@ -51,7 +52,7 @@ std::vector<TensorType> Workload::inputs() const {
   std::vector<TensorType> types;
   for (const Stage& stage : stages) {
     for (size_t i = 0; i < stage.inputs.size(); ++i) {
-      if (stage.previous != i) types.push_back(stage.inputs[i]);
+      if (stage.previous != i) types.push_back(stage.inputs[i].stored());
     }
   }
   return types;

@@ -1,19 +1,21 @@
 // What the pooling kernels are compared with: oneDNN.
 #include <algorithm>
 
+#include "core/tensor/layout.h"
 #include "schedules/peers/onednn.h"
 #include "schedules/pool/pool.h"
 
 namespace temper::inline schedules {
 
 void add_onednn_pooling(PeerList& list, const PoolShape& shape) {
-  const Stage& stage = list.workload.anchor();
-  const Shape& stored = stage.inputs[0].shape;
-  const bool channels_last = stage.attributes.word("layout") == "NHWC";
-  Shape from{stored[0], channels_last ? stored.back() : stored[1]};
+  // Each block of channels is as a channels-last image of its own.
+  const Image image = image_of(list.workload.anchor().inputs[0]);
+  const bool channels_last = list.workload.anchor().inputs[0].layout != TensorLayout::plain;
+  Shape from =
+      channels_last ? Shape{image.batch * image.blocks, image.block} : Shape{image.batch, image.blocks};
   Shape to = from;
   onednn::Window window;
-  for (const PoolAxis& axis : std::span(shape.axes).last(stored.size() - 2)) {
+  for (const PoolAxis& axis : std::span(shape.axes).last(image.pixels.size())) {
     from.push_back(axis.input);
     to.push_back(axis.output);
     window.strides.push_back(axis.stride);

@@ -3,6 +3,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/tensor/layout.h"
 #include "kernels/reference/pool.h"
 #include "schedules/ops/geometry.h"
 #include "schedules/ops/schema_parts.h"
@@ -11,12 +12,8 @@
 namespace temper::inline schedules {
 namespace {
 
-size_t spatial_rank(const Stage& stage) { return stage.inputs[0].shape.size() - 2; }
-
-size_t first_spatial_axis(const Stage& stage) { return stage.attributes.word("layout") == "NCHW" ? 2 : 1; }
-
 std::vector<PoolAxis> pool_windows(const Stage& stage) {
-  std::vector<PoolAxis> windows = windows_on(stage.inputs[0], first_spatial_axis(stage), stage.attributes);
+  std::vector<PoolAxis> windows = windows_on(stage.inputs[0], stage.attributes);
   for (PoolAxis& window : windows) window = slide_window(window, stage.attributes);
   return windows;
 }
@@ -32,7 +29,7 @@ std::vector<PoolAxis> spatial_axes(const Stage& stage) {
 }
 
 void check_pool_supported(const Stage& stage) {
-  check_image(stage);
+  check_image(stage.inputs[0]);
   const std::string& auto_pad = stage.attributes.word("auto_pad");
   if (auto_pad != "NOTSET" && !stage.attributes.integers("pads").empty())
     reject("pads can't be given with auto_pad={}", auto_pad);
@@ -56,15 +53,14 @@ void check_pool_supported(const Stage& stage) {
 }
 
 Shape infer_pool(Stage& stage) {
-  Shape output = stage.inputs[0].shape;
-  if (output.size() < 3) check_image(stage);
-  for (size_t axis = first_spatial_axis(stage); const PoolAxis& window : pool_windows(stage))
-    output[axis++] = window.output;
+  Image output = image_of(stage.inputs[0]);
+  if (output.pixels.empty()) check_image(stage.inputs[0]);
+  for (size_t axis = 0; const PoolAxis& window : pool_windows(stage)) output.pixels[axis++] = window.output;
   for (const auto& [name, fallback] : {std::pair{"strides", 1}, {"dilations", 1}, {"pads", 0}}) {
     const Integers& values = stage.attributes.integers(name);
     if (std::ranges::count(values, fallback) == std::ssize(values)) stage.attributes.set(name, Integers{});
   }
-  return output;
+  return output.shape_in(stage.inputs[0].layout);
 }
 
 double pool_flops(const Stage& stage) {
@@ -87,12 +83,6 @@ int64_t pooled_elements(const Stage& stage, size_t /*input*/) {
   return count;
 }
 
-HardInputs hard_for_pooling(const Stage& stage) {
-  std::vector<bool> spatial(stage.inputs[0].shape.size());
-  for (size_t i = 0; i < spatial_rank(stage); ++i) spatial[first_spatial_axis(stage) + i] = true;
-  return {.joined_axes = spatial};
-}
-
 OpSchema pooling(std::string name, std::string summary, double tolerance_on_integers) {
   std::vector<Option> attributes = window_attributes();
   attributes.push_back(layout_attribute());
@@ -111,7 +101,8 @@ OpSchema pooling(std::string name, std::string summary, double tolerance_on_inte
       .elements_read = pooled_elements,
       .reference = [](const Stage& stage, InputData x) { return reference::pool(pool_shape(stage), x[0]); },
       .fuses_input = true,
-      .hard_inputs = hard_for_pooling,
+      .hard_inputs =
+          [](const Stage& stage) { return HardInputs{.joined_axes = spatial_axes_of(stage.inputs[0])}; },
       .tolerance = {.on_integers = tolerance_on_integers}};
 }
 
@@ -128,11 +119,10 @@ void add_pool_ops(OpTable& ops) {
 }
 
 PoolShape pool_shape(const Stage& stage) {
-  const Shape& x = stage.inputs[0].shape;
-  const bool channels_first = stage.attributes.word("layout") == "NCHW";
+  const Image image = image_of(stage.inputs[0]);
   const bool average = stage.attributes.has("count_include_pad");
-  PoolShape shape{.planes = channels_first ? x[0] * x[1] : x[0],
-                  .channels = channels_first ? 1 : x.back(),
+  PoolShape shape{.planes = image.batch * image.blocks,
+                  .channels = image.block,
                   .average = average,
                   .count_padding = average && stage.attributes.integer("count_include_pad") == 1};
   std::ranges::copy_backward(spatial_axes(stage), shape.axes.end());

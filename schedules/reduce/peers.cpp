@@ -14,8 +14,7 @@ void add_onednn_global_pooling(PeerList& list) {
   const Stage& stage = list.workload.anchor();
   const ReduceShape reduced = reduce_shape(stage);
   PoolShape shape{.average = reduced.mean};
-  if (reduced.input.size() > shape.axes.size() + 2) return;
-  auto* axis = shape.axes.end() - (reduced.input.size() - 2);
+  auto* axis = shape.axes.end() - std::count(reduced.reduced.begin(), reduced.reduced.end(), true);
   for (size_t i = 0; i < reduced.input.size(); ++i) {
     if (reduced.reduced[i]) *axis++ = {.input = reduced.input[i], .kernel = reduced.input[i]};
   }

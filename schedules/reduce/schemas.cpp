@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/tensor/layout.h"
 #include "kernels/reference/reduce.h"
 #include "schedules/ops/schema_parts.h"
 #include "schedules/reduce/reduce.h"
@@ -36,11 +37,7 @@ constexpr std::array<Reduction, 12> reductions{
 
 std::vector<bool> reduced_axes(const Stage& stage) {
   const TensorType& x = stage.inputs[0];
-  if (stage.attributes.has("layout")) {
-    std::vector<bool> spatial(x.shape.size(), true);
-    spatial[0] = spatial[stage.attributes.word("layout") == "NCHW" ? 1 : x.shape.size() - 1] = false;
-    return spatial;
-  }
+  if (stage.attributes.has("layout")) return spatial_axes_of(x);
   const Integers& axes = stage.attributes.integers("axes");
   std::vector<bool> reduced(x.shape.size(),
                             axes.empty() && stage.attributes.integer("noop_with_empty_axes") == 0);
@@ -66,11 +63,6 @@ Shape infer_reduce(Stage& stage) {
   if (!axes.empty()) stage.attributes.set("noop_with_empty_axes", 0);
   stage.attributes.set("axes", axes.size() == reduced.size() ? Integers{} : axes);
   return reduced_output(stage, stage.attributes.integer("keepdims") == 1);
-}
-
-Shape infer_global_pool(const Stage& stage) {
-  if (stage.inputs[0].shape.size() < 2) check_image(stage);
-  return reduced_output(stage, true);
 }
 
 std::vector<Step> step_unless_identity(Function function, int argument) {
@@ -102,8 +94,8 @@ OpSchema reduction_schema(const Reduction& reduction) {
     schema.summary = reduction.summary + std::string(" of each channel of each image");
     schema.example = "1x2048x7x7";
     schema.attributes = {layout_attribute()};
-    schema.infer = infer_global_pool;
-    schema.check_supported = check_image;
+    schema.infer = [](const Stage& stage) { return reduced_output(stage, true); };
+    schema.check_supported = [](const Stage& stage) { check_image(stage.inputs[0]); };
   }
   schema.steps_before = [reduction](const Stage&) { return step_unless_identity(reduction.each_term, 0); };
   schema.steps_after = [reduction](const Stage&) {

@@ -271,3 +271,12 @@ def test_a_part_of_a_pattern_still_runs_for_another_reader(temper):
     )
     np.testing.assert_allclose(y, normalised(x, -1), atol=3e-6)
     np.testing.assert_allclose(v, x.var(-1, keepdims=True), atol=3e-6)
+
+
+def test_products_that_share_weights_keep_their_own_biases(temper):
+    random = np.random.default_rng(0)
+    x, w, *biases = (random.standard_normal(shape).astype("f4") for shape in [(6, 8), (8, 8), 8, 8, 8])
+    nodes = ["a = Gemm(x, w, b0)", "b = Gemm(a, w, b1)", "y = Gemm(b, w, b2)"]
+    source = model(nodes, {"x": x.shape}, {"w": w} | {f"b{i}": bias for i, bias in enumerate(biases)})
+    (y,) = run_model(temper, source, flags=["--executor", "graph -link-params"], x=x)
+    np.testing.assert_allclose(y, ((x @ w + biases[0]) @ w + biases[1]) @ w + biases[2], atol=1e-4)
