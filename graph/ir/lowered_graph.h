@@ -4,7 +4,7 @@
 // Unsupported nodes stay in it, so that `import` can still list the model's other workloads.
 #pragma once
 
-#include <deque>
+#include <list>
 
 #include "graph/ir/node_context.h"
 
@@ -36,8 +36,8 @@ struct LoweredGraph {
   LoweredGraph(const LoweredGraph&) = delete;
   LoweredGraph& operator=(const LoweredGraph&) = delete;
 
-  std::deque<TensorInfo> tensors;
-  std::deque<Operation> operations;  // Each comes after those whose outputs it reads.
+  std::list<TensorInfo> tensors;    // In the order in which they are made.
+  std::list<Operation> operations;  // Each comes after those whose outputs it reads.
   std::vector<const TensorInfo*> inputs;
   std::vector<const TensorInfo*> outputs;
   // How often each tensor's memory is read at run time, through any view of it. The caller reads the outputs.

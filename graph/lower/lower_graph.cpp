@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "graph/rewrite/decompositions.h"
+#include "graph/rewrite/layouts.h"
 #include "graph/rewrite/patterns.h"
 
 namespace temper::graph {
@@ -171,9 +172,10 @@ class GraphLowering {
     for (size_t i = 0; i < whole.inputs.size(); ++i) inner.tensors[parts.inputs[i].name] = whole.inputs[i];
     const size_t first = lowered_.operations.size();
     std::vector<const TensorInfo*> outputs = walk(parts, inner);
+    auto part = lowered_.operations.rbegin();
     for (size_t i = first; i + 1 < lowered_.operations.size(); ++i) {
-      Operation& part = lowered_.operations[i];
-      part.is_counted = part.status != NodeStatus::folded && part.status != NodeStatus::view;
+      ++part;
+      part->is_counted = part->status != NodeStatus::folded && part->status != NodeStatus::view;
     }
     return outputs;
   }
@@ -270,6 +272,7 @@ void count_reads(LoweredGraph& lowered) {
       if (tensor != nullptr) ++lowered.reads[tensor->storage()];
     }
   };
+  lowered.reads.clear();
   read(lowered.outputs);
   for (auto operation = lowered.operations.rbegin(); operation != lowered.operations.rend(); ++operation) {
     if (operation->status == NodeStatus::folded) continue;
@@ -295,6 +298,7 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
   GraphLowering(*lowered, model, dimensions, lowering).lower_model(kind);
   replace_patterns(*lowered, lowering.ops());
   count_reads(*lowered);
+  if (assign_layouts(*lowered, lowering.ops())) count_reads(*lowered);
   return lowered;
 }
 
