@@ -116,6 +116,18 @@ def test_other_mistakes_name_their_cause():
             mistake()
 
 
+def test_a_plan_over_thousands_of_sizes_is_right_at_the_ends_of_its_ranges():
+    w = numbers(40, 16)
+    plan = temper.Plan("dense {m=1..2048}x16 40x16 then add {m}x40 then relu", weights={"w": w})
+    assert plan.description["sizes"] == 2048
+    ends = {halves * 2**power + past for halves in (2, 3) for power in range(10) for past in (0, 1)}
+    for rows in {*range(1, 17), *ends, 2047, 2048}:
+        x, b = numbers(rows, 16), numbers(rows, 40)
+        np.testing.assert_array_equal(plan(x, b), np.maximum(x @ w.T + b, 0))
+    with pytest.raises(temper.BadInputError, match="none of the plan's 2048 sizes"):
+        plan(numbers(2049, 16), numbers(2049, 40))
+
+
 def test_threads_share_a_plan():
     w = numbers(40, 16)
     plan = temper.Plan("dense {1..50}x16 40x16 then reduce_sum axes=1", weights={"w": w})

@@ -150,6 +150,19 @@ TEST_F(SizeRanges, EverySizeGivesWhatItsOwnPlanDoes) {
   }
 }
 
+TEST_F(SizeRanges, AProductIsRightInAnyBlocksAndTasks) {
+  for (const char* knobs : {"threads=3,tasks=4,split=both,mc=24,nc=48,kc=64,pack_a=1,order=mn,prefetch=16",
+                            "threads=2,tasks=1,split=rows,mc=24,mr=5"}) {
+    filter.knobs = parse_knob_settings(knobs);
+    for (const char* text :
+         {"dense {33..64}x70 50x70 50 then gelu", "batch_matmul 2x26x70 2x{33..63}x70 b_strides=4480,70,1"}) {
+      const Executable dynamic = load(text);
+      EXPECT_LE(dynamic.network().variants.size(), 2) << text;
+      expect_exact_results(dynamic, text);
+    }
+  }
+}
+
 // So that a new op can't claim extents that its kernel does not heed.
 TEST_F(SizeRanges, EveryOpThatTakesAnExtentHeedsIt) {
   int checked = 0;
