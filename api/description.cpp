@@ -1,5 +1,4 @@
 // The JSON of `temper_plan_describe`. docs/library.md has its fields.
-#include <nlohmann/json.hpp>
 
 #include "api/handles.h"
 #include "schedules/dispatch/table/ranking_json.h"
@@ -43,7 +42,7 @@ std::string description_of(const Executable& executable) {
                              {"source", kernel.source},
                              {"chosen", kernel.candidate}});
   }
-  return json.dump();
+  return json_text(json);
 }
 
 }  // namespace temper::api

@@ -1,6 +1,5 @@
 // A TuneResult as text and as JSON.
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/columns.h"
 #include "measure/timing/rate.h"
@@ -135,27 +134,23 @@ Json row_json(const ProblemResult& row) {
   return json;
 }
 
-std::string dumped(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
 // As JSON objects, the rows of a long suite would take more time and memory than its tuning, so this writes
 // text.
 std::string json_with_unreached(const Json& summary, const TuneResult& result) {
-  std::string text = dumped(summary);
+  std::string text = json_text(summary);
   text.back() = ',';
   text += R"("workloads":[)";
   const char* separator = "\n";
   for (const ProblemResult& row : result.problems)
-    text += std::exchange(separator, ",\n") + dumped(row_json(row));
+    text += std::exchange(separator, ",\n") + json_text(row_json(row));
   for (const auto& [conditions, suite] : result.unreached) {
     Json shared = row_json(
         {.device = conditions.device.text(), .threads = conditions.threads, .cache = conditions.cache});
     for (const char* own : {"name", "workload", "count"}) shared.erase(own);
-    const std::string rest = dumped(shared).substr(1);
+    const std::string rest = json_text(shared).substr(1);
     for (const SuiteItem& item : suite) {
       text += fmt::format(R"({}{{"name":{},"workload":{},"count":{},{})", std::exchange(separator, ",\n"),
-                          dumped(item.label), dumped(item.workload.key()), item.count, rest);
+                          json_text(item.label), json_text(item.workload.key()), item.count, rest);
     }
   }
   return text + "\n]}\n";
@@ -217,7 +212,7 @@ std::string report_json(const TuneResult& result) {
   if (totals.unreached > 0) return json_with_unreached(json, result);
   Json& rows = json["workloads"] = Json::array();
   for (const ProblemResult& row : result.problems) rows.push_back(row_json(row));
-  return dumped(json, 2) + "\n";
+  return json_text(json, 2) + "\n";
 }
 
 }  // namespace temper::tuner

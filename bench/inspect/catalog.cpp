@@ -1,7 +1,6 @@
 #include "bench/inspect/catalog.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "graph/executors/executors.h"
 #include "import/suites/builtin_suites.h"

@@ -2,8 +2,8 @@
 // suites and executors. `temper list` prints its text from this same JSON, so the two always agree.
 #pragma once
 
+#include "core/json.h"
 #include "schedules/dispatch/registry.h"
-#include "schedules/dispatch/table/ranking_json.h"
 
 namespace temper::bench {
 

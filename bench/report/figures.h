@@ -1,9 +1,7 @@
 // Small helpers for summarising benchmark results, for the report and for the tables that `bench` prints.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
-#include "schedules/dispatch/table/ranking_json.h"
+#include "core/json.h"
 #include "tuner/store/bench_store.h"
 
 namespace temper::bench {

@@ -41,8 +41,7 @@ Json machines_data(const Evidence& evidence) {
 std::string report_page(const Evidence& evidence, std::span<const NamedRun> files, const Names& sources) {
   const Json data{
       {"sources", sources}, {"comparison", compare_runs(files)}, {"machines", machines_data(evidence)}};
-  const std::string text =
-      replace_all(data.dump(-1, ' ', false, Json::error_handler_t::replace), "<", "\\u003c");
+  const std::string text = replace_all(json_text(data), "<", "\\u003c");
   return fmt::format(fmt::runtime(page_files(".html")), fmt::arg("style", page_files(".css")),
                      fmt::arg("script", page_files(".js")), fmt::arg("data", text),
                      fmt::arg("nonce", fmt::format("{:016x}", std::hash<std::string>()(text))));

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
 #include <unordered_map>
 
 #include "bench/results/result_file.h"
 #include "core/error.h"
-#include "core/json_nesting.h"
+#include "core/json.h"
 #include "core/system/memory_file.h"
 #include "measure/sampling/statistics.h"
 #include "schedules/ops/suite.h"
@@ -76,10 +75,6 @@ void add_entries(Json& entries, size_t family, const BenchRow& row, const tuner:
         seconds);
 }
 
-std::string file_text(const Json& file) {
-  return file.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
 void add_run_start(Json& context, const tuner::BenchRun& run) {
   context["temper_created"] = run.created;
   context["temper_commit"] = run.commit;
@@ -107,8 +102,7 @@ void add_run_context(Json& context, const tuner::BenchRun& run) {
 std::map<std::string, tuner::BenchResult> described_workloads(const std::string& text) {
   std::map<std::string, tuner::BenchResult> found;
   constexpr int max_nesting = 16;
-  check_json_nesting(text, max_nesting);
-  const Json list = Json::parse(text.empty() ? "[]" : text, nullptr, false);
+  const Json list = parse_json(text.empty() ? "[]" : text, {.max_nesting = max_nesting, .throws = false});
   if (!list.is_array()) reject("it is not a list");
   for (const Json& item : list) {
     const double count = member(item, "count", "number");
@@ -144,12 +138,12 @@ tuner::BenchResult result_of_row(const ResultRow& row, bool is_own,
 
 }  // namespace
 
-std::string bench_file_text(const tuner::BenchRun& run, std::span<const BenchRow> rows, int repetitions) {
-  Json file = Json::parse(empty_benchmark_json());
+Json bench_file(const tuner::BenchRun& run, std::span<const BenchRow> rows, int repetitions) {
+  Json file = parse_json(empty_benchmark_json());
   add_run_context(file["context"], run);
   for (size_t i = 0; i < rows.size(); ++i)
     add_entries(file["benchmarks"], i, rows[i], run.results.at(i), repetitions);
-  return file_text(file);
+  return file;
 }
 
 tuner::BenchRun read_bench_file(const Path& path) {
@@ -174,8 +168,7 @@ tuner::BenchRun read_bench_file(const Path& path) {
   return run;
 }
 
-std::string join_bench_files(const std::vector<Json>& files, const tuner::BenchRun& start,
-                             const Names& labels) {
+Json join_bench_files(const std::vector<Json>& files, const tuner::BenchRun& start, const Names& labels) {
   Json context = files.front()["context"];
   add_run_start(context, start);
   for (const std::string name : {"host_name", "temper_device", "temper_threads", "temper_target",
@@ -208,12 +201,14 @@ std::string join_bench_files(const std::vector<Json>& files, const tuner::BenchR
       entries.emplace_back(*entry)["family_index"] = families - 1;
     }
   }
-  return file_text({{"context", context}, {"benchmarks", entries}});
+  return {{"context", context}, {"benchmarks", entries}};
 }
 
-tuner::BenchRun stored_form(const std::string& text) {
-  tuner::BenchRun run = read_bench_file(MemoryFile(text).path());
-  const Json context = Json::parse(text)["context"];
+std::string bench_file_text(const Json& file) { return json_text(file, 2) + "\n"; }
+
+tuner::BenchRun stored_form(const Json& file) {
+  tuner::BenchRun run = read_bench_file(MemoryFile(json_text(file)).path());
+  const Json& context = file.at("context");
   std::erase_if(run.conditions,
                 [&](const auto& known) { return !context.contains(std::string(own_prefix) + known.first); });
   for (tuner::BenchResult& result : run.results)

@@ -8,16 +8,16 @@
 namespace temper::bench {
 
 // The run has a result for each row. One that failed is listed as that many failed repetitions.
-std::string bench_file_text(const tuner::BenchRun& run, std::span<const BenchRow> rows, int repetitions);
+Json bench_file(const tuner::BenchRun& run, std::span<const BenchRow> rows, int repetitions);
+std::string bench_file_text(const Json& file);
 
 // Takes any program's file.
 tuner::BenchRun read_bench_file(const Path& path);
 
 // One file from those of a run's shards, with the time and commit of `start`, in the order of the labels.
-std::string join_bench_files(const std::vector<Json>& files, const tuner::BenchRun& start,
-                             const Names& labels);
+Json join_bench_files(const std::vector<Json>& files, const tuner::BenchRun& start, const Names& labels);
 
 // The run that temper's own file stands for, with only what the store keeps of one.
-tuner::BenchRun stored_form(const std::string& text);
+tuner::BenchRun stored_form(const Json& file);
 
 }  // namespace temper::bench

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <boost/locale/utf.hpp>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/error.h"
-#include "core/json_nesting.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "measure/sampling/statistics.h"
 
@@ -16,6 +15,8 @@ namespace {
 
 namespace utf = boost::locale::utf;
 
+// Unlike Json, it sorts its keys. So an object with very many is quick to read, and two machines' `caches`
+// compare equal in any order.
 using ResultJson = nlohmann::json;
 
 constexpr int max_result_nesting = 64;
@@ -69,7 +70,8 @@ int index_of(const ResultJson& run, const char* name) {
   // A tool that has saved the file again may spell 2 as 2.0.
   const double number = index.is_number() ? index.get<double>() : -1;
   if (number < 0 || number > INT32_MAX || number != std::trunc(number))
-    reject("a {} is {}, but must be a whole number from 0 to {}", name, quote(index.dump()), INT32_MAX);
+    reject("a {} is {}, but must be a whole number from 0 to {}", name, quote(json_text(Json(index))),
+           INT32_MAX);
   return static_cast<int>(number);
 }
 
@@ -121,7 +123,7 @@ ResultFile results_of(const ResultJson& json) {
   ResultFile file;
   const ResultJson context = json.value("context", ResultJson::object());
   for (const auto& [key, value] : context.items())
-    file.context[key] = value.is_string() ? value.get<std::string>() : value.dump();
+    file.context[key] = value.is_string() ? value.get<std::string>() : json_text(Json(value));
 
   Names order;
   std::map<std::string, RunGroup> groups;

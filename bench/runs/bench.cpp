@@ -30,7 +30,7 @@ BenchOutcome bench_here(const BenchRequest& request, const Scope& scope, const S
   add_conditions(run, request, suite.empty() ? scope : scope.with(suite.front().cache));
   if (std::ranges::adjacent_find(suite, std::not_equal_to(), &SuiteItem::cache) != suite.end())
     run.conditions["cache"] = "mixed";
-  std::string json = bench_suite(request, scope, suite, run, progress);
+  Json json = bench_suite(request, scope, suite, run, progress);
   // What a peer gets wrong or can't do is no fault of temper's.
   const bool has_failed = std::ranges::any_of(run.results, [](const tuner::BenchResult& result) {
     return !result.failure.empty() && !is_peer_name(result.implementation());
@@ -47,14 +47,14 @@ BenchOutcome bench_as_shard(BenchRequest request, const Scope& scope, const Prog
   request.record = {};
   const Suite suite = fit_to_scope(scope, run.shard().read_suite(scope.registry.ops()), progress, true);
   const BenchOutcome outcome = bench_here(request, scope, suite, {}, progress);
-  run.shard().write_result({outcome.ending, Json::parse(outcome.json)});
+  run.shard().write_result({outcome.ending, outcome.json});
   return {outcome.ending};
 }
 
 BenchOutcome saved(BenchOutcome outcome, const RecordOptions& record, const ProgressCallback& progress) {
   try {
     if (outcome.ending != Ending::interrupted || !outcome.runs.front().results.empty())
-      record.save(outcome.runs, outcome.json, progress);
+      record.save(outcome.runs, bench_file_text(outcome.json), progress);
   } catch (const std::exception&) {
     outcome.save_error = std::current_exception();
   }
@@ -76,7 +76,7 @@ BenchOutcome bench_in_shards(const BenchRequest& request, const Scope& scope, co
   for (const tuner::LaunchedShard& shard : launcher.shards()) {
     if (shard.result->document["benchmarks"].empty()) continue;
     const Json& file = files.emplace_back(shard.result->document);
-    const tuner::BenchRun& run = outcome.shard_runs[shard.number] = stored_form(file.dump());
+    const tuner::BenchRun& run = outcome.shard_runs[shard.number] = stored_form(file);
     machines[{run.device, run.threads}].push_back(file);
   }
   if (files.empty()) {

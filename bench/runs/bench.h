@@ -6,6 +6,7 @@
 #include "bench/benchmark_runner.h"
 #include "bench/results/record.h"
 #include "bench/selector.h"
+#include "core/json.h"
 #include "tuner/shards/options.h"
 
 namespace temper::bench {
@@ -40,7 +41,7 @@ struct BenchOutcome {
   // One run, or from shards one for each kind of machine. None while some shards are unfinished.
   std::vector<tuner::BenchRun> runs;
   std::map<int, tuner::BenchRun> shard_runs;  // The same results, by the number of the shard that had them.
-  std::string json;                           // Google Benchmark's. A model's profile is in "end_to_end".
+  Json json;  // Google Benchmark's, if there are runs. A model's profile is in "end_to_end".
   // Why they could not be saved. It is not thrown, so that the caller can show the results first.
   std::exception_ptr save_error;
 };

@@ -7,12 +7,12 @@
 namespace temper::bench {
 
 // Each workload alone, or against its peers. If it is asked to stop, it gives those that it has finished.
-std::string bench_suite(const BenchRequest& request, const Scope& scope, const Suite& suite,
-                        tuner::BenchRun& run, const ProgressCallback& progress);
+Json bench_suite(const BenchRequest& request, const Scope& scope, const Suite& suite, tuner::BenchRun& run,
+                 const ProgressCallback& progress);
 
 // A whole model, with the table and without, at each of its sizes. The time of each node is under
 // "end_to_end".
-std::string bench_model(const BenchRequest& request, const Scope& scope, tuner::BenchRun& run,
-                        const ProgressCallback& progress);
+Json bench_model(const BenchRequest& request, const Scope& scope, tuner::BenchRun& run,
+                 const ProgressCallback& progress);
 
 }  // namespace temper::bench

@@ -1,7 +1,6 @@
 // Benchmarks a whole model: loads it with the table and without, checks the kernels of both, makes up the
 // inputs that were not given, and has bench/end_to_end.h time them.
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <random>
 
 #include "bench/end_to_end.h"
@@ -96,8 +95,8 @@ Json describe_run(const std::array<EndToEndSide, 2>& sides, size_t number) {
 
 }  // namespace
 
-std::string bench_model(const BenchRequest& request, const Scope& scope, tuner::BenchRun& run,
-                        const ProgressCallback& progress) {
+Json bench_model(const BenchRequest& request, const Scope& scope, tuner::BenchRun& run,
+                 const ProgressCallback& progress) {
   const BenchOptions options = request.timing();
   const ExecutableOptions linking = graph_executor_options(request.executor);
   const auto& [names, dims] = request.sources;
@@ -149,9 +148,9 @@ std::string bench_model(const BenchRequest& request, const Scope& scope, tuner::
                              .seconds = rows.back().seconds});
     }
   }
-  Json json = Json::parse(bench_file_text(run, rows, options.repetitions));
+  Json json = bench_file(run, rows, options.repetitions);
   json["end_to_end"] = profiles;
-  return json.dump(2) + "\n";
+  return json;
 }
 
 }  // namespace temper::bench

@@ -77,7 +77,7 @@ class SuiteBench {
       is_finished_[i] = true;
       const double start = measure::steady_seconds();
       if (start < due) return;
-      replace_file(out, {collect(run)});
+      replace_file(out, {bench_file_text(collect(run))});
       due = start + 20 * (measure::steady_seconds() - start);
     });
   }
@@ -85,7 +85,7 @@ class SuiteBench {
   int64_t finished() const { return std::ranges::count(is_finished_, true); }
 
   // Sets the run's results to those of the finished workloads, and gives its JSON.
-  std::string collect(tuner::BenchRun& run) const {
+  Json collect(tuner::BenchRun& run) const {
     std::vector<BenchRow> rows;
     run.results.clear();
     for (size_t i = 0; i < suite_.size(); ++i) {
@@ -101,7 +101,7 @@ class SuiteBench {
     tuner::BenchRun marked = run;
     if (finished() < std::ssize(suite_))
       marked.conditions["unfinished"] = std::to_string(std::ssize(suite_) - finished());
-    return bench_file_text(marked, rows, request_.timing().repetitions);
+    return bench_file(marked, rows, request_.timing().repetitions);
   }
 
  private:
@@ -162,9 +162,9 @@ class SuiteBench {
 
 }  // namespace
 
-std::string bench_suite(const BenchRequest& request, const Scope& scope, const Suite& suite,
-                        tuner::BenchRun& run, const ProgressCallback& progress) {
-  if (suite.empty()) return bench_file_text(run, {}, 0);
+Json bench_suite(const BenchRequest& request, const Scope& scope, const Suite& suite, tuner::BenchRun& run,
+                 const ProgressCallback& progress) {
+  if (suite.empty()) return bench_file(run, {}, 0);
   if (request.peers && !scope.target.gpu &&
       own_microkernels(scope.target).lanes < own_microkernels(parse_target("", 1)).lanes)
     progress.message(

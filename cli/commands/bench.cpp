@@ -9,8 +9,7 @@ namespace {
 
 void print_outcome(const bench::BenchRequest& request, const bench::BenchOutcome& outcome) {
   if (request.end_to_end) {
-    const Json document = Json::parse(outcome.json);
-    for (const Json& profile : document.at("end_to_end")) print_profile(profile);
+    for (const Json& profile : outcome.json.at("end_to_end")) print_profile(profile);
   } else if (request.peers && !outcome.shard_runs.empty()) {
     for (const auto& [number, run] : outcome.shard_runs) {
       fmt::print("shard {}\n", number);
@@ -30,7 +29,7 @@ int call_bench(bench::BenchRequest& request, bool json) {
   // A launcher takes a second interrupt to mean that it should not wait for its shards.
   request.stop = &stop_on_interrupt(request.shards.launches() ? INT_MAX : 1);
   const bench::BenchOutcome outcome = bench::run_bench(request, ProgressLine());
-  json ? fmt::print("{}", outcome.json) : print_outcome(request, outcome);
+  if (!outcome.runs.empty()) json ? print_json(outcome.json) : print_outcome(request, outcome);
   for (const tuner::BenchRun& run : outcome.runs) {
     for (const tuner::BenchResult& result : run.results) {
       if (result.failure.empty()) continue;

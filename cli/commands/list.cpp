@@ -38,8 +38,9 @@ void print_op(const Json& op) {
 
 void print_implementations(const Json& op) {
   for (const Json& implementation : op.at("implementations")) {
-    fmt::print("\n{} (plevel {}{}): {}\n", field(implementation, "name"), implementation.at("plevel").dump(),
-               implementation.at("extern") == true ? ", extern" : "", field(implementation, "summary"));
+    fmt::print("\n{} (plevel {}{}): {}\n", field(implementation, "name"),
+               implementation.at("plevel").get<int>(), implementation.at("extern") == true ? ", extern" : "",
+               field(implementation, "summary"));
     Columns columns("lll", "  ");
     for (const Json& knob : implementation.at("knobs")) {
       columns.add({field(knob, "name"), field(knob, "values"), field(knob, "help")});

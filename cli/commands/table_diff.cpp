@@ -93,7 +93,7 @@ int diff_tables(const DiffFlags& request, bool json) {
     return exit_fine;
   }
   const auto whole = [](const TableEntry* entry) {
-    return entry != nullptr ? Json::parse(entry_line(*entry)) : Json();
+    return entry != nullptr ? parse_json(entry_line(*entry)) : Json();
   };
   Json rows = Json::array();
   for (const Change& change : changes) {

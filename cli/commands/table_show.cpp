@@ -60,10 +60,10 @@ std::string text_with_staleness(Table table, const Scope& scope) {
   for (const TableEntry* entry : table.entries()) {
     const Names reasons = scope.staleness(*entry).reasons;
     TableEntry marked = *entry;
-    Json json = Json::parse(entry_line(marked));
+    Json json = parse_json(entry_line(marked));
 
     if (!reasons.empty()) json["stale"] = reasons;
-    marked.stored = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    marked.stored = json_text(json);
     table.put(std::move(marked));
   }
   return table_text(table);

@@ -1,7 +1,7 @@
 // The tables of text that `temper bench` prints.
 #pragma once
 
-#include "schedules/dispatch/table/ranking_json.h"
+#include "core/json.h"
 #include "tuner/store/bench_store.h"
 
 namespace temper::cli {

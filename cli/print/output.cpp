@@ -8,9 +8,7 @@ namespace temper::cli {
 
 void print(const Columns& columns) { fmt::print("{}", columns.text()); }
 
-void print_json(const Json& json) {
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
-}
+void print_json(const Json& json) { fmt::print("{}\n", json_text(json, 2)); }
 
 void flush_results() {
   if (std::fflush(stdout) != 0) fail("can't write the results: {}", system_error_text());

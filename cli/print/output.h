@@ -1,8 +1,6 @@
 // Results go to stdout, as text in columns or as JSON. Notes and progress go to stderr (progress.h).
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "core/columns.h"
 #include "measure/timing/rate.h"
 #include "schedules/dispatch/table/ranking_json.h"

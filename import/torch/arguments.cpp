@@ -8,21 +8,21 @@
 namespace temper::importer {
 namespace {
 
-nlohmann::json argument_list(const std::string& text) {
-  const nlohmann::json list = nlohmann::json::parse(text, nullptr, false);
-  return list.is_array() ? list : nlohmann::json::array();
+Json argument_list(const std::string& text) {
+  const Json list = parse_json(text, {.throws = false});
+  return list.is_array() ? list : Json::array();
 }
 
-std::string text_at(const nlohmann::json& list, size_t i) {
+std::string text_at(const Json& list, size_t i) {
   return i < list.size() && list[i].is_string() ? list[i].get<std::string>() : "";
 }
 
 // A tool that has saved the trace again may spell 2 as 2.0 or "2".
-std::optional<Shape> sizes_at(const nlohmann::json& list, size_t i) {
+std::optional<Shape> sizes_at(const Json& list, size_t i) {
   if (i >= list.size() || !list[i].is_array()) return std::nullopt;
   Shape sizes;
-  for (const nlohmann::json& item : list[i]) {
-    std::string text = item.is_number() ? item.dump() : (item.is_string() ? item.get<std::string>() : "");
+  for (const Json& item : list[i]) {
+    std::string text = item.is_number() ? json_text(item) : (item.is_string() ? item.get<std::string>() : "");
     if (text.ends_with(".0")) text.resize(text.size() - 2);
     sizes.push_back(to_integer(text).value_or(-1));
     if (sizes.back() < 0) return std::nullopt;

@@ -1,8 +1,7 @@
 // The arguments of one call in a PyTorch trace. Each accessor rejects what the trace does not hold.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.h"
 #include "core/tensor/tensor.h"
 #include "import/torch/ops.h"
 
@@ -36,10 +35,10 @@ class TorchArguments {
   std::string value(size_t i) const;
 
  private:
-  nlohmann::json dims_;
-  nlohmann::json types_;
-  nlohmann::json strides_;
-  nlohmann::json values_;
+  Json dims_;
+  Json types_;
+  Json strides_;
+  Json values_;
 };
 
 }  // namespace temper::importer

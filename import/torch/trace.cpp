@@ -1,8 +1,8 @@
 // The JSON that PyTorch's profiler exports, read as it streams past.
 #include <cmath>
 #include <istream>
-#include <nlohmann/json.hpp>
 
+#include "core/json.h"
 #include "import/readers.h"
 #include "import/torch/call_tree.h"
 #include "import/torch/ops.h"
@@ -83,7 +83,7 @@ std::optional<int64_t> nanoseconds_in(const std::string& microseconds) {
   return std::llround(nanoseconds);
 }
 
-class TraceReader : public nlohmann::json::json_sax_t {
+class TraceReader : public Json::json_sax_t {
  public:
   TraceReader(CallCounter& counter, TraceBuffer& buffer)
       : counter_(counter), buffer_(buffer), calls_(counter) {}
@@ -143,7 +143,7 @@ class TraceReader : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  bool parse_error(size_t, const std::string&, const nlohmann::json::exception& error) override {
+  bool parse_error(size_t, const std::string&, const Json::exception& error) override {
     if (buffer_.is_exhausted()) reject("its JSON ends too soon, so the file is truncated");
     const std::string_view text = error.what();
     reject("it is not valid JSON: {}", printable(text.substr(text.find(' ') + 1, longest_event_field)));
@@ -224,7 +224,7 @@ void read_torch_trace(CallCounter& counter, InputFile& input) {
   TraceBuffer buffer(input);
   std::istream stream(&buffer);
   TraceReader reader(counter, buffer);
-  nlohmann::json::sax_parse(stream, &reader);
+  Json::sax_parse(stream, &reader);
   reader.finish();
 }
 

@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "device/emulator/emulator.h"
 #include "schedules/dispatch/table/ranking_json.h"
 
 namespace temper::gpu {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, registers, shared_bytes, spilled_bytes, stack_bytes, is_foreign)
+TEMPER_JSON_FIELDS(Resources, registers, shared_bytes, spilled_bytes, stack_bytes, is_foreign)
 }
 
 namespace temper::measure {
@@ -32,13 +31,12 @@ std::string encode(const WorkerSetup& setup) {
   Json plugins = Json::array();
   for (const Plugin& plugin : setup.plugins)
     plugins.push_back(Json::array({std::vector<char>(plugin.path.begin(), plugin.path.end()), plugin.build}));
-  return Json::array({setup.target, setup.threads, setup.seed, setup.order_seed, setup.cache, setup.emulates,
-                      setup.only_compiles, plugins})
-      .dump();
+  return json_text(Json::array({setup.target, setup.threads, setup.seed, setup.order_seed, setup.cache,
+                                setup.emulates, setup.only_compiles, plugins}));
 }
 
 WorkerSetup decode_setup(const std::string& line) {
-  const Json json = Json::parse(line);
+  const Json json = parse_json(line);
   WorkerSetup setup{json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), json.at(5), json.at(6)};
   for (const Json& plugin : json.at(7)) {
     const auto path = plugin.at(0).get<std::vector<char>>();
@@ -50,15 +48,14 @@ WorkerSetup decode_setup(const std::string& line) {
 std::string encode(const Request& request) {
   // JSON has no infinity.
   const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
-  return Json::array({request.verb, request.recipe, request.candidates, request.measure.timed, hopeless,
-                      request.race.rounds, request.race.fresh, request.measure.reference_timing.candidate,
-                      request.measure.reference_timing.seconds, request.measure.hard_inputs,
-                      request.measure.range})
-      .dump();
+  return json_text(Json::array(
+      {request.verb, request.recipe, request.candidates, request.measure.timed, hopeless, request.race.rounds,
+       request.race.fresh, request.measure.reference_timing.candidate,
+       request.measure.reference_timing.seconds, request.measure.hard_inputs, request.measure.range}));
 }
 
 Request decode_request(const std::string& line) {
-  const Json json = Json::parse(line);
+  const Json json = parse_json(line);
   return {.verb = json.at(0),
           .recipe = json.at(1),
           .candidates = json.at(2),
@@ -71,21 +68,19 @@ Request decode_request(const std::string& line) {
 }
 
 std::string encode(const Reply& reply) {
-  // The detail may be the text of any exception.
-  return Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail,
-                      reply.seconds, reply.set_up_failed, nlohmann::json(reply.kernels), reply.outcome.drift,
-                      reply.outcome.was_under_load})
-      .dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json_text(
+      Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail, reply.seconds,
+                   reply.set_up_failed, reply.kernels, reply.outcome.drift, reply.outcome.was_under_load}));
 }
 
 Reply decode_reply(const std::string& line) {
   try {
-    const Json json = Json::parse(line);
+    const Json json = parse_json(line);
     return {{{measure::parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2), json.at(6),
               json.at(7)},
              json.at(3)},
             json.at(4),
-            nlohmann::json(json.at(5))};
+            json.at(5)};
   } catch (const std::exception&) {
     return {
         {{.status = measure::Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}}};

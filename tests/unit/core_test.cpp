@@ -1,4 +1,4 @@
-#include "core/json_nesting.h"
+#include "core/json.h"
 #include "core/system/host.h"
 #include "unit/support.h"
 

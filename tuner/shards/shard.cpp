@@ -16,14 +16,10 @@ constexpr const char* shard_result_name = "result.json";
 template <class Read>
 auto read_shard_file(const Path& path, Read read) {
   try {
-    return read(Json::parse(read_file(path, INT64_MAX)));
+    return read(parse_json(read_file(path, INT64_MAX)));
   } catch (const Json::exception&) {
     reject("{} is damaged; delete {} to run that shard again", path.string(), path.parent_path().string());
   }
-}
-
-void write_shard_file(const Path& path, const Json& json) {
-  replace_file(path, {json.dump(-1, ' ', false, Json::error_handler_t::replace)});
 }
 
 }  // namespace
@@ -34,7 +30,7 @@ void Shard::write_suite(const Suite& suite) const {
   Json items = Json::array();
   for (const SuiteItem& item : suite)
     items.push_back({item.workload.text(), item.label, item.count, name_of(item.cache)});
-  write_shard_file(folder_ / shard_suite_name, items);
+  replace_file(folder_ / shard_suite_name, {json_text(items)});
 }
 
 Suite Shard::read_suite(const OpTable& ops) const {
@@ -49,7 +45,8 @@ Suite Shard::read_suite(const OpTable& ops) const {
 }
 
 void Shard::write_result(const ShardResult& result) const {
-  write_shard_file(folder_ / shard_result_name, {{"ending", result.ending}, {"document", result.document}});
+  replace_file(folder_ / shard_result_name,
+               {json_text({{"ending", result.ending}, {"document", result.document}})});
 }
 
 std::optional<ShardResult> Shard::read_result() const {

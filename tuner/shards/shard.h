@@ -3,11 +3,9 @@
 // writes there.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.h"
 #include "core/system/file.h"
 #include "schedules/dispatch/registry.h"
-#include "schedules/dispatch/table/ranking_json.h"
 #include "tuner/shards/options.h"
 
 namespace temper::tuner {

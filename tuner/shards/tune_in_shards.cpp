@@ -3,21 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "schedules/dispatch/table/ranking_json.h"
 #include "schedules/dispatch/table/table_changes.h"
 #include "schedules/dispatch/table/table_file.h"
 #include "tuner/shards/launcher.h"
 #include "tuner/store/store_merge.h"
 #include "tuner/store/trial_store.h"
 #include "tuner/workloads/tune_workloads.h"
-
-// NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE is only for the JSON type that sorts its keys.
-#define TEMPER_JSON_FIELDS(Type, ...)                                          \
-  static void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {    \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))   \
-  }                                                                            \
-  static void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {  \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__)) \
-  }
 
 namespace temper::tuner {
 

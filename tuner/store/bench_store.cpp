@@ -19,10 +19,6 @@ constexpr std::array bench_schema{
   repetitions TEXT NOT NULL, counters TEXT NOT NULL, seconds REAL))",
     "CREATE INDEX IF NOT EXISTS bench_results_by_run ON bench_results (run)"};
 
-std::string json_column(const nlohmann::json& value) {
-  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 BenchResult stored_bench_result(const Database::Row& row) {
   BenchResult result{.label = row.text(0),
                      .workload = row.text(1),
@@ -32,8 +28,8 @@ BenchResult stored_bench_result(const Database::Row& row) {
                      .candidate = row.text(6),
                      .source = row.text(7),
                      .failure = row.text(8)};
-  nlohmann::json::parse(row.text(9)).get_to(result.seconds);
-  nlohmann::json::parse(row.text(10)).get_to(result.counters);
+  parse_json(row.text(9)).get_to(result.seconds);
+  parse_json(row.text(10)).get_to(result.counters);
   if (result.seconds.empty() == result.failure.empty() ||
       std::ranges::any_of(result.seconds, [](double seconds) { return seconds <= 0; }))
     reject("the result of {} must have either times above 0 or a failure", quote(result.label));
@@ -50,15 +46,15 @@ void add_bench_run(const Path& path, const BenchRun& run) {
   store.run(
       "INSERT INTO bench_runs (created, commit_id, dirty, device, threads, conditions) "
       "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-      {run.created, run.commit, int64_t{run.is_dirty}, run.device, run.threads, json_column(run.conditions)},
+      {run.created, run.commit, int64_t{run.is_dirty}, run.device, run.threads, json_text(run.conditions)},
       [&](const Database::Row& row) { id = row.integer(0); });
   for (const BenchResult& result : run.results) {
     store.run(
         "INSERT INTO bench_results (run, label, workload, cache, count, flops, bytes, candidate, source, "
         "failure, repetitions, counters, seconds) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         {id, result.label, result.workload, result.cache, result.count, result.cost.flops, result.cost.bytes,
-         result.candidate, result.source, result.failure, json_column(result.seconds),
-         json_column(result.counters),
+         result.candidate, result.source, result.failure, json_text(result.seconds),
+         json_text(result.counters),
          result.seconds.empty() ? nullptr : Database::Parameter(measure::median(result.seconds))});
   }
   store.run("COMMIT");
@@ -72,7 +68,7 @@ void for_each_bench_run(const Database& store, FunctionRef<void(const BenchRun&)
                  .is_dirty = row.integer(3) != 0,
                  .device = row.text(4),
                  .threads = static_cast<int>(row.integer(5))};
-    read_stored(store, [&] { nlohmann::json::parse(row.text(6)).get_to(run.conditions); });
+    read_stored(store, [&] { parse_json(row.text(6)).get_to(run.conditions); });
     store.run(
         "SELECT label, workload, cache, count, flops, bytes, candidate, source, failure, repetitions, "
         "counters FROM bench_results WHERE run = ? ORDER BY id",

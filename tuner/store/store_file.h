@@ -1,10 +1,10 @@
 // Opening the store, and making sure that it is one. Its tables belong to trial_store.h and bench_store.h.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <span>
 
 #include "core/error.h"
+#include "core/json.h"
 #include "tuner/store/sqlite.h"
 
 namespace temper::tuner {
@@ -26,7 +26,7 @@ auto read_stored(const Database& store, Read read) {
   return rejecting_at(store.path().string() + ": the store is damaged", [&] {
     try {
       return read();
-    } catch (const nlohmann::json::exception& error) {
+    } catch (const Json::exception& error) {
       reject("{}", error.what());
     }
   });

@@ -82,7 +82,7 @@ void merge_store(const Path& from, const Path& into) {
 void share_out_trials(const Path& from, const std::vector<StorePart>& parts) {
   const Database source = open_store_to_read(from);
   if (!source.has_table("trials")) return;
-  for (const StorePart& part : parts) copy_trials(source, part.path, nlohmann::json(part.workloads).dump());
+  for (const StorePart& part : parts) copy_trials(source, part.path, json_text(part.workloads));
 }
 
 }  // namespace temper::tuner

@@ -44,7 +44,7 @@ std::vector<measure::Trial> trials_where(const Database& store, const std::strin
                                                row.real(7), row.integer(8) != 0};
                 if (outcome.ok() && (outcome.seconds <= 0 || outcome.drift <= 0))
                   reject("a trial that passed has no time");
-                return measure::Trial{.candidate = {row.text(0), Json::parse(row.text(1)).get<Knobs>()},
+                return measure::Trial{.candidate = {row.text(0), parse_json(row.text(1)).get<Knobs>()},
                                       .version = static_cast<int>(row.integer(2)),
                                       .outcome = outcome,
                                       .elapsed_seconds = row.real(6)};
@@ -59,7 +59,7 @@ std::optional<StoredFinals> latest_finals_of(const Database& store, int64_t cont
   store.run("SELECT scope, ranking FROM finals WHERE context = ? AND workload = ? ORDER BY id DESC LIMIT 1",
             {context, problem}, [&](const Database::Row& row) {
               found = read_stored(
-                  store, [&] { return StoredFinals{row.text(0), Json::parse(row.text(1)).get<Ranking>()}; });
+                  store, [&] { return StoredFinals{row.text(0), parse_json(row.text(1)).get<Ranking>()}; });
             });
   return found;
 }
@@ -101,7 +101,7 @@ void TrialStore::add(const std::string& problem, const measure::Trial& trial, ui
   database_.run(
       "INSERT INTO trials (context, workload, impl, impl_version, knobs, status, seconds, detail, "
       "elapsed_seconds, seed, drift, under_load) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {context_.id, problem, trial.candidate.impl, trial.version, Json(trial.candidate.knobs).dump(),
+      {context_.id, problem, trial.candidate.impl, trial.version, json_text(trial.candidate.knobs),
        std::string(name_of(outcome.status)), outcome.ok() ? Database::Parameter(outcome.seconds) : nullptr,
        outcome.detail, trial.elapsed_seconds, std::to_string(seed), outcome.drift,
        int64_t{outcome.was_under_load}});
@@ -109,7 +109,7 @@ void TrialStore::add(const std::string& problem, const measure::Trial& trial, ui
 
 void TrialStore::add(const std::string& problem, const StoredFinals& finals) {
   database_.run("INSERT INTO finals (context, workload, scope, ranking) VALUES (?, ?, ?, ?)",
-                {context_.id, problem, finals.fingerprint, Json(finals.ranking).dump()});
+                {context_.id, problem, finals.fingerprint, json_text(finals.ranking)});
 }
 
 void TrialStore::mark_under_load(const std::string& problem, std::string_view fingerprint_suffix) {

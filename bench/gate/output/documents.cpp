@@ -1,11 +1,10 @@
 #include "bench/gate/output/documents.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "bench/gate/output/markup.h"
 #include "core/error.h"
-#include "schedules/dispatch/table/ranking_json.h"
+#include "core/json.h"
 
 namespace temper::gate {
 namespace {
@@ -149,7 +148,7 @@ std::string findings_json(const Findings& findings) {
   json["notes"] = remarks_on(findings);
   json["benchmarks"] = Json::array();
   for (const Finding& finding : findings.benchmarks) json["benchmarks"].push_back(json_of(finding));
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json, 2) + "\n";
 }
 
 std::string findings_markdown(const Findings& findings) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "core/error.h"
 
@@ -19,7 +18,8 @@ constexpr double max_nanoseconds = 1e18;
 double to_seconds(const Json& nanoseconds) {
   const double seconds = nanoseconds.is_number() ? nanoseconds.get<double>() / 1e9 : 0;
   if (seconds <= 0 || nanoseconds > max_nanoseconds)
-    reject("a time is {}, but must be above 0 and at most {} ns", quote(nanoseconds.dump()), max_nanoseconds);
+    reject("a time is {}, but must be above 0 and at most {} ns", quote(json_text(nanoseconds)),
+           max_nanoseconds);
   return seconds;
 }
 
@@ -49,14 +49,15 @@ Timed read(const Json& json) {
 const Json& member(const Json& json, const char* name, std::string_view type) {
   if (!json.contains(name)) reject("it has no \"{}\"", name);
   if (json[name].type_name() != type)
-    reject("\"{}\" is {}, but must be a JSON {}", name, quote(json[name].dump()), type);
+    reject("\"{}\" is {}, but must be a JSON {}", name, quote(json_text(json[name])), type);
   return json[name];
 }
 
 int int_member(const Json& json, const char* name, int least) {
   const Json& number = member(json, name, "number");
   if (!is_int64(number) || number.get<int64_t>() < least || number.get<int64_t>() > INT_MAX)
-    reject("{} is {}, but must be a whole number from {} to {}", name, quote(number.dump()), least, INT_MAX);
+    reject("{} is {}, but must be a whole number from {} to {}", name, quote(json_text(number)), least,
+           INT_MAX);
   return number.get<int>();
 }
 
@@ -77,7 +78,7 @@ void from_json(const Json& json, Values& values) {
     } else if (value.is_array() && std::all_of(value.begin(), value.end(), is_int64)) {
       values.set(name, value.get<Integers>());
     } else {
-      reject("knob {} is neither an integer nor a word: it is {}", quote(name), quote(value.dump()));
+      reject("knob {} is neither an integer nor a word: it is {}", quote(name), quote(json_text(value)));
     }
   }
 }

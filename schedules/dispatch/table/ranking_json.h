@@ -1,13 +1,10 @@
 // The JSON forms of knobs, candidates and rankings. Reading throws Json::exception or InputError.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "core/json.h"
 #include "schedules/dispatch/table/ranking.h"
 
 namespace temper::inline schedules {
-
-using Json = nlohmann::ordered_json;
 
 // The member `name`. It is an InputError that names it if it is missing or is not of that type.
 const Json& member(const Json& json, const char* name, std::string_view type);

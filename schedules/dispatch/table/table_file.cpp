@@ -1,9 +1,7 @@
 #include "schedules/dispatch/table/table_file.h"
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.h"
-#include "core/json_nesting.h"
+#include "core/json.h"
 #include "core/system/file_uses.h"
 #include "schedules/dispatch/table/ranking_json.h"
 #include "schedules/ops/notation.h"
@@ -14,12 +12,6 @@ namespace {
 constexpr const char* format_name = "temper-table";
 constexpr int64_t max_table_bytes = 256'000'000;
 constexpr int max_nesting = 16;
-
-// The library's message, without its "[json.exception.parse_error.101]".
-std::string cause(const Json::exception& error) {
-  const std::string text = error.what();
-  return text.substr(text.find(' ') + 1, 300);
-}
 
 // Parsing the key again keeps old tables matching, however the canonical text is spelt today.
 std::shared_ptr<const Workload> parsed_key(const std::string& stored, const OpTable& ops) {
@@ -50,22 +42,21 @@ TableEntry read_entry(const Json& json, const OpTable& ops) {
             .toolchain = member(json, "toolchain", "string"),
             .library = json.contains("library") ? member(json, "library", "string") : "",
             .parsed = parsed,
-            .stored = json.dump(),
+            .stored = json_text(json),
             .plevel_choice = plevel_choice_in(json),
             .narrowed = json.contains("narrowed")
                             ? std::optional(member(json, "narrowed", "object").get<Ranking>())
                             : std::nullopt};
   } catch (const Json::exception& error) {
-    reject("{}", cause(error));
+    reject("{}", cause_of(error));
   }
 }
 
 Json parse_document(const std::string& text) {
-  rejecting_at("the table is damaged", [&] { check_json_nesting(text, max_nesting); });
   try {
-    return Json::parse(text);
+    return rejecting_at("the table is damaged", [&] { return parse_json(text, {max_nesting}); });
   } catch (const Json::exception& error) {
-    reject("the table is damaged: {}", cause(error));
+    reject("the table is damaged: {}", cause_of(error));
   }
 }
 
@@ -76,8 +67,8 @@ Table parse_table(const std::string& text, const OpTable& ops) {
   }
   const Json version = document["version"];
   if (version.is_number_integer() && version > table_format_version) {
-    reject("the table has format version {}, from a newer temper; this one reads version {}", version.dump(),
-           table_format_version);
+    reject("the table has format version {}, from a newer temper; this one reads version {}",
+           json_text(version), table_format_version);
   }
   if (version != table_format_version || !document["entries"].is_array()) {
     reject(R"(the table is damaged: it needs "version": {} and a list of "entries")", table_format_version);
@@ -118,10 +109,10 @@ Table read_table_if_any(const Path& path, const OpTable& ops) {
 void set_narrowed(TableEntry& entry, const std::optional<Ranking>& narrowed) {
   entry.narrowed = narrowed;
   if (entry.stored.empty()) return;
-  Json json = Json::parse(entry.stored);
+  Json json = parse_json(entry.stored);
   json.erase("narrowed");
   if (narrowed) json["narrowed"] = *narrowed;
-  entry.stored = json.dump();
+  entry.stored = json_text(json);
 }
 
 std::string entry_line(const TableEntry& entry) {
@@ -137,7 +128,7 @@ std::string entry_line(const TableEntry& entry) {
   if (entry.plevel_choice != PlevelChoice::unknown)
     json["plevel_choice"] = entry.plevel_choice == PlevelChoice::failed ? "failed" : "passed";
   if (entry.narrowed) json["narrowed"] = *entry.narrowed;
-  return json.dump();
+  return json_text(json);
 }
 
 std::string table_text(const Table& table) {

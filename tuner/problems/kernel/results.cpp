@@ -28,7 +28,7 @@ Json configuration_of(const KernelFile& file, const Knobs& point) {
   for (const auto& [name, value] : bindings_of(file, {}, point)) {
     if (!point.has(name)) continue;
     json[name] =
-        std::holds_alternative<std::string>(value.held) ? Json(value.text()) : Json::parse(value.text());
+        std::holds_alternative<std::string>(value.held) ? Json(value.text()) : parse_json(value.text());
   }
   return json;
 }
@@ -63,7 +63,7 @@ std::string results_text(const KernelFile& file, std::span<const measure::Trial>
   if (ranking)
     json["metadata"].update({{"winner", timed(ranking->winner)}, {"default", timed(ranking->baseline)}});
   for (const measure::Trial& trial : trials) json["results"].push_back(result_of(file, trial));
-  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json, 1) + "\n";
 }
 
 std::string header_text(const KernelFile& file, const Knobs& winner, const std::string& device) {

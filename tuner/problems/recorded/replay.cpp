@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "core/arithmetic.h"
 #include "core/columns.h"
 #include "core/error.h"
+#include "core/json.h"
 
 namespace temper::tuner {
 namespace {
@@ -83,10 +83,10 @@ std::string report_text(const ReplayResult& result) {
 }
 
 std::string report_json(const ReplayResult& result) {
-  const nlohmann::ordered_json json{{"score", mean_score(result.record, result.runs, SIZE_MAX)},
-                                    {"random_score", mean_score(result.record, result.random_runs, SIZE_MAX)},
-                                    {"runs", result.runs}};
-  return json.dump() + "\n";
+  const Json json{{"score", mean_score(result.record, result.runs, SIZE_MAX)},
+                  {"random_score", mean_score(result.record, result.random_runs, SIZE_MAX)},
+                  {"runs", result.runs}};
+  return json_text(json) + "\n";
 }
 
 }  // namespace temper::tuner

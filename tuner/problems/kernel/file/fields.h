@@ -1,8 +1,6 @@
 // Reads the members of a kernel file's JSON objects.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "schedules/dispatch/table/ranking_json.h"
 #include "tuner/problems/kernel/file/kernel_file.h"
 
@@ -25,7 +23,7 @@ inline const Json& items_at(const Json& json, const char* name) {
 
 // JSON's numbers, truth values and lists are expressions too.
 inline std::string text_of(const Json& json) {
-  return json.is_string() ? json.get<std::string>() : json.dump();
+  return json.is_string() ? json.get<std::string>() : json_text(json);
 }
 
 inline Expression expression_at(const Json& json, const char* name, const Names& known) {

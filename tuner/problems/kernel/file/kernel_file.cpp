@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/json_nesting.h"
+#include "core/json.h"
 #include "tuner/problems/kernel/file/fields.h"
 #include "tuner/problems/kernel/file/source_files.h"
 
@@ -168,13 +168,11 @@ void note_typos(const Json& json, Names& warnings) {
   }
 }
 
-Json parse_json(const std::string& text) {
-  check_json_nesting(text, max_expression_depth);
+Json parse_kernel_json(const std::string& text) {
   try {
-    return Json::parse(text, nullptr, true, true);
+    return parse_json(text, {.max_nesting = max_expression_depth, .allows_comments = true});
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    reject("it is not valid JSON: {}", printable(message.substr(message.find(']') + 2, 300)));
+    reject("it is not valid JSON: {}", printable(cause_of(error)));
   }
 }
 
@@ -201,7 +199,7 @@ bool KernelFile::needs_default() const {
 KernelFile read_kernel_file(const Path& path) {
   const std::string text = read_file(path, max_file_bytes);
   return rejecting_at(path.string(), [&] {
-    const Json json = parse_json(text);
+    const Json json = parse_kernel_json(text);
     const Json& kernel = member(json, "KernelSpecification", "object");
     KernelFile file{.path = std::filesystem::absolute(path).lexically_normal()};
     note_typos(json, file.warnings);
@@ -211,7 +209,8 @@ KernelFile read_kernel_file(const Path& path) {
     read_arguments(kernel, file);
     for (const Json& budget : items_at(json, "Budget"))
       rejecting_at("Budget", [&] { read_budget(budget, file); });
-    read_source_files(file, word_at(kernel, "KernelFile"), kernel.dump() + json["ConfigurationSpace"].dump());
+    read_source_files(file, word_at(kernel, "KernelFile"),
+                      json_text(kernel) + json_text(json["ConfigurationSpace"]));
     return file;
   });
 }

@@ -1,8 +1,22 @@
-#include "core/json_nesting.h"
+#include "core/json.h"
 
 #include "core/error.h"
 
 namespace temper {
+
+Json parse_json(std::string_view text, const JsonParsing& parsing) {
+  if (parsing.max_nesting) check_json_nesting(text, *parsing.max_nesting);
+  return Json::parse(text, nullptr, parsing.throws, parsing.allows_comments);
+}
+
+std::string json_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string cause_of(const Json::exception& error) {
+  const std::string text = error.what();
+  return text.substr(text.find(' ') + 1, 300);
+}
 
 void check_json_nesting(std::string_view text, int most) {
   int depth = 0;
