@@ -16,7 +16,8 @@ std::vector<double> time_nodes(const EndToEndSide& side, size_t variant, Device&
   std::vector<double> seconds(side.executable->network().variants[variant].nodes.size());
   for (size_t node = 0; node < seconds.size(); ++node) {
     seconds[node] = device.run(
-        1, [&](Stream stream) { side.executable->run_node(variant, node, side.call(stream)); }, Cache::warm);
+        1, [&](Stream stream) { side.executable->run_node(variant, node, side.memory->call(stream)); },
+        Cache::warm);
   }
   return seconds;
 }
@@ -27,7 +28,7 @@ void time_end_to_end(std::array<EndToEndSide, 2>& sides, size_t variant, Device&
                      const BenchOptions& options) {
   const auto run = [&](const EndToEndSide& side, int64_t calls) {
     return device.run(
-        calls, [&](Stream stream) { side.executable->run(variant, side.call(stream)); }, Cache::warm);
+        calls, [&](Stream stream) { side.executable->run(variant, side.memory->call(stream)); }, Cache::warm);
   };
   for (const EndToEndSide& side : sides) run(side, 1);
   const double once = std::max(run(sides[1], 1), 1e-8);

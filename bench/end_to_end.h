@@ -4,13 +4,14 @@
 #include <array>
 
 #include "bench/benchmark_runner.h"
+#include "bench/models/loading.h"
 #include "schedules/network/executable.h"
 
 namespace temper::bench {
 
 struct EndToEndSide {
   const Executable* executable;
-  std::function<Call(Stream)> call;
+  const CallMemory* memory;
 
   // Of one run, for each round.
   std::vector<double> seconds;

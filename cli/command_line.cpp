@@ -37,7 +37,7 @@ int report(const std::exception& error, int status) {
 int run_command_line(Registry& registry, int argc, char** argv) {
   try {
     const int status = dispatch(registry, argc, argv);
-    flush_results();
+    if (std::fflush(stdout) != 0) fail("can't write the results: {}", system_error_text());
     return status;
   } catch (const InputError& error) {
     return report(error, exit_bad_input);

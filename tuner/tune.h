@@ -1,8 +1,7 @@
 // Tuning as one library call: a request goes in, and a result comes back. It prints nothing, so any front end
 // can use it. The program's `main` must start with serve_if_worker (tuner/worker.h).
 //
-//   TuneResult result = tune({.registry = registry, .sources = {{"dense 128x768 768x768"}}, .budget_seconds =
-//   10});
+//   TuneResult result = tune({.registry = registry, .sources = {{"dense 128x768 768x768"}}});
 //
 // The request's sources decide the kind of problem, and each kind has one function that turns them into
 // tasks, has the scheduler (tuner/tasks/scheduler.h) spend the budget on those, and saves the winners:

@@ -11,31 +11,6 @@ namespace {
 constexpr double usual_budget_seconds = 60;
 constexpr int max_failures_shown = 20;
 
-ProblemResult problem_result(const Scope& scope, const Task& task, const TaskResult& found) {
-  const Cost cost = task.problem->cost();
-  return {.name = task.label,
-          .workload = task.problem->key(),
-          .count = task.count,
-          .device = scope.conditions.device.text(),
-          .is_gpu = scope.target.gpu != nullptr,
-          .threads = scope.conditions.threads,
-          .cache = scope.conditions.cache,
-          .flops = cost.flops,
-          .bytes = cost.bytes,
-          .status = found.status,
-          .ranking = found.ranking,
-          .trials = found.trials,
-          .is_finished = found.is_finished,
-          .reached_trial_limit = static_cast<double>(found.trials) >= task.most_trials,
-          .too_slow = found.too_slow,
-          .was_under_load = found.was_under_load,
-          .keeps_entry = task.incumbent && !found.incumbent_failed,
-          .error = found.failure,
-          .remark = found.remark,
-          .default_impl = found.failed_default ? found.failed_default->candidate.impl : "",
-          .default_error = found.failed_default ? found.failed_default->outcome.text() : ""};
-}
-
 // A run that had nothing left to do is fine, and one whose problems failed says so itself.
 bool has_measured_nothing(const TuneResult& result) {
   if (result.totals.trials + result.totals.races > 0) return false;
@@ -91,9 +66,13 @@ std::vector<TaskResult> TuneRun::run_tasks(const Scope& scope, std::span<const T
                                           .on_progress = on_progress,
                                           .on_failure = on_failure});
   result.totals += found.totals;
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    result.problems.push_back(problem_result(scope, tasks[i], found.tasks[i]));
-    if (found.tasks[i].status == TuneStatus::failed) result.ending = Ending::failed;
+  for (const ProblemResult& task : found.tasks) {
+    ProblemResult& problem = result.problems.emplace_back(task);
+    problem.device = scope.conditions.device.text();
+    problem.is_gpu = scope.target.gpu != nullptr;
+    problem.threads = scope.conditions.threads;
+    problem.cache = scope.conditions.cache;
+    if (problem.status == TuneStatus::failed) result.ending = Ending::failed;
   }
   return std::move(found.tasks);
 }

@@ -28,7 +28,7 @@ std::unique_ptr<measure::Problem> problem_from_recipe(const Registry& registry, 
 }  // namespace
 
 bool serve_if_worker(Registry& registry, int argc, char** argv) {
-  if (argc != 3 || std::string_view(argv[1]) != measure::worker_verb) return false;
+  if (argc != 3 || std::string_view(argv[1]) != measure::worker_command) return false;
   measure::serve_as_worker(
       to_integer(argv[2]).value_or(0),
       [&](std::span<const Plugin> plugins) { load_same_plugins(registry, plugins); },

@@ -128,8 +128,7 @@ Json bench_model(const BenchRequest& request, const Scope& scope, tuner::BenchRu
     };
     const CallMemory for_tuned(*tuned, number, *device, fill);
     const CallMemory for_untuned(untuned, number, *device, fill);
-    std::array<EndToEndSide, 2> sides{{{tuned.get(), [&](Stream stream) { return for_tuned.call(stream); }},
-                                       {&untuned, [&](Stream stream) { return for_untuned.call(stream); }}}};
+    std::array<EndToEndSide, 2> sides{{{tuned.get(), &for_tuned}, {&untuned, &for_untuned}}};
     progress.status(1, trim("timing " + path.stem().string() + " " + variant.sizes));
     lock.take();
     time_end_to_end(sides, number, *device, options);

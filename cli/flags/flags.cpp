@@ -110,8 +110,8 @@ int Flags::run_chosen() const {
   for (const std::string& extra : app_->remaining()) {
     if (extra == "--") continue;
     if (!extra.starts_with('-')) {
-      reject("{}",
-             commands.empty() ? "unexpected argument " + quote(extra) : unknown_name("command", extra, commands));
+      reject("{}", commands.empty() ? "unexpected argument " + quote(extra)
+                                    : unknown_name("command", extra, commands));
     }
     Names options;
     for (const CLI::Option* option : app_->get_options()) {

@@ -7,11 +7,8 @@
 
 namespace temper::cli {
 
-void print(const Columns& columns);
-void print_json(const Json& json);
-
-// Fails if what was printed can't be written.
-void flush_results();
+inline void print(const Columns& columns) { fmt::print("{}", columns.text()); }
+inline void print_json(const Json& json) { fmt::print("{}\n", json_text(json, 2)); }
 
 using measure::format_rate;
 using measure::speed_up;

@@ -28,7 +28,7 @@ BuildPool::BuildPool(const Target& target, const std::vector<Plugin>& plugins)
 void BuildPool::announce(const Problem& problem, const Candidate& candidate) {
   const std::lock_guard lock(mutex_);
   if (!builds_.try_emplace({problem.recipe(), candidate.text()}).second) return;
-  waiting_.push_back({.verb = Request::Verb::compile, .recipe = problem.recipe(), .candidates = {candidate}});
+  waiting_.push_back({.kind = Request::Kind::compile, .recipe = problem.recipe(), .candidates = {candidate}});
   if (std::ssize(waiting_) > idle_ && std::ssize(threads_) < most_threads_) {
     ++idle_;
     threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });

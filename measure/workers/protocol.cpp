@@ -49,14 +49,14 @@ std::string encode(const Request& request) {
   // JSON has no infinity.
   const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
   return json_text(Json::array(
-      {request.verb, request.recipe, request.candidates, request.measure.timed, hopeless, request.race.rounds,
+      {request.kind, request.recipe, request.candidates, request.measure.timed, hopeless, request.race.rounds,
        request.race.fresh, request.measure.reference_timing.candidate,
        request.measure.reference_timing.seconds, request.measure.hard_inputs, request.measure.range}));
 }
 
 Request decode_request(const std::string& line) {
   const Json json = parse_json(line);
-  return {.verb = json.at(0),
+  return {.kind = json.at(0),
           .recipe = json.at(1),
           .candidates = json.at(2),
           .measure = {.timed = json.at(3),

@@ -7,8 +7,8 @@
 
 namespace temper::measure {
 
-// The hidden verb that starts a worker, and the descriptor on which it finds its socket.
-constexpr const char* worker_verb = "__worker";
+// The hidden command that starts a worker, and the descriptor on which it finds its socket.
+constexpr const char* worker_command = "__worker";
 constexpr int worker_socket = 3;
 
 // Fixed for the life of a worker.
@@ -28,9 +28,9 @@ Target target_of(const WorkerSetup& setup);
 
 struct Request {
   // Opening a problem is a request of its own, so that its time and its failures are not laid to a candidate.
-  enum class Verb : uint8_t { open, open_with_checks, measure, race, compile };
+  enum class Kind : uint8_t { open, open_with_checks, measure, race, compile };
 
-  Verb verb = Verb::open;
+  Kind kind = Kind::open;
   std::string recipe;
   std::vector<Candidate> candidates;
   MeasureOptions measure;

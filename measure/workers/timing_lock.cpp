@@ -132,8 +132,4 @@ bool TimingLock::take(const std::function<double()>& seconds_left) {
   return has_it;
 }
 
-void TimingLock::take() {
-  take([] { return HUGE_VAL; });
-}
-
 }  // namespace temper::measure

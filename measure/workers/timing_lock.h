@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include <cmath>
 #include "core/progress.h"
 #include "core/system/file.h"
 #include "device/target.h"
@@ -21,8 +22,7 @@ class TimingLock {
 
   // Call it before each timing. It lets a waiting run go first if this one has had the device for a while.
   // Says whether it got the lock while there were seconds left.
-  bool take(const std::function<double()>& seconds_left);
-  void take();
+  bool take(const std::function<double()>& seconds_left = [] { return HUGE_VAL; });
 
   // Whether this process has had to wait for another.
   static bool has_waited();

@@ -35,10 +35,10 @@ std::optional<std::string> next_line() {
 
 Reply answer(LocalRunner& runner, const Problem& problem, const Request& request) {
   try {
-    if (request.verb == Request::Verb::measure)
+    if (request.kind == Request::Kind::measure)
       return {{runner.measure(problem, request.candidates.at(0), request.measure)}};
-    if (request.verb == Request::Verb::race) return {runner.race(problem, request.candidates, request.race)};
-    runner.open(problem, request.verb == Request::Verb::open_with_checks);
+    if (request.kind == Request::Kind::race) return {runner.race(problem, request.candidates, request.race)};
+    runner.open(problem, request.kind == Request::Kind::open_with_checks);
     return {};
   } catch (const SetUpFailed& error) {
     return {{{.status = Status::rejected, .detail = error.what()}}, true};

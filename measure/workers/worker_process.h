@@ -10,7 +10,7 @@ class WorkerProcess {
  public:
   WorkerProcess()
       : process_({.program = this_binary,
-                  .arguments = {program_invocation_name, worker_verb, std::to_string(getpid())},
+                  .arguments = {program_invocation_name, worker_command, std::to_string(getpid())},
                   .socket = worker_socket}) {}
 
   // The worker's death or silence is a reply too.

@@ -74,7 +74,7 @@ void WorkerRunner::settle_range(const Problem& problem, HardInputState& state, d
 Outcome WorkerRunner::run_hard_inputs(const Problem& problem, const Candidate& candidate, double patience) {
   const HardInputState& state = hard_input_states_.at(problem.recipe());
   const Request request{
-      .verb = Request::Verb::measure,
+      .kind = Request::Kind::measure,
       .recipe = problem.recipe(),
       .candidates = {candidate},
       .measure = {.timed = false, .hard_inputs = HardInputCheck::always, .range = *state.range}};
@@ -98,7 +98,7 @@ Outcome WorkerRunner::run_trial(const Problem& problem, const Candidate& candida
               .detail = fmt::format("each thread needs {} bytes of stack", spilling->stack_bytes)};
     }
   }
-  Request request{.verb = Request::Verb::measure,
+  Request request{.kind = Request::Kind::measure,
                   .recipe = problem.recipe(),
                   .candidates = {candidate},
                   .measure = options};
@@ -117,7 +117,7 @@ Outcome WorkerRunner::run_trial(const Problem& problem, const Candidate& candida
 Race WorkerRunner::race(const Problem& problem, std::span<const Candidate> candidates,
                         const RaceOptions& options) {
   wait_for_timing_lock();
-  const Request request{.verb = Request::Verb::race,
+  const Request request{.kind = Request::Kind::race,
                         .recipe = problem.recipe(),
                         .candidates = {candidates.begin(), candidates.end()},
                         .race = {.rounds = options.rounds, .fresh = options.fresh && is_gpu_}};
@@ -145,8 +145,8 @@ Race WorkerRunner::run(std::unique_ptr<WorkerProcess>& worker, const Problem& pr
       reply = held->ask(encode(setup_), start_timeout_seconds, seconds_left);
     }
     if (reply.outcome.ok()) {
-      const bool checks = request.verb == Request::Verb::measure;
-      const Request open{.verb = checks ? Request::Verb::open_with_checks : Request::Verb::open,
+      const bool checks = request.kind == Request::Kind::measure;
+      const Request open{.kind = checks ? Request::Kind::open_with_checks : Request::Kind::open,
                          .recipe = request.recipe};
       reply = held->ask(
           encode(open),

@@ -91,13 +91,13 @@ def test_unreached_workloads_are_listed(temper):
     assert len(untuned) == 3000 - len(temper.entries()) > 0
 
 
-@pytest.mark.parametrize("verb", ["tune", "verify", "bench"])
-def test_a_workload_too_large_for_memory_fails_alone(temper, verb):
+@pytest.mark.parametrize("command", ["tune", "verify", "bench"])
+def test_a_workload_too_large_for_memory_fails_alone(temper, command):
     Path("my.suite").write_text("dense 1000000x1000000 1000000x1000000 name=huge\nrelu 100 name=small\n")
-    result = temper(verb, "my.suite", "--threads", "1", status=1)
+    result = temper(command, "my.suite", "--threads", "1", status=1)
     assert "huge: does not fit in memory" in result.stdout + result.stderr
     [row] = [line for line in result.stdout.splitlines() if line.startswith("small")][:1]
-    assert ("ok" if verb == "verify" else "GB/s") in row
+    assert ("ok" if command == "verify" else "GB/s") in row
 
 
 def test_a_terminal_gets_a_bar(temper):
@@ -119,9 +119,9 @@ def test_damaged_and_newer_files_are_reported_and_left_alone(temper):
     Path("cut.json").write_text(Path("temper-table.json").read_text()[:100])
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "temper.db: the store has format version 99" in temper("tune", "relu 200", status=2).stderr
-    for verb in ("tune", "explain", "bench"):
+    for command in ("tune", "explain", "bench"):
         assert (
-            "cut.json: the table is damaged" in temper(verb, "relu 1", "--table", "cut.json", status=2).stderr
+            "cut.json: the table is damaged" in temper(command, "relu 1", "--table", "cut.json", status=2).stderr
         )
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 

@@ -189,9 +189,9 @@ TEST_F(Tuner, FailuresAreStoredAndNeverRanked) {
   add("b", [](const Candidate&) { return Outcome{.status = Status::wrong}; }, 1, 2);
   const std::vector<TaskResult> results = run(60);
   EXPECT_EQ(winner(results[0]), "middle");
-  EXPECT_EQ(results[0].failed_default.value_or(Trial()).outcome.status, Status::wrong);
+  EXPECT_THAT(results[0].default_error, ::testing::StartsWith("wrong"));
   EXPECT_EQ(TrialStore(folder_ / "db", "build", {}).trials("a").size(), 8);
-  EXPECT_EQ(results[1].failure, "none of its 4 candidates passed");
+  EXPECT_EQ(results[1].error, "none of its 4 candidates passed");
 }
 
 TEST_F(Tuner, AFinalistThatFailsInTheRaceIsDisqualified) {
@@ -268,7 +268,7 @@ TEST_F(Tuner, WhatTheBudgetNeverReachedIsUntunedAndWhatCannotFitFails) {
   EXPECT_LE(machine_.now, 2);
   EXPECT_EQ(results[0].status, TuneStatus::untuned);
   EXPECT_TRUE(results[499].ranking.has_value());
-  EXPECT_THAT(results[500].failure, HasSubstr("does not fit in memory"));
+  EXPECT_THAT(results[500].error, HasSubstr("does not fit in memory"));
 }
 
 TEST_F(Tuner, AnInterruptStillConfirmsTheBestAndTheNextRunRepeatsNothing) {

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "measure/runner.h"
 #include "measure/sampling/sampler.h"
 
 namespace temper::tuner {
@@ -23,5 +24,12 @@ struct Challenge {
 // A sample times the defender and then one or two challengers, of which the first is preferred in a tie. The
 // first look is always reached, and a later one only if `can_afford` that many more samples.
 Challenge hold_challenge(FunctionRef<measure::Timings()> take_sample, FunctionRef<bool(size_t)> can_afford);
+
+// Flags such as --impl can leave out what runs with no table. The winner among the rest has then not met the
+// kernel that its entry would replace, so it challenges that too.
+// Both have passed their checks, and come with a time. The result's baseline is `fallback`, which wins unless
+// the challenger is measurably faster. Throws OutOfTime.
+Ranking race_left_out_default(const measure::Problem& problem, measure::Runner& runner, Timed fallback,
+                              Timed challenger);
 
 }  // namespace temper::tuner

@@ -7,7 +7,7 @@
 
 namespace temper::tuner {
 
-// A workload of registered ops, as a problem. The registry, target and filter must outlive it.
+// The registry, target and filter must outlive it.
 class OpProblem final : public measure::Problem {
  public:
   OpProblem(const Registry& registry, Workload workload, const Target& target, const Filter& filter);

@@ -112,12 +112,12 @@ void TrialStore::add(const std::string& problem, const StoredFinals& finals) {
                 {context_.id, problem, finals.fingerprint, json_text(finals.ranking)});
 }
 
-void TrialStore::mark_under_load(const std::string& problem, std::string_view fingerprint_suffix) {
+void TrialStore::mark_under_load(const std::string& problem) {
   database_.run("UPDATE trials SET under_load = 1 WHERE context = ? AND workload = ? AND status = 'ok'",
                 {context_.id, problem});
   database_.run(
       "UPDATE finals SET scope = scope || ?1 WHERE context = ?2 AND workload = ?3 AND NOT instr(scope, ?1)",
-      {std::string(fingerprint_suffix), context_.id, problem});
+      {std::string(under_load_suffix), context_.id, problem});
 }
 
 std::vector<StoredContext> TrialStore::contexts() const {

@@ -19,6 +19,10 @@ struct StoredFinals {
   Ranking ranking;
 };
 
+// Follows the fingerprint of finals that were held under load. No search has such a fingerprint, so they are
+// held again.
+constexpr std::string_view under_load_suffix = "; under load";
+
 // A build under some conditions.
 struct StoredContext {
   int64_t id = 0;
@@ -41,7 +45,7 @@ class TrialStore {
   void add(const std::string& problem, const StoredFinals& finals);
 
   // Notes that the problem's trials and finals so far have turned out to be from a busy machine.
-  void mark_under_load(const std::string& problem, std::string_view fingerprint_suffix);
+  void mark_under_load(const std::string& problem);
 
   const StoredContext& context() const { return context_; }
   std::vector<StoredContext> contexts() const;

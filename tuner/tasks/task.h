@@ -21,20 +21,14 @@ struct Task {
   std::optional<Timed> left_out_default;
 };
 
-struct TaskResult {
-  TuneStatus status = TuneStatus::untuned;
-  std::optional<Ranking> ranking;
+// What tune() reports of a task, with what else is needed to save its winner. The scheduler leaves the device
+// and the conditions for its caller to fill in.
+struct TaskResult : ProblemResult {
   std::optional<Ranking> remeasured;  // A kept winner's new times, if it raced and was not beaten.
-  std::string failure;
-  bool too_slow = false;          // It is untuned because one trial would not fit in the budget.
-  bool is_finished = false;       // Its search ended before the budget did.
-  bool incumbent_failed = false;  // It failed its check, so it must leave the table.
-  std::optional<measure::Trial> failed_default;  // The plevel choice, if it failed.
-  int64_t trials = 0;                            // With those of earlier runs.
+  bool incumbent_failed = false;      // It failed its check, so it must leave the table.
+  bool is_retimed = false;            // An earlier run's times were disturbed, and the ranking has new ones.
   std::vector<measure::Trial> kept_trials;
-  std::string remark;           // On the winner's time.
-  bool was_under_load = false;  // Other programs disturbed many of the timings that it rests on.
-  bool is_retimed = false;      // An earlier run's were disturbed, and the ranking has new ones.
+
   // The faster of the task's left-out default and the ranking's winner, with the former as its baseline.
   std::optional<Ranking> against_default;
   bool left_out_default_failed = false;

@@ -1,13 +1,13 @@
 #include "tuner/tasks/task_runner.h"
 
-#include "tuner/finals/left_out_default.h"
+#include "tuner/finals/challenge.h"
 
 namespace temper::tuner {
 namespace {
 
 // Once hard inputs have taken this share of the budget, a user's candidate gets them only if it is the
 // fastest.
-constexpr double battery_share = 0.1;
+constexpr double hard_inputs_share = 0.1;
 
 }  // namespace
 
@@ -32,11 +32,11 @@ void TaskRunner::try_candidate(TaskState& state, const Candidate& candidate) {
   if (outcome.status == measure::Status::timed_out && candidate == state.search->plevel_choice()) {
     outcome = runner_.measure(problem, candidate, {.patience = 2});
   }
-  if (outcome.ok() && needs_battery(state, candidate, outcome)) {
-    const double battery_start = budget_.elapsed();
+  if (outcome.ok() && needs_hard_inputs(state, candidate, outcome)) {
+    const double check_start = budget_.elapsed();
     if (const measure::Outcome hard = runner_.measure(problem, candidate, measure::check_fully); !hard.ok())
       outcome = hard;
-    battery_seconds_ += budget_.elapsed() - battery_start;
+    hard_inputs_seconds_ += budget_.elapsed() - check_start;
   }
   record(state, candidate, outcome, budget_.elapsed() - start);
 }
@@ -75,12 +75,12 @@ void TaskRunner::hold_default_race(TaskState& state) {
   ++totals_.races;
 }
 
-bool TaskRunner::needs_battery(TaskState& state, const Candidate& candidate,
-                               const measure::Outcome& outcome) const {
+bool TaskRunner::needs_hard_inputs(TaskState& state, const Candidate& candidate,
+                                   const measure::Outcome& outcome) const {
   if (!outcome.detail.empty()) return true;
   return state.task->problem->is_users_code(candidate) &&
          (state.search->is_surveying() || outcome.score() < state.search->best_seconds() ||
-          battery_seconds_ < battery_share * budget_.total());
+          hard_inputs_seconds_ < hard_inputs_share * budget_.total());
 }
 
 void TaskRunner::record(TaskState& state, const Candidate& candidate, const measure::Outcome& outcome,

@@ -28,7 +28,7 @@ class TaskRunner {
  private:
   // A wrong candidate in first place would steer the search, and a time with a remark is too good to take on
   // trust.
-  bool needs_battery(TaskState& state, const Candidate& candidate, const measure::Outcome& outcome) const;
+  bool needs_hard_inputs(TaskState& state, const Candidate& candidate, const measure::Outcome& outcome) const;
 
   void record(TaskState& state, const Candidate& candidate, const measure::Outcome& outcome,
               double elapsed_seconds);
@@ -38,7 +38,7 @@ class TaskRunner {
   measure::Budget& budget_;
   const SchedulerOptions& options_;
   TuneTotals& totals_;
-  double battery_seconds_ = 0;
+  double hard_inputs_seconds_ = 0;
 };
 
 }  // namespace temper::tuner

@@ -85,11 +85,17 @@ const Ranking* TaskState::standing_ranking() const {
 }
 
 TaskResult TaskState::conclude() const {
-  TaskResult result{.failure = failure,
-                    .too_slow = too_slow,
-                    .is_finished = !searching && failure.empty() && baseline() != nullptr,
-                    .against_default = against_default,
-                    .left_out_default_failed = left_out_outcome && !left_out_outcome->ok()};
+  const Cost cost = task->problem->cost();
+  TaskResult result{{.name = task->label,
+                     .workload = key,
+                     .count = task->count,
+                     .flops = cost.flops,
+                     .bytes = cost.bytes,
+                     .is_finished = !searching && failure.empty() && baseline() != nullptr,
+                     .too_slow = too_slow,
+                     .error = failure}};
+  result.against_default = against_default;
+  result.left_out_default_failed = left_out_outcome && !left_out_outcome->ok();
   if (search) {
     result.trials = std::ssize(search->trials());
     result.was_under_load = was_under_load();
@@ -97,15 +103,20 @@ TaskResult TaskState::conclude() const {
     result.incumbent_failed = task->incumbent && has_failed(*search, *task->incumbent);
     if (against_default && has_failed(*search, *against_default))
       result.against_default->winner = against_default->baseline;
-    if (has_failed(*search, search->plevel_choice()))
-      result.failed_default = *search->find(search->plevel_choice());
+    if (const Candidate choice = search->plevel_choice(); has_failed(*search, choice)) {
+      result.default_impl = choice.impl;
+      result.default_error = search->find(choice)->outcome.text();
+    }
     if (failure.empty() && !search->has_unmeasured_variant() && !std::isfinite(search->best_seconds())) {
-      result.failure = fmt::format("none of its {} passed", counted(result.trials, "candidate"));
+      result.error = fmt::format("none of its {} passed", counted(result.trials, "candidate"));
     }
   }
 
+  result.reached_trial_limit = static_cast<double>(result.trials) >= task->most_trials;
+  result.keeps_entry = task->incumbent && !result.incumbent_failed;
+
   const measure::Trial* fallback = baseline();
-  if (!result.failure.empty()) {
+  if (!result.error.empty()) {
     result.status = TuneStatus::failed;
   } else if (fallback != nullptr && stored && !needs_finals()) {
     const bool is_default = stored->ranking.winner.candidate == fallback->candidate;

@@ -53,6 +53,7 @@ class EntryWriter {
   }
 
   void apply(const TaskResult& result) {
+    const bool default_failed = !result.default_error.empty();
     const bool is_kept = result.status == TuneStatus::kept;
     const std::optional<Ranking>& ranking = is_kept ? result.remeasured : result.ranking;
     if (!ranking) {
@@ -60,8 +61,8 @@ class EntryWriter {
     } else if (!old_ || result.is_retimed ||
                !(is_kept || has_same_winners(old_->ranking, with_proven_own(*ranking))) ||
                !scope_.staleness(*old_).reasons.empty() ||
-               (result.failed_default && old_->plevel_choice != PlevelChoice::failed)) {
-      table_.put(entry_for(*ranking, result.failed_default.has_value()));
+               (default_failed && old_->plevel_choice != PlevelChoice::failed)) {
+      table_.put(entry_for(*ranking, default_failed));
     }
   }
 

@@ -28,8 +28,8 @@ def text_of(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, Sequence) else str(value)
 
 
-def run(verb: str, sources: Sequence[object], flags: Mapping[str, object], *words: str) -> str:
-    arguments = [str(COMMAND), verb, *words]
+def run(command: str, sources: Sequence[object], flags: Mapping[str, object], *words: str) -> str:
+    arguments = [str(COMMAND), command, *words]
     for name, value in flags.items():
         if name == "plugin" and isinstance(value, list | tuple):  # A path may hold a comma.
             arguments += [f"--plugin={text_of(path)}" for path in value]
@@ -39,7 +39,7 @@ def run(verb: str, sources: Sequence[object], flags: Mapping[str, object], *word
     result = subprocess.run(arguments, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode != 0:
         kind = BadInputError if result.returncode == EXIT_BAD_INPUT else TemperError
-        raise kind(result.stderr.strip() or f"temper {verb} ended with status {result.returncode}")
+        raise kind(result.stderr.strip() or f"temper {command} ended with status {result.returncode}")
     return result.stdout
 
 

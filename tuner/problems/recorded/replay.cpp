@@ -21,15 +21,7 @@ std::vector<Record> read_priors(const Names& files, const Space& space) {
   return priors;
 }
 
-double mean_score(const Record& record, const ReplayResult::Runs& runs, size_t trials) {
-  double sum = 0;
-  for (const std::vector<size_t>& rows : runs)
-    sum += replay_score(record, std::span(rows).first(std::min(trials, rows.size())));
-  return sum / static_cast<double>(runs.size());
-}
-
-}  // namespace
-
+// The rows that it tried, in order: that many, or all. A row's time is revealed only when it is tried.
 std::vector<size_t> replay(const Record& record, const RecordedSpace& space, const SearchOptions& options,
                            size_t trials) {
   const std::unique_ptr<Search> search = make_search(space.space(), options);
@@ -42,6 +34,7 @@ std::vector<size_t> replay(const Record& record, const RecordedSpace& space, con
   return rows;
 }
 
+// The record's best time over the best among those rows, or 0 if they all failed.
 double replay_score(const Record& record, std::span<const size_t> rows) {
   double optimum = HUGE_VAL;
   double found = HUGE_VAL;
@@ -49,6 +42,15 @@ double replay_score(const Record& record, std::span<const size_t> rows) {
   for (const size_t row : rows) found = std::min(found, record[row].seconds.value_or(HUGE_VAL));
   return optimum / found;
 }
+
+double mean_score(const Record& record, const ReplayResult::Runs& runs, size_t trials) {
+  double sum = 0;
+  for (const std::vector<size_t>& rows : runs)
+    sum += replay_score(record, std::span(rows).first(std::min(trials, rows.size())));
+  return sum / static_cast<double>(runs.size());
+}
+
+}  // namespace
 
 ReplayResult replay_space(const ReplayRequest& request, const ProgressCallback& progress) {
   if (request.space.empty()) reject("give a recorded space: a CSV with a column for each knob, and time_ms");
