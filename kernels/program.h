@@ -35,7 +35,8 @@ struct Program {
   std::map<int, View> views;       // By input. The others broadcast.
   std::vector<Step> steps;
   DType output = DType::f32;
-  bool on_integers = false;  // Its steps compute in 64-bit integers, and not in f32.
+  bool on_integers = false;                 // Its steps compute in 64-bit integers, and not in f32.
+  std::vector<TensorType> further_outputs;  // The call's others, which its kernel writes without a program.
 };
 
 struct Fusion {

@@ -28,17 +28,20 @@ Kernel::Kernel(std::shared_ptr<Driver> driver, const std::string& image, const S
   driver_->wait();
 }
 
-void Kernel::launch(std::span<const void* const> inputs, void* output, void* workspace, Stream stream) const {
+void Kernel::launch(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace,
+                    Stream stream) const {
   alignas(tile_map_bytes) std::array<std::byte, max_parameter_bytes> arguments;
   size_t size = maps_.size() * tile_map_bytes;
-  ensure(size + (inputs.size() + 4) * sizeof(void*) <= arguments.size(), "a kernel's arguments fit");
+  ensure(size + (inputs.size() + outputs.size() + 3) * sizeof(void*) <= arguments.size(),
+         "a kernel's arguments fit");
   const auto append = [&](const void* pointer) {
     check_aligned(pointer);
     std::memcpy(&arguments[size], static_cast<const void*>(&pointer), sizeof(pointer));
     size += sizeof(pointer);
   };
   for (const void* input : inputs) append(input);
-  for (const void* other : {output, workspace, static_cast<void*>(table_.get())}) append(other);
+  for (const void* output : outputs) append(output);
+  for (const void* other : {workspace, static_cast<void*>(table_.get())}) append(other);
   append(&driver_->bad_index());
   for (size_t i = 0; i < maps_.size(); ++i)
     driver_->encode(maps_[i], inputs[maps_[i].input], &arguments[i * tile_map_bytes]);

@@ -15,7 +15,8 @@ class Kernel {
   Kernel(std::shared_ptr<Driver> driver, const std::string& image, const Source& source);
 
   // Allocates nothing and takes no lock. Rejects a pointer that is not aligned.
-  void launch(std::span<const void* const> inputs, void* output, void* workspace, Stream stream) const;
+  void launch(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace,
+              Stream stream) const;
 
  private:
   std::shared_ptr<Driver> driver_;

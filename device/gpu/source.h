@@ -1,5 +1,5 @@
 // A GPU kernel as text, with all that it takes to launch it. Shapes and knobs are constants in the text, so
-// its only parameter is a struct: the tile maps, and then pointers to the inputs, the output, the workspace,
+// its only parameter is a struct: the tile maps, and then pointers to the inputs, the outputs, the workspace,
 // the table and the driver's BadIndex.
 #pragma once
 

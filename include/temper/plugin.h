@@ -82,7 +82,8 @@ typedef struct TemperImplementation {
   int32_t device;       // kDLCPU, kDLCUDA or kDLROCM.
   int32_t is_parallel;  // On a CPU: temper adds the knobs `threads` and `tasks`, which steer `parallel_for`.
 
-  // The attributes that it heeds. It applies only where all the others have their defaults.
+  // The attributes that it heeds. It applies only where all the others have their defaults. So it is asked
+  // for an op's optional outputs only if it names `outputs`.
   size_t attribute_count;
   const char* const* attributes;
 
@@ -228,9 +229,13 @@ class Call {
     if (index >= input_count()) throw std::out_of_range("there is no input " + std::to_string(index));
     return call_->inputs[index];
   }
-  const DLTensor& output() const { return call_->outputs[0]; }
+  size_t output_count() const { return call_->output_count; }
+  const DLTensor& output(size_t index = 0) const {
+    if (index >= output_count()) throw std::out_of_range("there is no output " + std::to_string(index));
+    return call_->outputs[index];
+  }
 
-  // Whether the inputs and the output all have that dtype.
+  // Whether the inputs and the first output all have that dtype.
   bool is_all(DLDataTypeCode code, int bits) const {
     for (size_t i = 0; i <= input_count(); ++i) {
       const DLDataType dtype = (i < input_count() ? input(i) : output()).dtype;

@@ -88,6 +88,7 @@ SourceWriter::SourceWriter(Platform platform, const Program& after, int64_t reac
   type("Offset", is_wide_ ? "long long" : "int");
   type("Output", device_type(after.output));
   number("inputs", std::ssize(after.inputs));
+  number("outputs", 1 + std::ssize(after.further_outputs));
   program("After", after);
 }
 

@@ -90,20 +90,17 @@ double AuditedRunnable::time_on_new_inputs(int64_t calls) {
   return seconds / static_cast<double>(made);
 }
 
-void OutputGlimpse::take(std::span<const std::byte> output) {
-  output_ = output;
-  pieces_ = read();
-}
+void OutputGlimpse::take() { std::ranges::transform(outputs_, pieces_.begin(), read); }
 
-bool OutputGlimpse::has_changed() const { return read() != pieces_; }
+bool OutputGlimpse::has_changed() const { return !std::ranges::equal(outputs_, pieces_, {}, read); }
 
 // From the end, which is usually written last.
-OutputGlimpse::Pieces OutputGlimpse::read() const {
+OutputGlimpse::Pieces OutputGlimpse::read(std::span<const std::byte> output) {
   Pieces pieces{};
-  const int64_t bytes = std::min(std::ssize(output_), std::ssize(pieces.front()));
+  const int64_t bytes = std::min(std::ssize(output), std::ssize(pieces.front()));
   for (int64_t i = 0; bytes > 0 && i < std::ssize(pieces); ++i) {
-    const int64_t room = std::ssize(output_) - bytes;
-    std::memcpy(pieces[i].data(), &output_[room - part_start(room, std::ssize(pieces) - 1, i)], bytes);
+    const int64_t room = std::ssize(output) - bytes;
+    std::memcpy(pieces[i].data(), &output[room - part_start(room, std::ssize(pieces) - 1, i)], bytes);
   }
   return pieces;
 }

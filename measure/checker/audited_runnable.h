@@ -50,11 +50,15 @@ class AuditedRunnable : public Runnable {
   double next_audit_ = 0;  // On the steady clock.
 };
 
-// Pieces from all over an output in the host's memory, read as a call returns. Reading all of it could take
-// as long as a thread that is still writing it.
+// Catches a kernel that returns while a thread of its own is still writing. It reads pieces from all over the
+// outputs as the call returns, since reading them whole could take as long as that thread does.
 class OutputGlimpse {
  public:
-  void take(std::span<const std::byte> output);
+  OutputGlimpse() = default;  // Of nothing: a GPU's memory can't be read while a call is under way.
+  explicit OutputGlimpse(std::vector<std::span<const std::byte>> outputs)
+      : outputs_(std::move(outputs)), pieces_(outputs_.size()) {}
+
+  void take();
   bool has_changed() const;
 
   static constexpr const char* complaint = "it was still writing its output after the call had returned";
@@ -62,10 +66,10 @@ class OutputGlimpse {
  private:
   using Pieces = std::array<std::array<std::byte, 8>, 64>;
 
-  Pieces read() const;
+  static Pieces read(std::span<const std::byte> output);
 
-  std::span<const std::byte> output_;
-  Pieces pieces_{};
+  std::vector<std::span<const std::byte>> outputs_;
+  std::vector<Pieces> pieces_;
 };
 
 }  // namespace temper::measure

@@ -49,7 +49,7 @@ bool all_fine(int64_t count, IsFine is_fine) {
 std::string position_text(int64_t index, const Shape& shape) {
   Integers position(shape.size());
   for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) position[axis] = index % shape[axis];
-  return "output[" + value_text(position) + "]";
+  return "[" + value_text(position) + "]";
 }
 
 // The least and the greatest right value, in the output's dtype. An integer sum that overflows may be
@@ -65,8 +65,8 @@ std::pair<double, double> limits_of(Bound bound, DType stored) {
   return {rounded(bound.value - bound.error), rounded(bound.value + bound.error)};
 }
 
-std::optional<std::string> judge(const void* output, const TensorType& type, int64_t index,
-                                 std::pair<double, double> limits) {
+std::optional<std::string> judge(const std::string& name, const void* output, const TensorType& type,
+                                 int64_t index, std::pair<double, double> limits) {
   const int64_t size = size_of(type.dtype);
   const auto* const stored = static_cast<const std::byte*>(output) + index * size;
   const double read = read_element(output, type.dtype, index);
@@ -75,10 +75,10 @@ std::optional<std::string> judge(const void* output, const TensorType& type, int
   const auto [low, high] = limits;
   if (got >= low && got <= high) return std::nullopt;
   if (std::memcmp(stored, reinterpret_cast<const std::byte*>(&poison_bits) + index * size % 2, size) == 0)
-    return position_text(index, type.shape) + " was never written, or comes from memory that wasn't";
+    return name + position_text(index, type.shape) + " was never written, or comes from memory that wasn't";
   if (std::isnan(got) && (std::isnan(low) || (low == -high && std::isinf(high)))) return std::nullopt;
   return fmt::format(
-      "{} is {:.9g}, but should be {}", position_text(index, type.shape), got,
+      "{}{} is {:.9g}, but should be {}", name, position_text(index, type.shape), got,
       low < high ? fmt::format("from {:.9g} to {:.9g}", low, high) : fmt::format("{:.9g} (exactly)", low));
 }
 
@@ -119,8 +119,21 @@ std::vector<Stretch> choose_checked(const Shape& shape, double flops, uint64_t s
   return merged(std::move(stretches));
 }
 
-Expectation::Expectation(Oracle oracle, TensorType type, std::vector<Stretch> checked, int threads)
-    : oracle_(std::move(oracle)), type_(std::move(type)), checked_(std::move(checked)), threads_(threads) {
+std::optional<std::string> find_mistake(const OutputChecks& checks, std::span<void* const> outputs) {
+  ensure(checks.size() == outputs.size(), "every output is checked");
+  for (size_t i = 0; i < checks.size(); ++i) {
+    if (auto mistake = checks[i]->find_mistake(outputs[i])) return mistake;
+  }
+  return std::nullopt;
+}
+
+Expectation::Expectation(Oracle oracle, TensorType type, std::vector<Stretch> checked, int threads,
+                         std::string name)
+    : name_(std::move(name)),
+      oracle_(std::move(oracle)),
+      type_(std::move(type)),
+      checked_(std::move(checked)),
+      threads_(threads) {
   for (const Stretch& stretch : checked_) starts_.push_back(starts_.back() + stretch.end - stretch.begin);
   lows_.resize(starts_.back());
   highs_.resize(starts_.back());
@@ -168,7 +181,7 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
       if (all_fine(count, [&](int64_t i) { return is_fine(got[i], at + i); })) continue;
       for (int64_t i = 0; i < count; ++i) {
         if (is_fine(got[i], at + i) != 0) continue;
-        if (auto mistake = judge(output, type_, at + i, limits_of(oracle_(at + i), type_.dtype)))
+        if (auto mistake = judge(name_, output, type_, at + i, limits_of(oracle_(at + i), type_.dtype)))
           return mistake;
       }
     }
@@ -197,8 +210,8 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
 }
 
 SpotCheck::SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stretch> checked, double slack,
-                     int threads)
-    : type_(std::move(type)) {
+                     int threads, std::string name)
+    : name_(std::move(name)), type_(std::move(type)) {
   for (const Stretch& stretch : checked) {
     for (int64_t index = stretch.begin; index < stretch.end; ++index) spots_.push_back({index});
   }
@@ -213,7 +226,7 @@ SpotCheck::SpotCheck(const Oracle& oracle, TensorType type, std::span<const Stre
 
 std::optional<std::string> SpotCheck::find_mistake(const void* output) const {
   for (const Spot& spot : spots_) {
-    if (auto mistake = judge(output, type_, spot.index, spot.limits)) return mistake;
+    if (auto mistake = judge(name_, output, type_, spot.index, spot.limits)) return mistake;
   }
   return std::nullopt;
 }

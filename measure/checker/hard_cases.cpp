@@ -294,8 +294,8 @@ std::vector<HardCase> hard_cases(const Workload& workload, uint64_t seed, double
 
 // A case has some fixed costs, and a kernel does some hundreds of FLOPs while a reference reads an element.
 double case_effort(const Workload& workload) {
-  double elements =
-      2000 + 4 * static_cast<double>(workload.output().elements()) + workload.cost().flops / 500;
+  double elements = 2000 + workload.cost().flops / 500;
+  for (const TensorType& output : workload.outputs()) elements += 4 * static_cast<double>(output.elements());
   for (const TensorType& input : workload.inputs()) elements += static_cast<double>(input.elements());
   return elements;
 }

@@ -1,4 +1,4 @@
-// The battery: inputs on which everyday bugs show, and random numbers would not.
+// Hard inputs: the edge cases on which everyday bugs show, and random numbers would not.
 //
 // A maximum that drops its tail is right on nearly all random rows, and a tanh that overflows is right on
 // small ones. Each schema says what is hard for its op (`HardInputs`), and this turns that into cases.

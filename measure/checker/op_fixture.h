@@ -1,4 +1,5 @@
-// A workload's tensors on a device, on which its candidates are checked against the reference and timed.
+// The checker's entry for ops: it puts a workload's tensors on a device, and builds candidates that can be
+// checked against the reference and timed on them. The parts are in op/.
 #pragma once
 
 #include "measure/problem.h"

@@ -9,6 +9,7 @@
 #include "core/arithmetic.h"
 #include "kernels/cpu/parallel.h"
 #include "schedules/dispatch/constants.h"
+#include "schedules/network/network.h"
 
 namespace temper::measure {
 namespace {
@@ -230,7 +231,28 @@ TestBuffers::TestBuffers(Device& device, const Workload& workload, const Pattern
         buffers_.emplace_back(device.allocate(input.type.bytes(), placement))->address());
   load(patterns);
   for (const std::unique_ptr<Buffer>& buffer : buffers_) buffer->make_read_only();
-  output_ = device.allocate(workload.output().bytes(), placement);
+  const Names names = output_names(workload);
+  for (const TensorType& type : workload.outputs()) {
+    outputs_.push_back({outputs_.empty() ? "output" : "output " + names[outputs_.size()], type,
+                        device.allocate(type.bytes(), placement)});
+    output_addresses_.push_back(outputs_.back().buffer->address());
+  }
+}
+
+std::vector<std::span<const std::byte>> TestBuffers::output_memory(std::span<void* const> addresses) const {
+  std::vector<std::span<const std::byte>> memory(outputs_.size());
+  for (size_t i = 0; i < memory.size(); ++i)
+    memory[i] = {static_cast<const std::byte*>(addresses[i]), static_cast<size_t>(outputs_[i].type.bytes())};
+  return memory;
+}
+
+std::vector<void*> TestBuffers::download_outputs() const {
+  std::vector<void*> addresses(outputs_.size());
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    outputs_[i].buffer->download();
+    addresses[i] = outputs_[i].buffer->host();
+  }
+  return addresses;
 }
 
 bool TestBuffers::load(const Patterns& patterns) {
@@ -252,13 +274,13 @@ void TestBuffers::forget_contents() {
   }
 }
 
-Oracle TestBuffers::oracle() const {
+std::vector<Oracle> TestBuffers::oracles() const {
   std::vector<reference::Input> held(inputs_.size());
   for (size_t i = 0; i < held.size(); ++i) held[i] = {buffers_[i]->host(), inputs_[i].type.dtype};
   const bool integers = std::ranges::all_of(loaded_, [](const std::optional<Pattern>& pattern) {
     return pattern->kind == Pattern::Kind::integers;
   });
-  return make_oracle(workload_, held, integers, units_);
+  return make_oracles(workload_, held, integers, units_);
 }
 
 }  // namespace temper::measure

@@ -1,4 +1,5 @@
-// The inputs that a workload is checked and timed on: what they hold, and the buffers that hold them.
+// The tensors that a workload is checked and timed on: what its inputs hold, and the guarded buffers for them
+// and for its outputs.
 #pragma once
 
 #include "device/device.h"
@@ -49,6 +50,12 @@ struct TestInput {
 
 std::vector<TestInput> test_inputs_of(const Workload& workload);
 
+struct TestOutput {
+  std::string name;  // For messages: "output", and then such as "output indices".
+  TensorType type;
+  std::unique_ptr<Buffer> buffer;
+};
+
 // That kind for every input, each with numbers of its own.
 Patterns patterns_of(const Workload& workload, Pattern::Kind kind, uint64_t seed);
 
@@ -67,10 +74,17 @@ class TestBuffers {
 
   const std::vector<TestInput>& inputs() const { return inputs_; }
   const std::vector<const void*>& input_addresses() const { return input_addresses_; }
-  Buffer& output() const { return *output_; }
+  const std::vector<TestOutput>& outputs() const { return outputs_; }
+  const std::vector<void*>& output_addresses() const { return output_addresses_; }
 
-  // For what the inputs hold now. It reads them when it is called.
-  Oracle oracle() const;
+  // The memory of outputs like these, which lie at those addresses.
+  std::vector<std::span<const std::byte>> output_memory(std::span<void* const> addresses) const;
+
+  // Copies the outputs to the host, and gives their addresses there.
+  std::vector<void*> download_outputs() const;
+
+  // One for each output, for what the inputs hold now. They read the inputs when they are called.
+  std::vector<Oracle> oracles() const;
 
  private:
   const Workload& workload_;
@@ -80,7 +94,8 @@ class TestBuffers {
   std::vector<std::unique_ptr<Buffer>> buffers_;
   std::vector<std::optional<Pattern>> loaded_;
   std::vector<const void*> input_addresses_;
-  std::unique_ptr<Buffer> output_;
+  std::vector<TestOutput> outputs_;
+  std::vector<void*> output_addresses_;
 };
 
 }  // namespace temper::measure

@@ -18,11 +18,11 @@ class Ceiling : public Runnable {
 class DeviceCopy final : public Ceiling {
  public:
   DeviceCopy(Device& device, Bytes from, Cache cache)
-      : device_(device), bytes_(std::ssize(from)), replicas_(device, {&from, 1}, bytes_, cache) {}
+      : device_(device), bytes_(std::ssize(from)), replicas_(device, {&from, 1}, {&bytes_, 1}, cache) {}
 
   double time(int64_t calls) override {
     return replicas_.time(calls, [&](const Replicas::Tensors& tensors, Stream) {
-      device_.copy(tensors.output, tensors.inputs.front(), bytes_);
+      device_.copy(tensors.outputs.front(), tensors.inputs.front(), bytes_);
     });
   }
 

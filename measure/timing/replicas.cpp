@@ -27,9 +27,11 @@ int64_t Replicas::count(double bytes, double cache_bytes, Cache cache) {
   return static_cast<int64_t>(std::clamp(wanted_sets(bytes, cache_bytes, cache), 1.0, most_sets));
 }
 
-Replicas::Replicas(Device& device, std::span<const Bytes> inputs, int64_t output_bytes, Cache cache)
+Replicas::Replicas(Device& device, std::span<const Bytes> inputs, std::span<const int64_t> output_bytes,
+                   Cache cache)
     : device_(device) {
-  auto bytes = static_cast<double>(output_bytes);
+  double bytes = 0;
+  for (const int64_t size : output_bytes) bytes += static_cast<double>(size);
   for (const Bytes input : inputs) bytes += static_cast<double>(input.size());
   const auto cache_bytes = static_cast<double>(device.cache_bytes());
   needs_emptying_ = wanted_sets(bytes, cache_bytes, cache) > most_sets;
@@ -53,8 +55,10 @@ Replicas::Replicas(Device& device, std::span<const Bytes> inputs, int64_t output
       set.inputs.push_back(copy);
     });
   }
-  allocate(output_bytes, [](Tensors& set, std::byte* copy) { set.output = copy; });
-  buffers_.back()->fill(0);  // Or the first calls would wait for their pages.
+  for (const int64_t size : output_bytes) {
+    allocate(size, [](Tensors& set, std::byte* copy) { set.outputs.push_back(copy); });
+    buffers_.back()->fill(0);  // Or the first calls would wait for their pages.
+  }
   device.run_once([](Stream) {});
 }
 

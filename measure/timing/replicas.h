@@ -14,12 +14,12 @@ class Replicas {
   struct Tensors {
     size_t number;
     std::vector<const void*> inputs;
-    void* output;
+    std::vector<void*> outputs;
     std::vector<Bytes> memory;  // All of them.
   };
 
   // The inputs are in the device's memory.
-  Replicas(Device& device, std::span<const Bytes> inputs, int64_t output_bytes, Cache cache);
+  Replicas(Device& device, std::span<const Bytes> inputs, std::span<const int64_t> output_bytes, Cache cache);
 
   std::span<const Tensors> sets() const { return sets_; }
 

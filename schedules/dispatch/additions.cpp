@@ -30,9 +30,11 @@ Workload anchor_alone(const Workload& pass) {
 // A chain hands floats on as f32, so it can give an op dtypes that the op never has by itself.
 bool stands_alone(const OpTable& ops, const Workload& alone) {
   const auto is_f32 = [](const TensorType& type) { return type.dtype == DType::f32; };
-  if (is_f32(alone.output()) && std::ranges::all_of(alone.stages.front().inputs, is_f32)) return true;
+  const Stage& stage = alone.stages.front();
+  if (std::ranges::all_of(stage.outputs, is_f32) && std::ranges::all_of(stage.inputs, is_f32)) return true;
   try {
-    return parse_workload(ops, alone.text()).output().dtype == alone.output().dtype;
+    return std::ranges::equal(parse_workload(ops, alone.text()).outputs(), stage.outputs, {},
+                              &TensorType::dtype, &TensorType::dtype);
   } catch (const InputError&) {
     return false;
   }

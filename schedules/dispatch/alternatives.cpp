@@ -20,6 +20,8 @@ std::optional<std::string> find_obstacle(const Strategy::Member& member, const W
   if (filter.no_extern && implementation.is_extern &&
       !(filter.keeps_plugins && implementation.is_from_plugin()))
     return "is extern, and --no-extern is given";
+  if (!implementation.writes_further_outputs && workload.anchor().outputs.size() > 1)
+    return "needs a workload with one output";
   // This comes last, since a condition may have to load a library.
   return member.condition ? member.condition(workload, target) : std::nullopt;
 }

@@ -66,8 +66,14 @@ struct Implementation {
   // Only if its plans take extents at call time; and then nothing for a workload where they don't. Those that
   // pack the same weights must agree on it, since one may run in another's place to spare a packed copy.
   std::function<std::optional<KernelSizes>(const Workload&)> kernel_sizes;
+  bool writes_further_outputs = false;  // Without this, it does not apply to a pass with several outputs.
 
   bool is_from_plugin() const { return !only_op.empty(); }
 };
+
+inline Implementation with_further_outputs(Implementation implementation) {
+  implementation.writes_further_outputs = true;
+  return implementation;
+}
 
 }  // namespace temper::inline schedules

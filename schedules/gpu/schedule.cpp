@@ -21,7 +21,7 @@ Implementation implement_on_gpu(const GpuSchedule& schedule) {
   };
   const auto prepare = [schedule](const Workload& workload, const Target& target, const Knobs& knobs,
                                   Constants&) {
-    if (workload.output().elements() == 0) return load_plan(*target.gpu, {});
+    if (workload.output_bytes() == 0) return load_plan(*target.gpu, {});
     const Space own = schedule.space(workload, target.gpu->traits());
     const gpu::Platform platform{target.gpu->traits(),
                                  knobs.has(overlap_knob) && knobs.integer(overlap_knob) == 1};
@@ -61,7 +61,7 @@ Plan load_plan(const gpu::Gpu& gpu, const gpu::Launches& launches) {
   for (const gpu::Source& source : launches.kernels) kernels.push_back(gpu.load(source));
   return {launches.workspace_bytes, [kernels = std::move(kernels)](const Call& call) {
             for (const auto& kernel : kernels)
-              kernel->launch(call.inputs, call.outputs.front(), call.workspace, call.stream);
+              kernel->launch(call.inputs, call.outputs, call.workspace, call.stream);
           }};
 }
 

@@ -1,3 +1,4 @@
+// Brace expansion, with which one line of a suite stands for many workloads.
 #pragma once
 
 #include <cstdint>

@@ -140,6 +140,7 @@ Fusion fusion_of(const Workload& pass) {
   Fusion fusion{
       .before = {.shape = anchor.inputs[0].shape, .inputs = pass.inputs()},
       .after = {.shape = pass.output().shape, .inputs = pass.inputs(), .output = pass.output().dtype}};
+  fusion.after.further_outputs.assign(anchor.outputs.begin() + 1, anchor.outputs.end());
   const bool has_anchor = !is_one_program(pass);
   fusion.after.on_integers = is_integer_stage(anchor);
   Program* program = !has_anchor ? &fusion.after : &fusion.before;

@@ -2,7 +2,8 @@
 //
 // A pass has at most one op that needs a kernel of its own, its anchor. Elementwise ops after the anchor run
 // on each block of its result. Those before it run on each block of its input, if it reads that input only
-// once; so do transposes, slices and expand, which only change how the inputs before them are read.
+// once; so do transposes, slices and expand, which only change how the inputs before them are read. Only an
+// anchor can have further outputs, and nothing is fused with those.
 #pragma once
 
 #include "kernels/program.h"

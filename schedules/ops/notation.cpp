@@ -117,6 +117,8 @@ Workload parse_workload(const OpTable& ops, std::span<const std::string> tokens)
     workload.stages.push_back(parse_stage(ops, {start, end}, previous));
     if (workload.inputs().size() >= max_inputs)
       reject("a workload must have fewer than {} inputs", max_inputs);
+    if (workload.outputs().size() > max_outputs)
+      reject("a workload can have at most {} outputs", max_outputs);
     if (end == tokens.end()) return workload;
     start = end + 1;
   }

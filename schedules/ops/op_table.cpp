@@ -8,6 +8,14 @@
 namespace temper::inline schedules {
 
 void OpTable::add(OpSchema schema) {
+  if (const int64_t optional = std::ranges::count(schema.outputs, Arity::optional, &Operand::arity)) {
+    const int64_t most = std::ssize(schema.outputs);
+    schema.attributes.push_back({.name = "outputs",
+                                 .fallback = most - optional,
+                                 .help = "how many of the outputs to write",
+                                 .least = most - optional,
+                                 .most = most});
+  }
   const std::unique_lock lock(mutex_);
   for (const auto& known : schemas_) {
     if (same_name(known->name, schema.name) && known->since_version == schema.since_version) {

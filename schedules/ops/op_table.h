@@ -1,3 +1,4 @@
+// All the ops that temper knows, which workloads and models look up by name.
 #pragma once
 
 #include <shared_mutex>

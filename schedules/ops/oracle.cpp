@@ -112,31 +112,41 @@ Oracle elementwise_oracle(Oracle before, const Stage& stage, std::vector<referen
   };
 }
 
-// Any other stage needs the whole previous result. How that result's errors spread is found by trying: all
-// up, all down, and a few random shares. Real errors are far inside their bounds, and the margin covers the
-// rest.
-Oracle whole_oracle(const Oracle& before, const Stage& stage, std::vector<reference::Input> inputs,
-                    Rule rule) {
+// The whole result of the stage before, which any stage that is not elementwise needs.
+struct PreviousResult {
+  std::vector<double> values;
+  std::vector<float> errors;
+};
+
+// Puts it in its place among `inputs`. It is empty for a first stage.
+std::shared_ptr<const PreviousResult> hold_previous(const Oracle& before, const Stage& stage,
+                                                    std::vector<reference::Input>& inputs) {
+  auto held = std::make_shared<PreviousResult>();
+  if (!stage.previous) return held;
+  for (int64_t i = 0, count = stage.inputs[*stage.previous].elements(); i < count; ++i) {
+    Bound bound = before(i);
+    // That is a jump, as at an edge of ceil. The real error may be all of it, which trying would miss.
+    if (bound.error > std::max(1.0, std::abs(bound.value)) / 16) bound.error = HUGE_VAL;
+    held->values.push_back(std::isinf(bound.error) ? 0 : bound.value);
+    held->errors.push_back(static_cast<float>(bound.error));
+  }
+  inputs[*stage.previous] = {.data = held->values.data(), .dtype = DType::f64, .errors = held->errors.data()};
+  return held;
+}
+
+// How the previous result's errors spread to an output is found by trying: all up, all down, and a few random
+// shares. Real errors are far inside their bounds, and the margin covers the rest.
+Oracle whole_oracle(const std::shared_ptr<const PreviousResult>& held, const Stage& stage, size_t output,
+                    std::vector<reference::Input> inputs, Rule rule) {
   constexpr uint64_t patterns = 6;
   constexpr double margin = 4;
-  struct Held {
-    std::vector<double> values;
-    std::vector<float> errors;
-    std::vector<reference::Reference> references;  // The plain one, and then one for each pattern.
+  // The plain one, and then one for each pattern.
+  const auto references = std::make_shared<std::vector<reference::Reference>>();
+  const auto add_reference = [&] {
+    references->push_back(output == 0 ? stage.op->reference(stage, inputs)
+                                      : stage.op->further_reference(stage, inputs, output));
   };
-  const auto held = std::make_shared<Held>();
-  if (stage.previous) {
-    for (int64_t i = 0, count = stage.inputs[*stage.previous].elements(); i < count; ++i) {
-      Bound bound = before(i);
-      // That is a jump, as at an edge of ceil. The real error may be all of it, which trying would miss.
-      if (bound.error > std::max(1.0, std::abs(bound.value)) / 16) bound.error = HUGE_VAL;
-      held->values.push_back(std::isinf(bound.error) ? 0 : bound.value);
-      held->errors.push_back(static_cast<float>(bound.error));
-    }
-    inputs[*stage.previous] = {
-        .data = held->values.data(), .dtype = DType::f64, .errors = held->errors.data()};
-  }
-  held->references.push_back(stage.op->reference(stage, inputs));
+  add_reference();
   const bool has_errors = std::ranges::any_of(held->errors, [](float error) { return error > 0; });
   for (uint64_t pattern = 0; has_errors && pattern < patterns; ++pattern) {
     inputs[stage.previous.value_or(0)].shift = [errors = held->errors.data(), pattern](int64_t i) {
@@ -144,16 +154,17 @@ Oracle whole_oracle(const Oracle& before, const Stage& stage, std::vector<refere
           pattern < 2 ? static_cast<double>(pattern) : static_cast<double>(random_bits(pattern, i)) * 0x1p-64;
       return std::isinf(errors[i]) ? NAN : (2 * share - 1) * errors[i];
     };
-    held->references.push_back(stage.op->reference(stage, inputs));
+    add_reference();
   }
 
   const bool has_unknowns = std::ranges::count(held->errors, HUGE_VALF) > 0;
-  return [held, rule, has_unknowns](int64_t index) {
-    const reference::Expected expected = held->references.front()(index);
+  // It keeps `held` alive, since the references read it.
+  return [held, references, rule, has_unknowns](int64_t index) {
+    const reference::Expected expected = references->front()(index);
     // An element that is unknown shows as a NaN in the tries, which can't be told from this one.
     if (has_unknowns && std::isnan(expected.value)) return Bound{expected.value, HUGE_VAL};
     double spread = 0;
-    for (const auto& moved : std::span(held->references).subspan(1))
+    for (const auto& moved : std::span(*references).subspan(1))
       spread = std::max(spread, distance(moved(index).value, expected.value));
     const Bound bound = rule(expected);
     return Bound{bound.value, bound.error + margin * spread};
@@ -176,8 +187,9 @@ double truncated_terms(const Stage& stage, MatrixUnits units) {
 
 }  // namespace
 
-Oracle make_oracle(const Workload& workload, InputData inputs, bool integers, MatrixUnits units) {
-  Oracle oracle;
+std::vector<Oracle> make_oracles(const Workload& workload, InputData inputs, bool integers,
+                                 MatrixUnits units) {
+  std::vector<Oracle> oracles(1);  // The first is of the chain so far.
   for (const Stage& stage : workload.stages) {
     Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous,
               truncated_terms(stage, units)};
@@ -186,11 +198,18 @@ Oracle make_oracle(const Workload& workload, InputData inputs, bool integers, Ma
         stage.op->tolerance.on_integers == 0 && !stage.op->steps &&
         (!stage.op->steps_after || stage.op->steps_after(stage).empty()))
       rule.tolerance.of_scale = 0;
-    oracle = (stage.op->steps ? elementwise_oracle(oracle, stage, take_inputs(stage, inputs), rule)
-                              : whole_oracle(oracle, stage, take_inputs(stage, inputs), rule));
+    std::vector<reference::Input> own = take_inputs(stage, inputs);
+    if (stage.op->steps) {
+      oracles.front() = elementwise_oracle(oracles.front(), stage, std::move(own), rule);
+    } else {
+      const auto previous = hold_previous(oracles.front(), stage, own);
+      oracles.front() = whole_oracle(previous, stage, 0, own, rule);
+      for (size_t output = 1; output < stage.outputs.size(); ++output)
+        oracles.push_back(whole_oracle(previous, stage, output, own, rule));
+    }
     integers = rule.integers && rule.tolerance.on_integers == 0;
   }
-  return oracle;
+  return oracles;
 }
 
 std::vector<reference::Input> take_inputs(const Stage& stage, InputData& inputs) {

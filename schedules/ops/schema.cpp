@@ -45,9 +45,9 @@ void check_dtypes(const Stage& stage) {
          join(allowed, " or "));
 }
 
-// Binds each dtype variable to its first input, and gives the output's: its first dtype, if no input binds
-// it.
-DType bind_types(const Stage& stage) {
+// Binds each dtype variable to its first input, and gives outputs that have only their dtypes. A variable
+// that no input binds stands for its first dtype.
+std::vector<TensorType> bind_types(const Stage& stage) {
   const OpSchema& op = *stage.op;
   const std::vector<TensorType>& inputs = stage.inputs;
   const auto operand = [&](size_t i) -> const Operand& { return stage.operand(i); };
@@ -59,9 +59,14 @@ DType bind_types(const Stage& stage) {
              name_of(inputs[first].dtype), operand(i).name, name_of(inputs[i].dtype));
     }
   }
-  const std::string& output = op.outputs.front().type;
-  return bound.contains(output) ? inputs[bound.at(output)].dtype
-                                : std::ranges::find(op.types, output, &TypeVariable::name)->allowed.front();
+  std::vector<TensorType> outputs(op.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = op.outputs[i].type;
+    outputs[i].dtype = bound.contains(name)
+                           ? inputs[bound.at(name)].dtype
+                           : std::ranges::find(op.types, name, &TypeVariable::name)->allowed.front();
+  }
+  return outputs;
 }
 
 // A type can say more than any kernel takes yet.
@@ -102,11 +107,12 @@ void settle_layout(Stage& stage, std::span<const Setting> given) {
 }
 
 void infer_outputs(Stage& stage, std::span<const Setting> attributes) {
-  stage.output().dtype = bind_types(stage);
+  stage.outputs = bind_types(stage);
   stage.attributes = parse_options("attribute", stage.op->attributes, attributes);
   settle_layout(stage, attributes);
   Shape shape = stage.op->infer(stage);
   stage.output().shape = std::move(shape);
+  if (stage.attributes.has("outputs")) stage.outputs.resize(stage.attributes.integer("outputs"));
 }
 
 }  // namespace
@@ -124,7 +130,7 @@ const Operand& Stage::output_operand(size_t output) const {
 
 Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
                  std::span<const Setting> attributes, std::optional<size_t> previous) {
-  Stage stage{.op = std::move(op), .inputs = std::move(inputs), .outputs = {{}}, .previous = previous};
+  Stage stage{.op = std::move(op), .inputs = std::move(inputs), .previous = previous};
   rejecting_at(stage.op->name, [&] {
     check_quantizations(stage);
     check_arity(stage);
@@ -138,7 +144,7 @@ Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inp
 
 Stage infer_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
                   std::span<const Setting> attributes) {
-  Stage stage{.op = std::move(op), .inputs = std::move(inputs), .outputs = {{}}};
+  Stage stage{.op = std::move(op), .inputs = std::move(inputs)};
   rejecting_at(stage.op->name, [&] {
     check_arity(stage);
     infer_outputs(stage, attributes);

@@ -1,4 +1,9 @@
-// An op's specification as data. Parsing, validation, `temper list`, checking and cost all come from it.
+// An op's specification as data: its inputs, outputs, attributes, shape rule and reference. Parsing,
+// validation, `temper list`, checking and cost all come from it.
+//
+// An op has any number of outputs. The first is its result, from which a chain continues and into which
+// elementwise ops fuse. The others are its further outputs, which its kernel writes as they are. Where those
+// are optional, the op has the attribute `outputs`, which says how many are wanted.
 #pragma once
 
 #include <functional>
@@ -16,7 +21,7 @@ struct Operand;
 
 // Of a whole workload.
 constexpr size_t max_inputs = 256;
-constexpr size_t max_outputs = 256;
+constexpr size_t max_outputs = 128;
 
 // One op applied to inputs of known types.
 struct Stage {
@@ -68,7 +73,7 @@ struct TestInputs {
   bool are_indices = false;  // They must always stay in the range of the small integers.
 };
 
-// What makes inputs hard for an op. The checker turns this into its battery (measure/checker/hard_cases.h).
+// What makes inputs hard for an op. The checker turns this into cases (measure/checker/hard_cases.h).
 struct HardInputs {
   // The axes of the first input along which many elements go into one result. An element that decides the
   // result is planted at each position along them. Empty for an op that joins none.
@@ -115,8 +120,10 @@ struct OpSchema {
   std::vector<Option> attributes;
   bool commutative = false;
 
-  // Rejects what the lists above can't, and gives the output's shape; it may set its dtype too. Where
-  // attributes can say one thing in several ways it rewrites them to one, the default if that is among them.
+  // Rejects what the lists above can't, and gives the first output's shape. The stage comes with an output
+  // for each of `outputs`, wanted or not: it sets the shapes of the further ones, repeats a variadic one, and
+  // may change their dtypes. Where attributes can say one thing in several ways it rewrites them to one, the
+  // default if that is among them.
   std::function<Shape(Stage&)> infer;
   // Rejects a use that ONNX allows, so that `infer` gives its shapes, but that no kernel takes.
   std::function<void(const Stage&)> check_supported = [](const Stage&) {};
@@ -126,6 +133,7 @@ struct OpSchema {
   // For an op that is neither elementwise nor a view, and may skip parts of an input: the most that it reads.
   std::function<int64_t(const Stage&, size_t input)> elements_read;
   std::function<reference::Reference(const Stage&, InputData)> reference;
+  std::function<reference::Reference(const Stage&, InputData, size_t output)> further_reference;
 
   // An elementwise op is these steps, and needs no other reference. Their arguments are the stage's inputs.
   Steps steps;
@@ -148,7 +156,7 @@ struct OpSchema {
   Tolerance tolerance;
 };
 
-// Checks the inputs and attributes against the schema, and infers the output.
+// Checks the inputs and attributes against the schema, and infers the outputs.
 Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
                  std::span<const Setting> attributes, std::optional<size_t> previous);
 

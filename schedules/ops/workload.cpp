@@ -70,19 +70,21 @@ std::string Workload::key() const { return chain_text(*this, true); }
 
 // From the last stage back, since an elementwise op or a view works out only what the next stage reads of it.
 Cost Workload::cost() const {
-  Cost cost{.bytes = static_cast<double>(output().bytes())};
+  Cost cost{.bytes = output_bytes()};
   int64_t needed = output().elements();
-  for (auto stage = stages.rbegin(); stage != stages.rend() && needed > 0; ++stage) {
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    const auto is_empty = [](const TensorType& type) { return type.elements() == 0; };
+    if (needed == 0 && std::all_of(stage->outputs.begin() + 1, stage->outputs.end(), is_empty)) continue;
     const OpSchema& op = *stage->op;
     const bool is_lazy = op.steps || op.view;
-    const int64_t outputs = needed;
+    const int64_t results = needed;
     cost.flops +=
         op.flops(*stage) *
-        (is_lazy ? static_cast<double>(outputs) / static_cast<double>(stage->output().elements()) : 1);
+        (is_lazy ? static_cast<double>(results) / static_cast<double>(stage->output().elements()) : 1);
     for (size_t i = 0; i < stage->inputs.size(); ++i) {
       const TensorType& input = stage->inputs[i];
       int64_t read = input.elements();
-      if (is_lazy || op.elements_read) read = std::min(read, is_lazy ? outputs : op.elements_read(*stage, i));
+      if (is_lazy || op.elements_read) read = std::min(read, is_lazy ? results : op.elements_read(*stage, i));
       if (stage->previous == i) {
         needed = read;
       } else {
@@ -93,8 +95,17 @@ Cost Workload::cost() const {
   return cost;
 }
 
-double Workload::tensor_bytes() const {
+double Workload::output_bytes() const {
   auto bytes = static_cast<double>(output().bytes());
+  for (const Stage& stage : stages) {
+    for (const TensorType& further : std::span(stage.outputs).subspan(1))
+      bytes += static_cast<double>(further.bytes());
+  }
+  return bytes;
+}
+
+double Workload::tensor_bytes() const {
+  double bytes = output_bytes();
   for (const TensorType& input : inputs())
     bytes += static_cast<double>(input.elements() * size_of(input.dtype));
   return bytes;

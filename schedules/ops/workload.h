@@ -1,3 +1,5 @@
+// A workload is the unit that temper chooses a kernel for, tunes and benchmarks: one op, or a chain of them,
+// on tensors of known types. Its canonical text is the key of tables and stores.
 #pragma once
 
 #include "schedules/ops/schema.h"
@@ -6,7 +8,7 @@ namespace temper::inline schedules {
 
 struct Cost {
   double flops = 0;
-  // The output, and the elements of the inputs that it depends on, each counted once. Of a gather's table,
+  // The outputs, and the elements of the inputs that they depend on, each counted once. Of a gather's table,
   // for example, only the rows that it takes.
   double bytes = 0;
 };
@@ -35,8 +37,9 @@ struct Workload {
 
   Cost cost() const;
 
-  // All the elements of the inputs and the output, whether or not a call touches them. For memory estimates.
+  // All the elements of the inputs and the outputs, whether or not a call touches them. For memory estimates.
   double tensor_bytes() const;
+  double output_bytes() const;
 };
 
 }  // namespace temper::inline schedules

@@ -11,10 +11,11 @@
 namespace temper::inline schedules {
 namespace {
 
-// A sweep of the tensors is no ceiling for an op that picks from one, or has nothing to do.
+// A sweep of the tensors is no ceiling for an op that picks from one, or has nothing to do, and it
+// writes only one output.
 bool reads_everything(const Workload& workload) {
-  return workload.output().elements() > 0 && workload.inputs().front().elements() > 0 &&
-         workload.cost().bytes >= workload.tensor_bytes();
+  return workload.outputs().size() == 1 && workload.output().elements() > 0 &&
+         workload.inputs().front().elements() > 0 && workload.cost().bytes >= workload.tensor_bytes();
 }
 
 Peer memory_peer(const Workload& workload, const Target& target) {
@@ -64,8 +65,9 @@ bool suits_libraries(const Workload& workload) {
   const auto is_plain = [](const TensorType& type) {
     return type.dtype == DType::f32 && type.elements() > 0;
   };
-  return split_into_passes(workload).size() == 1 && &workload.anchor() == &workload.stages.front() &&
-         is_plain(workload.output()) && std::ranges::all_of(workload.inputs(), is_plain) &&
+  return workload.outputs().size() == 1 && split_into_passes(workload).size() == 1 &&
+         &workload.anchor() == &workload.stages.front() && is_plain(workload.output()) &&
+         std::ranges::all_of(workload.inputs(), is_plain) &&
          std::ranges::none_of(workload.stages, [](const Stage& stage) { return stage.op->view != nullptr; });
 }
 

@@ -151,7 +151,9 @@ Addition adapt_implementation(const OpTable& ops, const TemperImplementation& gi
                                        .space = std::bind_front(&Adapter::space, adapter),
                                        .default_knobs = std::bind_front(&Adapter::default_knobs, adapter),
                                        .prepare = std::bind_front(prepare_plugin, &given),
-                                       .only_op = op->name},
+                                       .only_op = op->name,
+                                       // Optional ones are asked for by an attribute, which it must heed.
+                                       .writes_further_outputs = true},
                     .priority = {given.plevel},
                     .condition = std::bind_front(&Adapter::obstacle, adapter)};
   });

@@ -36,7 +36,7 @@ Frame::Frame(const TemperImplementation& implementation, Stage stage, const Targ
       arch_(arch_of(target)),
       most_threads_(implementation.is_parallel != 0 ? target.threads : 1) {
   for (TensorType& input : stage_.inputs) add_tensor(input, target.device);
-  add_tensor(stage_.output(), target.device);
+  for (TensorType& output : stage_.outputs) add_tensor(output, target.device);
   for (const char* name : std::span(implementation.attributes, implementation.attribute_count))
     add_attribute(stage_.attributes.at(name));
 }
@@ -76,8 +76,8 @@ TemperCall Frame::call(const Tuning* tuning) const {
           .arch = arch_.c_str(),
           .input_count = stage_.inputs.size(),
           .inputs = tensors_.data(),
-          .output_count = 1,
-          .outputs = &tensors_.back(),
+          .output_count = stage_.outputs.size(),
+          .outputs = &tensors_[stage_.inputs.size()],
           .attributes = attributes_.data(),
           .knobs = tuning != nullptr ? tuning->values.data() : nullptr,
           .threads = tuning != nullptr ? tuning->sharing.threads : most_threads_,

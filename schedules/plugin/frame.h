@@ -52,7 +52,7 @@ class Frame {
   std::string arch_;
   int64_t most_threads_;
   std::list<Shape> strides_;
-  std::vector<DLTensor> tensors_;  // The output is last.
+  std::vector<DLTensor> tensors_;  // The inputs, and then the outputs.
   std::list<Attribute> values_;
   std::vector<TemperAttribute> attributes_;
 };

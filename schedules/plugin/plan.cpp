@@ -64,10 +64,13 @@ class PluginPlan {
       inputs[i] = call.inputs[i];
       inputs[i].data = const_cast<void*>(arguments.inputs[i]);
     }
-    DLTensor output = *call.outputs;
-    output.data = arguments.outputs.front();
+    std::array<DLTensor, max_outputs> outputs;
+    for (size_t i = 0; i < call.output_count; ++i) {
+      outputs[i] = call.outputs[i];
+      outputs[i].data = arguments.outputs[i];
+    }
     call.inputs = inputs.data();
-    call.outputs = &output;
+    call.outputs = outputs.data();
     call.workspace = arguments.workspace;
     call.stream = arguments.stream;
     if (const char* failure = frame_.implementation().run(&call, state_.get()))

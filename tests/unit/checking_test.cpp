@@ -62,7 +62,7 @@ TEST(Checking, AVeryLargeOutputIsCheckedOnEveryEdgeAndASampleAndForPoisonEverywh
   }
   EXPECT_THAT(inner_checked, AllOf(::testing::Gt(500), ::testing::Lt(2000)));
 
-  const Expectation expectation([](int64_t) { return Bound{1, 0}; }, {shape}, checked, 2);
+  const Expectation expectation([](int64_t) { return Bound{1, 0}; }, {shape}, checked, 2, "output");
   std::vector<float> output(product(shape), 1);
   EXPECT_EQ(expectation.find_mistake(output.data()), std::nullopt);
   output[(2 * 200 + 57) * 300 + 299] = 2;

@@ -28,7 +28,7 @@ std::string run_planted(const Planted& planted) {
     void set(float* to, float value) { store(to, Pack<float, 1>{value}); }
     void run_block(const Arguments& arguments, Index) {
       const auto* in = static_cast<const float*>(arguments.input[0]);
-      auto* out = static_cast<float*>(arguments.output);
+      auto* out = static_cast<float*>(arguments.output[0]);
       auto* shared = reinterpret_cast<float*>(shared_memory());
       const int i = thread_index();)" +
               planted.body + "}");
@@ -41,8 +41,9 @@ std::string run_planted(const Planted& planted) {
   in->make_read_only();
   const auto kernel = target.gpu->load(std::move(writer).finish({1, planted_threads, type.bytes()}));
   const void* const input = in->address();
+  void* const output = out->address();
   try {
-    device->run_once([&](Stream stream) { kernel->launch({&input, 1}, out->address(), nullptr, stream); });
+    device->run_once([&](Stream stream) { kernel->launch({&input, 1}, {&output, 1}, nullptr, stream); });
   } catch (const gpu::DeviceError& error) {
     return error.what();
   }

@@ -72,8 +72,8 @@ double OpProblem::memory_bytes() const {
       between += 2 * 12 * static_cast<double>(stage.inputs[*stage.previous].elements());
   }
   const double replicas = replica_count() * ((target_.gpu ? 2 : 1) * tensor_bytes() + 5 * weights);
-  return 2 * tensor_bytes() + replicas + between + static_cast<double>(workload_.output().bytes()) +
-         3 * weights + 2 * std::min<double>(3 * weights, measure::max_kept_packed_bytes);
+  return 2 * tensor_bytes() + replicas + between + workload_.output_bytes() + 3 * weights +
+         2 * std::min<double>(3 * weights, measure::max_kept_packed_bytes);
 }
 
 std::vector<measure::Variant> OpProblem::variants() const {

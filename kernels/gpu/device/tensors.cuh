@@ -20,7 +20,7 @@ struct Maps<0> {};
 
 struct Arguments : Maps<maps> {
   const void* input[inputs];
-  void* output;
+  void* output[outputs];
   void* workspace;
   const void* table;
   long long* bad_index;  // The index and its axis's length, in the host's memory.
@@ -42,7 +42,12 @@ DEVICE Pack<Value, N> fetch(const void* input, Index at) {
 // Kernels work out several packs before they put any, so that no load has to wait behind a store.
 template <class Value, int N>
 DEVICE void put(const Arguments& arguments, Index at, const Pack<Value, N>& values) {
-  store(static_cast<Output*>(arguments.output) + at, converted_pack<Output>(values));
+  store(static_cast<Output*>(arguments.output[0]) + at, converted_pack<Output>(values));
+}
+
+template <class Stored, class Value, int N>
+DEVICE void put_further(const Arguments& arguments, int output, Index at, const Pack<Value, N>& values) {
+  store(static_cast<Stored*>(arguments.output[output]) + at, converted_pack<Stored>(values));
 }
 
 // The position along an axis that an index from a tensor names. A negative one counts from the end. One that

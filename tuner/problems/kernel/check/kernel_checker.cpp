@@ -67,16 +67,14 @@ std::optional<std::string> KernelChecker::check(const Program& program) {
       each.working->upload();
     }
   }
-  std::vector<measure::OutputGlimpse> glimpses(all_.size());
-  arguments_.call(program, [&] {
-    for (size_t i = 0; i < all_.size() && !arguments_.is_on_gpu(); ++i) {
-      if (all_[i].working) glimpses[i].take({all_[i].working->host(), static_cast<size_t>(all_[i].bytes)});
-    }
-  });
+  std::vector<std::span<const std::byte>> written;
+  for (const DeviceArgument& each : all_) {
+    if (each.working && !arguments_.is_on_gpu()) written.emplace_back(each.working->host(), each.bytes);
+  }
+  measure::OutputGlimpse glimpse(std::move(written));
+  arguments_.call(program, [&] { glimpse.take(); });
   std::optional<std::string> mistake = find_mistake();
-  return std::ranges::any_of(glimpses, &measure::OutputGlimpse::has_changed)
-             ? measure::OutputGlimpse::complaint
-             : mistake;
+  return glimpse.has_changed() ? measure::OutputGlimpse::complaint : mistake;
 }
 
 std::optional<std::string> KernelChecker::find_mistake() const {
