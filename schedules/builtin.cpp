@@ -8,6 +8,7 @@
 #include "schedules/pool/pool.h"
 #include "schedules/reduce/reduce.h"
 #include "schedules/rowwise/rowwise.h"
+#include "schedules/sort/sort.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -19,9 +20,9 @@ struct FamilyFolder {
 
 // In the order that `temper list ops` prints them.
 constexpr std::array family_folders{
-    FamilyFolder{add_matmul_ops, matmul_families},       FamilyFolder{add_rowwise_ops, rowwise_families},
-    FamilyFolder{add_pool_ops, pool_families},           FamilyFolder{add_reduce_ops, reduce_families},
-    FamilyFolder{add_injective_ops, injective_families},
+    FamilyFolder{add_matmul_ops, matmul_families}, FamilyFolder{add_rowwise_ops, rowwise_families},
+    FamilyFolder{add_pool_ops, pool_families},     FamilyFolder{add_reduce_ops, reduce_families},
+    FamilyFolder{add_sort_ops, sort_families},     FamilyFolder{add_injective_ops, injective_families},
 };
 
 }  // namespace

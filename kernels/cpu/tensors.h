@@ -20,6 +20,7 @@ struct Tensors {
   // Sizes that stand in for some that the kernel was made for, and are no larger. Each kernel's header says
   // which it takes, if any. Empty for a call at the kernel's own sizes.
   std::span<const int64_t> extents;
+  std::span<void* const> further_outputs;  // Those after y, of an op that has several.
 
   int64_t extent(size_t number, int64_t own) const { return extents.empty() ? own : extents[number]; }
 };

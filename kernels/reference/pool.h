@@ -7,5 +7,6 @@
 namespace temper::reference {
 
 Reference pool(const PoolShape& shape, const Input& x);
+Reference pool_indices(const PoolShape& shape, const Input& x);
 
 }  // namespace temper::reference

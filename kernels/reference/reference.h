@@ -23,6 +23,13 @@ struct Input {
   const float* errors = nullptr;  // Of an earlier stage's result, for ops whose answer jumps with them.
 
   double error(int64_t index) const { return errors != nullptr ? errors[index] : 0; }
+
+  // Whether those errors could put two elements in another order.
+  bool may_swap(int64_t a, int64_t b) const {
+    const double slack = error(a) + error(b);
+    return a != b && slack > 0 && (std::isinf(slack) || std::abs((*this)[a] - (*this)[b]) <= slack);
+  }
+
   double operator[](int64_t index) const {
     const double value =
         dtype == DType::f32 ? static_cast<const float*>(data)[index] : read_element(data, dtype, index);

@@ -38,7 +38,7 @@ class LineReference {
     const Summary& summary = summaries_[line];
     const double offset = at(line, position) - summary.centre;
     // Softmax's tolerance is four times the usual already.
-    const double growth = rounding_growth(static_cast<double>(axis_.length));
+    const double growth = sum_growth();
     if (shape_.op == LineOp::log_softmax)
       return {offset - std::log(summary.sum), 1 - offset + std::log(summary.sum) + growth / 4};
     if (shape_.op == LineOp::softmax) {
@@ -46,17 +46,38 @@ class LineReference {
       const double value = std::exp(offset) / summary.sum;
       return {value, std::max(value == 0 ? 0 : value * (1 - offset / 16 + growth / 4), 0x1p-126)};
     }
-    if (overflows(summary.sum)) return {0, HUGE_VAL};
-    // The mean is rounded in proportion to the inputs, however little they differ from it.
-    const double deviation =
-        std::sqrt(summary.sum / static_cast<double>(axis_.length) + round_to(DType::f32, shape_.epsilon));
-    const double mean_scale =
-        shape_.op != LineOp::layer_norm ? 0 : summary.size + std::abs(summary.centre) * growth;
-    if (mean_scale * 0x1p-16 > deviation) return {offset / deviation, HUGE_VAL};
-    return {offset / deviation, (std::abs(offset) * (1 + growth / 2) + mean_scale) / deviation};
+    return normalised(summary, offset);
+  }
+
+  Expected mean(int64_t line) const { return {summaries_[line].centre, mean_scale(summaries_[line])}; }
+
+  // It is as exact as the result for an element one deviation from the mean.
+  Expected inverse_deviation(int64_t line) const {
+    const double deviation = deviation_of(summaries_[line]);
+    if (deviation == 0) return {0, HUGE_VAL};
+    return {1 / deviation, normalised(summaries_[line], deviation).scale / deviation};
   }
 
  private:
+  double sum_growth() const { return rounding_growth(static_cast<double>(axis_.length)); }
+
+  double deviation_of(const Summary& summary) const {
+    return std::sqrt(summary.sum / static_cast<double>(axis_.length) + round_to(DType::f32, shape_.epsilon));
+  }
+
+  // The mean is rounded in proportion to the inputs, however little they differ from it.
+  double mean_scale(const Summary& summary) const {
+    return shape_.op != LineOp::layer_norm ? 0 : summary.size + std::abs(summary.centre) * sum_growth();
+  }
+
+  Expected normalised(const Summary& summary, double offset) const {
+    if (overflows(summary.sum)) return {0, HUGE_VAL};
+    const double deviation = deviation_of(summary);
+    if (mean_scale(summary) * 0x1p-16 > deviation) return {offset / deviation, HUGE_VAL};
+    return {offset / deviation,
+            (std::abs(offset) * (1 + sum_growth() / 2) + mean_scale(summary)) / deviation};
+  }
+
   bool is_arg() const { return shape_.op == LineOp::arg_max || shape_.op == LineOp::arg_min; }
 
   int64_t index_of(int64_t line, int64_t position) const {
@@ -68,10 +89,7 @@ class LineReference {
   bool is_contested(int64_t line) const {
     const int64_t best = index_of(line, static_cast<int64_t>(summaries_[line].centre));
     for (int64_t i = 0; x_.errors != nullptr && i < axis_.length; ++i) {
-      const int64_t rival = index_of(line, i);
-      const double slack = x_.error(best) + x_.error(rival);
-      if (rival != best && slack > 0 && (std::isinf(slack) || std::abs(x_[best] - x_[rival]) <= slack))
-        return true;
+      if (x_.may_swap(best, index_of(line, i))) return true;
     }
     return false;
   }
@@ -139,5 +157,13 @@ class LineReference {
 }  // namespace
 
 Reference along_lines(const LineShape& shape, const Input& x) { return LineReference(shape, x); }
+
+Reference line_means(const LineShape& shape, const Input& x) {
+  return [lines = LineReference(shape, x)](int64_t line) { return lines.mean(line); };
+}
+
+Reference line_inverse_deviations(const LineShape& shape, const Input& x) {
+  return [lines = LineReference(shape, x)](int64_t line) { return lines.inverse_deviation(line); };
+}
 
 }  // namespace temper::reference

@@ -8,4 +8,8 @@ namespace temper::reference {
 
 Reference along_lines(const LineShape& shape, const Input& x);
 
+// The further outputs of layer normalisation, with one element for each line.
+Reference line_means(const LineShape& shape, const Input& x);
+Reference line_inverse_deviations(const LineShape& shape, const Input& x);
+
 }  // namespace temper::reference

@@ -32,6 +32,21 @@ struct ConcatShape {
   Shape widths;
 };
 
+// Each input row is a row of each output in turn.
+struct SplitShape {
+  int64_t rows = 0;
+  Shape widths;
+
+  ViewShape part(size_t output) const {
+    ViewShape view{{rows, widths[output]}, {0, 1}};
+    for (size_t i = 0; i < widths.size(); ++i) {
+      view.strides[0] += widths[i];
+      if (i < output) view.offset += widths[i];
+    }
+    return view;
+  }
+};
+
 using MovementShape = std::variant<ViewShape, GatherShape, ConcatShape>;
 
 // An output lies between two inputs along an axis, `weight` of the way from the first to the second.

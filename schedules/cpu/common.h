@@ -23,7 +23,7 @@ Knobs shared_defaults(const Workload& workload, const Target& target, double flo
 cpu::Sharing sharing_of(const Knobs& knobs);
 
 inline cpu::Tensors tensors_of(const Call& call) {
-  return {call.inputs, call.outputs.front(), call.workspace, call.extents};
+  return {call.inputs, call.outputs.front(), call.workspace, call.extents, call.outputs.subspan(1)};
 }
 
 template <class Kernel>

@@ -4,6 +4,7 @@
 #include "kernels/cpu/injective/integer.h"
 #include "kernels/cpu/injective/movement.h"
 #include "kernels/cpu/injective/resize.h"
+#include "kernels/cpu/injective/split.h"
 #include "schedules/cpu/common.h"
 #include "schedules/injective/injective.h"
 
@@ -56,6 +57,11 @@ std::optional<KernelSizes> injective_sizes(const Workload& workload) {
   return sizes;
 }
 
+Plan prepare_split(const Workload& workload, const Knobs& knobs, const cpu::Microkernels& microkernels) {
+  return plan_for<cpu::SplitCopy>(split_shape(workload.anchor()), fusion_of(workload).after,
+                                  sharing_of(knobs), microkernels);
+}
+
 }  // namespace
 
 Implementation cpu_injective(const KernelProvider& provider) {
@@ -64,6 +70,14 @@ Implementation cpu_injective(const KernelProvider& provider) {
                               .own_knobs = injective_knobs,
                               .prepare = prepare_injective,
                               .kernel_sizes = injective_sizes});
+}
+
+Implementation cpu_split(const KernelProvider& provider) {
+  return with_further_outputs(
+      implement(provider, {.summary = "one pass, which copies a block of each output in turn",
+                           .flops_a_ns = 30,
+                           .own_knobs = [](const Workload&, const Target&) { return OwnKnobs(); },
+                           .prepare = prepare_split}));
 }
 
 }  // namespace temper::inline schedules

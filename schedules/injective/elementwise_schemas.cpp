@@ -307,6 +307,7 @@ void add_elementwise_ops(OpTable& ops) {
 void add_injective_ops(OpTable& ops) {
   add_elementwise_ops(ops);
   add_movement_ops(ops);
+  add_split_op(ops);
   add_resize_op(ops);
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
+#include "kernels/gpu/injective/split.h"
 #include "kernels/gpu/injective/transpose.h"
 #include "schedules/gpu/model.h"
 #include "schedules/gpu/schedule.h"
@@ -20,11 +21,17 @@ gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, 
   return gpu::map_movement(platform, movement_shape(anchor), fusion.after, knobs);
 }
 
+gpu::Source split_source(const Workload& workload, const gpu::Platform& platform, gpu::MapKnobs knobs) {
+  return gpu::split_copy(platform, split_shape(workload.anchor()), fusion_of(workload).after, knobs);
+}
+
 gpu::MapKnobs map_knobs(const Point& p) { return {p[0], p[1], p[2]}; }
 
 Space map_space(const Workload& workload, const gpu::Traits& traits) {
   const Cost cost = workload.cost();
-  const int64_t elements = std::max<int64_t>(1, workload.output().elements());
+  int64_t written = 0;
+  for (const TensorType& output : workload.outputs()) written += output.elements();
+  const int64_t elements = std::max<int64_t>(1, written);
   const int64_t size = std::max(size_of(workload.output().dtype), size_of(workload.anchor().inputs[0].dtype));
   const int64_t widest = gpu::tensor_alignment / size;
   const auto cycles = [=](const Point& p) {
@@ -87,6 +94,8 @@ Implementation gpu_map(MapSource source) {
 }
 
 Implementation gpu_injective() { return gpu_map(map_source); }
+
+Implementation gpu_split() { return with_further_outputs(gpu_map(split_source)); }
 
 Implementation gpu_transpose() {
   return implement_on_gpu(

@@ -1,6 +1,6 @@
 // The injective ops, as TVM calls those in which each output element is worked out on its own from a few
 // inputs: the elementwise ops, those that only move elements, and resize. They share a strategy, since they
-// fuse into one pass.
+// fuse into one pass. Split has one of its own, since its kernels write several outputs.
 #pragma once
 
 #include "kernels/shapes/injective.h"
@@ -16,6 +16,7 @@ void add_injective_peers(PeerList& list);
 void add_elementwise_ops(OpTable& ops);
 void add_movement_ops(OpTable& ops);
 void add_gather_ops(OpTable& ops);
+void add_split_op(OpTable& ops);
 void add_resize_op(OpTable& ops);
 void add_reorder_op(OpTable& ops);
 // An op that only moves elements, of any dtype.
@@ -27,10 +28,13 @@ MovementShape movement_shape(const Stage& stage);
 inline bool is_reorder(const Stage& stage) { return stage.attributes.has("out_layout"); }
 ViewShape reorder_view(const Stage& stage);
 GatherShape gather_shape(const Stage& stage);
+SplitShape split_shape(const Stage& stage);
 ResizeShape resize_shape(const Stage& stage);
 
 Implementation cpu_injective(const KernelProvider& provider);
+Implementation cpu_split(const KernelProvider& provider);
 Implementation gpu_injective();
+Implementation gpu_split();
 Implementation gpu_transpose();
 Obstacle transposes_last_axis(const Workload& workload, const Target& target);
 

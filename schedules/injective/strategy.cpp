@@ -17,7 +17,10 @@ Families injective_families() {
   return {{.name = "injective",
            .generic = cpu_injective,
            .strategies = {{"x86", simd_strategy(cpu_injective, eigen_ops)}, {"gpu", injective_on_gpu()}},
-           .add_peers = add_injective_peers}};
+           .add_peers = add_injective_peers},
+          {.name = "split",
+           .generic = cpu_split,
+           .strategies = {{"x86", simd_strategy(cpu_split)}, {"gpu", only(gpu_split())}}}};
 }
 
 }  // namespace temper::inline schedules

@@ -23,10 +23,11 @@ Plan prepare_pool(const Workload& workload, const Knobs& knobs, const cpu::Micro
 }  // namespace
 
 Implementation cpu_pool(const KernelProvider& provider) {
-  return implement(provider, {.summary = "vectors along the width in NCHW, and along the channels in NHWC",
-                              .flops_a_ns = 15,
-                              .own_knobs = pool_knobs,
-                              .prepare = prepare_pool});
+  return with_further_outputs(
+      implement(provider, {.summary = "vectors along the width in NCHW, and along the channels in NHWC",
+                           .flops_a_ns = 15,
+                           .own_knobs = pool_knobs,
+                           .prepare = prepare_pool}));
 }
 
 }  // namespace temper::inline schedules

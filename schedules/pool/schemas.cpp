@@ -106,12 +106,27 @@ OpSchema pooling(std::string name, std::string summary, double tolerance_on_inte
       .tolerance = {.on_integers = tolerance_on_integers}};
 }
 
+OpSchema max_pool_schema() {
+  OpSchema schema = pooling("max_pool", "The maximum of each window, in 1 to 3 dimensions", 0);
+  schema.outputs.push_back({"indices", "I", Arity::optional});
+  schema.types = {{"T", {DType::f32, DType::f16, DType::bf16, DType::i8, DType::u8}}, {"I", {DType::i64}}};
+  schema.attributes.push_back(zero_or_one("storage_order", 0, "1 makes the indices column-major"));
+  schema.infer = [](Stage& stage) {
+    if (stage.attributes.integer("outputs") == 1) stage.attributes.set("storage_order", int64_t{0});
+    Shape shape = infer_pool(stage);
+    stage.outputs[1].shape = shape;
+    return shape;
+  };
+  schema.further_reference = [](const Stage& stage, InputData x, size_t) {
+    return reference::pool_indices(pool_shape(stage), x[0]);
+  };
+  return schema;
+}
+
 }  // namespace
 
 void add_pool_ops(OpTable& ops) {
-  OpSchema maximum = pooling("max_pool", "The maximum of each window, in 1 to 3 dimensions", 0);
-  maximum.types = {{"T", {DType::f32, DType::f16, DType::bf16, DType::i8, DType::u8}}};
-  ops.add(std::move(maximum));
+  ops.add(max_pool_schema());
   OpSchema average =
       pooling("average_pool", "The mean of each window, in 1 to 3 dimensions", rounded_division);
   average.attributes.push_back(zero_or_one("count_include_pad", 0, "1 counts the padding in the divisor"));
@@ -125,6 +140,10 @@ PoolShape pool_shape(const Stage& stage) {
                   .channels = image.block,
                   .average = average,
                   .count_padding = average && stage.attributes.integer("count_include_pad") == 1};
+  if (stage.outputs.size() > 1) {
+    shape.indices =
+        stage.attributes.integer("storage_order") == 0 ? PoolIndices::row_major : PoolIndices::column_major;
+  }
   std::ranges::copy_backward(spatial_axes(stage), shape.axes.end());
   return shape;
 }

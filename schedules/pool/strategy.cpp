@@ -5,7 +5,9 @@
 namespace temper::inline schedules {
 namespace {
 
+// gpu.window writes no indices.
 Obstacle has_large_window(const Workload& workload, const Target& target) {
+  if (workload.anchor().outputs.size() > 1) return std::nullopt;
   return has_small_window(workload, target) ? Obstacle() : "needs a window too large for gpu.window";
 }
 

@@ -40,11 +40,11 @@ std::optional<KernelSizes> line_sizes(const Workload& workload) {
 }  // namespace
 
 Implementation cpu_lines(const KernelProvider& provider) {
-  return implement(provider, {.summary = "a few passes over lines that stay in cache",
-                              .flops_a_ns = 10,
-                              .own_knobs = line_knobs,
-                              .prepare = prepare_lines,
-                              .kernel_sizes = line_sizes});
+  return with_further_outputs(implement(provider, {.summary = "a few passes over lines that stay in cache",
+                                                   .flops_a_ns = 10,
+                                                   .own_knobs = line_knobs,
+                                                   .prepare = prepare_lines,
+                                                   .kernel_sizes = line_sizes}));
 }
 
 }  // namespace temper::inline schedules

@@ -98,7 +98,7 @@ void add_gpu_lines(Strategy& strategy, LinesOf lines_of, const Condition& shared
     return lines_of(workload.anchor(), workload.inputs().front().dtype);
   };
   const auto schedule = [&](std::string name, std::string summary, Scope scope) {
-    return implement_on_gpu(
+    return with_further_outputs(implement_on_gpu(
         {.name = std::move(name),
          .summary = std::move(summary),
          .space =
@@ -109,7 +109,7 @@ void add_gpu_lines(Strategy& strategy, LinesOf lines_of, const Condition& shared
              [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
                const gpu::Lines lines = lines_in(workload);
                return gpu::fold_lines(platform, lines, fusion_of(workload), fold_knobs(p, lines, scope));
-             }});
+             }}));
   };
   const auto also = [&](Obstacle (*own)(const gpu::Lines&, const gpu::Traits&)) {
     return [=](const Workload& workload, const Target& target) {

@@ -105,6 +105,28 @@ OpSchema normalization_schema(std::string name, std::string summary, int since_v
   return schema;
 }
 
+OpSchema layer_normalization_schema() {
+  OpSchema schema = normalization_schema("layer_normalization",
+                                         "(x - mean) / sqrt(variance + epsilon) * scale + bias", 17, true);
+  schema.outputs.push_back({"mean", "U", Arity::optional});
+  schema.outputs.push_back({"inv_std_dev", "U", Arity::optional});
+  schema.types.push_back({"U", {DType::f32}});
+  schema.infer = [](Stage& stage) {
+    Shape shape = infer_same_shape(stage);
+    if (stage.attributes.integer("outputs") > 1 && line_shape(stage).axis.length == 0)
+      reject("x is {}, so there are no elements to take the mean of", stage.inputs[0].text());
+    Shape lines = shape;
+    std::fill(lines.begin() + axis_of(stage), lines.end(), 1);
+    stage.outputs[1].shape = stage.outputs[2].shape = lines;
+    return shape;
+  };
+  schema.further_reference = [](const Stage& stage, InputData x, size_t output) {
+    return (output == 1 ? reference::line_means : reference::line_inverse_deviations)(line_shape(stage),
+                                                                                      x[0]);
+  };
+  return schema;
+}
+
 OpSchema lrn_schema() {
   OpSchema schema =
       line_schema("lrn", "lrn", "x / (bias + alpha / size * the sum of x^2 over nearby channels)^beta",
@@ -177,8 +199,7 @@ void add_rowwise_ops(OpTable& ops) {
     ops.add(schema);
     ops.add(flattening_softmax_schema(schema));
   }
-  ops.add(normalization_schema("layer_normalization", "(x - mean) / sqrt(variance + epsilon) * scale + bias",
-                               17, true));
+  ops.add(layer_normalization_schema());
   ops.add(normalization_schema("rms_normalization", "x / sqrt(mean(x^2) + epsilon) * scale", 23, false));
   ops.add(lrn_schema());
   ops.add(arg_schema("arg_max", "The position of the largest element along one axis"));

@@ -107,7 +107,9 @@ class BodyWriter {
               ? address(entry, slot)
               : fmt::format("{} + {}", stored(pack.memory->data(), pack.memory->bytes()), part->offset));
     }
-    const Names arguments{kernel(chosen), "{" + join(inputs) + "}", address(entry, node.outputs.front()),
+    Names outputs(node.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = address(entry, node.outputs[i]);
+    const Names arguments{kernel(chosen), "{" + join(inputs) + "}", "{" + join(outputs) + "}",
                           fmt::format("arena + {}", entry.executable->arena(entry.variant).bytes)};
     const std::string check = node.pass->anchor().op->check_values
                                   ? fmt::format("  if (!{}.accepts_indices({})) return {};\n",

@@ -10,8 +10,12 @@
 namespace temper::aot {
 
 template <class Kernel>
-void call(const Kernel& kernel, std::initializer_list<const void*> inputs, void* y, void* scratch) {
-  kernel(cpu::Tensors{{inputs.begin(), inputs.size()}, y, scratch});
+void call(const Kernel& kernel, std::initializer_list<const void*> inputs,
+          std::initializer_list<void*> outputs, void* scratch) {
+  kernel(cpu::Tensors{.inputs = {inputs.begin(), inputs.size()},
+                      .y = *outputs.begin(),
+                      .workspace = scratch,
+                      .further_outputs = {outputs.begin() + 1, outputs.end()}});
 }
 
 inline bool starts_on(const void* address, uintptr_t alignment) {

@@ -137,34 +137,37 @@ bool Movement::accepts_indices(const void* indices) const {
 }
 
 void Movement::operator()(const Tensors& tensors) const {
+  parallel_for(sharing_, product(program_.shape),
+               [&](Range range) { write_elements(tensors, range.begin, range.end); });
+}
+
+void Movement::write_elements(const Tensors& tensors, int64_t begin, int64_t end) const {
   const int64_t output_size = size_of(program_.output);
-  parallel_for(sharing_, product(program_.shape), [&](Range range) {
-    std::array<int64_t, staged_floats> stored;
-    std::array<float, staged_floats> widened;
-    const auto find_run = [&](int64_t at, int64_t most) {
-      return std::visit([&](const auto& kind) { return run_at(kind, tensors.inputs, at, most); }, shape_);
-    };
-    const auto copy = [&](const Run& run, int64_t at, int64_t size, std::byte* to) {
-      const auto* const gather = std::get_if<GatherShape>(&shape_);
-      if (gather == nullptr || !picks_singly(*gather))
-        return copy_run(run, tensors.inputs[run.input], size, to);
-      pick_run(*gather, run, tensors.inputs, at, size, to);
-    };
-    for (int64_t at = range.begin; at < range.end;) {
-      Run run = find_run(at, range.end - at);
-      const DType dtype = program_.inputs[run.input].dtype;
-      std::byte* const to = static_cast<std::byte*>(tensors.y) + at * output_size;
-      if (program_.steps.empty() && dtype == program_.output) {
-        copy(run, at, output_size, to);
-      } else {
-        run = find_run(at, std::min(range.end - at, staged_floats));
-        copy(run, at, size_of(dtype), reinterpret_cast<std::byte*>(stored.data()));
-        microkernels_->chain->widen(dtype, stored.data(), run.rows * run.columns, widened.data());
-        after_.run(tensors.inputs, widened.data(), at, run.rows * run.columns, to);
-      }
-      at += run.rows * run.columns;
+  std::array<int64_t, staged_floats> stored;
+  std::array<float, staged_floats> widened;
+  const auto find_run = [&](int64_t at, int64_t most) {
+    return std::visit([&](const auto& kind) { return run_at(kind, tensors.inputs, at, most); }, shape_);
+  };
+  const auto copy = [&](const Run& run, int64_t at, int64_t size, std::byte* to) {
+    const auto* const gather = std::get_if<GatherShape>(&shape_);
+    if (gather == nullptr || !picks_singly(*gather))
+      return copy_run(run, tensors.inputs[run.input], size, to);
+    pick_run(*gather, run, tensors.inputs, at, size, to);
+  };
+  for (int64_t at = begin; at < end;) {
+    Run run = find_run(at, end - at);
+    const DType dtype = program_.inputs[run.input].dtype;
+    std::byte* const to = static_cast<std::byte*>(tensors.y) + at * output_size;
+    if (program_.steps.empty() && dtype == program_.output) {
+      copy(run, at, output_size, to);
+    } else {
+      run = find_run(at, std::min(end - at, staged_floats));
+      copy(run, at, size_of(dtype), reinterpret_cast<std::byte*>(stored.data()));
+      microkernels_->chain->widen(dtype, stored.data(), run.rows * run.columns, widened.data());
+      after_.run(tensors.inputs, widened.data(), at, run.rows * run.columns, to);
     }
-  });
+    at += run.rows * run.columns;
+  }
 }
 
 }  // namespace temper::cpu

@@ -18,6 +18,9 @@ class Movement {
   static int64_t workspace_bytes() { return 0; }
   void operator()(const Tensors& tensors) const;
 
+  // Only elements [begin, end) of the output, on this thread.
+  void write_elements(const Tensors& tensors, int64_t begin, int64_t end) const;
+
   // For a gather: whether they are all in range.
   bool accepts_indices(const void* indices) const;
 

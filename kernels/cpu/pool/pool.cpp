@@ -1,6 +1,7 @@
 #include "kernels/cpu/pool/pool.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/arithmetic.h"
@@ -52,7 +53,7 @@ Pool::Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs,
     pitch_ = round_up(std::max(read, written), cache_line_bytes / float_bytes);
   }
   padded_rows_ = workspace_.add(knobs.rows * pitch_, knobs.sharing.threads);
-  if (before_.is_plain() && after_.is_plain()) return;
+  if (!works_in_blocks()) return;
 
   const int64_t row_floats = shape.axes.back().output * shape.channels;
   block_rows_ = std::max<int64_t>(1, staged_floats / row_floats);
@@ -83,8 +84,47 @@ Patch Pool::input_under(int64_t first_row, int64_t end_row) const {
   return Patch::flat(begin * row_floats, std::max<int64_t>(end - begin, 0) * row_floats);
 }
 
+// For one output row. The taps are taken backwards, so that the first one wins without a branch.
+void Pool::find_indices(const float* x, int64_t x_origin, int64_t row, const float* maxima,
+                        int64_t* indices) const {
+  const auto& [depth, height, width] = shape_.axes;
+  const int64_t channels = shape_.channels;
+  const int64_t pixels = depth.input * height.input * width.input;
+  const std::array<int64_t, 3> steps =
+      shape_.indices == PoolIndices::row_major
+          ? std::array<int64_t, 3>{height.input * width.input, width.input, 1}
+          : std::array<int64_t, 3>{1, depth.input, depth.input * height.input};
+  const int64_t plane = row / height.output / depth.output;
+  const PoolWindow deep = windows_[0][row / height.output % depth.output];
+  const PoolWindow down = windows_[1][row % height.output];
+  std::fill_n(indices, width.output * channels, -1);
+  for (int64_t tap = deep.taps * down.taps; tap-- > 0;) {
+    const auto [layer_tap, row_tap] = divide(tap, down.taps);
+    const int64_t z = deep.first + layer_tap * depth.dilation;
+    const int64_t y = down.first + row_tap * height.dilation;
+    const float* const from =
+        x + (((plane * depth.input + z) * height.input + y) * width.input * channels - x_origin);
+    const int64_t row_index = plane * channels * pixels + z * steps[0] + y * steps[1];
+    const int64_t dilation = width.dilation;
+    for (int64_t at = 0; const PoolWindow across : windows_[2]) {
+      for (int64_t channel = 0; channel < channels; ++channel, ++at) {
+        const float maximum = maxima[at];
+        int64_t found = indices[at];
+        for (int64_t i = across.taps; i-- > 0;) {
+          const int64_t column = across.first + i * dilation;
+          const float value = from[column * channels + channel];
+          const bool holds_it = std::isnan(maximum) ? std::isnan(value) : value == maximum;
+          const int64_t mask = -static_cast<int64_t>(holds_it);
+          found = (found & ~mask) | ((row_index + channel * pixels + column * steps[2]) & mask);
+        }
+        indices[at] = found;
+      }
+    }
+  }
+}
+
 void Pool::operator()(const Tensors& tensors) const {
-  const bool is_staged = !before_.is_plain() || !after_.is_plain();
+  const bool is_staged = works_in_blocks();
   parallel_for(knobs_.sharing, ceil_div(output_rows(), block_rows_), [&](Range blocks) {
     const int64_t step = is_staged ? 1 : blocks.end - blocks.begin;
     for (int64_t block = blocks.begin; block < blocks.end; block += step) {
@@ -105,7 +145,8 @@ void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, 
   const Patch input = before_.is_plain() ? Patch{} : input_under(first_row, end_row);
   const Patch output = Patch::flat(first_row * row_floats, (end_row - first_row) * row_floats);
   float* const y = after_.place(tensors.y, output, staged_y_.in(tensors, slot)).data;
-  microkernel({.x = before_.read(tensors.inputs, input, staged_x_.in(tensors, slot)).data,
+  const float* const x = before_.read(tensors.inputs, input, staged_x_.in(tensors, slot)).data;
+  microkernel({.x = x,
                .x_origin = input.at,
                .y = y,
                .first_row = first_row,
@@ -123,6 +164,10 @@ void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, 
                .rows = knobs_.rows,
                .unroll = knobs_.unroll,
                .prefetch = knobs_.prefetch});
+  for (int64_t row = first_row; shape_.indices != PoolIndices::none && row < end_row; ++row) {
+    find_indices(x, input.at, row, y + (row - first_row) * row_floats,
+                 static_cast<int64_t*>(tensors.further_outputs[0]) + row * row_floats);
+  }
   after_.write(tensors.inputs, y, output, tensors.y);
 }
 

@@ -1,5 +1,6 @@
 // Max and average pooling in one to three dimensions. Every window is clipped to the input when the kernel is
-// made, so the microkernels never test a bound.
+// made, so the microkernels never test a bound. Where indices are wanted, each block of maxima is then looked
+// for in its windows, which are still in cache.
 #pragma once
 
 #include "kernels/cpu/pool/microkernels.h"
@@ -25,6 +26,11 @@ class Pool {
 
  private:
   int64_t output_rows() const { return shape_.planes * shape_.axes[0].output * shape_.axes[1].output; }
+  bool works_in_blocks() const {
+    return !before_.is_plain() || !after_.is_plain() || shape_.indices != PoolIndices::none;
+  }
+  void find_indices(const float* x, int64_t x_origin, int64_t row, const float* maxima,
+                    int64_t* indices) const;
   Patch input_under(int64_t first_row, int64_t end_row) const;
   void run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const;
 

@@ -94,6 +94,11 @@ void Lines::run_block(const Tensors& tensors, int64_t length, int64_t outer, int
   };
   const Rows<const float> x = before_.read(tensors.inputs, patch(length), staged_x_.in(tensors, slot));
   const Patch output = patch(integer_bytes_ == 0 ? length : output_length_);
+  const auto statistics = [&](size_t number) {
+    return number < tensors.further_outputs.size()
+               ? static_cast<float*>(tensors.further_outputs[number]) + outer
+               : nullptr;
+  };
   LineBlock block{.x = x.data,
                   .lines = lines,
                   .length = length,
@@ -108,7 +113,9 @@ void Lines::run_block(const Tensors& tensors, int64_t length, int64_t outer, int
                   .last_of_equals = shape_.last_of_equals,
                   .scale = scale_ ? static_cast<const float*>(tensors.inputs[*scale_]) : nullptr,
                   .shift = shift_ ? static_cast<const float*>(tensors.inputs[*shift_]) : nullptr,
-                  .prefetch = knobs_.prefetch};
+                  .prefetch = knobs_.prefetch,
+                  .means = statistics(0),
+                  .inverse_deviations = statistics(1)};
   if (integer_bytes_ != 0) {
     block.integers = static_cast<std::byte*>(tensors.y) + output.at * integer_bytes_;
     microkernel_(block);

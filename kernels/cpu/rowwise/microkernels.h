@@ -27,6 +27,8 @@ struct LineBlock {
                        // shift needs a scale.
   const float* shift;
   int64_t prefetch;  // Knob: how many elements ahead, at least; 0 for none.
+  float* means;      // A normalisation writes these for each line, unless they are null.
+  float* inverse_deviations;
 };
 
 using LineMicrokernel = void (*)(const LineBlock&);

@@ -17,7 +17,10 @@ int64_t pool_reach(const PoolShape& shape) {
   return reach;
 }
 
-std::string pool_reducer(const PoolShape& shape) { return shape.average ? "Mean" : "Maximum"; }
+std::string pool_reducer(const PoolShape& shape) {
+  if (shape.indices != PoolIndices::none) return "MaximumAndIndex";
+  return shape.average ? "Mean" : "Maximum";
+}
 
 void write_window(SourceWriter& writer, const PoolShape& shape) {
   const std::array names{"Depth", "Height", "Width"};
@@ -31,6 +34,7 @@ void write_window(SourceWriter& writer, const PoolShape& shape) {
   }
   writer.index("channels", shape.channels);
   writer.flag("counts_padding", shape.count_padding);
+  writer.flag("counts_by_columns", shape.indices == PoolIndices::column_major);
   writer.include("pool/window");
 }
 
@@ -48,6 +52,7 @@ Lines lines_of(const PoolShape& shape, DType dtype) {
               .width = width_dividing(shape.channels, widest(dtype)),
               .reducer = pool_reducer(shape),
               .write_geometry = [shape](SourceWriter& writer) { write_window(writer, shape); }};
+  if (shape.indices != PoolIndices::none) lines.state_bytes = 16;
   lines.reach = std::max(lines.length, pool_reach(shape));
   return lines;
 }

@@ -67,6 +67,15 @@ struct Geometry {
     return input_at(w.plane, t.z, t.y, t.x, w.channel);
   }
 
+  // As MaxPool's Indices has it.
+  static DEVICE long long index(Index line, Index position) {
+    const Window w = window(line);
+    const Tap t = tap(w, position);
+    const long long image = w.plane * channels + w.channel;
+    return counts_by_columns ? ((image * Width::input + t.x) * Height::input + t.y) * Depth::input + t.z
+                             : ((image * Depth::input + t.z) * Height::input + t.y) * Width::input + t.x;
+  }
+
   static DEVICE float count(Index line) {
     const Window w = window(line);
     return taps_counted<Width>(w.x) * taps_counted<Height>(w.y) * taps_counted<Depth>(w.z);

@@ -118,6 +118,12 @@ DEVICE void map_chunk(const Arguments& arguments, const Chunk& chunk, const Stat
 
 template <class R>
 DEVICE void conclude(const Arguments& arguments, const Chunk& held, Index part, const State (&states)[side]) {
+  if constexpr (outputs > 1 && !leaves_states) {
+    UNROLL for (int i = 0; i < side; ++i) {
+      if (member() == 0 && part == 0)
+        R::template put_others<Geometry>(arguments, held.line + i, states[i], epsilon());
+    }
+  }
   if constexpr (leaves_states) {
     if (member() == 0)
       store(kept_state(arguments, held.line, part), reinterpreted<Pack<State, side>>(states));

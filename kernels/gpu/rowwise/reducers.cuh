@@ -2,7 +2,8 @@
 // `of` those that a thread holds, and a way to `join` two states. `each(visit)` calls visit(term, exists,
 // position) in order of position.
 //
-// One that `maps` then turns every term into an output with `Map(state)`. The others give one `result`.
+// One that `maps` then turns every term into an output with `Map(state)`. The others give one `result`. That
+// of an op with further outputs writes a line's element of each in `put_others`.
 namespace temper {
 
 // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): no reducer is ever made.
@@ -189,6 +190,13 @@ struct LayerNorm {
         : mean(state.mean), scaled(state.squares, count, epsilon) {}
     DEVICE float operator()(float x) const { return scaled(x - mean); }
   };
+
+  template <class Where>
+  static DEVICE void put_others(const Arguments& arguments, Index line, State state, float epsilon) {
+    const Map map(state, Where::count(line), epsilon);
+    put_further<float>(arguments, 1, line, Pack<float, 1>{{map.mean}});
+    if constexpr (outputs > 2) put_further<float>(arguments, 2, line, Pack<float, 1>{{map.scaled.scale}});
+  }
 };
 
 template <bool Least, bool LastOfEquals>
@@ -217,6 +225,20 @@ struct Arg {
   }
 
   static DEVICE long long result(State best, float /*count*/) { return best.position; }
+};
+
+struct MaximumAndIndex : Arg<false, false> {
+  // The rank of a NaN comes back as a NaN.
+  static DEVICE float result(State best, float /*count*/) {
+    const auto rank = static_cast<unsigned>(best.rank);
+    return rank == 0 ? -infinity() : from_bits(rank >> 31 != 0 ? rank & 0x7fffffffU : ~rank);
+  }
+
+  template <class Where>
+  static DEVICE void put_others(const Arguments& arguments, Index line, State best, float /*epsilon*/) {
+    put_further<long long>(arguments, 1, line,
+                           Pack<long long, 1>{{best.rank == 0 ? -1 : Where::index(line, best.position)}});
+  }
 };
 
 }  // namespace temper

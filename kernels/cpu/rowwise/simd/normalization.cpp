@@ -58,6 +58,10 @@ void normalize_rows(const LineBlock& given) {
         });
     float factors[lanes];
     store(factors, 1 / square_root(variances + block.epsilon));
+    for (int64_t r = 0; block.means != nullptr && r < count; ++r) {
+      block.means[first + r] = means[r];
+      if (block.inverse_deviations != nullptr) block.inverse_deviations[first + r] = factors[r];
+    }
     with_constant<0, 1, 2>(terms, [&]<int Terms>(Constant<Terms>) TEMPER_INLINE {
       for (int64_t r = 0; r < count; ++r) write_row<Terms>(block, first + r, means[r], factors[r]);
     });
