@@ -86,7 +86,7 @@ RunResult run_workload(const Scope& given_scope, const RunRequest& request, cons
     reject("{} takes {} ({}), but --input names {}", workload.text(), counted(std::ssize(shapes), "input"),
            join(shapes), counted(std::ssize(request.inputs), "file"));
   }
-  RunFiles files = files_of(input_names(workload), {"y"}, request);
+  RunFiles files = files_of(input_names(workload), output_names(workload), request);
   const std::unique_ptr<Device> device = open_device(scope.target);
   Selector selector(scope.registry, request.selector, progress);
   const Selection selection = selector.select(scope, item);

@@ -39,7 +39,9 @@ void print_explanation(const Workload& workload, const bench::Explanation& found
                        bool has_fixed_knobs) {
   const Selection& selection = found.selection;
   Columns facts("ll");
-  facts.add({"workload", workload.text() + " -> " + workload.output().text()});
+  Names outputs;
+  for (const TensorType& type : workload.outputs()) outputs.push_back(type.text());
+  facts.add({"workload", workload.text() + " -> " + join(outputs)});
   facts.add({"target", fmt::format("{}, {}", found.target.text(), counted(found.target.threads, "thread"))});
   facts.add({"chosen", selection.chosen.text()});
   if (selection.entry != nullptr) {

@@ -38,7 +38,8 @@ int run_run(bench::RunRequest& request, bool json) {
                 {"source", result.source},
                 {"chosen", result.chosen},
                 {"output", outputs[0]["output"]},
-                {"shape", outputs[0]["shape"]}});
+                {"shape", outputs[0]["shape"]},
+                {"outputs", outputs}});
   }
   return exit_fine;
 }

@@ -13,7 +13,7 @@ namespace temper::testing {
 
 using Numbers = std::vector<double>;
 
-// From the inputs' elements to the output's, which are then rounded to its dtype.
+// From the inputs' elements to those of each output in turn, which are then rounded to its dtype.
 using PlainKernel = std::function<Numbers(const std::vector<Numbers>& inputs)>;
 
 struct Mutant {
@@ -31,6 +31,7 @@ std::vector<Mutated> elementwise_mutants();
 std::vector<Mutated> joining_mutants();
 std::vector<Mutated> moving_mutants();
 std::vector<Mutated> product_mutants();
+std::vector<Mutated> several_output_mutants();
 
 inline float half(float x) { return static_cast<float>(round_to(DType::f16, x)); }
 

@@ -135,6 +135,31 @@ TEST_P(Kernels, PoolWithSmallWindows) {
   }
 }
 
+TEST_P(Kernels, SeveralOutputs) {
+  check(R"(split {0,5}x12x{1,8} axis=1 split=0,3,7,0,2
+           split 3x{7,40000}:f16 axis=1 num_outputs=3
+           split 7x2:i64 num_outputs={1,7}
+           top_k {0,3}x{5,33,700} k={0,1,5} largest={0,1}
+           top_k 2x40x3:bf16 k=40 axis=1
+           top_k 3x90:i8 k=7 largest=0
+           top_k 3x90:i64 k=7
+           max_pool 2x3x7x{5,33} kernel_shape=3,2 strides=2,1 pads=1,0,1,1 storage_order={0,1} outputs=2
+           max_pool 2x4x5x6x3:u8 kernel_shape=2,3,2 dilations=2,1,2 layout=NHWC storage_order={0,1} outputs=2
+           max_pool 1x2x3 kernel_shape=2 dilations=4 pads=4,4 outputs=2
+           layer_normalization {1,35}x{c=1,96,17000} {c} outputs={2,3}
+           layer_normalization 4x3x20:f16 axis=1 outputs=3)");
+}
+
+// A chain continues from the first output, and the others keep their own dtypes.
+TEST_P(Kernels, ChainsWithSeveralOutputs) {
+  check(R"(split 6x24:f16 axis=1 split=8,16 then add 8:f16 then softmax
+           softmax 5x60:f16 then top_k k=4 then mul 4:f16 then split num_outputs=2
+           top_k 2x30x3 k=4 axis=1 then tanh
+           abs 1x3x40x130 then max_pool kernel_shape=3,3 strides=2,2 outputs=2 then neg
+           add 9x40 40 then layer_normalization 40 outputs=3 then relu then top_k k=2)",
+        1);
+}
+
 TEST_P(Kernels, LightSteps) {
   check(R"(mul {r=1,2,7}x{c=5,48,197,1024} {c} then add {r}x1 then relu
            add 9x640 9x640 then sub 640 _ then mul scalar then max 9x640 then clip min=-1 max=2 then add 640 then relu

@@ -15,15 +15,19 @@ namespace {
 using KernelCall = std::function<void(const Call&)>;
 
 KernelCall running(const Workload& work, const PlainKernel& kernel) {
-  return [types = work.inputs(), dtype = work.output().dtype, kernel](const Call& call) {
+  return [types = work.inputs(), outputs = work.outputs(), kernel](const Call& call) {
     std::vector<Numbers> inputs;
     for (const TensorType& type : types) {
       const void* const data = call.inputs[inputs.size()];
       Numbers& input = inputs.emplace_back(type.elements());
       for (int64_t i = 0; i < std::ssize(input); ++i) input[i] = read_element(data, type.dtype, i);
     }
-    const Numbers output = kernel(inputs);
-    for (int64_t i = 0; i < std::ssize(output); ++i) write_element(call.outputs[0], dtype, i, output[i]);
+    const Numbers results = kernel(inputs);
+    auto next = results.begin();
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      for (int64_t i = 0; i < outputs[output].elements() && next != results.end(); ++i)
+        write_element(call.outputs[output], outputs[output].dtype, i, *next++);
+    }
   };
 }
 
@@ -39,7 +43,8 @@ class UsersKernels {
         .default_knobs = [](const Workload&, const Target&) { return Knobs(); },
         .prepare = [this](const Workload&, const Target&, const Knobs&,
                           Constants&) { return Plan{.call = run_}; },
-        .only_op = work.anchor().op->name};
+        .only_op = work.anchor().op->name,
+        .writes_further_outputs = true};
     registry_.add_plugin(
         {"mine", "1"},
         {{implementation, {}, [](const Workload&, const Target&) { return std::optional<std::string>(); }}});
@@ -64,7 +69,8 @@ class UsersKernels {
 
 std::vector<Mutated> all_mutants() {
   std::vector<Mutated> all;
-  for (const auto group : {elementwise_mutants, joining_mutants, moving_mutants, product_mutants})
+  for (const auto group :
+       {elementwise_mutants, joining_mutants, moving_mutants, product_mutants, several_output_mutants})
     std::ranges::move(group(), std::back_inserter(all));
   return all;
 }
@@ -99,8 +105,30 @@ TEST(Mutation, EveryMutantIsRejectedAndNoRightKernelIs) {
       ++mutants;
     }
   }
-  fmt::print("{} mutants, {} of them rejected without the battery, and {} right kernels\n", mutants,
+  fmt::print("{} mutants, {} of them rejected without the hard inputs, and {} right kernels\n", mutants,
              rejected_by_a_trial, right);
+}
+
+TEST(Mutation, AFurtherOutputIsNamedGuardedAndAudited) {
+  UsersKernels mine("split 2x100 num_outputs=2", chosen_seed());
+  // `second` is given the input's second half.
+  const auto verdict = [&](const std::function<void(const float*, float*)>& second,
+                           const MeasureOptions& options) {
+    const KernelCall run = [&](const Call& call) {
+      const auto* const x = static_cast<const float*>(call.inputs[0]);
+      std::copy_n(x, 100, static_cast<float*>(call.outputs[0]));
+      second(x + 100, static_cast<float*>(call.outputs[1]));
+    };
+    return mine.measure(run, options).text();
+  };
+  EXPECT_THAT(verdict([](const float* x, float* y) { std::copy_n(x, 99, y); }, check_only),
+              HasSubstr("output y_2[0,99] was never written"));
+  const auto only_over_poison = [](const float* x, float* y) {
+    if (std::isnan(y[0])) std::copy_n(x, 100, y);
+  };
+  EXPECT_THAT(verdict(only_over_poison, {}), HasSubstr("after its inputs had changed, output y_2"));
+  EXPECT_THAT(verdict([](const float* x, float* y) { std::copy_n(x - 1, 101, y - 1); }, check_only),
+              HasSubstr("it wrote before the start of the output y_2"));
 }
 
 class Cheats : public ::testing::Test {

@@ -130,10 +130,16 @@ class Plan(Prepared):
         stream: int | None = None,
         **named: Tensor,
     ) -> Tensor:
-        """Gives `out`, or else a new tensor of the first input's library."""
-        return self._call(
-            in_order(self.inputs, inputs, named), None if out is None else [out], workspace, stream
-        )[0]
+        """Gives `out`, or else a new tensor of the first input's library.
+
+        For a workload with several outputs, both are tuples in the order of `outputs`.
+        """
+        has_one = len(self.outputs) == 1
+        if out is not None and not has_one and not isinstance(out, tuple | list):
+            raise BadInputError(f"out must be a tuple with a tensor for each of {', '.join(self.outputs)}")
+        given = None if out is None else [out] if has_one else list(out)
+        results = self._call(in_order(self.inputs, inputs, named), given, workspace, stream)
+        return results[0] if has_one else tuple(results)
 
 
 class Model(Prepared):
