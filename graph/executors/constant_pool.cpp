@@ -12,8 +12,8 @@ std::string key_of(const StoredTensor* stored) {
   return fmt::format("{}{}", stored_prefix, static_cast<const void*>(stored));
 }
 
-std::string key_of(const NetworkNode& recipe) {
-  std::string key = recipe.pass->text();
+std::string key_of(const NetworkNode& recipe, size_t output) {
+  std::string key = fmt::format("output {} of {}", output, recipe.pass->text());
   for (const Slot& input : recipe.inputs) key += fmt::format(" #{}", input.index);
   return key;
 }
@@ -51,12 +51,13 @@ Slot ConstantPool::literal(const TensorType& type, Bytes bytes) {
   });
 }
 
-Slot ConstantPool::worked_out(NetworkNode recipe) {
-  return intern(key_of(recipe),
-                [&] { return NetworkConstant{.type = recipe.pass->output(), .recipe = recipe}; });
+Slot ConstantPool::worked_out(const NetworkNode& recipe, size_t output) {
+  return intern(key_of(recipe, output), [&] {
+    return NetworkConstant{.type = recipe.pass->outputs()[output], .recipe = recipe, .recipe_output = output};
+  });
 }
 
-bool ConstantPool::has(const NetworkNode& recipe) const { return places_.contains(key_of(recipe)); }
+bool ConstantPool::has(const NetworkNode& recipe) const { return places_.contains(key_of(recipe, 0)); }
 
 // One that no node reads is there with no data, so that replacing it gets the right error.
 std::vector<NetworkConstant> ConstantPool::take() && {

@@ -17,7 +17,7 @@ class ConstantPool {
   // One that the file holds. It is read only as the network is loaded.
   Slot stored(const TensorInfo& tensor);
   Slot literal(const TensorType& type, Bytes bytes);
-  Slot worked_out(NetworkNode recipe);
+  Slot worked_out(const NetworkNode& recipe, size_t output);
   bool has(const NetworkNode& recipe) const;
 
   // Of the constants so far that the file holds, and of the others.

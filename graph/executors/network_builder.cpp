@@ -77,20 +77,26 @@ class NetworkBuilder {
         if (i >= operation.calls.size() || output->type->elements() == 0) continue;
         const OpCall& call = operation.calls[i];
         if (follows_sizes && is_easy(output) && std::ranges::all_of(call.inputs, is_easy)) continue;
-        by_kernels.insert(output);
-        groups.push_back({{{call.stage}}, call.inputs, output, &operation});
+        const auto outputs = operation.outputs_of(i);
+        by_kernels.insert(outputs.begin(), outputs.end());
+        groups.push_back({{{call.stage}}, call.inputs, {outputs.begin(), outputs.end()}, &operation});
       }
     }
     return groups;
   }
 
+  static bool gives_any(const FusionGroup& group, const std::set<const TensorInfo*>& tensors) {
+    return std::ranges::any_of(group.outputs,
+                               [&](const TensorInfo* output) { return tensors.contains(output); });
+  }
+
   void find_needs(std::span<const FusionGroup> groups) {
     for (const TensorInfo* output : lowered_.outputs) needed_.insert(output->storage());
     for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
-      if (!needed_.contains(group->output)) continue;
+      if (!gives_any(*group, needed_)) continue;
       for (const TensorInfo* input : group->inputs) {
         needed_.insert(input->storage());
-        if (needed_at_load_.contains(group->output)) needed_at_load_.insert(input->storage());
+        if (gives_any(*group, needed_at_load_)) needed_at_load_.insert(input->storage());
       }
       for (const size_t input : constant_inputs(group->workload))
         needed_at_load_.insert(group->inputs[input]->storage());
@@ -101,8 +107,8 @@ class NetworkBuilder {
   void add_needed(std::span<const FusionGroup> groups) {
     std::unordered_map<const TensorInfo*, const FusionGroup*> by_output;
     for (const FusionGroup& group : groups) {
-      if (!needed_.contains(group.output)) continue;
-      by_output[group.output] = &group;
+      if (!gives_any(group, needed_)) continue;
+      by_output[group.outputs[0]] = &group;
       for (const TensorInfo* input : group.inputs) ++readers_left_[input->storage()];
     }
     // The weights come first, since they set the budgets.
@@ -122,21 +128,21 @@ class NetworkBuilder {
   }
 
   bool is_kept(const FusionGroup& group, const NetworkNode& node) const {
-    if (!group.output->is_constant) return false;
-    if (needed_at_load_.contains(group.output)) return true;
-    if (shared_.has_several_variants && following_sizes_.contains(group.output)) return false;
+    if (!group.outputs[0]->is_constant) return false;
+    if (gives_any(group, needed_at_load_)) return true;
+    if (shared_.has_several_variants && following_sizes_.contains(group.outputs[0])) return false;
     const auto is_constant = [](Slot slot) { return slot.kind == Slot::Kind::constant; };
     return std::ranges::all_of(node.inputs, is_constant) &&
            (shared_.pool.has(node) ||
-            shared_.pool.derived_bytes() + bytes_of(*group.output) <= kept_budget.bytes(shared_.pool));
+            shared_.pool.derived_bytes() + group.workload.output_bytes() <= kept_budget.bytes(shared_.pool));
   }
 
   static double bytes_of(const TensorInfo& tensor) { return static_cast<double>(tensor.type->bytes()); }
 
   // Counts the constants that a call holds once this chain has run.
   void count_held(const FusionGroup& group, bool is_held) {
-    if (is_held) held_bytes_ += bytes_of(*group.output);
-    if (group.output->is_constant) check_budget(*group.output, 0);
+    if (is_held) held_bytes_ += group.workload.output_bytes();
+    if (group.outputs[0]->is_constant) check_budget(*group.outputs[0], 0);
     for (const TensorInfo* view : group.inputs) {
       const TensorInfo* input = view->storage();
       if (--readers_left_[input] == 0 && input->is_constant && slots_.at(input).kind == Slot::Kind::result)
@@ -155,18 +161,21 @@ class NetworkBuilder {
 
   void add(const FusionGroup& group) {
     const std::string& name = group.first->node.name;
-    NetworkNode node = node_of(name.empty() ? group.output->name : name, group.workload, group.inputs);
+    NetworkNode node = node_of(name.empty() ? group.outputs[0]->name : name, group.workload, group.inputs);
     if (is_kept(group, node)) {
-      slots_[group.output] = shared_.pool.worked_out(std::move(node));
+      for (size_t i = 0; i < group.outputs.size(); ++i) {
+        if (needed_.contains(group.outputs[i])) slots_[group.outputs[i]] = shared_.pool.worked_out(node, i);
+      }
       return count_held(group, false);
     }
-    count_held(group, group.output->is_constant);
-    const auto output = std::ranges::find(lowered_.outputs, group.output, &TensorInfo::storage);
-    slots_[group.output] =
-        output == lowered_.outputs.end()
-            ? Slot{Slot::Kind::result, variant_.nodes.size()}
-            : Slot{Slot::Kind::output, static_cast<size_t>(output - lowered_.outputs.begin())};
-    node.outputs = {slots_[group.output]};
+    count_held(group, group.outputs[0]->is_constant);
+    for (const TensorInfo* tensor : group.outputs) {
+      const auto output = std::ranges::find(lowered_.outputs, tensor, &TensorInfo::storage);
+      slots_[tensor] = output == lowered_.outputs.end()
+                           ? Slot{Slot::Kind::result, results_++}
+                           : Slot{Slot::Kind::output, static_cast<size_t>(output - lowered_.outputs.begin())};
+      node.outputs.push_back(slots_[tensor]);
+    }
     variant_.nodes.push_back(std::move(node));
   }
 
@@ -204,6 +213,7 @@ class NetworkBuilder {
   std::unordered_map<const TensorInfo*, int64_t>
       readers_left_;  // Among the chains that are still to be added.
   double held_bytes_ = 0;
+  size_t results_ = 0;
 };
 
 }  // namespace

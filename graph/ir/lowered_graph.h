@@ -24,10 +24,17 @@ struct Operation {
   std::vector<const TensorInfo*> inputs;  // Null where the node has none.
   std::vector<const TensorInfo*> outputs;
   NodeStatus status = NodeStatus::unsupported;
-  std::string reason;          // Why it is left out.
-  std::vector<OpCall> calls;   // For each of the first few outputs. A folded node may have them too.
-  bool is_in_pattern = false;  // It is replaced, unless something outside the pattern reads it.
-  bool is_counted = true;      // False for the constants and views that a decomposition adds.
+  std::string reason;         // Why it is left out.
+  std::vector<OpCall> calls;  // They give the first few outputs, in turn. A folded node may have them too.
+  std::optional<OpCall> unsplit;  // See rewrite/split_slices.h.
+  bool is_in_pattern = false;     // It is replaced, unless something outside the pattern reads it.
+  bool is_counted = true;         // False for the constants and views that a decomposition adds.
+
+  // There is either one call, or each has one output.
+  std::span<const TensorInfo* const> outputs_of(size_t call) const {
+    return std::span(outputs).subspan(call, calls[call].stage.outputs.size());
+  }
+  size_t computed_outputs() const { return calls.size() == 1 ? calls[0].stage.outputs.size() : calls.size(); }
 };
 
 // Its parts point at each other and into the model, so it stays where it was made.

@@ -60,7 +60,8 @@ struct OpCall {
 struct LoweredNode {
   std::vector<TensorType> outputs;       // The first few.
   std::vector<Evaluator> evaluators;     // For the first few of those, should the inputs be constants.
-  std::vector<OpCall> calls;             // One for each output, if temper runs the node.
+  std::vector<OpCall> calls;             // If temper runs the node: one, or one for each output.
+  std::optional<OpCall> unsplit;         // The one call that would do what those for each output do.
   std::string reason;                    // Why it doesn't, if it has the op.
   bool is_view = false;                  // The first output is the first input's memory.
   const StoredTensor* stored = nullptr;  // The output, if the file holds it.

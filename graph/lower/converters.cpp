@@ -19,7 +19,6 @@ std::string temper_name(const std::string& op) {
       {"MatMul", "batch_matmul"},
       {"MatMulInteger", "batch_matmul"},
       {"SimplifiedLayerNormalization", "rms_normalization"},
-      {"Split", "slice"},
       {"Tile", "expand"},
       {"Upsample", "resize"},
       {"com.microsoft.Gelu", "gelu"}};
@@ -29,9 +28,10 @@ std::string temper_name(const std::string& op) {
 // The inputs after the first, if they are attributes to temper. One with no name is not needed.
 Names attribute_inputs(const NodeContext& node, const std::string& op) {
   if (op == "clip") return {"min", "max"};
-  if (op == "cast" || node.onnx->op == "Split" || node.onnx->op == "Tile") return {""};
+  if (op == "cast" || op == "split" || node.onnx->op == "Tile") return {""};
   if (op == "expand") return {"shape"};
   if (op == "cum_sum") return {"axis"};
+  if (op == "top_k") return {"k"};
   if (op == "slice") return {"starts", "ends", "axes", "steps"};
   if (op == "resize") return node.opset < 11 ? Names{"scales"} : Names{"", "scales", "sizes"};
   return op.starts_with("reduce_") ? Names{"axes"} : Names{};
@@ -237,28 +237,28 @@ void adapt_resize(ConvertedOp& converted, const NodeContext& node) {
     converted.attributes["nearest_mode"] = std::ranges::min(amounts) < 1 ? "ceil_if_shrinking" : "floor";
 }
 
-std::vector<ConvertedOp> slices_of_split(const ConvertedOp& whole, const NodeContext& node) {
-  const int64_t axis = node.axis(0);
-  const int64_t size = node.shape(0)[axis];
+// Before opset 18, only the count of its outputs says how many equal parts there are.
+void adapt_split(ConvertedOp& converted, const NodeContext& node) {
+  const Integers lengths = node.list("split", 1);
   const int64_t parts = std::ssize(node.onnx->outputs);
-  Integers lengths = node.list("split", 1);
-  if (lengths.empty()) {
-    for (int64_t rest = size; std::ssize(lengths) < parts; rest -= lengths.back())
-      lengths.push_back(std::min(rest, ceil_div(size, parts)));
-  }
-  std::vector<ConvertedOp> slices;
-  int64_t start = 0;
-  for (const int64_t length : lengths) {
-    const int64_t end = size_sum(start, length);
-    slices.push_back(whole);
-    slices.back().attributes = {
-        {"starts", value_text(start)}, {"ends", value_text(end)}, {"axes", value_text(axis)}};
-    start = end;
-  }
-  if (start != size || std::ssize(lengths) != parts || parts == 0 || std::ranges::min(lengths) < 0)
-    reject("axis {} of {} can't be split into {} parts of {}", axis, node.type(0).text(), parts,
-           value_text(lengths));
-  return slices;
+  if (!lengths.empty() && std::ssize(lengths) != parts)
+    reject("split is {}, but it has {}", value_text(lengths), counted(parts, "output"));
+  converted.attributes = {{"axis", value_text(node.axis(0))}};
+  converted.attributes[lengths.empty() ? "num_outputs" : "split"] =
+      lengths.empty() ? value_text(parts) : value_text(lengths);
+}
+
+// Up to the last that the node names. Those that nothing reads are dropped once that is known.
+void ask_for_outputs(ConvertedOp& converted, const NodeContext& node) {
+  const Names& names = node.onnx->outputs;
+  size_t count = std::min(names.size(), converted.op->outputs.size());
+  while (count > 1 && names[count - 1].empty()) --count;
+  // The statistics are f32, and those of no elements are not defined.
+  if (node.onnx->op == "LayerNormalization" &&
+      (node.get<int64_t>("stash_type", 1) != 1 ||
+       product(std::span(node.shape(0)).subspan(node.axis(-1))) == 0))
+    count = 1;
+  converted.attributes["outputs"] = std::to_string(std::max<size_t>(count, 1));
 }
 
 }  // namespace
@@ -268,7 +268,7 @@ bool has_schema(const Names& known, const std::string& op) {
   return std::ranges::any_of(known, [&](const std::string& ours) { return same_name(ours, name); });
 }
 
-std::vector<ConvertedOp> convert_node(const OpTable& ops, const NodeContext& node) {
+ConvertedOp convert_node(const OpTable& ops, const NodeContext& node) {
   const std::string& op = node.onnx->op;
   const std::string name = temper_name(op);
   ConvertedOp converted = convert_plainly(ops.find(name), node);
@@ -286,8 +286,9 @@ std::vector<ConvertedOp> convert_node(const OpTable& ops, const NodeContext& nod
     adapt_old_broadcast(converted, node);
   if (converted.op->name == "cast") adapt_cast(converted, node);
   if (converted.op->name == "resize") adapt_resize(converted, node);
-  if (op == "Split") return slices_of_split(converted, node);
-  return {converted};
+  if (op == "Split") adapt_split(converted, node);
+  if (converted.op->outputs.back().arity == Arity::optional) ask_for_outputs(converted, node);
+  return converted;
 }
 
 }  // namespace temper::graph

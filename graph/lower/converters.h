@@ -22,8 +22,8 @@ struct ConvertedOp {
 // `known` is `ops.names()`, which is too slow to ask for at every node.
 bool has_schema(const Names& known, const std::string& op);
 
-// For a node that has a schema: an op for each output that temper computes. Throws CannotInfer if a shape
+// For a node that has a schema. Throws CannotInfer if a shape
 // depends on values that are not known.
-std::vector<ConvertedOp> convert_node(const OpTable& ops, const NodeContext& node);
+ConvertedOp convert_node(const OpTable& ops, const NodeContext& node);
 
 }  // namespace temper::graph

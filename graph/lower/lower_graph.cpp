@@ -239,8 +239,12 @@ class GraphLowering {
     operation.status = status_of(result, operation.inputs);
     operation.reason = result.reason;
     operation.calls = std::move(result.calls);
+    operation.unsplit = std::move(result.unsplit);
     if (operation.node.outputs.empty()) reject("it has no output");
-    for (const std::string& name : operation.node.outputs) {
+    // A call writes all its outputs, even those that the node leaves unnamed.
+    Names names = operation.node.outputs;
+    names.resize(std::max(names.size(), operation.computed_outputs()));
+    for (const std::string& name : names) {
       const size_t i = operation.outputs.size();
       std::optional<TensorType> type;
       if (i < result.outputs.size()) {
@@ -278,7 +282,12 @@ void count_reads(LoweredGraph& lowered) {
     if (operation->status == NodeStatus::folded) continue;
     if (operation->is_in_pattern && !lowered.reads.contains(operation->outputs[0]))
       operation->status = NodeStatus::replaced;
-    for (size_t i = std::max<size_t>(operation->calls.size(), 1); i < operation->outputs.size(); ++i) {
+    if (operation->calls.size() == 1) {
+      size_t wanted = operation->computed_outputs();
+      while (wanted > 1 && !lowered.reads.contains(operation->outputs[wanted - 1])) --wanted;
+      drop_optional_outputs(operation->calls[0].stage, wanted);
+    }
+    for (size_t i = std::max<size_t>(operation->computed_outputs(), 1); i < operation->outputs.size(); ++i) {
       if (operation->status == NodeStatus::unsupported || !lowered.reads.contains(operation->outputs[i]))
         continue;
       operation->status = NodeStatus::unsupported;

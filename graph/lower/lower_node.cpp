@@ -7,6 +7,7 @@
 #include "core/function_ref.h"
 #include "graph/lower/converters.h"
 #include "graph/rewrite/constant_folding.h"
+#include "graph/rewrite/split_slices.h"
 #include "graph/shapes/shape_functions.h"
 
 namespace temper::graph {
@@ -23,8 +24,7 @@ bool is_harmless(const std::string& name, const std::string& value) {
                                               "keep_aspect_ratio_policy=stretch",
                                               "round_mode",
                                               "saturate",
-                                              "stash_type",
-                                              "storage_order"};
+                                              "stash_type"};
   return settings.contains(name) || settings.contains(name + "=" + value);
 }
 
@@ -71,6 +71,7 @@ std::string dtype_problem(const Stage& stage) {
 bool is_copy(const Stage& stage) {
   const TensorType& x = stage.inputs[0];
   if (x.dtype != stage.output().dtype || x.elements() != stage.output().elements()) return false;
+  if (stage.op->name == "split") return stage.outputs.size() == 1;
   if (!stage.op->view)
     return stage.op->name == "identity" || (stage.op->name == "cast" && x.dtype != unsupported_dtype);
   const ViewShape view = stage.op->view(stage, x.element_strides());
@@ -81,30 +82,34 @@ bool is_copy(const Stage& stage) {
   return true;
 }
 
-LoweredNode lower_to_ops(const std::vector<ConvertedOp>& all_converted, const NodeContext& node) {
-  LoweredNode result;
-  for (const ConvertedOp& converted : all_converted) {
-    std::string reason = converted.reason;
-    OpCall call{infer_stage(converted.op, converted.types, settings_of(converted, reason)), converted.inputs};
-    Stage& stage = call.stage;
-    if (converted.output_dtype) stage.output().dtype = *converted.output_dtype;
-    const TensorType output{converted.output.value_or(stage.output().shape), stage.output().dtype};
-    if (stage.output().shape.size() > max_rank) {
-      reason = fmt::format("it needs over {} axes", max_rank);
-    } else {
-      check_size(stage.output());
-      if (all_converted.size() == 1 && is_copy(stage)) return view_as(node, output.shape);
-    }
-    if (converted.inputs.size() >= max_inputs) reason = "it has more inputs than a workload may";
-    const std::string problem =
-        reason.empty() ? rejection_by(*stage.op, [&] { stage.op->check_supported(stage); }) : reason;
-    result.outputs.push_back(output);
-    result.evaluators.push_back(problem.empty() ? evaluator_of(call, *node.folder) : nullptr);
-    for (const std::string& cause : {reason, dtype_problem(stage), problem}) {
-      if (result.reason.empty()) result.reason = cause;
-    }
+LoweredNode lower_to_op(const OpTable& ops, const NodeContext& node) {
+  const ConvertedOp converted = convert_node(ops, node);
+  std::string reason = converted.reason;
+  OpCall call{infer_stage(converted.op, converted.types, settings_of(converted, reason)), converted.inputs};
+  Stage& stage = call.stage;
+  if (converted.output_dtype) stage.output().dtype = *converted.output_dtype;
+  LoweredNode result{.outputs = stage.outputs};
+  result.outputs[0] = {converted.output.value_or(stage.output().shape), stage.output().dtype};
+  if (stage.output().shape.size() > max_rank) {
+    reason = fmt::format("it needs over {} axes", max_rank);
+  } else {
+    check_size(stage.output());
+    if (is_copy(stage)) return view_as(node, result.outputs[0].shape);
+  }
+  if (converted.inputs.size() >= max_inputs) reason = "it has more inputs than a workload may";
+  const std::string problem =
+      reason.empty() ? rejection_by(*stage.op, [&] { stage.op->check_supported(stage); }) : reason;
+  for (const std::string& cause : {reason, dtype_problem(stage), problem}) {
+    if (result.reason.empty()) result.reason = cause;
+  }
+  if (stage.op->name == "split") {
+    result.calls = slices_of(call, ops);
+    if (stage.outputs.size() <= max_outputs) result.unsplit = std::move(call);
+  } else {
     result.calls.push_back(std::move(call));
   }
+  for (const OpCall& each : result.calls)
+    result.evaluators.push_back(problem.empty() ? evaluator_of(each, *node.folder) : nullptr);
   if (node.onnx->op == "CastLike") result.inputs_read = 1;
   if (!result.reason.empty()) result.calls.clear();
   return result;
@@ -119,7 +124,7 @@ bool NodeLowering::knows(const std::string& op) const {
 }
 
 LoweredNode NodeLowering::lower(const NodeContext& node) const {
-  if (has_schema(names_, node.onnx->op)) return lower_to_ops(convert_node(ops_, node), node);
+  if (has_schema(names_, node.onnx->op)) return lower_to_op(ops_, node);
   const ShapeFunction function = find_shape_function(node.onnx->op);
   if (function == nullptr) throw CannotInfer("temper has no such op, and no rule for its shapes");
   LoweredNode result = function(node);

@@ -1,6 +1,7 @@
 #include "graph/rewrite/fusion.h"
 
 #include <algorithm>
+#include <set>
 
 #include "graph/rewrite/transpose_folding.h"
 #include "schedules/ops/fusion.h"
@@ -88,16 +89,17 @@ class Fuser {
     std::vector<Piece> pieces;
     for (const Operation& operation : lowered_.operations) {
       for (size_t i = 0; i < operation.calls.size(); ++i) {
-        Piece piece{operation.calls[i], operation.outputs[i], &operation};
-        transposes_.note(operation.calls[i], piece.output);
+        Piece piece{operation.calls[i], operation.outputs_of(i), &operation};
+        transposes_.note(operation.calls[i], piece.outputs[0]);
         if (operation.status != NodeStatus::run || piece.call.stage.output().elements() == 0) continue;
         transposes_.absorb_into(piece.call);
         pieces.push_back(std::move(piece));
       }
     }
     for (const Piece& piece : pieces) {
-      if (!transposes_.is_absorbed(piece.output)) add(piece);
+      if (!transposes_.is_absorbed(piece.outputs[0])) add(piece);
     }
+    for (const Operation& operation : lowered_.operations) join_slices(operation);
     std::vector<FusionGroup> groups;
     for (std::optional<FusionGroup>& group : groups_) {
       if (group) groups.push_back(std::move(*group));
@@ -108,33 +110,52 @@ class Fuser {
  private:
   struct Piece {
     OpCall call;
-    const TensorInfo* output;
+    std::span<const TensorInfo* const> outputs;
     const Operation* operation;
   };
 
   // Of the groups that give its inputs, it joins the latest that will have it. That group moves to its place
-  // in the order, where all the inputs are ready.
+  // in the order, where all the inputs are ready, so nothing may have read its further outputs yet.
   void add(const Piece& piece) {
     const OpCall& call = piece.call;
     std::map<size_t, size_t, std::greater<>> places;
     for (size_t place = 0; place < call.inputs.size(); ++place) {
       const TensorInfo* input = call.inputs[place]->storage();
+      read_.insert(input);
       if (ends_.contains(input) && lowered_.has_one_reader(input)) places[ends_.at(input)] = place;
     }
     std::optional<FusionGroup> group;
     for (const auto& [index, place] : places) {
-      if (!group && extend(*groups_[index], call, place)) group.swap(groups_[index]);
+      if (group) break;
+      const auto is_read = [&](const TensorInfo* output) { return read_.contains(output); };
+      if (std::ranges::any_of(std::span(groups_[index]->outputs).subspan(1), is_read)) continue;
+      if (extend(*groups_[index], call, place)) group.swap(groups_[index]);
     }
-    if (!group) group = {.workload = {{call.stage}}, .inputs = call.inputs, .first = piece.operation};
-    group->output = piece.output;
-    ends_[piece.output] = groups_.size();
+    if (!group)
+      group = {
+          .workload = {{call.stage}}, .inputs = call.inputs, .outputs = {nullptr}, .first = piece.operation};
+    group->outputs[0] = piece.outputs[0];
+    group->outputs.insert(group->outputs.end(), piece.outputs.begin() + 1, piece.outputs.end());
+    ends_[piece.outputs[0]] = groups_.size();
     groups_.push_back(std::move(group));
+  }
+
+  // If every slice of a split is read, and none has been fused into its reader, they are one call again.
+  void join_slices(const Operation& operation) {
+    const auto is_copied = [&](const TensorInfo* part) {
+      return ends_.contains(part) && groups_[ends_.at(part)] && lowered_.reads.contains(part);
+    };
+    if (!operation.unsplit || !std::ranges::all_of(operation.outputs, is_copied)) return;
+    for (const TensorInfo* part : operation.outputs) groups_[ends_.at(part)].reset();
+    groups_[ends_.at(operation.outputs[0])] =
+        FusionGroup{{{operation.unsplit->stage}}, operation.unsplit->inputs, operation.outputs, &operation};
   }
 
   const LoweredGraph& lowered_;
   TransposeFolder transposes_;
   std::vector<std::optional<FusionGroup>> groups_;
-  std::map<const TensorInfo*, size_t> ends_;  // The group that gives each tensor.
+  std::map<const TensorInfo*, size_t> ends_;  // The group that gives each tensor as its result.
+  std::set<const TensorInfo*> read_;          // By the calls so far.
 };
 
 }  // namespace

@@ -9,9 +9,9 @@ namespace temper::graph {
 
 struct FusionGroup {
   Workload workload;
-  std::vector<const TensorInfo*> inputs;  // As `workload.inputs()`, which may see them in other shapes.
-  const TensorInfo* output;
-  const Operation* first;  // The others are fused into it.
+  std::vector<const TensorInfo*> inputs;   // As `workload.inputs()`, which may see them in other shapes.
+  std::vector<const TensorInfo*> outputs;  // As `workload.outputs()`.
+  const Operation* first;                  // The others are fused into it.
 };
 
 // In an order in which they can run. A result that anything else reads ends its group.

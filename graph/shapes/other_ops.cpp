@@ -65,12 +65,6 @@ LoweredNode one_hot(const NodeContext& node) {
   return with_output(shape, node.dtype(2));
 }
 
-LoweredNode top_k(const NodeContext& node) {
-  Shape shape = node.shape(0);
-  shape[node.axis(-1)] = node.has(1) ? count_input(node, 1) : node.get<int64_t>("k");
-  return {.outputs = {{shape, node.dtype(0)}, {shape, DType::i64}}};
-}
-
 LoweredNode einsum(const NodeContext& node) {
   const EinsumEquation equation = einsum_equation(node);
   Shape shape;
@@ -127,8 +121,7 @@ ShapeFunctions other_ops() {
        [](const NodeContext& node) {
          return with_output(checked_product(node.shape(0), node.shape(3)), node.dtype(7));
        }},
-      {"QuantizeLinear", quantize},
-      {"TopK", top_k}};
+      {"QuantizeLinear", quantize}};
   const auto add = [&](ShapeFunction function, std::string_view ops) {
     for (const std::string& op : words(ops)) functions[op] = function;
   };

@@ -152,6 +152,15 @@ Stage infer_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> in
   return stage;
 }
 
+void drop_optional_outputs(Stage& stage, size_t count) {
+  count = std::max<size_t>(count, std::ranges::count(stage.op->outputs, Arity::fixed, &Operand::arity));
+  if (!stage.attributes.has("outputs") || count >= stage.outputs.size()) return;
+  stage.attributes.set("outputs", static_cast<int64_t>(count));
+  stage.outputs.resize(stage.op->outputs.size());
+  stage.op->infer(stage);  // Attributes that were only for those go back to their defaults.
+  stage.outputs.resize(count);
+}
+
 std::optional<size_t> unsupported_input(const Stage& stage) {
   for (size_t i = 0; i < stage.inputs.size(); ++i) {
     if (std::ranges::count(allowed_dtypes(stage, i), stage.inputs[i].dtype) == 0) return i;

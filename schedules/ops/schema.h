@@ -166,6 +166,9 @@ Stage make_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inp
 Stage infer_stage(std::shared_ptr<const OpSchema> op, std::vector<TensorType> inputs,
                   std::span<const Setting> attributes);
 
+// Leaves out the optional outputs from number `count` on.
+void drop_optional_outputs(Stage& stage, size_t count);
+
 // The first input whose dtype the op does not take.
 std::optional<size_t> unsupported_input(const Stage& stage);
 

@@ -28,6 +28,8 @@ reduce_max 3x5:i32 axes=1 name=largest
 gather 40x3 5:i32 then neg name=rows
 gather_elements 2x40 2x3:i32 axis=1 name=elements
 gather_nd 40x40x2 3x2:i32 name=pairs
+split 3x7 axis=1 split=2,5 then neg name=parts
+top_k 3x9 k=2 name=best
 """
 DTYPES = {"": "f4", "f16": "f2", "i8": "i1", "i32": "i4"}
 
@@ -73,21 +75,23 @@ def test_a_suite_gives_a_function_for_each_workload(temper):
         inputs = random_inputs(workload)
         for i, array in enumerate(inputs):
             np.save(f"{i}.npy", array)
+        files = ["y.npy", "z.npy"] if workload.startswith(("split", "top_k")) else ["y.npy"]
         temper(
-            "run", workload, *flags, "--input", *(f"{i}.npy" for i in range(len(inputs))), "--output", "y.npy"
+            "run", workload, *flags, "--input", *(f"{i}.npy" for i in range(len(inputs))), "--output", *files
         )
-        wanted = np.load("y.npy")
+        wanted = list(map(np.load, files))
         if workload.startswith("dense"):
             packed = aligned(project.constants[f"{entry.upper()}_W_PACKED_BYTES"], 64)
             assert project.library[f"{entry}_pack_w"](address(inputs[1]), address(packed)) == 0
             inputs[1] = packed
 
-        plain, described = np.zeros_like(wanted), np.zeros_like(wanted)
-        assert project.library[f"{entry}_run_unpacked"](*map(address, [*inputs, plain, guarded])) == 0
-        tensors, shapes = dl_tensors(*inputs, described)
+        plain, described = list(map(np.zeros_like, wanted)), list(map(np.zeros_like, wanted))
+        assert project.library[f"{entry}_run_unpacked"](*map(address, [*inputs, *plain, guarded])) == 0
+        tensors, shapes = dl_tensors(*inputs, *described)
         run = project.library[f"{entry}_run"]
         assert run(address(tensors), len(tensors), address(guarded)) == 0
-        assert plain.tobytes() == described.tobytes() == wanted.tobytes()
+        for first, second, expected in zip(plain, described, wanted, strict=True):
+            assert first.tobytes() == second.tobytes() == expected.tobytes()
 
         for index in (40, -41) if workload.startswith("gather") else ():
             inputs[1].flat[-1] = index

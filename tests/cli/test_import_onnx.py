@@ -106,9 +106,29 @@ CALLS = {
         ),
         ["reduce_mean 2x3x4 axes=2 then clip max=0.1"],
     ),
-    "Split is slices": (
+    "a Split whose parts are all copied": (
         model([node("y, z = Split(x)", axis=1, num_outputs=2)], {"x": [2, 5]}, outputs=["y", "z"], opset=18),
-        ["slice 2x5 axes=1 ends=3 starts=0", "slice 2x5 axes=1 ends=5 starts=3"],
+        ["split 2x5 axis=1 num_outputs=2"],
+    ),
+    "a Split is slices where they fuse": (
+        model(
+            [node("a, z = Split(x)", axis=1, num_outputs=2), "y = Relu(a)"],
+            {"x": [2, 5]},
+            outputs=["y", "z"],
+            opset=18,
+        ),
+        ["slice 2x5 axes=1 ends=5 starts=3", "slice 2x5 axes=1 ends=3 starts=0 then relu"],
+    ),
+    "outputs that nothing reads are dropped": (
+        model(
+            [
+                node("m, where = MaxPool(x)", kernel_shape=[2], storage_order=1),
+                "y, mean, scale = LayerNormalization(m, s)",
+            ],
+            {"x": [1, 2, 5], "s": [4]},
+            outputs=["y", "mean"],
+        ),
+        ["max_pool 1x2x5 kernel_shape=2", "layer_normalization 1x2x4 4 outputs=2"],
     ),
     "what moves nothing is no call": (
         model(["t = Transpose(x)", node("c = Cast(t)", to=TensorProto.FLOAT), "y = Relu(c)"], {"x": [1, 5]}),
@@ -150,19 +170,20 @@ def test_shapes_pass_through_what_is_left_out(temper):
         node("d = Cast(n)", to=TensorProto.DOUBLE),
         "e = Exp(d)",
         node("f = Cast(e)", to=TensorProto.FLOAT),
-        node("m, where = MaxPool(f)", kernel_shape=[2, 2]),
+        node("p = MaxPool(f)", kernel_shape=[2, 2]),
+        "m, where = Dropout(p)",
         node("u = Relu(m)", novel=1),
         "y = Tanh(u)",
     ]
     constants = {"w": weights(4, 3, 3, 3), "s": weights(4)}
     found = imported(temper, model(nodes, {"x": [1, 3, 9, 9]}, constants, ["y", "where"]))
-    assert found.calls == {"tanh 1x4x4x4": 1}
+    assert found.calls == {"max_pool 1x4x5x5 kernel_shape=2,2": 1, "tanh 1x4x4x4": 1}
     assert found.left_out == {
         "Conv": 1,
         "BatchNormalization": 1,
         "Cast": 2,
         "Exp": 1,
-        "MaxPool": 1,
+        "Dropout": 1,
         "Relu": 1,
     }
     for reason in ["no such op", "a dtype that temper lacks", "only its first output", "no attribute novel"]:

@@ -24,6 +24,8 @@ AS_ATTRIBUTES = {
     "ReduceSum": ["axes"],
     "Resize": ["roi", "scales", "sizes"],
     "Slice": ["starts", "ends", "axes", "steps"],
+    "Split": ["split"],
+    "TopK": ["k"],
 }
 # That release has an older formula for these. Today's ONNX and ONNX Runtime expect what is given here.
 CORRECTED = {"test_resize_downsample_scales_linear_align_corners": [[[[1, 4]]]]}
@@ -77,8 +79,10 @@ def adapt(node, opset, attributes, operands):
         attributes.get("mode") == b"cubic" or b"tf_" in attributes.get("coordinate_transformation_mode", b"")
     ):
         raise UnsupportedError("cubic resizing, or TensorFlow's coordinate modes")
-    if node.op_type == "MaxPool" and len(node.output) > 1:
-        attributes.pop("storage_order", None)
+    if node.op_type == "Split" and "split" not in attributes:
+        attributes["num_outputs"] = len(node.output)
+    if node.op_type in {"MaxPool", "LayerNormalization"}:
+        attributes["outputs"] = len(node.output)
     if opset < 13 and node.op_type in {"Softmax", "LogSoftmax"}:
         assert attributes.setdefault("axis", 1) in {-1, operands[0][1].ndim - 1}
     if opset < 7 and node.op_type == "PRelu" and operands[1][1].size > 1:
@@ -88,7 +92,7 @@ def adapt(node, opset, attributes, operands):
 
 
 def translate(folder):
-    """Gives the workload, its inputs and its first output."""
+    """Gives the workload, its inputs and its outputs."""
     model = onnx.load(folder / "model.onnx")
     [node] = model.graph.node
     op = op_for(node)
@@ -117,9 +121,9 @@ def translate(folder):
         raise UnsupportedError("arithmetic on u32")
     shapes = [f"{'x'.join(map(str, array.shape)) or 'scalar'}:{dtype}" for dtype, array in operands]
     settings = [f"{name}={text_of(value)}" for name, value in attributes.items()]
-    expected = numpy_helper.to_array(read_tensors(folder / "test_data_set_0", "output")[0])
+    expected = list(map(numpy_helper.to_array, read_tensors(folder / "test_data_set_0", "output")))
     if folder.name in CORRECTED:
-        expected = np.array(CORRECTED[folder.name], "f4")
+        expected = [np.array(CORRECTED[folder.name], "f4")]
     return " ".join([op["name"], *shapes, *settings]), [array for _, array in operands], expected
 
 
@@ -157,11 +161,12 @@ def test_case(temper, name, target):
         if not candidate["applies"]:
             continue
         chosen = [*TARGETS[target], "--impl", candidate["impl"]]
-        temper("run", workload, *chosen, "--input", *files, "--output", "y.npy")
-        got = np.load("y.npy")
-        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-        # As ONNX's own test runner compares them.
-        np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-7, err_msg=candidate["impl"])
+        results = [f"y{i}.npy" for i in range(len(expected))]
+        temper("run", workload, *chosen, "--input", *files, "--output", *results)
+        for got, wanted in zip(map(np.load, results), expected, strict=True):
+            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+            # As ONNX's own test runner compares them.
+            np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-7, err_msg=candidate["impl"])
 
 
 def test_the_docs_give_the_count_and_what_is_skipped():

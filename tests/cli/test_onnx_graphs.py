@@ -15,11 +15,12 @@ from test_onnx import DATA, read_tensors
 NAMES = re.compile(
     r"test_(constantofshape|cumsum|einsum_(?!batch_diagonal)|expand_|gather_elements|gathernd|isinf|tile|tri[lu]"
     r"|mod_(broadcast|int64|mixed_sign_int(8|32|64)|uint8)|(constant|edge|reflect)_pad|clip_(example|inbounds)"
+    r"|split_|top_k|maxpool_with_argmax|layer_normalization_(default_axis|3d_axis1_epsilon)$|operator_chunk"
     r"|Conv1d|\w+Pad2d|PReLU|operator_(pad|repeat|add_(size1_)?(right_)?broadcast))"
 )
 CASES = {path.name: path for path in sorted(DATA.glob("*/*")) if NAMES.match(path.name)}
 # The inputs from this one on fix a shape or an axis.
-FIRST_FIXED = {"ConstantOfShape": 0, "CumSum": 1, "Expand": 1, "Pad": 1, "Tile": 1}
+FIRST_FIXED = {"ConstantOfShape": 0, "CumSum": 1, "Expand": 1, "Pad": 1, "Split": 1, "Tile": 1, "TopK": 1}
 
 
 def arrays(tensors):
@@ -36,15 +37,15 @@ def test_case(temper, name, is_constant):
     names = [port.name for port in source.graph.input if port.name not in constants]
     with np.errstate(over="ignore"):
         inputs = dict(zip(names, arrays(read_tensors(CASES[name] / "test_data_set_0", "input")), strict=True))
-        [expected] = arrays(read_tensors(CASES[name] / "test_data_set_0", "output"))
+        expected = arrays(read_tensors(CASES[name] / "test_data_set_0", "output"))
     for port in names[0 if is_constant else FIRST_FIXED.get(nodes[-1].op_type, len(names)) :]:
         constants[port] = inputs.pop(port)
-    output = source.graph.output[0].name
+    outputs = [port.name for port in source.graph.output]
     ports = [declared_like(*item) for item in inputs.items()]
-    rebuilt = model(list(nodes), ports, constants, [output], opset=source.opset_import[0].version)
-    [got] = run_model(temper, rebuilt, [output], **inputs)
-    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-    np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-6)
+    rebuilt = model(list(nodes), ports, constants, outputs, opset=source.opset_import[0].version)
+    for got, wanted in zip(run_model(temper, rebuilt, outputs, **inputs), expected, strict=True):
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-6)
 
 
 def test_the_cases_are_found():

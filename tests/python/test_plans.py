@@ -25,6 +25,18 @@ def test_the_package_is_installed_with_its_command():
     )
 
 
+def test_a_plan_with_several_outputs_gives_a_tuple():
+    plan, x = temper.Plan("top_k 3x9 k=2"), numbers(3, 9)
+    assert plan.outputs == ["y", "indices"]
+    values, indices = plan(x)
+    np.testing.assert_array_equal(indices, np.argsort(-x, kind="stable")[:, :2])
+    out = np.zeros_like(values), np.zeros_like(indices)
+    plan(x, out=out)
+    np.testing.assert_array_equal(out[0], np.take_along_axis(x, indices, 1))
+    with pytest.raises(temper.BadInputError, match="each of y, indices"):
+        plan(x, out=values)
+
+
 def test_a_list_of_plugins_is_loaded_one_by_one():
     panels = ROOT / "build/plugins/libpanels.so"
     explained = temper.explain("dense 9x20 13x20", plugin=[panels, panels], impl=["example.panels"])
