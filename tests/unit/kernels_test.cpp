@@ -145,6 +145,7 @@ TEST_P(Kernels, SeveralOutputs) {
            top_k 3x90:i64 k=7
            max_pool 2x3x7x{5,33} kernel_shape=3,2 strides=2,1 pads=1,0,1,1 storage_order={0,1} outputs=2
            max_pool 2x4x5x6x3:u8 kernel_shape=2,3,2 dilations=2,1,2 layout=NHWC storage_order={0,1} outputs=2
+           max_pool 1x2x5x6x4 kernel_shape=3,3 strides=1,2 ceil_mode=1 layout=NCHWc outputs=2
            max_pool 1x2x3 kernel_shape=2 dilations=4 pads=4,4 outputs=2
            layer_normalization {1,35}x{c=1,96,17000} {c} outputs={2,3}
            layer_normalization 4x3x20:f16 axis=1 outputs=3)");

@@ -21,6 +21,24 @@ PoolWindow clip(const PoolAxis& axis, int64_t position, int64_t low, int64_t hig
   return {taps == 0 ? 0 : start + skipped * axis.dilation, taps};
 }
 
+// One tap of neighbouring outputs.
+struct TapRun {
+  int64_t count;
+  int64_t stride;
+  int64_t index_step;
+};
+
+// Gives the tap's index to each output whose maximum it holds. A NaN in a window is always its maximum. It
+// has no branch, since none could be predicted.
+void note_matches(TapRun run, const float* x, int64_t index, const float* maxima, int64_t* indices) {
+  for (int64_t i = 0; i < run.count; ++i, index += run.index_step) {
+    const float value = x[i * run.stride];
+    const int64_t mask =
+        -(static_cast<int64_t>(value == maxima[i]) | static_cast<int64_t>(std::isnan(value)));
+    indices[i] ^= (indices[i] ^ index) & mask;
+  }
+}
+
 }  // namespace
 
 Pool::Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs,
@@ -84,7 +102,7 @@ Patch Pool::input_under(int64_t first_row, int64_t end_row) const {
   return Patch::flat(begin * row_floats, std::max<int64_t>(end - begin, 0) * row_floats);
 }
 
-// For one output row. The taps are taken backwards, so that the first one wins without a branch.
+// For one output row. The taps are taken backwards, so that the first one wins.
 void Pool::find_indices(const float* x, int64_t x_origin, int64_t row, const float* maxima,
                         int64_t* indices) const {
   const auto& [depth, height, width] = shape_.axes;
@@ -105,19 +123,19 @@ void Pool::find_indices(const float* x, int64_t x_origin, int64_t row, const flo
     const float* const from =
         x + (((plane * depth.input + z) * height.input + y) * width.input * channels - x_origin);
     const int64_t row_index = plane * channels * pixels + z * steps[0] + y * steps[1];
-    const int64_t dilation = width.dilation;
-    for (int64_t at = 0; const PoolWindow across : windows_[2]) {
-      for (int64_t channel = 0; channel < channels; ++channel, ++at) {
-        const float maximum = maxima[at];
-        int64_t found = indices[at];
-        for (int64_t i = across.taps; i-- > 0;) {
-          const int64_t column = across.first + i * dilation;
-          const float value = from[column * channels + channel];
-          const bool holds_it = std::isnan(maximum) ? std::isnan(value) : value == maximum;
-          const int64_t mask = -static_cast<int64_t>(holds_it);
-          found = (found & ~mask) | ((row_index + channel * pixels + column * steps[2]) & mask);
-        }
-        indices[at] = found;
+    for (int64_t i = width.kernel; i-- > 0;) {
+      // The outputs whose tap lies inside the row.
+      const int64_t shift = i * width.dilation - width.pad_before;
+      const int64_t begin = ceil_div(std::max<int64_t>(0, -shift), width.stride);
+      const int64_t end =
+          std::min(width.output, ceil_div(std::max<int64_t>(0, width.input - shift), width.stride));
+      // With one channel they are one run, and otherwise the channels of each are.
+      for (int64_t at = begin; at < end; at = channels == 1 ? end : at + 1) {
+        const int64_t column = at * width.stride + shift;
+        const TapRun run = channels == 1 ? TapRun{end - begin, width.stride, width.stride * steps[2]}
+                                         : TapRun{channels, 1, pixels};
+        note_matches(run, from + column * channels, row_index + column * steps[2], maxima + at * channels,
+                     indices + at * channels);
       }
     }
   }
