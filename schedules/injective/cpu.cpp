@@ -74,7 +74,7 @@ Implementation cpu_injective(const KernelProvider& provider) {
 
 Implementation cpu_split(const KernelProvider& provider) {
   return with_further_outputs(
-      implement(provider, {.summary = "one pass, which copies a block of each output in turn",
+      implement(provider, {.summary = "each task copies its share of every output",
                            .flops_a_ns = 30,
                            .own_knobs = [](const Workload&, const Target&) { return OwnKnobs(); },
                            .prepare = prepare_split}));

@@ -4,11 +4,7 @@ namespace temper::cpu {
 
 SplitCopy::SplitCopy(const SplitShape& shape, const Program& after, Sharing sharing,
                      const Microkernels& microkernels)
-    : shape_(shape), sharing_(sharing) {
-  // A block's input stays in L2, and its share of an output is worth working out where it starts.
-  constexpr int64_t elements_an_output = 8192;
-  blocks_ = round_up(ceil_div(after.inputs[0].elements(), elements_an_output * std::ssize(shape.widths)),
-                     sharing.total_tasks());
+    : shape_(shape), sharing_(sharing), blocks_(sharing.total_tasks()) {
   parts_.reserve(shape.widths.size());
   parts_.emplace_back(shape.part(0), after, Sharing(), microkernels);
   for (const TensorType& type : after.further_outputs) {

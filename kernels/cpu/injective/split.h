@@ -1,5 +1,5 @@
-// Split. Each output is a slice of the input, which a Movement copies. They all advance together, so the
-// input comes from memory once, and the threads are started once.
+// Split. Each output is a slice of the input, which a Movement copies. A task takes its share of each in
+// turn, so the threads are started once for them all.
 #pragma once
 
 #include "kernels/cpu/injective/movement.h"
@@ -17,7 +17,7 @@ class SplitCopy {
  private:
   SplitShape shape_;
   Sharing sharing_;
-  int64_t blocks_;  // Each takes an equal share of every output.
+  int64_t blocks_;  // One for each task, with an equal share of every output.
   std::vector<Movement> parts_;
 };
 
