@@ -7,6 +7,7 @@
 #pragma once
 
 #include "graph/ir/lowered_graph.h"
+#include "schedules/ops/op_table.h"
 
 namespace temper::graph {
 
