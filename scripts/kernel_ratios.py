@@ -20,39 +20,37 @@ COUNTERS += ["of_roofline", "of_fma_peak"]
 TARGETS = [
     ("dense, M > 16", "dense.", "over_library", 1.0),
     ("dense, M 2 to 16", "dense_few.", "over_library", 1.05),
-    ("the same, over all but the convolution", "dense_few.", "over_gemm", 1.5),
+    ("dense, M 2 to 16, without oneDNN's convolution as a peer", "dense_few.", "over_gemm", 1.5),
     ("dense, M = 1", "dense_row.", "over_library", 1.03),
-    ("bf16 or f16 weights, over f32", "dense_16_bit.", "over_baseline", 1.7),
-    ("i8 weights, over f32", "dense_i8.", "over_baseline", 3.0),
+    ("dense with bf16 or f16 weights, over f32 weights", "dense_16_bit.", "over_baseline", 1.7),
+    ("dense with i8 weights, over f32 weights", "dense_i8.", "over_baseline", 3.0),
     ("batch_matmul", "batch_matmul.", "over_library", 1.1),
     ("softmax", "softmax.", "over_library", 2.0),
     ("pool, NCHW", "pool_nchw.", "over_library", 2.5),
     ("pool, NHWC", "pool_nhwc.", "over_library", 1.1),
     ("global pool", "global_pool.", "over_library", 1.4),
     ("reduce", "reduce.", "over_library", 1.15),
-    ("add, mul, relu", "arithmetic.", "over_library", 1.05),
-    ("the same, from DRAM", "arithmetic_dram.", "over_library", 1.4),
+    ("add, mul, relu, in cache", "arithmetic.", "over_library", 1.05),
+    ("add, mul, relu, from DRAM", "arithmetic_dram.", "over_library", 1.4),
     ("gelu", "gelu.", "over_library", 1.2),
     ("tanh", "tanh.", "over_library", 1.2),
     ("lrn", "lrn.", "over_library", 1.2),
     ("layer normalisation", "layer_norm.", "over_library", 1.2),
-    ("three fused ops, over the three apart", "chain.", "over_baseline", 2.0),
+    ("three fused ops, over running them one by one", "chain.", "over_baseline", 2.0),
     ("binary_dense, over scalar popcnt", "binary_dense.", "over_baseline", 1.5),
 ]
 
 Row = dict[str, str]
 
 
-def figures(label: str, field: dict[str, list[dict[str, Any]]]) -> Row:
-    """The first of a field is what temper chose."""
-    chosen = next(iter(field.values()))
+def figures(label: str, rows: dict[str, list[dict[str, Any]]]) -> Row:
+    """`rows` has the runs of each implementation. The first is what temper chose."""
+    chosen = next(iter(rows.values()))
     row = {"workload": label, "choice": chosen[0]["label"]}
     row["microseconds"] = f"{median(run['real_time'] for run in chosen):.4g}"
     row |= {name: f"{chosen[0][name]:.3f}" for name in COUNTERS if name in chosen[0]}
     speeds = {
-        name: runs[0]["over_library"]
-        for name, runs in field.items()
-        if runs[0]["label"].endswith("(library)")
+        name: runs[0]["over_library"] for name, runs in rows.items() if runs[0]["label"].endswith("(library)")
     }
     if speeds:
         row["best_peer"] = max(speeds, key=lambda name: speeds[name])
@@ -68,17 +66,17 @@ def as_text(label: str) -> str:
 
 
 def print_csv(path: Path) -> None:
-    fields: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
+    workloads: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
     for run in json.loads(path.read_text())["benchmarks"]:
         if run.get("error_occurred"):
             sys.exit(f"{path}: {run['run_name']} failed, so its ratios would mislead: {run['error_message']}")
         if run["run_type"] == "iteration":
             label, _, rest = run["run_name"].partition("/")
-            fields[label][rest.removesuffix("/manual_time")].append(run)
+            workloads[label][rest.removesuffix("/manual_time")].append(run)
     columns = ["workload", "microseconds", "best_peer", *COUNTERS, "over_gemm", "choice"]
     writer = csv.DictWriter(sys.stdout, columns, lineterminator="\n")
     writer.writeheader()
-    writer.writerows(figures(as_text(label), field) for label, field in fields.items())
+    writer.writerows(figures(as_text(label), rows) for label, rows in workloads.items())
 
 
 def mean_of(rows: list[Row], prefix: str, figure: str) -> float:
