@@ -6,7 +6,7 @@ set(TEMPER_KERNEL_FLAGS -falign-functions=64 -falign-loops=32 -fno-math-errno)
 if(TEMPER_X86 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Intel's cores from Skylake to Comet Lake decode a loop afresh in every round if a jump in it crosses 32 bytes.
   list(APPEND TEMPER_KERNEL_FLAGS -Wa,-mbranches-within-32B-boundaries)
-  # Otherwise g++ clears a microkernel's arguments with `rep stos`, which takes longer to start than a small microkernel to run.
+  # Otherwise g++ clears a microkernel's arguments with `rep stos`, which takes longer to start than a small one to run.
   list(APPEND TEMPER_KERNEL_FLAGS -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
 endif()
 

@@ -18,6 +18,7 @@ endfunction()
 function(temper_microkernels target isa)
   file(GLOB sources CONFIGURE_DEPENDS
     ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/*.cpp ${PROJECT_SOURCE_DIR}/kernels/cpu/*/simd/*.cpp)
+  # cpu/simd/microkernels.cpp gathers a table from each family's folder.
   file(GLOB tables RELATIVE ${PROJECT_SOURCE_DIR}/kernels/cpu ${PROJECT_SOURCE_DIR}/kernels/cpu/*/simd)
   list(REMOVE_ITEM tables chain/simd)
   list(TRANSFORM tables REPLACE /simd _table)
@@ -26,6 +27,9 @@ function(temper_microkernels target isa)
                               PROPERTIES COMPILE_DEFINITIONS TEMPER_TABLES=${tables})
   temper_kernel_objects(${target} SOURCES ${sources}
     FLAGS -DTEMPER_ISA=${isa} ${TEMPER_WIDTH_${isa}} ${TEMPER_FLAGS_${isa}} ${ARGN})
+  if(DEFINED TEMPER_FLAGS_${isa})
+    target_precompile_headers(${target} PRIVATE <immintrin.h>)
+  endif()
 endfunction()
 
 temper_find_sources(drivers ^gpu/ ^extern/ /simd/)
