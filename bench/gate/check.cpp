@@ -109,11 +109,8 @@ void check_live(Findings& findings, CheckRequest request, SideKind kind, const R
           ? request.budget_seconds
           : shared_budget_seconds + budget_seconds_a_benchmark * static_cast<double>(subjects.size());
   measure::Budget budget(total - (measure::steady_seconds() - start));
-  const auto show = [&](const std::string& text) {
-    progress.status(budget.elapsed() / budget.total(), text);
-  };
   compare_paired(findings, subjects, rules,
-                 {pair, static_cast<uint64_t>(request.seed), request.allowed_libraries, show}, budget);
+                 {pair, static_cast<uint64_t>(request.seed), request.allowed_libraries, progress}, budget);
   if (findings.is_moot()) {
     findings.notes.push_back(fmt::format("entries were looked up for {} and {}",
                                          scope.conditions.device.text(),

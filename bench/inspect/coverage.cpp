@@ -21,8 +21,7 @@ double calibration(const tuner::Scope& scope, const Table& table) {
   return factors.empty() ? 1 : measure::median(factors);
 }
 
-// An entry's time is scaled to the workload's cost, and without one the guess is
-// calibrated.
+// An entry's time is scaled to the workload's cost, and without one the guess is calibrated.
 Covered cover(const tuner::Scope& scope, const Table& table, const SuiteItem& item, double calibrated) {
   const Selection selection = scope.select(item.workload, table);
   const TableEntry* entry = selection.entry;

@@ -14,6 +14,13 @@ TEMPER_JSON_FIELDS(Resources, registers, shared_bytes, spilled_bytes, stack_byte
 
 namespace temper::measure {
 
+TEMPER_JSON_FIELDS(ReferenceTiming, candidate, seconds)
+TEMPER_JSON_FIELDS(MeasureOptions, timed, hopeless_seconds, reference_timing, hard_inputs, range)
+TEMPER_JSON_FIELDS(RaceOptions, rounds, fresh)
+TEMPER_JSON_FIELDS(Request, kind, recipe, candidates, measure, race)
+TEMPER_JSON_FIELDS(Outcome, status, seconds, detail, drift, was_under_load)
+TEMPER_JSON_FIELDS(Reply, outcome, seconds, set_up_failed, kernels)
+
 WorkerSetup setup_for(const Target& target, uint64_t seed, std::vector<Plugin> plugins) {
   return {target.text(), target.threads,    seed,
           seed,          target.cache,      target.gpu && target.gpu->parts().is_emulated,
@@ -45,45 +52,21 @@ WorkerSetup decode_setup(const std::string& line) {
   return setup;
 }
 
-std::string encode(const Request& request) {
-  // JSON has no infinity.
-  const double hopeless = std::min(request.measure.hopeless_seconds, std::numeric_limits<double>::max());
-  return json_text(Json::array(
-      {request.kind, request.recipe, request.candidates, request.measure.timed, hopeless, request.race.rounds,
-       request.race.fresh, request.measure.reference_timing.candidate,
-       request.measure.reference_timing.seconds, request.measure.hard_inputs, request.measure.range}));
+std::string encode(Request request) {
+  double& hopeless = request.measure.hopeless_seconds;
+  hopeless = std::min(hopeless, std::numeric_limits<double>::max());  // JSON has no infinity.
+  return json_text(request);
 }
 
-Request decode_request(const std::string& line) {
-  const Json json = parse_json(line);
-  return {.kind = json.at(0),
-          .recipe = json.at(1),
-          .candidates = json.at(2),
-          .measure = {.timed = json.at(3),
-                      .hopeless_seconds = json.at(4),
-                      .reference_timing = {json.at(7), json.at(8)},
-                      .hard_inputs = json.at(9),
-                      .range = json.at(10)},
-          .race = {.rounds = json.at(5), .fresh = json.at(6)}};
-}
+Request decode_request(const std::string& line) { return parse_json(line).get<Request>(); }
 
-std::string encode(const Reply& reply) {
-  return json_text(
-      Json::array({name_of(reply.outcome.status), reply.outcome.seconds, reply.outcome.detail, reply.seconds,
-                   reply.set_up_failed, reply.kernels, reply.outcome.drift, reply.outcome.was_under_load}));
-}
+std::string encode(const Reply& reply) { return json_text(reply); }
 
 Reply decode_reply(const std::string& line) {
   try {
-    const Json json = parse_json(line);
-    return {{{measure::parse_status(json.at(0).get<std::string>()), json.at(1), json.at(2), json.at(6),
-              json.at(7)},
-             json.at(3)},
-            json.at(4),
-            json.at(5)};
+    return parse_json(line).get<Reply>();
   } catch (const std::exception&) {
-    return {
-        {{.status = measure::Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}}};
+    return {{{.status = Status::crashed, .detail = "the worker's reply was garbled: " + quote(line)}}};
   }
 }
 

@@ -43,7 +43,7 @@ struct Reply : Race {  // Only a race's has times in it.
 };
 
 std::string encode(const WorkerSetup& setup);
-std::string encode(const Request& request);
+std::string encode(Request request);
 std::string encode(const Reply& reply);
 
 WorkerSetup decode_setup(const std::string& line);

@@ -66,7 +66,8 @@ std::vector<Places> Grid::neighbours(const Places& places) const {
   std::vector<Places> found;
   for (size_t i = 0; i < places.size(); ++i) {
     const int64_t count = std::ssize(space_.knobs[i].values);
-    for (int64_t step = 1; step<count; step = count> short_list ? 2 * step : step + 1) {
+    const bool is_long = count > short_list;
+    for (int64_t step = 1; step < count; step += is_long ? step : 1) {
       for (const int64_t place : {places[i] - step, places[i] + step}) {
         if (place >= 0 && place < count) found.emplace_back(places)[i] = place;
       }

@@ -25,8 +25,8 @@ constexpr size_t sample_size = 150;
 constexpr size_t most_random_points = 1500;
 constexpr size_t shortlist_size = 40;
 constexpr uint64_t looks_a_step = 2000;  // For valid points, to add to the random ones.
-constexpr uint64_t looks_at_most =
-    200'000;  // If there are none. With none in that many, the space counts as tried.
+// If a step has found none. With none in that many either, the space counts as tried.
+constexpr uint64_t looks_at_most = 200'000;
 
 struct ScoredPoint {
   Places places;

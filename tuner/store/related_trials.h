@@ -26,8 +26,8 @@ class RelatedTrials {
   const TrialStore& store_;
   bool is_read_ = false;
   NearIndex index_;
-  std::unordered_map<std::string, std::map<int64_t, float>>
-      contexts_;  // Of each problem, with their distances.
+  // Of each problem, with their distances.
+  std::unordered_map<std::string, std::map<int64_t, float>> contexts_;
 };
 
 }  // namespace temper::tuner

@@ -1,11 +1,11 @@
 // The task scheduler, which shares one wall-clock budget among tasks. It goes through three phases:
 //
 // 1. The survey tries every implementation's default, heaviest task first, so that a short run still has an
-// answer.
+//    answer.
 // 2. The search gives each turn to the task whose next trial is expected to save most, for the time that it
-// takes.
+//    takes.
 // 3. The finals (tuner/finals/) race each task's fastest candidates, and confirm a winner. Time is kept back
-// for them.
+//    for them.
 #pragma once
 
 #include "measure/budget.h"

@@ -107,7 +107,9 @@ class Gate {
       for (int64_t pass = 1; budget_.left() > 0; ++pass) {
         const int64_t open = std::ranges::count_if(comparisons, &Comparison::is_open);
         if (open == 0) break;
-        options_.on_progress(fmt::format("sample {}: {} of {} undecided", pass, open, comparisons.size()));
+        options_.progress.status(
+            budget_.elapsed() / budget_.total(),
+            fmt::format("sample {}: {} of {} undecided", pass, open, comparisons.size()));
         const bool is_any_due = std::ranges::any_of(comparisons, is_due);
         ++pair_number_;
         for (const Stage stage : {Stage::short_slices, Stage::normal_runs, Stage::runs_sharing_a_cpu}) {
@@ -266,8 +268,9 @@ void compare_paired(Findings& findings, std::span<const Subject> subjects, const
   const size_t first = findings.benchmarks.size();
   std::vector<Examined> examined;
   for (const Subject& subject : subjects) {
-    options.on_progress(fmt::format("checking {} of {}: {}", &subject - subjects.data() + 1, subjects.size(),
-                                    printable(subject.name)));
+    options.progress.status(budget.elapsed() / budget.total(),
+                            fmt::format("checking {} of {}: {}", &subject - subjects.data() + 1,
+                                        subjects.size(), printable(subject.name)));
     if (std::optional<Examined> one = gate.examine(subject)) {
       findings.benchmarks.emplace_back(one->finding).threshold = rules.threshold_of(subject.name);
       note_passed_over(findings, one->finding);

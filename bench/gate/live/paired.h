@@ -4,6 +4,7 @@
 
 #include "bench/gate/live/worker_pair.h"
 #include "bench/gate/rules.h"
+#include "core/progress.h"
 #include "measure/budget.h"
 
 namespace temper::gate {
@@ -22,7 +23,7 @@ struct PairedOptions {
   PairOptions pair;
   uint64_t seed = 0;
   Names allowed_libraries;  // Patterns for those that either side may load from anywhere.
-  std::function<void(const std::string&)> on_progress;
+  ProgressCallback progress;
 };
 
 // Adds a finding for each subject that either side has. The budget bounds the sampling, but never cuts the

@@ -26,9 +26,9 @@ constexpr bool is_before_1_8 = true;
 template <class AnyRun>
 constexpr bool is_before_1_8<AnyRun, std::void_t<decltype(AnyRun::skipped)>> = false;
 
-// Empty if it ran.
+// The reply for a run that failed or was skipped. Empty if it ran.
 template <class AnyRun>
-Message excuse_of(const AnyRun& run) {
+Message skip_reply(const AnyRun& run) {
   if constexpr (is_before_1_8<AnyRun>) {
     return run.error_occurred ? Message{"error", run.error_message} : Message{};
   } else {
@@ -53,7 +53,7 @@ class Total final : public benchmark::BenchmarkReporter {
     for (const Run& run : runs) {
       seen_.emplace(run.family_index, run.per_family_instance_index);
       if (seen_.size() != occurrence_) continue;
-      if (excuse_.empty()) excuse_ = excuse_of(run);
+      if (skip_reply_.empty()) skip_reply_ = skip_reply(run);
       if (run.run_type == Run::RT_Iteration || (calls_ == 0 && run.aggregate_name == "mean")) {
         seconds_ += run.real_accumulated_time;
         calls_ += static_cast<int64_t>(run.iterations);
@@ -62,7 +62,7 @@ class Total final : public benchmark::BenchmarkReporter {
   }
 
   Message reply() const {
-    if (!excuse_.empty()) return excuse_;
+    if (!skip_reply_.empty()) return skip_reply_;
     return calls_ > 0 ? timing_reply(seconds_, calls_) : Message{"error", "it did not run: " + printed.str()};
   }
 
@@ -71,7 +71,7 @@ class Total final : public benchmark::BenchmarkReporter {
  private:
   size_t occurrence_;
   std::set<std::pair<int64_t, int64_t>> seen_;
-  Message excuse_;
+  Message skip_reply_;
   double seconds_ = 0;
   int64_t calls_ = 0;
 };

@@ -17,7 +17,9 @@ constexpr std::string_view recipe_start = "@kernel ";
 KernelProblem::KernelProblem(std::shared_ptr<const KernelFile> file, const Target& target,
                              const std::vector<Setting>& fixed_knobs)
     : file_(std::move(file)), target_(target) {
-  check_target(*file_, target);
+  if (file_->device != target.device)
+    reject("{} is for a {} device, but the target is {}", file_->path.filename().string(),
+           name_of(file_->device), target.kind);
   rejecting_at(file_->path.filename().string(), [&] {
     for (const Argument& argument : file_->arguments) {
       if (argument.has_memory()) bytes_ += static_cast<double>(bytes_of(argument, shared_bindings(*file_)));

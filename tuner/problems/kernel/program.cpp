@@ -197,16 +197,6 @@ Program load_on_host(const Path& path, const Packet& packet, int threads) {
 
 }  // namespace
 
-std::string compiler_name(const Target& target) {
-  return target.gpu ? target.gpu->compiler()->name() : cxx_name();
-}
-
-void check_target(const KernelFile& file, const Target& target) {
-  if (file.device == target.device) return;
-  reject("{} is for a {} device, but the target is {}", file.path.filename().string(), name_of(file.device),
-         target.kind);
-}
-
 std::vector<gpu::Resources> compile(const KernelFile& file, const Dimensions& dimensions, const Knobs& point,
                                     const Target& target) {
   if (!target.gpu) return host_library(file, point), std::vector<gpu::Resources>();

@@ -15,12 +15,6 @@ struct Program {
   std::string_view thread_pool;
 };
 
-// With its version.
-std::string compiler_name(const Target& target);
-
-// Rejects a target that the file's language does not run on.
-void check_target(const KernelFile& file, const Target& target);
-
 // Into the cache. On a GPU without a device, `load` does the same.
 std::vector<gpu::Resources> compile(const KernelFile& file, const Dimensions& dimensions, const Knobs& point,
                                     const Target& target);

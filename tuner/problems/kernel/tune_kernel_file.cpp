@@ -1,10 +1,10 @@
 #include "tuner/problems/kernel/tune_kernel_file.h"
 
 #include "core/arithmetic.h"
+#include "core/cache/compile_library.h"
 #include "core/system/file_uses.h"
 #include "measure/workers/worker_runner.h"
 #include "tuner/problems/kernel/kernel_problem.h"
-#include "tuner/problems/kernel/program.h"
 #include "tuner/problems/kernel/results.h"
 
 namespace temper::tuner {
@@ -84,7 +84,7 @@ void tune_kernel_file(TuneRun& run, const std::shared_ptr<const t1::KernelFile>&
 
   measure::WorkerRunner runner(scope.target, request.seed, {}, run.progress);
   runner.compile_ahead();
-  const std::string toolchain = scope.target.gpu ? scope.toolchain() : t1::compiler_name(scope.target);
+  const std::string toolchain = scope.target.gpu ? scope.toolchain() : cxx_name();
   TrialStore store(request.store, join({build_fingerprint(), "kernel " + file->digest, toolchain}),
                    scope.conditions);
   run.result.checked_against = problem->standard();
