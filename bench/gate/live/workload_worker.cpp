@@ -26,9 +26,9 @@ class OpenWorkload {
         problem_(scope_.registry, workload, scope_.target, scope_.filter),
         candidate_(std::move(candidate)),
         runner_(device, seed, seed),
-        input_count_(workload.inputs().size()) {}
+        tensor_count_(workload.inputs().size() + workload.outputs().size()) {}
 
-  size_t input_count() const { return input_count_; }
+  size_t tensor_count() const { return tensor_count_; }
 
   Message verify() {
     runner_.check_room(problem_);
@@ -53,7 +53,7 @@ class OpenWorkload {
   tuner::OpProblem problem_;
   Candidate candidate_;
   measure::LocalRunner runner_;
-  size_t input_count_;
+  size_t tensor_count_;
   std::unique_ptr<measure::Runnable> runnable_;
   double call_seconds_ = 0;
 };
@@ -101,11 +101,11 @@ class WorkloadWorker {
     return {"ok"};
   }
 
-  // For the inputs, the output and the workspace, which the first timing allocates in that order.
+  // For the inputs, the outputs and the workspace, which the first timing allocates in that order.
   Message share(const std::string& path) {
     shared_file_ = Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC));
     const bool is_open = shared_file_.get() >= 0;
-    shared_ = {shared_file_.get(), is_open ? open_->input_count() + 2 : 0};
+    shared_ = {shared_file_.get(), is_open ? open_->tensor_count() + 1 : 0};
     return {is_open ? "ok" : "absent"};
   }
 
