@@ -1,5 +1,5 @@
-#include <regex>
 
+#include <cctype>
 #include "core/cache/compile_library.h"
 #include "device/emulator/emulator.h"
 
@@ -30,10 +30,28 @@ std::string entry_text(const std::string& starter, const std::string& kernel) {
       starter, kernel));
 }
 
-// No macro can turn an array of unknown size into a pointer.
-std::string with_shared_pointers(const std::string& text) {
-  static const std::regex declaration(R"(extern\s+__shared__([^;\[]{1,200}?)\b(\w+)\s*\[\s*\])");
-  return std::regex_replace(text, declaration, "static $1* const $2 = temper::SharedMemory()");
+// No macro can turn an array of unknown size into a pointer. So `extern __shared__ TYPE NAME[]` is rewritten
+// to `static TYPE* const NAME = temper::SharedMemory()`.
+std::string with_shared_pointers(std::string text) {
+  constexpr std::string_view keyword = "extern";
+  constexpr std::string_view qualifier = "__shared__";
+  constexpr std::string_view space = " \t\r\n";
+  for (size_t start = text.find(keyword); start != std::string::npos; start = text.find(keyword, start + 1)) {
+    const size_t next_word = text.find_first_not_of(space, start + keyword.size());
+    const size_t open = text.find_first_of(";[", start);
+    if (open == std::string::npos || text[open] != '[' ||
+        text.compare(next_word, qualifier.size(), qualifier) != 0)
+      continue;
+    const size_t close = text.find_first_not_of(space, open + 1);
+    if (close == std::string::npos || text[close] != ']') continue;
+    size_t name = text.find_last_not_of(space, open - 1) + 1;
+    while (name > next_word &&
+           (std::isalnum(static_cast<unsigned char>(text[name - 1])) != 0 || text[name - 1] == '_'))
+      --name;
+    text.replace(open, close + 1 - open, " = temper::SharedMemory()").insert(name, "* const ");
+    text.replace(start, next_word + qualifier.size() - start, "static ");
+  }
+  return text;
 }
 
 gpu::Binary compiled(const std::string& text, const Names& flags) {
