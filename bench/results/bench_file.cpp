@@ -9,7 +9,7 @@
 #include "bench/results/result_file.h"
 #include "core/error.h"
 #include "core/json.h"
-#include "core/system/memory_file.h"
+#include "core/system/file.h"
 #include "measure/sampling/statistics.h"
 #include "schedules/ops/suite.h"
 

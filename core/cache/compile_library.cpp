@@ -4,8 +4,8 @@
 #include "core/cache/compile_library.h"
 
 #include "core/cache/cache.h"
+#include "core/system/file.h"
 #include "core/system/host.h"
-#include "core/system/memory_file.h"
 #include "core/system/process.h"
 
 namespace temper {

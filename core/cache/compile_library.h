@@ -1,7 +1,7 @@
 // C++ text to a shared library for this machine, with the user's compiler: $CXX, or else c++.
 #pragma once
 
-#include "core/cache/cache_entry.h"
+#include "core/cache/cache.h"
 #include "core/text.h"
 
 namespace temper {

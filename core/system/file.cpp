@@ -10,9 +10,11 @@
 #include <cerrno>
 #include <random>
 
+#include <sys/mman.h>
+#include <limits>
 #include "core/error.h"
 #include "core/system/file_uses.h"
-#include "core/system/suspension.h"
+#include "core/system/process.h"
 #include "core/text.h"
 
 namespace temper {
@@ -33,19 +35,19 @@ bool write_all(const Descriptor& file, std::initializer_list<std::string_view> p
   return true;
 }
 
-// `ending` gives the draft its name.
-void replace_by_draft(const Path& path, const std::string& ending,
-                      std::initializer_list<std::string_view> parts) {
+// Writes a temporary file, whose name has that ending, and renames it.
+void replace_by_renaming(const Path& path, const std::string& ending,
+                         std::initializer_list<std::string_view> parts) {
   const Path real = resolved(path);
-  const Path draft = real.string() + ending;
-  unlink(draft.c_str());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, new_file_mode));
+  const Path temporary = real.string() + ending;
+  unlink(temporary.c_str());
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, new_file_mode));
   if (struct stat old{}; file.get() >= 0 && stat(real.c_str(), &old) == 0)
     fchmod(file.get(), old.st_mode & ALLPERMS);
   if (file.get() < 0 || !write_all(file, parts) || fsync(file.get()) != 0 ||
-      rename(draft.c_str(), real.c_str()) != 0) {
+      rename(temporary.c_str(), real.c_str()) != 0) {
     const std::string cause = system_error_text();
-    unlink(draft.c_str());
+    unlink(temporary.c_str());
     fail("can't write {}: {}", path.string(), cause);
   }
 }
@@ -91,11 +93,7 @@ Path resolved(const Path& path) {
   return fs::is_symlink(real, error) ? resolved(real.parent_path() / fs::read_symlink(real)) : real;
 }
 
-std::string read_file(const Path& path, int64_t max_bytes) {
-  return read_file_as(FileKind::plain, path, max_bytes);
-}
-
-std::string read_file_as(FileKind kind, const Path& path, int64_t max_bytes) {
+std::string read_file(const Path& path, int64_t max_bytes, FileKind kind) {
   note_input(path, kind);
   const auto reject_as_too_long = [&] {
     reject("{}: the file is longer than the limit of {}", path.string(),
@@ -141,7 +139,7 @@ void replace_file(const Path& path, std::initializer_list<std::string_view> part
     fail("can't write {}: {}", path.string(), system_error_text());
   }
   // A process's number is not its own where several machines or containers share the folder.
-  replace_by_draft(path, fmt::format(".{:08x}.tmp", std::random_device()()), parts);
+  replace_by_renaming(path, fmt::format(".{:08x}.tmp", std::random_device()()), parts);
 }
 
 FileLock::FileLock(const Path& path, const std::function<void()>& if_held)
@@ -158,8 +156,33 @@ FileLock::FileLock(const Path& path, const std::function<void()>& if_held)
   }
 }
 
-void FileLock::replace(std::string_view text) const { replace_by_draft(path_, ".lock.tmp", {text}); }
+void FileLock::replace(std::string_view text) const { replace_by_renaming(path_, ".lock.tmp", {text}); }
 
 FileLock::~FileLock() { unlink(lock_path_.c_str()); }
+
+MappedFile::MappedFile(const Path& path) {
+  std::error_code error;
+  const size_t size = std::filesystem::file_size(path, error);
+  if (error || size == 0) {
+    // Protobuf's own limit on a message.
+    bytes_ = copy_ = read_file(path, std::numeric_limits<int32_t>::max());
+    return;
+  }
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  mapping_ = file.get() < 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (mapping_ == MAP_FAILED) reject("can't read {}: {}", path.string(), system_error_text());
+  bytes_ = {static_cast<const char*>(mapping_), size};
+}
+
+MappedFile::~MappedFile() {
+  if (mapping_ != nullptr) munmap(mapping_, bytes_.size());
+}
+
+MemoryFile::MemoryFile(std::string_view contents) : file_(memfd_create("temper", MFD_CLOEXEC)) {
+  if (file_.get() < 0 || !write_all(file_, {contents}) || lseek(file_.get(), 0, SEEK_SET) != 0)
+    fail("can't make a file in memory: {}", system_error_text());
+}
+
+std::string MemoryFile::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_.get()); }
 
 }  // namespace temper

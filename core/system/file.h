@@ -1,4 +1,4 @@
-// Files that are read whole and replaced whole.
+// Files: reading or mapping one whole, replacing it safely, locking it, and making one in memory.
 #pragma once
 
 #include <cstdint>
@@ -36,8 +36,12 @@ bool is_stream(const Path& path);
 // The file that writing to `path` would make or change.
 Path resolved(const Path& path);
 
+// For core/system/file_uses.h. An output replaces a plain file. The others are read and then added to, so a
+// command may do both to one.
+enum class FileKind : uint8_t { plain, table, store, miss_log };
+
 // Rejects a file that can't be read, or is longer than `max_bytes`.
-std::string read_file(const Path& path, int64_t max_bytes);
+std::string read_file(const Path& path, int64_t max_bytes, FileKind kind = FileKind::plain);
 
 // Rejects a path that `replace_file` could not write, so that no work is done for nothing.
 void check_writable(const Path& path);
@@ -56,13 +60,41 @@ class FileLock {
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
-  // As `replace_file`, but the draft of a writer that was killed is cleared away by the next.
+  // As `replace_file`, but the temporary file of a writer that was killed is cleared away by the next.
   void replace(std::string_view text) const;
 
  private:
   Path path_;
   Path lock_path_;
   Descriptor lock_;
+};
+
+// A file's bytes, of which only the pages that are touched are read. A pipe is read whole.
+class MappedFile {
+ public:
+  explicit MappedFile(const Path& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  void* mapping_ = nullptr;
+  std::string copy_;
+  std::string_view bytes_;
+};
+
+// A file that other programs can open by its path, and that nothing is left of however this process ends.
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view contents);
+
+  int descriptor() const { return file_.get(); }
+  std::string path() const;
+
+ private:
+  Descriptor file_;
 };
 
 }  // namespace temper

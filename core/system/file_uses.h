@@ -9,9 +9,6 @@
 
 namespace temper {
 
-// An output replaces a plain file. The others are read and then added to, so a command may do both to one.
-enum class FileKind : uint8_t { plain, table, store, miss_log };
-
 // Until this is called nothing is noted: a program that links the library may do as it likes with its files.
 void start_noting_files();
 
@@ -23,8 +20,5 @@ void note_output(std::string_view flag, const Path& path, FileKind kind = FileKi
 
 // The same, and rejects a path that can't be written, so that no work is done for nothing.
 void claim_output(std::string_view flag, const Path& path, FileKind kind = FileKind::plain);
-
-// As `read_file`, which takes every file for a plain one.
-std::string read_file_as(FileKind kind, const Path& path, int64_t max_bytes);
 
 }  // namespace temper

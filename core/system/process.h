@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include <sys/types.h>
+#include <optional>
 #include "core/system/file.h"
 #include "core/text.h"
 
@@ -61,5 +63,12 @@ std::string describe_status(int status);
 
 // This process is killed when its parent ends, however that ends. Says whether the parent is still there.
 bool end_with_parent(int64_t parent);
+
+// A process that a signal or a debugger has suspended keeps its locks, so waiting for it may never end.
+// False for a process that this one can't see, as in another container.
+bool is_suspended(int process);
+
+// The process of this machine that has an flock on the file with that inode, if it is suspended.
+std::optional<int> suspended_lock_holder(ino_t inode);
 
 }  // namespace temper

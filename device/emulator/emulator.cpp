@@ -6,8 +6,8 @@
 #include <chrono>
 #include <cstring>
 
+#include "core/system/file.h"
 #include "core/system/host.h"
-#include "core/system/memory_file.h"
 #include "device/emulator/machine.h"
 
 namespace temper::emulate {

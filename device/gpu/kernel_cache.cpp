@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "core/cache/cache.h"
-#include "core/cache/cache_entry.h"
 #include "core/error.h"
 #include "device/gpu/compiler.h"
 

@@ -2,7 +2,7 @@
 // elements only on request.
 #pragma once
 
-#include "core/system/mapped_file.h"
+#include "core/system/file.h"
 #include "core/tensor/tensor.h"
 #include "core/text.h"
 #include "core/value.h"

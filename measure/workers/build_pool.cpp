@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/cache/cache_entry.h"
+#include "core/cache/cache.h"
 #include "core/system/host.h"
 #include "device/gpu/gpu.h"
 

@@ -16,7 +16,7 @@
 
 #include "core/cache/cache.h"
 #include "core/system/host.h"
-#include "core/system/suspension.h"
+#include "core/system/process.h"
 #include "device/gpu/gpu.h"
 #include "measure/budget.h"
 

@@ -20,7 +20,7 @@ void log_misses(const Path& path, const OpTable& ops, const Suite& misses) {
   const bool is_file = !is_stream(path);
   const std::optional<FileLock> lock = is_file ? std::optional<FileLock>(path) : std::nullopt;
   std::string text =
-      is_file && std::filesystem::exists(path) ? read_file_as(FileKind::miss_log, path, max_suite_bytes) : "";
+      is_file && std::filesystem::exists(path) ? read_file(path, max_suite_bytes, FileKind::miss_log) : "";
   if (text.empty()) text = log_heading;
   if (!text.ends_with('\n')) text += '\n';
 

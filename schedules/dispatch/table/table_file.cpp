@@ -94,7 +94,7 @@ Table parse_table(const std::string& text, const OpTable& ops) {
 }  // namespace
 
 Table read_table(const Path& path, const OpTable& ops) {
-  const std::string text = read_file_as(FileKind::table, path, max_table_bytes);
+  const std::string text = read_file(path, max_table_bytes, FileKind::table);
   return rejecting_at(path.string(), [&] { return parse_table(text, ops); });
 }
 

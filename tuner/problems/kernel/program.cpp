@@ -8,7 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "core/cache/compile_library.h"
-#include "core/system/memory_file.h"
+#include "core/system/file.h"
 #include "tuner/problems/kernel/file/source_files.h"
 
 namespace temper::tuner::t1 {
