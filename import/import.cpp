@@ -16,15 +16,14 @@ struct LineFormat {
 };
 
 // The first that a line has decides: a row of TunableOp's may quote hipBLASLt's YAML.
-constexpr std::array<LineFormat, 8> line_formats{
-    {{"oneDNN", "onednn_verbose", read_onednn_line},
-     {"oneDNN", "dnnl_verbose", read_onednn_line},
-     {"rocBLAS", "rocblas-bench ", read_rocblas_line},
-     {"hipBLASLt", "hipblaslt-bench ", read_hipblaslt_line},
-     {"TunableOp", "TunableOp_", read_tunable_op_line},
-     {"cuBLASLt", "[cublasLt][", read_cublaslt_line},
-     {"rocBLAS", "rocblas_function:", read_rocblas_yaml_line},
-     {"hipBLASLt", "function: matmul,", read_hipblaslt_yaml_line}}};
+constexpr std::array<LineFormat, 8> line_formats{{{"oneDNN", "onednn_verbose", read_onednn_line},
+                                                  {"oneDNN", "dnnl_verbose", read_onednn_line},
+                                                  {"rocBLAS", "rocblas-bench ", read_rocm_bench_line},
+                                                  {"hipBLASLt", "hipblaslt-bench ", read_rocm_bench_line},
+                                                  {"TunableOp", "TunableOp_", read_tunable_op_line},
+                                                  {"cuBLASLt", "[cublasLt][", read_cublaslt_line},
+                                                  {"rocBLAS", "rocblas_function:", read_rocm_yaml_line},
+                                                  {"hipBLASLt", "function: matmul,", read_rocm_yaml_line}}};
 
 constexpr std::string_view known_logs = "oneDNN, cuBLASLt, rocBLAS, hipBLASLt or TunableOp";
 

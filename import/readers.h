@@ -10,10 +10,8 @@ namespace temper::importer {
 // These lie among a program's own output, and several may share a file. Each is given a line, and where in it
 // the marker of its format starts.
 void read_onednn_line(CallCounter& counter, const LogLine& line, size_t marker);
-void read_rocblas_line(CallCounter& counter, const LogLine& line, size_t marker);
-void read_hipblaslt_line(CallCounter& counter, const LogLine& line, size_t marker);
-void read_rocblas_yaml_line(CallCounter& counter, const LogLine& line, size_t marker);
-void read_hipblaslt_yaml_line(CallCounter& counter, const LogLine& line, size_t marker);
+void read_rocm_bench_line(CallCounter& counter, const LogLine& line, size_t marker);
+void read_rocm_yaml_line(CallCounter& counter, const LogLine& line, size_t marker);
 void read_cublaslt_line(CallCounter& counter, const LogLine& line, size_t marker);
 void read_tunable_op_line(CallCounter& counter, const LogLine& line, size_t marker);
 

@@ -179,8 +179,13 @@ int64_t calls_before(std::string_view start) {
   return is_alone ? std::max<int64_t>(1, to_integer(parts.front()).value_or(1)) : 1;
 }
 
-void read_bench_line(CallCounter& counter, const LogLine& line, size_t marker,
-                     const std::string& default_function, const std::string& default_dtype) {
+// Each takes a line from its marker on.
+bool is_rocblas(std::string_view marked) { return marked.starts_with("rocblas"); }
+std::string default_dtype_of(std::string_view marked) { return is_rocblas(marked) ? "f32" : "f16"; }
+
+}  // namespace
+
+void read_rocm_bench_line(CallCounter& counter, const LogLine& line, size_t marker) {
   const std::string_view text = line.text.substr(marker);
   if (!line.is_ended) {
     const BenchArguments command = BenchArguments::of_command(text);
@@ -192,20 +197,19 @@ void read_bench_line(CallCounter& counter, const LogLine& line, size_t marker,
     counter.note(fmt::format("line {} has no line ending, so it may be truncated", line.number));
   }
   // Finding the function is cheaper than reading the options of every line.
-  std::string_view function = default_function;
+  std::string_view function = is_rocblas(text) ? "gemm" : "matmul";
   for (const std::string_view option : {" -f ", " --function "}) {
     if (const size_t start = text.find(option); start != std::string_view::npos)
       function = text.substr(start + option.size());
   }
   function = function.substr(0, function.find(' '));
   const auto describe = [&] {
-    return bench_workload(BenchArguments::of_command(text), std::string(function), default_dtype);
+    return bench_workload(BenchArguments::of_command(text), std::string(function), default_dtype_of(text));
   };
   counter.count(counter.entry_for(function, text, describe), calls_before(line.text.substr(0, marker)));
 }
 
-void read_yaml_line(CallCounter& counter, const LogLine& line, size_t marker,
-                    const std::string& default_dtype) {
+void read_rocm_yaml_line(CallCounter& counter, const LogLine& line, size_t marker) {
   const size_t open = line.text.rfind('{', marker);
   const size_t close = line.text.find('}', marker);
   if (open == std::string_view::npos || close == std::string_view::npos)
@@ -214,27 +218,10 @@ void read_yaml_line(CallCounter& counter, const LogLine& line, size_t marker,
   BenchArguments given = BenchArguments::of_yaml(text);
   const std::string function = take_dtypes(given.word("-f"), given);
   const int64_t calls = read_size(given.word("--call_count", "1"));
+  const std::string default_dtype = default_dtype_of(line.text.substr(marker));
   counter.count(
       counter.entry_for(function, text, [&] { return bench_workload(given, function, default_dtype); }),
       calls);
-}
-
-}  // namespace
-
-void read_rocblas_line(CallCounter& counter, const LogLine& line, size_t marker) {
-  read_bench_line(counter, line, marker, "gemm", "f32");
-}
-
-void read_hipblaslt_line(CallCounter& counter, const LogLine& line, size_t marker) {
-  read_bench_line(counter, line, marker, "matmul", "f16");
-}
-
-void read_rocblas_yaml_line(CallCounter& counter, const LogLine& line, size_t marker) {
-  read_yaml_line(counter, line, marker, "f32");
-}
-
-void read_hipblaslt_yaml_line(CallCounter& counter, const LogLine& line, size_t marker) {
-  read_yaml_line(counter, line, marker, "f16");
 }
 
 }  // namespace temper::importer
