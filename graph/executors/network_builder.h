@@ -19,7 +19,7 @@ struct SharedParts {
   std::unordered_map<std::string, std::shared_ptr<const Workload>> workloads;  // By their texts.
 };
 
-// No output of the trace needs a node that is left out.
+// No output of the model may need a node that is unsupported.
 NetworkVariant build_variant(LoweredGraph& lowered, SharedParts& shared);
 
 }  // namespace temper::graph

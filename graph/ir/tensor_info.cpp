@@ -64,13 +64,13 @@ Integers ConstantFolder::integers(const TensorInfo& tensor) {
   return result;
 }
 
-Bytes tabulate(DType dtype, int64_t count, const std::function<double(int64_t)>& element) {
+Bytes tabulate(DType dtype, int64_t count, FunctionRef<double(int64_t)> element) {
   Bytes bytes(count * size_of(dtype));
   for (int64_t i = 0; i < count; ++i) write_element(bytes.data(), dtype, i, element(i));
   return bytes;
 }
 
-Bytes tabulate_integers(DType dtype, int64_t count, const std::function<int64_t(int64_t)>& element) {
+Bytes tabulate_integers(DType dtype, int64_t count, FunctionRef<int64_t(int64_t)> element) {
   Bytes bytes(count * size_of(dtype));
   cpu::with_integer_type(dtype, [&]<class Stored>(Stored) {
     for (int64_t i = 0; i < count; ++i)

@@ -6,6 +6,7 @@
 
 #include <functional>
 
+#include "core/function_ref.h"
 #include "graph/onnx/stored_tensor.h"
 
 namespace temper::graph {
@@ -51,10 +52,10 @@ class ConstantFolder {
 };
 
 // The numbers element(0), element(1) and so on, rounded to the dtype.
-Bytes tabulate(DType dtype, int64_t count, const std::function<double(int64_t)>& element);
+Bytes tabulate(DType dtype, int64_t count, FunctionRef<double(int64_t)> element);
 
 // The same for integers or booleans, which keep their low bits.
-Bytes tabulate_integers(DType dtype, int64_t count, const std::function<int64_t(int64_t)>& element);
+Bytes tabulate_integers(DType dtype, int64_t count, FunctionRef<int64_t(int64_t)> element);
 
 Evaluator stored_evaluator(const StoredTensor& stored, const Path& folder);
 

@@ -7,7 +7,6 @@
 
 #include "core/system/file_uses.h"
 #include "graph/onnx/protobuf.h"
-#include "graph/onnx/topological_sort.h"
 
 namespace temper::graph {
 namespace {
@@ -118,8 +117,10 @@ class ModelReader {
       if (field.number == 21) attribute.reference = field.text();                          // ref_attr_name
       if (field.number == 22) hold(noted(read_sparse_tensor(field.bytes())));              // sparse_tensor
     });
+    std::vector<float> singles(floats.size() / sizeof(float));
+    floats.copy(reinterpret_cast<char*>(singles.data()), singles.size() * sizeof(float));
+    const Reals reals(singles.begin(), singles.end());
     // Some writers leave out a field that is 0.
-    const Reals reals = decode_numbers(floats, DType::f32);
     if (type == 1) attribute.value = reals.empty() ? 0.0 : reals.back();      // FLOAT
     if (type == 2) attribute.value = integers.empty() ? 0 : integers.back();  // INT
     if (type == 3) attribute.value = text;                                    // STRING

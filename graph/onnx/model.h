@@ -68,4 +68,8 @@ struct Model {
 // Rejects a file that is cut short, damaged or something else, saying which.
 Model read_model(const Path& path);
 
+// Moves each node after those whose outputs it reads, and otherwise keeps the order. ONNX asks for that of a
+// file, but runtimes don't, so tools that edit models often append their nodes. Rejects a cycle.
+void sort_nodes(std::vector<Node>& nodes);
+
 }  // namespace temper::graph

@@ -112,15 +112,4 @@ std::string read_bytes(const StoredTensor& tensor, const Path& folder) {
   });
 }
 
-Reals decode_numbers(std::string_view bytes, DType dtype) {
-  const size_t size = size_of(dtype);
-  Reals numbers;
-  for (; bytes.size() >= size; bytes.remove_prefix(size)) {
-    alignas(double) std::array<char, sizeof(double)> element{};
-    bytes.copy(element.data(), size);
-    numbers.push_back(read_element(element.data(), dtype, 0));
-  }
-  return numbers;
-}
-
 }  // namespace temper::graph

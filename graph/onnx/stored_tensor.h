@@ -36,7 +36,4 @@ StoredTensor read_sparse_tensor(std::string_view message);
 // External data is looked for in `folder`. Throws CannotInfer if it is not there.
 std::string read_bytes(const StoredTensor& tensor, const Path& folder);
 
-// The elements that some little-endian bytes hold.
-Reals decode_numbers(std::string_view bytes, DType dtype);
-
 }  // namespace temper::graph

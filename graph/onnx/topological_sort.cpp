@@ -1,4 +1,5 @@
-#include "graph/onnx/topological_sort.h"
+// Puts a graph's nodes in an order in which they can run.
+#include "graph/onnx/model.h"
 
 #include <set>
 #include <unordered_map>

@@ -7,7 +7,6 @@
 #include "core/error.h"
 #include "graph/onnx/dimensions.h"
 #include "graph/rewrite/graph_builder.h"
-#include "graph/shapes/einsum_equation.h"
 #include "graph/shapes/shape_functions.h"
 
 namespace temper::graph {

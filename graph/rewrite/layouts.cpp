@@ -1,10 +1,10 @@
 #include "graph/rewrite/layouts.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/arithmetic.h"
 #include "core/tensor/layout.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 namespace {
@@ -21,25 +21,15 @@ constexpr double cost_of_reordered_element = 2;
 // A Transpose that elementwise ops are fused into leaves their pass behind.
 constexpr double gain_of_fused_transpose = 0.25;
 
-// The order of the axes that takes an image from NCHW to NHWC, or back.
-Shape channels_to_back(size_t rank) {
-  Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-  return axes;
+// That takes an image from NHWC to NCHW.
+AxisOrder channels_first_order(size_t rank) {
+  AxisOrder order = plain_order(rank);
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
 }
 
-Shape channels_to_front(size_t rank) {
-  Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
-  return axes;
-}
-
-bool transposes_by(const Stage& stage, const Shape& axes) {
-  Shape numbers(axes.size());
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return stage.op->name == "transpose" && stage.op->view(stage, numbers).strides == axes;
+bool transposes_by(const Stage& stage, const AxisOrder& order) {
+  return stage.op->name == "transpose" && permutation_of(stage) == order;
 }
 
 bool takes_layout(const Stage& stage) { return stage.attributes.has("layout"); }
@@ -158,7 +148,7 @@ class LayoutAssigner {
         stage.inputs[0].elements() == 0 || stage.output() != *output->type)
       return;
 
-    const bool is_exit = transposes_by(stage, channels_to_back(rank));
+    const bool is_exit = transposes_by(stage, channels_last_order(rank));
     std::optional<size_t> region;
     std::vector<Edge*> inputs(call.inputs.size());
     for (size_t i = 0; i < call.inputs.size() && (is_exit || stage.op->steps || takes_layout(stage)); ++i) {
@@ -172,7 +162,7 @@ class LayoutAssigner {
     }
     const Role role = !region ? Role::entry : is_exit ? Role::exit : Role::inner;
     if (!region) {
-      if (!transposes_by(stage, channels_to_front(rank))) return;
+      if (!transposes_by(stage, channels_first_order(rank))) return;
       region = regions_.size();
       regions_.push_back({*region});
     }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 namespace {
@@ -12,11 +12,9 @@ namespace {
 bool swaps_last_axes(const Stage& stage) {
   const size_t rank = stage.output().shape.size();
   if (stage.op->name != "transpose" || rank < 2) return false;
-  Integers swapped(rank);
-  std::iota(swapped.begin(), swapped.end(), 0);
+  AxisOrder swapped = plain_order(rank);
   std::swap(swapped[rank - 1], swapped[rank - 2]);
-  const Integers& perm = stage.attributes.integers("perm");
-  return perm.empty() ? rank == 2 : perm == swapped;
+  return permutation_of(stage) == swapped;
 }
 
 // Evenly spaced elements. A tensor's elements are nested runs, the outermost first.
@@ -57,10 +55,8 @@ std::optional<std::vector<Runs>> runs_by_axis(const Runs& runs, const Shape& sha
 std::optional<Runs> transposed(const Runs& runs, const Stage& transpose) {
   const auto axes = runs_by_axis(runs, transpose.inputs[0].shape);
   if (!axes) return std::nullopt;
-  Shape numbers(axes->size());
-  std::iota(numbers.begin(), numbers.end(), 0);
   Runs result;
-  for (const int64_t axis : transpose.op->view(transpose, numbers).strides)
+  for (const int64_t axis : permutation_of(transpose))
     std::ranges::copy((*axes)[axis], std::back_inserter(result));
   return result;
 }

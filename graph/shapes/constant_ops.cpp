@@ -6,7 +6,6 @@
 
 #include "core/error.h"
 #include "core/tensor/element.h"
-#include "graph/onnx/dimensions.h"
 #include "graph/shapes/shape_functions.h"
 
 namespace temper::graph {

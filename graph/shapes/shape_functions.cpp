@@ -1,7 +1,5 @@
 #include "graph/shapes/shape_functions.h"
 
-#include <numeric>
-
 #include "core/error.h"
 
 namespace temper::graph {
@@ -41,12 +39,8 @@ Shape checked_product(const Shape& left, const Shape& right) {
   return *shape;
 }
 
-Integers axes_or_all(Integers axes, const TensorType& x) {
-  if (axes.empty()) {
-    axes.resize(x.shape.size());
-    std::iota(axes.begin(), axes.end(), 0);
-  }
-  return normalised_axes(axes, x);
+Integers axes_or_all(const Integers& axes, const TensorType& x) {
+  return axes.empty() ? plain_order(x.shape.size()) : normalised_axes(axes, x);
 }
 
 }  // namespace temper::graph

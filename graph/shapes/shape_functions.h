@@ -45,6 +45,17 @@ inline Integers pads_of(const NodeContext& node) {
 }
 
 // The axes that an op's list names, counted from 0. If it is empty, all of x's.
-Integers axes_or_all(Integers axes, const TensorType& x);
+Integers axes_or_all(const Integers& axes, const TensorType& x);
+
+// An Einsum's equation, such as `bij,bjk->bik`.
+// Each string has a label for each axis. Those that "..." stands for are characters that are no letters.
+struct EinsumEquation {
+  Names inputs;
+  std::string output;
+  std::map<char, int64_t> sizes;  // An input may have 1 instead.
+};
+
+// Rejects one that does not fit the node's inputs.
+EinsumEquation einsum_equation(const NodeContext& node);
 
 }  // namespace temper::graph

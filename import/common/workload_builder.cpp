@@ -1,12 +1,10 @@
 #include "import/common/workload_builder.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "core/value.h"
-#include "schedules/ops/geometry.h"
 
 namespace temper::importer {
 namespace {
@@ -95,18 +93,6 @@ DType dtype_named(std::string_view name) {
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it would suggest another name.
   }
   reject("temper has no kernels for the dtype {}", quote(name));
-}
-
-AxisOrder plain_order(size_t rank) {
-  AxisOrder order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-AxisOrder channels_last_order(size_t rank) {
-  AxisOrder order = plain_order(rank);
-  if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
 }
 
 Shape in_order(const Shape& shape, const AxisOrder& order) {

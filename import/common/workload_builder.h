@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/tensor/tensor.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::importer {
 
@@ -50,11 +51,7 @@ class WorkloadBuilder {
 // By temper's name or oneDNN's. Rejects one that no op takes.
 DType dtype_named(std::string_view name);
 
-// The axes in the order that they are stored in, outermost first.
-using AxisOrder = std::vector<size_t>;
-
-AxisOrder plain_order(size_t rank);
-AxisOrder channels_last_order(size_t rank);
+// The sizes of a tensor whose axes are stored in this order.
 Shape in_order(const Shape& shape, const AxisOrder& order);
 
 // Of a tensor that is stored in this order, with no gaps.

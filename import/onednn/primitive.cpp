@@ -14,7 +14,7 @@ struct PartialWorkload {
   AxisOrder order;
 
   size_t stored_axis(int64_t axis) const {
-    const auto found = std::ranges::find(order, static_cast<size_t>(axis));
+    const auto found = std::ranges::find(order, axis);
     if (found == order.end()) malformed("axis {} is not among a problem's {}", axis, order.size());
     return found - order.begin();
   }

@@ -247,7 +247,7 @@ WorkloadBuilder aten_copy(const std::string&, const TorchArguments& args) {
   Shape stored;
   Shape permutation;
   for (const size_t axis : source) stored.push_back(from.shape[axis]);
-  for (const size_t axis : order_of(to))
+  for (const int64_t axis : order_of(to))
     permutation.push_back(std::ranges::find(source, axis) - source.begin());
   const bool transposes = !std::ranges::is_sorted(permutation) && std::ranges::count(from.strides, 0) == 0;
   if (!transposes && from.dtype == to.dtype) reject("it only copies");

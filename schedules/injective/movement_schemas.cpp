@@ -1,25 +1,19 @@
 // The injective ops that only move elements: transpose, slice, expand and concat.
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "kernels/reference/injective.h"
 #include "schedules/injective/injective.h"
+#include "schedules/ops/geometry.h"
 #include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
 
-Integers counting(size_t count) {
-  Integers numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
 Integers reversed_axes(const TensorType& x) {
-  Integers axes = counting(x.shape.size());
+  Integers axes = plain_order(x.shape.size());
   std::ranges::reverse(axes);
   return axes;
 }
@@ -28,7 +22,7 @@ ViewShape transposed(const Stage& stage, const Shape& strides) {
   const TensorType& x = stage.inputs[0];
   const Integers& given = stage.attributes.integers("perm");
   const Integers perm = given.empty() ? reversed_axes(x) : given;
-  if (!std::ranges::is_permutation(perm, counting(x.shape.size()))) {
+  if (!std::ranges::is_permutation(perm, plain_order(x.shape.size()))) {
     reject("perm is {}, but x is {}, so it must have each number below {} once", value_text(perm), x.text(),
            x.shape.size());
   }
@@ -82,7 +76,7 @@ std::vector<SliceRange> slice_ranges(const Stage& stage) {
     return given.empty() ? fallback : given;
   };
   const Integers ends = list("ends", {});
-  const Integers axes = normalised_axes(list("axes", counting(starts.size())), x);
+  const Integers axes = normalised_axes(list("axes", plain_order(starts.size())), x);
   const Integers steps = list("steps", Integers(starts.size(), 1));
 
   std::vector<SliceRange> ranges(x.shape.size());
@@ -124,7 +118,7 @@ Shape infer_slice(Stage& stage) {
   }
   stage.attributes.set_all({{"starts", starts},
                             {"ends", ends},
-                            {"axes", axes == counting(axes.size()) ? Integers{} : axes},
+                            {"axes", axes == plain_order(axes.size()) ? Integers{} : axes},
                             {"steps", steps == Integers(steps.size(), 1) ? Integers{} : steps}});
   return output;
 }

@@ -9,6 +9,22 @@
 
 namespace temper::inline schedules {
 
+AxisOrder plain_order(size_t rank) {
+  AxisOrder order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+AxisOrder channels_last_order(size_t rank) {
+  AxisOrder order = plain_order(rank);
+  if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+AxisOrder permutation_of(const Stage& transpose) {
+  return transpose.op->view(transpose, plain_order(transpose.inputs[0].shape.size())).strides;
+}
+
 int64_t normalised_axis(std::string_view attribute, int64_t axis, const TensorType& x) {
   const int64_t rank = std::ssize(x.shape);
   if (rank == 0) reject("{} has {}, but x is a scalar, which has no axes", attribute, axis);
@@ -30,8 +46,7 @@ Integers normalised_axes(const Integers& axes, const TensorType& x) {
 }
 
 bool overlaps_itself(const TensorType& view) {
-  std::vector<size_t> axes(view.shape.size());
-  std::iota(axes.begin(), axes.end(), 0);
+  AxisOrder axes = plain_order(view.shape.size());
   std::ranges::sort(axes, {}, [&](size_t axis) { return view.strides[axis]; });
   for (int64_t span = 1; const size_t axis : axes) {
     if (view.shape[axis] <= 1) continue;

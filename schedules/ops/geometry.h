@@ -5,8 +5,18 @@
 #include "core/option.h"
 #include "core/tensor/tensor.h"
 #include "kernels/shapes/pool.h"
+#include "schedules/ops/schema.h"
 
 namespace temper::inline schedules {
+
+// Some of a tensor's axes, outermost first.
+using AxisOrder = Integers;
+
+AxisOrder plain_order(size_t rank);          // 0, 1, 2, ...
+AxisOrder channels_last_order(size_t rank);  // That takes an image from NCHW to NHWC.
+
+// For each axis of a transpose's output, the axis of its input.
+AxisOrder permutation_of(const Stage& transpose);
 
 // Counts a negative axis from the end, and rejects one that `x` doesn't have.
 int64_t normalised_axis(std::string_view attribute, int64_t axis, const TensorType& x);
