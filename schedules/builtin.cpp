@@ -42,9 +42,9 @@ void add_builtins(Registry& registry) {
   add_builtin_ops(registry.ops());
   for (Family& family : builtin_families()) {
     GenericFunction<Strategy>& function = registry.strategy(family.name);
-    function.set_default([&] { return only(family.generic(generic_provider())); });
+    function.set_default(only(family.generic(generic_provider())));
     if (TEMPER_X86 == 0) family.strategies.erase("x86");
-    for (auto& keyed : family.strategies) function.on(keyed.first, [&] { return std::move(keyed.second); });
+    for (auto& [key, strategy] : family.strategies) function.on(key, std::move(strategy));
   }
 }
 

@@ -81,7 +81,7 @@ void add_member(GenericFunction<Strategy>& function, const Strategy::Member& mem
   }
   for (const std::string& key : keys) {
     strategies[key].when(member.condition).add(*member.implementation, {member.plevel});
-    function.on(key, [&] { return strategies[key]; }, Replace::yes);
+    function.on(key, strategies[key], Replace::yes);
   }
 }
 

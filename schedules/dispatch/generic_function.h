@@ -2,7 +2,6 @@
 // of a target's keys (x86, then cpu) that has one.
 #pragma once
 
-#include <functional>
 #include <mutex>
 #include <shared_mutex>
 
@@ -13,30 +12,24 @@ namespace temper::inline schedules {
 
 enum class Replace : uint8_t { no, yes };
 
-// A function with a default body, and overrides by target key. Safe to call while another thread adds to it.
-// A body takes no arguments, so it is run once, as it is added.
+// A function of the target: a default result, and overrides by target key. Safe to call while another thread
+// adds to it.
 template <class Result>
 class GenericFunction {
  public:
-  using Body = std::function<Result()>;
-
   explicit GenericFunction(std::string name) : name_(std::move(name)) {}
 
-  GenericFunction& set_default(const Body& body, Replace replace = Replace::no) {
-    return on("", body, replace);
-  }
+  void set_default(Result result, Replace replace = Replace::no) { on("", std::move(result), replace); }
 
-  GenericFunction& on(const std::string& key, const Body& body, Replace replace = Replace::no) {
-    Result result = body();
+  void on(const std::string& key, Result result, Replace replace = Replace::no) {
     const std::unique_lock lock(mutex_);
     if (replace == Replace::no && results_.contains(key)) {
       reject("{} already has {}", name_, key.empty() ? "a default" : "an override for " + key);
     }
     results_[key] = std::move(result);
-    return *this;
   }
 
-  // The result of every body, by key. The default's key is empty.
+  // Every result, by key. The default's key is empty.
   std::map<std::string, Result> all() const {
     const std::shared_lock lock(mutex_);
     return results_;

@@ -57,7 +57,7 @@ const Registry& registry_for_tables() {
   if (static bool is_filled = false; !std::exchange(is_filled, true)) {
     add_builtin_ops(registry.ops());
     for (const std::string& op : registry.ops().names())
-      registry.strategy(registry.ops().find(op)->family).set_default(strategy_for_tables, Replace::yes);
+      registry.strategy(registry.ops().find(op)->family).set_default(strategy_for_tables(), Replace::yes);
   }
   return registry;
 }

@@ -36,7 +36,7 @@ void slow_down(Registry& registry, const Workload& victim) {
       };
       strategy.when(member.condition).add(implementation, {member.plevel});
     }
-    function.on(key, [strategy] { return strategy; }, Replace::yes);
+    function.on(key, strategy, Replace::yes);
   }
 }
 

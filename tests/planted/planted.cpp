@@ -136,7 +136,7 @@ void add_planted(Registry& registry, int plevel) {
     Strategy strategy = builtin;
     for (const Implementation& implementation : all_planted())
       strategy.add(implementation, {.plevel = plevel});
-    registry.strategy("dense").on(key, [strategy] { return strategy; }, Replace::yes);
+    registry.strategy("dense").on(key, strategy, Replace::yes);
   }
 }
 

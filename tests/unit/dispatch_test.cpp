@@ -15,32 +15,33 @@ Target made_up_target(Names keys, int threads = 4) {
 
 TEST(GenericFunction, TheFirstKeyWithAnOverrideWins) {
   GenericFunction<int> function("f");
-  function.on("broad", [] { return 1; }).on("narrow", [] { return 2; });
+  function.on("broad", 1);
+  function.on("narrow", 2);
   EXPECT_EQ(function(made_up_target({"narrow", "broad"})), 2);
   EXPECT_EQ(function(made_up_target({"other", "broad", "narrow"})), 1);
   EXPECT_THAT(rejection([&] { function(made_up_target({"other"})); }), HasSubstr("f has no default"));
-  function.set_default([] { return 0; });
+  function.set_default(0);
   EXPECT_EQ(function(made_up_target({"other"})), 0);
 }
 
 TEST(GenericFunction, AKeyIsRegisteredTwiceOnlyOnRequest) {
   GenericFunction<int> function("f");
-  function.on("key", [] { return 1; });
-  EXPECT_EQ(rejection([&] { function.on("key", [] { return 2; }); }), "f already has an override for key");
-  function.on("key", [] { return 3; }, Replace::yes);
+  function.on("key", 1);
+  EXPECT_EQ(rejection([&] { function.on("key", 2); }), "f already has an override for key");
+  function.on("key", 3, Replace::yes);
   EXPECT_EQ(function(made_up_target({"key"})), 3);
 }
 
 TEST(Registry, CanBeReadWhileItGrows) {
   Registry growing;
   add_elementwise_ops(growing.ops());
-  growing.strategy("injective").set_default([] { return Strategy(); });
+  growing.strategy("injective").set_default(Strategy());
   std::atomic<bool> done = false;
   std::thread writer([&] {
     for (int i = 0; i < 300; ++i) {
       growing.ops().add({.name = fmt::format("op{}", i)});
       growing.strategy(fmt::format("family{}", i));
-      growing.strategy("injective").on(std::to_string(i), [] { return Strategy(); });
+      growing.strategy("injective").on(std::to_string(i), Strategy());
     }
     done = true;
   });
@@ -71,19 +72,17 @@ class Select : public ::testing::Test {
  protected:
   Select() {
     add_elementwise_ops(registry_.ops());
-    registry_.strategy("injective").set_default([] {
-      Strategy strategy;
-      strategy.add(made_up("low"), {.plevel = 1});
-      strategy.add(made_up("first"));
-      strategy.add(made_up("second"));
-      strategy.add(made_up("library", true), {.plevel = 5});
-      strategy
-          .when([](const Workload& w, const Target&) {
-            return w.output().elements() > 4 ? std::optional<std::string>("is too long") : std::nullopt;
-          })
-          .add(made_up("short"), {.plevel = 20});
-      return strategy;
-    });
+    Strategy strategy;
+    strategy.add(made_up("low"), {.plevel = 1});
+    strategy.add(made_up("first"));
+    strategy.add(made_up("second"));
+    strategy.add(made_up("library", true), {.plevel = 5});
+    strategy
+        .when([](const Workload& w, const Target&) {
+          return w.output().elements() > 4 ? std::optional<std::string>("is too long") : std::nullopt;
+        })
+        .add(made_up("short"), {.plevel = 20});
+    registry_.strategy("injective").set_default(strategy);
   }
 
   static Conditions on(std::string model, int threads, std::string arch = "v1") {

@@ -83,7 +83,7 @@ const Registry& registry() {
     auto made = std::make_unique<Registry>();
     add_builtins(*made);
     for (const Family& family : builtin_families())
-      made->strategy(family.name).on("sixteen", [&] { return sixteen_strategy(family); });
+      made->strategy(family.name).on("sixteen", sixteen_strategy(family));
     return made;
   }();
   return *filled;
