@@ -47,16 +47,14 @@ Obstacle has_f32_weights(const Workload& workload, const Target& /*target*/) {
   return fmt::format("needs the right matrix in f32, but it is {}", name_of(dtype));
 }
 
-Condition suits_sgemm(const blas::Sgemm& (*library)()) {
-  return [library](const Workload& workload, const Target& target) -> Obstacle {
+Condition suits_sgemm(blas::Sgemm sgemm) {
+  return [sgemm](const Workload& workload, const Target& target) -> Obstacle {
     if (auto why_not = has_f32_weights(workload, target)) return why_not;
     const MatmulShape s = matmul_shape(workload.anchor());
     if (std::max({s.m, s.n, s.k, s.a.line_stride, s.b.line_stride}) > std::numeric_limits<int32_t>::max()) {
       return "needs sizes that fit in 32 bits";
     }
-    if (library().whole == nullptr)
-      return "needs a library that is not installed: one of " + library().looked_for;
-    return std::nullopt;
+    return is_installed(sgemm.library());
   };
 }
 
@@ -66,10 +64,11 @@ Implementation eigen_matmul() {
 }
 
 // temper's own microkernels do the rest: the dtypes, and the ops that are fused with the product.
-Implementation sgemm_matmul(const std::string& name, const blas::Sgemm& (*library)()) {
-  return library_matmul(
-      {.name = name, .microkernels = own_microkernels, .library = [library] { return library().file_name; }},
-      [library](const cpu::Microkernels&) { return library().whole; });
+Implementation sgemm_matmul(const std::string& name, blas::Sgemm sgemm) {
+  return library_matmul({.name = name,
+                         .microkernels = own_microkernels,
+                         .library = [sgemm] { return sgemm.library().file_name(); }},
+                        [sgemm](const cpu::Microkernels&) { return sgemm.whole; });
 }
 
 }  // namespace temper::inline schedules

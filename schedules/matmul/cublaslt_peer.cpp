@@ -85,7 +85,7 @@ void add_cublaslt_peer(PeerList& list) {
   const Workload& workload = list.workload;
   const Target& target = list.target;
   if (target.device != DeviceKind::cuda || split_into_passes(workload).size() != 1 ||
-      suits_cublaslt(workload, target)) {
+      suits_gemm(cublaslt_gemms)(workload, target)) {
     return;
   }
   const std::optional<FusedGemm> fused = fused_gemm_of(workload);

@@ -5,17 +5,19 @@
 #include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
-namespace {
 
 struct GemmLibrary {
   const char* name;
   const char* summary;
+  const SharedLibrary& (*loaded)();
   DeviceKind device;
-  int64_t workspace_bytes;
-  bool adds_bias;
-  int64_t algorithms;
+  int64_t workspace_bytes = 0;
+  bool adds_bias = false;
+  int64_t algorithms = 1;
   blas::GemmFunction (*make)(const blas::Gemm&, int64_t algorithm);
 };
+
+namespace {
 
 // The library writes the output if it can do all of the work. Otherwise it leaves f32 sums in the workspace,
 // and a kernel of temper's own finishes them.
@@ -51,7 +53,29 @@ Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gp
           }};
 }
 
-Implementation gemm_implementation(const SharedLibrary& (*loaded)(), const GemmLibrary& library) {
+}  // namespace
+
+constinit const GemmLibrary cublas_gemms{.name = "cublas",
+                                         .summary = "cublasGemmEx, with the algorithm that it chooses",
+                                         .loaded = blas::cublas_library,
+                                         .device = DeviceKind::cuda,
+                                         .workspace_bytes = blas::cublas_workspace_bytes,
+                                         .make = blas::cublas_gemm};
+constinit const GemmLibrary cublaslt_gemms{.name = "cublaslt",
+                                           .summary = "cublasLtMatmul, which adds the bias too",
+                                           .loaded = blas::cublaslt_library,
+                                           .device = DeviceKind::cuda,
+                                           .workspace_bytes = blas::cublas_workspace_bytes,
+                                           .adds_bias = true,
+                                           .algorithms = blas::cublaslt_algorithms,
+                                           .make = blas::cublaslt_gemm};
+constinit const GemmLibrary rocblas_gemms{.name = "rocblas",
+                                          .summary = "rocblas_gemm_ex, with the algorithm that it chooses",
+                                          .loaded = blas::rocblas_library,
+                                          .device = DeviceKind::rocm,
+                                          .make = blas::rocblas_gemm};
+
+Implementation gemm_matmul(const GemmLibrary& library) {
   Space space;
   Knobs defaults;
   if (library.algorithms > 1) {
@@ -64,7 +88,7 @@ Implementation gemm_implementation(const SharedLibrary& (*loaded)(), const GemmL
           .summary = library.summary,
           .devices = {library.device},
           .is_extern = true,
-          .library = [loaded] { return loaded().file_name(); },
+          .library = [library] { return library.loaded().file_name(); },
           .space = [space](const Workload&, const Target&) { return space; },
           .default_knobs = [defaults](const Workload&, const Target&) { return defaults; },
           .prepare =
@@ -74,51 +98,17 @@ Implementation gemm_implementation(const SharedLibrary& (*loaded)(), const GemmL
               }};
 }
 
-Obstacle suits_gemm(const Workload& workload, const Target& target, const SharedLibrary& (*library)()) {
-  const MatmulShape shape = matmul_shape(workload.anchor());
-  if (!is_float(shape.a.dtype) || shape.b.dtype != shape.a.dtype)
-    return "needs floats, of one dtype in both inputs";
-  if (!blas::gemm_of(shape, DType::f32))
-    return "needs sizes from 1 up that fit in 32 bits, and one stride between an input's matrices";
-  if (target.gpu->parts().is_emulated) return "needs a real GPU";
-  if (!target.gpu->parts().make_driver) return std::nullopt;  // Only the kernel after it is compiled.
-  if (!library().is_loaded())
-    return "needs a library that is not installed: one of " + library().looked_for();
-  return std::nullopt;
-}
-
-}  // namespace
-
-Implementation cublas_matmul() {
-  return gemm_implementation(blas::cublas_library,
-                             {"cublas", "cublasGemmEx, with the algorithm that it chooses", DeviceKind::cuda,
-                              blas::cublas_workspace_bytes, false, 1,
-                              [](const blas::Gemm& gemm, int64_t) { return blas::cublas_gemm(gemm); }});
-}
-
-Implementation cublaslt_matmul() {
-  return gemm_implementation(blas::cublaslt_library, {"cublaslt", "cublasLtMatmul, which adds the bias too",
-                                                      DeviceKind::cuda, blas::cublas_workspace_bytes, true,
-                                                      blas::cublaslt_algorithms, blas::cublaslt_gemm});
-}
-
-Implementation rocblas_matmul() {
-  return gemm_implementation(
-      blas::rocblas_library,
-      {"rocblas", "rocblas_gemm_ex, with the algorithm that it chooses", DeviceKind::rocm, 0, false, 1,
-       [](const blas::Gemm& gemm, int64_t) { return blas::rocblas_gemm(gemm); }});
-}
-
-Obstacle suits_cublas(const Workload& workload, const Target& target) {
-  return suits_gemm(workload, target, blas::cublas_library);
-}
-
-Obstacle suits_cublaslt(const Workload& workload, const Target& target) {
-  return suits_gemm(workload, target, blas::cublaslt_library);
-}
-
-Obstacle suits_rocblas(const Workload& workload, const Target& target) {
-  return suits_gemm(workload, target, blas::rocblas_library);
+Condition suits_gemm(const GemmLibrary& library) {
+  return [library](const Workload& workload, const Target& target) -> Obstacle {
+    const MatmulShape shape = matmul_shape(workload.anchor());
+    if (!is_float(shape.a.dtype) || shape.b.dtype != shape.a.dtype)
+      return "needs floats, of one dtype in both inputs";
+    if (!blas::gemm_of(shape, DType::f32))
+      return "needs sizes from 1 up that fit in 32 bits, and one stride between an input's matrices";
+    if (target.gpu->parts().is_emulated) return "needs a real GPU";
+    if (!target.gpu->parts().make_driver) return std::nullopt;  // Only the kernel after it is compiled.
+    return is_installed(library.loaded());
+  };
 }
 
 }  // namespace temper::inline schedules

@@ -5,7 +5,6 @@
 #include "core/arithmetic.h"
 #include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
-#include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {

@@ -1,6 +1,4 @@
-#include <cmath>
 
-#include "core/arithmetic.h"
 #include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
 

@@ -27,8 +27,8 @@ Obstacle has_few_rows(const Workload& workload, const Target& target);
 
 Implementation eigen_matmul();
 Obstacle has_f32_weights(const Workload& workload, const Target& target);
-Implementation sgemm_matmul(const std::string& name, const blas::Sgemm& (*library)());
-Condition suits_sgemm(const blas::Sgemm& (*library)());
+Implementation sgemm_matmul(const std::string& name, blas::Sgemm sgemm);
+Condition suits_sgemm(blas::Sgemm sgemm);
 
 Implementation gpu_tiled();
 Implementation gpu_split_k();
@@ -44,11 +44,14 @@ Implementation gpu_wgmma();
 Obstacle suits_mma(const Workload& workload, const Target& target);
 Obstacle suits_wgmma(const Workload& workload, const Target& target);
 
-Implementation cublas_matmul();
-Implementation cublaslt_matmul();
-Implementation rocblas_matmul();
-Obstacle suits_cublas(const Workload& workload, const Target& target);
-Obstacle suits_cublaslt(const Workload& workload, const Target& target);
-Obstacle suits_rocblas(const Workload& workload, const Target& target);
+struct GemmLibrary;  // A GPU vendor's.
+extern const GemmLibrary cublas_gemms, cublaslt_gemms, rocblas_gemms;
+Implementation gemm_matmul(const GemmLibrary& library);
+Condition suits_gemm(const GemmLibrary& library);
+
+inline Obstacle is_installed(const SharedLibrary& library) {
+  if (library.is_loaded()) return std::nullopt;
+  return "needs a library that is not installed: one of " + library.looked_for();
+}
 
 }  // namespace temper::inline schedules

@@ -165,8 +165,7 @@ Obstacle suits_onednn_primitive(const Workload& workload, const Target& /*target
       return "can be followed only by add and mul";
     }
   }
-  if (onednn::library().is_loaded()) return std::nullopt;
-  return "needs a library that is not installed: one of " + onednn::library().looked_for();
+  return is_installed(onednn::library());
 }
 
 Implementation onednn_primitive() {

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "core/error.h"
 #include "kernels/reference/matmul.h"

@@ -36,15 +36,15 @@ Strategy matmul_on_cuda() {
   strategy.when(suits_mma).add(gpu_mma(), {.plevel = 15});
   strategy.when(suits_wgmma).add(gpu_wgmma(), {.plevel = 17});
   strategy.when(suits_mma_streaming).add(gpu_mma_streaming(), {.plevel = 22});
-  strategy.when(suits_cublaslt).add(cublaslt_matmul(), {.plevel = 7});
-  strategy.when(suits_cublas).add(cublas_matmul(), {.plevel = 6});
+  strategy.when(suits_gemm(cublaslt_gemms)).add(gemm_matmul(cublaslt_gemms), {.plevel = 7});
+  strategy.when(suits_gemm(cublas_gemms)).add(gemm_matmul(cublas_gemms), {.plevel = 6});
   return strategy;
 }
 
 // temper's own kernels don't use AMD's matrix cores, so the library is the better guess.
 Strategy dense_on_rocm() {
   Strategy strategy = matmul_on_gpu();
-  strategy.when(suits_rocblas).add(rocblas_matmul(), {.plevel = 15});
+  strategy.when(suits_gemm(rocblas_gemms)).add(gemm_matmul(rocblas_gemms), {.plevel = 15});
   return strategy;
 }
 

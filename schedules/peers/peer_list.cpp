@@ -20,7 +20,7 @@ void add_eigen_peer(PeerList& list, CpuSchedule schedule, const Names& ops) {
 
 bool suits_cblas(const PeerList& list) {
   return list.suits_cpu_libraries && fusion_of(list.workload).after.steps.empty() &&
-         list.workload.cost().bytes <= 0x1p32 && blas::cblas().whole != nullptr;
+         list.workload.cost().bytes <= 0x1p32 && blas::cblas.library().is_loaded();
 }
 
 void add_cblas_peer(PeerList& list, const std::string& routine,
