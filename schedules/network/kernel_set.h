@@ -12,7 +12,7 @@ namespace temper::inline schedules {
 // Of one weight, over all the variants.
 constexpr size_t max_packed_copies = 2;
 
-using Choose = std::function<Selection(const Workload&)>;
+using Choose = FunctionRef<Selection(const Workload&)>;
 
 // Narrows the filter to what can serve that many sizes. A CPU's libraries pack for one size at a time.
 Filter filter_for(int64_t sizes, const Target& target, Filter filter);

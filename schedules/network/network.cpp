@@ -107,17 +107,11 @@ NetworkVariant WorkloadWiring::variant_of(const Workload& workload) const {
   return variant;
 }
 
-Network WorkloadWiring::network_with(std::vector<NetworkVariant> variants) && {
-  network_.variants = std::move(variants);
-  return std::move(network_);
-}
-
 Network network_of(std::span<const Workload> workloads, std::vector<NetworkConstant> constants) {
-  WorkloadWiring wiring(workloads.front(), std::move(constants), workloads.size() > 1);
-  std::vector<NetworkVariant> variants;
-  variants.reserve(workloads.size());
-  for (const Workload& workload : workloads) variants.push_back(wiring.variant_of(workload));
-  return std::move(wiring).network_with(std::move(variants));
+  const WorkloadWiring wiring(workloads.front(), std::move(constants), workloads.size() > 1);
+  Network network = wiring.network();
+  for (const Workload& workload : workloads) network.variants.push_back(wiring.variant_of(workload));
+  return network;
 }
 
 }  // namespace temper::inline schedules

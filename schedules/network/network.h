@@ -87,7 +87,7 @@ class WorkloadWiring {
   WorkloadWiring(Workload first, std::vector<NetworkConstant> constants, bool has_several_sizes);
 
   NetworkVariant variant_of(const Workload& workload) const;
-  Network network_with(std::vector<NetworkVariant> variants) &&;
+  const Network& network() const { return network_; }  // It has no variants.
 
  private:
   Workload first_;

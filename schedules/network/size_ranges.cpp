@@ -94,11 +94,11 @@ std::optional<SharedExtents> RangePlanner::extents_of(const NetworkNode& larger,
 
 Network RangePlanner::network_over(const Expansion& sizes, FunctionRef<Workload(int64_t)> workload_at,
                                    std::vector<NetworkConstant> constants) {
-  WorkloadWiring wiring(workload_at(0), std::move(constants), sizes.size() > 1);
-  std::vector<NetworkVariant> variants;
+  const WorkloadWiring wiring(workload_at(0), std::move(constants), sizes.size() > 1);
+  Network network = wiring.network();
   for (const Expansion::Run& run : sizes.runs())
-    add_run(run, [&](int64_t index) { return wiring.variant_of(workload_at(index)); }, variants);
-  return std::move(wiring).network_with(std::move(variants));
+    add_run(run, [&](int64_t index) { return wiring.variant_of(workload_at(index)); }, network.variants);
+  return network;
 }
 
 // From the largest size down. If a range's ends can't share plans, its largest size stands alone and the next
