@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "core/system/host.h"
 #include "device/cpu/cpu_device.h"
-#include "device/gpu/gpu_device.h"
+#include "device/gpu/gpu.h"
 
 namespace temper::inline device {
 

@@ -13,7 +13,7 @@ namespace temper::inline schedules {
 
 using CpuSchedule = Implementation (*)(const KernelProvider&);
 
-struct PeerList;  // schedules/peers/peer_list.h
+struct PeerList;  // schedules/peers/peers.h
 
 struct Family {
   std::string name;

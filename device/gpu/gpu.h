@@ -72,4 +72,10 @@ std::optional<DeviceFacts> find_device(DeviceKind vendor);
 // Device memory that is freed with its last owner.
 std::shared_ptr<std::byte> allocate_shared(const std::shared_ptr<Driver>& driver, int64_t bytes);
 
+// The kernel that holds the stream before a timing, empties the cache before a cold one, and with nothing to
+// do separates timed calls.
+extern const std::string_view hold_source;
+
+std::unique_ptr<Device> open_gpu_device(std::shared_ptr<const Gpu> gpu);
+
 }  // namespace temper::gpu

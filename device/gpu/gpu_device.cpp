@@ -5,7 +5,7 @@
 // From sm_90 on, a kernel may start while the one before it is ending. Back to back, a call would thus
 // overlap with itself, which no model's does. So there an ordinary, empty kernel runs between any two timed
 // calls, whoever's they are, and the time that those take alone is left out.
-#include "device/gpu/gpu_device.h"
+#include "device/gpu/gpu.h"
 
 #include <algorithm>
 #include <cmath>

@@ -26,7 +26,7 @@ struct Operation {
   NodeStatus status = NodeStatus::unsupported;
   std::string reason;         // Why it is left out.
   std::vector<OpCall> calls;  // They give the first few outputs, in turn. A folded node may have them too.
-  std::optional<OpCall> unsplit;  // See rewrite/split_slices.h.
+  std::optional<OpCall> unsplit;  // Of a split, whose calls are slices.
   bool is_in_pattern = false;     // It is replaced, unless something outside the pattern reads it.
   bool is_counted = true;         // False for the constants and views that a decomposition adds.
 

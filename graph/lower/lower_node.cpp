@@ -7,8 +7,8 @@
 #include "core/function_ref.h"
 #include "graph/lower/converters.h"
 #include "graph/rewrite/constant_folding.h"
-#include "graph/rewrite/split_slices.h"
 #include "graph/shapes/shape_functions.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::graph {
 namespace {
@@ -80,6 +80,25 @@ bool is_copy(const Stage& stage) {
     if (view.output[axis] > 1 && view.strides[axis] != contiguous[axis]) return false;
   }
   return true;
+}
+
+// A split is lowered as one slice for each output. A slice can be folded, left out if nothing reads it, and
+// fused into its reader, which then needs no copy at all. Where that comes to nothing and every part is
+// copied, fusion takes the split again, since it does that in one pass.
+std::vector<OpCall> slices_of(const OpCall& split, const OpTable& ops) {
+  const std::shared_ptr<const OpSchema> slice = ops.find("slice");
+  const int64_t axis = axis_of(split.stage);
+  std::vector<OpCall> slices;
+  slices.reserve(split.stage.outputs.size());
+  int64_t start = 0;
+  for (const TensorType& part : split.stage.outputs) {
+    const int64_t end = start + part.shape[axis];
+    const std::vector<Setting> bounds{
+        {"starts", std::to_string(start)}, {"ends", std::to_string(end)}, {"axes", std::to_string(axis)}};
+    slices.push_back({infer_stage(slice, split.stage.inputs, bounds), split.inputs});
+    start = end;
+  }
+  return slices;
 }
 
 LoweredNode lower_to_op(const OpTable& ops, const NodeContext& node) {

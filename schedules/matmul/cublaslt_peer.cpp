@@ -7,7 +7,7 @@
 #include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/ops/fusion.h"
-#include "schedules/peers/peer_list.h"
+#include "schedules/peers/peers.h"
 
 namespace temper::inline schedules {
 namespace {

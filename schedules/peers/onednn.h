@@ -2,7 +2,7 @@
 #pragma once
 
 #include "schedules/matmul/onednn.h"
-#include "schedules/peers/peer_list.h"
+#include "schedules/peers/peers.h"
 
 namespace temper::inline schedules {
 

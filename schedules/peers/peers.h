@@ -6,6 +6,7 @@
 #pragma once
 
 #include "schedules/dispatch/registry.h"
+#include "schedules/family.h"
 
 namespace temper::inline schedules {
 
@@ -37,5 +38,24 @@ std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>
 
 // Whether it is one pass over f32 tensors that are not empty, with nothing before its anchor.
 bool suits_libraries(const Workload& workload);
+
+// What a family's `add_peers` function is given.
+// The peers outlive it, so they may refer to the registry, the workload and the target, but not to the list.
+struct PeerList {
+  const Registry& registry;
+  const Workload& workload;
+  const Target& target;
+  bool suits_cpu_libraries;
+  Peers peers;
+};
+
+// Eigen as it is usually written, if the op is among `ops`. The `eigen` extern spends some instructions on
+// NaN, infinities and long sums, and this doesn't.
+void add_eigen_peer(PeerList& list, CpuSchedule schedule, const Names& ops);
+
+// Whether a CBLAS is installed, and could do all of the workload.
+bool suits_cblas(const PeerList& list);
+void add_cblas_peer(PeerList& list, const std::string& routine,
+                    const std::function<Plan(int threads)>& prepare);
 
 }  // namespace temper::inline schedules

@@ -6,7 +6,6 @@
 #include "device/gpu/gpu.h"
 #include "schedules/cpu/common.h"
 #include "schedules/plugin/frame.h"
-#include "schedules/plugin/plan.h"
 
 namespace temper::inline schedules {
 namespace {

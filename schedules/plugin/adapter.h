@@ -1,6 +1,7 @@
 // A plugin's struct of callbacks, as one of temper's implementations.
 #pragma once
 
+#include "schedules/dispatch/implementation.h"
 #include "schedules/dispatch/registry.h"
 #include "temper/plugin.h"
 
@@ -14,5 +15,10 @@ std::span<const Item> checked_list(const Item* items, size_t count, std::string_
   if (items == nullptr && count > 0) reject("{} is NULL, but its count is {}", name, count);
   return {items, count};
 }
+
+// The callbacks that touch tensors: `prepare`, `run` and `release`.
+// For a workload of one stage. This and the plan's call throw RunError with a callback's failure.
+Plan prepare_plugin(const TemperImplementation* given, const Workload& workload, const Target& target,
+                    const Knobs& knobs, Constants& constants);
 
 }  // namespace temper::inline schedules

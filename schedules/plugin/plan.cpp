@@ -1,4 +1,5 @@
-#include "schedules/plugin/plan.h"
+// A plugin's plan, which calls its `prepare`, `run` and `release`.
+#include "schedules/plugin/adapter.h"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // The GPU back ends' host code, where it needs no driver.
 
+#include "device/gpu/gpu.h"
 #include "core/tensor/element.h"
-#include "device/gpu/gpu_device.h"
 #include "import/suites/builtin_suites.h"
 #include "measure/checker/test_inputs.h"
 #include "measure/workers/local_runner.h"
