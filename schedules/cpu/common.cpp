@@ -82,7 +82,8 @@ int64_t prefetched_floats(const Knobs& knobs) {
 
 Implementation implement(const KernelProvider& provider, const PlainSchedule& schedule) {
   const auto own_knobs = [=](const Workload& workload, const Target& target) {
-    return provider.is_extern ? OwnKnobs() : schedule.own_knobs(workload, target);
+    return provider.is_extern || schedule.own_knobs == nullptr ? OwnKnobs()
+                                                               : schedule.own_knobs(workload, target);
   };
   const auto space = [=](const Workload& workload, const Target& target) {
     Space result = shared_space(target);

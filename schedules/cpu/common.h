@@ -80,7 +80,7 @@ struct PlainSchedule {
   std::string summary;
   double flops_a_ns;
   // What temper's own microkernels can be tuned with. A library's microkernels have only the thread knobs.
-  OwnKnobs (*own_knobs)(const Workload&, const Target&);
+  OwnKnobs (*own_knobs)(const Workload&, const Target&) = nullptr;
   Plan (*prepare)(const Workload&, const Knobs&, const cpu::Microkernels&);
   std::optional<KernelSizes> (*kernel_sizes)(const Workload&) = nullptr;
 };

@@ -73,11 +73,9 @@ Implementation cpu_injective(const KernelProvider& provider) {
 }
 
 Implementation cpu_split(const KernelProvider& provider) {
-  return with_further_outputs(
-      implement(provider, {.summary = "each task copies its share of every output",
-                           .flops_a_ns = 30,
-                           .own_knobs = [](const Workload&, const Target&) { return OwnKnobs(); },
-                           .prepare = prepare_split}));
+  return with_further_outputs(implement(
+      provider,
+      {.summary = "each task copies its share of every output", .flops_a_ns = 30, .prepare = prepare_split}));
 }
 
 }  // namespace temper::inline schedules

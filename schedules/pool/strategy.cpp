@@ -14,9 +14,8 @@ Obstacle has_large_window(const Workload& workload, const Target& target) {
 gpu::Lines pooled_lines(const Stage& stage, DType dtype) { return gpu::lines_of(pool_shape(stage), dtype); }
 
 Strategy pool_on_gpu() {
-  Strategy strategy;
+  Strategy strategy = gpu_lines_strategy(pooled_lines, has_large_window);
   strategy.when(has_small_window).add(gpu_pool(), {.plevel = 20});
-  add_gpu_lines(strategy, pooled_lines, has_large_window);
   return strategy;
 }
 

@@ -61,7 +61,6 @@ Plan prepare_scan(const Workload& workload, const Knobs& knobs, const cpu::Micro
 Implementation cpu_scan(const KernelProvider& provider) {
   return implement(provider, {.summary = "one element after another; floats are added in doubles",
                               .flops_a_ns = 1,
-                              .own_knobs = [](const Workload&, const Target&) { return OwnKnobs(); },
                               .prepare = prepare_scan});
 }
 

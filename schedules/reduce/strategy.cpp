@@ -19,15 +19,8 @@ gpu::Lines lines_to_reduce(const Stage& stage, DType dtype) {
 }
 
 Strategy reduce_on_gpu() {
-  Strategy strategy;
-  add_gpu_lines(strategy, lines_to_reduce, reduces_floats);
+  Strategy strategy = gpu_lines_strategy(lines_to_reduce, reduces_floats);
   strategy.when(reduces_integers).add(gpu_serial(), {.plevel = 10});
-  return strategy;
-}
-
-Strategy global_pool_on_gpu() {
-  Strategy strategy;
-  add_gpu_lines(strategy, lines_to_reduce);
   return strategy;
 }
 
@@ -42,7 +35,7 @@ Families reduce_families() {
           {.name = "global_pool",
            .generic = cpu_reduce,
            .strategies = {{"x86", simd_strategy(cpu_reduce, {"global_average_pool"})},
-                          {"gpu", global_pool_on_gpu()}},
+                          {"gpu", gpu_lines_strategy(lines_to_reduce)}},
            .add_peers = add_reduce_peers},
           {.name = "scan",
            .generic = cpu_scan,

@@ -93,7 +93,7 @@ Obstacle has_few_long_lines(const gpu::Lines& lines, const gpu::Traits& traits) 
 
 }  // namespace
 
-void add_gpu_lines(Strategy& strategy, LinesOf lines_of, const Condition& shared) {
+Strategy gpu_lines_strategy(LinesOf lines_of, const Condition& shared) {
   const auto lines_in = [lines_of](const Workload& workload) {
     return lines_of(workload.anchor(), workload.inputs().front().dtype);
   };
@@ -117,6 +117,7 @@ void add_gpu_lines(Strategy& strategy, LinesOf lines_of, const Condition& shared
       return obstacle ? obstacle : own(lines_in(workload), target.gpu->traits());
     };
   };
+  Strategy strategy;
   strategy.when(shared).add(
       schedule("block", "a block to a line, or to several that lie side by side", Scope::block),
       {.plevel = 10});
@@ -126,6 +127,7 @@ void add_gpu_lines(Strategy& strategy, LinesOf lines_of, const Condition& shared
   strategy.when(also(has_few_long_lines))
       .add(schedule("split", "many blocks to a line, joined by a second kernel", Scope::grid),
            {.plevel = 15});
+  return strategy;
 }
 
 }  // namespace temper::inline schedules

@@ -10,7 +10,7 @@ namespace temper::inline schedules {
 // The stage as lines, for an input of that dtype.
 using LinesOf = gpu::Lines (*)(const Stage&, DType);
 
-// Adds gpu.block, gpu.warp and gpu.split. Each needs `shared` to hold, and then a condition of its own.
-void add_gpu_lines(Strategy& strategy, LinesOf lines_of, const Condition& shared = {});
+// It has gpu.block, gpu.warp and gpu.split. Each needs `shared` to hold, and then a condition of its own.
+Strategy gpu_lines_strategy(LinesOf lines_of, const Condition& shared = {});
 
 }  // namespace temper::inline schedules

@@ -11,14 +11,14 @@ namespace temper::inline schedules {
 namespace {
 
 LineOp line_op(const Stage& stage) {
-  const std::map<std::string, LineOp> ops{{"softmax", LineOp::softmax},
-                                          {"log_softmax", LineOp::log_softmax},
-                                          {"layer_normalization", LineOp::layer_norm},
-                                          {"rms_normalization", LineOp::rms_norm},
-                                          {"lrn", LineOp::lrn},
-                                          {"arg_max", LineOp::arg_max},
-                                          {"arg_min", LineOp::arg_min},
-                                          {"binarize_pack", LineOp::binarize}};
+  static const std::map<std::string, LineOp> ops{{"softmax", LineOp::softmax},
+                                                 {"log_softmax", LineOp::log_softmax},
+                                                 {"layer_normalization", LineOp::layer_norm},
+                                                 {"rms_normalization", LineOp::rms_norm},
+                                                 {"lrn", LineOp::lrn},
+                                                 {"arg_max", LineOp::arg_max},
+                                                 {"arg_min", LineOp::arg_min},
+                                                 {"binarize_pack", LineOp::binarize}};
   return ops.at(stage.op->name);
 }
 

@@ -2,25 +2,17 @@
 #include "schedules/rowwise/rowwise.h"
 
 namespace temper::inline schedules {
-namespace {
-
-Strategy rowwise_on_gpu() {
-  Strategy strategy;
-  add_gpu_lines(strategy,
-                [](const Stage& stage, DType dtype) { return gpu::lines_of(line_shape(stage), dtype); });
-  return strategy;
-}
-
-}  // namespace
 
 Families rowwise_families() {
+  const Strategy on_gpu = gpu_lines_strategy(
+      [](const Stage& stage, DType dtype) { return gpu::lines_of(line_shape(stage), dtype); });
   return {{.name = "softmax",
            .generic = cpu_lines,
-           .strategies = {{"x86", simd_strategy(cpu_lines, {"softmax"})}, {"gpu", rowwise_on_gpu()}},
+           .strategies = {{"x86", simd_strategy(cpu_lines, {"softmax"})}, {"gpu", on_gpu}},
            .add_peers = add_rowwise_peers},
           {.name = "normalization",
            .generic = cpu_lines,
-           .strategies = {{"x86", simd_strategy(cpu_lines)}, {"gpu", rowwise_on_gpu()}},
+           .strategies = {{"x86", simd_strategy(cpu_lines)}, {"gpu", on_gpu}},
            .add_peers = add_rowwise_peers},
           {.name = "lrn",
            .generic = cpu_lines,

@@ -16,7 +16,6 @@ Implementation cpu_top_k(const KernelProvider& provider) {
   return with_further_outputs(
       implement(provider, {.summary = "one pass over each line, with a heap of the best so far",
                            .flops_a_ns = 2,
-                           .own_knobs = [](const Workload&, const Target&) { return OwnKnobs(); },
                            .prepare = prepare_top_k}));
 }
 

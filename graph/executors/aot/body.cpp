@@ -1,5 +1,4 @@
 // The C++ of an exported project, and its weights.
-#include <algorithm>
 
 #include "core/arithmetic.h"
 #include "graph/executors/aot/parts.h"
@@ -11,7 +10,6 @@ namespace {
 constexpr std::string_view body_text = R"text(// Written by `temper export`.
 #include "include/{name}/{name}.h"
 
-#include <cmath>
 #include <memory>
 
 {includes}{serial}
