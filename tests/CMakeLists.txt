@@ -24,7 +24,7 @@ add_executable(temper-planted planted/main.cpp)
 target_link_libraries(temper-planted PRIVATE temper_cli temper_planted)
 
 add_executable(temper-figures figures/main.cpp)
-target_link_libraries(temper-figures PRIVATE temper_bench)
+target_link_libraries(temper-figures PRIVATE temper_tuner)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_tests} $<TARGET_OBJECTS:temper_simd_sixteen>)

@@ -49,7 +49,7 @@ bool all_fine(int64_t count, IsFine is_fine) {
 std::string position_text(int64_t index, const Shape& shape) {
   Integers position(shape.size());
   for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) position[axis] = index % shape[axis];
-  return "[" + value_text(position) + "]";
+  return fmt::format("[{}]", value_text(position));
 }
 
 // The least and the greatest right value, in the output's dtype. An integer sum that overflows may be

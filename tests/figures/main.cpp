@@ -24,7 +24,6 @@ namespace temper {
 using namespace importer;
 using namespace measure;
 using namespace tuner;
-using namespace bench;
 namespace {
 
 constexpr int samples = 24;  // Each with new tensors and packed weights.
