@@ -46,12 +46,13 @@ constexpr size_t field_count() {
 template <class Struct>
 std::string fields_of(const Struct& value) {
   constexpr size_t count = field_count<Struct>();
-  static_assert(count >= 2 && count <= 8);
+  static_assert(count >= 1 && count <= 8, "a struct that a kernel is made from must have 1 to 8 fields");
 #define TEMPER_FIELDS(number, ...)     \
   if constexpr (count == (number)) {   \
     const auto& [__VA_ARGS__] = value; \
     return listed(__VA_ARGS__);        \
   }
+  TEMPER_FIELDS(1, a)
   TEMPER_FIELDS(2, a, b)
   TEMPER_FIELDS(3, a, b, c)
   TEMPER_FIELDS(4, a, b, c, d)
