@@ -271,6 +271,7 @@ bool has_schema(const Names& known, const std::string& op) {
 ConvertedOp convert_node(const OpTable& ops, const NodeContext& node) {
   const std::string& op = node.onnx->op;
   const std::string name = temper_name(op);
+  // The newest schema, whatever the opset. An op whose meaning has changed needs a line below.
   ConvertedOp converted = convert_plainly(ops.find(name), node);
   if (converted.op->family == "softmax") {
     converted.op = ops.find(name, node.opset);

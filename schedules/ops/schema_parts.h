@@ -11,7 +11,8 @@ inline std::vector<DType> floats() { return {DType::f32, DType::f16, DType::bf16
 std::vector<DType> numbers();     // The floats, and the integers that arithmetic takes.
 std::vector<DType> all_dtypes();  // Those that a kernel can read and write.
 
-// An op from one float tensor to another, which costs `flops` for each element of its input.
+// An op from one float tensor to another, which costs `flops` for each element of its input. It sets
+// `fuses_input`, so its kernels must read that input through the program `before`.
 OpSchema float_op(std::string name, std::string family, std::string summary, std::string example,
                   double flops);
 

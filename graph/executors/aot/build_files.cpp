@@ -93,7 +93,7 @@ std::string header_of(const std::string& kernel_type) {
   const std::string declaration = fmt::format("\nclass {} {{", split(kernel_type, ":").back());
   const auto found = std::ranges::find_if(
       embedded(), [&](const auto& file) { return file.second.find(declaration) != std::string_view::npos; });
-  ensure(found != embedded().end(), "every kernel's header is embedded");
+  ensure(found != embedded().end(), "a header in kernels/cpu declares each kernel as `class NAME {`");
   return found->first;
 }
 
