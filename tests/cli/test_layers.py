@@ -55,7 +55,9 @@ def test_the_libraries_export_the_c_abi_and_the_rest_only_to_each_other():
     private = "TEMPER_PRIVATE_" + run(BUILD / "bin/temper", "--version").split()[-1]
 
     def public(library):
-        exports = re.findall(r" (\S+)@@(\S+)", run("nm", "--dynamic", "--defined-only", library))
+        exports = re.findall(
+            r" (\S+)@@(\S+)", run("nm", "--dynamic", "--defined-only", "--extern-only", library)
+        )
         return {(name, version) for name, version in exports if version != private}
 
     declared = set(re.findall(r"\b(temper_\w+)\(", (ROOT / "include/temper/c_api.h").read_text()))

@@ -121,7 +121,8 @@ def test_damaged_and_newer_files_are_reported_and_left_alone(temper):
     assert "temper.db: the store has format version 99" in temper("tune", "relu 200", status=2).stderr
     for command in ("tune", "explain", "bench"):
         assert (
-            "cut.json: the table is damaged" in temper(command, "relu 1", "--table", "cut.json", status=2).stderr
+            "cut.json: the table is damaged"
+            in temper(command, "relu 1", "--table", "cut.json", status=2).stderr
         )
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 

@@ -1,6 +1,7 @@
 // The few helpers that an exported project's generated code calls. This file is copied into the project.
 #pragma once
 
+#include <cmath>  // Constants may be NAN or HUGE_VAL.
 #include <cstring>
 #include <initializer_list>
 
