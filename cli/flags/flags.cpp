@@ -40,7 +40,7 @@ std::vector<Flags*> Flags::leaf_commands() {
   if (commands_.empty()) return {this};
   std::vector<Flags*> found;
   for (Flags& each : commands_) {
-    for (Flags* leaf : each.leaf_commands()) found.push_back(leaf);
+    for (Flags* command : each.leaf_commands()) found.push_back(command);
   }
   return found;
 }

@@ -90,12 +90,12 @@ double AuditedRunnable::time_on_new_inputs(int64_t calls) {
   return seconds / static_cast<double>(made);
 }
 
-void OutputGlimpse::take() { std::ranges::transform(outputs_, pieces_.begin(), read); }
+void OutputSnapshot::take() { std::ranges::transform(outputs_, pieces_.begin(), read); }
 
-bool OutputGlimpse::has_changed() const { return !std::ranges::equal(outputs_, pieces_, {}, read); }
+bool OutputSnapshot::has_changed() const { return !std::ranges::equal(outputs_, pieces_, {}, read); }
 
 // From the end, which is usually written last.
-OutputGlimpse::Pieces OutputGlimpse::read(std::span<const std::byte> output) {
+OutputSnapshot::Pieces OutputSnapshot::read(std::span<const std::byte> output) {
   Pieces pieces{};
   const int64_t bytes = std::min(std::ssize(output), std::ssize(pieces.front()));
   for (int64_t i = 0; bytes > 0 && i < std::ssize(pieces); ++i) {

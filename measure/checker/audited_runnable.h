@@ -52,10 +52,10 @@ class AuditedRunnable : public Runnable {
 
 // Catches a kernel that returns while a thread of its own is still writing. It reads pieces from all over the
 // outputs as the call returns, since reading them whole could take as long as that thread does.
-class OutputGlimpse {
+class OutputSnapshot {
  public:
-  OutputGlimpse() = default;  // Of nothing: a GPU's memory can't be read while a call is under way.
-  explicit OutputGlimpse(std::vector<std::span<const std::byte>> outputs)
+  OutputSnapshot() = default;  // Of nothing: a GPU's memory can't be read while a call is under way.
+  explicit OutputSnapshot(std::vector<std::span<const std::byte>> outputs)
       : outputs_(std::move(outputs)), pieces_(outputs_.size()) {}
 
   void take();

@@ -42,11 +42,11 @@ std::optional<std::string> BoundPlan::check(const OutputChecks& expected, bool p
     for (const TestOutput& output : buffers_.outputs()) output.buffer->fill(poison);
     workspace_->fill(poison);
   }
-  OutputGlimpse glimpse;
-  if (!is_on_gpu_) glimpse = OutputGlimpse(buffers_.output_memory(buffers_.output_addresses()));
+  OutputSnapshot snapshot;
+  if (!is_on_gpu_) snapshot = OutputSnapshot(buffers_.output_memory(buffers_.output_addresses()));
   device_.run_once([&](Stream stream) {
     plan_.call(call(stream));
-    glimpse.take();
+    snapshot.take();
   });
   if (float_modes() != modes_) return "it left the rounding mode or the flushing of subnormals changed";
   for (const TestOutput& output : buffers_.outputs()) {
@@ -54,7 +54,7 @@ std::optional<std::string> BoundPlan::check(const OutputChecks& expected, bool p
   }
   if (const auto where = workspace_->damage()) return "it wrote " + *where + " of the workspace";
   std::optional<std::string> mistake = find_mistake(expected, buffers_.download_outputs());
-  return glimpse.has_changed() ? OutputGlimpse::complaint : mistake;
+  return snapshot.has_changed() ? OutputSnapshot::complaint : mistake;
 }
 
 }  // namespace temper::measure

@@ -86,8 +86,8 @@ class OpRunnable final : public AuditedRunnable {
     Contents& contents = timed_.contents_of_replica(tensors.number);
     contents = contents == main_contents ? other_contents : main_contents;
     timed_.load(contents);
-    OutputGlimpse glimpse;
-    if (!context_.target.gpu) glimpse = OutputGlimpse(buffers_.output_memory(tensors.outputs));
+    OutputSnapshot snapshot;
+    if (!context_.target.gpu) snapshot = OutputSnapshot(buffers_.output_memory(tensors.outputs));
     const auto call = [&](Stream stream) {
       for (size_t i = 0; i < tensors.inputs.size(); ++i) {
         const Bytes from = timed_.input_memory(i);
@@ -95,12 +95,12 @@ class OpRunnable final : public AuditedRunnable {
           context_.device.copy(const_cast<void*>(tensors.inputs[i]), from.data(), std::ssize(from));
       }
       call_on(tensors, stream);
-      glimpse.take();
+      snapshot.take();
       fetch_outputs(tensors);
     };
     context_.device.run(1, call, Cache::warm);
     std::optional<std::string> mistake = judge_outputs(contents);
-    return glimpse.has_changed() ? OutputGlimpse::complaint : mistake;
+    return snapshot.has_changed() ? OutputSnapshot::complaint : mistake;
   }
 
   void fetch_outputs(const Replicas::Tensors& tensors) const {

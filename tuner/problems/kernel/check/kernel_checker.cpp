@@ -71,10 +71,10 @@ std::optional<std::string> KernelChecker::check(const Program& program) {
   for (const DeviceArgument& each : all_) {
     if (each.working && !arguments_.is_on_gpu()) written.emplace_back(each.working->host(), each.bytes);
   }
-  measure::OutputGlimpse glimpse(std::move(written));
-  arguments_.call(program, [&] { glimpse.take(); });
+  measure::OutputSnapshot snapshot(std::move(written));
+  arguments_.call(program, [&] { snapshot.take(); });
   std::optional<std::string> mistake = find_mistake();
-  return glimpse.has_changed() ? measure::OutputGlimpse::complaint : mistake;
+  return snapshot.has_changed() ? measure::OutputSnapshot::complaint : mistake;
 }
 
 std::optional<std::string> KernelChecker::find_mistake() const {
