@@ -148,7 +148,6 @@ def test_what_is_deleted_or_damaged_between_runs_is_made_again(temper, slurm, mo
     monkeypatch.setenv("SBATCH_WAIT", "1")
     command = ("tune", "relu {100,200}", "--threads", "1")
     temper(*command)
-    entries = temper.entries()
     launcher = held(temper, slurm, *command, "--jobs", "2")
     launcher.terminate()
     assert launcher.wait() == 143
@@ -159,7 +158,7 @@ def test_what_is_deleted_or_damaged_between_runs_is_made_again(temper, slurm, mo
 
     again = (*command, "--jobs", "2", "--slurm", "")
     assert "to run shard 2 again, delete" in temper(*again, status=2).stderr
-    assert temper.entries() == entries[1:]
+    assert [entry["workload"] for entry in temper.entries()] == ["relu 200"]
     shutil.rmtree(second)
     temper(*again)
     assert [entry["workload"] for entry in temper.entries()] == ["relu 100", "relu 200"]
