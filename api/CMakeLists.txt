@@ -1,4 +1,5 @@
 temper_layer(api ^model_load.cpp)
+temper_optimise_layer(api)
 target_include_directories(temper_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(temper_api PUBLIC temper_schedules)
 target_compile_definitions(temper_api PRIVATE TEMPER_VERSION="${PROJECT_VERSION}")

@@ -27,7 +27,7 @@ function(temper_flag_kernel_files folder)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     foreach(file chain/simd/elementwise rowwise/simd/lrn rowwise/simd/softmax)
       set_source_files_properties(${folder}/cpu/${file}.cpp PROPERTIES
-                                  COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+                                  COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure" SKIP_PRECOMPILE_HEADERS ON)
     endforeach()
   endif()
 endfunction()

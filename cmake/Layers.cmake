@@ -41,6 +41,15 @@ function(temper_batch_apart folder)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
 endfunction()
 
+# For a layer that every call of a plan passes through. A small call takes a tenth longer without it.
+function(temper_optimise_layer name)
+  if(NOT TEMPER_SANITIZE)
+    target_compile_options(temper_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+    # g++ 12 crashes on a header that was precompiled with other optimisations.
+    set_target_properties(temper_${name} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
 # For the few files outside kernels/ whose loops see every element or byte. They are compiled apart, with FLAGS.
 function(temper_optimise flags)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${flags}" SKIP_PRECOMPILE_HEADERS ON)

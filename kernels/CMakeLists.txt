@@ -36,6 +36,8 @@ temper_find_sources(drivers ^gpu/ ^extern/ /simd/)
 temper_kernel_objects(temper_drivers SOURCES ${drivers} FLAGS ${TEMPER_DRIVER_FLAGS})
 target_link_libraries(temper_drivers PRIVATE TBB::tbb)
 set_target_properties(temper_drivers PROPERTIES UNITY_BUILD ${TEMPER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+# Or g++ would run out of its allowance for inlining in so large a batch, and a small call would take a tenth longer.
+target_compile_options(temper_drivers PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=1000000>)
 temper_flag_kernel_files(${CMAKE_CURRENT_SOURCE_DIR})
 if(TEMPER_SANITIZE STREQUAL thread)
   set_source_files_properties(cpu/parallel.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DTEMPER_TELLS_TSAN")

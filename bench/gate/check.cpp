@@ -67,6 +67,7 @@ PairOptions pair_options(const CheckRequest& request, int threads, bool compares
 }
 
 // Runs both sides alternately. Two tables or two plugins are each run by this binary.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the copy is changed.
 void check_live(Findings& findings, CheckRequest request, SideKind kind, const Rules& rules, double start,
                 const ProgressCallback& progress) {
   // What this process has loaded by itself, or for --plugin, is no part of either side.

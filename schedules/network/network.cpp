@@ -35,13 +35,6 @@ Names output_names(const Workload& workload) {
   return numbered_where_repeated(std::move(names));
 }
 
-SizedType::SizedType(const TensorType& largest, size_t axis, int64_t below)
-    : largest_(largest), axis_(axis), below_(axis < largest.shape.size() ? below : 0) {
-  if (below_ == 0) return;
-  std::ranges::copy(largest.shape, shape_.begin());
-  shape_[axis] -= below;
-}
-
 int64_t SizedType::bytes() const {
   const int64_t most = largest_.bytes();
   if (below_ == 0 || most == 0) return most;

@@ -36,7 +36,11 @@ struct SizeRange {
 class SizedType {
  public:
   // `largest` must outlive it.
-  explicit SizedType(const TensorType& largest, size_t axis = 0, int64_t below = 0);
+  explicit SizedType(const TensorType& largest, size_t axis = 0, int64_t below = 0)
+      : largest_(largest), axis_(axis), below_(axis < largest.shape.size() ? below : 0) {
+    if (below_ == 0) return;
+    for (size_t i = 0; i < largest.shape.size(); ++i) shape_[i] = largest.shape[i] - (i == axis ? below : 0);
+  }
 
   const TensorType& largest() const { return largest_; }
   std::span<const int64_t> shape() const {
