@@ -55,10 +55,11 @@ build() {
   flock "$folder" cmake --build "$folder" --parallel "$(nproc)" --target "$@" >&2
 }
 
-# run_in_shards PROGRAM [ARGUMENT]...: shares a GoogleTest program's tests among the CPUs.
+# run_in_shards PROGRAM [ARGUMENT]...: shares a GoogleTest program's tests among the CPUs. With several shards to each,
+# they end at about the same time.
 run_in_shards() {
   local shards
-  shards=$(nproc)
+  shards=$((4 * $(nproc)))
   seq 0 $((shards - 1)) |
-    xargs -P "$shards" -I{} env GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
+    xargs -P "$(nproc)" -I{} env GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 import time
@@ -55,6 +56,8 @@ class Temper:
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        # A shell starts a background command with SIGINT ignored, and that is inherited.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         self.started.append(
             subprocess.Popen([*self.prefix, self.binary, *arguments], start_new_session=True, **options)
         )
