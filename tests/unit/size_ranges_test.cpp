@@ -1,4 +1,5 @@
 #include "schedules/network/size_ranges.h"
+#include "schedules/cpu/kernel_provider.h"
 
 #include <cmath>
 
@@ -151,8 +152,10 @@ TEST_F(SizeRanges, EverySizeGivesWhatItsOwnPlanDoes) {
 }
 
 TEST_F(SizeRanges, AProductIsRightInAnyBlocksAndTasks) {
-  for (const char* knobs : {"threads=3,tasks=4,split=both,mc=24,nc=48,kc=64,pack_a=1,order=mn,prefetch=16",
-                            "threads=2,tasks=1,split=rows,mc=24,mr=5"}) {
+  const int lanes = own_microkernels(target).lanes;
+  for (const std::string& knobs :
+       Names{"threads=3,tasks=4,split=both,mc=24,nc=48,kc=64,pack_a=1,order=mn,prefetch=16",
+             fmt::format("threads=2,tasks=1,split=rows,mc=24,mr=5,nr={}", 2 * lanes)}) {
     filter.knobs = parse_knob_settings(knobs);
     for (const char* text :
          {"dense {33..64}x70 50x70 50 then gelu", "batch_matmul 2x26x70 2x{33..63}x70 b_strides=4480,70,1"}) {
