@@ -91,6 +91,18 @@ Stage parse_stage(const OpTable& ops, std::span<const std::string> tokens, const
   return stage;
 }
 
+// An op names its own layout, so one that forgot to would take a reordered image's width for its channels.
+void check_reads_as_reordered(std::span<const Stage> stages) {
+  const Stage& last = stages.back();
+  if (!last.attributes.has("layout")) return;
+  const auto source = std::find_if(stages.rbegin() + 1, stages.rend(),
+                                   [](const Stage& stage) { return stage.op->steps == nullptr; });
+  if (source == stages.rend() || !source->attributes.has("out_layout")) return;
+  const std::string& given = source->attributes.word("out_layout");
+  if (given != last.attributes.word("layout"))
+    reject("{0}: {1} gives {2}, so it needs layout={2}", last.op->name, source->op->name, given);
+}
+
 }  // namespace
 
 Names tokenize(std::string_view text) {
@@ -115,6 +127,7 @@ Workload parse_workload(const OpTable& ops, std::span<const std::string> tokens)
     const auto end = std::find_if(start, tokens.end(), is_then);
     const TensorType* previous = workload.stages.empty() ? nullptr : &workload.output();
     workload.stages.push_back(parse_stage(ops, {start, end}, previous));
+    check_reads_as_reordered(workload.stages);
     if (workload.inputs().size() >= max_inputs)
       reject("a workload must have fewer than {} inputs", max_inputs);
     if (workload.outputs().size() > max_outputs)

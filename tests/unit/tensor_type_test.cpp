@@ -60,6 +60,8 @@ TEST(TensorTypes, WhatNoKernelTakesIsRefused) {
       {"softmax 1x8x8x4:NHWC", "takes no layout"},
       {"global_max_pool 1x8x8x4:NHWC layout=NCHW", "x is 1x8x8x4:NHWC but layout is NCHW"},
       {"global_max_pool 1x8x4:NCHWc", "two channel axes"},
+      {"reorder 1x4x8x8 out_layout=NHWC then global_max_pool", "needs layout=NHWC"},
+      {"reorder 1x4x8x8 out_layout=NHWC then relu then global_max_pool", "needs layout=NHWC"},
       {"reorder 1x24x8x8 out_layout=NCHWc", "needs a block"},
       {"reorder 1x24x8x8 out_layout=NCHWc block=16", "must divide the 24 channels"},
       {"reorder 1x3x8x8x8:NCHWc out_layout=NCHWc block=6", "one must divide the other"}};
