@@ -21,9 +21,15 @@ DeviceId identify(const Target& target) {
 }
 
 void check_runs_here(const Target& target) {
-  if (target.options.has("isa") && !host::supports(target.options.word("isa"))) {
+  if (!target.options.has("isa")) return;
+  Names needed{target.options.word("isa")};
+  for (const char* extension : {"vnni", "bf16"}) {
+    if (target.options.flag(extension)) needed.push_back(needed.front() + "_" + extension);
+  }
+  for (const std::string& isa : needed) {
+    if (host::supports(isa)) continue;
     reject("this processor, {}, can't run {}; leave --target out to get the best that it can run",
-           host::cpu_model(), target.options.word("isa"));
+           host::cpu_model(), isa);
   }
 }
 

@@ -27,6 +27,16 @@ Option isa_option() {
   return isa;
 }
 
+// An extension is on by default if this processor has it at the width of `isa`.
+std::vector<Option> x86_options(const std::string& isa) {
+  return {isa_option(),
+          flag("vnni", host::supports(isa + "_vnni"), "whether it has AVX-512 VNNI, or with avx2, AVX-VNNI"),
+          flag("bf16", host::supports(isa + "_bf16"), "whether it has AVX-512 BF16"),
+          cache_option(2),
+          cache_option(3),
+          bypass_option()};
+}
+
 std::vector<Option> gpu_options(const std::string& example) {
   return {{.name = "arch",
            .kind = Option::Kind::word,
@@ -64,7 +74,7 @@ std::vector<TargetKind> target_kinds() {
   return {{.name = "x86",
            .summary = "x86-64 with AVX2 or AVX-512",
            .keys = {"x86", "cpu"},
-           .options = {isa_option(), cache_option(2), cache_option(3), bypass_option()}},
+           .options = x86_options(value_text(isa_option().fallback.value_or(Value())))},
           {.name = "generic",
            .summary = "any processor",
            .options = {cache_option(2), cache_option(3), bypass_option()}},
@@ -103,6 +113,9 @@ Target parse_target(std::string_view text, int threads) {
                   .keys = kind->keys,
                   .options = parse_dashed_options(kind->options, std::span(parts).subspan(1)),
                   .threads = threads};
+    if (target.options.has("isa"))
+      target.options =
+          parse_dashed_options(x86_options(target.options.word("isa")), std::span(parts).subspan(1));
     if (target.device != DeviceKind::cpu) add_gpu(target);
     return target;
   });

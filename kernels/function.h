@@ -1,7 +1,7 @@
 // The elementwise functions. Each is written here once, and every back end expands these lists.
 //
-// An expression is over the arguments x, y and z and the attributes alpha and beta, all of one type: a vector
-// of floats, or a float. A boolean is 0 or 1. kernels/maths.h has the functions that they call.
+// An expression is over the arguments x, y, z and w and the attributes alpha and beta, all of one type: a
+// vector of floats, or a float. A boolean is 0 or 1. kernels/maths.h has the functions that they call.
 #pragma once
 
 #include <cstdint>
@@ -41,6 +41,9 @@
   F(round, round_to_even(x))                                        \
   F(to_f16, round_to_f16(x))                                        \
   F(to_bf16, round_to_bf16(x))                                      \
+  F(quantize, min(beta, max(round_to_even(x / y) + z, alpha)))      \
+  F(dequantize, (x - z) * y)                                        \
+  F(add_quantized, x + (y - w) * z)                                 \
   F(to_boolean, truth(x != 0))                                      \
   F(is_nan, 1 - truth(x <= x))                                      \
   F(nan_to_zero, x <= x ? x : decltype(x){})                        \

@@ -18,7 +18,7 @@ constexpr int running_value = -1;
 
 struct Step {
   Function function = Function::identity;
-  std::vector<int> arguments{running_value};  // Up to three. Any other number is one of the call's inputs.
+  std::vector<int> arguments{running_value};  // Up to four. Any other number is one of the call's inputs.
   double alpha = 0;
   double beta = 0;
 };

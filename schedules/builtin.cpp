@@ -7,7 +7,9 @@
 #include "schedules/conv/conv.h"
 #include "schedules/injective/injective.h"
 #include "schedules/matmul/matmul.h"
+#include "schedules/nbits/nbits.h"
 #include "schedules/pool/pool.h"
+#include "schedules/quantized/quantized.h"
 #include "schedules/reduce/reduce.h"
 #include "schedules/rowwise/rowwise.h"
 #include "schedules/sort/sort.h"
@@ -20,12 +22,13 @@ struct FamilyFolder {
   Families (*families)();
 };
 
-// In the order that `temper list ops` prints them.
+// In the order that `temper list ops` prints them. A family may build on the ops of those before it.
 constexpr std::array family_folders{
     FamilyFolder{add_matmul_ops, matmul_families},       FamilyFolder{add_conv_ops, conv_families},
     FamilyFolder{add_attention_ops, attention_families}, FamilyFolder{add_rowwise_ops, rowwise_families},
     FamilyFolder{add_pool_ops, pool_families},           FamilyFolder{add_reduce_ops, reduce_families},
     FamilyFolder{add_sort_ops, sort_families},           FamilyFolder{add_injective_ops, injective_families},
+    FamilyFolder{add_quantized_ops, quantized_families}, FamilyFolder{add_nbits_ops, nbits_families},
 };
 
 }  // namespace

@@ -24,6 +24,9 @@ namespace temper::cpu {
 
 struct ChainMicrokernels;
 
+// Instructions that only some processors have beside AVX2 or AVX-512. See simd/dot_products.h.
+enum class Extension : uint8_t { none, vnni, bf16 };
+
 // Its address stands for the type.
 template <class Table>
 inline char table_key;

@@ -44,8 +44,8 @@ std::string step_text(const Step& step, bool integers) {
   std::string names = fmt::format("alpha = {}, beta = {}", number(step.alpha), number(step.beta));
   for (size_t i = 0; i < step.arguments.size(); ++i) {
     const int input = step.arguments[i];
-    names +=
-        fmt::format(", {} = {}[i]", "xyz"[i], input == running_value ? "values" : fmt::format("in{}", input));
+    names += fmt::format(", {} = {}[i]", "xyzw"[i],
+                         input == running_value ? "values" : fmt::format("in{}", input));
   }
   return fmt::format(
       "      {{\n        [[maybe_unused]] const Value {};\n        values[i] = {};\n      }}\n", names,

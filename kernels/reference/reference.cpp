@@ -27,7 +27,7 @@ Expected gated(double x, double factor, double growth) {
 
 // clang-format off
 // NOLINTNEXTLINE(readability-function-size)
-Expected evaluate(Function function, double x, double y, double z, double alpha, double beta) {
+Expected evaluate(Function function, double x, double y, double z, double w, double alpha, double beta) {
   switch (function) {
     case Function::identity: return exact(x);
     case Function::add: return near(x + y);
@@ -58,6 +58,10 @@ Expected evaluate(Function function, double x, double y, double z, double alpha,
     case Function::round: return exact(std::nearbyint(x));
     case Function::to_f16: return exact(round_to(DType::f16, x));
     case Function::to_bf16: return exact(round_to(DType::bf16, x));
+    // The quotient is an f32, as in ONNX. A NaN becomes the least integer.
+    case Function::quantize: return exact(std::fmin(std::fmax(std::nearbyint(round_to(DType::f32, x / y)) + z, alpha), beta));
+    case Function::dequantize: return near((x - z) * y);
+    case Function::add_quantized: return {x + (y - w) * z, std::abs(x) + std::abs((y - w) * z)};
     case Function::to_boolean: return holds(x != 0);
     case Function::is_nan: return holds(std::isnan(x));
     case Function::nan_to_zero: return exact(std::isnan(x) ? 0 : x);
@@ -121,8 +125,8 @@ Expected apply_steps(std::span<const Step> steps, Expected start, std::span<cons
     };
     // Attributes of a float op are f32, as in ONNX.
     const auto attribute = [&](double value) { return round_to(integers ? DType::i64 : DType::f32, value); };
-    Expected next = evaluate(step.function, argument(0), argument(1), argument(2), attribute(step.alpha),
-                             attribute(step.beta));
+    Expected next = evaluate(step.function, argument(0), argument(1), argument(2), argument(3),
+                             attribute(step.alpha), attribute(step.beta));
     if (integers) next = exact(std::isfinite(next.value) ? std::trunc(next.value) : 0);
     if (running.scale > 0) next.scale += running.scale * stretch(step, argument(0), argument(1));
     running = next;

@@ -161,11 +161,11 @@ class Distribution {
 template <class Stored>
 void fill_from_table(void* data, const TensorType& type, const Distribution& distribution, uint64_t seed,
                      int threads) {
-  const int64_t count = type.stored_elements();
+  const int64_t count = type.bytes() / static_cast<int64_t>(sizeof(Stored));
   const uint64_t size =
       std::bit_ceil<uint64_t>(std::min<int64_t>(4 * count, sizeof(Stored) > 2 ? 4096 : 1024));
   std::vector<Stored> table(size);
-  for (uint64_t i = 0; i < size; ++i)
+  for (uint64_t i = 0; i < size * 8 * sizeof(Stored) / bits_of(type.dtype); ++i)
     write_element(table.data(), type.dtype, i, distribution(static_cast<uint32_t>(random_bits(~seed, i))));
   fill_from_bits<Stored>(data, count, seed, threads,
                          [from = table.data(), size](uint32_t bits) { return from[bits & (size - 1)]; });
@@ -187,7 +187,7 @@ void fill_input(void* data, const TestInput& input, const Pattern& pattern, Matr
     if (size == 4 && !is_float(type.dtype))
       fill_from_bits<uint32_t>(data, count, pattern.seed, threads, integer);
   } else {
-    const auto fill = size == 1                  ? fill_from_table<uint8_t>
+    const auto fill = size <= 1                  ? fill_from_table<uint8_t>
                       : size == 2                ? fill_from_table<uint16_t>
                       : type.dtype == DType::f32 ? fill_from_table<float>
                       : size == 4                ? fill_from_table<uint32_t>

@@ -9,6 +9,8 @@ namespace temper::inline schedules {
 void add_conv_ops(OpTable& ops);
 Families conv_families();
 
+// The shape rule of a convolution of input 0 with input 1.
+Shape infer_conv(Stage& stage);
 ConvShape conv_shape(const Stage& stage);
 
 Implementation direct_conv(const KernelProvider& provider);

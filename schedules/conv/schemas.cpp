@@ -43,8 +43,9 @@ int64_t check_conv_weights(const Stage& stage) {
            w.text(), wanted, groups == 1 ? "" : fmt::format(" in {} groups", groups));
   }
   const int64_t outputs = transposed ? w.shape[1] * groups : w.shape[0];
-  if (stage.inputs.size() > 2 && stage.inputs[2].shape != Shape{outputs})
-    reject("bias is {}, but must be {}, one value for each output channel", stage.inputs[2].text(), outputs);
+  if (const auto bias = input_named(stage, "bias"); bias && stage.inputs[*bias].shape != Shape{outputs})
+    reject("bias is {}, but must be {}, one value for each output channel", stage.inputs[*bias].text(),
+           outputs);
   return outputs;
 }
 
@@ -142,31 +143,6 @@ void check_conv_supported(const Stage& stage) {
            value_text(stage.attributes.at("strides")));
 }
 
-Shape infer_conv(Stage& stage) {
-  const int64_t channels = check_conv_weights(stage);
-  check_conv_spans(stage);
-  const std::string& auto_pad = stage.attributes.word("auto_pad");
-  if (auto_pad != "NOTSET" && std::ranges::any_of(stage.attributes.integers("pads"), std::identity()))
-    reject("pads can't be given with auto_pad={}", auto_pad);
-  const std::vector<PoolAxis> windows =
-      is_transposed_conv(stage) ? spread_windows(stage) : slid_windows(stage);
-  settle_windows(stage, windows);
-
-  const TensorLayout from = stage.inputs[0].layout;
-  const TensorLayout layout = find_layout(stage.attributes.word("out_layout")).value_or(from);
-  if (layout == from) stage.attributes.set("out_layout", "same");
-  stage.output().layout = layout;
-  Image image = image_of(stage.inputs[0]);
-  for (size_t i = 0; i < windows.size(); ++i) image.pixels[i] = windows[i].output;
-  if (layout != TensorLayout::channel_blocks) {
-    image.block = layout == TensorLayout::plain ? 1 : channels;
-  } else if (image.block == 0 || channels % image.block != 0) {
-    reject("x has blocks of {}, which must divide the {} output channels too", image.block, channels);
-  }
-  image.blocks = layout == TensorLayout::channels_last ? 1 : channels / image.block;
-  return image.shape_in(layout);
-}
-
 double conv_flops(const Stage& stage) {
   const ConvShape shape = conv_shape(stage);
   return 2 * static_cast<double>(shape.batch) * static_cast<double>(stage.inputs[1].elements()) *
@@ -200,8 +176,7 @@ OpSchema conv_schema(std::string name, std::string summary, std::string example)
                         .least = 1});
   attributes.push_back(layout_attribute());
   attributes.push_back(choice("out_layout", {"same", "NCHW", "NHWC"}, "the order of y's axes"));
-  attributes.push_back(
-      choice("weights", {"const", "dynamic"}, "const weights are packed once, before any call"));
+  attributes.push_back(weights_attribute());
   return {.name = std::move(name),
           .family = "conv",
           .summary = std::move(summary),
@@ -235,6 +210,31 @@ void add_conv_ops(OpTable& ops) {
   transposed.attributes.push_back(
       integer_list("output_shape", Integers{}, "the spatial sizes of y, in place of pads", 1));
   ops.add(std::move(transposed));
+}
+
+Shape infer_conv(Stage& stage) {
+  const int64_t channels = check_conv_weights(stage);
+  check_conv_spans(stage);
+  const std::string& auto_pad = stage.attributes.word("auto_pad");
+  if (auto_pad != "NOTSET" && std::ranges::any_of(stage.attributes.integers("pads"), std::identity()))
+    reject("pads can't be given with auto_pad={}", auto_pad);
+  const std::vector<PoolAxis> windows =
+      is_transposed_conv(stage) ? spread_windows(stage) : slid_windows(stage);
+  settle_windows(stage, windows);
+
+  const TensorLayout from = stage.inputs[0].layout;
+  const TensorLayout layout = find_layout(stage.attributes.word("out_layout")).value_or(from);
+  if (layout == from) stage.attributes.set("out_layout", "same");
+  stage.output().layout = layout;
+  Image image = image_of(stage.inputs[0]);
+  for (size_t i = 0; i < windows.size(); ++i) image.pixels[i] = windows[i].output;
+  if (layout != TensorLayout::channel_blocks) {
+    image.block = layout == TensorLayout::plain ? 1 : channels;
+  } else if (image.block == 0 || channels % image.block != 0) {
+    reject("x has blocks of {}, which must divide the {} output channels too", image.block, channels);
+  }
+  image.blocks = layout == TensorLayout::channels_last ? 1 : channels / image.block;
+  return image.shape_in(layout);
 }
 
 ConvShape conv_shape(const Stage& stage) {

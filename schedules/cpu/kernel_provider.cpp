@@ -35,6 +35,19 @@ KernelProvider x86_provider(const std::string& suffix) {
   return {.name = "x86." + suffix, .microkernels = own_microkernels};
 }
 
+KernelProvider with_extension(KernelProvider provider, cpu::Extension extension) {
+  provider.extension = extension;
+  return provider;
+}
+
+Condition has_extension(cpu::Extension extension) {
+  return [option = std::string(extension == cpu::Extension::vnni ? "vnni" : "bf16")](
+             const Workload&, const Target& target) -> Obstacle {
+    if (target.options.flag(option)) return std::nullopt;
+    return "needs a target with -" + option;
+  };
+}
+
 KernelProvider eigen_provider() { return {"eigen", true, eigen_microkernels<false>, eigen_version}; }
 
 KernelProvider plain_eigen_provider() { return {"eigen", true, eigen_microkernels<true>, eigen_version}; }

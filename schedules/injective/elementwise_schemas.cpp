@@ -8,20 +8,6 @@
 namespace temper::inline schedules {
 namespace {
 
-Shape infer_broadcast(const Stage& stage) {
-  Shape output;
-  for (size_t i = 0; i < stage.inputs.size(); ++i) {
-    const std::optional<Shape> grown = broadcast(output, stage.inputs[i].shape);
-    if (!grown) {
-      reject("{} is {} but {} is {}; counting from the end, their sizes must match or be 1",
-             i == 1 ? stage.operand(0).name : "the rest", shape_text(output), stage.operand(i).name,
-             stage.inputs[i].text());
-    }
-    output = *grown;
-  }
-  return output;
-}
-
 // An elementwise op, described by chaining. By default it takes floats, and applies one function to all its
 // inputs.
 class Elementwise {
@@ -294,6 +280,20 @@ OpSchema cast_schema() {
 
 }  // namespace
 
+Shape infer_broadcast(const Stage& stage) {
+  Shape output;
+  for (size_t i = 0; i < stage.inputs.size(); ++i) {
+    const std::optional<Shape> grown = broadcast(output, stage.inputs[i].shape);
+    if (!grown) {
+      reject("{} is {} but {} is {}; counting from the end, their sizes must match or be 1",
+             i == 1 ? stage.operand(0).name : "the rest", shape_text(output), stage.operand(i).name,
+             stage.inputs[i].text());
+    }
+    output = *grown;
+  }
+  return output;
+}
+
 void add_elementwise_ops(OpTable& ops) {
   for (const auto group : {arithmetic, transcendental, activations, logic}) {
     for (const E& op : group()) ops.add(op.schema());
@@ -306,6 +306,7 @@ void add_elementwise_ops(OpTable& ops) {
 
 void add_injective_ops(OpTable& ops) {
   add_elementwise_ops(ops);
+  add_quantization_ops(ops);
   add_movement_ops(ops);
   add_split_op(ops);
   add_resize_op(ops);

@@ -15,6 +15,7 @@ void add_injective_peers(PeerList& list);
 
 // For the schemas.
 void add_elementwise_ops(OpTable& ops);
+void add_quantization_ops(OpTable& ops);
 void add_movement_ops(OpTable& ops);
 void add_gather_ops(OpTable& ops);
 void add_scatter_ops(OpTable& ops);
@@ -44,5 +45,8 @@ Implementation gpu_split();
 Implementation gpu_scatter();
 Implementation gpu_transpose();
 Obstacle transposes_last_axis(const Workload& workload, const Target& target);
+
+// The shape rule of an elementwise op.
+Shape infer_broadcast(const Stage& stage);
 
 }  // namespace temper::inline schedules

@@ -19,6 +19,10 @@ constexpr const char* b_first_attribute = "b_first";
 // Makes an input a view, if the attribute NAME_strides says so, where NAME is the input's.
 void settle_strides(Stage& stage, size_t input);
 
+// The shape rule and the cost of a product of inputs 0 and 1. Unless it is batched, they must be matrices.
+Shape product_output(const Stage& stage, bool batched);
+double matmul_flops(const Stage& stage);
+
 MatmulShape matmul_shape(const Stage& stage);
 // Whether all that follows the product is a bias with one value for each column.
 bool only_adds_column_bias(const Stage& stage);

@@ -45,41 +45,9 @@ bool has_quantized_weights(std::span<const TensorType> inputs) {
          (inputs[1].quantization || (inputs[0].dtype != DType::i8 && inputs[1].dtype == DType::i8));
 }
 
-std::optional<size_t> input_named(const Stage& stage, std::string_view name) {
-  for (size_t i = 2; i < stage.inputs.size(); ++i) {
-    if (stage.operand(i).name == name) return i;
-  }
-  return std::nullopt;
-}
-
 [[noreturn]] void reject_pair(const Stage& stage, size_t first, size_t second, std::string_view rule) {
   reject("{} is {} but {} is {}; {}", stage.operand(first).name, stage.inputs[first].text(),
          stage.operand(second).name, stage.inputs[second].text(), rule);
-}
-
-Shape infer_product(const Stage& stage, bool batched) {
-  for (const size_t i : {0, 1}) {
-    const TensorType& input = stage.inputs[i];
-    if (batched ? input.shape.size() < 2 : input.shape.size() != 2) {
-      reject("{} is {}, but must have {}2 axes", stage.operand(i).name, input.text(),
-             batched ? "at least " : "");
-    }
-  }
-  const Side a = left_side(stage);
-  const Side b = right_side(stage);
-  const auto matrices = [](Shape batch, int64_t rows, int64_t columns) {
-    batch.insert(batch.end(), {rows, columns});
-    return batch;
-  };
-  if (const auto output =
-          product_shape(matrices(a.batch(), a.lines(), a.depth()), matrices(b.batch(), b.depth(), b.lines())))
-    return *output;
-  if (a.depth() == b.depth()) reject_pair(stage, 0, 1, "their batch sizes must match or be 1");
-  reject_pair(stage, 0, 1,
-              a.depth_last && b.depth_last
-                  ? "their last sizes must match"
-                  : fmt::format("with these transposes their K sizes are {} and {}, and must match",
-                                a.depth(), b.depth()));
 }
 
 // The scales must be the same all along K, since the kernels multiply each sum by one. If the type doesn't
@@ -114,7 +82,7 @@ void settle_quantization(Stage& stage) {
 }
 
 Shape infer_matmul(Stage& stage) {
-  Shape output = infer_product(stage, !stage.attributes.has("weights"));
+  Shape output = product_output(stage, !stage.attributes.has("weights"));
   for (const size_t input : {0, 1}) settle_strides(stage, input);
   settle_quantization(stage);
   const DType natural = is_integer_product(stage) ? DType::i32 : stage.inputs[0].dtype;
@@ -158,10 +126,6 @@ std::vector<Step> matmul_steps(const Stage& stage, bool with_bias) {
         {Function::add_scaled, {running_value, static_cast<int>(*bias)}, stage.attributes.real("beta")});
   }
   return steps;
-}
-
-double matmul_flops(const Stage& stage) {
-  return 2 * static_cast<double>(stage.output().elements()) * static_cast<double>(left_side(stage).depth());
 }
 
 // The bias of a product of i8s must leave room for the sum.
@@ -215,9 +179,8 @@ OpSchema binary_dense_schema() {
           .inputs = {{"x", "U"}, {.name = "w", .type = "U", .packing = Packing::weights}},
           .outputs = {{"y", "Y"}},
           .types = {{"U", {DType::u32}}, {"Y", {DType::f32}}},
-          .attributes = {choice("weights", {"const", "dynamic"},
-                                "const weights are packed once, before any call")},
-          .infer = [](const Stage& stage) { return infer_product(stage, false); },
+          .attributes = {weights_attribute()},
+          .infer = [](const Stage& stage) { return product_output(stage, false); },
           // A xor, a count and a sum for each word, which take about as long as ten FLOPs.
           .flops = [](const Stage& stage) { return 5 * matmul_flops(stage); },
           .reference =
@@ -233,7 +196,7 @@ void add_matmul_ops(OpTable& ops) {
   const std::string scaled = "; only i8 weights of float data take a scale[N], or a scalar one";
   OpSchema dense = matmul_schema("dense", "Y[M,N] = X[M,K] * W[N,K]^T + bias[N]" + scaled,
                                  "128x768 3072x768 3072", "x", "w");
-  dense.attributes.insert(dense.attributes.begin(), binary_dense_schema().attributes.front());
+  dense.attributes.insert(dense.attributes.begin(), weights_attribute());
   ops.add(std::move(dense));
   ops.add(matmul_schema("batch_matmul",
                         "Y[...,M,N] = A[...,M,K] * B[...,N,K]^T + bias, as dense; the batches broadcast",
@@ -256,6 +219,35 @@ void settle_strides(Stage& stage, size_t input) {
   if (overlaps_itself(view))
     reject("{} is {}, so elements of {} would overlap", name, value_text(strides), type.text());
   type = view;
+}
+
+Shape product_output(const Stage& stage, bool batched) {
+  for (const size_t i : {0, 1}) {
+    const TensorType& input = stage.inputs[i];
+    if (batched ? input.shape.size() < 2 : input.shape.size() != 2) {
+      reject("{} is {}, but must have {}2 axes", stage.operand(i).name, input.text(),
+             batched ? "at least " : "");
+    }
+  }
+  const Side a = left_side(stage);
+  const Side b = right_side(stage);
+  const auto matrices = [](Shape batch, int64_t rows, int64_t columns) {
+    batch.insert(batch.end(), {rows, columns});
+    return batch;
+  };
+  if (const auto output =
+          product_shape(matrices(a.batch(), a.lines(), a.depth()), matrices(b.batch(), b.depth(), b.lines())))
+    return *output;
+  if (a.depth() == b.depth()) reject_pair(stage, 0, 1, "their batch sizes must match or be 1");
+  reject_pair(stage, 0, 1,
+              a.depth_last && b.depth_last
+                  ? "their last sizes must match"
+                  : fmt::format("with these transposes their K sizes are {} and {}, and must match",
+                                a.depth(), b.depth()));
+}
+
+double matmul_flops(const Stage& stage) {
+  return 2 * static_cast<double>(stage.output().elements()) * static_cast<double>(left_side(stage).depth());
 }
 
 MatmulShape matmul_shape(const Stage& stage) {

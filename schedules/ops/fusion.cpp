@@ -27,7 +27,8 @@ std::optional<std::string> fusion_obstacle(const Workload& pass, const Stage& ne
   const Stage& last = pass.stages.back();
   // The sums of a product of i8s can be cast while they are in cache.
   const bool casts_sums = last.attributes.has("out_dtype") && next.attributes.has("to");
-  if ((is_integer(last.output().dtype) && !casts_sums) || is_integer_stage(last)) {
+  const bool is_quantized = last.op->is_quantized && next.op->is_quantized;
+  if ((is_integer(last.output().dtype) && !casts_sums && !is_quantized) || is_integer_stage(last)) {
     return last.op->name + " works on integers, and fused values are f32";
   }
   for (const Stage* stage : {&last, &next}) {
@@ -101,7 +102,7 @@ std::vector<Pass> split_chain(const Workload& workload,
 
 bool is_integer_stage(const Stage& stage) {
   // A cast from integers to floats, like an integer exponent, is only a matter of how they are loaded.
-  if (!stage.op->steps || !is_integer(stage.inputs.back().dtype)) return false;
+  if (!stage.op->steps || stage.op->is_quantized || !is_integer(stage.inputs.back().dtype)) return false;
   return is_integer(stage.output().dtype) ||
          (stage.output().dtype == DType::boolean && !stage.attributes.has("to"));
 }

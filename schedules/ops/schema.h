@@ -146,6 +146,8 @@ struct OpSchema {
   bool (*fuses_nothing)(const Stage&) = [](const Stage&) {
     return false;
   };  // Its kernel runs no program at all.
+  // Its integers are quantised numbers. An f32 holds them, so two such ops can be fused across them.
+  bool is_quantized = false;
 
   std::function<void(const Stage&, InputData)>
       check_values;  // Rejects data that makes no sense, such as a bad index.

@@ -67,6 +67,17 @@ AxisShape split_at(const Shape& shape, int64_t axis) {
       .outer = product(sizes.first(axis)), .length = shape[axis], .inner = product(sizes.subspan(axis + 1))};
 }
 
+std::optional<size_t> input_named(const Stage& stage, std::string_view name) {
+  for (size_t i = 0; i < stage.inputs.size(); ++i) {
+    if (stage.operand(i).name == name) return i;
+  }
+  return std::nullopt;
+}
+
+Option weights_attribute() {
+  return choice("weights", {"const", "dynamic"}, "const weights are packed once, before any call");
+}
+
 bool has_constant_weights(const Stage& stage) {
   return stage.attributes.has("weights") && stage.attributes.word("weights") == "const" &&
          stage.previous != 1;

@@ -28,6 +28,9 @@ int64_t settle_axis(Stage& stage);
 int64_t axis_of(const Stage& stage);
 AxisShape split_at(const Shape& shape, int64_t axis);
 
+std::optional<size_t> input_named(const Stage& stage, std::string_view name);
+
+Option weights_attribute();
 bool has_constant_weights(const Stage& stage);
 
 // Rejects an input that does not broadcast to `shape` without growing it.

@@ -88,7 +88,7 @@ Cost Workload::cost() const {
       if (stage->previous == i) {
         needed = read;
       } else {
-        cost.bytes += static_cast<double>(read * size_of(input.dtype));
+        cost.bytes += static_cast<double>(TensorType{{read}, input.dtype}.bytes());
       }
     }
   }
@@ -107,7 +107,7 @@ double Workload::output_bytes() const {
 double Workload::tensor_bytes() const {
   double bytes = output_bytes();
   for (const TensorType& input : inputs())
-    bytes += static_cast<double>(input.elements() * size_of(input.dtype));
+    bytes += static_cast<double>(TensorType{input.shape, input.dtype}.bytes());
   return bytes;
 }
 

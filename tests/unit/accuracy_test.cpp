@@ -34,6 +34,7 @@ inline float square_root(float x) { return std::sqrt(x); }
 namespace temper::scalar {
 
 inline float evaluate(Function function, float x, float y, float z, float alpha, float beta) {
+  const float w = z;
 #define TEMPER_SCALAR(name, ...) \
   if (function == Function::name) return __VA_ARGS__;
   TEMPER_FUNCTIONS(TEMPER_SCALAR)  // NOLINT(misc-redundant-expression)

@@ -112,7 +112,7 @@ void Chain::run_direct(Inputs inputs, const float* start, int64_t at, int64_t co
     const int64_t stride = sources_[argument].strides.back();
     return {static_cast<const float*>(inputs[sources_[argument].input]) + at * stride, 0, stride == 0};
   };
-  groups_.front().microkernel({{input(0), input(1), input(2)},
+  groups_.front().microkernel({{input(0), input(1), input(2), input(3)},
                                to,
                                1,
                                count,
@@ -199,7 +199,7 @@ void Chain::run_single(const Group& group, Chunk& chunk, float* result, const Ah
   // A copy is skipped unless it is what puts the values in the output.
   const bool is_skipped = only_copies && (x.data == result || result == chunk.scratch.back().data());
   if (!is_skipped) {
-    group.microkernel({{x, other(1), other(2)},
+    group.microkernel({{x, other(1), other(2), other(3)},
                        result,
                        chunk.patch.rows,
                        chunk.patch.columns,

@@ -26,7 +26,7 @@ struct Ahead {
 
 // Contiguous rows of the output. It may be the same memory as an input of the same shape.
 struct ElementwiseBlock {
-  ElementwiseInput inputs[3];  // Those that the function doesn't take repeat the first.
+  ElementwiseInput inputs[4];  // Those that the function doesn't take repeat the first.
   float* y;
   int64_t rows;
   int64_t columns;

@@ -35,13 +35,14 @@ void apply(const ElementwiseBlock& given) {
   const ElementwiseBlock block = given;
   const Vec alpha = splat(block.alpha);
   const Vec beta = splat(block.beta);
-  float repeated[3][lanes];
+  float repeated[4][lanes];
   for (int64_t row = 0; row < block.rows; ++row) {
     Cursor x(block.inputs[0], row, repeated[0]);
     Cursor y(block.inputs[1], row, repeated[1]);
     Cursor z(block.inputs[2], row, repeated[2]);
+    Cursor w(block.inputs[3], row, repeated[3]);
     const auto next = [&](auto piece) TEMPER_INLINE {
-      return evaluate<Kind>(x.next(piece), y.next(piece), z.next(piece), alpha, beta);
+      return evaluate<Kind>(x.next(piece), y.next(piece), z.next(piece), w.next(piece), alpha, beta);
     };
     int64_t at = row * block.columns;
     const int64_t end = at + block.columns;

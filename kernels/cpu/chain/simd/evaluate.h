@@ -7,13 +7,14 @@
 namespace temper::cpu::TEMPER_ISA {
 
 template <Function>
-Vec evaluate(Vec x, Vec y, Vec z, Vec alpha, Vec beta);
+Vec evaluate(Vec x, Vec y, Vec z, Vec w, Vec alpha, Vec beta);
 
-#define TEMPER_EVALUATE(name, ...)                                                                           \
-  template <>                                                                                                \
-  TEMPER_INLINE inline Vec evaluate<Function::name>(Vec x, [[maybe_unused]] Vec y, [[maybe_unused]] Vec z,   \
-                                                    [[maybe_unused]] Vec alpha, [[maybe_unused]] Vec beta) { \
-    return __VA_ARGS__;                                                                                      \
+#define TEMPER_EVALUATE(name, ...)                                                                         \
+  template <>                                                                                              \
+  TEMPER_INLINE inline Vec evaluate<Function::name>(Vec x, [[maybe_unused]] Vec y, [[maybe_unused]] Vec z, \
+                                                    [[maybe_unused]] Vec w, [[maybe_unused]] Vec alpha,    \
+                                                    [[maybe_unused]] Vec beta) {                           \
+    return __VA_ARGS__;                                                                                    \
   }
 TEMPER_FUNCTIONS(TEMPER_EVALUATE)  // NOLINT(misc-redundant-expression)
 #undef TEMPER_EVALUATE

@@ -28,11 +28,11 @@ TEMPER_INLINE inline void run_group(const LightBlock& block, const Ahead& ahead,
   Vec values[Vectors];
   read<Vectors>(block.start, row, at, piece, [&](int v, Vec x) TEMPER_INLINE { values[v] = x; });
   for (const LightStep* step = block.steps; step != block.steps + block.step_count; ++step) {
-#define TEMPER_CASE(name)                                                                           \
-  case Function::name:                                                                              \
-    read<Vectors>(step->second, row, at, piece, [&](int v, Vec y) TEMPER_INLINE {                   \
-      values[v] = evaluate<Function::name>(values[v], y, y, splat(step->alpha), splat(step->beta)); \
-    });                                                                                             \
+#define TEMPER_CASE(name)                                                                              \
+  case Function::name:                                                                                 \
+    read<Vectors>(step->second, row, at, piece, [&](int v, Vec y) TEMPER_INLINE {                      \
+      values[v] = evaluate<Function::name>(values[v], y, y, y, splat(step->alpha), splat(step->beta)); \
+    });                                                                                                \
     break;
     switch (step->function) {
       TEMPER_LIGHT_FUNCTIONS(TEMPER_CASE)

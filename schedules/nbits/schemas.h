@@ -1,0 +1,14 @@
+// The ops of models whose weights alone are quantised, in blocks, and what their stages compute.
+#pragma once
+
+#include "kernels/shapes/nbits.h"
+#include "schedules/ops/op_table.h"
+
+namespace temper::inline schedules {
+
+void add_nbits_ops(OpTable& ops);
+
+NbitsShape nbits_shape(const Stage& stage);
+GatherQuantizedShape gather_quantized_shape(const Stage& stage);
+
+}  // namespace temper::inline schedules

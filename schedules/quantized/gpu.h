@@ -1,0 +1,10 @@
+// The GPU strategies of this folder's families.
+#pragma once
+
+#include "schedules/family.h"
+
+namespace temper::inline schedules {
+
+Family with_quantized_gpu_strategies(Family family);
+
+}  // namespace temper::inline schedules
