@@ -3,6 +3,7 @@
 #include "kernels/cpu/injective/elementwise.h"
 #include "kernels/cpu/injective/integer.h"
 #include "kernels/cpu/injective/movement.h"
+#include "kernels/cpu/injective/nibble_cast.h"
 #include "kernels/cpu/injective/resize.h"
 #include "kernels/cpu/injective/scatter.h"
 #include "kernels/cpu/injective/split.h"
@@ -13,7 +14,8 @@ namespace temper::inline schedules {
 namespace {
 
 OwnKnobs injective_knobs(const Workload& workload, const Target& target) {
-  if (!is_one_program(workload) || is_integer_stage(workload.anchor())) return {};
+  if (!is_one_program(workload) || is_integer_stage(workload.anchor()) || is_nibble_cast(workload.anchor()))
+    return {};
 
   const bool is_light = std::ranges::all_of(fusion_of(workload).after.steps,
                                             [](const Step& step) { return cpu::is_light(step.function); });
@@ -41,6 +43,9 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
   const cpu::Sharing sharing = sharing_of(knobs);
   if (anchor.op->name == "resize")
     return plan_for<cpu::Resize>(resize_shape(anchor), fusion, sharing, microkernels);
+  if (is_nibble_cast(anchor))
+    return plan_for<cpu::NibbleCast>(anchor.inputs[0].dtype, anchor.output().dtype,
+                                     anchor.output().elements(), sharing);
   if (!is_one_program(workload))
     return plan_for<cpu::Movement>(movement_shape(anchor), fusion.after, sharing, microkernels);
   if (fusion.after.on_integers) return plan_for<cpu::IntegerElementwise>(fusion.after, sharing);
@@ -52,7 +57,7 @@ Plan prepare_injective(const Workload& workload, const Knobs& knobs, const cpu::
 }
 
 std::optional<KernelSizes> injective_sizes(const Workload& workload) {
-  if (!is_one_program(workload)) return std::nullopt;
+  if (!is_one_program(workload) || is_nibble_cast(workload.anchor())) return std::nullopt;
   KernelSizes sizes{.extents = {workload.output().elements()}};
   fix_fusion(sizes.fixed, workload);
   return sizes;

@@ -262,15 +262,18 @@ std::vector<Step> cast_steps(const Stage& stage) {
 }
 
 OpSchema cast_schema() {
+  std::vector<DType> dtypes = all_dtypes();
+  dtypes.insert(dtypes.end(), {DType::i4, DType::u4});
   OpSchema schema = E("cast", F::identity, "x in another dtype")
-                        .taking(all_dtypes())
-                        .with(dtype_attribute("to", all_dtypes(), std::nullopt, "the output's dtype"))
+                        .taking(dtypes)
+                        .with(dtype_attribute("to", dtypes, std::nullopt, "the output's dtype"))
                         .doing(cast_steps)
                         .checked_on({-200, 200})
                         .schema();
   schema.example += " to=f16";
   schema.outputs = {{"y", "U"}};
-  schema.types.push_back({"U", all_dtypes()});
+  schema.types.push_back({"U", dtypes});
+  schema.fuses_nothing = is_nibble_cast;
   schema.infer = [](Stage& stage) {
     stage.output().dtype = parse_dtype(stage.attributes.word("to"));
     return stage.inputs[0].shape;
@@ -292,6 +295,10 @@ Shape infer_broadcast(const Stage& stage) {
     output = *grown;
   }
   return output;
+}
+
+bool is_nibble_cast(const Stage& stage) {
+  return stage.op->steps && (bits_of(stage.inputs[0].dtype) == 4 || bits_of(stage.output().dtype) == 4);
 }
 
 void add_elementwise_ops(OpTable& ops) {

@@ -46,6 +46,9 @@ Implementation gpu_scatter();
 Implementation gpu_transpose();
 Obstacle transposes_last_axis(const Workload& workload, const Target& target);
 
+// Whether it is a cast from or to 4-bit integers, which no program reads or writes.
+bool is_nibble_cast(const Stage& stage);
+
 // The shape rule of an elementwise op.
 Shape infer_broadcast(const Stage& stage);
 

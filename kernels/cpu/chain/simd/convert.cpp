@@ -1,5 +1,6 @@
 #include "kernels/cpu/chain/microkernels.h"
 #include "kernels/cpu/simd/narrow_types.h"
+#include "kernels/cpu/simd/quantize.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
@@ -16,6 +17,13 @@ void widen_elements(const void* from, int64_t count, float* to) {
   for (int64_t i = 0; i < count; ++i) to[i] = static_cast<float>(static_cast<const Stored*>(from)[i]);
 }
 
+void widen_unsigned_bytes(const void* from, int64_t count, float* to) {
+  const auto* const bytes = static_cast<const uint8_t*>(from);
+  int64_t at = 0;
+  for (; at + lanes <= count; at += lanes) store(to + at, to_floats(zero_extend_bytes(bytes + at)));
+  for (; at < count; ++at) to[at] = bytes[at];
+}
+
 template <class Stored>
 void narrow_vectors(const float* from, int64_t count, void* to) {
   int64_t at = 0;
@@ -29,7 +37,14 @@ void narrow_vectors(const float* from, int64_t count, void* to) {
 // `Most` may round up as a float, and is then the first value that is too large.
 template <class Stored, Stored Least, Stored Most>
 void narrow_to_integers(const float* from, int64_t count, void* to) {
-  for (int64_t i = 0; i < count; ++i) {
+  int64_t i = 0;
+  for (; sizeof(Stored) == 1 && i + lanes <= count; i += lanes) {
+    const Vec x = load(from + i);
+    const Vec held = x <= x ? min(splat(static_cast<float>(Most)), max(splat(static_cast<float>(Least)), x))
+                            : Vec{};  // NOLINT(misc-redundant-expression)
+    store_bytes(static_cast<Stored*>(to) + i, __builtin_convertvector(held, Mask));
+  }
+  for (; i < count; ++i) {
     const float x = from[i];
     Stored value = 0;
     if (x >= static_cast<float>(Most)) {
@@ -57,7 +72,7 @@ void widen(DType dtype, const void* from, int64_t count, float* to) {
       return widen_vectors<int8_t>(from, count, to);
     case DType::u8:
     case DType::boolean:
-      return widen_elements<uint8_t>(from, count, to);
+      return widen_unsigned_bytes(from, count, to);
     case DType::i32:
       return widen_elements<int32_t>(from, count, to);
     case DType::i64:

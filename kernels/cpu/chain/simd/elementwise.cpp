@@ -1,6 +1,7 @@
 // One function over a block.
 #include "kernels/cpu/chain/simd/evaluate.h"
 #include "kernels/cpu/simd/loops.h"
+#include "kernels/cpu/simd/quantize.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
@@ -61,12 +62,28 @@ void apply(const ElementwiseBlock& given) {
   }
 }
 
+// A row that has one scale and one zero point needs no division.
+void apply_quantize(const ElementwiseBlock& block) {
+  const auto& [x, scale, zero_point, unused] = block.inputs;
+  if (x.repeats || !scale.repeats || !zero_point.repeats) return apply<Function::quantize>(block);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const Quantizer quantizer(scale.data[row * scale.row_stride],
+                              zero_point.data[row * zero_point.row_stride], block.alpha, block.beta);
+    const float* const from = x.data + row * x.row_stride;
+    float* const to = block.y + row * block.columns;
+    for_vectors<1>(block.columns, [&](int64_t at, int /*way*/, auto piece) TEMPER_INLINE {
+      piece.store(to + at, to_floats(quantizer(piece.load(from + at))));
+    });
+  }
+}
+
 #define TEMPER_MICROKERNEL(name, ...) apply<Function::name>,
 constexpr ElementwiseMicrokernel function_microkernels[] = {TEMPER_FUNCTIONS(TEMPER_MICROKERNEL)};
 
 }  // namespace
 
 ElementwiseMicrokernel elementwise_microkernel(Function function) {
+  if (function == Function::quantize) return apply_quantize;
   return function_microkernels[static_cast<int>(function)];
 }
 
