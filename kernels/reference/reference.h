@@ -42,6 +42,8 @@ struct Expected {
   // What rounding errors are proportional to. For a sum it is the sum of the terms' magnitudes, which stays
   // large when they cancel. It is infinite where f32 can promise nothing.
   double scale = 0;
+  // How much further off a right result may be, since an earlier stage's errors may tip a rounding.
+  double jump = 0;
 };
 
 // Terms of one sign round a running f32 sum by a share of the total that grows with the root of their count.

@@ -63,7 +63,21 @@ struct TypeVariable {
   std::vector<DType> allowed;
 };
 
-// What one input holds when an op is checked. An input of integers or bits gets a wide range of them.
+// What an input means to a quantised op. The roles from `scale` on are its parameters. Those stay in their
+// ranges whatever the other inputs hold, and have hard cases of their own.
+enum class InputRole : uint8_t {
+  plain,
+  quantized,              // Integers that stand for real numbers.
+  quantized_dynamically,  // Floats that the op quantises, by their least and their greatest.
+  scale,
+  zero_point,
+  result_scale,  // The op divides by it, and rounds.
+  result_zero_point,
+  integer_bias,
+};
+
+// What one input holds when an op is checked. An input of integers or bits gets a wide range of them, unless
+// it is a parameter.
 struct TestInputs {
   double low = -1;  // The range of the random numbers.
   double high = 1;
@@ -71,6 +85,9 @@ struct TestInputs {
   int64_t most = 3;
   bool with_zero = false;    // Without it, every term changes a sum.
   bool are_indices = false;  // They must always stay in the range of the small integers.
+  InputRole role = InputRole::plain;
+
+  bool is_parameter() const { return role >= InputRole::scale; }
 };
 
 // What makes inputs hard for an op. The checker turns this into cases (measure/checker/hard_cases.h).
@@ -100,6 +117,9 @@ struct Tolerance {
   // Nothing where integers are no easier than other numbers.
   std::optional<double> on_integers;
   bool may_use_matrix_units = false;  // A GPU's, which are less exact than its other arithmetic.
+  // The op rounds to integers, so an earlier stage's errors make its result jump or do nothing. Its reference
+  // works out which, from `Input::errors`.
+  bool bounds_jumps = false;
 };
 
 // An exact sum that is then divided, or multiplied by a rounded reciprocal.
