@@ -114,6 +114,16 @@ bool gains_by_bypass() {
 #endif
 }
 
+// Zen 4 and Zen 5 start as many vdpbf16ps in a cycle as multiply-adds, and each does twice the work. Emerald
+// Rapids starts a quarter as many.
+bool gains_by_bf16() {
+#if TEMPER_X86
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 int usable_cpus() {
   const int allowed = tbb::info::default_concurrency();
   const auto quota = cgroup_limits().cpus;

@@ -25,6 +25,9 @@ int64_t cache_kib(int level);
 // ones.
 bool gains_by_bypass();
 
+// Whether its dot products of bf16 pairs, if it has them, do more in a cycle than its f32 multiply-adds.
+bool gains_by_bf16();
+
 // The CPUs in the affinity mask, limited by the cgroup's quota.
 int usable_cpus();
 
