@@ -18,13 +18,18 @@ std::string given_shape(const DLTensor& tensor) {
 }
 
 std::string mismatch_text(Mismatch mismatch, const DLTensor& tensor, const TensorType& type) {
+  if (is_packed_bytes(tensor, type.dtype) && mismatch == Mismatch::shape) {
+    return fmt::format("is {}:u8, but {} takes {}, with two elements in each", given_shape(tensor),
+                       type.text(), counted(type.bytes(), "byte"));
+  }
+  if (is_packed_bytes(tensor, type.dtype) && mismatch == Mismatch::strides) return "must be contiguous";
   if (mismatch == Mismatch::dtype) {
     const std::optional<DType> dtype = dtype_of(tensor.dtype);
     return fmt::format(
-        "is {}, but must be {}",
+        "is {}, but must be {}{}",
         dtype ? std::string(name_of(*dtype))
               : fmt::format("of DLPack's type {} with {} bits", tensor.dtype.code, tensor.dtype.bits),
-        name_of(type.dtype));
+        name_of(type.dtype), bits_of(type.dtype) == 4 ? ", or u8 with two elements in each byte" : "");
   }
   if (mismatch == Mismatch::shape)
     return fmt::format("is {}, but must be {}", given_shape(tensor), shape_text(type.shape));
@@ -94,7 +99,11 @@ NetworkSize checked_size(const Executable& executable, DlTensors inputs) {
   if (network.variants.size() == 1 && first.range.count == 1) {
     size = NetworkSize{};
   } else if (std::ranges::all_of(inputs, has_shape)) {
-    size = executable.find_size([&](size_t input) { return shape_of(inputs[input]); });
+    // Packed bytes don't say what shape they have, so they serve only where that is fixed.
+    size = executable.find_size([&](size_t input) {
+      const TensorType& type = first.inputs[input];
+      return is_packed_bytes(inputs[input], type.dtype) ? std::span(type.shape) : shape_of(inputs[input]);
+    });
   }
   if (!size) {
     Names shapes;

@@ -78,6 +78,9 @@ def with_constant_sizes(model: Any, inputs: dict[str, Any]) -> None:
 def difference(got: Any, wanted: Any, case: Any) -> str | None:
     if wanted.dtype.name == "bfloat16" and got.dtype == np.uint16:  # NumPy's own stand-in for it.
         got = got.view(wanted.dtype)
+    if wanted.dtype.name in {"int4", "uint4"} and (got.dtype, got.size) == (np.uint8, (wanted.size + 1) // 2):
+        nibbles = np.stack([got & 15, got >> 4], axis=-1).ravel()[: wanted.size]
+        got = nibbles.reshape(wanted.shape).view(wanted.dtype)
     if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
         return f"{got.dtype}{got.shape} in place of {wanted.dtype}{wanted.shape}"
     if wanted.dtype.kind in "iub":

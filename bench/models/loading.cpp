@@ -18,7 +18,8 @@ Names with_dims_of_files(const graph::Graph& graph, std::span<const Path> files,
     given.insert(rejecting_at("--dim", [&] { return parse_setting(dim); }).name);
   for (size_t i = 0; i < files.size(); ++i) {
     const graph::Declaration& input = graph.inputs[i];
-    if (files[i].empty() || !input.sizes) continue;
+    // The file of a 4-bit tensor has its bytes, and not its shape.
+    if (files[i].empty() || !input.sizes || bits_of(input.dtype.value_or(DType::f32)) == 4) continue;
     const Shape shape = read_npy_shape(files[i]);
     if (shape.size() != input.sizes->size()) {
       reject("{} is {}, but the input {} is [{}]", files[i].string(), shape_text(shape), quote(input.name),

@@ -22,6 +22,9 @@ inline std::byte* data_of(const DLTensor& tensor) {
 // Pinned memory is the host's too, and managed memory a CUDA device's.
 bool is_on(const DLTensor& tensor, DLDeviceType device);
 
+// Few libraries have DLPack's 4-bit types, so a tensor of u8, in any shape, may hold the bytes of such a one.
+bool is_packed_bytes(const DLTensor& tensor, DType dtype);
+
 enum class Mismatch : uint8_t { none, dtype, shape, strides, data };
 
 // What keeps a kernel for `type` from reading it. Strides that lead to no other element don't matter.

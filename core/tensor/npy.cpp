@@ -58,6 +58,36 @@ void read_scattered(std::istream& file, const Shape& shape, const Shape& strides
     read_exactly(file, data + offset_of(i, shape, strides) * size, size);
 }
 
+// NumPy has no 4-bit dtype, so a file holds the bytes: in rows, if each row has whole bytes.
+Shape shape_in_file(const TensorType& type) {
+  Shape shape = type.shape;
+  if (bits_of(type.dtype) >= 8) return shape;
+  if (shape.empty() || shape.back() % 2 != 0) return {type.bytes()};
+  shape.back() /= 2;
+  return shape;
+}
+
+// The type of what the file holds. The bytes of 4-bit elements may come in any shape.
+TensorType checked_type(const std::string& header, const TensorType& type) {
+  const std::string descr = between(header, "'descr':'", "'");
+  if (bits_of(type.dtype) == 4) {
+    TensorType bytes{header_shape(header), DType::u8};
+    if (descr == numpy_descr(type.dtype) && bytes.elements() == type.bytes()) return bytes;
+    reject(
+        "the file is {} of {}, but the workload needs {}; save {} of uint8, with the first of two elements "
+        "in the low half of each",
+        shape_text(bytes.shape), quote(descr), type.text(), shape_text(shape_in_file(type)));
+  }
+  if (descr != numpy_descr(type.dtype)) {
+    const std::string recipe = type.dtype == DType::bf16 ? "(x.astype('<f4').view('<u4') >> 16)" : "x";
+    reject("the file's dtype is {}, but the workload needs {}; save {}.astype('{}')", quote(descr),
+           name_of(type.dtype), recipe, numpy_descr(type.dtype));
+  }
+  if (const Shape shape = header_shape(header); shape != type.shape)
+    reject("the file's shape is {}, but the workload needs {}", shape_text(shape), shape_text(type.shape));
+  return type;
+}
+
 std::ifstream open_npy(const Path& path) {
   note_input(path);
   std::ifstream file(path, std::ios::binary);
@@ -76,20 +106,13 @@ void read_npy(const Path& path, const TensorType& type, std::byte* data) {
   std::ifstream file = open_npy(path);
   rejecting_at(path.string(), [&] {
     const std::string header = read_header(file);
-    if (const std::string descr = between(header, "'descr':'", "'"); descr != numpy_descr(type.dtype)) {
-      const std::string recipe = type.dtype == DType::bf16 ? "(x.astype('<f4').view('<u4') >> 16)" : "x";
-      reject("the file's dtype is {}, but the workload needs {}; save {}.astype('{}')", quote(descr),
-             name_of(type.dtype), recipe, numpy_descr(type.dtype));
-    }
-    if (const Shape shape = header_shape(header); shape != type.shape) {
-      reject("the file's shape is {}, but the workload needs {}", shape_text(shape), shape_text(type.shape));
-    }
-    const Shape strides = type.element_strides();
+    const TensorType held = checked_type(header, type);
+    const Shape strides = held.element_strides();
     if (between(header, "'fortran_order':", ",}") == "True") {
-      read_scattered(file, {type.shape.rbegin(), type.shape.rend()}, {strides.rbegin(), strides.rend()},
-                     size_of(type.dtype), data);
-    } else if (!type.strides.empty()) {
-      read_scattered(file, type.shape, strides, size_of(type.dtype), data);
+      read_scattered(file, {held.shape.rbegin(), held.shape.rend()}, {strides.rbegin(), strides.rend()},
+                     size_of(held.dtype), data);
+    } else if (!held.strides.empty()) {
+      read_scattered(file, held.shape, strides, size_of(held.dtype), data);
     } else {
       read_exactly(file, data, type.bytes());
     }
@@ -98,7 +121,7 @@ void read_npy(const Path& path, const TensorType& type, std::byte* data) {
 
 void write_npy(const Path& path, const TensorType& type, const std::byte* data) {
   std::string sizes;
-  for (const int64_t size : type.shape) sizes += fmt::format("{},", size);
+  for (const int64_t size : shape_in_file(type)) sizes += fmt::format("{},", size);
   std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}",
                                    numpy_descr(type.dtype), sizes);
   const int64_t prefix_bytes = std::ssize(magic) + 4;

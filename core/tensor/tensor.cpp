@@ -28,8 +28,8 @@ constexpr std::array<DTypeFacts, 12> dtypes{{{"f32", "<f4", {"float32", "fp32", 
                                              {"i64", "<i8", {"int64", "s64"}},
                                              {"u32", "<u4", {"uint32"}},
                                              {"bool", "|b1", {"boolean"}},
-                                             {"i4", "|V1", {"int4", "s4"}},
-                                             {"u4", "|V1", {"uint4"}}}};
+                                             {"i4", "|u1", {"int4", "s4"}},
+                                             {"u4", "|u1", {"uint4"}}}};
 
 // Leaves room in 64 bits for a kernel to pad a tensor, or to add a few sizes together.
 constexpr int max_bytes_log2 = 60;

@@ -65,12 +65,15 @@ Integers ConstantFolder::integers(const TensorInfo& tensor) {
 }
 
 Bytes tabulate(DType dtype, int64_t count, FunctionRef<double(int64_t)> element) {
-  Bytes bytes(count * size_of(dtype));
+  Bytes bytes(TensorType{{count}, dtype}.bytes());
   for (int64_t i = 0; i < count; ++i) write_element(bytes.data(), dtype, i, element(i));
   return bytes;
 }
 
 Bytes tabulate_integers(DType dtype, int64_t count, FunctionRef<int64_t(int64_t)> element) {
+  if (bits_of(dtype) == 4)
+    return tabulate(dtype, count,
+                    [&](int64_t i) { return wrap_to(dtype, static_cast<double>(element(i) & 15)); });
   Bytes bytes(count * size_of(dtype));
   cpu::with_integer_type(dtype, [&]<class Stored>(Stored) {
     for (int64_t i = 0; i < count; ++i)

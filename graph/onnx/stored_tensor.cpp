@@ -1,5 +1,6 @@
 #include "graph/onnx/stored_tensor.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -76,9 +77,10 @@ std::string external_bytes(ExternalPlace place, const Path& folder, int64_t coun
 }
 
 const std::map<int64_t, DType>& dtypes_by_code() {
-  static const std::map<int64_t, DType> dtypes{
-      {1, DType::f32},     {2, DType::u8},   {3, DType::i8},   {6, DType::i32},  {7, DType::i64},
-      {9, DType::boolean}, {10, DType::f16}, {11, DType::f64}, {12, DType::u32}, {16, DType::bf16}};
+  static const std::map<int64_t, DType> dtypes{{1, DType::f32},   {2, DType::u8},   {3, DType::i8},
+                                               {6, DType::i32},   {7, DType::i64},  {9, DType::boolean},
+                                               {10, DType::f16},  {11, DType::f64}, {12, DType::u32},
+                                               {16, DType::bf16}, {21, DType::u4},  {22, DType::i4}};
   return dtypes;
 }
 
@@ -141,9 +143,9 @@ std::string read_bytes(const StoredTensor& tensor, const Path& folder) {
     const auto [pieces, integers, place] = data_fields(tensor);
     std::string bytes;
     for (const std::string_view piece : pieces) bytes += piece;
-    // Each holds one element in its low bytes, also where that is a 16-bit float.
-    for (const int64_t& bits : integers)
-      bytes.append(reinterpret_cast<const char*>(&bits), size_of(tensor.type.dtype));
+    // Each holds one element in its low bytes, also where that is a 16-bit float, or else two of 4 bits.
+    const int64_t size = std::max<int64_t>(size_of(tensor.type.dtype), 1);
+    for (const int64_t& bits : integers) bytes.append(reinterpret_cast<const char*>(&bits), size);
     const int64_t needed = tensor.type.bytes();
     if (bytes.empty() && !place.empty()) bytes = external_bytes(place, folder, needed);
     if (bytes.empty() && needed > 0) throw CannotInfer("it needs numbers that were stripped from the file");

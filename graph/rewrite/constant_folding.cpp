@@ -30,6 +30,8 @@ bool serves_integers(const Step& step) {
 FoldingKernel exact_kernel(const Stage& stage) {
   const OpSchema& op = *stage.op;
   const DType dtype = stage.inputs[0].dtype;
+  const auto has_nibbles = [](const TensorType& type) { return bits_of(type.dtype) == 4; };
+  if (std::ranges::any_of(stage.inputs, has_nibbles) || has_nibbles(stage.output())) return nullptr;
   Program program{.shape = stage.output().shape, .inputs = stage.inputs, .output = stage.output().dtype};
   if (op.steps) {
     program.steps = op.steps(stage);

@@ -75,21 +75,22 @@ KernelSet::KernelSet(const Registry& registry, Target target, const Network& net
   // The largest weights first, while there is little else in memory beside their originals.
   std::map<std::tuple<int64_t, std::vector<size_t>, std::string>, std::vector<NodeKernel*>> by_weights;
   for (NodeKernel& kernel : kernels_) {
-    const Slot* const slot =
-        kernel.packed_inputs.empty() ? nullptr : &kernel.node.inputs[kernel.packed_inputs[0]];
-    if (slot != nullptr && slot->kind == Slot::Kind::constant) {
+    const auto open = std::ranges::find_if(kernel.packed_inputs, [&](size_t input) {
+      return kernel.node.inputs[input].kind != Slot::Kind::constant;
+    });
+    if (!kernel.packed_inputs.empty() && open == kernel.packed_inputs.end()) {
       const std::vector<size_t> constants = packed_constants(kernel);
       for (const size_t constant : constants) {
         weights.hold(constant);
         if (constants.size() > 1) weights.need_again(constant);
       }
-      const int64_t bytes = weights.constants()[slot->index].type.bytes();
+      const int64_t bytes = weights.constants()[constants.front()].type.bytes();
       by_weights[{-bytes, constants, use_of_weights(kernel)}].push_back(&kernel);
-    } else if (slot == nullptr || is_for_export_) {
+    } else if (kernel.packed_inputs.empty() || is_for_export_) {
       prepare_plan(kernel, Constants({}), weights);
     } else {
       reject("{} is packed before any call, so give it among the weights, or else say weights=dynamic",
-             network.inputs[slot->index]);
+             network.inputs[kernel.node.inputs[*open].index]);
     }
   }
   const bool has_convolutions = std::ranges::any_of(
@@ -127,11 +128,12 @@ void KernelSet::choose_kernels(const Network& network, const Weights& weights, c
 
 void KernelSet::prepare_plan(NodeKernel& kernel, const Constants& forms, const Weights& weights) const {
   std::vector<const void*> inputs(kernel.node.inputs.size());
-  std::vector<std::byte> zeros;  // For the weights that an exported project's caller will give.
+  std::deque<std::vector<std::byte>> zeros;  // For the weights that an exported project's caller will give.
   for (const size_t input : kernel.packed_inputs) {
     const Slot slot = kernel.node.inputs[input];
-    if (slot.kind != Slot::Kind::constant) zeros.resize(kernel.node.pass->inputs()[input].bytes() + 1);
-    inputs[input] = slot.kind == Slot::Kind::constant ? weights.data(slot.index) : zeros.data();
+    inputs[input] = slot.kind == Slot::Kind::constant
+                        ? weights.data(slot.index)
+                        : zeros.emplace_back(kernel.node.pass->inputs()[input].bytes() + 1).data();
   }
   Constants constants = forms.sharing_with(inputs);
   kernel.plan = prepare(registry_, *kernel.node.pass, target_, kernel.candidate, constants);

@@ -41,8 +41,10 @@ void check_dtypes(const Stage& stage) {
   if (!input) return;
   Names allowed;
   for (const DType dtype : allowed_dtypes(stage, *input)) allowed.emplace_back(name_of(dtype));
-  reject("{} is {}, but must be {}", stage.operand(*input).name, name_of(stage.inputs[*input].dtype),
-         join(allowed, " or "));
+  const DType dtype = stage.inputs[*input].dtype;
+  const bool has_few_bits = stage.operand(*input).takes_scales && is_integer(dtype) && bits_of(dtype) <= 8;
+  reject("{} is {}, but must be {}{}", stage.operand(*input).name, name_of(dtype), join(allowed, " or "),
+         has_few_bits ? "; nbits_dense takes such weights" : "");
 }
 
 // Binds each dtype variable to its first input, and gives outputs that have only their dtypes. A variable
@@ -69,8 +71,9 @@ std::vector<TensorType> bind_types(const Stage& stage) {
   return outputs;
 }
 
-// A type can say more than any kernel takes yet.
+// A type can say more than most ops take. Those with a block size check it for themselves.
 void check_quantizations(const Stage& stage) {
+  const bool takes_blocks = std::ranges::count(stage.op->attributes, "block_size", &Option::name) != 0;
   for (size_t i = 0; i < stage.inputs.size(); ++i) {
     const std::optional<Quantization>& quantization = stage.inputs[i].quantization;
     if (!quantization) continue;
@@ -78,9 +81,10 @@ void check_quantizations(const Stage& stage) {
       reject("{} is {}, but {}", stage.operand(i).name, stage.inputs[i].text(), why);
     };
     if (!stage.operand(i).takes_scales) refuse("no kernel takes it quantised");
-    if (quantization->has_zero_points) refuse("no kernel takes zero points");
+    if (takes_blocks) continue;
+    if (quantization->has_zero_points) refuse("this op takes no zero points; nbits_dense does");
     if (std::accumulate(quantization->block.begin(), quantization->block.end(), 0.0) > 1)
-      refuse("no kernel takes scales in blocks, only per tensor or per axis");
+      refuse("this op takes scales only per tensor or per axis; nbits_dense takes them in blocks");
   }
 }
 

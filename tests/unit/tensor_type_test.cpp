@@ -46,9 +46,9 @@ TEST(TensorTypes, AWorkloadHasOneKeyHoweverItsTypesAreSpelt) {
 
 TEST(TensorTypes, WhatNoKernelTakesIsRefused) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"dense 1x64 3x64:i4 3", "w is i4, but must be"},
-      {"dense 1x64 3x64:i8:q1x32 3x2", "no kernel takes scales in blocks"},
-      {"dense 1x64 3x64:i8:q1x0z 3 3:i8", "no kernel takes zero points"},
+      {"dense 1x64 3x64:i4 3", "i8; nbits_dense takes such weights"},
+      {"dense 1x64 3x64:i8:q1x32 3x2", "nbits_dense takes them in blocks"},
+      {"dense 1x64 3x64:i8:q1x0z 3 3:i8", "takes no zero points; nbits_dense does"},
       {"dense 1x64 3x64:i8:q0x1 64", "along another axis than N"},
       {"dense 1x64 3x64:i8:q1x0", "its scale must follow it"},
       {"dense 1x64 3x64:i8:q0x0 3", "scale must be scalar"},

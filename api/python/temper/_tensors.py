@@ -1,5 +1,6 @@
 """Other libraries' tensors as DLTensors, and new ones of the same library."""
 
+import math
 import sys
 from ctypes import PYFUNCTYPE, c_char_p, c_int64, c_void_p, py_object, pythonapi
 from typing import Any
@@ -36,13 +37,25 @@ def view_of_array(array: Any) -> DLTensor:
     return DLTensor(address, CPU, 0, array.ndim, code, 8 * dtype.itemsize, 1, sizes(*array.shape), strides)
 
 
+def view_of_nibbles(array: Any, owners: list[object]) -> DLTensor:
+    """A packed copy of an array of ml_dtypes' int4 or uint4, which take a byte each."""
+    nibbles = array.ravel().view(np.uint8) & 15
+    owners.append(packed := nibbles[::2].copy())
+    packed[: nibbles.size // 2] |= nibbles[1::2] << 4
+    shape = (c_int64 * array.ndim)(*array.shape)
+    return DLTensor(packed.ctypes.data, CPU, 0, array.ndim, CODES[array.dtype.name[0]], 4, 1, shape)
+
+
 def view_of(tensor: Tensor, owners: list[object], is_written: bool = False) -> DLTensor:
     """It is valid for as long as `owners` is."""
     if isinstance(tensor, np.ndarray | np.generic):
         if is_written and not tensor.flags.writeable:
             raise BadInputError("an output is read-only")
         owners.append(array := np.asarray(tensor))
-        owners.append(view := view_of_array(array))
+        has_nibbles = array.dtype.kind == "V" and array.dtype.name in {"int4", "uint4"}
+        if is_written and has_nibbles:
+            raise BadInputError("an output of 4-bit elements must be uint8, with two in each byte")
+        owners.append(view := view_of_nibbles(array, owners) if has_nibbles else view_of_array(array))
         return view
     if not hasattr(tensor, "__dlpack__"):
         raise BadInputError(f"a {type(tensor).__name__} is not a tensor: give a NumPy or PyTorch one")
@@ -73,6 +86,9 @@ def view_of_torch(tensor: Tensor, owners: list[object]) -> DLTensor:
 def empty(form: DLTensor, like: Tensor) -> Tensor:
     shape = form.shape[: form.ndim]
     dtype = "bool" if KINDS[form.code] == "bool" else f"{KINDS[form.code]}{form.bits}"
+    if form.bits == 4:  # Its bytes: in rows, if each row has whole bytes.
+        has_rows = shape and shape[-1] % 2 == 0
+        shape, dtype = [*shape[:-1], shape[-1] // 2] if has_rows else [(math.prod(shape) + 1) // 2], "uint8"
     if is_torch(like):
         torch = sys.modules["torch"]
         return torch.empty(shape, dtype=getattr(torch, dtype), device=like.device)
