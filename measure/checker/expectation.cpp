@@ -188,11 +188,16 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
     return std::nullopt;
   };
 
-  // Read as a number, the poison is NaN, or an integer far from what most outputs hold.
-  const float most =
-      is_float(type_.dtype) ? std::numeric_limits<float>::max() : (size_of(type_.dtype) == 1 ? 26 : 0x1p30F);
-  const auto is_plausible = [most](float got, int64_t /*index*/) {
-    return static_cast<int>(std::abs(got) <= most);
+  // Read as a number, the poison is NaN, or an integer far from what most outputs hold. Bytes may fill their
+  // range, so those are only suspect where they equal it.
+  const bool is_byte = is_integer(type_.dtype) && size_of(type_.dtype) == 1;
+  const auto poison_byte = [&](int64_t index) {
+    return is_byte ? static_cast<float>(read_element(&poison_bits, type_.dtype, index)) : NAN;
+  };
+  const float most = is_float(type_.dtype) ? std::numeric_limits<float>::max()
+                                           : (type_.dtype == DType::boolean ? 1 : 0x1p30F);
+  const auto is_plausible = [most, even = poison_byte(0), odd = poison_byte(1)](float got, int64_t index) {
+    return static_cast<int>(std::abs(got) <= most) & static_cast<int>(got != (index % 2 == 0 ? even : odd));
   };
   int64_t gap_begin = range.begin;
   for (size_t i = std::ranges::upper_bound(checked_, range.begin, {}, &Stretch::end) - checked_.begin();

@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/text.h"
+#include "measure/checker/quantized_cases.h"
 
 namespace temper::measure {
 namespace {
@@ -20,10 +21,6 @@ constexpr int64_t most_planted_lines = 4096;
 constexpr int64_t most_rounds = 4096;
 constexpr int64_t most_special_rounds = 32;
 constexpr size_t most_singled_out_inputs = 4;
-
-// Rounding errors don't cancel where terms are equal, or are added to a far larger one. With this much slack,
-// one f32 accumulator passes up to about 50,000 equal terms.
-constexpr double one_sided_slack = 16;
 
 // The lines of an input whose elements go into one result each.
 struct JoinedLines {
@@ -70,10 +67,11 @@ class CaseList {
   }
 
   std::vector<HardCase> cases() && {
+    cases_ = quantized_cases(workload_, seed_);
     add("all-negative inputs", {.sign = -1}, {.sign = 1});
     add("all-positive inputs", {.sign = 1}, {.sign = 1});
     add_magnitudes("large inputs", 4, large_size, 0);
-    add_positions("a deciding element", deciding(), 0, 2);
+    add_deciding(0, 2);
     if (hard_.takes_nan) add_positions("a NaN", NAN, 0, 2);
     add_special_values(0, 1);
     add("inputs with ties", {.kind = Kind::ties}, {.kind = Kind::ties}).slack = one_sided_slack;
@@ -90,7 +88,7 @@ class CaseList {
     // In a product the two may cancel, and leave only what matrix units cut from the large sums between them.
     if (!workload_.anchor().op->tolerance.may_use_matrix_units)
       add_positions("two equal deciding elements", deciding(), 0, std::max<int64_t>(2, rounds_ / 4), true);
-    add_positions("a deciding element", deciding(), 2, std::max<int64_t>(4, rounds_));
+    add_deciding(2, std::max<int64_t>(4, rounds_));
     if (hard_.takes_nan) add_positions("a NaN", NAN, 2, rounds_ / 4);
     add_special_values(1, std::clamp<int64_t>(rounds_ / 8, 2, most_special_rounds));
     return std::move(cases_);
@@ -102,9 +100,12 @@ class CaseList {
   double deciding() const { return hard_.least_decides ? -deciding_size : deciding_size; }
   bool is_real(size_t input) const { return is_float(inputs_[input].type.dtype); }
 
-  // The others only see what these give, so they keep ordinary numbers.
+  bool is_parameter(size_t input) const { return inputs_[input].range.is_parameter(); }
+
+  // The other stages only see what these give, so they keep ordinary numbers, as parameters do.
   bool leads(size_t input) const {
-    return inputs_[input].stage == &workload_.stages.front() || inputs_[input].stage == &workload_.anchor();
+    const Stage* const stage = inputs_[input].stage;
+    return !is_parameter(input) && (stage == &workload_.stages.front() || stage == &workload_.anchor());
   }
 
   // Only the first input is new in each case, since packing weights again is slow.
@@ -161,7 +162,7 @@ class CaseList {
     for (const double size : {0x1p-9, 0x1p-19}) add_magnitudes("small inputs", size / large_size, size, 0);
     add("nearly equal inputs", {.kind = Kind::magnitudes, .most = 1 + 0x1p-15, .sign = 1}, {}).slack =
         one_sided_slack;
-    if (inputs_.size() > 1 && is_real(1))
+    if (inputs_.size() > 1 && is_real(1) && !is_parameter(1))
       add("tiny weights", {}, magnitudes_for(1, 1 / hard_.largest, 1 / large_size, 0));
   }
 
@@ -181,7 +182,7 @@ class CaseList {
       HardCase& added = add_ordinary("the least and greatest integers");
       for (size_t i = 0; i < inputs_.size(); ++i) {
         const double sign = i == 0 || inputs_[i].range.are_indices ? first : -1;
-        if (!is_real(i)) added.patterns[i] = constant(sign * hard_.largest_integer);
+        if (!is_real(i) && !is_parameter(i)) added.patterns[i] = constant(sign * hard_.largest_integer);
       }
     }
   }
@@ -189,7 +190,7 @@ class CaseList {
   void add_non_finite() {
     if (hard_.takes_nan) {
       for (size_t i = 0; i < std::min(inputs_.size(), most_singled_out_inputs); ++i) {
-        if (!is_real(i) || (i == 0 && lines_) || inputs_[i].type.elements() == 0) continue;
+        if (!is_real(i) || is_parameter(i) || (i == 0 && lines_) || inputs_[i].type.elements() == 0) continue;
         Pattern& pattern = add_ordinary(fmt::format("NaN in input {}", i + 1)).patterns[i];
         // At both ends of the last row, since a kernel may read on from the row before.
         const TensorType& type = inputs_[i].type;
@@ -242,6 +243,15 @@ class CaseList {
           {offset_of(index, type.shape, type.element_strides()), deciding() / 100}};
       cases_.push_back(changed);
     }
+  }
+
+  // Both ends of its input decide the scale of an op that quantises it dynamically.
+  void add_deciding(int64_t begin, int64_t end) {
+    const Stage& anchor = workload_.anchor();
+    const bool both_ends = anchor.op->test_inputs(anchor, 0).role == InputRole::quantized_dynamically;
+    if (both_ends) end = std::max(begin + 2, end / 2);
+    add_positions("a deciding element", deciding(), begin, end);
+    if (both_ends) add_positions("a negative deciding element", -deciding(), begin, end);
   }
 
   // Plants a value in each line. It is last in round 0 and first in round 1. Later rounds go through the

@@ -8,6 +8,10 @@
 
 namespace temper::measure {
 
+// Rounding errors don't cancel where terms are equal, or are added to a far larger one. With this much slack,
+// one f32 accumulator passes up to about 50,000 equal terms.
+constexpr double one_sided_slack = 16;
+
 struct HardCase {
   std::string name;  // It follows "on".
   Patterns patterns;

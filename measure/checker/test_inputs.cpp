@@ -86,6 +86,11 @@ class Distribution {
     if (dtype_ == DType::u32)
       range_ = {.least = 0, .most = std::numeric_limits<uint32_t>::max(), .with_zero = true};
     if (is_opaque() || !is_integer(dtype_) || pattern.kind == Pattern::Kind::integers) return;
+    if (range_.is_parameter()) {
+      range_.least = static_cast<int64_t>(range_.low);
+      range_.most = static_cast<int64_t>(range_.high);
+      return;
+    }
     // Wide integers are kept small enough that their products are exact in the reference's doubles.
     const auto bound = [&](double value) { return static_cast<int64_t>(round_to(dtype_, value)); };
     range_ = {.least = bound(-30'000), .most = bound(30'000), .with_zero = true};
@@ -134,7 +139,7 @@ class Distribution {
       case Pattern::Kind::random:
         return is_float(dtype_) ? real()(bits) : static_cast<double>(integer(bits)) * pattern_.value;
       case Pattern::Kind::integers:
-        return static_cast<double>(integer(bits));
+        return static_cast<double>(integer(bits)) * pattern_.value;
       case Pattern::Kind::ties:
         return static_cast<double>(bits % 3) - 1;
       case Pattern::Kind::magnitudes:
@@ -177,8 +182,8 @@ void fill_input(void* data, const TestInput& input, const Pattern& pattern, Matr
   const int64_t count = type.stored_elements();
   const int64_t size = size_of(type.dtype);
   const auto integer = [distribution](uint32_t bits) { return distribution.integer(bits); };
-  const bool is_plain = pattern.kind == Pattern::Kind::integers ||
-                        (pattern.kind == Pattern::Kind::random && pattern.value == 1 && pattern.sign == 0);
+  const bool is_plain = pattern.value == 1 && (pattern.kind == Pattern::Kind::integers ||
+                                               (pattern.kind == Pattern::Kind::random && pattern.sign == 0));
   if (type.dtype == DType::f32 && pattern.kind == Pattern::Kind::random && !distribution.is_opaque()) {
     fill_from_bits<float>(data, count, pattern.seed, threads, distribution.real());
   } else if (size > 2 && is_plain) {
@@ -273,9 +278,14 @@ void TestBuffers::forget_contents() {
 std::vector<Oracle> TestBuffers::oracles(const Workload& standard) const {
   std::vector<reference::Input> held(inputs_.size());
   for (size_t i = 0; i < held.size(); ++i) held[i] = {buffers_[i]->host(), inputs_[i].type.dtype};
-  const bool integers = std::ranges::all_of(loaded_, [](const std::optional<Pattern>& pattern) {
-    return pattern->kind == Pattern::Kind::integers;
-  });
+  bool integers = true;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Pattern& pattern = loaded_[i].value();
+    const bool is_whole_parameter = inputs_[i].range.is_parameter() &&
+                                    pattern.kind == Pattern::Kind::constant &&
+                                    pattern.value == std::trunc(pattern.value);
+    integers = integers && (pattern.kind == Pattern::Kind::integers || is_whole_parameter);
+  }
   return make_oracles(standard, held, integers, units_);
 }
 

@@ -12,7 +12,7 @@ namespace temper::measure {
 struct Pattern {
   enum class Kind : uint8_t {
     random,      // Spread evenly over the schema's range, times `value`.
-    integers,    // The schema's small integers.
+    integers,    // The schema's small integers, times `value`, a whole number.
     ties,        // -1, 0 and 1.
     magnitudes,  // From `value` to `most`, spread evenly over the exponents.
     // Zeros, halves, infinities, NaN, and the edges of the dtypes. Each `value` rotates them. Integers stay

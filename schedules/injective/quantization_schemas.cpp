@@ -1,14 +1,21 @@
 // The elementwise ops between quantised integers and the floats that they stand for. Their scales and zero
 // points broadcast, so `64x1x1` gives one to each channel of an image.
 #include "schedules/injective/injective.h"
+#include "schedules/ops/quantized_ranges.h"
 #include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
 namespace {
 
 TestInputs quantization_test_inputs(const Stage& stage, size_t input) {
-  return stage.operand(input).name.ends_with("scale") ? TestInputs{0.005, 0.02, 1, 4}
-                                                      : TestInputs{-2, 2, -300, 300};
+  const std::string& name = stage.operand(input).name;
+  const DType dtype = stage.inputs[input].dtype;
+  const bool quantizes = is_integer(stage.output().dtype);
+  if (name.ends_with("scale"))
+    return quantizes ? result_scale_range(activation_scale) : scale_range(activation_scale / 2);
+  if (name.ends_with("zero_point"))
+    return quantizes ? result_zero_point_range(dtype) : zero_point_range(dtype);
+  return is_float(dtype) ? TestInputs{-2, 2, -300, 300} : quantized_range(middle_of(dtype));
 }
 
 OpSchema quantization_op(std::string name, std::string summary, std::string example, double flops) {

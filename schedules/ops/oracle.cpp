@@ -118,15 +118,23 @@ struct PreviousResult {
   std::vector<float> errors;
 };
 
+// Whether the stage's own reference works out what the errors of the previous result can do.
+bool bounds_jumps(const Stage& stage) {
+  if (!stage.previous || !stage.op->tolerance.bounds_jumps) return false;
+  const InputRole role = stage.op->test_inputs(stage, *stage.previous).role;
+  return role == InputRole::quantized || role == InputRole::quantized_dynamically;
+}
+
 // Puts it in its place among `inputs`. It is empty for a first stage.
 std::shared_ptr<const PreviousResult> hold_previous(const Oracle& before, const Stage& stage,
                                                     std::vector<reference::Input>& inputs) {
   auto held = std::make_shared<PreviousResult>();
   if (!stage.previous) return held;
+  const bool is_tried = !bounds_jumps(stage);
   for (int64_t i = 0, count = stage.inputs[*stage.previous].elements(); i < count; ++i) {
     Bound bound = before(i);
     // That is a jump, as at an edge of ceil. The real error may be all of it, which trying would miss.
-    if (bound.error > std::max(1.0, std::abs(bound.value)) / 16) bound.error = HUGE_VAL;
+    if (is_tried && bound.error > std::max(1.0, std::abs(bound.value)) / 16) bound.error = HUGE_VAL;
     held->values.push_back(std::isinf(bound.error) ? 0 : bound.value);
     held->errors.push_back(static_cast<float>(bound.error));
   }
@@ -147,8 +155,9 @@ Oracle whole_oracle(const std::shared_ptr<const PreviousResult>& held, const Sta
                                       : stage.op->further_reference(stage, inputs, output));
   };
   add_reference();
-  const bool has_errors = std::ranges::any_of(held->errors, [](float error) { return error > 0; });
-  for (uint64_t pattern = 0; has_errors && pattern < patterns; ++pattern) {
+  const bool is_tried =
+      !bounds_jumps(stage) && std::ranges::any_of(held->errors, [](float error) { return error > 0; });
+  for (uint64_t pattern = 0; is_tried && pattern < patterns; ++pattern) {
     inputs[stage.previous.value_or(0)].shift = [errors = held->errors.data(), pattern](int64_t i) {
       const double share =
           pattern < 2 ? static_cast<double>(pattern) : static_cast<double>(random_bits(pattern, i)) * 0x1p-64;
@@ -167,7 +176,7 @@ Oracle whole_oracle(const std::shared_ptr<const PreviousResult>& held, const Sta
     for (const auto& moved : std::span(*references).subspan(1))
       spread = std::max(spread, distance(moved(index).value, expected.value));
     const Bound bound = rule(expected);
-    return Bound{bound.value, bound.error + margin * spread};
+    return Bound{bound.value, bound.error + expected.jump + margin * spread};
   };
 }
 

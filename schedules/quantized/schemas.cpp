@@ -6,6 +6,7 @@
 #include "kernels/reference/quantized.h"
 #include "schedules/conv/conv.h"
 #include "schedules/matmul/matmul.h"
+#include "schedules/ops/quantized_ranges.h"
 #include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
@@ -72,16 +73,47 @@ Shape infer_quantized_conv(Stage& stage) {
   return output;
 }
 
-// Scales are positive, and y's is such that most results don't saturate.
+// The small integers leave room for the two ends that the checker plants to make a scale of 2.
+constexpr TestInputs dynamic_range{-2, 2, -250, 250, true, false, InputRole::quantized_dynamically};
+
 TestInputs quantized_test_inputs(const Stage& stage, size_t input) {
   const std::string& name = stage.operand(input).name;
-  if (name == "y_scale") {
-    const double terms =
-        stage.op->flops(stage) / 2 / std::max(1.0, static_cast<double>(stage.output().elements()));
-    const double usual = 0.03 * std::sqrt(std::max(terms, 1.0));
-    return {usual, 2 * usual, 2, 4};
+  const DType dtype = stage.inputs[input].dtype;
+  const auto center = [&](size_t operand) {
+    return input_named(stage, stage.operand(operand).name + "_zero_point")
+               ? middle_of(stage.inputs[operand].dtype)
+               : 0;
+  };
+  if (input < 2) return is_float(dtype) ? dynamic_range : quantized_range(center(input));
+  if (name == "y_zero_point") return result_zero_point_range(dtype);
+  if (name.ends_with("zero_point")) return zero_point_range(dtype);
+  if (name == "x_scale") return scale_range(activation_scale);
+
+  const double terms =
+      stage.op->flops(stage) / 2 / std::max(1.0, static_cast<double>(stage.output().elements()));
+  if (name == "w_scale") {
+    // Unsigned weights without a zero point are all positive, and twice as large.
+    const DType weights = stage.inputs[1].dtype;
+    return weight_scale_range(weights, center(1) == middle_of(weights) ? terms : 4 * terms);
   }
-  return name.ends_with("_scale") ? TestInputs{0.005, 0.02, 1, 2} : TestInputs{};
+  if (name == "y_scale") {
+    TestInputs range = result_scale_range(activation_scale);
+    range.least += static_cast<int64_t>(std::sqrt(terms) / 4);  // Sums of small integers grow too.
+    range.most = 2 * range.least;
+    return range;
+  }
+  if (is_float(dtype)) return {};
+  const double usual_sum =
+      std::sqrt(std::max(terms, 1.0)) * deviation_of(DType::u8) * deviation_of(DType::i8);
+  return {.low = -usual_sum, .high = usual_sum, .role = InputRole::integer_bias};
+}
+
+// Every element has a say in the scale. Kernels differ on what a NaN or an infinity makes of that.
+HardInputs hard_for_dynamic(const Stage& stage) {
+  return {.joined_axes = std::vector<bool>(stage.inputs[0].shape.size(), true),
+          .largest = stage.inputs.size() > 1 ? largest_factor : HardInputs().largest,
+          .takes_nan = false,
+          .takes_infinities = false};
 }
 
 // What the products and the convolutions have in common. `parameters` follow x and w.
@@ -96,7 +128,8 @@ OpSchema quantized_schema(std::string name, std::string summary, std::string exa
                   .outputs = {{"y", "R"}},
                   .types = {{"T", bytes}, {"W", bytes}, {"R", {DType::i32}}},
                   .is_quantized = has_scales,
-                  .test_inputs = quantized_test_inputs};
+                  .test_inputs = quantized_test_inputs,
+                  .tolerance = {.on_integers = 0, .bounds_jumps = true}};
   schema.inputs.insert(schema.inputs.end(), parameters.begin(), parameters.end());
   if (!has_scales) return schema;
   schema.types.back().allowed = {DType::f32, DType::u8, DType::i8};
@@ -146,16 +179,19 @@ OpSchema dynamic_quantize_schema() {
           .infer = [](const Stage& stage) { return stage.inputs[0].shape; },
           .flops = [](const Stage& stage) { return 6 * static_cast<double>(stage.inputs[0].elements()); },
           .reference = [found](const Stage& stage, InputData inputs) -> reference::Reference {
-            return [quantization = found(stage, inputs), x = inputs[0]](int64_t index) {
-              return reference::Expected{quantization.quantized(x[index]), 0};
+            return [quantization = found(stage, inputs)](int64_t index) {
+              return quantization.quantized(index);
             };
           },
           .further_reference = [found](const Stage& stage, InputData inputs,
                                        size_t output) -> reference::Reference {
-            const reference::DynamicQuantization quantization = found(stage, inputs);
-            const double value = output == 1 ? quantization.scale : quantization.zero_point;
-            return [value](int64_t) { return reference::Expected{value, 0}; };
-          }};
+            return [quantization = found(stage, inputs), output](int64_t /*index*/) {
+              return output == 1 ? quantization.scale() : quantization.zero_point();
+            };
+          },
+          .test_inputs = quantized_test_inputs,
+          .hard_inputs = hard_for_dynamic,
+          .tolerance = {.bounds_jumps = true}};
 }
 
 }  // namespace
@@ -185,6 +221,8 @@ void add_quantized_ops(OpTable& ops) {
                                  {"bias", "S", Arity::optional}}));
   dynamic.outputs = {{"y", "T"}};
   dynamic.types = {{"T", {DType::f32}}, {"W", {DType::u8, DType::i8}}, {"S", {DType::f32}}};
+  dynamic.hard_inputs = hard_for_dynamic;
+  dynamic.tolerance.on_integers.reset();
   ops.add(std::move(dynamic));
 
   const std::shared_ptr<const OpSchema> conv = ops.find("conv");

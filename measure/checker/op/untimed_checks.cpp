@@ -78,10 +78,10 @@ std::optional<std::string> UntimedChecks::on_unaligned_copies(const Candidate& c
   const TestBuffers& buffers = timed.set().buffers;
   std::vector<std::unique_ptr<Buffer>> copies;
   const auto one_element_in = [&](const TensorType& type) {
-    Buffer& buffer = *copies.emplace_back(
-        context_.device.allocate(type.bytes() + size_of(type.dtype), Placement::aligned));
+    const int64_t shift = std::max<int64_t>(size_of(type.dtype), 1);  // A tensor starts on a whole byte.
+    Buffer& buffer = *copies.emplace_back(context_.device.allocate(type.bytes() + shift, Placement::aligned));
     buffer.fill(poison);
-    return buffer.host() + size_of(type.dtype);
+    return buffer.host() + shift;
   };
   std::vector<const void*> inputs;
   for (const TestInput& input : buffers.inputs()) {
