@@ -6,6 +6,11 @@
 
 namespace temper::inline schedules {
 
+Implementation nbits_in_floats(const KernelProvider& provider);
+Obstacle may_quantize_x(const Workload& workload, const Target& target);
+Implementation nbits_in_bytes(const KernelProvider& provider);
+Implementation gather_quantized_rows(const KernelProvider& provider);
+
 Families nbits_families();
 
 }  // namespace temper::inline schedules

@@ -8,6 +8,8 @@
 namespace temper::inline schedules {
 namespace {
 
+constexpr int64_t usual_block_size = 32;
+
 // Zero points have the two axes of the scales, and a bias has one.
 bool has_block_zero_points(std::span<const TensorType> inputs) {
   return inputs.size() > 3 && inputs[3].shape.size() == 2;
@@ -32,8 +34,31 @@ void check_two_axes(const Stage& stage, size_t input) {
     reject("{} is {}, but must have 2 axes", stage.operand(input).name, stage.inputs[input].text());
 }
 
-BlockedMatrix check_blocks(const Stage& stage, size_t input) {
+// A type such as 4096x4096:u4:q1x32z is another way to give block_size, and is rewritten to that.
+void settle_block_size(Stage& stage, size_t input) {
+  TensorType& type = stage.inputs[input];
+  if (!type.quantization) return;
+  const BlockedMatrix matrix = blocked_matrix(stage, input);
+  const Shape& block = type.quantization->block;
+  const auto refuse = [&](const std::string& why) {
+    reject("{} is {}, {}", stage.operand(input).name, type.text(), why);
+  };
+  if (block[matrix.depth_last ? 0 : 1] != 1)
+    refuse(fmt::format("but its blocks must lie along K, as in {}", matrix.depth_last ? "q1x32" : "q32x1"));
+  if (type.quantization->has_zero_points != matrix.has_zero_points)
+    refuse(matrix.has_zero_points ? "but it needs a z to have zero points"
+                                  : "so zero points must follow its scales");
+  const int64_t along_k = block[matrix.depth_last ? 1 : 0];
+  const int64_t size = along_k != 0 ? along_k : std::max<int64_t>(matrix.depth, 1);
+  if (matrix.block_size != usual_block_size && matrix.block_size != size)
+    refuse(fmt::format("but block_size is {}", matrix.block_size));
+  stage.attributes.set("block_size", size);
+  type.quantization.reset();
+}
+
+BlockedMatrix check_blocks(Stage& stage, size_t input) {
   check_two_axes(stage, input);
+  settle_block_size(stage, input);
   const BlockedMatrix matrix = blocked_matrix(stage, input);
   const int64_t blocks = ceil_div(matrix.depth, matrix.block_size);
   const Shape wanted = matrix.depth_last ? Shape{matrix.lines, blocks} : Shape{blocks, matrix.lines};
@@ -81,7 +106,10 @@ std::vector<DType> block_zero_points() {
 }
 
 Option block_size_attribute() {
-  return {.name = "block_size", .fallback = 32, .help = "elements of a line that share a scale", .least = 1};
+  return {.name = "block_size",
+          .fallback = usual_block_size,
+          .help = "elements of a line that share a scale",
+          .least = 1};
 }
 
 OpSchema nbits_dense_schema() {
@@ -91,7 +119,7 @@ OpSchema nbits_dense_schema() {
       .summary = "dense, with 4-bit or 8-bit weights that have a scale for each block along K",
       .example = "1x4096 4096x4096:u4 4096x128 accuracy_level=4",
       .inputs = {{"x", "T"},
-                 {.name = "w", .type = "W", .packing = Packing::weights},
+                 {.name = "w", .type = "W", .packing = Packing::weights, .takes_scales = true},
                  {.name = "scales", .type = "S", .packing = Packing::weights},
                  {"zero_points", "Z", Arity::optional, has_block_zero_points, Packing::weights},
                  {"bias", "B", Arity::optional}},
@@ -117,8 +145,7 @@ OpSchema nbits_dense_schema() {
           },
       .reference =
           [](const Stage& stage, InputData inputs) {
-            return followed_by(reference::nbits_dense(nbits_shape(stage), inputs), nbits_bias_steps(stage),
-                               stage, inputs);
+            return with_nbits_bias(reference::nbits_dense(nbits_shape(stage), inputs), stage, inputs);
           },
       .steps_after = nbits_bias_steps,
       .hard_inputs = [](const Stage&) { return HardInputs{.joined_axes = {false, true}, .largest = 0x1p40}; },
@@ -146,7 +173,7 @@ OpSchema gather_quantized_schema(const std::shared_ptr<const OpSchema>& gather) 
       .summary =
           "The rows of a table that the indices name, dequantised; x is quantised as nbits_dense's w is",
       .example = "49152x576:u4 1x128:i64 49152x18",
-      .inputs = {{"x", "W"},
+      .inputs = {{.name = "x", .type = "W", .takes_scales = true},
                  {"indices", "I"},
                  {"scales", "T"},
                  {"zero_points", "Z", Arity::optional, has_block_zero_points}},
@@ -190,6 +217,10 @@ NbitsShape nbits_shape(const Stage& stage) {
           .w = blocked_matrix(stage, 1),
           .x = x.dtype,
           .may_quantize_x = stage.attributes.integer("accuracy_level") == int8_accuracy_level};
+}
+
+reference::Reference with_nbits_bias(reference::Reference sums, const Stage& stage, InputData inputs) {
+  return followed_by(std::move(sums), nbits_bias_steps(stage), stage, inputs);
 }
 
 GatherQuantizedShape gather_quantized_shape(const Stage& stage) {

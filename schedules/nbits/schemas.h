@@ -9,6 +9,7 @@ namespace temper::inline schedules {
 void add_nbits_ops(OpTable& ops);
 
 NbitsShape nbits_shape(const Stage& stage);
+reference::Reference with_nbits_bias(reference::Reference sums, const Stage& stage, InputData inputs);
 GatherQuantizedShape gather_quantized_shape(const Stage& stage);
 
 }  // namespace temper::inline schedules

@@ -1,0 +1,175 @@
+// Packed weights times x in 8 bits: streamed past a few rows, or unpacked into a panel for tiles.
+#include "kernels/cpu/nbits/simd/block_sums.h"
+
+namespace temper::cpu::TEMPER_ISA {
+namespace {
+
+constexpr int byte_tile_rows = registers >= 32 ? 6 : 4;
+constexpr int64_t byte_panel_row = byte_panel_vectors * vector_bytes;
+
+TEMPER_INLINE inline Bits nibbles_as_bytes(Bits word, int half) { return word >> 4 * half & 0x0f0f0f0fU; }
+
+// The two sources of weights for `add_quantized_block`.
+
+template <int Width, int Streams>
+struct StreamedBytes {
+  const BlockLayout& layout;
+  Cursors<Streams>& w;
+  int64_t ahead;
+
+  TEMPER_INLINE void start_block() {
+    prefetch_streams(w, ahead);
+    w.advance(layout.words_at);
+  }
+  TEMPER_INLINE Bits bytes(int v, int half) const {
+    return Width == 4 ? nibbles_as_bytes(load<Bits>(w.at[v]), half)
+                      : load<Bits>(w.at[v] + half * vector_bytes);
+  }
+  TEMPER_INLINE void end_round() {
+    constexpr int64_t round_bytes = Width / 4 * vector_bytes;
+    TEMPER_UNROLL for (int64_t at = 0; at < round_bytes; at += line_bytes) prefetch_streams(w, ahead + at);
+    w.advance(round_bytes);
+  }
+  // These two look back from the end of the block.
+  TEMPER_INLINE Vec scales(int v) const { return block_scales(layout, w.at[v] - layout.block_bytes); }
+  TEMPER_INLINE Vec zero_points(int v) const {
+    return centred_zero_points(layout, w.at[v] - layout.block_bytes);
+  }
+};
+
+struct PanelBytes {
+  const std::byte* at;
+  const std::byte* block = nullptr;
+
+  TEMPER_INLINE void start_block() {
+    block = at;
+    at += 2 * byte_panel_row;
+  }
+  TEMPER_INLINE Bits bytes(int v, int half) const {
+    return load<Bits>(at + half * byte_panel_row + v * vector_bytes);
+  }
+  TEMPER_INLINE void end_round() { at += 2 * byte_panel_row; }
+  TEMPER_INLINE Vec scales(int v) const { return load(block + v * vector_bytes); }
+  TEMPER_INLINE Vec zero_points(int v) const { return load(block + byte_panel_row + v * vector_bytes); }
+};
+
+template <ByteDot Dot, int Width, int Rows>
+void stream_byte_rows(BlockLayout layout, WeightPiece piece, const ProductRows& rows, int64_t ahead) {
+  constexpr int streams = Rows <= registers / 16 ? max_nbits_streams : 2;
+  stream_groups<Rows, streams>(layout, piece, rows,
+                               [&](auto& sums, Cursors<Rows>& x, Cursors<streams>& w) TEMPER_INLINE {
+                                 StreamedBytes<Width, streams> weights{layout, w, ahead};
+                                 add_quantized_block<Dot>(layout, sums, x, weights);
+                               });
+}
+
+// A tile prefetches `lines` of each group in each block, from `ahead` on.
+struct ByteTileAhead {
+  uintptr_t at;
+  int64_t lines;
+};
+
+template <ByteDot Dot, int Rows>
+void byte_tile(BlockLayout layout, const BytePanelProduct& product, int64_t first_row, ByteTileAhead ahead) {
+  const ProductRows& rows = product.rows;
+  float* const y = rows.y + first_row * rows.y_stride;
+  Cursors<Rows> x = rows_from<Rows>(rows.x + first_row * rows.x_bytes, rows.x_bytes);
+  PanelBytes weights{product.panel};
+  Vec sums[Rows][byte_panel_vectors] = {};
+  TEMPER_UNROLL for (int r = 0; r < Rows; ++r) prefetch_vectors<byte_panel_vectors>(y, r * rows.y_stride);
+  for (int64_t left = product.blocks; left > 0; --left) {
+    for (int64_t line = 0; line < ahead.lines; ++line, ahead.at += line_bytes) {
+      TEMPER_UNROLL for (int v = 0; v < byte_panel_vectors; ++v)
+          prefetch_for_later(ahead.at + v * layout.group_bytes);
+    }
+    add_quantized_block<Dot>(layout, sums, x, weights);
+  }
+  TEMPER_UNROLL for (int v = 0; v < byte_panel_vectors; ++v) {
+    const Some some{smaller(lanes, product.columns - v * lanes)};
+    if (some.count <= 0) break;
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+      float* const to = y + r * rows.y_stride + v * lanes;
+      some.store(to, product.accumulate ? sums[r][v] + some.load(to) : sums[r][v]);
+    }
+  }
+}
+
+template <ByteDot Dot, int Rows = byte_tile_rows>
+TEMPER_INLINE inline auto byte_tile_of(int64_t rows) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return byte_tile_of<Dot, Rows - 1>(rows);
+  }
+  return &byte_tile<Dot, Rows>;
+}
+
+// The tiles share the rows evenly, and the prefetching.
+template <ByteDot Dot>
+void byte_tiles(const BlockLayout& layout, const BytePanelProduct& product) {
+  const int64_t tiles = (product.rows.rows + byte_tile_rows - 1) / byte_tile_rows;
+  const int64_t short_rows = product.rows.rows / tiles;
+  const int64_t tall_tiles = product.rows.rows % tiles;
+  ByteTileAhead ahead{address_of(product.next, 0), (layout.block_bytes - 1) / (tiles * line_bytes) + 1};
+  const uintptr_t end = address_of(product.next, product.blocks * layout.block_bytes);
+  for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
+    const int64_t rows = short_rows + (tile < tall_tiles ? 1 : 0);
+    if (ahead.at >= end) ahead.lines = 0;
+    byte_tile_of<Dot>(rows)(layout, product, row, ahead);
+    ahead.at += product.blocks * ahead.lines * line_bytes;
+    row += rows;
+  }
+}
+
+template <ByteDot OfNibbles, ByteDot OfBytes>
+constexpr ByteProducts byte_products{
+    [](const BlockLayout& layout, WeightPiece piece, const ProductRows& rows, int64_t prefetch_bytes) {
+      with_constant<1, 2, 3, max_nbits_streaming_rows>(rows.rows, [&]<int Rows>(Constant<Rows>) {
+        (layout.bits == 4 ? stream_byte_rows<OfNibbles, 4, Rows>
+                          : stream_byte_rows<OfBytes, 8, Rows>)(layout, piece, rows, prefetch_bytes);
+      });
+    },
+    [](const BlockLayout& layout, const BytePanelProduct& product) {
+      (layout.bits == 4 ? byte_tiles<OfNibbles> : byte_tiles<OfBytes>)(layout, product);
+    }};
+
+// A panel that has too few groups repeats the last.
+void unpack_block_bytes(const BlockLayout& given, WeightPiece piece, std::byte* panel) {
+  const BlockLayout layout = given;
+  for (int64_t block = 0; block < piece.blocks; ++block, panel += (2 + layout.length / 4) * byte_panel_row) {
+    for (int64_t v = 0; v < byte_panel_vectors; ++v) {
+      const std::byte* const from = piece.data + block * layout.block_bytes +
+                                    smaller(v, groups_of(piece.columns) - 1) * layout.group_bytes;
+      std::byte* to = panel + v * vector_bytes;
+      store(to, block_scales(layout, from));
+      if (layout.has_zero_points) store(to + byte_panel_row, centred_zero_points(layout, from));
+      to += 2 * byte_panel_row;
+      for (int64_t at = layout.words_at; at < layout.block_bytes; at += vector_bytes) {
+        const Bits word = load<Bits>(from + at);
+        store(to, layout.bits == 4 ? nibbles_as_bytes(word, 0) : word);
+        if (layout.bits == 4) store(to + byte_panel_row, nibbles_as_bytes(word, 1));
+        to += (layout.bits == 4 ? 2 : 1) * byte_panel_row;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void pack_block_words(const BlockLayout& layout, StoredBlock block, std::byte* words);
+void stream_block_floats(const BlockLayout& layout, WeightPiece piece, const ProductRows& rows,
+                         int64_t prefetch_bytes);
+void unpack_block_floats(const BlockLayout& layout, WeightPiece piece, const std::byte* next, float* panel);
+void quantize_row_blocks(const BlockLayout& layout, const float* x, int64_t blocks, std::byte* to);
+
+constexpr NbitsMicrokernels nbits_microkernels{pack_block_words,
+                                               stream_block_floats,
+                                               unpack_block_floats,
+                                               quantize_row_blocks,
+                                               unpack_block_bytes,
+                                               byte_products<ByteDot::nibbles, ByteDot::bytes>,
+#if TEMPER_HAS_EXTENSIONS
+                                               byte_products<ByteDot::vnni, ByteDot::vnni>
+#endif
+};
+extern constinit const FamilyTable nbits_table(nbits_microkernels);
+
+}  // namespace temper::cpu::TEMPER_ISA

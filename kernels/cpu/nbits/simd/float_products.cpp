@@ -1,0 +1,129 @@
+// Packed weights as floats: streamed past a few rows, or unpacked into a panel for many.
+#include "kernels/cpu/nbits/simd/packed_blocks.h"
+
+namespace temper::cpu::TEMPER_ISA {
+namespace {
+
+// Gives integer - origin - zero point, rounded at most once, for the integers of one block.
+//
+// An integer in the low half of a word is left where it is, as part of the fraction of a float. With the
+// right exponent, that float is a power of two plus the integer. So a mask and a subtraction do what would
+// take a shift, a mask, a conversion and a subtraction.
+template <int Width, bool FloatZeroPoints>
+class CentredIntegers {
+ public:
+  static constexpr int in_word = 32 / Width;
+
+  TEMPER_INLINE void start_block(const BlockLayout& layout, const std::byte* block) {
+    Vec whole = splat(layout.origin);
+    if constexpr (FloatZeroPoints) {
+      zero_points_ = block_zero_points(layout, block);
+    } else if (layout.has_zero_points) {
+      whole += widened(reinterpret_cast<const int8_t*>(block + layout.zero_points_at));
+    }
+    TEMPER_UNROLL for (int field = 0; field < in_half; ++field) subtracted_[field] =
+        whole + static_cast<float>(1 << (23 - field * Width));
+  }
+
+  // Element `k` of a word.
+  TEMPER_INLINE Vec at(Bits word, int k) const {
+    const int position = Width == 4 ? k % 4 * 2 + k / 4 : k;
+    const int field = position % in_half;
+    const Bits half = (position < in_half ? word : word >> 16) | 0xffff0000U;
+    const uint32_t exponent = (127U + 23 - field * Width) << 23;
+    const Vec value =
+        from_bits(half & (exponent | ((1U << Width) - 1) << field * Width)) - subtracted_[field];
+    if constexpr (FloatZeroPoints) return value - zero_points_;
+    return value;
+  }
+
+ private:
+  static constexpr int in_half = in_word / 2;
+  Vec subtracted_[in_half];
+  Vec zero_points_;
+};
+
+// Calls body(Constant<bits>, Constant<whether the zero points are floats>).
+template <class Body>
+TEMPER_INLINE inline void with_weight_format(const BlockLayout& layout, const Body& body) {
+  with_constant<4, 8>(layout.bits, [&](auto width) TEMPER_INLINE {
+    layout.has_float_zero_points ? body(width, Constant<1>{}) : body(width, Constant<0>{});
+  });
+}
+
+template <int Rows, class Integers>
+void stream_float_rows(BlockLayout layout, WeightPiece piece, const ProductRows& rows, int64_t ahead) {
+  constexpr int streams = registers >= 32 && Rows == 1 ? max_nbits_streams : 2;
+  const auto add_block = [&](auto& sums, Cursors<Rows>& x, Cursors<streams>& w) TEMPER_INLINE {
+    Integers integers[streams];
+    Vec scales[streams];
+    TEMPER_UNROLL for (int v = 0; v < streams; ++v) {
+      integers[v].start_block(layout, w.at[v]);
+      scales[v] = block_scales(layout, w.at[v]);
+    }
+    prefetch_streams(w, ahead);
+    w.advance(layout.words_at);
+    Vec unscaled[Rows][streams] = {};
+    for (int64_t left = layout.length; left > 0; left -= Integers::in_word) {
+      prefetch_streams(w, ahead);
+      TEMPER_UNROLL for (int v = 0; v < streams; ++v) {
+        const Bits word = load<Bits>(w.at[v]);
+        TEMPER_UNROLL for (int k = 0; k < Integers::in_word; ++k) {
+          const Vec weights = integers[v].at(word, k);
+          TEMPER_UNROLL for (int r = 0; r < Rows; ++r)
+              add_product(unscaled[r][v], splat(load<float>(x.at[r] + k * sizeof(float))), weights);
+        }
+      }
+      x.advance(Integers::in_word * sizeof(float));
+      w.advance(vector_bytes);
+    }
+    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+      TEMPER_UNROLL for (int v = 0; v < streams; ++v) add_product(sums[r][v], unscaled[r][v], scales[v]);
+    }
+  };
+  stream_groups<Rows, streams>(layout, piece, rows, add_block);
+}
+
+template <class Integers>
+void unpack_float_panel(BlockLayout layout, WeightPiece piece, const std::byte* next, float* panel) {
+  const int64_t groups = groups_of(piece.columns);
+  const int64_t width = groups * lanes;
+  const uintptr_t ahead = address_of(next, 0) - address_of(piece.data, 0);
+  for (int64_t block = 0; block < piece.blocks; ++block) {
+    for (int64_t group = 0; group < groups; ++group) {
+      const std::byte* const from = piece.data + group * layout.group_bytes + block * layout.block_bytes;
+      Integers integers;
+      integers.start_block(layout, from);
+      const Vec scales = block_scales(layout, from);
+      prefetch_for_later(address_of(from, 0) + ahead);
+      float* to = panel + block * layout.length * width + group * lanes;
+      for (int64_t at = layout.words_at; at < layout.block_bytes; at += vector_bytes) {
+        prefetch_for_later(address_of(from, at) + ahead);
+        const Bits word = load<Bits>(from + at);
+        TEMPER_UNROLL for (int k = 0; k < Integers::in_word; ++k)
+            store(to + k * width, integers.at(word, k) * scales);
+        to += Integers::in_word * width;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void stream_block_floats(const BlockLayout& layout, WeightPiece piece, const ProductRows& rows,
+                         int64_t prefetch_bytes) {
+  with_weight_format(layout, [&]<int Width, int FloatZeroPoints>(Constant<Width>, Constant<FloatZeroPoints>) {
+    with_constant<1, 2, 3, max_nbits_streaming_rows>(rows.rows, [&]<int Rows>(Constant<Rows>) {
+      stream_float_rows<Rows, CentredIntegers<Width, FloatZeroPoints != 0>>(layout, piece, rows,
+                                                                            prefetch_bytes);
+    });
+  });
+}
+
+void unpack_block_floats(const BlockLayout& layout, WeightPiece piece, const std::byte* next, float* panel) {
+  with_weight_format(layout, [&]<int Width, int FloatZeroPoints>(Constant<Width>, Constant<FloatZeroPoints>) {
+    unpack_float_panel<CentredIntegers<Width, FloatZeroPoints != 0>>(layout, piece, next, panel);
+  });
+}
+
+}  // namespace temper::cpu::TEMPER_ISA
