@@ -3,6 +3,7 @@
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "kernels/reference/nbits.h"
+#include "schedules/ops/quantized_ranges.h"
 #include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
@@ -105,6 +106,17 @@ std::vector<DType> block_zero_points() {
   return {DType::u4, DType::i4, DType::u8, DType::i8, DType::f32, DType::f16, DType::bf16};
 }
 
+// For the matrix, its scales or its zero points. Symmetric quantisers write scales of both signs.
+TestInputs blocked_test_inputs(const Stage& stage, size_t matrix, size_t input, int64_t terms) {
+  const DType dtype = stage.inputs[matrix].dtype;
+  if (input == matrix) return quantized_range(middle_of(dtype));
+  if (input == 3 && has_block_zero_points(stage.inputs)) return zero_point_range(dtype);
+  if (input != 2) return {};
+  TestInputs scales = weight_scale_range(dtype, static_cast<double>(terms));
+  scales.low = -scales.high;
+  return scales;
+}
+
 Option block_size_attribute() {
   return {.name = "block_size",
           .fallback = usual_block_size,
@@ -148,6 +160,10 @@ OpSchema nbits_dense_schema() {
             return with_nbits_bias(reference::nbits_dense(nbits_shape(stage), inputs), stage, inputs);
           },
       .steps_after = nbits_bias_steps,
+      .test_inputs =
+          [](const Stage& stage, size_t input) {
+            return blocked_test_inputs(stage, 1, input, stage.inputs[0].shape[1]);
+          },
       .hard_inputs = [](const Stage&) { return HardInputs{.joined_axes = {false, true}, .largest = 0x1p40}; },
       .tolerance = {.on_integers = 0}};
 }
@@ -198,7 +214,8 @@ OpSchema gather_quantized_schema(const std::shared_ptr<const OpSchema>& gather) 
                                InputData inputs) { gather->check_values(as_gather(stage, gather), inputs); },
       .test_inputs =
           [gather](const Stage& stage, size_t input) {
-            return input == 1 ? gather->test_inputs(as_gather(stage, gather), 1) : TestInputs{};
+            return input == 1 ? gather->test_inputs(as_gather(stage, gather), 1)
+                              : blocked_test_inputs(stage, 0, input, 1);
           },
       .tolerance = {.on_integers = 0}};
 }
@@ -220,7 +237,13 @@ NbitsShape nbits_shape(const Stage& stage) {
 }
 
 reference::Reference with_nbits_bias(reference::Reference sums, const Stage& stage, InputData inputs) {
-  return followed_by(std::move(sums), nbits_bias_steps(stage), stage, inputs);
+  const std::optional<size_t> input = input_named(stage, "bias");
+  if (!input) return sums;
+  return [sums = std::move(sums), bias = inputs[*input], columns = stage.output().shape[1]](int64_t index) {
+    const reference::Expected sum = sums(index);
+    const double added = bias[index % columns];
+    return reference::Expected{sum.value + added, sum.scale + std::abs(added), sum.jump};
+  };
 }
 
 GatherQuantizedShape gather_quantized_shape(const Stage& stage) {
