@@ -8,4 +8,12 @@ namespace temper::inline schedules {
 
 Families quantized_families();
 
+// The implementations. A provider's extension decides how they multiply.
+
+Implementation byte_dense(const KernelProvider& provider);
+Implementation byte_conv(const KernelProvider& provider);
+Implementation byte_depthwise(const KernelProvider& provider);
+Obstacle is_small_depthwise(const Workload& workload, const Target& target);
+Implementation dynamic_quantize(const KernelProvider& provider);
+
 }  // namespace temper::inline schedules

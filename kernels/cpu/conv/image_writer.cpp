@@ -4,11 +4,11 @@
 
 namespace temper::cpu {
 
-ImageWriter::ImageWriter(const Conv& conv, const Microkernels& microkernels)
+ImageWriter::ImageWriter(const Conv& conv, const Microkernels& microkernels, bool has_epilogue)
     : pixels_(conv.shape.output_pixels()),
       channels_(conv.shape.y),
       in_place_(channels_.are_last() && conv.fusion.after.output == DType::f32),
-      rest_(without_epilogue(conv.fusion.after), microkernels),
+      rest_(has_epilogue ? without_epilogue(conv.fusion.after) : conv.fusion.after, microkernels),
       table_(&microkernels.of<ConvMicrokernels>()) {}
 
 Program ImageWriter::without_epilogue(Program after) {

@@ -20,7 +20,8 @@ struct RunPlace {
 
 class ImageWriter {
  public:
-  ImageWriter(const Conv& conv, const Microkernels& microkernels);
+  // Without `has_epilogue`, the microkernels are left none of the fused ops.
+  ImageWriter(const Conv& conv, const Microkernels& microkernels, bool has_epilogue = true);
 
   // Whether `place` gives the output itself, and needs no scratch.
   bool writes_in_place() const { return in_place_; }

@@ -8,14 +8,6 @@ namespace {
 // With more channels, a tap is long enough to be a segment, and the input need not be copied to pad it.
 constexpr int64_t few_channels = 16;
 
-int64_t reach_of(const PoolAxis& axis, int64_t outputs) {
-  return (outputs - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
-}
-
-bool reads_padding(const PoolAxis& axis) {
-  return axis.pad_before > 0 || reach_of(axis, axis.output) > axis.input;
-}
-
 bool should_join_taps(const ConvShape& shape, bool reads_in_place) {
   const PoolAxis& width = shape.axes[2];
   if (shape.transposed || shape.groups > 1 || width.dilation > 1 || width.kernel == 1) return false;
@@ -39,6 +31,36 @@ std::vector<AxisTap> taps_of_phase(const PoolAxis& axis, bool transposed, int64_
 }
 
 }  // namespace
+
+bool reads_padding(const PoolAxis& axis) {
+  return axis.pad_before > 0 || reach_of(axis, axis.output) > axis.input;
+}
+
+Bands::Bands(const ConvShape& shape, const BandLimits& limits) : count_(shape.batch) {
+  const int64_t threads = limits.sharing.threads;
+  const int64_t for_threads = ceil_div(limits.sharing.total_tasks(), shape.batch * limits.chunks);
+  int64_t pixels =
+      std::max(std::min(limits.pixels, ceil_div(shape.output_pixels(), for_threads)), limits.least_pixels);
+  for (int axis = 2; axis >= 0; --axis) {
+    const int64_t size = outputs_[axis] = shape.axes[axis].output;
+    int64_t& parts = parts_[axis] = ceil_div(size, std::clamp<int64_t>(pixels, 1, size));
+    if (parts > 1 && count_ * limits.chunks % threads != 0) parts = std::min(size, round_up(parts, threads));
+    pixels /= size;
+    count_ *= parts;
+  }
+}
+
+Band Bands::operator[](int64_t index) const {
+  Band band{};
+  for (int axis = 2; axis >= 0; --axis) {
+    const auto [rest, part] = divide(index, parts_[axis]);
+    band.first[axis] = part_start(outputs_[axis], parts_[axis], part);
+    band.sizes[axis] = part_start(outputs_[axis], parts_[axis], part + 1) - band.first[axis];
+    index = rest;
+  }
+  band.image = index;
+  return band;
+}
 
 // The pixels of a phase in a band, along each axis.
 struct Windows::Walk {
@@ -177,8 +199,8 @@ Windows::Walk Windows::walk_of(const Phase& phase, const Band& band, const Pixel
 }
 
 void Windows::fill_border(const Phase& phase, const Walk& walk, const PixelBox& box,
-                          const WindowSegment* segments, int64_t pixel, const PixelTile& tile,
-                          uintptr_t* to) const {
+                          const WindowSource& input, const WindowSegment* segments, int64_t pixel,
+                          const PixelTile& tile, uintptr_t* to) const {
   Coordinates at = walk.coordinates(pixel);
   for (int64_t row = 0; row < tile.rows; ++row, walk.advance(at, 1)) {
     Coordinates origin;
@@ -191,21 +213,21 @@ void Windows::fill_border(const Phase& phase, const Walk& walk, const PixelBox& 
       to[i * tile.rows + row] =
           is_inside(0) && is_inside(1) && is_inside(2)
               ? tile.windows[row]
-              : reinterpret_cast<uintptr_t>(zeros_.data()) - segments[i].offset * sizeof(float);
+              : reinterpret_cast<uintptr_t>(input.padding) - segments[i].offset * input.element_bytes;
     }
   }
 }
 
-WindowTable Windows::table(const Phase& phase, const Band& band, const PixelBox& box, const BoxPixels& input,
-                           int64_t rows, int64_t y_stride, float* scratch) const {
+WindowTable Windows::table(const Phase& phase, const Band& band, const PixelBox& box,
+                           const WindowSource& input, int64_t rows, int64_t y_stride, float* scratch) const {
   auto* const segments = reinterpret_cast<WindowSegment*>(scratch);
   auto* const tiles = reinterpret_cast<PixelTile*>(segments + most_segments_);
   auto* const origins = reinterpret_cast<uintptr_t*>(tiles + band.pixels() + 1);
   // Unsigned, since a window in a very wide padding may lie further away than any address.
   const auto distance = [&](const Coordinates& pixel) {
-    uintptr_t floats = 0;
-    for (int i = 0; i < 3; ++i) floats += static_cast<uintptr_t>(pixel[i]) * input.strides[i];
-    return floats;
+    uintptr_t elements = 0;
+    for (int i = 0; i < 3; ++i) elements += static_cast<uintptr_t>(pixel[i]) * input.strides[i];
+    return elements;
   };
   for (size_t i = 0; i < phase.segments.size(); ++i) {
     const TapSegment& segment = phase.segments[i];
@@ -213,14 +235,15 @@ WindowTable Windows::table(const Phase& phase, const Band& band, const PixelBox&
   }
   const Walk walk = walk_of(phase, band, box);
   const auto [depth, height, width] = walk.counts;
+  const auto element_bytes = static_cast<uintptr_t>(input.element_bytes);
   uintptr_t* next = origins;
   for (int64_t d = 0; d < depth; ++d) {
     for (int64_t h = 0; h < height; ++h) {
       uintptr_t address =
           reinterpret_cast<uintptr_t>(input.data) +
-          sizeof(float) * distance({walk.origin[0] + d * walk.origin_step[0],
+          element_bytes * distance({walk.origin[0] + d * walk.origin_step[0],
                                     walk.origin[1] + h * walk.origin_step[1], walk.origin[2]});
-      const uintptr_t step = sizeof(float) * walk.origin_step[2] * input.strides[2];
+      const uintptr_t step = element_bytes * walk.origin_step[2] * input.strides[2];
       for (int64_t w = 0; w < width; ++w, address += step) *next++ = address;
     }
   }
@@ -240,7 +263,7 @@ WindowTable Windows::table(const Phase& phase, const Band& band, const PixelBox&
     for (int64_t i = 0; i < count; ++i, ++tile) {
       *tile = {origins + pixel, 0, output * y_stride, shorter + (i < longer ? 1 : 0)};
       if (!all_inner && !walk.are_inner(at, tile->rows)) {
-        fill_border(phase, walk, box, segments, pixel, *tile, next);
+        fill_border(phase, walk, box, input, segments, pixel, *tile, next);
         tile->windows = next;
         tile->step = tile->rows;
         next += tile->rows * std::ssize(phase.segments);

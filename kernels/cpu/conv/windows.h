@@ -21,12 +21,45 @@ struct Band {
   int64_t pixels() const { return sizes[0] * sizes[1] * sizes[2]; }
 };
 
+// What bounds a band, and how many pieces of work the threads want.
+struct BandLimits {
+  int64_t pixels;
+  int64_t least_pixels;  // Those of a register tile.
+  int64_t chunks;        // Each band is that many pieces of work.
+  Sharing sharing;
+};
+
+// The output of a whole batch, cut into bands of nearly equal sizes. The first is the largest.
+class Bands {
+ public:
+  Bands() = default;
+  Bands(const ConvShape& shape, const BandLimits& limits);
+
+  int64_t count() const { return count_; }
+  Band operator[](int64_t index) const;
+  int64_t first_pixel(const Band& band) const {
+    return (band.first[0] * outputs_[1] + band.first[1]) * outputs_[2] + band.first[2];
+  }
+
+ private:
+  Coordinates outputs_{};
+  Coordinates parts_{};
+  int64_t count_ = 0;
+};
+
 // A stretch of a window that lies in one piece in memory.
 struct TapSegment {
   Coordinates shift;  // From the window's origin, in input pixels.
   int64_t channel;
   int64_t length;
 };
+
+// The input pixels, padding included, under that many outputs in a row.
+inline int64_t reach_of(const PoolAxis& axis, int64_t outputs) {
+  return (outputs - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
+}
+
+bool reads_padding(const PoolAxis& axis);
 
 struct Phase {
   Coordinates first;          // Its first output pixel.
@@ -45,6 +78,14 @@ struct WindowTable {
   int64_t y_stride;
 };
 
+// The pixels of a box, in elements of any size.
+struct WindowSource {
+  const void* data;
+  Coordinates strides;
+  int64_t element_bytes;
+  const void* padding;  // What a segment outside the box reads.
+};
+
 class Windows {
  public:
   // No segment is longer than `longest`.
@@ -59,11 +100,19 @@ class Windows {
   // The most pixels in that, for a band of these sizes; 0 if it is always read in place.
   int64_t copied_pixels(const Coordinates& band) const;
 
+  // The elements that `WindowSource::padding` must have.
+  int64_t padding_elements() const { return std::ssize(zeros_); }
+
   int64_t table_floats(int64_t band_pixels) const;
 
   // Cuts the phase's pixels into tiles of at most `rows`. `y_stride` leads from a pixel of the band to the
   // next.
   WindowTable table(const Phase& phase, const Band& band, const PixelBox& box, const BoxPixels& input,
+                    int64_t rows, int64_t y_stride, float* scratch) const {
+    return table(phase, band, box, {input.data, input.strides, float_bytes, zeros_.data()}, rows, y_stride,
+                 scratch);
+  }
+  WindowTable table(const Phase& phase, const Band& band, const PixelBox& box, const WindowSource& input,
                     int64_t rows, int64_t y_stride, float* scratch) const;
 
  private:
@@ -71,8 +120,8 @@ class Windows {
 
   void add_phase(const Coordinates& first, int64_t longest);
   Walk walk_of(const Phase& phase, const Band& band, const PixelBox& box) const;
-  void fill_border(const Phase& phase, const Walk& walk, const PixelBox& box, const WindowSegment* segments,
-                   int64_t pixel, const PixelTile& tile, uintptr_t* to) const;
+  void fill_border(const Phase& phase, const Walk& walk, const PixelBox& box, const WindowSource& input,
+                   const WindowSegment* segments, int64_t pixel, const PixelTile& tile, uintptr_t* to) const;
 
   ConvShape shape_;
   bool reads_in_place_;

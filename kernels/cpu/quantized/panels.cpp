@@ -1,0 +1,98 @@
+#include "kernels/cpu/quantized/panels.h"
+
+#include <algorithm>
+
+namespace temper::cpu {
+
+BytePanels::BytePanels(const ByteProduct& product, const PanelLayout& layout, FinishKind finish,
+                       Extension extension, const Microkernels& microkernels)
+    : layout_(layout),
+      sharing_(product.sharing),
+      flip_(product.w_flip()),
+      lanes_(microkernels.lanes),
+      table_(&microkernels.of<QuantizedMicrokernels>()),
+      product_(multiplying(microkernels, extension).product) {
+  for (int64_t matrix = 0; matrix < layout.matrices && layout.columns > 0; ++matrix) {
+    for (int64_t column = 0; column < layout.columns; column += layout.nr) {
+      const int64_t columns = std::min(layout.nr, layout.columns - column);
+      panels_.push_back({matrix, column, columns, round_up(columns, lanes_),
+                         (layout.are_groups ? matrix * layout.columns : 0) + column, packed_words_,
+                         table_->finisher(finish, columns)});
+      packed_words_ += (layout.words + 1) * panels_.back().width;
+    }
+  }
+}
+
+void BytePanels::for_each_packed(uint32_t* packed,
+                                 FunctionRef<void(const BytePanel&, uint32_t*)> fill) const {
+  parallel_for(sharing_, count(), [&](Range range) {
+    for (const BytePanel& panel : std::span(panels_).subspan(range.begin, range.end - range.begin)) {
+      fill(panel, packed + panel.offset + panel.width);
+      product_->seal_panel(packed + panel.offset, panel.width, layout_.words);
+    }
+  });
+}
+
+void BytePanels::pack(FunctionRef<PanelSource(int64_t)> matrix_at, uint32_t* packed) const {
+  for_each_packed(packed, [&](const BytePanel& panel, uint32_t* words) {
+    if (layout_.words == 0) return;
+    PanelSource source = matrix_at(panel.matrix);
+    source.data += panel.column * source.column_stride;
+    source.columns = panel.columns;
+    source.flip = flip_;
+    table_->fill_panel(source, panel.width, words);
+  });
+}
+
+void BytePanels::pack_filters(const uint8_t* filters, int64_t filter_size, std::span<const int64_t> order,
+                              uint32_t* packed) const {
+  for_each_packed(packed, [&, flip = flip_](const BytePanel& panel, uint32_t* words) {
+    std::fill_n(words, layout_.words * panel.width, 0);
+    const int64_t columns = panel.columns;
+    for (int64_t term = 0; term < std::ssize(order); ++term) {
+      if (order[term] < 0) continue;
+      const uint8_t* const from = filters + panel.channel * filter_size + order[term];
+      uint8_t* const to =
+          reinterpret_cast<uint8_t*>(words + term / terms_in_word * panel.width) + term % terms_in_word;
+      for (int64_t column = 0; column < columns; ++column)
+        to[column * terms_in_word] = from[column * filter_size] ^ flip;
+    }
+  });
+}
+
+SumPlace BytePanels::prepare(const BytePanel& panel, const uint32_t* packed, const ProductTerms& terms,
+                             SumPlace place, ColumnTerms& column_terms) const {
+  table_->prepare_columns(terms.columns, packed + panel.offset, panel.channel, panel.columns, column_terms);
+  place.columns = panel.columns;
+  place.column_terms = &column_terms;
+  place.terms = &terms.finish;
+  return place;
+}
+
+void BytePanels::run(const PanelTask& task, const ByteEpilogue& epilogue, const ProductTerms& terms) const {
+  ColumnTerms column_terms;
+  const WindowSegment no_segment{};
+  ByteRun run{.segments = layout_.words == 0 ? &no_segment : task.segments,
+              .segment_count = layout_.words == 0 ? 0 : task.segment_count,
+              .row_sums = terms.has_w_zero_points ? task.row_sums : nullptr};
+  for (int64_t i = task.first_panel; i < task.end_panel; ++i) {
+    const BytePanel& panel = panels_[i];
+    run.channel = panel.matrix * layout_.group_inputs;
+    if (run.row_sums != nullptr && (i == task.first_panel || panel.column == 0))
+      product_->sum_rows(run, task.tiles);
+    run.weights = task.packed + panel.offset + panel.width;
+    run.finish = panel.finish;
+    run.place =
+        prepare(panel, task.packed, terms,
+                epilogue.moved(task.place, panel.channel - panels_[task.first_panel].channel), column_terms);
+    // A prefetch from nowhere would walk the page tables in every step.
+    const int64_t next = i + 1 < task.end_panel ? i + 1 : task.next_panel;
+    const bool prefetches = task.prefetches && next >= 0;
+    run.ahead = reinterpret_cast<uintptr_t>(task.packed + (prefetches ? panels_[next] : panel).offset);
+    run.ahead_step = prefetches ? ceil_div(panels_[next].width * terms_in_word, task.tile_count) : 0;
+    const auto& microkernels = product_->tiles[panel.width / lanes_];
+    for (const PixelTile* tile = task.tiles; tile->rows != 0;) tile = microkernels[tile->rows](run, tile);
+  }
+}
+
+}  // namespace temper::cpu

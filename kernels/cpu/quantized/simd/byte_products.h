@@ -1,0 +1,53 @@
+// The two ways to add the four terms of a word of weights to a sum. Each takes a word in `parts`, and x in
+// elements of that many bytes, so that a part of either is 32 bits.
+#pragma once
+
+#include "kernels/cpu/quantized/simd/byte_vectors.h"
+#include "kernels/cpu/simd/dot_products.h"
+
+namespace temper::cpu::TEMPER_ISA {
+
+struct VnniProduct {
+  static constexpr int parts = 1;
+  static constexpr int spare_registers = 1;
+
+  TEMPER_INLINE static Bits in_panel_order(Bits words) { return words; }
+  TEMPER_INLINE static Bits x_part(Bits words, int /*part*/) { return words; }
+  TEMPER_INLINE static Bits w_part(Bits words, int /*part*/) { return words; }
+  TEMPER_INLINE static void add(Bits& sum, Bits x, Bits w) { add_byte_products(sum, x, w); }
+};
+
+// Pairs of 16-bit integers. x86 has an instruction for pairs of bytes too, but that one saturates.
+struct PairProduct {
+  static constexpr int parts = 2;
+  static constexpr int spare_registers = 2;
+
+  // The first two terms go to the even bytes, from where shifts can widen them.
+  TEMPER_INLINE static Bits in_panel_order(Bits words) {
+    return (words & 0xff0000ffU) | (words >> 8 & 0xff00U) | (words << 8 & 0xff0000U);
+  }
+
+  // Of words in the panels' order.
+  TEMPER_INLINE static Bits x_part(Bits words, int part) { return words >> (8 * part) & 0x00ff00ffU; }
+  TEMPER_INLINE static Bits w_part(Bits words, int part) {
+    const auto high = __builtin_bit_cast(SignedPairLanes, part == 0 ? words << 8 : words);
+    return __builtin_bit_cast(Bits, high >> 8);
+  }
+
+  TEMPER_INLINE static void add(Bits& sum, Bits x, Bits w) {
+#if TEMPER_AVX512 || TEMPER_AVX2
+    Bits held = sum;
+    Bits product;
+    asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(held), "=&v"(product) : "v"(x), "v"(w));
+    sum = held;
+#else
+    // The product of two bytes fits in 16 bits.
+    const auto products =
+        __builtin_bit_cast(Bits, __builtin_bit_cast(PairLanes, x) * __builtin_bit_cast(PairLanes, w));
+    sum += __builtin_bit_cast(
+        Bits, (__builtin_bit_cast(Mask, products) >> 16) + (__builtin_bit_cast(Mask, products << 16) >> 16));
+#endif
+  }
+};
+
+}  // namespace temper::cpu::TEMPER_ISA
