@@ -79,13 +79,12 @@ PeerRows peer_rows_of(const BenchRow& chosen, const Selection& selection, const 
   for (const Peer& peer : find_peers(registry, workload, target)) builder.add_peer(peer);
   if (target.gpu) {
     builder.add({measure::copy_peer}, "driver").role = Role::ceiling;
-  } else if (const char* name = measure::arithmetic_ceiling_of(workload)) {
+  } else if (const char* name = measure::vector_ceiling_of(workload)) {
     builder.add({name}, "ceiling").role = Role::ceiling;
   } else if (workload.cost().flops > 0 && is_float(workload.anchor().inputs[0].dtype)) {
     PeerRow& added = builder.add({measure::fma_ceiling}, "ceiling");
     added.role = Role::ceiling;
-    // Only Winograd does with fewer, and the memory alone would put every other convolution at a few percent.
-    added.is_bound = workload.anchor().op->family == "conv";
+    added.is_bound = false;
   }
   return std::move(builder.rows);
 }

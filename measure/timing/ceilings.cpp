@@ -6,6 +6,7 @@
 #include "kernels/cpu/parallel.h"
 #include "measure/timing/replicas.h"
 #include "schedules/cpu/kernel_provider.h"
+#include "schedules/nbits/schemas.h"
 
 namespace temper::measure {
 namespace {
@@ -67,7 +68,8 @@ PeakLoop peak_loop([[maybe_unused]] std::string_view name) {
 #if TEMPER_X86
   if (name == bf16_ceiling) return bf16_peak;
 #endif
-  return widest_microkernels().of<cpu::CeilingMicrokernels>().peak;
+  const auto& loops = widest_microkernels().of<cpu::CeilingMicrokernels>();
+  return name == int8_ceiling ? loops.byte_peak : loops.peak;
 }
 
 // The best of several short runs, most of which miss a neighbour's time slice.
@@ -86,8 +88,25 @@ double flops_of_a_core(Device& device, PeakLoop loop) {
 double peak_of_a_core(Device& device, std::string_view name) {
   static const double fma_flops = flops_of_a_core(device, peak_loop(fma_ceiling));
   if (name == fma_ceiling) return fma_flops;
+  if (name == int8_ceiling) {
+    static const double int8_flops = flops_of_a_core(device, peak_loop(int8_ceiling));
+    return int8_flops;
+  }
   static const double bf16_flops = flops_of_a_core(device, peak_loop(bf16_ceiling));
   return std::max(fma_flops, bf16_flops);
+}
+
+// On some processors, widened bf16 is multiplied faster than pairs of it are.
+PeakLoop fastest_peak_loop(Device& device, std::string_view name) {
+  const bool widens =
+      name == bf16_ceiling && peak_of_a_core(device, name) == peak_of_a_core(device, fma_ceiling);
+  return peak_loop(widens ? fma_ceiling : name);
+}
+
+bool multiplies_bytes(const Stage& anchor) {
+  const std::string& family = anchor.op->family;
+  return family == "quantized_dense" || family == "quantized_conv" ||
+         (family == "nbits_dense" && nbits_shape(anchor).may_quantize_x);
 }
 
 // A core loads and stores at once, so the rates add up.
@@ -146,6 +165,22 @@ const char* arithmetic_ceiling_of(const Workload& workload) {
 #endif
 }
 
+const char* vector_ceiling_of(const Workload& workload) {
+  const Stage& anchor = workload.anchor();
+  if (anchor.op->flops(anchor) == 0) return nullptr;
+  const Target host = parse_target("", 1);
+  const auto has = [&](cpu::Extension extension) {
+    return host.kind == "x86" && !has_extension(extension)(workload, host);
+  };
+  if (multiplies_bytes(anchor)) return has(cpu::Extension::vnni) ? int8_ceiling : nullptr;
+  const std::string& family = anchor.op->family;
+  const bool is_product = anchor.op->counts_multiply_adds || family == "conv" || family == "nbits_dense";
+  if (!is_product || !is_float(anchor.inputs[0].dtype)) return nullptr;
+  const bool is_bf16 = anchor.inputs[0].dtype == DType::bf16 && anchor.inputs[1].dtype != DType::f32 &&
+                       anchor.inputs[1].dtype != DType::f16;
+  return is_bf16 && has(cpu::Extension::bf16) ? bf16_ceiling : fma_ceiling;
+}
+
 double ceiling_seconds(const Workload& workload, Device& device, const Target& target) {
   if (target.gpu) return 0;
   static const double bandwidth = l1_bandwidth_of_a_core(device);
@@ -169,7 +204,7 @@ std::unique_ptr<Runnable> build_ceiling(std::string_view name, Cost cost, Device
                                         const Target& target) {
   if (!target.gpu) {
     if (!is_arithmetic_ceiling(name)) return nullptr;
-    return std::make_unique<FmaLoop>(device, peak_loop(name), target.threads, cost.flops);
+    return std::make_unique<FmaLoop>(device, fastest_peak_loop(device, name), target.threads, cost.flops);
   }
   if (name != copy_peer) return nullptr;
   const int64_t bytes = std::max<int64_t>(static_cast<int64_t>(cost.bytes / 2), 1);

@@ -17,13 +17,19 @@ constexpr const char* fma_ceiling = "ceiling:fma";
 // The same in dot products of pairs of bf16, for a product that this processor could compute with those.
 constexpr const char* bf16_ceiling = "ceiling:bf16";
 
+// And in VNNI's dot products of four bytes.
+constexpr const char* int8_ceiling = "ceiling:int8";
+
 inline bool is_arithmetic_ceiling(std::string_view name) {
-  return name == fma_ceiling || name == bf16_ceiling;
+  return name == fma_ceiling || name == bf16_ceiling || name == int8_ceiling;
 }
 
-// Which of those two bounds the workload on this machine's CPU. Null if neither does: its FLOPs are only a
+// Which of those bounds the workload on this machine's CPU. Null if neither does: its FLOPs are only a
 // convention, or the processor may have faster instructions for its dtype.
 const char* arithmetic_ceiling_of(const Workload& workload);
+
+// The same for a kernel that uses only vectors, as temper's own do. A library may pass it with AMX.
+const char* vector_ceiling_of(const Workload& workload);
 
 // The least time that this machine could take, with its best instructions, the target's threads, and all
 // tensors in L1. It is 0 for a GPU. The first call measures the machine, for a few milliseconds.

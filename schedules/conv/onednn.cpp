@@ -15,8 +15,9 @@ using onednn::Library;
 using onednn::Place;
 
 // With its layout, which a workload's own types leave out.
-TensorType conv_result(const Stage& stage) {
+TensorType conv_result(const Stage& stage, DType dtype) {
   TensorType y = stage.output();
+  y.dtype = dtype;
   y.layout = find_layout(stage.attributes.word("out_layout")).value_or(stage.inputs[0].layout);
   return y;
 }
@@ -31,8 +32,10 @@ Shape onednn_image_sizes(const TensorType& type) {
 
 Layout stored_image_layout(const Library& dnnl, const TensorType& type) {
   const Shape sizes = onednn_image_sizes(type);
-  if (type.layout == TensorLayout::channel_blocks) return dnnl.blocked(sizes, image_of(type).block);
-  return type.layout == TensorLayout::plain ? dnnl.plain(sizes) : dnnl.channels_last(sizes);
+  if (type.layout == TensorLayout::channel_blocks)
+    return dnnl.blocked(sizes, image_of(type).block, type.dtype);
+  return type.layout == TensorLayout::plain ? dnnl.plain(sizes, type.dtype)
+                                            : dnnl.channels_last(sizes, type.dtype);
 }
 
 // The sizes of an operand that is broadcast to `y`.
@@ -48,21 +51,13 @@ class OnednnConv {
       : dnnl_(dnnl),
         workload_(workload),
         stage_(workload.anchor()),
-        result_(conv_result(stage_)),
+        result_(conv_result(stage_, workload.output().dtype)),
         shape_(conv_shape(stage_)),
         after_(fusion_of(workload).after),
-        x_(stored_image_layout(dnnl, stage_.inputs[0])),
-        y_(stored_image_layout(dnnl, result_)),
-        weight_sizes_{shape_.group_outputs(), shape_.group_inputs()} {
-    for (const PoolAxis& axis : std::span(shape_.axes).last(stage_.inputs[1].shape.size() - 2)) {
-      weight_sizes_.push_back(axis.kernel);
-      window_.strides.push_back(axis.stride);
-      window_.dilations.push_back(axis.dilation - 1);
-      window_.before.push_back(axis.pad_before);
-      window_.after.push_back(axis.pad_after);
-    }
-    if (shape_.groups > 1) weight_sizes_.insert(weight_sizes_.begin(), shape_.groups);
-  }
+        stored_(onednn_conv_operands(dnnl, stage_, result_.dtype)),
+        x_(stored_.product.x),
+        y_(stored_.product.y),
+        window_(onednn_window(stage_)) {}
 
   // Whether the first of the fused ops adds a whole image.
   bool has_residual() const {
@@ -80,13 +75,14 @@ class OnednnConv {
     product.x = alone.layout_of(onednn::source);
     product.y = alone.layout_of(onednn::destination);
     product.after = tail_on(product.y).ops;
-    if (knobs.has("residual")) product.after.front().operand = {};
+    if (knobs.has("residual")) product.after.front() = {.function = Function::add_scaled, .alpha = 1};
     return product.after.empty() ? alone : onednn::convolution(kind, product, window_);
   }
 
   Plan prepare(const Knobs& knobs, Reorders reorders, onednn::Sequence sequence, Constants& constants) const {
     const onednn::Primitive primitive = describe(knobs);
-    const std::string purpose = fmt::format("{} with {}", workload_.text(), knobs.text());
+    const std::string purpose =
+        fmt::format("{} in {} with {}", workload_.text(), name_of(result_.dtype), knobs.text());
     const auto reordered = [&](int input, const Layout& from, const Layout& to, const Place& place) {
       sequence.add(onednn::reorder(from, to),
                    {{onednn::source, Place::input(input)}, {onednn::destination, place}});
@@ -107,8 +103,8 @@ class OnednnConv {
     places[onednn::destination] = writes_output ? Place{} : sequence.reserve(y.bytes());
     places[onednn::source] = image_in(0, x_, primitive.layout_of(onednn::source));
     places[onednn::weights] = has_constant_weights(stage_)
-                                  ? reordered_constant(sequence, 1, stored_weights(), w, purpose, constants)
-                                  : reordered(1, stored_weights(), w, sequence.reserve(w.bytes()));
+                                  ? reordered_constant(sequence, 1, stored_.product.w, w, purpose, constants)
+                                  : reordered(1, stored_.product.w, w, sequence.reserve(w.bytes()));
     if (shape_.has_bias) places[onednn::bias] = Place::input(2);
 
     std::map<int, int> operands = tail_on(y).inputs;
@@ -133,8 +129,9 @@ class OnednnConv {
   bool is_whole(int input) const { return after_.inputs[input].elements() == product(after_.shape); }
 
   OnednnTail tail_on(const Layout& y) const {
-    const auto arrange = [&](const Shape& shape) {
-      return shape == after_.shape ? y : dnnl_.plain(onednn_operand_sizes(shape, result_));
+    const auto arrange = [&](const TensorType& type) {
+      return type.shape == after_.shape ? y
+                                        : dnnl_.plain(onednn_operand_sizes(type.shape, result_), type.dtype);
     };
     return OnednnTail::of(after_, 0, arrange).value();
   }
@@ -143,26 +140,15 @@ class OnednnConv {
   onednn::Product operands_in(const std::string& layout) const {
     const auto image = [&](const TensorType& type) {
       const Shape sizes = onednn_image_sizes(type);
-      if (layout == "NHWC") return dnnl_.channels_last(sizes);
-      if (layout == "NCHW") return dnnl_.plain(sizes);
-      if (layout == "any" || &type == &stage_.inputs.front()) return dnnl_.any(sizes);
-      return dnnl_.blocked(sizes, std::stoi(layout));
+      if (layout == "NHWC") return dnnl_.channels_last(sizes, type.dtype);
+      if (layout == "NCHW") return dnnl_.plain(sizes, type.dtype);
+      if (layout == "any" || &type == &stage_.inputs.front()) return dnnl_.any(sizes, type.dtype);
+      return dnnl_.blocked(sizes, std::stoi(layout), type.dtype);
     };
     return {.x = image(stage_.inputs[0]),
-            .w = dnnl_.any(weight_sizes_),
-            .bias = shape_.has_bias ? dnnl_.plain({shape_.y.count}) : Layout{},
+            .w = dnnl_.any(stored_.weight_sizes, stage_.inputs[1].dtype),
+            .bias = shape_.has_bias ? dnnl_.plain({shape_.y.count}, stage_.inputs[2].dtype) : Layout{},
             .y = image(result_)};
-  }
-
-  // oneDNN names a group's output channels before its input channels, in the transpose too.
-  Layout stored_weights() const {
-    if (!shape_.transposed) return dnnl_.plain(weight_sizes_);
-    const size_t outputs = shape_.groups > 1 ? 1 : 0;
-    TensorType stored{weight_sizes_};
-    std::swap(stored.shape[outputs], stored.shape[outputs + 1]);
-    Shape strides = stored.element_strides();
-    std::swap(strides[outputs], strides[outputs + 1]);
-    return dnnl_.strided(weight_sizes_, strides);
   }
 
   const Library& dnnl_;
@@ -171,24 +157,61 @@ class OnednnConv {
   TensorType result_;
   ConvShape shape_;
   Program after_;
+  OnednnOperands stored_;
   Layout x_;
   Layout y_;
-  Shape weight_sizes_;
   onednn::Window window_;
 };
 
 }  // namespace
 
+OnednnOperands onednn_conv_operands(const Library& dnnl, const Stage& stage, DType result) {
+  const ConvShape shape = conv_shape(stage);
+  const TensorType& w = stage.inputs[1];
+  Shape sizes{shape.group_outputs(), shape.group_inputs()};
+  sizes.insert(sizes.end(), w.shape.begin() + 2, w.shape.end());
+  if (shape.groups > 1) sizes.insert(sizes.begin(), shape.groups);
+  // oneDNN names a group's output channels before its input channels, in the transpose too.
+  const size_t outputs = shape.groups > 1 ? 1 : 0;
+  TensorType stored{sizes};
+  if (shape.transposed) std::swap(stored.shape[outputs], stored.shape[outputs + 1]);
+  Shape strides = stored.element_strides();
+  if (shape.transposed) std::swap(strides[outputs], strides[outputs + 1]);
+  return {{.x = stored_image_layout(dnnl, stage.inputs[0]),
+           .w = dnnl.strided(sizes, strides, w.dtype),
+           .y = stored_image_layout(dnnl, conv_result(stage, result))},
+          sizes};
+}
+
+onednn::Window onednn_window(const Stage& stage) {
+  const ConvShape shape = conv_shape(stage);
+  onednn::Window window;
+  for (const PoolAxis& axis : std::span(shape.axes).last(stage.inputs[1].shape.size() - 2)) {
+    window.strides.push_back(axis.stride);
+    window.dilations.push_back(axis.dilation - 1);
+    window.before.push_back(axis.pad_before);
+    window.after.push_back(axis.pad_after);
+  }
+  return window;
+}
+
+Layout onednn_channels_last(const Library& dnnl, const Stage& stage, ConvImage which, DType dtype) {
+  return dnnl.channels_last(
+      onednn_image_sizes(which == ConvImage::input ? stage.inputs[0] : conv_result(stage, dtype)), dtype);
+}
+
 bool onednn_takes_conv(const Workload& workload) {
   const Stage& stage = workload.anchor();
   const Program after = fusion_of(workload).after;
-  const TensorType y = conv_result(stage);
+  const TensorType y = conv_result(stage, workload.output().dtype);
   if (stage.inputs[0].layout == TensorLayout::channel_blocks &&
       std::ranges::count(onednn::channel_blocks, image_of(stage.inputs[0]).block) == 0)
     return false;
   // oneDNN 2.6 misreads an operand that has a value for each pixel.
   bool are_operands_simple = after.shape == y.shape && after.views.empty();
-  const auto examine = [&](const Shape& shape) {
+  const auto examine = [&](const TensorType& operand) {
+    const Shape& shape = operand.shape;
+    if (shape == y.shape && operand.dtype != y.dtype) are_operands_simple = false;
     if (!are_operands_simple || shape == y.shape || product(shape) == 1) return Layout{};
     const int64_t channels = image_of(y).channels();
     are_operands_simple = product(shape) == channels && onednn_operand_sizes(shape, y)[1] == channels;

@@ -7,10 +7,18 @@
 //   residual   sum, if an added image is put in the output first, and not read by a binary post-op
 #pragma once
 
-#include "schedules/dispatch/strategy.h"
-#include "schedules/peers/onednn.h"
+#include "schedules/matmul/onednn.h"
 
 namespace temper::inline schedules {
+
+// Its images and weights as the workload stores them.
+OnednnOperands onednn_conv_operands(const onednn::Library& dnnl, const Stage& stage, DType result);
+onednn::Window onednn_window(const Stage& stage);
+
+// An image of the convolution as oneDNN computes on it, whatever the workload's layout.
+enum class ConvImage : uint8_t { input, output };
+onednn::Layout onednn_channels_last(const onednn::Library& dnnl, const Stage& stage, ConvImage which,
+                                    DType dtype);
 
 // Whether oneDNN can describe the workload's layouts and has post-ops for its fused ops.
 bool onednn_takes_conv(const Workload& workload);
@@ -26,6 +34,9 @@ enum class Reorders : uint8_t {
   // layouts already, so its time is right and its result is not.
   left_out
 };
+
+// Adds the peers `conv` and `conv+reorders`. The first is checked as the second.
+void add_onednn_conv_rows(PeerList& list, FunctionRef<Peer(const std::string& name, Reorders)> peer);
 
 Plan prepare_onednn_conv(const Workload& workload, const Knobs& knobs, Reorders reorders,
                          onednn::Sequence sequence, Constants& constants);

@@ -1,31 +1,17 @@
-// oneDNN's convolution as an implementation that select may choose. Its post-ops drop a NaN, and round more
-// loosely than temper's ops do, so the fused ops are temper's own, in a second pass over the output.
-#include "kernels/cpu/chain/chain.h"
+// oneDNN's convolution as an implementation that select may choose.
 #include "schedules/conv/conv.h"
 #include "schedules/conv/onednn.h"
 #include "schedules/cpu/common.h"
-#include "schedules/matmul/matmul.h"
 
 namespace temper::inline schedules {
 namespace {
 
-Workload conv_alone(Workload workload) {
-  workload.stages.resize(1);
-  return workload;
-}
-
 Plan prepare_onednn_extern(const Workload& workload, const Target& target, const Knobs& knobs,
                            Constants& constants) {
-  Plan plan = prepare_onednn_conv(conv_alone(workload), knobs, Reorders::included,
-                                  sequence_for(onednn::library(), knobs), constants);
-  const cpu::Chain after(fusion_of(workload).after, own_microkernels(target));
-  if (after.is_plain()) return plan;
-  // On the calling thread, since oneDNN's others are still spinning.
-  plan.call = [convolve = plan.call, after, count = workload.output().elements()](const Call& call) {
-    convolve(call);
-    after.run(call.inputs, static_cast<const float*>(call.outputs.front()), 0, count, call.outputs.front());
-  };
-  return plan;
+  return prepare_with_own_tail(workload, target, [&](const Workload& conv) {
+    return prepare_onednn_conv(conv, knobs, Reorders::included, sequence_for(onednn::library(), knobs),
+                               constants);
+  });
 }
 
 }  // namespace
@@ -33,7 +19,7 @@ Plan prepare_onednn_extern(const Workload& workload, const Target& target, const
 Obstacle suits_onednn_conv(const Workload& workload, const Target& /*target*/) {
   // oneDNN's kernels keep offsets in bytes in 32 bits.
   constexpr double most_bytes = 0x1p31;
-  if (!suits_libraries(workload)) return "needs f32 tensors that are not empty";
+  if (Obstacle obstacle = suits_onednn_extern(workload)) return obstacle;
   if (workload.tensor_bytes() >= most_bytes) return "needs tensors of under 2 GB";
   const ConvShape shape = conv_shape(workload.anchor());
   if (shape.transposed) return "does not take the transpose";
@@ -42,8 +28,8 @@ Obstacle suits_onednn_conv(const Workload& workload, const Target& /*target*/) {
         std::max(axis.pad_before, axis.pad_after) >= window_extent(axis))
       return "needs windows and strides no larger than the image, and pads smaller than a window";
   }
-  if (!onednn_takes_conv(conv_alone(workload))) return "needs blocks of 4, 8 or 16 channels";
-  return is_installed(onednn::library());
+  if (!onednn_takes_conv(Workload{{workload.anchor()}})) return "needs blocks of 4, 8 or 16 channels";
+  return std::nullopt;
 }
 
 Implementation onednn_conv() {

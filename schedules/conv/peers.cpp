@@ -19,18 +19,25 @@ void add_onednn_convs(PeerList& list, const onednn::Library& library) {
                                                     constants);
                        });
   };
+  add_onednn_conv_rows(list, peer);
+}
+
+}  // namespace
+
+void add_onednn_conv_rows(PeerList& list, FunctionRef<Peer(const std::string& name, Reorders)> peer) {
   const Peer whole = peer("conv+reorders", Reorders::included);
   list.peers.push_back(peer("conv", Reorders::left_out));
   list.peers.back().checked_as = whole.name;
   list.peers.push_back(whole);
 }
 
-}  // namespace
-
 void add_conv_peers(PeerList& list) {
   if (list.target.gpu) return add_cudnn_peer(list);
-  if (!suits_onednn(list) || !onednn_takes_conv(list.workload)) return;
-  for (const onednn::Library* library : onednn::libraries()) add_onednn_convs(list, *library);
+  const bool is_bf16 = is_bf16_product(list.workload);
+  if (!(list.suits_cpu_libraries || is_bf16) || !onednn_takes_conv(list.workload)) return;
+  for (const onednn::Library* library : onednn::libraries()) {
+    if (!is_bf16 || library->uses_bf16()) add_onednn_convs(list, *library);
+  }
 }
 
 }  // namespace temper::inline schedules

@@ -20,8 +20,8 @@ void add_onednn_elementwise(PeerList& list) {
   const bool is_known = is_binary || onednn::has_unary(first.function);
   if (!is_known || !is_whole(first.arguments.front()) || !OnednnTail::exists(program, 1)) return;
   add_onednn_peer(list, is_binary ? "binary" : "eltwise", [=](onednn::Sequence& sequence, const Knobs&) {
-    const auto tail =
-        OnednnTail::of(program, 1, [&](const Shape& sizes) { return sequence.library().plain(sizes); });
+    const auto tail = OnednnTail::of(
+        program, 1, [&](const TensorType& type) { return sequence.library().plain(type.shape); });
     const auto layout = [&](int input) { return sequence.library().plain(shape_in(program, input)); };
     const onednn::Layout x = layout(first.arguments.front());
     const onednn::Primitive primitive =

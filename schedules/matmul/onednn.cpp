@@ -14,9 +14,9 @@ using onednn::Library;
 using onednn::Place;
 
 // Rows are the pixels of an NHWC image, and columns its channels.
-Layout as_image(const Library& dnnl, const Shape& matrix) {
+Layout as_image(const Library& dnnl, const Shape& matrix, DType dtype) {
   const int64_t whole = matrix[0] * matrix[1];
-  return dnnl.strided({1, matrix[1], 1, matrix[0]}, {whole, 1, whole, matrix[1]});
+  return dnnl.strided({1, matrix[1], 1, matrix[0]}, {whole, 1, whole, matrix[1]}, dtype);
 }
 
 // An operand of matmul, which takes a batch of 1 as broadcast.
@@ -31,30 +31,15 @@ Layout batched(const Library& dnnl, const MatmulShape& shape, const MatmulOperan
     all_strides.insert(all_strides.begin(), stride == 0 ? span : stride);
     span = std::max(span, all_sizes.front() * stride);
   }
-  return dnnl.strided(all_sizes, all_strides);
+  return dnnl.strided(all_sizes, all_strides, operand.dtype);
 }
 
-// With the weights as they are stored, and their sizes.
-std::pair<onednn::Product, Shape> describe_product(const Library& dnnl, const Stage& stage,
-                                                   const std::string& kind) {
-  const MatmulShape s = matmul_shape(stage);
-  Shape bias(kind == "matmul" ? stage.output().shape.size() : 1, 1);
-  bias.back() = s.n;
-  onednn::Product product{.bias = plain_bias(stage) ? dnnl.plain(bias) : Layout{},
-                          .y = dnnl.plain(stage.output().shape)};
-  if (kind == "conv") {
-    product.x = as_image(dnnl, {s.m, s.k});
-    product.y = as_image(dnnl, {s.m, s.n});
-    product.w = dnnl.strided({s.n, s.k, 1, 1}, {s.b.line_stride, s.b.depth_stride, 1, 1});
-    return {product, {s.n, s.k, 1, 1}};
-  }
-  product.x = batched(dnnl, s, s.a, {s.m, s.k}, {s.a.line_stride, s.a.depth_stride});
-  if (kind == "matmul") {
-    product.w = batched(dnnl, s, s.b, {s.k, s.n}, {s.b.depth_stride, s.b.line_stride});
-    return {product, {s.k, s.n}};
-  }
-  product.w = dnnl.strided({s.n, s.k}, {s.b.line_stride, s.b.depth_stride});
-  return {product, {s.n, s.k}};
+// oneDNN's relu, max and min drop a NaN, and its other functions are looser than temper's.
+bool has_exact_post_ops(const Workload& workload) {
+  return std::ranges::all_of(fusion_of(workload).after.steps, [](const Step& step) {
+    return (step.function == Function::add || step.function == Function::mul) &&
+           step.arguments.front() == running_value && step.arguments.back() != running_value;
+  });
 }
 
 Space primitive_space(const Workload& workload, const Target& target) {
@@ -62,7 +47,40 @@ Space primitive_space(const Workload& workload, const Target& target) {
   return {.knobs = {thread_counts(target), {"kind", {kinds.begin(), kinds.end()}, "which primitive"}}};
 }
 
+Plan prepare_primitive_extern(const Workload& workload, const Target& target, const Knobs& knobs,
+                              Constants& constants) {
+  const auto prepare = [&](const Workload& part) {
+    return prepare_onednn_product(part, knobs.word("kind"), sequence_for(onednn::library(), knobs),
+                                  constants);
+  };
+  return has_exact_post_ops(workload) ? prepare(workload) : prepare_with_own_tail(workload, target, prepare);
+}
+
 }  // namespace
+
+OnednnOperands onednn_product_operands(const Library& dnnl, const MatmulShape& shape, DType result,
+                                       const std::string& kind) {
+  const auto [m, n, k] = std::array{shape.m, shape.n, shape.k};
+  const MatmulOperand& b = shape.b;
+  if (kind == "conv") {
+    return {{.x = as_image(dnnl, {m, k}, shape.a.dtype),
+             .w = dnnl.strided({n, k, 1, 1}, {b.line_stride, b.depth_stride, 1, 1}, b.dtype),
+             .y = as_image(dnnl, {m, n}, result)},
+            {n, k, 1, 1}};
+  }
+  Shape sizes = shape.batch;
+  sizes.insert(sizes.end(), {m, n});
+  const Layout x = batched(dnnl, shape, shape.a, {m, k}, {shape.a.line_stride, shape.a.depth_stride});
+  const Layout y = dnnl.plain(sizes, result);
+  if (kind == "matmul")
+    return {{.x = x, .w = batched(dnnl, shape, b, {k, n}, {b.depth_stride, b.line_stride}), .y = y}, {k, n}};
+  return {{.x = x, .w = dnnl.strided({n, k}, {b.line_stride, b.depth_stride}, b.dtype), .y = y}, {n, k}};
+}
+
+onednn::Primitive onednn_product(const std::string& kind, const onednn::Product& product) {
+  if (kind == "conv") return onednn::pointwise_convolution(product);
+  return kind == "matmul" ? onednn::matmul(product) : onednn::inner_product(product);
+}
 
 Names onednn_product_kinds(const Workload& workload) {
   const Stage& stage = workload.anchor();
@@ -83,23 +101,28 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
                             Constants& constants) {
   const Stage& stage = workload.anchor();
   const Library& dnnl = sequence.library();
-  auto [product, weight_sizes] = describe_product(dnnl, stage, kind);
-  const auto tail = OnednnTail::of(fusion_of(workload).after, 0, [&](const Shape& shape) {
-    return kind == "conv" ? as_image(dnnl, shape) : dnnl.plain(shape);
+  auto [product, weight_sizes] =
+      onednn_product_operands(dnnl, matmul_shape(stage), workload.output().dtype, kind);
+  if (const auto bias = plain_bias(stage)) {
+    Shape sizes(kind == "matmul" ? stage.output().shape.size() : 1, 1);
+    sizes.back() = stage.output().shape.back();
+    product.bias = dnnl.plain(sizes, stage.inputs[*bias].dtype);
+  }
+  const auto tail = OnednnTail::of(fusion_of(workload).after, 0, [&](const TensorType& type) {
+    return kind == "conv" ? as_image(dnnl, type.shape, type.dtype) : dnnl.plain(type.shape, type.dtype);
   });
   if (!tail) fail("oneDNN has no post-ops for this");
   product.after = tail->ops;
   const Layout stored = product.w;
-  if (has_constant_weights(stage)) product.w = dnnl.any(weight_sizes);
+  if (has_constant_weights(stage)) product.w = dnnl.any(weight_sizes, stage.inputs[1].dtype);
 
-  const onednn::Primitive primitive =
-      (kind == "conv" ? onednn::pointwise_convolution
-                      : (kind == "matmul" ? onednn::matmul : onednn::inner_product))(product);
+  const onednn::Primitive primitive = onednn_product(kind, product);
   std::map<int, Place> places{
       {onednn::source, Place::input(0)}, {onednn::weights, Place::input(1)}, {onednn::destination, {}}};
   if (has_constant_weights(stage)) {
-    places[onednn::weights] = reordered_constant(sequence, 1, stored, primitive.layout_of(onednn::weights),
-                                                 fmt::format("{} of {}", kind, workload.text()), constants);
+    places[onednn::weights] = reordered_constant(
+        sequence, 1, stored, primitive.layout_of(onednn::weights),
+        fmt::format("{} of {} in {}", kind, workload.text(), name_of(workload.output().dtype)), constants);
   }
   if (const auto bias = plain_bias(stage)) places[onednn::bias] = Place::input(static_cast<int64_t>(*bias));
   tail->add_places(primitive, places);
@@ -109,16 +132,12 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
   return plan;
 }
 
-// oneDNN's relu, max and min drop a NaN, and its other functions are looser than temper's.
+// In f32 the extern `onednn` takes any other chain. In bf16 this is the only way to AMX.
 Obstacle suits_onednn_primitive(const Workload& workload, const Target& /*target*/) {
-  if (!suits_libraries(workload)) return "needs f32 tensors that are not empty";
-  for (const Step& step : fusion_of(workload).after.steps) {
-    if ((step.function != Function::add && step.function != Function::mul) ||
-        step.arguments.front() != running_value || step.arguments.back() == running_value) {
-      return "can be followed only by add and mul";
-    }
-  }
-  return is_installed(onednn::library());
+  if (Obstacle obstacle = suits_onednn_extern(workload)) return obstacle;
+  if (has_exact_post_ops(is_bf16_product(workload) ? Workload{{workload.anchor()}} : workload))
+    return std::nullopt;
+  return "can be followed only by add and mul";
 }
 
 Implementation onednn_primitive() {
@@ -132,11 +151,7 @@ Implementation onednn_primitive() {
                 return Knobs{{threads_knob, shared_defaults(workload, target, 80).at(threads_knob)},
                              {"kind", onednn_product_kinds(workload).front()}};
               },
-          .prepare =
-              [](const Workload& workload, const Target&, const Knobs& knobs, Constants& constants) {
-                return prepare_onednn_product(workload, knobs.word("kind"),
-                                              sequence_for(onednn::library(), knobs), constants);
-              }};
+          .prepare = prepare_primitive_extern};
 }
 
 }  // namespace temper::inline schedules

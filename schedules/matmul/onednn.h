@@ -3,12 +3,23 @@
 // it.
 #pragma once
 
+#include "kernels/shapes/matmul.h"
 #include "schedules/dispatch/strategy.h"
 #include "schedules/peers/onednn.h"
 
 namespace temper::inline schedules {
 
-// Those of conv, matmul and inner_product that can take this f32 product, with the likeliest to win first.
+// A product as one kind of primitive takes it, with its tensors as the workload stores them.
+struct OnednnOperands {
+  onednn::Product product;
+  Shape weight_sizes;
+};
+
+OnednnOperands onednn_product_operands(const onednn::Library& dnnl, const MatmulShape& shape, DType result,
+                                       const std::string& kind);
+onednn::Primitive onednn_product(const std::string& kind, const onednn::Product& product);
+
+// Those of conv, matmul and inner_product that can take this product, with the likeliest to win first.
 Names onednn_product_kinds(const Workload& workload);
 Plan prepare_onednn_product(const Workload& workload, const std::string& kind, onednn::Sequence sequence,
                             Constants& constants);

@@ -73,6 +73,7 @@ void add_onednn_products(PeerList& list) {
   if (!OnednnTail::exists(fusion_of(list.workload).after, 0)) return;
   for (const std::string& kind : onednn_product_kinds(list.workload)) {
     for (const onednn::Library* library : onednn::libraries()) {
+      if (is_bf16_product(list.workload) && !library->uses_bf16()) continue;
       list.peers.push_back(onednn_peer(
           list, *library, kind, {{}},
           [kind, &workload = list.workload](onednn::Sequence sequence, const Knobs&, Constants& constants) {
@@ -113,7 +114,7 @@ Plan whole_product(const Stage& stage, int threads) {
 void add_matmul_peers(PeerList& list) {
   const Stage& stage = list.workload.anchor();
   if (list.target.gpu) return add_cublaslt_peer(list);
-  if (suits_onednn(list)) add_onednn_products(list);
+  if (list.suits_cpu_libraries || is_bf16_product(list.workload)) add_onednn_products(list);
   if (suits_cblas(list))
     add_cblas_peer(list, matmul_shape(stage).m == 1 ? "sgemv" : "sgemm",
                    [&stage](int threads) { return whole_product(stage, threads); });

@@ -5,7 +5,7 @@
 
 namespace temper::inline schedules {
 
-// Adds them as peers, and as externs in the strategy for x86.
+// Adds them as peers.
 Family with_nbits_libraries(Family family);
 
 }  // namespace temper::inline schedules

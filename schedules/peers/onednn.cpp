@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/cpu/common.h"
+#include "schedules/matmul/matmul.h"
 
 namespace temper::inline schedules {
 
@@ -24,7 +25,7 @@ Shape shape_in(const Program& program, int input) {
 }
 
 std::optional<OnednnTail> OnednnTail::of(const Program& program, size_t first_step,
-                                         FunctionRef<Layout(const Shape&)> arrange) {
+                                         FunctionRef<Layout(const TensorType&)> arrange) {
   OnednnTail tail;
   for (Step step : std::span(program.steps).subspan(first_step)) {
     if (step.function == Function::add_scaled && step.alpha == 1) step.function = Function::add;
@@ -32,8 +33,9 @@ std::optional<OnednnTail> OnednnTail::of(const Program& program, size_t first_st
     if (commutes && step.arguments.back() == running_value) std::ranges::reverse(step.arguments);
     if (step.arguments.front() != running_value) return std::nullopt;
     if (onednn::has_binary(step.function) && step.arguments.back() != running_value) {
-      tail.inputs[static_cast<int>(tail.ops.size())] = step.arguments.back();
-      tail.ops.push_back({step.function, arrange(shape_in(program, step.arguments.back()))});
+      const int input = step.arguments.back();
+      tail.inputs[static_cast<int>(tail.ops.size())] = input;
+      tail.ops.push_back({step.function, arrange({shape_in(program, input), program.inputs[input].dtype})});
     } else if (onednn::has_unary(step.function)) {
       tail.ops.push_back(unary_post_op(step));
     } else {
@@ -44,7 +46,7 @@ std::optional<OnednnTail> OnednnTail::of(const Program& program, size_t first_st
 }
 
 bool OnednnTail::exists(const Program& program, size_t first_step) {
-  return of(program, first_step, [](const Shape&) { return Layout{}; }).has_value();
+  return of(program, first_step, [](const TensorType&) { return Layout{}; }).has_value();
 }
 
 void OnednnTail::add_places(const onednn::Primitive& primitive, std::map<int, Place>& places) const {
@@ -76,7 +78,52 @@ Place reordered_constant(const Sequence& sequence, size_t input, const Layout& f
   return {.kind = Place::Kind::kept, .kept = constants.packed({input}, name, to.bytes(), pack)};
 }
 
+Place derived_constant(const Layout& layout, const std::string& purpose, Constants& constants,
+                       FunctionRef<void(std::byte*)> fill) {
+  return {.kind = Place::Kind::kept,
+          .kept = constants.packed({1}, purpose, layout.bytes(), fill),
+          .layout = layout};
+}
+
 bool suits_onednn(const PeerList& list) { return list.suits_cpu_libraries && !onednn::libraries().empty(); }
+
+bool is_bf16_product(const Workload& workload) {
+  const std::vector<TensorType>& operands = workload.anchor().inputs;
+  return operands[0].dtype == DType::bf16 && operands[1].dtype == DType::bf16 &&
+         suits_libraries(workload, std::array{DType::f32, DType::bf16});
+}
+
+Obstacle suits_onednn_extern(const Workload& workload) {
+  const bool is_bf16 = is_bf16_product(workload);
+  if (!is_bf16 && !suits_libraries(workload))
+    return "needs f32 tensors that are not empty, or bf16 on both sides";
+  if (Obstacle missing = is_installed(onednn::library())) return missing;
+  if (is_bf16 && !onednn::library().uses_bf16()) return "needs oneDNN to use AVX-512 BF16 or AMX";
+  return std::nullopt;
+}
+
+Plan prepare_with_own_tail(const Workload& workload, const Target& target,
+                           FunctionRef<Plan(const Workload&)> prepare) {
+  if (workload.stages.size() == 1) return prepare(workload);
+  Workload alone{{workload.stages.front()}};
+  alone.stages.front().output().dtype = DType::f32;
+  Plan plan = prepare(alone);
+  const int64_t count = workload.output().elements();
+  const bool is_in_place = workload.output().dtype == DType::f32;
+  const int64_t offset = round_up(plan.workspace_bytes, cache_line_bytes);
+  if (!is_in_place) plan.workspace_bytes = offset + count * float_bytes;
+  Program after = fusion_of(workload).after;
+  const auto done = static_cast<int64_t>(fusion_of(alone).after.steps.size());
+  after.steps.erase(after.steps.begin(), after.steps.begin() + done);
+  // On the calling thread, since oneDNN's others are still spinning.
+  plan.call = [anchor = plan.call, tail = cpu::Chain(after, own_microkernels(target)), count, is_in_place,
+               offset](const Call& call) {
+    void* const sums = is_in_place ? call.outputs.front() : static_cast<std::byte*>(call.workspace) + offset;
+    anchor({call.inputs, {&sums, 1}, call.workspace});
+    tail.run(call.inputs, static_cast<const float*>(sums), 0, count, call.outputs.front());
+  };
+  return plan;
+}
 
 Peer onednn_peer(const PeerList& list, const Library& library, const std::string& name,
                  std::vector<Knobs> settings,

@@ -15,10 +15,10 @@ struct OnednnTail {
   onednn::PostOps ops;
   std::map<int, int> inputs;  // By post-op, for those that have one.
 
-  // Nothing if oneDNN lacks one of the steps. `arrange` gives the layout of an operand whose shape has the
+  // Nothing if oneDNN lacks one of the steps. `arrange` gives the layout of an operand, whose shape has the
   // program's rank.
   static std::optional<OnednnTail> of(const Program& program, size_t first_step,
-                                      FunctionRef<onednn::Layout(const Shape&)> arrange);
+                                      FunctionRef<onednn::Layout(const TensorType&)> arrange);
   static bool exists(const Program& program, size_t first_step);
 
   void add_places(const onednn::Primitive& primitive, std::map<int, onednn::Place>& places) const;
@@ -38,7 +38,23 @@ Plan onednn_plan(onednn::Sequence sequence);
 onednn::Place reordered_constant(const onednn::Sequence& sequence, size_t input, const onednn::Layout& from,
                                  const onednn::Layout& to, const std::string& purpose, Constants& constants);
 
+// The same for numbers that are worked out from the constants: `fill` writes them as `layout` says.
+onednn::Place derived_constant(const onednn::Layout& layout, const std::string& purpose, Constants& constants,
+                               FunctionRef<void(std::byte*)> fill);
+
 bool suits_onednn(const PeerList& list);
+
+// Whether it would suit the libraries but for its dtypes: it multiplies bf16 by bf16, and any other tensor is
+// bf16 or f32.
+bool is_bf16_product(const Workload& workload);
+
+// For an extern: whether the library is installed, and takes the dtypes of this product or convolution.
+Obstacle suits_onednn_extern(const Workload& workload);
+
+// An extern's fused ops may be temper's own, in a second pass: oneDNN's post-ops drop a NaN, and round more
+// loosely. `prepare` is given the anchor alone, with an f32 result if anything follows it.
+Plan prepare_with_own_tail(const Workload& workload, const Target& target,
+                           FunctionRef<Plan(const Workload&)> prepare);
 
 // It is named "onednn:NAME", or if the library is not the first, as in "onednn-2.6.3:NAME". The version is
 // among its knobs either way. `prepare` is given an empty sequence.

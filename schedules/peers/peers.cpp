@@ -29,16 +29,17 @@ Peer memory_peer(const Workload& workload, const Target& target) {
   }
   if (8 * static_cast<double>(workload.output().bytes()) > workload.cost().bytes)
     settings.push_back({{"lockstep", 0}, {"streams", 1}, {"prefetch", 1024}, {"store", "bypass"}});
-  // Eight streams leave room for only two inputs, so one must be nearly all the traffic.
-  if (std::ranges::any_of(workload.inputs(), [&](const TensorType& input) {
-        return 8 * static_cast<double>(input.bytes()) > 7 * workload.cost().bytes;
-      }))
+  Shape bytes;
+  for (const TensorType& input : workload.inputs())
+    bytes.push_back(input.elements() * bits_of(input.dtype) / 8);
+  // Eight streams leave room for only two inputs, such as weights and their scales, so those must be nearly
+  // all the traffic.
+  Shape largest(2);
+  std::ranges::partial_sort_copy(bytes, largest, std::greater<>());
+  if (8 * static_cast<double>(largest[0] + largest[1]) > 7 * workload.cost().bytes)
     settings.push_back({{"lockstep", 0}, {"streams", 8}, {"prefetch", 512}});
   return {memory_ceiling, Role::ceiling, on_one_and_all(target, settings),
-          [&](const Knobs& knobs, Constants&) {
-            Shape bytes;
-            for (const TensorType& input : workload.inputs())
-              bytes.push_back(input.elements() * size_of(input.dtype));
+          [&workload, bytes](const Knobs& knobs, Constants&) {
             return plan_of(cpu::Sweep(bytes, workload.output().bytes(),
                                       {.threads = knobs.integer(threads_knob),
                                        .streams = knobs.integer("streams"),
@@ -62,9 +63,9 @@ std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>
   return all;
 }
 
-bool suits_libraries(const Workload& workload) {
-  const auto is_plain = [](const TensorType& type) {
-    return type.dtype == DType::f32 && type.elements() > 0;
+bool suits_libraries(const Workload& workload, std::span<const DType> dtypes) {
+  const auto is_plain = [dtypes](const TensorType& type) {
+    return std::ranges::count(dtypes, type.dtype) != 0 && type.elements() > 0;
   };
   return workload.outputs().size() == 1 && split_into_passes(workload).size() == 1 &&
          &workload.anchor() == &workload.stages.front() && is_plain(workload.output()) &&

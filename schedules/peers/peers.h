@@ -42,8 +42,8 @@ constexpr const char* memory_ceiling = "ceiling:memory";
 // Each of the settings, on one thread and on all.
 std::vector<Knobs> on_one_and_all(const Target& target, const std::vector<Knobs>& settings = {{}});
 
-// Whether it is one pass over f32 tensors that are not empty, with nothing before its anchor.
-bool suits_libraries(const Workload& workload);
+// Whether it is one pass over tensors of those dtypes that are not empty, with nothing before its anchor.
+bool suits_libraries(const Workload& workload, std::span<const DType> dtypes = std::array{DType::f32});
 
 // What a family's `add_peers` function is given.
 // The peers outlive it, so they may refer to the registry, the workload and the target, but not to the list.

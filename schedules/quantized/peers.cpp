@@ -1,7 +1,68 @@
 #include "schedules/quantized/peers.h"
 
-namespace temper::inline schedules {
+#include <algorithm>
+#include <cmath>
 
-Family with_quantized_libraries(Family family) { return family; }
+#include "kernels/reference/quantized.h"
+#include "schedules/quantized/onednn.h"
+#include "schedules/quantized/schemas.h"
+
+namespace temper::inline schedules {
+namespace {
+
+// In steps of the quantised result. f32's errors at 255 are some 60 times smaller.
+constexpr double near_a_tie = 0x1p-10;
+
+// Gives the result of that dtype, whatever the stage's is.
+reference::Reference quantized_reference_as(DType result, const Stage& stage, InputData inputs) {
+  QuantizedProduct product = quantized_product(Workload{{stage}});
+  product.y = result;
+  return stage.op->family == "quantized_conv"
+             ? reference::quantized_conv(quantized_conv_shape(stage), product, inputs)
+             : reference::quantized_matmul(quantized_dense_shape(stage), product, inputs);
+}
+
+// The zero point's share of the sum and an integer bias are scaled apart from the rest, and may cancel it.
+reference::Reference peer_reference_in_f32(const Stage& stage, InputData inputs) {
+  constexpr double largest_term = 255 * 128;
+  const QuantizedInputs at = quantized_product(Workload{{stage}}).inputs;
+  double w_scale = 0;
+  for (int64_t i = 0; i < stage.inputs[at.w_scale].elements(); ++i)
+    w_scale = std::max(w_scale, std::abs(inputs[at.w_scale][i]));
+  const double terms = stage.op->flops(stage) / 2 / static_cast<double>(stage.output().elements());
+  const double cancelled = largest_term * std::sqrt(terms) * std::abs(inputs[at.x_scale][0]) * w_scale;
+  return [exact = quantized_reference_as(DType::f32, stage, inputs), cancelled](int64_t index) {
+    const reference::Expected expected = exact(index);
+    return reference::Expected{expected.value, expected.scale + cancelled};
+  };
+}
+
+// A later step that quantises again has near ties too, which a small error here lets it round either way.
+template <bool IsFollowed>
+reference::Reference peer_reference_in_bytes(const Stage& stage, InputData inputs) {
+  return [exact = quantized_reference_as(stage.output().dtype, stage, inputs),
+          real = quantized_reference_as(DType::f32, stage, inputs),
+          y_scale = inputs[quantized_product(Workload{{stage}}).inputs.y_scale][0]](int64_t index) {
+    const double steps = real(index).value / y_scale;
+    const bool is_near_tie = std::abs(steps - std::floor(steps) - 0.5) < near_a_tie;
+    const double error = is_near_tie ? 1 : (IsFollowed ? near_a_tie : 0);
+    return reference::Expected{.value = exact(index).value, .jump = error};
+  };
+}
+
+}  // namespace
+
+OwnReference quantized_peer_reference(const Workload& workload) {
+  const Stage& first = workload.stages.front();
+  if (first.op->name != "quantized_dense" && first.op->name != "quantized_conv") return nullptr;
+  if (first.output().dtype == DType::f32) return peer_reference_in_f32;
+  return workload.stages.size() > 1 ? peer_reference_in_bytes<true> : peer_reference_in_bytes<false>;
+}
+
+Family with_quantized_libraries(Family family) {
+  if (family.name == "dynamic_quantize_linear") return family;
+  family.add_peers = add_quantized_onednn_peers;
+  return family;
+}
 
 }  // namespace temper::inline schedules

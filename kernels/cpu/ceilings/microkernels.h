@@ -28,7 +28,8 @@ struct SweepBlock {
 struct CeilingMicrokernels {
   // Runs nothing but multiply-adds, as fast as the core can, and gives the number of FLOPs done.
   double (*peak)(int64_t steps);
-  void (*sweep)(SweepBlock&);  // Uses the block up.
+  double (*byte_peak)(int64_t steps);  // The same with Extension::vnni.
+  void (*sweep)(SweepBlock&);          // Uses the block up.
 };
 
 }  // namespace temper::cpu

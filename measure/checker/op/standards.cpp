@@ -5,6 +5,7 @@
 #include "schedules/dispatch/alternatives.h"
 #include "schedules/ops/fusion.h"
 #include "schedules/peers/peers.h"
+#include "schedules/quantized/peers.h"
 
 namespace temper::measure {
 namespace {
@@ -14,7 +15,10 @@ std::vector<OwnReference> own_references(const Registry& registry, const Workloa
                                          const Target& target, const std::string& name) {
   std::vector<OwnReference> references(workload.stages.size());
   const bool is_apart = name == apart_peer;
-  if (is_peer_name(name) && !is_apart) return references;
+  if (is_peer_name(name) && !is_apart) {
+    references.front() = quantized_peer_reference(workload);
+    return references;
+  }
   const std::vector<Pass> passes = split_into_passes(workload, !is_apart);
   const Filter untuned{.no_extern = true};
   for (size_t i = 0, first_stage = 0; i < passes.size(); first_stage += passes[i++].work.stages.size()) {

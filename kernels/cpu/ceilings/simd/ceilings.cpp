@@ -1,6 +1,6 @@
 // Loops that do nothing useful, as fast as the core can.
 #include "kernels/cpu/ceilings/microkernels.h"
-#include "kernels/cpu/simd/vec.h"
+#include "kernels/cpu/simd/dot_products.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
@@ -56,6 +56,19 @@ double peak(int64_t steps) {
   return 2.0 * lanes * chains * static_cast<double>(steps);
 }
 
+double byte_peak(int64_t steps) {
+  constexpr int chains = 12;
+  volatile uint32_t unknown = 0x01020304;
+  const Bits factor = Bits{} + unknown;
+  Bits sums[chains];
+  TEMPER_UNROLL for (Bits& sum : sums) sum = Bits{} + unknown;
+  for (int64_t step = 0; step < steps; ++step) {
+    TEMPER_UNROLL for (Bits& sum : sums) add_byte_products(sum, factor, factor);
+  }
+  TEMPER_UNROLL for (const Bits& sum : sums) unknown = sum[0];
+  return 2.0 * sizeof(Bits) * chains * static_cast<double>(steps);
+}
+
 void sweep(SweepBlock& block) {
   if (block.is_lockstep) return sweep_in_lockstep(block);
   constexpr int vectors = line_floats / lanes;
@@ -96,7 +109,7 @@ void sweep(SweepBlock& block) {
 
 }  // namespace
 
-constexpr CeilingMicrokernels ceilings_microkernels{peak, sweep};
+constexpr CeilingMicrokernels ceilings_microkernels{peak, byte_peak, sweep};
 extern constinit const FamilyTable ceilings_table(ceilings_microkernels);
 
 }  // namespace temper::cpu::TEMPER_ISA
