@@ -9,6 +9,9 @@ namespace temper::graph {
 // The opset that the nodes of a decomposition are written in.
 constexpr int decomposition_opset = 23;
 
+// In a decomposition, the node "temper.NAME" is temper's op of that name, with its inputs and attributes.
+constexpr std::string_view own_domain = "temper.";
+
 struct Decomposed {
   std::optional<Graph> parts;  // It takes the node's inputs, and gives its outputs.
   std::string reason;          // Why there are none, if this form of the op has no decomposition.

@@ -25,6 +25,8 @@ Decompositions normalization_decompositions();
 Decompositions image_decompositions();
 Decompositions sampling_decompositions();
 Decompositions product_decompositions();
+Decompositions quantization_decompositions();
+Decompositions quantized_product_decompositions();
 Decompositions recurrent_decompositions();
 Decompositions loss_decompositions();
 

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "graph/shapes/quantized_ops.h"
+#include "schedules/ops/geometry.h"
+
 namespace temper::graph {
 
 Symbol Symbol::then(std::string op, const Values& attributes) const {
@@ -48,6 +51,10 @@ GraphBuilder::GraphBuilder(const NodeContext& node, int64_t most_nodes)
 Symbol GraphBuilder::input(size_t number) const {
   node_.tensor(number);
   return inputs_[number];
+}
+
+Symbol GraphBuilder::input_as(size_t number, DType dtype) {
+  return node_.dtype(number) == dtype ? input(number) : cast(input(number), dtype);
 }
 
 void GraphBuilder::widen_inputs() {
@@ -108,6 +115,13 @@ Symbol GraphBuilder::concat(Symbols parts, int64_t axis) {
     }
   }
   return parts.front();
+}
+
+Symbol GraphBuilder::in_nchw(const Symbol& image, FunctionRef<Symbol(const Symbol&)> op) const {
+  if (!has_channels_last(node_)) return op(image);
+  AxisOrder channels_first = plain_order(node_.shape(0, 3).size());
+  std::rotate(channels_first.begin() + 1, channels_first.end() - 1, channels_first.end());
+  return op(image.transposed(channels_first)).transposed(channels_last_order(channels_first.size()));
 }
 
 Graph GraphBuilder::finish(const Symbols& outputs) && {

@@ -39,6 +39,7 @@ class GraphBuilder {
 
   // The node's input with that number. Rejects a node that lacks it.
   Symbol input(size_t number) const;
+  Symbol input_as(size_t number, DType dtype);
   Symbol optional_input(size_t number) const { return node_.has(number) ? inputs_[number] : Symbol(); }
 
   // From now on, the inputs that are 16-bit floats come as f32.
@@ -59,6 +60,9 @@ class GraphBuilder {
   Symbol cast(const Symbol& x, DType dtype);
   Symbol where(const Symbol& condition, const Symbol& yes, const Symbol& no);
   Symbol concat(Symbols parts, int64_t axis);
+
+  // Applies one of ONNX's image ops to an image in the node's own layout, which may be NHWC.
+  Symbol in_nchw(const Symbol& image, FunctionRef<Symbol(const Symbol&)> op) const;
 
   // Throws CannotInfer if the node names more outputs than these.
   Graph finish(const Symbols& outputs) &&;

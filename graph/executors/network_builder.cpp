@@ -43,7 +43,9 @@ class NetworkBuilder {
       const Slot slot{Slot::Kind::output, variant_.outputs.size()};
       variant_.outputs.push_back(*output->type);
       if (slot_of(*output) == slot || output->type->elements() == 0) continue;
-      const Stage copy = make_stage(shared_.ops.find("identity"), {*output->type}, {}, std::nullopt);
+      const TensorType copied =
+          bits_of(output->type->dtype) < 8 ? TensorType{{output->type->bytes()}, DType::u8} : *output->type;
+      const Stage copy = make_stage(shared_.ops.find("identity"), {copied}, {}, std::nullopt);
       variant_.nodes.push_back(node_of(output->name, {{copy}}, {&output, 1}));
       variant_.nodes.back().outputs = {slot};
     }
@@ -74,7 +76,7 @@ class NetworkBuilder {
         const TensorInfo* output = operation.outputs[i];
         producers_[output] = &operation;
         if (follows_sizes) following_sizes_.insert(output);
-        if (i >= operation.calls.size() || output->type->elements() == 0) continue;
+        if (i >= operation.calls.size() || gives_nothing(operation.calls[i].stage)) continue;
         const OpCall& call = operation.calls[i];
         if (follows_sizes && is_easy(output) && std::ranges::all_of(call.inputs, is_easy)) continue;
         const auto outputs = operation.outputs_of(i);

@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "core/tensor/element.h"
+#include "graph/decompose/decompose.h"
 #include "graph/onnx/dimensions.h"
 #include "graph/shapes/shape_functions.h"
 
@@ -17,12 +18,12 @@ std::string temper_name(const std::string& op) {
       {"CastLike", "cast"},
       {"Gemm", "dense"},
       {"MatMul", "batch_matmul"},
-      {"MatMulInteger", "batch_matmul"},
       {"Scatter", "scatter_elements"},
       {"SimplifiedLayerNormalization", "rms_normalization"},
       {"Tile", "expand"},
       {"Upsample", "resize"},
       {"com.microsoft.Gelu", "gelu"}};
+  if (op.starts_with(own_domain)) return op.substr(own_domain.size());
   return renamed.contains(op) ? renamed.at(op) : op;
 }
 
@@ -89,12 +90,7 @@ Shape as_rows(const Shape& shape) {
 // A vector is a matrix of one row or column. With a constant matrix on the right, all the rows on the left
 // are one.
 void adapt_matmul(ConvertedOp& converted, const OpTable& ops, const NodeContext& node) {
-  if (node.onnx->op == "MatMulInteger") converted.attributes["out_dtype"] = "i32";
-  if (converted.inputs.size() > 2) {
-    converted.reason = "temper's products have no zero points";
-    converted.inputs.resize(2);
-    converted.types.resize(2);
-  }
+  if (converted.inputs.size() > 2) reject("it has {} inputs, but takes 2", converted.inputs.size());
   converted.output = checked_product(node.shape(0), node.shape(1));
   converted.attributes["transpose_b"] = "false";
   Shape& a = converted.types[0].shape;
@@ -293,6 +289,8 @@ void ask_for_outputs(ConvertedOp& converted, const NodeContext& node) {
 bool has_schema(const Names& known, const std::string& op) {
   // temper's attention has only the plainest of this node's many forms.
   if (op == "Attention") return false;
+  // temper's ops of these names have no axis. The nodes are decomposed into them.
+  if (op == "QuantizeLinear" || op == "DequantizeLinear") return false;
   const std::string name = temper_name(op);
   return std::ranges::any_of(known, [&](const std::string& ours) { return same_name(ours, name); });
 }
@@ -306,7 +304,7 @@ ConvertedOp convert_node(const OpTable& ops, const NodeContext& node) {
     converted.op = ops.find(name, node.opset);
     converted.output = node.shape(0);
   }
-  if (op == "MatMul" || op == "MatMulInteger") adapt_matmul(converted, ops, node);
+  if (op == "MatMul") adapt_matmul(converted, ops, node);
   if (op == "Gemm") adapt_gemm(converted, ops, node);
   if (converted.op->family == "conv") adapt_conv(converted, node);
   if (op == "Concat") adapt_concat(converted, node);

@@ -8,6 +8,7 @@
 #include "graph/rewrite/conv_folding.h"
 #include "graph/rewrite/layouts.h"
 #include "graph/rewrite/patterns.h"
+#include "graph/rewrite/quantized.h"
 
 namespace temper::graph {
 namespace {
@@ -218,12 +219,14 @@ class GraphLowering {
     }
   }
 
-  LoweredNode try_to_lower(const NodeContext& node, std::string& unknown_after) const {
+  LoweredNode try_to_lower(const NodeContext& node, const Scope& scope, std::string& unknown_after) const {
     const auto hidden =
         std::ranges::find_if(node.inputs, [](const TensorInfo* input) { return input && !input->type; });
     unknown_after = hidden == node.inputs.end() ? node.onnx->op : (*hidden)->unknown_after;
     if (hidden != node.inputs.end()) return {.reason = "its shapes are unknown after " + unknown_after};
     if (node.onnx->op == "If") return {.reason = "its condition is not known before the model runs"};
+    if (node.onnx->op.starts_with(own_domain) && !scope.is_decomposition)
+      return {.reason = "temper has no such op"};
     try {
       return lowering_.lower(node);
     } catch (const CannotInfer& error) {
@@ -246,7 +249,7 @@ class GraphLowering {
   // known.
   void lower_operation(Operation& operation, const NodeContext& node, const Scope& scope) {
     std::string unknown_after;
-    LoweredNode result = try_to_lower(node, unknown_after);
+    LoweredNode result = try_to_lower(node, scope, unknown_after);
     operation.status = status_of(result, operation.inputs);
     operation.reason = result.reason;
     operation.calls = std::move(result.calls);
@@ -291,7 +294,8 @@ void count_reads(LoweredGraph& lowered) {
   read(lowered.outputs);
   for (auto operation = lowered.operations.rbegin(); operation != lowered.operations.rend(); ++operation) {
     if (operation->status == NodeStatus::folded) continue;
-    if (operation->is_in_pattern && !lowered.reads.contains(operation->outputs[0]))
+    const auto is_read = [&](const TensorInfo* output) { return lowered.reads.contains(output); };
+    if (operation->is_in_pattern && std::ranges::none_of(operation->outputs, is_read))
       operation->status = NodeStatus::replaced;
     if (operation->calls.size() == 1) {
       size_t wanted = operation->computed_outputs();
@@ -317,6 +321,13 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
   auto lowered = std::make_unique<LoweredGraph>();
   GraphLowering(*lowered, model, dimensions, lowering).lower_model(kind);
   replace_patterns(*lowered, lowering.ops());
+  const bool is_quantized = has_quantized_ops(*lowered);
+  if (is_quantized) {
+    count_reads(*lowered);
+    for (const auto pass : {move_integers, fuse_quantized_products, fuse_quantized_inputs}) {
+      if (pass(*lowered, lowering.ops())) count_reads(*lowered);
+    }
+  }
   fold_pads(*lowered);
   count_reads(*lowered);
   if (fold_channel_arithmetic(*lowered, lowering.ops())) count_reads(*lowered);
@@ -327,6 +338,7 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
     fold_pads(*lowered);
     count_reads(*lowered);
   }
+  if (is_quantized && copy_dequantizations(*lowered, lowering.ops())) count_reads(*lowered);
   return lowered;
 }
 

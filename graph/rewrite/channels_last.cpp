@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/tensor/layout.h"
 #include "graph/lower/lower_node.h"
+#include "graph/rewrite/graph_editor.h"
 #include "schedules/ops/schema_parts.h"
 
 namespace temper::graph {
@@ -116,13 +117,8 @@ std::optional<Stage> changed_stage(const Stage& stage, std::vector<TensorType> i
                                    const Values& changes) {
   Values attributes = stage.attributes;
   attributes.set_all(changes);
-  std::vector<Setting> settings;
-  for (const Option& option : stage.op->attributes) {
-    const Value& value = attributes.at(option.name);
-    if (option.fallback != value) settings.push_back({option.name, value_text(value)});
-  }
   try {
-    return make_stage(stage.op, std::move(inputs), settings, std::nullopt);
+    return stage_with(stage.op, std::move(inputs), attributes);
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -155,6 +151,8 @@ std::optional<Stage> in_layout(const Stage& stage, const StageLayout& layout) {
   const std::optional<Values> changes = attributes_in(stage, layout, shapes.front().size());
   // A pool's indices count the elements as they are stored.
   if (!changes || (takes_layout(stage) && stage.outputs.size() > 1)) return std::nullopt;
+  // No kernel reorders halves of bytes.
+  if (bits_of(stage.inputs[0].dtype) < 8 || bits_of(stage.output().dtype) < 8) return std::nullopt;
   std::vector<TensorType> inputs = stage.inputs;
   for (size_t i = 0; layout.inputs && i < shapes.size(); ++i) {
     const bool is_scalar =

@@ -1,12 +1,14 @@
 #include "graph/rewrite/conv_folding.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/error.h"
 #include "core/tensor/layout.h"
 #include "graph/rewrite/channels_last.h"
+#include "schedules/ops/schema_parts.h"
 
 namespace temper::graph {
 namespace {
@@ -17,12 +19,22 @@ OpCall* only_call(Operation& operation) {
                                                                             : nullptr;
 }
 
+// What a convolution's own pads hold. NaN if that is not known.
+double padding_of(const OpCall& conv, ConstantFolder& folder) {
+  const std::optional<size_t> zero_point = input_named(conv.stage, "x_zero_point");
+  try {
+    return zero_point ? folder.numbers(*conv.inputs[*zero_point]).front() : 0;
+  } catch (const CannotInfer&) {
+    return NAN;
+  }
+}
+
 // Nothing if the border is not one that a convolution's pads can stand for.
-std::optional<Stage> with_border(const Stage& conv, const Stage& pad) {
+std::optional<Stage> with_border(const Stage& conv, double padding, const Stage& pad) {
   const TensorType& x = conv.inputs[0];
   const Integers& border = pad.attributes.integers("pads");
-  if (pad.attributes.word("mode") != "constant" || pad.attributes.real("value") != 0 || border.empty() ||
-      pad.output() != x.stored() || pad.inputs[0].elements() == 0)
+  if (pad.attributes.word("mode") != "constant" || pad.attributes.real("value") != padding ||
+      border.empty() || pad.output() != x.stored() || pad.inputs[0].elements() == 0)
     return std::nullopt;
   const std::vector<bool> is_spatial = spatial_axes_of(x);
   Integers pads = conv.attributes.integers("pads");
@@ -191,10 +203,12 @@ bool fold_pads(LoweredGraph& lowered) {
     OpCall* const call = only_call(operation);
     if (call == nullptr) continue;
     if (call->stage.op->name == "pad") pads[operation.outputs[0]] = &operation;
-    const auto pad = call->stage.op->name == "conv" ? pads.find(call->inputs[0]->storage()) : pads.end();
+    const bool is_conv = call->stage.op->name == "conv" || call->stage.op->family == "quantized_conv";
+    const auto pad = is_conv ? pads.find(call->inputs[0]->storage()) : pads.end();
     if (pad == pads.end()) continue;
     const OpCall& border = pad->second->calls.front();
-    const std::optional<Stage> stage = with_border(call->stage, border.stage);
+    const std::optional<Stage> stage =
+        with_border(call->stage, padding_of(*call, lowered.folder), border.stage);
     if (!stage) continue;
     call->stage = *stage;
     call->inputs[0] = border.inputs[0];

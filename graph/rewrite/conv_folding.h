@@ -11,7 +11,7 @@ namespace temper::graph {
 
 // Each says whether it changed the graph, and so left `lowered.reads` out of date.
 
-// A border of zeros before a convolution becomes its pads.
+// A border of zeros, or of the zero point, before a convolution becomes its pads.
 bool fold_pads(LoweredGraph& lowered);
 
 // Arithmetic after a convolution with one constant for each channel, which is what a batch normalisation

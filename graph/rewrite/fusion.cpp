@@ -36,6 +36,26 @@ std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, c
   return shape;
 }
 
+// Gives an elementwise stage's result another shape with as many elements, if its inputs can follow.
+bool reshape_stage(Stage& stage, const Shape& to) {
+  for (size_t i = 0; i < stage.inputs.size(); ++i) {
+    const auto shape = reshaped_operand(stage.inputs[i].shape, stage.output().shape, to);
+    if (!shape) return false;
+    const bool is_handed_on =
+        stage.previous ? stage.previous == i : stage.inputs[i].elements() == product(to);
+    stage.inputs[i].shape = is_handed_on ? to : *shape;
+  }
+  stage.output().shape = to;
+  return true;
+}
+
+// Whether the call's own kernel can run elementwise ops on its first input.
+bool takes_input_program(const Stage& stage) { return stage.op->fuses_input && !stage.op->steps; }
+
+bool is_elementwise(const Workload& workload) {
+  return std::ranges::all_of(workload.stages, [](const Stage& stage) { return stage.op->steps != nullptr; });
+}
+
 // The call as the next stage of a group, whose result is its input number `place`.
 std::optional<OpCall> as_next_stage(OpCall call, size_t place, const TensorType& result) {
   Stage& stage = call.stage;
@@ -48,12 +68,20 @@ std::optional<OpCall> as_next_stage(OpCall call, size_t place, const TensorType&
   call.inputs.erase(call.inputs.begin() + static_cast<ptrdiff_t>(place));
   if (stage.op->view && stage.inputs[0] == result) return call;
   if (!stage.op->steps || stage.output().elements() != result.elements()) return std::nullopt;
-  for (TensorType& input : stage.inputs) {
-    const auto shape = reshaped_operand(input.shape, stage.output().shape, result.shape);
-    if (!shape) return std::nullopt;
-    input.shape = *shape;
-  }
-  stage.inputs[place].shape = stage.output().shape = result.shape;
+  return reshape_stage(stage, result.shape) ? std::optional(std::move(call)) : std::nullopt;
+}
+
+// Elementwise ops that quantise or dequantise run inside the call that reads them, which saves writing and
+// reading a tensor of floats. They take the shape in which it sees that.
+std::optional<OpCall> as_anchor_of(Workload& before, OpCall call) {
+  const auto is_quantized = [](const Stage& stage) { return stage.op->is_quantized; };
+  if (!is_elementwise(before) || std::ranges::none_of(before.stages, is_quantized)) return std::nullopt;
+  const Shape& shape = call.stage.inputs[0].shape;
+  if (std::ranges::count(before.stages.front().inputs, product(shape), &TensorType::elements) == 0 ||
+      !std::ranges::all_of(before.stages, [&](Stage& stage) { return reshape_stage(stage, shape); }))
+    return std::nullopt;
+  call.stage.previous = 0;
+  call.inputs.erase(call.inputs.begin());
   return call;
 }
 
@@ -65,9 +93,13 @@ bool is_bias_of(const Workload& workload, const Stage& next) {
 }
 
 bool extend(FusionGroup& group, const OpCall& call, size_t place) {
-  const std::optional<OpCall> next = as_next_stage(call, place, group.workload.output());
-  if (!next) return false;
+  // The quantised operand of an add_quantized is the one that is best read from memory.
+  if (place != 0 && is_integer(group.workload.output().dtype)) return false;
   Workload longer = group.workload;
+  const std::optional<OpCall> next = place == 0 && takes_input_program(call.stage)
+                                         ? as_anchor_of(longer, call)
+                                         : as_next_stage(call, place, longer.output());
+  if (!next) return false;
   if (is_bias_of(longer, next->stage)) {
     const TensorType& bias = next->stage.inputs[1];
     longer.stages.back().inputs.push_back({{bias.elements()}, bias.dtype});
@@ -93,7 +125,7 @@ class Fuser {
       for (size_t i = 0; i < operation.calls.size(); ++i) {
         Piece piece{operation.calls[i], operation.outputs_of(i), &operation};
         transposes_.note(operation.calls[i], piece.outputs[0]);
-        if (operation.status != NodeStatus::run || piece.call.stage.output().elements() == 0) continue;
+        if (operation.status != NodeStatus::run || gives_nothing(piece.call.stage)) continue;
         transposes_.absorb_into(piece.call);
         pieces.push_back(std::move(piece));
       }
@@ -101,6 +133,9 @@ class Fuser {
     // A GPU has no fused attention. Apart, its products can be tuned, and can go to the vendor's library.
     if (device == DeviceKind::cpu) {
       for (Piece& piece : pieces) attentions_.visit(piece.call, piece.outputs[0]);
+    }
+    for (const Piece& piece : pieces) {
+      if (takes_input_program(piece.call.stage)) anchor_inputs_.insert(piece.call.inputs[0]->storage());
     }
     for (const Piece& piece : pieces) {
       if (!transposes_.is_absorbed(piece.outputs[0]) && !attentions_.is_absorbed(piece.outputs[0]))
@@ -121,6 +156,12 @@ class Fuser {
     const Operation* operation;
   };
 
+  // Between two kernels, a tensor is best stored as the integers that it is.
+  bool belongs_to_reader(const Piece& piece) const {
+    return piece.call.stage.op->name == "dequantize_linear" && anchor_inputs_.contains(piece.outputs[0]) &&
+           lowered_.has_one_reader(piece.outputs[0]);
+  }
+
   // Of the groups that give its inputs, it joins the latest that will have it. That group moves to its place
   // in the order, where all the inputs are ready, so nothing may have read its further outputs yet.
   void add(const Piece& piece) {
@@ -136,6 +177,7 @@ class Fuser {
       if (group) break;
       const auto is_read = [&](const TensorInfo* output) { return read_.contains(output); };
       if (std::ranges::any_of(std::span(groups_[index]->outputs).subspan(1), is_read)) continue;
+      if (belongs_to_reader(piece) && !is_elementwise(groups_[index]->workload)) continue;
       if (extend(*groups_[index], call, place)) group.swap(groups_[index]);
     }
     if (!group)
@@ -162,11 +204,16 @@ class Fuser {
   TransposeFolder transposes_;
   AttentionMatcher attentions_;
   std::vector<std::optional<FusionGroup>> groups_;
-  std::map<const TensorInfo*, size_t> ends_;  // The group that gives each tensor as its result.
-  std::set<const TensorInfo*> read_;          // By the calls so far.
+  std::map<const TensorInfo*, size_t> ends_;   // The group that gives each tensor as its result.
+  std::set<const TensorInfo*> read_;           // By the calls so far.
+  std::set<const TensorInfo*> anchor_inputs_;  // Those that a kernel could take from a program.
 };
 
 }  // namespace
+
+bool gives_nothing(const Stage& stage) {
+  return std::ranges::all_of(stage.outputs, [](const TensorType& type) { return type.elements() == 0; });
+}
 
 std::vector<FusionGroup> fuse(LoweredGraph& lowered, const OpTable& ops, DeviceKind device) {
   return Fuser(lowered, ops).groups(device);

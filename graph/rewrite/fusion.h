@@ -16,6 +16,9 @@ struct FusionGroup {
   const Operation* first;                  // The others are fused into it.
 };
 
+// Whether all its outputs are empty, so that it need not run.
+bool gives_nothing(const Stage& stage);
+
 // In an order in which they can run. A result that anything else reads ends its group.
 std::vector<FusionGroup> fuse(LoweredGraph& lowered, const OpTable& ops, DeviceKind device);
 

@@ -9,14 +9,6 @@
 namespace temper::graph {
 namespace {
 
-bool swaps_last_axes(const Stage& stage) {
-  const size_t rank = stage.output().shape.size();
-  if (stage.op->name != "transpose" || rank < 2) return false;
-  AxisOrder swapped = plain_order(rank);
-  std::swap(swapped[rank - 1], swapped[rank - 2]);
-  return permutation_of(stage) == swapped;
-}
-
 // Evenly spaced elements. A tensor's elements are nested runs, the outermost first.
 struct Run {
   int64_t size;
@@ -78,6 +70,14 @@ std::optional<Shape> strides_as(const Runs& runs, const Shape& shape) {
 const char* transpose_flag(size_t operand) { return operand == 0 ? "transpose_a" : "transpose_b"; }
 
 }  // namespace
+
+bool swaps_last_axes(const Stage& stage) {
+  const size_t rank = stage.output().shape.size();
+  if (stage.op->name != "transpose" || rank < 2) return false;
+  AxisOrder swapped = plain_order(rank);
+  std::swap(swapped[rank - 1], swapped[rank - 2]);
+  return permutation_of(stage) == swapped;
+}
 
 std::optional<TransposeFolder::Link> TransposeFolder::link_to(const TensorInfo* tensor) const {
   const auto producer = producers_.find(tensor->storage());

@@ -8,6 +8,9 @@
 
 namespace temper::graph {
 
+// Whether it is a transpose of each matrix in a batch.
+bool swaps_last_axes(const Stage& stage);
+
 class TransposeFolder {
  public:
   explicit TransposeFolder(LoweredGraph& lowered) : lowered_(lowered) {}

@@ -60,10 +60,6 @@ LoweredNode group_query_attention(const NodeContext& node) {
   return with_output(shape, node.dtype(0));
 }
 
-LoweredNode product_to_floats(const NodeContext& node) {
-  return with_output(checked_product(node.shape(0), node.shape(1)), node.dtype(2));
-}
-
 LoweredNode fused_product(const NodeContext& node) {
   if (node.get<int64_t>("transBatchA", 0) != 0 || node.get<int64_t>("transBatchB", 0) != 0)
     throw CannotInfer("it transposes batches");
@@ -86,7 +82,6 @@ ShapeFunctions contrib_ops() {
                              {"BiasAdd", same_type},
                              {"BiasGelu", same_type},
                              {"BiasSoftmax", same_type},
-                             {"DynamicQuantizeMatMul", product_to_floats},
                              {"EmbedLayerNormalization", embed_and_normalize},
                              {"FastGelu", same_type},
                              {"FusedConv", convolution},
@@ -94,7 +89,6 @@ ShapeFunctions contrib_ops() {
                              {"FusedMatMul", fused_product},
                              {"GroupNorm", same_type},
                              {"GroupQueryAttention", group_query_attention},
-                             {"MatMulIntegerToFloat", product_to_floats},
                              {"MatMulNBits", few_bit_product},
                              {"MultiHeadAttention", multi_head_attention},
                              {"QuickGelu", same_type},

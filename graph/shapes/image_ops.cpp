@@ -20,24 +20,10 @@ Values window_settings(const NodeContext& node, const Integers& kernel) {
   return parse_options("attribute", window_attributes(), settings);
 }
 
-Shape windowed_shape(const NodeContext& node, int64_t channels, const Integers& kernel) {
-  Shape shape{node.shape(0, 3)[0], channels};
-  for (const PoolAxis& window : sliding_windows(node, node.type(0), kernel)) shape.push_back(window.output);
-  return shape;
-}
-
-// `weights` is an input's number. They give the window's size.
-Shape convolved_shape(const NodeContext& node, size_t weights) {
-  const Shape& x = node.shape(0, 3);
-  const Shape& w = node.shape(weights, 3);
-  if (w.size() != x.size() || x[1] != size_product(w[1], node.get<int64_t>("group", 1)))
-    reject("x is {}, which weights of {} don't fit", node.type(0).text(), node.type(weights).text());
-  return windowed_shape(node, w[0], Integers(w.begin() + 2, w.end()));
-}
-
 LoweredNode lp_pool(const NodeContext& node) {
-  return with_output(windowed_shape(node, node.shape(0, 3)[1], node.get<Integers>("kernel_shape")),
-                     node.dtype(0));
+  return with_output(
+      windowed_shape(node, node.type(0), node.shape(0, 3)[1], node.get<Integers>("kernel_shape")),
+      node.dtype(0));
 }
 
 LoweredNode max_unpool(const NodeContext& node) {
@@ -119,8 +105,23 @@ LoweredNode roi_align(const NodeContext& node) {
 
 }  // namespace
 
+Shape windowed_shape(const NodeContext& node, const TensorType& image, int64_t channels,
+                     const Integers& kernel) {
+  Shape shape{image.shape[0], channels};
+  for (const PoolAxis& window : sliding_windows(node, image, kernel)) shape.push_back(window.output);
+  return shape;
+}
+
+Shape convolved_shape(const NodeContext& node, const TensorType& image, size_t weights) {
+  const Shape& x = image.shape;
+  const Shape& w = node.shape(weights, 3);
+  if (w.size() != x.size() || x[1] != size_product(w[1], node.get<int64_t>("group", 1)))
+    reject("x is {}, which weights of {} don't fit", node.type(0).text(), node.type(weights).text());
+  return windowed_shape(node, image, w[0], Integers(w.begin() + 2, w.end()));
+}
+
 LoweredNode convolution(const NodeContext& node) {
-  return with_output(convolved_shape(node, 1), node.dtype(0));
+  return with_output(convolved_shape(node, {node.shape(0, 3), node.dtype(0)}, 1), node.dtype(0));
 }
 
 std::vector<PoolAxis> sliding_windows(const NodeContext& node, const TensorType& image,
@@ -135,16 +136,12 @@ ShapeFunctions image_ops() {
   return {{"AffineGrid", affine_grid},
           {"CenterCropPad", center_crop_pad},
           {"Col2Im", col2im},
-          {"ConvInteger",
-           [](const NodeContext& node) { return with_output(convolved_shape(node, 1), DType::i32); }},
           {"DeformConv", convolution},
           {"DepthToSpace", move_blocks<true>},
           {"GlobalLpPool", global_lp_pool},
           {"GridSample", grid_sample},
           {"LpPool", lp_pool},
           {"MaxUnpool", max_unpool},
-          {"QLinearConv",
-           [](const NodeContext& node) { return with_output(convolved_shape(node, 3), node.dtype(7)); }},
           {"RoiAlign", roi_align},
           {"SpaceToDepth", move_blocks<false>}};
 }

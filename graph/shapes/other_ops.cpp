@@ -21,19 +21,6 @@ LoweredNode random_like(const NodeContext& node) {
   return result;
 }
 
-LoweredNode quantize(const NodeContext& node) {
-  return with_output(node.shape(0),
-                     dtype_attribute_or(node, "output_dtype", node.has(2) ? node.dtype(2) : DType::u8));
-}
-
-LoweredNode dequantize(const NodeContext& node) {
-  return with_output(node.shape(0), dtype_attribute_or(node, "output_dtype", node.dtype(1)));
-}
-
-LoweredNode quantize_dynamically(const NodeContext& node) {
-  return {.outputs = {{node.shape(0), DType::u8}, {{}, DType::f32}, {{}, DType::u8}}};
-}
-
 LoweredNode eye_like(const NodeContext& node) {
   if (node.shape(0).size() != 2) reject("x is {}, but must be a matrix", node.type(0).text());
   return with_output(node.shape(0), dtype_attribute_or(node, "dtype", node.dtype(0)));
@@ -123,17 +110,10 @@ int64_t frame_length_of(const NodeContext& node) {
 ShapeFunctions other_ops() {
   ShapeFunctions functions{
       {"Attention", attention},
-      {"DequantizeLinear", dequantize},
-      {"DynamicQuantizeLinear", quantize_dynamically},
       {"Einsum", einsum},
       {"EyeLike", eye_like},
       {"IsInf", [](const NodeContext& node) { return with_output(node.shape(0), DType::boolean); }},
       {"OneHot", one_hot},
-      {"QLinearMatMul",
-       [](const NodeContext& node) {
-         return with_output(checked_product(node.shape(0), node.shape(3)), node.dtype(7));
-       }},
-      {"QuantizeLinear", quantize},
       {"STFT", short_time_transform}};
   const auto add = [&](ShapeFunction function, std::string_view ops) {
     for (const std::string& op : words(ops)) functions[op] = function;

@@ -7,7 +7,8 @@ namespace temper::graph {
 ShapeFunction find_shape_function(std::string_view op) {
   static const ShapeFunctions functions = [] {
     ShapeFunctions all;
-    for (const auto some : {view_ops, constant_ops, image_ops, other_ops, contrib_ops}) all.merge(some());
+    for (const auto some : {view_ops, constant_ops, image_ops, other_ops, quantized_ops, contrib_ops})
+      all.merge(some());
     return all;
   }();
   const auto found = functions.find(op);

@@ -16,11 +16,12 @@ using ShapeFunctions = std::map<std::string, ShapeFunction, std::less<>>;
 // Null if there is none.
 ShapeFunction find_shape_function(std::string_view op);
 
-ShapeFunctions view_ops();      // Reshape and the like.
-ShapeFunctions constant_ops();  // Shape, Range and others that shape arithmetic folds.
-ShapeFunctions image_ops();     // Those with spatial axes.
-ShapeFunctions other_ops();     // The rest of ONNX's own.
-ShapeFunctions contrib_ops();   // ONNX Runtime's.
+ShapeFunctions view_ops();       // Reshape and the like.
+ShapeFunctions constant_ops();   // Shape, Range and others that shape arithmetic folds.
+ShapeFunctions image_ops();      // Those with spatial axes.
+ShapeFunctions other_ops();      // The rest of ONNX's own.
+ShapeFunctions quantized_ops();  // Those of 8-bit models.
+ShapeFunctions contrib_ops();    // ONNX Runtime's.
 
 // A node with one output.
 LoweredNode with_output(Shape shape, DType dtype, Evaluator evaluator = nullptr);
@@ -32,6 +33,11 @@ LoweredNode same_type(const NodeContext& node);
 LoweredNode view_as(const NodeContext& node, Shape shape);
 
 LoweredNode convolution(const NodeContext& node);
+
+// What the node's windows make of an NCHW image. `weights` is an input's number; they give the window's size.
+Shape windowed_shape(const NodeContext& node, const TensorType& image, int64_t channels,
+                     const Integers& kernel);
+Shape convolved_shape(const NodeContext& node, const TensorType& image, size_t weights);
 
 // The window on each spatial axis of an image, by the node's attributes, with its pads and its output size.
 std::vector<PoolAxis> sliding_windows(const NodeContext& node, const TensorType& image,
