@@ -32,6 +32,8 @@ struct Hooks {
   void (*wait_for_copies)(int pending);
   void (*load_matrices)(unsigned* words, const void* row, bool transposed);
   void (*multiply_fragments)(float* sums, const unsigned* a, unsigned b0, unsigned b1, bool brains);
+  void (*multiply_byte_fragments)(int* sums, const unsigned* a, unsigned b0, unsigned b1, bool signed_a,
+                                  bool signed_b);
 
   void (*make_gate)(void* gate, unsigned count);
   void (*arrive)(void* gate, unsigned expected_bytes);

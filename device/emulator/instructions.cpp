@@ -86,6 +86,27 @@ void multiply_fragments(float* sums, const unsigned* a, unsigned b0, unsigned b1
   }
 }
 
+// Lane 4g + t has, along K, 4t to 4t + 3 in one word and those plus 16 in another, of the same lines.
+void multiply_byte_fragments(int* sums, const unsigned* a, unsigned b0, unsigned b1, bool signed_a,
+                             bool signed_b) {
+  const auto byte = [](uint32_t word, unsigned which, bool is_signed) {
+    const auto bits = static_cast<int>(word >> (8 * which) & 0xffU);
+    return is_signed && bits >= 128 ? bits - 256 : bits;
+  };
+  const auto lanes = machine().exchange({a[0], a[1], a[2], a[3], b0, b1});
+  for (unsigned i = 0; i < 4; ++i) {
+    const unsigned g = machine().lane() / 4;
+    const unsigned column = machine().lane() % 4 * 2 + i % 2;
+    int64_t sum = sums[i];
+    for (unsigned k = 0; k < 32; ++k) {
+      const unsigned t = k % 16 / 4;
+      sum += int64_t{byte(lanes[4 * g + t][i / 2 + k / 16 * 2], k % 4, signed_a)} *
+             byte(lanes[4 * column + t][4 + k / 16], k % 4, signed_b);
+    }
+    sums[i] = static_cast<int>(sum);
+  }
+}
+
 Gate& gate_at(const void* address) {
   const auto found = machine().gates().find(address);
   if (found == machine().gates().end()) machine().fault("uses an mbarrier that was never made");
@@ -193,6 +214,7 @@ Hooks make_hooks() {
       .wait_for_copies = wait_for_copies,
       .load_matrices = load_matrices,
       .multiply_fragments = multiply_fragments,
+      .multiply_byte_fragments = multiply_byte_fragments,
       .make_gate = make_gate,
       .arrive = [](void* gate, unsigned expected_bytes) { update_gate(gate, 1, expected_bytes); },
       .wait_at = wait_at,

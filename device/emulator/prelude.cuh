@@ -8,7 +8,7 @@
 #define PARAMETER const
 
 extern "C" {
-float fmaf(float, float, float), powf(float, float), sqrtf(float);
+float fmaf(float, float, float), powf(float, float), rintf(float), sqrtf(float);
 float sinf(float), cosf(float), tanf(float), asinf(float), acosf(float), atanf(float);
 float sinhf(float), coshf(float), asinhf(float), acoshf(float), atanhf(float);
 }
@@ -44,6 +44,15 @@ void settle(T& /*value*/) {}
 inline void let_next_kernel_start() {}
 inline void wait_for_previous_kernel() { hooks->wait_for_previous_kernel(); }
 
+template <bool SignedA, bool SignedB>
+int dot_of_bytes(int a, int b, int sum) {
+  const auto byte = [](int word, int bit, bool is_signed) {
+    return is_signed ? static_cast<signed char>(word >> bit) : word >> bit & 0xff;
+  };
+  for (int bit = 0; bit < 32; bit += 8) sum += byte(a, bit, SignedA) * byte(b, bit, SignedB);
+  return sum;
+}
+
 inline unsigned shared_address(const void* pointer) {
   return static_cast<const char*>(pointer) - hooks->shared;
 }
@@ -67,6 +76,11 @@ void load_matrices(unsigned (&words)[4], const void* row) {
 template <bool Brains>
 void multiply_fragments(float* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
   hooks->multiply_fragments(sums, a, b0, b1, Brains);
+}
+
+template <bool SignedA, bool SignedB>
+void multiply_byte_fragments(int* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  hooks->multiply_byte_fragments(sums, a, b0, b1, SignedA, SignedB);
 }
 
 inline void make_gate(void* gate, unsigned count) { hooks->make_gate(gate, count); }

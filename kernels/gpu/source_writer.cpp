@@ -74,8 +74,8 @@ int64_t width_dividing(int64_t size, int64_t most) { return std::gcd(size, most)
 
 std::string_view device_type(DType dtype) {
   // In the order of the enumerators.
-  constexpr std::array names{"float",         "double", "Half",      "Brain",    "signed char",
-                             "unsigned char", "int",    "long long", "unsigned", "Boolean"};
+  constexpr std::array names{"float", "double",    "Half",     "Brain",   "signed char",  "unsigned char",
+                             "int",   "long long", "unsigned", "Boolean", "Nibble<true>", "Nibble<false>"};
   return names.at(static_cast<size_t>(dtype));
 }
 

@@ -41,7 +41,7 @@ std::optional<size_t> residual_of(const Step& step, const Program& after, DType 
 
 CudnnShare cudnn_share_of(const Workload& workload, bool is_peer) {
   const gpu::Conv given = gpu_conv_of(workload);
-  CudnnShare share{.conv = {.shape = given.shape, .dtype = given.x_dtype(), .allows_transforms = is_peer},
+  CudnnShare share{.conv = {.shape = given.shape, .dtype = given.x_dtype, .allows_transforms = is_peer},
                    .rest = given.after};
   cudnn::Conv& conv = share.conv;
   std::vector<Step>& steps = share.rest.steps;

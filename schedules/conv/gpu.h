@@ -3,16 +3,18 @@
 
 #include "kernels/gpu/conv/conv.h"
 #include "schedules/conv/conv.h"
+#include "schedules/matmul/gpu_common.h"
 
 namespace temper::inline schedules {
 
 gpu::Conv gpu_conv_of(const Workload& workload);
 
-Implementation gpu_implicit_gemm();
-Implementation gpu_implicit_mma();
+Implementation gpu_implicit_gemm(MatmulOf matmul_of);
+Implementation gpu_implicit_mma(MatmulOf matmul_of);
 Obstacle suits_implicit_mma(const Workload& workload, const Target& target);
 
-Implementation gpu_depthwise();
+using ConvOf = gpu::Conv (*)(const Workload&);
+Implementation gpu_depthwise(ConvOf conv_of);
 Obstacle suits_gpu_depthwise(const Workload& workload, const Target& target);
 
 Implementation cudnn_conv();

@@ -21,12 +21,12 @@ double gpu_depthwise_cycles(const gpu::Traits& traits, const gpu::Conv& conv, do
   if (knobs.rows >= 2 * height.output || knobs.columns >= 2 * width.output) return HUGE_VAL;
   const int64_t row = gpu::depthwise_inputs(width, knobs.columns);
   const int64_t inputs = gpu::depthwise_inputs(height, knobs.rows) * row;
-  const int64_t element = size_of(conv.x_dtype());
+  const int64_t element = size_of(conv.x_dtype);
   const int64_t access = knobs.channels * element;
   // In NCHW, neighbouring threads read a strip apart. L1 gives a warp 128 bytes in the time of 4
   // instructions.
   const int64_t apart = shape.x.block == 1 ? std::min<int64_t>(knobs.columns * width.stride, 32) : 1;
-  const int64_t load = 4 + access * apart + (element == 2 ? knobs.channels : 0);
+  const int64_t load = 4 + access * apart + (element < 4 ? knobs.channels : 0);
   const int64_t taps = height.kernel * width.kernel;
   const int64_t held = (row + std::min(knobs.rows, height.kernel) * width.kernel) * knobs.channels;
   const int64_t instructions = depth.kernel * (inputs * load + taps * (1 + access + knobs.sums())) +
@@ -43,8 +43,7 @@ double gpu_depthwise_cycles(const gpu::Traits& traits, const gpu::Conv& conv, do
                            .run_bytes = 32 * static_cast<double>(access) / static_cast<double>(apart)});
 }
 
-Space gpu_depthwise_space(const Workload& workload, const gpu::Traits& traits) {
-  const gpu::Conv conv = gpu_conv_of(workload);
+Space gpu_depthwise_space(const Workload& workload, const gpu::Conv& conv, const gpu::Traits& traits) {
   const auto is_small = [height = conv.shape.axes[1], width = conv.shape.axes[2]](const Point& p) {
     const gpu::DepthwiseKnobs knobs = gpu_depthwise_knobs(p);
     const int64_t row = gpu::depthwise_inputs(width, knobs.columns) * knobs.channels;
@@ -67,14 +66,18 @@ Space gpu_depthwise_space(const Workload& workload, const gpu::Traits& traits) {
 
 }  // namespace
 
-Implementation gpu_depthwise() {
-  return implement_on_gpu(
-      {.name = "depthwise",
-       .summary = "a tile of outputs to a thread, which reads each input under them once",
-       .space = gpu_depthwise_space,
-       .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-         return gpu::depthwise_conv(platform, gpu_conv_of(workload), gpu_depthwise_knobs(p));
-       }});
+Implementation gpu_depthwise(ConvOf conv_of) {
+  return implement_on_gpu({.name = "depthwise",
+                           .summary = "a tile of outputs to a thread, which reads each input under them once",
+                           .space =
+                               [=](const Workload& workload, const gpu::Traits& traits) {
+                                 return gpu_depthwise_space(workload, conv_of(workload), traits);
+                               },
+                           .launches =
+                               [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+                                 return gpu::depthwise_conv(platform, conv_of(workload),
+                                                            gpu_depthwise_knobs(p));
+                               }});
 }
 
 Obstacle suits_gpu_depthwise(const Workload& workload, const Target& /*target*/) {

@@ -16,6 +16,10 @@ namespace {
 
 gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, gpu::MapKnobs knobs) {
   const Stage& anchor = workload.anchor();
+  if (is_nibble_cast(anchor)) {
+    const ViewShape all{.output = {anchor.output().elements()}, .strides = {1}};
+    return gpu::map_nibbles(platform, all, anchor.inputs[0].dtype, anchor.output().dtype, knobs);
+  }
   const Fusion fusion = fusion_of(workload);
   if (is_one_program(workload)) return gpu::map_program(platform, fusion.after, knobs);
   if (anchor.op->name == "resize") return gpu::map_resize(platform, resize_shape(anchor), fusion, knobs);
@@ -24,33 +28,6 @@ gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, 
 
 gpu::Source split_source(const Workload& workload, const gpu::Platform& platform, gpu::MapKnobs knobs) {
   return gpu::split_copy(platform, split_shape(workload.anchor()), fusion_of(workload).after, knobs);
-}
-
-gpu::MapKnobs map_knobs(const Point& p) { return {p[0], p[1], p[2]}; }
-
-Space map_space(const Workload& workload, const gpu::Traits& traits) {
-  const Cost cost = workload.cost();
-  int64_t written = 0;
-  for (const TensorType& output : workload.outputs()) written += output.elements();
-  const int64_t elements = std::max<int64_t>(1, written);
-  const int64_t size = std::max(size_of(workload.output().dtype), size_of(workload.anchor().inputs[0].dtype));
-  const int64_t widest = gpu::tensor_alignment / size;
-  const auto cycles = [=](const Point& p) {
-    const auto [threads, width, items] = map_knobs(p);
-    if (items > 1 && threads * width * items >= 2 * elements) return HUGE_VAL;
-    const double share = static_cast<double>(width * items) / static_cast<double>(elements);
-    return gpu_model::cycles(
-        traits, gpu_model::Streaming{
-                    .blocks = {ceil_div(elements, threads * width * items), threads, 16 + 2 * width * items},
-                    .bytes = cost.bytes,
-                    .bytes_in_flight = share * cost.bytes,
-                    .instructions = static_cast<double>(12 + 8 * items) + 2 * share * cost.flops,
-                    .run_bytes = static_cast<double>(width > widest ? 64 : 32 * width * size)});
-  };
-  return {.knobs = {block_threads(1024),
-                    powers_of_two("width", 1, std::min<int64_t>(2 * widest, 16), "elements in an access"),
-                    powers_of_two("items", 1, 8, "accesses to a thread")},
-          .cost = cycles};
 }
 
 Space transpose_space(const Workload& workload, const gpu::Traits& traits) {
@@ -96,6 +73,34 @@ Space scatter_space(const Workload& workload, const gpu::Traits& traits) {
 }
 
 }  // namespace
+
+gpu::MapKnobs map_knobs(const Point& p) { return {p[0], p[1], p[2]}; }
+
+Space map_space(const Workload& workload, const gpu::Traits& traits) {
+  const Cost cost = workload.cost();
+  int64_t written = 0;
+  for (const TensorType& output : workload.outputs()) written += output.elements();
+  const int64_t elements = std::max<int64_t>(1, written);
+  const int64_t size =
+      std::max({size_of(workload.output().dtype), size_of(workload.anchor().inputs[0].dtype), int64_t{1}});
+  const int64_t widest = gpu::tensor_alignment / size;
+  const auto cycles = [=](const Point& p) {
+    const auto [threads, width, items] = map_knobs(p);
+    if (items > 1 && threads * width * items >= 2 * elements) return HUGE_VAL;
+    const double share = static_cast<double>(width * items) / static_cast<double>(elements);
+    return gpu_model::cycles(
+        traits, gpu_model::Streaming{
+                    .blocks = {ceil_div(elements, threads * width * items), threads, 16 + 2 * width * items},
+                    .bytes = cost.bytes,
+                    .bytes_in_flight = share * cost.bytes,
+                    .instructions = static_cast<double>(12 + 8 * items) + 2 * share * cost.flops,
+                    .run_bytes = static_cast<double>(width > widest ? 64 : 32 * width * size)});
+  };
+  return {.knobs = {block_threads(1024),
+                    powers_of_two("width", 1, std::min<int64_t>(2 * widest, 16), "elements in an access"),
+                    powers_of_two("items", 1, 8, "accesses to a thread")},
+          .cost = cycles};
+}
 
 Implementation gpu_map(MapSource source) {
   return implement_on_gpu(

@@ -10,4 +10,8 @@ using MapSource = gpu::Source (*)(const Workload&, const gpu::Platform&, gpu::Ma
 
 Implementation gpu_map(MapSource source);
 
+// Its knobs, for a schedule that ends in such a kernel.
+Space map_space(const Workload& workload, const gpu::Traits& traits);
+gpu::MapKnobs map_knobs(const Point& p);
+
 }  // namespace temper::inline schedules

@@ -17,8 +17,10 @@ constexpr double wgmma_products_a_cycle = 2048;
 gpu_model::Tiled tensor_core_work(const MatmulShape& shape, const gpu::Tiling& tile, int64_t stages,
                                   double products_a_cycle, int64_t shared_bytes_read) {
   const auto steps = static_cast<double>(tile.steps(shape));
-  const int64_t step_bytes = 2 * tile.k * (tile.m + tile.n);
-  const double multiplying = static_cast<double>(tile.m * tile.n * tile.k) / products_a_cycle;
+  const int64_t line_bytes = size_of(shape.a.dtype) * tile.k;
+  const int64_t step_bytes = line_bytes * (tile.m + tile.n);
+  // Two bytes take as long as one 16-bit element.
+  const double multiplying = static_cast<double>(tile.m * tile.n * line_bytes) / 2 / products_a_cycle;
   // Loads sometimes take long, and a deeper ring rides out more of them.
   const double stalls = 1 + 0.2 / static_cast<double>(stages - 1);
   return {.arithmetic_cycles =
@@ -35,40 +37,52 @@ gpu::MmaKnobs gpu_mma_knobs(const Point& p) { return {{p[0], p[1], p[2], p[6]}, 
 Space mma_space(const gpu::Matmul& matmul, const gpu::Traits& traits) {
   const MatmulShape shape = matmul.shape;
   const std::array operands = matmul.operands();
+  const int64_t size = size_of(shape.a.dtype);
+  const int64_t widest = gpu::widest(shape.a.dtype);
   // Narrow accesses make long code.
-  const int64_t access = std::min({operands[0].aligned, operands[1].aligned, int64_t{8}});
+  const int64_t access = std::min({operands[0].aligned, operands[1].aligned, widest});
+  const bool copies = access * size >= 4 && !matmul.blocked;
+  const bool has_line_sums = matmul.quantized.has_value();
+  const bool has_scales = matmul.blocked.has_value();
   const auto cycles = [=](const Point& p) {
     const gpu::MmaKnobs knobs = gpu_mma_knobs(p);
     const gpu::Tiling& tile = knobs.tile;
     if (knobs.stages > 2 && knobs.stages > tile.steps(shape) + 1) return HUGE_VAL;
-    gpu_model::Tiled work = tensor_core_work(shape, tile, access > 1 ? knobs.stages : 2, mma_products_a_cycle,
-                                             knobs.threads() / 16 * tile.k * (knobs.each_m + knobs.each_n));
-    work.arithmetic_cycles += work.bytes / static_cast<double>(50 * access) - work.bytes / 400;
-    const gpu::Gathering gathering = gpu::gathering(operands, tile, knobs.threads(), 8);
+    gpu_model::Tiled work =
+        tensor_core_work(shape, tile, copies ? knobs.stages : 2, mma_products_a_cycle,
+                         knobs.threads() / 32 * size * tile.k * (knobs.each_m + knobs.each_n));
+    work.arithmetic_cycles += work.bytes / static_cast<double>(25 * size * access) - work.bytes / 400;
+    const gpu::Gathering gathering = gpu::gathering(operands, tile, knobs.threads(), widest);
     // Half of those instructions should fit between the products.
     work.arithmetic_cycles += static_cast<double>(tile.steps(shape)) *
                               static_cast<double>(gathering.instructions * knobs.threads()) / 256;
     work.blocks = {tile.blocks(shape), knobs.threads(),
                    knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 44 +
-                       (tile.m + tile.n) * tile.k / (4 * knobs.threads()) + gathering.registers,
-                   knobs.shared_bytes(operands)};
+                       (tile.m + tile.n) * tile.k * size / (8 * knobs.threads()) + gathering.registers +
+                       (has_line_sums ? (knobs.each_m + knobs.each_n) / 4 : 0) +
+                       (has_scales ? knobs.each_n : 0),
+                   knobs.shared_bytes(operands, shape.a.dtype)};
     return gpu_model::cycles(traits, work) + parts_cycles(traits, shape, tile);
   };
-  return {.knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
-                    powers_of_two("tile_n", 32, 256, "output columns to a block"),
-                    powers_of_two("tile_k", 32, 128, "a step along K"),
-                    powers_of_two("each_m", 16, 64, "output rows to a warp"),
-                    powers_of_two("each_n", 16, 64, "output columns to a warp"),
-                    {"stages", {2, 3, 4, 6}, "steps in shared memory"},
-                    parts_knob(traits, shape, 1)},
-          .constraints = {fits_device(
-                              traits, [=](const Point& p) { return gpu_mma_knobs(p).threads(); },
-                              [=](const Point& p) { return gpu_mma_knobs(p).shared_bytes(operands); }),
-                          {"a thread makes at most 32 accesses in a step",
-                           [=](const Point& p) {
-                             return (p[0] + p[1]) * p[2] <= 32 * access * gpu_mma_knobs(p).threads();
-                           }}},
-          .cost = cycles};
+  return {
+      .knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
+                powers_of_two("tile_n", 32, 256, "output columns to a block"),
+                powers_of_two("tile_k", 4 * widest, 16 * widest,
+                              has_line_sums ? "a step along K, in words of four bytes" : "a step along K"),
+                powers_of_two("each_m", 16, 64, "output rows to a warp"),
+                powers_of_two("each_n", 16, 64, "output columns to a warp"),
+                {"stages", {2, 3, 4, 6}, "steps in shared memory"},
+                parts_knob(traits, shape, 1)},
+      .constraints = {fits_device(
+                          traits, [=](const Point& p) { return gpu_mma_knobs(p).threads(); },
+                          [=](const Point& p) {
+                            return gpu_mma_knobs(p).shared_bytes(operands, shape.a.dtype);
+                          }),
+                      {"a thread makes at most 32 accesses in a step",
+                       [=](const Point& p) {
+                         return (p[0] + p[1]) * p[2] <= 32 * access * gpu_mma_knobs(p).threads();
+                       }}},
+      .cost = cycles};
 }
 
 gpu::WgmmaKnobs gpu_wgmma_knobs(const Point& p) { return {{p[0], p[1], gpu::wgmma_depth, p[3]}, p[2]}; }
@@ -110,12 +124,6 @@ Implementation mma_schedule(GpuSchedule named, MatmulOf matmul_of) {
   return implement_on_gpu(named);
 }
 
-Implementation gpu_mma() {
-  return mma_schedule(
-      {.name = "mma", .summary = "tensor cores with mma.sync, fed by a ring of cp.async copies"},
-      gpu_matmul_of);
-}
-
 Implementation gpu_wgmma() {
   return implement_on_gpu(
       {.name = "wgmma",
@@ -127,8 +135,13 @@ Implementation gpu_wgmma() {
        }});
 }
 
+Obstacle has_tensor_cores(const Workload& /*workload*/, const Target& target) {
+  if (target.gpu->traits().has_mma()) return std::nullopt;
+  return "needs an NVIDIA GPU, sm_80 or later";
+}
+
 Obstacle suits_mma(const Workload& workload, const Target& target) {
-  if (!target.gpu->traits().has_mma()) return "needs an NVIDIA GPU, sm_80 or later";
+  if (auto obstacle = has_tensor_cores(workload, target)) return obstacle;
   const MatmulShape shape = matmul_shape(workload.anchor());
   if (size_of(shape.a.dtype) == 2 && (shape.b.dtype == shape.a.dtype || shape.b.dtype == DType::i8))
     return std::nullopt;

@@ -1,6 +1,4 @@
-
 #include "schedules/matmul/gpu_common.h"
-#include "schedules/matmul/matmul.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -33,8 +31,10 @@ double tiled_cycles(const gpu::Traits& traits, const MatmulShape& shape,
           .blocks = {tile.blocks(shape), knobs.threads(), knobs.registers(operands), knobs.shared_bytes()},
           .arithmetic_cycles = steps * static_cast<double>(instructions * knobs.threads()) / 128,
           .warps_needed = 2,
-          .bytes = steps * static_cast<double>(
-                               tile.k * (tile.m * size_of(shape.a.dtype) + tile.n * size_of(shape.b.dtype))),
+          .bytes = steps *
+                   static_cast<double>(tile.k *
+                                       (tile.m * bits_of(shape.a.dtype) + tile.n * bits_of(shape.b.dtype))) /
+                   8,
           .waiting_cycles = 500 * steps,
           .ending_cycles = 600 + static_cast<double>(tile.m * tile.n * (2 + knobs.slices)) / 24});
   return loop + parts_cycles(traits, shape, tile);
@@ -43,8 +43,8 @@ double tiled_cycles(const gpu::Traits& traits, const MatmulShape& shape,
 Space tiled_space(const gpu::Matmul& matmul, const gpu::Traits& traits, std::optional<int64_t> least_parts) {
   const MatmulShape shape = matmul.shape;
   const std::array operands = matmul.operands();
-  // Gathering takes the registers that the largest tiles would need.
-  const int64_t most_sums = matmul.implicit ? 64 : 128;
+  // Gathering, zero points and scales take the registers that the largest tiles would need.
+  const int64_t most_sums = matmul.implicit || matmul.quantized || matmul.blocked ? 64 : 128;
   Space space{
       .knobs = {powers_of_two("tile_m", 16, 256, "output rows to a block"),
                 powers_of_two("tile_n", 16, 256, "output columns to a block"),
@@ -79,25 +79,6 @@ Implementation tiled_schedule(GpuSchedule named, MatmulOf matmul_of, std::option
     return gpu::tiled_matmul(platform, matmul_of(workload), tiled_knobs(p, least_parts.has_value()));
   };
   return implement_on_gpu(named);
-}
-
-Implementation gpu_tiled() {
-  return tiled_schedule(
-      {.name = "tiled", .version = 2, .summary = "tiles in shared memory and in registers, double-buffered"},
-      gpu_matmul_of, std::nullopt);
-}
-
-Implementation gpu_split_k() {
-  return tiled_schedule(
-      {.name = "split_k", .version = 2, .summary = "the same tiles, with K cut among blocks"}, gpu_matmul_of,
-      2);
-}
-
-Obstacle has_few_long_tiles(const Workload& workload, const Target& target) {
-  const MatmulShape shape = matmul_shape(workload.anchor());
-  if (shape.k >= 512 && gpu::Tiling{64, 64, 1}.blocks(shape) < target.gpu->traits().units)
-    return std::nullopt;
-  return "needs K of at least 512, and too few outputs to fill the GPU";
 }
 
 }  // namespace temper::inline schedules

@@ -40,16 +40,6 @@ Obstacle has_f32_weights(const Workload& workload, const Target& target);
 Implementation sgemm_matmul(const std::string& name, blas::Sgemm sgemm);
 Condition suits_sgemm(blas::Sgemm sgemm);
 
-Implementation gpu_tiled();
-Implementation gpu_split_k();
-Obstacle has_few_long_tiles(const Workload& workload, const Target& target);
-
-Implementation gpu_streaming();
-Implementation gpu_mma_streaming();
-Obstacle is_narrow_product(const Workload& workload, const Target& target);
-Obstacle suits_mma_streaming(const Workload& workload, const Target& target);
-
-Implementation gpu_mma();
 Implementation gpu_wgmma();
 Obstacle suits_mma(const Workload& workload, const Target& target);
 Obstacle suits_wgmma(const Workload& workload, const Target& target);

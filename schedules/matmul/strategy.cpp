@@ -1,3 +1,4 @@
+#include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/matmul/onednn.h"
 
@@ -23,19 +24,9 @@ Strategy binary_dense_on_x86() {
   return strategy;
 }
 
-Strategy matmul_on_gpu() {
-  Strategy strategy;
-  strategy.add(gpu_tiled(), {.plevel = 10});
-  strategy.when(has_few_long_tiles).add(gpu_split_k(), {.plevel = 12});
-  strategy.when(is_narrow_product).add(gpu_streaming(), {.plevel = 20});
-  return strategy;
-}
-
 Strategy matmul_on_cuda() {
-  Strategy strategy = matmul_on_gpu();
-  strategy.when(suits_mma).add(gpu_mma(), {.plevel = 15});
+  Strategy strategy = products_on_cuda(gpu_matmul_of, suits_mma);
   strategy.when(suits_wgmma).add(gpu_wgmma(), {.plevel = 17});
-  strategy.when(suits_mma_streaming).add(gpu_mma_streaming(), {.plevel = 22});
   strategy.when(suits_gemm(cublaslt_gemms)).add(gemm_matmul(cublaslt_gemms), {.plevel = 7});
   strategy.when(suits_gemm(cublas_gemms)).add(gemm_matmul(cublas_gemms), {.plevel = 6});
   return strategy;
@@ -43,7 +34,7 @@ Strategy matmul_on_cuda() {
 
 // temper's own kernels don't use AMD's matrix cores, so the library is the better guess.
 Strategy dense_on_rocm() {
-  Strategy strategy = matmul_on_gpu();
+  Strategy strategy = products_on_gpu(gpu_matmul_of);
   strategy.when(suits_gemm(rocblas_gemms)).add(gemm_matmul(rocblas_gemms), {.plevel = 15});
   return strategy;
 }
@@ -52,7 +43,7 @@ Strategy dense_on_rocm() {
 
 Families matmul_families() {
   const Strategy x86 = matmul_on_x86();
-  const Strategy gpu = matmul_on_gpu();
+  const Strategy gpu = products_on_gpu(gpu_matmul_of);
   const Strategy cuda = matmul_on_cuda();
   return {{.name = "dense",
            .generic = packed_matmul,

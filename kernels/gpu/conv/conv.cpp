@@ -5,7 +5,6 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "kernels/gpu/injective/rearrange.h"
 #include "kernels/gpu/pool/pool.h"
 
 namespace temper::gpu::inline codegen {
@@ -95,8 +94,8 @@ void write_images(SourceWriter& writer, const Conv& conv) {
                  {"height", height.output},
                  {"width", width.output}});
   writer.index("group_outputs", shape.group_outputs());
-  writer.type("StoredX", device_type(conv.x_dtype()));
-  writer.type("StoredW", device_type(conv.w_dtype()));
+  writer.type("StoredX", device_type(conv.x_dtype));
+  writer.type("StoredW", device_type(conv.w_dtype));
   writer.include("conv/images");
 }
 
@@ -109,33 +108,34 @@ int64_t trailing_outputs(const ConvShape& shape, Test passes) {
   return run;
 }
 
-Operand patches_operand(const ConvShape& shape) {
+Operand patches_operand(const Conv& conv) {
+  const ConvShape& shape = conv.shape;
   const auto is_copied = [](const PoolAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.input == axis.output;
   };
-  const bool depth_major = shape.x.block > 1;
+  const bool depth_major = shape.x.block > 1 || conv.quantized;
   const int64_t run =
       depth_major ? std::gcd(shape.x.block, shape.group_inputs()) : trailing_outputs(shape, is_copied);
   return {
       .depth_major = depth_major, .aligned = width_dividing(run, 16), .gathered_run = shape.group_inputs()};
 }
 
+size_t weights_input(const Conv& conv) { return conv.quantized ? conv.quantized->product.inputs.w : 1; }
+
+}  // namespace
+
 Rearrangement filters_of(const Conv& conv) {
   const int64_t inputs = conv.shape.group_inputs();
   const int64_t outputs = conv.shape.group_outputs();
   const int64_t taps = conv.shape.taps();
   const bool transposed = conv.shape.transposed;
-  return {1,
-          conv.w_dtype(),
+  return {weights_input(conv),
+          conv.w_dtype,
           {.output = {conv.shape.groups, outputs, taps, inputs},
            .strides = {outputs * inputs * taps, transposed ? taps : inputs * taps, 1,
                        transposed ? outputs * taps : taps}}};
 }
 
-}  // namespace
-
-// A product's output is contiguous along its columns, so those are the pixels for NCHW, and else the
-// channels.
 Matmul implicit_gemm(const Conv& conv) {
   const ConvShape& shape = conv.shape;
   int64_t products = shape.groups;
@@ -149,10 +149,10 @@ Matmul implicit_gemm(const Conv& conv) {
     taps *= phase.most_taps;
     skips_taps = skips_taps || phase.period > 1;
   }
-  const Operand patches = patches_operand(shape);
+  const Operand patches = patches_operand(conv);
   const Operand filters{.depth_major = true,
                         .aligned = width_dividing(shape.group_inputs() * (skips_taps ? 1 : taps), 16)};
-  const bool pixels_are_rows = shape.y.block > 1;
+  const bool pixels_are_rows = has_pixels_as_rows(shape);
   const int64_t run = pixels_are_rows ? std::gcd(shape.y.block, shape.group_outputs())
                                       : trailing_outputs(shape, [&](const PoolAxis& axis) {
                                           return !shape.transposed || axis.stride == 1;
@@ -162,6 +162,7 @@ Matmul implicit_gemm(const Conv& conv) {
     writer.index("output_run", run);
     writer.number("patches_aligned", patches.aligned);
     writer.number("filters_aligned", filters.aligned);
+    writer.flag("patches_depth_major", patches.depth_major);
     writer.flag("transposed", conv.shape.transposed);
     writer.flag("pixels_are_rows", pixels_are_rows);
     write_images(writer, conv);
@@ -169,15 +170,15 @@ Matmul implicit_gemm(const Conv& conv) {
     writer.code(pixels_are_rows ? "using A = Patches;\nusing B = Filters;"
                                 : "using A = Filters;\nusing B = Patches;");
   };
-  Matmul matmul{
-      .shape = {.batch = {products},
-                .m = pixels,
-                .n = shape.group_outputs(),
-                .k = taps * shape.group_inputs(),
-                .a = {.dtype = conv.x_dtype()},
-                .b = {.dtype = conv.w_dtype()}},
-      .after = conv.after,
-      .implicit = ImplicitMatrices{{patches, filters}, conv_reach(shape), {filters_of(conv)}, write}};
+  Matmul matmul{.shape = {.batch = {products},
+                          .m = pixels,
+                          .n = shape.group_outputs(),
+                          .k = taps * shape.group_inputs(),
+                          .a = {.dtype = conv.x_dtype},
+                          .b = {.dtype = conv.w_dtype}},
+                .after = conv.after,
+                .implicit = ImplicitMatrices{{patches, filters}, conv_reach(shape), write},
+                .rearranged = {filters_of(conv)}};
   if (!pixels_are_rows) {
     std::swap(matmul.shape.m, matmul.shape.n);
     std::swap(matmul.shape.a, matmul.shape.b);
@@ -194,7 +195,7 @@ Matmul implicit_gemm_for_tensor_cores(const Conv& conv) {
       static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(channels, 2))));
   const int64_t zeros = shape.groups > 1 ? 0 : std::min(least_padded, round_up(channels, 8)) - channels;
   const bool is_blocked = shape.x.block > 1 && !shape.x.are_last();
-  if (is_blocked || patches_operand(shape).aligned >= width_dividing(channels + zeros, wide_enough))
+  if (is_blocked || patches_operand(conv).aligned >= width_dividing(channels + zeros, wide_enough))
     return implicit_gemm(conv);
 
   Conv padded = conv;
@@ -204,12 +205,8 @@ Matmul implicit_gemm_for_tensor_cores(const Conv& conv) {
   const int64_t pixels = shape.input_pixels();
   const Shape strides =
       shape.x.are_last() ? Shape{count * pixels, count, 1} : Shape{count * pixels, 1, pixels};
-  ImplicitMatrices& implicit = *matmul.implicit;
-  implicit.rearranged = {filters_of(conv), {0, conv.x_dtype(), {{shape.batch, pixels, count}, strides}}};
-  for (Rearrangement& input : implicit.rearranged) {
-    input.zeros = zeros;
-    implicit.reach = std::max(implicit.reach, rearranged_bytes(input) / size_of(input.dtype));
-  }
+  matmul.rearranged = {filters_of(conv), {0, conv.x_dtype, {{shape.batch, pixels, count}, strides}}};
+  for (Rearrangement& input : matmul.rearranged) input.zeros = zeros;
   return matmul;
 }
 
@@ -227,13 +224,14 @@ int64_t DepthwiseKnobs::blocks(const ConvShape& shape) const {
 
 int64_t depthwise_channels(const Conv& conv) {
   if (conv.shape.group_outputs() != 1) return 1;
-  return width_dividing(std::gcd(conv.shape.x.block, conv.shape.y.block), widest(conv.x_dtype()));
+  return width_dividing(std::gcd(conv.shape.x.block, conv.shape.y.block), widest(conv.x_dtype));
 }
 
 Launches depthwise_conv(const Platform& platform, const Conv& conv, const DepthwiseKnobs& knobs) {
   const ConvShape& shape = conv.shape;
   const int64_t rows = shape.axes[1].kernel;
-  SourceWriter writer(platform, conv.after, conv_reach(shape));
+  SourceWriter writer(platform, conv.after,
+                      std::max(conv_reach(shape), shape.batch * shape.x.count * shape.input_pixels()));
   writer.index("images", shape.batch);
   writer.number("rows", knobs.rows);
   writer.number("columns", knobs.columns);
@@ -241,10 +239,24 @@ Launches depthwise_conv(const Platform& platform, const Conv& conv, const Depthw
   writer.flag("unrolls_rows", knobs.rows > 1 || rows == 1 ||
                                   rows * shape.axes[2].kernel * knobs.sums() <= most_unrolled_products);
   write_images(writer, conv);
+  writer.type("Sum", conv.quantized ? "int" : "float");
+  Launches launches{
+      .rearranged = {{weights_input(conv),
+                      conv.w_dtype,
+                      {.output = {shape.taps(), shape.y.count}, .strides = {1, shape.taps()}}}}};
+  if (conv.quantized) {
+    write_quantized_sums(writer, *conv.quantized, /*needs_signed_bytes=*/false);
+    launches.kernels = staging_kernels(platform, *conv.quantized);
+    launches.workspace_bytes = conv.quantized->staging_bytes();
+  } else {
+    writer.include("device/factors");
+    writer.code(
+        "template <class Sums>\nDEVICE Sums completed(const Arguments&, Index, Sums sums) { return sums; }");
+  }
   writer.include("conv/depthwise");
-  return {.kernels = {std::move(writer).finish({.blocks = knobs.blocks(shape), .threads = knobs.threads})},
-          .rearranged = {
-              {1, conv.w_dtype(), {.output = {shape.taps(), shape.y.count}, .strides = {1, shape.taps()}}}}};
+  launches.kernels.push_back(
+      std::move(writer).finish({.blocks = knobs.blocks(shape), .threads = knobs.threads}));
+  return launches;
 }
 
 }  // namespace temper::gpu::inline codegen

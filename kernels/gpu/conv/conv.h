@@ -10,11 +10,18 @@ namespace temper::gpu::inline codegen {
 
 struct Conv {
   ConvShape shape;
-  Program after;  // Its first step adds the bias, if there is one.
-
-  DType x_dtype() const { return after.inputs[0].dtype; }
-  DType w_dtype() const { return after.inputs[1].dtype; }
+  Program after;  // Its first step adds the bias, if the shape has one.
+  DType x_dtype;
+  DType w_dtype;
+  std::optional<Quantized> quantized;
 };
+
+// A product's output is contiguous along its columns, so those are the pixels for NCHW, and else the
+// channels.
+inline bool has_pixels_as_rows(const ConvShape& shape) { return shape.y.block > 1; }
+
+// The weights as the implicit GEMM reads them.
+Rearrangement filters_of(const Conv& conv);
 
 Matmul implicit_gemm(const Conv& conv);
 

@@ -3,7 +3,17 @@
 // in memory. The weights have been rearranged to [tap, channel].
 namespace temper {
 
-using Values = Pack<float, width>;
+using Values = Pack<Sum, width>;
+
+// Of the output channels from this one on.
+template <int Number, class Stored>
+DEVICE Values centered(const Arguments& arguments, const Pack<Stored, width>& stored, Index channel) {
+  Values values = converted_pack<Sum>(stored);
+  if constexpr (Factor<Number>::has_zero_point) {
+    UNROLL for (int i = 0; i < width; ++i) values[i] -= Factor<Number>::zero_point(arguments, channel + i);
+  }
+  return values;
+}
 
 // A thread's outputs along one axis are a dilation apart, so that their windows overlap as if there were
 // none.
@@ -52,13 +62,15 @@ DEVICE void add_row(const Arguments& arguments, const Window& at, int layer, int
                     Values (&sums)[rows][columns]) {
   const Index start = X::pixel_offset(at.image(), at.z.input(layer), at.y.input(down), 0) +
                       X::channel_offset(at.channel() / group_outputs);
+  const auto* x = static_cast<const StoredX*>(Factor<0>::data(arguments));
+  const auto* w = static_cast<const StoredW*>(Factor<1>::data(arguments));
   Values inputs[decltype(at.x)::inputs];
   UNROLL for (int i = 0; i < decltype(at.x)::inputs; ++i) {
     Pack<StoredX, width> stored{};
-    if (at.z.has_input(layer) && at.y.has_input(down) && at.x.has_input(i))
-      stored =
-          load<width>(static_cast<const StoredX*>(arguments.input[0]) + (start + at.x.input(i) * X::block));
-    inputs[i] = converted_pack<float>(stored);
+    const bool exists = at.z.has_input(layer) && at.y.has_input(down) && at.x.has_input(i);
+    if (exists) stored = load<width>(x + (start + at.x.input(i) * X::block));
+    inputs[i] = centered<0>(arguments, stored, 0);
+    if (Factor<0>::has_zero_point && !exists) inputs[i] = {};
   }
   UNROLL for (int row = 0; row < rows; ++row) {
     const Index tap_row = down - row * Height::stride;
@@ -66,9 +78,7 @@ DEVICE void add_row(const Arguments& arguments, const Window& at, int layer, int
     UNROLL for (int tap = 0; tap < static_cast<int>(Width::kernel); ++tap) {
       const Index weight = ((layer * Height::kernel + tap_row) * Width::kernel + tap) * Y::count;
       Values& factors = taps[rows == 1 ? 0 : tap_row][tap];
-      if (row == 0)
-        factors = converted_pack<float>(
-            load<width>(static_cast<const StoredW*>(arguments.input[1]) + at.channel() + weight));
+      if (row == 0) factors = centered<1>(arguments, load<width>(w + at.channel() + weight), at.channel());
       UNROLL for (int i = 0; i < columns * width; ++i) {
         sums[row][i / width][i % width] +=
             inputs[i / width * Width::stride + tap][i % width] * factors[i % width];
@@ -83,10 +93,14 @@ DEVICE void write_row(const Arguments& arguments, const Window& at, int row, Val
     const Index x = at.x.has_output(column) ? at.x.output(column) : 0;
     return Y::pixel_offset(at.image(), at.z.first, at.y.output(row), x) + Y::channel_offset(at.channel());
   };
-  UNROLL for (int column = 0; column < columns; ++column) sums[column] =
-      After::of(arguments, offset(column), sums[column]);
+  Pack<After::Value, width> values[columns];
   UNROLL for (int column = 0; column < columns; ++column) {
-    if (at.x.has_output(column)) put(arguments, offset(column), sums[column]);
+    values[column] =
+        After::of(arguments, offset(column),
+                  converted_pack<After::Value>(completed(arguments, offset(column), sums[column])));
+  }
+  UNROLL for (int column = 0; column < columns; ++column) {
+    if (at.x.has_output(column)) put(arguments, offset(column), values[column]);
   }
 }
 

@@ -96,18 +96,16 @@ struct Phase {
   }
 };
 
-struct Patches {
+struct Patches : Reader<StoredX, 0> {
   using Stored = StoredX;
   using Loader = Patches;
-  static constexpr int aligned = patches_aligned;
-  static constexpr bool depth_major = X::block > 1;
+  static constexpr int input = 0, aligned = patches_aligned;
+  static constexpr bool depth_major = patches_depth_major;
   static constexpr Index lines = pixels_are_rows ? m : n;
 
-  const Stored* data;
   Phase phase;
 
-  DEVICE Patches(const Arguments& arguments, const Tile& tile)
-      : data(static_cast<const Stored*>(arguments.input[0])), phase(tile) {}
+  DEVICE Patches(const Arguments& arguments, const Tile& tile) : Reader(arguments, 0), phase(tile) {}
 
   // The offset is the sum of a part for the line, which the compiler keeps from step to step, and one for K.
   template <int N>
@@ -125,17 +123,15 @@ struct Patches {
 };
 
 // The weights have been rearranged to [output channel, tap, input channel of the group].
-struct Filters {
+struct Filters : Reader<StoredW, 1> {
   using Stored = StoredW;
   using Loader = Filters;
-  static constexpr int aligned = filters_aligned;
+  static constexpr int input = 1, aligned = filters_aligned;
   static constexpr bool depth_major = true;
 
-  const Stored* data;
   Phase phase;
 
-  DEVICE Filters(const Arguments& arguments, const Tile& tile)
-      : data(static_cast<const Stored*>(arguments.input[1])), phase(tile) {}
+  DEVICE Filters(const Arguments& arguments, const Tile& tile) : Reader(arguments, 0), phase(tile) {}
 
   template <int N>
   DEVICE Place place(Index line, Index start, int depth) const {
@@ -159,10 +155,12 @@ DEVICE Index steps_of(const Tile& tile) {
   return smaller(ceil_div<Index>(terms, tile_k), steps);
 }
 
+DEVICE Index channel_of(const Tile& tile, Index line) { return Phase(tile).group * group_outputs + line; }
+
 DEVICE Place output_place(const Tile& tile, Index row, Index column) {
   const Phase phase(tile);
   const Pixel at(pixels_are_rows ? row : column);
-  const Index channel = phase.group * group_outputs + (pixels_are_rows ? column : row);
+  const Index channel = channel_of(tile, pixels_are_rows ? column : row);
   return {Y::pixel_offset(at.image, phase.z.output(at.z), phase.y.output(at.y), phase.x.output(at.x)) +
               Y::channel_offset(channel),
           phase.x.has_output(at.x) && phase.y.has_output(at.y) && phase.z.has_output(at.z)};

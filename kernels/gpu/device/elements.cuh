@@ -10,6 +10,9 @@ struct Brain {
 struct Boolean {
   unsigned char bits;
 };
+// Two share a byte, so they are read with nibbles.cuh.
+template <bool Signed>
+struct Nibble;
 
 template <class A, class B>
 constexpr bool is_same = false;

@@ -44,6 +44,22 @@ DEVICE float quick_exp2(float x) { return __builtin_exp2f(x); }
 DEVICE float quick_log2(float x) { return log2f(x); }
 DEVICE float quick_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 
+// sum plus the products of the four bytes of a and b. No instruction that these GPUs share mixes signs.
+template <bool SignedA, bool SignedB>
+DEVICE int dot_of_bytes(int a, int b, int sum) {
+  static_assert(SignedA && SignedB);
+#if defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) || \
+    defined(__gfx950__) || defined(__gfx1030__) || defined(__gfx1031__) || defined(__gfx1032__)
+  return __builtin_amdgcn_sdot4(a, b, sum, false);
+#else
+  unsigned total = sum;
+  UNROLL for (int bit = 0; bit < 32; bit += 8) {
+    total += static_cast<signed char>(a >> bit) * static_cast<signed char>(b >> bit);
+  }
+  return total;
+#endif
+}
+
 // The value is worked out by here. HIP's compiler would put a loop's products off until after all of its
 // loads, and run out of registers to hold those.
 template <class T>
@@ -57,6 +73,26 @@ template <class T>
 DEVICE void settle(T& /*value*/) {}
 
 DEVICE unsigned shuffle_xor(unsigned bits, int mask) { return __shfl_xor_sync(~0U, bits, mask); }
+
+// Calls `with` on PTX's names for the types of two operands' bytes.
+#define TEMPER_BYTE_TYPES(with, signed_a, signed_b) \
+  if constexpr (signed_a && signed_b) {             \
+    with("s", "s");                                 \
+  } else if constexpr (signed_a) {                  \
+    with("s", "u");                                 \
+  } else if constexpr (signed_b) {                  \
+    with("u", "s");                                 \
+  } else {                                          \
+    with("u", "u");                                 \
+  }
+
+template <bool SignedA, bool SignedB>
+DEVICE int dot_of_bytes(int a, int b, int sum) {
+#define TEMPER_DP4A(left, right) \
+  asm("dp4a." left "32." right "32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b))
+  TEMPER_BYTE_TYPES(TEMPER_DP4A, SignedA, SignedB)
+  return sum;
+}
 
 DEVICE float half_to_float(unsigned short bits) {
   float x;

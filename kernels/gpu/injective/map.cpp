@@ -107,12 +107,13 @@ void write_gathered_offset(SourceWriter& writer, const GatherShape& gather) {
   writer.include("injective/gather");
 }
 
-Source finish_map(SourceWriter writer, const Program& after, MapKnobs knobs, int64_t run) {
+Source finish_map(SourceWriter writer, const Program& after, MapKnobs knobs, int64_t run, MapInto into) {
   const int64_t elements = product(after.shape);
   const int64_t width = width_dividing(run, knobs.width);
   writer.index("elements", elements);
   writer.number("width", width);
   writer.number("items", knobs.items);
+  writer.flag("fills_workspace", into == MapInto::workspace);
   writer.include("injective/map");
   const int64_t blocks = std::max<int64_t>(1, ceil_div(elements / width, knobs.threads * knobs.items));
   return std::move(writer).finish({.blocks = blocks, .threads = knobs.threads});
@@ -138,6 +139,23 @@ Source map_movement(const Platform& platform, const MovementShape& shape, const 
   const int64_t run =
       std::visit([&](const auto& kind) { return write_movement(writer, kind, after); }, shape);
   return finish_map(std::move(writer), after, knobs, run);
+}
+
+Source map_nibbles(const Platform& platform, const ViewShape& view, DType from, DType to, MapKnobs knobs) {
+  const bool makes_nibbles = bits_of(to) == 4;
+  const int64_t count = product(view.output);
+  const Program copy{.shape = {makes_nibbles ? ceil_div(count, 2) : count},
+                     .inputs = {{view.output, from}},
+                     .output = makes_nibbles ? DType::u8 : to};
+  SourceWriter writer(platform, copy, count);
+  writer.type("Stored", device_type(from));
+  writer.index("count", count);
+  writer.flag("makes_nibbles", makes_nibbles);
+  writer.flag("saturates", is_float(from));
+  writer.number("least", to == DType::i4 ? -8 : 0);
+  writer.layout("Viewed", view.output, {view.strides, view.offset});
+  for (const char* file : {"device/nibbles", "injective/nibble_cast"}) writer.include(file);
+  return finish_map(std::move(writer), copy, knobs, 0);
 }
 
 Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusion& fusion, MapKnobs knobs) {

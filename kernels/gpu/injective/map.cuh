@@ -7,6 +7,15 @@ DEVICE auto outputs_at(const Arguments& arguments, Index at) {
   return After::of(arguments, at, converted_pack<After::Value>(source<N>(arguments, at)));
 }
 
+template <int N>
+DEVICE void put_mapped(const Arguments& arguments, Index at, const Pack<After::Value, N>& values) {
+  if constexpr (fills_workspace) {
+    store(static_cast<Output*>(arguments.workspace) + at, converted_pack<Output>(values));
+  } else {
+    put(arguments, at, values);
+  }
+}
+
 DEVICE void run_block(const Arguments& arguments, Index block) {
   constexpr Index packs = elements / width;
   wait_for_inputs();
@@ -20,12 +29,13 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
       values[i] = outputs_at<width>(arguments, (is_even ? pack : smaller(pack, packs - 1)) * width);
     }
     UNROLL for (int i = 0; i < items; ++i) {
-      if (is_even || first + i * threads < packs) put(arguments, (first + i * threads) * width, values[i]);
+      if (is_even || first + i * threads < packs)
+        put_mapped(arguments, (first + i * threads) * width, values[i]);
     }
   }
   if constexpr (elements % width != 0) {
     const Index at = packs * width + thread_index();
-    if (block == 0 && at < elements) put(arguments, at, outputs_at<1>(arguments, at));
+    if (block == 0 && at < elements) put_mapped(arguments, at, outputs_at<1>(arguments, at));
   }
 }
 

@@ -27,6 +27,7 @@ int64_t rearranged_bytes(const Rearrangement& how) { return rearranged_type(how)
 
 Source rearrange(const Platform& platform, const Rearrangement& how) {
   const ViewShape& view = how.view;
+  if (bits_of(how.dtype) == 4) return map_nibbles(platform, view, how.dtype, how.dtype, {});
   const Program copy{
       .shape = rearranged_type(how).shape, .inputs = {{view.output, how.dtype}}, .output = how.dtype};
   if (how.zeros == 0) {

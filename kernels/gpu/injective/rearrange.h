@@ -10,7 +10,7 @@ bool moves_elements(const Rearrangement& how);
 
 int64_t rearranged_bytes(const Rearrangement& how);
 
-// Its only input is the one to copy.
+// Its only input is the one to copy. No zeros can be added to 4-bit elements.
 Source rearrange(const Platform& platform, const Rearrangement& how);
 
 }  // namespace temper::gpu::inline codegen

@@ -1,10 +1,13 @@
 #include "kernels/gpu/matmul/matmul.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "kernels/gpu/injective/map.h"
+#include "kernels/gpu/injective/rearrange.h"
+#include "kernels/gpu/nbits/blocked.h"
 #include "kernels/gpu/team.h"
 
 namespace temper::gpu::inline codegen {
@@ -31,6 +34,24 @@ Operand operand_of(const MatmulOperand& operand, int64_t lines, int64_t depth) {
           matrix_stride};
 }
 
+// Scaled sums are added on the ordinary cores, one for each 16 terms.
+int64_t mma_block_terms(const Matmul& matmul) {
+  return matmul.blocked ? 16 * terms_on_cores : terms_on_tensor_cores;
+}
+
+// In the workspace, counted in sums.
+int64_t sums_start(const Matmul& matmul) {
+  return matmul.quantized ? matmul.quantized->staging_bytes() / sum_bytes : 0;
+}
+
+int64_t product_reach(const Matmul& matmul, int64_t parts) {
+  int64_t reach = std::max(sums_start(matmul) + parts * product(matmul.after.shape),
+                           matmul.implicit ? matmul.implicit->reach : 0);
+  for (const Rearrangement& input : matmul.rearranged)
+    reach = std::max(reach, 8 * rearranged_bytes(input) / bits_of(input.dtype));
+  return reach;
+}
+
 // A float bias is the program's first step. An integer one must be added before any cast.
 SourceWriter sums_writer(const Platform& platform, const Matmul& matmul, int64_t parts) {
   const MatmulShape& shape = matmul.shape;
@@ -38,8 +59,7 @@ SourceWriter sums_writer(const Platform& platform, const Matmul& matmul, int64_t
   Program after = matmul.after;
   if (matmul.bias && floats)
     after.steps.insert(after.steps.begin(), {Function::add, {running_value, static_cast<int>(*matmul.bias)}});
-  SourceWriter writer(platform, after,
-                      std::max(parts * product(after.shape), matmul.implicit ? matmul.implicit->reach : 0));
+  SourceWriter writer(platform, after, product_reach(matmul, parts));
   writer.type("Sum", floats ? "float" : (shape.product == Product::integers ? "int" : "unsigned"));
   writer.number("integer_bias", floats ? 0 : static_cast<int64_t>(matmul.bias.value_or(0)));
   writer.index("batches", product(shape.batch));
@@ -48,7 +68,13 @@ SourceWriter sums_writer(const Platform& platform, const Matmul& matmul, int64_t
   writer.index("n", shape.n);
   writer.index("k", shape.k);
   writer.index("parts", parts);
-  writer.include("matmul/sums");
+  writer.index("sums_start", sums_start(matmul));
+  if (matmul.quantized) {
+    write_quantized_sums(writer, *matmul.quantized, platform.traits.vendor == DeviceKind::rocm);
+  } else {
+    for (const char* file : {"device/factors", "matmul/sums"}) writer.include(file);
+  }
+  writer.include("matmul/parts");
   return writer;
 }
 
@@ -74,15 +100,21 @@ SourceWriter product_writer(const Platform& platform, const Matmul& matmul, cons
   writer.number("tile_n", tile.n);
   writer.number("tile_k", tile.k);
   writer.index("steps", tile.steps(matmul.shape));
-  writer.flag("constant_weights", matmul.constant_weights);
+  // Weights that are rearranged may be the work of the kernel before.
+  writer.flag("constant_weights",
+              matmul.constant_weights && std::ranges::none_of(matmul.rearranged, moves_elements));
+  writer.flag("has_scales", matmul.blocked.has_value());
+  writer.number("scale_run", matmul.blocked ? scale_run(*matmul.blocked) : 1);
   writer.include("matmul/tiles");
   if (matmul.implicit) {
     matmul.implicit->write(writer);
   } else {
     writer.include("matmul/matrices");
-    for (const int input : {0, 1}) write_operand(writer, matmul.shape, input);
+    write_operand(writer, matmul.shape, 0);
+    matmul.blocked ? write_blocked_operand(writer, *matmul.blocked, matmul.shape.k)
+                   : write_operand(writer, matmul.shape, 1);
   }
-  for (const char* file : {"matmul/matmul", "matmul/long_sums"}) writer.include(file);
+  for (const char* file : {"matmul/matmul", "matmul/long_sums", "matmul/line_sums"}) writer.include(file);
   return writer;
 }
 
@@ -94,19 +126,22 @@ struct Chains {
   int64_t block_terms;
 };
 
-// The product's kernel, and after it one that adds the parts of K, if there are several.
+// The product's kernel, behind any that stage x, and after it one that adds the parts of K, if there are
+// several.
 Launches finish_product(SourceWriter writer, const Platform& platform, const Matmul& matmul,
                         const Tiling& tile, const Grid& grid, Chains chains, std::vector<TileMap> maps = {}) {
   const int64_t block_steps = ceil_div(chains.block_terms, chains.step_terms);
   const bool is_long = matmul.shape.product == Product::floats && tile.steps(matmul.shape) > block_steps;
   const int64_t parts = tile.used_parts(matmul.shape);
-  const int64_t start = parts == 1 ? 0 : round_up(parts * product(matmul.after.shape), widest(DType::f32));
+  const int64_t start = sums_start(matmul) +
+                        (parts == 1 ? 0 : round_up(parts * product(matmul.after.shape), widest(DType::f32)));
   writer.index("block_steps", is_long ? block_steps : 0);
   writer.index("totals_start", start);
-  Launches launches{{std::move(writer).finish(grid, std::move(maps))}};
-  const int64_t totals = is_long ? launches.kernels.front().launch.grid * grid.threads * chains.sums : 0;
+  Launches launches{.rearranged = matmul.rearranged};
+  if (matmul.quantized) launches.kernels = staging_kernels(platform, *matmul.quantized);
+  launches.kernels.push_back(std::move(writer).finish(grid, std::move(maps)));
+  const int64_t totals = is_long ? launches.kernels.back().launch.grid * grid.threads * chains.sums : 0;
   launches.workspace_bytes = (start + totals) * sum_bytes;
-  if (matmul.implicit) launches.rearranged = matmul.implicit->rearranged;
   if (parts > 1) launches.kernels.push_back(finish_sums(platform, matmul, parts));
   return launches;
 }
@@ -133,7 +168,9 @@ Operand operand_a(const MatmulShape& shape) { return operand_of(shape.a, shape.m
 Operand operand_b(const MatmulShape& shape) { return operand_of(shape.b, shape.n, shape.k); }
 
 std::array<Operand, 2> Matmul::operands() const {
-  return implicit ? implicit->operands : std::array{operand_a(shape), operand_b(shape)};
+  if (implicit) return implicit->operands;
+  if (!blocked) return {operand_a(shape), operand_b(shape)};
+  return {operand_a(shape), {.depth_major = true, .aligned = pieces_aligned(*blocked, shape.k)}};
 }
 
 // A thread keeps an offset and two coordinates for each line that it reads. Its accesses are in different
@@ -188,11 +225,11 @@ Launches tiled_matmul(const Platform& platform, const Matmul& matmul, const Tile
                         {knobs.each_m * knobs.each_n, knobs.tile.k / knobs.slices, terms_on_cores});
 }
 
-int64_t MmaKnobs::shared_bytes(const std::array<Operand, 2>& operands) const {
+int64_t MmaKnobs::shared_bytes(const std::array<Operand, 2>& operands, DType dtype) const {
   const auto staged = [&](const Operand& operand, int64_t lines) {
-    return lines * tile.k + 8 * (operand.depth_major ? lines : tile.k);
+    return lines * tile.k + widest(dtype) * (operand.depth_major ? lines : tile.k);
   };
-  return 2 * stages * (staged(operands[0], tile.m) + staged(operands[1], tile.n));
+  return size_of(dtype) * stages * (staged(operands[0], tile.m) + staged(operands[1], tile.n));
 }
 
 Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKnobs& knobs) {
@@ -202,9 +239,10 @@ Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKno
   writer.number("stages", knobs.stages);
   for (const char* file : {"matmul/vendor_mma", "matmul/fragments", "matmul/matmul_mma"})
     writer.include(file);
-  const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(), knobs.shared_bytes(matmul.operands()), 1};
+  const Grid grid{knobs.tile.blocks(matmul.shape), knobs.threads(),
+                  knobs.shared_bytes(matmul.operands(), matmul.shape.a.dtype), 1};
   return finish_product(std::move(writer), platform, matmul, knobs.tile, grid,
-                        {knobs.each_m * knobs.each_n / 32, knobs.tile.k, terms_on_tensor_cores});
+                        {knobs.each_m * knobs.each_n / 32, knobs.tile.k, mma_block_terms(matmul)});
 }
 
 // The system takes 1 KiB of a multiprocessor's shared memory for each block, which the limit allows for once.
@@ -230,36 +268,41 @@ Launches wgmma_matmul(const Platform& platform, const Matmul& matmul, const Wgmm
                         {tile_map(matmul.shape, 0, knobs.tile.m), tile_map(matmul.shape, 1, knobs.tile.n)});
 }
 
-int64_t streaming_width(const MatmulShape& shape) {
-  const Operand b = operand_b(shape);
+// A thread reads as many elements of A, and L1 is slow to serve neighbours that read over 64 bytes apart.
+// With several rows, it also holds each weight as a float.
+int64_t streaming_width(const Matmul& matmul) {
+  const MatmulShape& shape = matmul.shape;
+  const Operand b = matmul.operands()[1];
+  if (matmul.blocked) return std::min<int64_t>(b.aligned, shape.m == 1 ? 64 / size_of(shape.a.dtype) : 16);
   return std::min({b.aligned, widest(shape.b.dtype), int64_t{b.depth_major ? 16 : 8}});
 }
 
-Tiling StreamingKnobs::tile(const MatmulShape& shape) const {
-  const int64_t along = operand_b(shape).depth_major ? streaming_width(shape) : 1;
+Tiling StreamingKnobs::tile(const Matmul& matmul) const {
+  const int64_t along = matmul.operands()[1].depth_major ? streaming_width(matmul) : 1;
   return {rows, threads / lanes * columns, lanes * items * along, parts};
 }
 
-int64_t StreamingKnobs::shared_bytes(const Traits& traits, const MatmulShape& shape) const {
-  return Team{threads, lanes, !operand_b(shape).depth_major}.warps(traits) * rows * tile(shape).n * sum_bytes;
+int64_t StreamingKnobs::shared_bytes(const Traits& traits, const Matmul& matmul) const {
+  const Team team{threads, lanes, !matmul.operands()[1].depth_major};
+  return team.warps(traits) * rows * team.count() * columns * sum_bytes;
 }
 
 Launches streaming_matmul(const Platform& platform, const Matmul& matmul, const StreamingKnobs& knobs) {
   const MatmulShape& shape = matmul.shape;
-  const Tiling tile = knobs.tile(shape);
+  const Tiling tile = knobs.tile(matmul);
   SourceWriter writer = product_writer(platform, matmul, tile);
   writer.number("columns", knobs.columns);
   writer.number("items", knobs.items);
-  writer.number("width", streaming_width(shape));
-  Team{knobs.threads, knobs.lanes, !operand_b(shape).depth_major}.write(writer, platform.traits);
+  writer.number("width", streaming_width(matmul));
+  Team{knobs.threads, knobs.lanes, !matmul.operands()[1].depth_major}.write(writer, platform.traits);
   for (const char* file : {"device/stream", "matmul/matmul_streaming"}) writer.include(file);
-  const Grid grid{tile.blocks(shape), knobs.threads, knobs.shared_bytes(platform.traits, shape)};
+  const Grid grid{tile.blocks(shape), knobs.threads, knobs.shared_bytes(platform.traits, matmul)};
   return finish_product(std::move(writer), platform, matmul, tile, grid,
                         {knobs.rows * knobs.columns, tile.k / knobs.lanes, terms_on_cores});
 }
 
 Tiling MmaStreamingKnobs::tile(const MatmulShape& shape) const {
-  return {std::clamp<int64_t>(shape.m, 1, 16), columns, warps * items * 32, parts};
+  return {std::clamp<int64_t>(shape.m, 1, 16), columns, warps * items * 4 * widest(shape.a.dtype), parts};
 }
 
 Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul,
@@ -272,7 +315,7 @@ Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul,
     writer.include(file);
   const Grid grid{tile.blocks(matmul.shape), 32 * knobs.warps, knobs.warps * tile.m * tile.n * sum_bytes};
   return finish_product(std::move(writer), platform, matmul, tile, grid,
-                        {tile.n / 2, tile.k / knobs.warps, terms_on_tensor_cores});
+                        {tile.n / 2, tile.k / knobs.warps, mma_block_terms(matmul)});
 }
 
 }  // namespace temper::gpu::inline codegen

@@ -1,10 +1,24 @@
 // What the matrix products have in common: reading a piece of an operand, and finishing a tile's sums.
 namespace temper {
 
-template <int N, class T>
-DEVICE Pack<T, N> load_or_zeros(const T* data, Place place) {
-  if (!place.exists) return {};
-  return load<N>(data + place.offset);
+template <int N, bool Once = false, class Loader>
+DEVICE auto read_piece(const Loader& loader, Index line, Index start, int depth = 0) {
+  return loader.template read<N, Once>(loader.template place<N>(line, start, depth));
+}
+
+// Where B `has_scales`, a piece of it is its unscaled values times one scale, which a kernel may apply to
+// their sum. nbits/loader.cuh overloads these for that.
+template <class To, class Stored, int N>
+DEVICE Pack<To, N> unscaled(const Pack<Stored, N>& piece) {
+  return converted_pack<To>(piece);
+}
+template <class Stored, int N>
+DEVICE float scale_of(const Pack<Stored, N>& /*piece*/) {
+  return 1;
+}
+template <class O>
+DEVICE float scale_at(const O& /*loader*/, Index /*line*/, Index /*depth*/) {
+  return 1;
 }
 
 // The sums of N outputs in a row, placed from the tile's corner.

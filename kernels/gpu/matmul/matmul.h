@@ -4,8 +4,9 @@
 
 #include <functional>
 
-#include "kernels/gpu/source_writer.h"
+#include "kernels/gpu/quantized/quantized.h"
 #include "kernels/shapes/matmul.h"
+#include "kernels/shapes/nbits.h"
 
 namespace temper::gpu::inline codegen {
 
@@ -13,7 +14,7 @@ namespace temper::gpu::inline codegen {
 struct Operand {
   bool depth_major;       // Contiguous along K, and not along its lines.
   int64_t leading;        // The stride that is not 1.
-  int64_t aligned;        // Elements that one access can take, up to 16.
+  int64_t aligned;        // Elements that one access can take, up to 16, or 32 of 4 bits.
   int64_t matrix_stride;  // It divides the offset of every matrix, and is 0 if there is only one.
   // Not 0 if it is no matrix in memory. Each run of this many along K then has a place to work out and check.
   int64_t gathered_run = 0;
@@ -25,7 +26,6 @@ Operand operand_b(const MatmulShape& shape);
 struct ImplicitMatrices {
   std::array<Operand, 2> operands;
   int64_t reach = 0;  // See SourceWriter.
-  std::vector<Rearrangement> rearranged;
   std::function<void(SourceWriter&)> write;
 };
 
@@ -35,6 +35,9 @@ struct Matmul {
   Program after;
   bool constant_weights = false;
   std::optional<ImplicitMatrices> implicit;  // With these, the strides in `shape` mean nothing.
+  std::vector<Rearrangement> rearranged;
+  std::optional<Quantized> quantized;    // With it, the elements in `shape` are words of four bytes.
+  std::optional<BlockedMatrix> blocked;  // What B is. `wgmma_matmul` takes neither of these.
 
   std::array<Operand, 2> operands() const;
 };
@@ -77,7 +80,7 @@ struct MmaKnobs {
   int64_t stages;
 
   int64_t threads() const { return tile.m / each_m * (tile.n / each_n) * 32; }
-  int64_t shared_bytes(const std::array<Operand, 2>& operands) const;
+  int64_t shared_bytes(const std::array<Operand, 2>& operands, DType dtype) const;
 };
 
 // A step is one row of the swizzle, 128 bytes.
@@ -106,12 +109,12 @@ struct StreamingKnobs {
   int64_t items;
   int64_t parts;
 
-  Tiling tile(const MatmulShape& shape) const;
-  int64_t shared_bytes(const Traits& traits, const MatmulShape& shape) const;
+  Tiling tile(const Matmul& matmul) const;
+  int64_t shared_bytes(const Traits& traits, const Matmul& matmul) const;
 };
 
 // The elements of B in one access of the streaming kernel.
-int64_t streaming_width(const MatmulShape& shape);
+int64_t streaming_width(const Matmul& matmul);
 
 struct MmaStreamingKnobs {
   int64_t warps;

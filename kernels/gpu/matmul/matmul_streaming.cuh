@@ -6,11 +6,11 @@ constexpr int along = across ? 1 : width;
 constexpr int packs = across ? 1 : columns;
 constexpr int count = tile_m * columns;
 
-DEVICE Pack<Sum, along> read_row(const A::Stored* matrix, Index row, Index depth) {
+DEVICE Pack<Sum, along> read_row(const A::Loader& loader, Index row, Index depth) {
   constexpr int run = A::depth_major ? smaller(A::aligned, along) : 1;
   Pack<Pack<Sum, run>, along / run> runs;
   UNROLL for (int i = 0; i < along; i += run) {
-    runs[i / run] = converted_pack<Sum>(read_piece<A, run>(matrix, row, depth + i));
+    runs[i / run] = converted_pack<Sum>(read_piece<run>(loader, row, depth + i));
   }
   return reinterpreted<Pack<Sum, along>>(runs);
 }
@@ -39,40 +39,54 @@ DEVICE void leave_sums(Sum (&sums)[count], int first, bool is_needed) {
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  using Weights = Pack<Pack<B::Stored, width>, items * packs>;
   const Tile tile = tile_of(block);
-  const auto* a = matrix_of<A>(arguments, tile);
-  const auto* b = matrix_of<B>(arguments, tile);
+  const B::Loader right(arguments, tile);
+  using Weights = Pack<decltype(read_piece<width>(right, 0, 0)), items * packs>;
   const auto depth_of = [&](Index step, int item) {
     return tile.depth + step * tile_k + (item * lanes + member()) * along;
   };
 
   Sum sums[count] = {};
+  LineSums<tile_m, columns> lines;
   const auto sum_at = [&](int i) -> Sum& { return sums[i]; };
   const auto read = [&](Index step) {
     Weights weights;
     UNROLL for (int i = 0; i < items * packs; ++i) {
-      weights[i] = read_piece<B, width, true>(b, tile.column + team() * columns + i % packs,
-                                              depth_of(step, i / packs));
+      weights[i] = read_piece<width, true>(right, tile.column + team() * columns + i % packs,
+                                           depth_of(step, i / packs));
     }
     return weights;
   };
   stream_weights(read, [&](const Weights& weights, Index step) INLINED {
+    const A::Loader left(arguments, tile);
     UNROLL for (int item = 0; item < items; ++item) {
       Pack<Sum, width> w[packs];
-      UNROLL for (int i = 0; i < packs; ++i) w[i] = converted_pack<Sum>(weights[item * packs + i]);
+      UNROLL for (int i = 0; i < packs; ++i) w[i] = unscaled<Sum>(weights[item * packs + i]);
+      const auto weight = [&](int depth, int column) { return across ? w[0][column] : w[column][depth]; };
+      UNROLL for (int i = 0; i < along * columns; ++i) {
+        lines.add_to_column(i % columns, weight(i / columns, i % columns));
+      }
       UNROLL for (int row = 0; row < tile_m; ++row) {
-        const Pack<Sum, along> x = read_row(a, tile.row + row, depth_of(step, item));
+        const Pack<Sum, along> x = read_row(left, tile.row + row, depth_of(step, item));
+        UNROLL for (int i = 0; i < along; ++i) lines.add_to_row(row, x[i]);
+        Sum before_scaling[columns] = {};
         UNROLL for (int i = 0; i < along * columns; ++i) {
           const int column = i % columns;
-          Sum& sum = sums[row * columns + column];
-          sum = multiply_add(x[i / columns], across ? w[0][column] : w[column][i / columns], sum);
+          Sum& sum = has_scales ? before_scaling[column] : sums[row * columns + column];
+          sum = multiply_add(x[i / columns], weight(i / columns, column), sum);
         }
-        UNROLL for (int i = 0; i < columns; ++i) settle(sums[row * columns + i]);
+        UNROLL for (int i = 0; i < columns; ++i) {
+          if constexpr (has_scales)
+            sums[row * columns + i] += before_scaling[i] * scale_of(weights[item * packs + i]);
+          settle(sums[row * columns + i]);
+        }
       }
     }
     LongSums<count>::end_step(arguments, step, sum_at);
   });
+  lines.center(
+      arguments, tile, [](int i) { return i; }, [](int j) { return team() * columns + j; },
+      [&](int i, int j) -> Sum& { return sums[i * columns + j]; });
   leave_sums<count, 1>(sums, 0, true);
   emit_group_sums<warps_a_team>(arguments, tile);
 }

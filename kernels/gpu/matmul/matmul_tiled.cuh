@@ -19,7 +19,7 @@ struct Staged {
 
   typename O::Loader loader;
   Index first_line;
-  Pack<typename O::Stored, width> held[count];
+  decltype(read_piece<width>(loader, 0, 0)) held[count];
 
   static DEVICE Sum* slot(int buffer, int depth, int line) {
     return reinterpret_cast<Sum*>(shared_memory()) + Start + (buffer * tile_k + depth) * pitch + line;
@@ -37,8 +37,7 @@ struct Staged {
 
   DEVICE void fetch(Index from) {
     for_pieces([&](int i, int line, int depth) {
-      held[i] =
-          load_or_zeros<width>(loader.data, loader.template place<width>(first_line + line, from, depth));
+      held[i] = read_piece<width>(loader, first_line + line, from, depth);
     });
   }
 
@@ -82,6 +81,7 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
   Right right{{arguments, tile}, tile.column, {}};
   Pack<Sum, each_m> a[2];
   Pack<Sum, each_n> b[2];
+  LineSums<each_m, each_n> lines;
   const auto fetch = [&](Index step) {
     left.fetch(tile.depth + step * tile_k);
     right.fetch(tile.depth + step * tile_k);
@@ -109,7 +109,9 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
       // Each depth is read during the products of the one before, the next step's first too.
       if (depth == slice_depth - 1) stash(buffer ^= 1);
       read(buffer, (depth + 1) % slice_depth);
+      UNROLL for (int j = 0; j < each_n; ++j) lines.add_to_column(j, b[depth % 2][j]);
       UNROLL for (int i = 0; i < each_m; ++i) {
+        lines.add_to_row(i, a[depth % 2][i]);
         UNROLL for (int j = 0; j < each_n; ++j) {
           sums[i][j] = multiply_add(a[depth % 2][i], b[depth % 2][j], sums[i][j]);
         }
@@ -118,6 +120,10 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
     }
     LongSums<each_m * each_n>::end_step(arguments, step, sum, count);
   }
+  lines.center(
+      arguments, tile, [&](int i) { return Left::line_of(seat.down, i); },
+      [&](int j) { return Right::line_of(seat.across, j); },
+      [&](int i, int j) -> Sum& { return sums[i][j]; });
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {

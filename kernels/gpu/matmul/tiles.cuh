@@ -6,9 +6,11 @@
 //
 // The tiled kernels don't know where elements lie, so that they serve convolutions too. The file after this
 // one, matrices.cuh or conv/implicit_gemm.cuh, tells them with:
-//   O::Loader(arguments, tile)  which has the operand's `data`, and `place<N>(line, start, depth)`: where N
-//                               elements lie at `depth` into the step that starts at `start`
+//   O::Loader(arguments, tile)  which has `place<N>(line, start, depth)`: where N elements lie at `depth`
+//   into
+//                               the step that starts at `start`; and `read<N>(place)`, which loads them
 //   steps_of(tile)              at most `steps`
+//   channel_of(tile, line)      the output channel that a line of the weights makes
 //   output_place(tile, row, column), from which `output_run` outputs of a row lie side by side
 namespace temper {
 
@@ -42,6 +44,29 @@ DEVICE Tile tile_of(Index index) {
 struct Place {
   Index offset;
   bool exists;
+};
+
+// The part of a loader that reads a factor's elements as they are stored. What stands for 0 is its filler.
+template <class Stored, int Number>
+struct Reader {
+  static constexpr bool has_filler = Factor<Number>::has_filler;
+
+  const Stored* data;
+  unsigned filler;
+
+  DEVICE Reader(const Arguments& arguments, Index offset)
+      : data(static_cast<const Stored*>(Factor<Number>::data(arguments)) + offset),
+        filler(Factor<Number>::filler(arguments)) {}
+
+  template <int N, bool Once = false>
+  DEVICE Pack<Stored, N> read(Place place) const {
+    if (place.exists) return Once ? load_once<N>(data + place.offset) : load<N>(data + place.offset);
+    Pack<Stored, N> zeros{};
+    if constexpr (has_filler) {
+      UNROLL for (Stored& zero : zeros.at) zero = filler;
+    }
+    return zeros;
+  }
 };
 
 }  // namespace temper

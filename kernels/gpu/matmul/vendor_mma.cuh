@@ -56,6 +56,17 @@ DEVICE void multiply_fragments(float* sums, const unsigned (&a)[4], unsigned b0,
   }
 }
 
+// sums[16x8] += a[16x32] * b[32x8], on bytes. The sums wrap.
+template <bool SignedA, bool SignedB>
+DEVICE void multiply_byte_fragments(int* sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+#define TEMPER_BYTE_MMA(left, right)                                \
+  asm("mma.sync.aligned.m16n8k32.row.col.s32." left "8." right      \
+      "8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])  \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+  TEMPER_BYTE_TYPES(TEMPER_BYTE_MMA, SignedA, SignedB)
+}
+
 }  // namespace temper
 
 #endif
