@@ -32,6 +32,7 @@ std::vector<Option> x86_options(const std::string& isa) {
   return {isa_option(),
           flag("vnni", host::supports(isa + "_vnni"), "whether it has AVX-512 VNNI, or with avx2, AVX-VNNI"),
           flag("bf16", host::supports(isa + "_bf16"), "whether it has AVX-512 BF16"),
+          flag("fast-bf16", host::gains_by_bf16(), "whether that outruns its f32 multiply-adds, as on AMD"),
           cache_option(2),
           cache_option(3),
           bypass_option()};
