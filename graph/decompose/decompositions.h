@@ -27,6 +27,7 @@ Decompositions sampling_decompositions();
 Decompositions product_decompositions();
 Decompositions quantization_decompositions();
 Decompositions quantized_product_decompositions();
+Decompositions quantized_weight_decompositions();
 Decompositions recurrent_decompositions();
 Decompositions loss_decompositions();
 

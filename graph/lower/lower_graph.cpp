@@ -9,6 +9,8 @@
 #include "graph/rewrite/layouts.h"
 #include "graph/rewrite/patterns.h"
 #include "graph/rewrite/quantized.h"
+#include "graph/rewrite/quantized_weights.h"
+#include "graph/rewrite/tied_weights.h"
 
 namespace temper::graph {
 namespace {
@@ -179,6 +181,7 @@ class GraphLowering {
     for (size_t i = 0; i < whole.inputs.size(); ++i) inner.tensors[parts.inputs[i].name] = whole.inputs[i];
     const size_t first = lowered_.operations.size();
     std::vector<const TensorInfo*> outputs = walk(parts, inner);
+    if (whole.node.op == "DequantizeLinear") lowered_.dequantizations.emplace_back(whole).outputs = outputs;
     Operation* counted = &lowered_.operations.back();
     auto part = lowered_.operations.rbegin();
     for (size_t i = first; i < lowered_.operations.size(); ++i, ++part) {
@@ -330,6 +333,8 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
   }
   fold_pads(*lowered);
   count_reads(*lowered);
+  if (use_quantized_weights(*lowered, lowering.ops())) count_reads(*lowered);
+  share_tied_weights(*lowered);
   if (fold_channel_arithmetic(*lowered, lowering.ops())) count_reads(*lowered);
   if (assign_layouts(*lowered, lowering.ops())) {
     // A normalisation over the channels is now one over the last axis, and a Transpose that stood between a

@@ -75,6 +75,19 @@ LoweredNode few_bit_product(const NodeContext& node) {
   return with_output(with_last(node.shape(0, 1), node.get<int64_t>("N")), node.dtype(0));
 }
 
+// A table of u8 may have several integers in each, along its last axis.
+LoweredNode gather_from_blocks(const NodeContext& node) {
+  Shape shape = node.shape(0, 1);
+  const int64_t axis = normalised_axis("gather_axis", node.get<int64_t>("gather_axis", 0), node.type(0));
+  const int64_t bits =
+      node.dtype(0) == DType::u8 ? std::clamp<int64_t>(node.get<int64_t>("bits", 4), 1, 8) : 8;
+  if (bits < 8 && axis + 1 == std::ssize(shape))
+    reject("gather_axis is {}, but the bytes are packed along that axis", axis);
+  shape.back() = size_product(shape.back(), 8 / bits);
+  shape.insert(shape.erase(shape.begin() + axis), node.shape(1).begin(), node.shape(1).end());
+  return with_output(shape, node.dtype(2));
+}
+
 }  // namespace
 
 ShapeFunctions contrib_ops() {
@@ -87,6 +100,7 @@ ShapeFunctions contrib_ops() {
                              {"FusedConv", convolution},
                              {"FusedGemm", fused_product},
                              {"FusedMatMul", fused_product},
+                             {"GatherBlockQuantized", gather_from_blocks},
                              {"GroupNorm", same_type},
                              {"GroupQueryAttention", group_query_attention},
                              {"MatMulNBits", few_bit_product},

@@ -71,14 +71,19 @@ LoweredNode dropout(const NodeContext& node) {
   return result;
 }
 
+// temper's own, for decompositions: the halves of some bytes, in a flat list.
+LoweredNode nibbles(const NodeContext& node) {
+  if (node.dtype(0) != DType::u8) reject("x is {}, but must be u8", name_of(node.dtype(0)));
+  LoweredNode result = view_as(node, {2 * node.type(0).elements()});
+  result.outputs[0].dtype = DType::u4;
+  return result;
+}
+
 }  // namespace
 
 ShapeFunctions view_ops() {
-  return {{"Dropout", dropout},
-          {"Flatten", flatten},
-          {"Reshape", reshape},
-          {"Squeeze", squeeze},
-          {"Unsqueeze", unsqueeze}};
+  return {{"Dropout", dropout}, {"Flatten", flatten},     {"Reshape", reshape},
+          {"Squeeze", squeeze}, {"Unsqueeze", unsqueeze}, {"temper.Nibbles", nibbles}};
 }
 
 }  // namespace temper::graph

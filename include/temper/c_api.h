@@ -96,6 +96,9 @@ size_t temper_plan_workspace_bytes(const TemperPlan* plan);
 // allocate nothing and take no lock. On a CPU it may be NULL, and the plan then lends one. On a GPU the work
 // is only queued, in `stream`. A tensor of another shape, dtype, device or strides is refused, and so is an
 // output that overlaps.
+//
+// A tensor of i4 or u4 is packed as in ONNX: two elements in a byte, the first in its low half. Here and as a
+// weight it has either DLPack's type of 4 bits and its own shape, or is those bytes as uint8 in any shape.
 TemperStatus temper_plan_call(const TemperPlan* plan, const DLTensor* inputs, size_t input_count,
                               const DLTensor* outputs, size_t output_count, void* workspace,
                               size_t workspace_bytes, void* stream);

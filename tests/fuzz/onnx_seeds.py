@@ -1,6 +1,7 @@
 """Small models: those of the tests, and one for each way in which a node is lowered or folded."""
 
 import numpy as np
+import quantized_weights
 import test_import_onnx
 import test_models
 from onnx import TensorProto, helper, numpy_helper
@@ -41,12 +42,11 @@ NODES = [
     *(f"y = {op}(m, k)" for op in ["MatMul", "MatMulInteger", "com.microsoft.FusedMatMul"]),
     *(f"y = {op}(m, half)" for op in ["Clip", "Dropout", "QuantizeLinear", "DequantizeLinear"]),
     *(
-        node(f"y, z = com.microsoft.{op}", num_heads=2, kv_num_heads=1, N=3)
+        node(f"y, z = com.microsoft.{op}", num_heads=2, kv_num_heads=1)
         for op in [
             "Attention(t, k)",
             "EmbedLayerNormalization(m, m, k)",
             "GroupQueryAttention(t)",
-            "MatMulNBits(t)",
             "MultiHeadAttention(t, t, image)",
             "SkipLayerNormalization(t, t)",
         ]
@@ -123,6 +123,9 @@ def models():
     numbers = {name: np.float32(value) for name, value in test_models.NUMBERS.items()}
     for nodes, *_ in test_models.test_an_op_that_is_spelt_out_is_recognised.pytestmark[0].args[1][:6]:
         found.append(model(nodes, {"x": [3, 4, 5]}, numbers))
+
+    found.append(quantized_weights.matmul_nbits(40, 2, zero_points="packed", shuffled=True).model())
+    found += [quantized_weights.gather_block_quantized(dtype, (2, 20)).model() for dtype in ["i4", "u8"]]
 
     found += [source for one_node in NODES for source in around(one_node)]
     return [source.SerializeToString() for source in found]
