@@ -65,16 +65,33 @@ std::pair<double, double> limits_of(Bound bound, DType stored) {
   return {rounded(bound.value - bound.error), rounded(bound.value + bound.error)};
 }
 
+bool is_poison(const void* output, DType dtype, int64_t index) {
+  const int64_t size = size_of(dtype);
+  if (size == 0) return read_element(output, dtype, index) == read_element(&poison_bits, dtype, index % 4);
+  return std::memcmp(static_cast<const std::byte*>(output) + index * size,
+                     reinterpret_cast<const std::byte*>(&poison_bits) + index * size % 2, size) == 0;
+}
+
+// Narrow integers may fill their range, so no size gives the poison away. Those that equal it become NaN,
+// which no quick test passes.
+void widen_output(const void* output, DType dtype, int64_t first, std::span<float> widened) {
+  std::array<double, 4> suspects{NAN, NAN, NAN, NAN};
+  for (int64_t i = 0; bits_of(dtype) <= 8 && i < std::ssize(suspects); ++i)
+    suspects[i] = read_element(&poison_bits, dtype, i);
+  for (int64_t i = 0; i < std::ssize(widened); ++i) {
+    const double value = read_element(output, dtype, first + i);
+    widened[i] = value == suspects[(first + i) % 4] ? NAN : static_cast<float>(value);
+  }
+}
+
 std::optional<std::string> judge(const std::string& name, const void* output, const TensorType& type,
                                  int64_t index, std::pair<double, double> limits) {
-  const int64_t size = size_of(type.dtype);
-  const auto* const stored = static_cast<const std::byte*>(output) + index * size;
   const double read = read_element(output, type.dtype, index);
   const double got =
       type.dtype == DType::i64 ? round_to(DType::i64, read) : read;  // The largest is no double.
   const auto [low, high] = limits;
   if (got >= low && got <= high) return std::nullopt;
-  if (std::memcmp(stored, reinterpret_cast<const std::byte*>(&poison_bits) + index * size % 2, size) == 0)
+  if (is_poison(output, type.dtype, index))
     return name + position_text(index, type.shape) + " was never written, or comes from memory that wasn't";
   if (std::isnan(got) && (std::isnan(low) || (low == -high && std::isinf(high)))) return std::nullopt;
   return fmt::format(
@@ -175,8 +192,7 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
       if (type_.dtype == DType::f32) {
         got = static_cast<const float*>(output) + at;
       } else {
-        for (int64_t i = 0; i < count; ++i)
-          widened[i] = static_cast<float>(read_element(output, type_.dtype, at + i));
+        widen_output(output, type_.dtype, at, std::span(widened).first(count));
       }
       if (all_fine(count, [&](int64_t i) { return is_fine(got[i], at + i); })) continue;
       for (int64_t i = 0; i < count; ++i) {
@@ -188,16 +204,11 @@ std::optional<std::string> Expectation::find_mistake_in(const void* output, Stre
     return std::nullopt;
   };
 
-  // Read as a number, the poison is NaN, or an integer far from what most outputs hold. Bytes may fill their
-  // range, so those are only suspect where they equal it.
-  const bool is_byte = is_integer(type_.dtype) && size_of(type_.dtype) == 1;
-  const auto poison_byte = [&](int64_t index) {
-    return is_byte ? static_cast<float>(read_element(&poison_bits, type_.dtype, index)) : NAN;
-  };
+  // Read as a number, the poison is NaN, or an integer far from what most outputs hold.
   const float most = is_float(type_.dtype) ? std::numeric_limits<float>::max()
                                            : (type_.dtype == DType::boolean ? 1 : 0x1p30F);
-  const auto is_plausible = [most, even = poison_byte(0), odd = poison_byte(1)](float got, int64_t index) {
-    return static_cast<int>(std::abs(got) <= most) & static_cast<int>(got != (index % 2 == 0 ? even : odd));
+  const auto is_plausible = [most](float got, int64_t /*index*/) {
+    return static_cast<int>(std::abs(got) <= most);
   };
   int64_t gap_begin = range.begin;
   for (size_t i = std::ranges::upper_bound(checked_, range.begin, {}, &Stretch::end) - checked_.begin();

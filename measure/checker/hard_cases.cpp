@@ -19,6 +19,7 @@ constexpr double large_size = 256;
 
 constexpr int64_t most_planted_lines = 4096;
 constexpr int64_t most_rounds = 4096;
+constexpr int64_t most_range_rounds = 48;  // For each end of a range that is quantised dynamically.
 constexpr int64_t most_special_rounds = 32;
 constexpr size_t most_singled_out_inputs = 4;
 
@@ -249,7 +250,7 @@ class CaseList {
   void add_deciding(int64_t begin, int64_t end) {
     const Stage& anchor = workload_.anchor();
     const bool both_ends = anchor.op->test_inputs(anchor, 0).role == InputRole::quantized_dynamically;
-    if (both_ends) end = std::max(begin + 2, end / 2);
+    if (both_ends) end = std::clamp(end / 2, begin + 2, most_range_rounds);
     add_positions("a deciding element", deciding(), begin, end);
     if (both_ends) add_positions("a negative deciding element", -deciding(), begin, end);
   }

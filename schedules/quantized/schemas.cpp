@@ -12,15 +12,16 @@
 namespace temper::inline schedules {
 namespace {
 
-// Inputs that may be left out are told apart by their dtypes: only a zero point has 8 bits.
+// Inputs that may be left out are told apart by their dtypes: only a zero point has 8 bits. A list that is
+// too short has them all, so that its error names them.
 template <size_t Input>
 bool is_zero_point(std::span<const TensorType> inputs) {
-  return Input < inputs.size() && bits_of(inputs[Input].dtype) == 8;
+  return inputs.size() < Input || (Input < inputs.size() && bits_of(inputs[Input].dtype) == 8);
 }
 
-// Where the previous one is a zero point too, that is w's.
+// More than a bias follows the parameters of w.
 bool has_output_quantization(std::span<const TensorType> inputs) {
-  return is_zero_point<5>(inputs) ? is_zero_point<7>(inputs) : is_zero_point<6>(inputs);
+  return inputs.size() < 5 || inputs.size() > (is_zero_point<5>(inputs) ? 7 : 6);
 }
 
 // `shift` is added to the number of each operand.
@@ -48,6 +49,10 @@ void settle_parameters(Stage& stage, int64_t columns, std::string_view column) {
   for (size_t i = 2; i < stage.inputs.size(); ++i) {
     const std::string& name = stage.operand(i).name;
     const TensorType& input = stage.inputs[i];
+    if (name == "bias" && input == TensorType{} && input_named(stage, "x_scale") &&
+        !input_named(stage, "y_scale"))
+      reject(
+          "the last input is a scalar, which a bias can't be; if it is y_scale, y_zero_point must follow it");
     const bool may_be_scalar = name != "bias";
     const bool may_be_vector = name == "bias" || name.starts_with("w_");
     if (!(may_be_scalar && input.shape.empty()) && !(may_be_vector && input.shape == Shape{columns})) {

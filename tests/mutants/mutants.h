@@ -32,7 +32,9 @@ std::vector<Mutated> attention_mutants();
 std::vector<Mutated> elementwise_mutants();
 std::vector<Mutated> joining_mutants();
 std::vector<Mutated> moving_mutants();
+std::vector<Mutated> nbits_mutants();
 std::vector<Mutated> product_mutants();
+std::vector<Mutated> quantized_mutants();
 std::vector<Mutated> several_output_mutants();
 
 inline float half(float x) { return static_cast<float>(round_to(DType::f16, x)); }
@@ -47,6 +49,23 @@ inline PlainKernel each(int64_t count, std::function<double(const std::vector<Nu
     for (int64_t i = 0; i < count; ++i) y[i] = output(inputs, i);
     return y;
   };
+}
+
+// Tells a kernel that is written with all its bugs which one to have.
+struct Flaw {
+  std::string chosen;
+
+  bool operator()(std::string_view bug) const { return bug == chosen; }
+};
+
+// The kernel with no flaw, and with each of those in the lists.
+inline Mutated with_flaws(std::string workload, const std::vector<std::vector<std::string>>& lists,
+                          PlainKernel (*kernel)(const Flaw&)) {
+  Mutated mutated{std::move(workload), {kernel({})}, {}};
+  for (const std::vector<std::string>& bugs : lists) {
+    for (const std::string& bug : bugs) mutated.mutants.push_back({bug, kernel({bug})});
+  }
+  return mutated;
 }
 
 }  // namespace temper::testing

@@ -1,5 +1,6 @@
 // Faults that leave the process alive. Those that don't are in cli/test_faults.py.
 #include "measure/checker/expectation.h"
+#include "measure/checker/test_inputs.h"
 #include "measure/workers/local_runner.h"
 #include "planted/planted.h"
 #include "schedules/builtin.h"
@@ -70,6 +71,57 @@ TEST(Checking, AVeryLargeOutputIsCheckedOnEveryEdgeAndASampleAndForPoisonEverywh
   std::ranges::fill(output, 1);
   output[unchecked] = std::bit_cast<float>(poison * 0x10001U);
   EXPECT_THAT(expectation.find_mistake(output.data()).value_or(""), HasSubstr("never written"));
+}
+
+TEST(Checking, NarrowIntegersThatAreNotSampledAreOnlyWorkedOutWhereTheyLookLikeThePoison) {
+  for (const DType dtype : {DType::u8, DType::u4}) {
+    const TensorType type{{1000}, dtype};
+    int asked = 0;
+    const Expectation expectation([&](int64_t) { return ++asked, Bound{200, 0}; }, type,
+                                  {{0, 1}, {999, 1000}}, 1, "output");
+    std::vector<uint16_t> output(500, dtype == DType::u8 ? 200 * 0x101 : 0xffff);
+    EXPECT_EQ(expectation.find_mistake(output.data()), std::nullopt);
+    EXPECT_LE(asked, dtype == DType::u8 ? 2 : 252);
+    output[100] = poison;
+    EXPECT_THAT(expectation.find_mistake(output.data()).value_or(""), HasSubstr("never written"));
+  }
+}
+
+// Otherwise a kernel could be wrong in most of its work, and still give the right integers.
+TEST(Checking, QuantisedResultsSpreadOverTheirRangeAndFewSaturate) {
+  const auto device = open_device(parse_target("generic", 1));
+  for (const char* text :
+       {"quantized_dense 20x1:u8 30x1:i8 scalar scalar:u8 30 scalar scalar:u8 30:i32",
+        "quantized_dense 20x3000:u8 30x3000:u8 scalar scalar:u8 30 30:u8 scalar scalar:u8 30:i32",
+        "dynamic_dense 20x300 30x300:i8 30 30 then quantize_linear scalar scalar:u8",
+        "quantized_conv 1x16x6x6:u8 20x16x3x3:i8 scalar scalar:u8 20 scalar scalar:u8 then dequantize_linear "
+        "scalar scalar:u8 then add_quantized 1x20x4x4:u8 scalar scalar:u8 then quantize_linear scalar "
+        "scalar:u8"}) {
+    const Workload work = workload(text);
+    const TestBuffers buffers(*device, work, patterns_of(work, Pattern::Kind::random, chosen_seed()),
+                              Placement::aligned, 1);
+    const Oracle oracle = buffers.oracles(work).front();
+    std::map<double, int64_t> counts;
+    for (int64_t i = 0; i < work.output().elements(); ++i) ++counts[oracle(i).value];
+    EXPECT_GT(counts.size(), 50) << text;
+    EXPECT_LT(counts[0] + counts[255], work.output().elements() / 4) << text;
+  }
+}
+
+// Where a rounding is too near to call, the next stage allows for one step, and is otherwise exact.
+TEST(Checking, AChainThroughARoundingIsStillBounded) {
+  const auto device = open_device(parse_target("generic", 1));
+  for (const char* text : {"gelu 40x700 then dynamic_dense 5x700:i8 5",
+                           "gelu 40x700 then quantize_linear scalar scalar:i8 then quantized_dense 5x700:i8 "
+                           "scalar scalar:i8 5"}) {
+    const Workload work = workload(text);
+    const TestBuffers buffers(*device, work, patterns_of(work, Pattern::Kind::random, chosen_seed()),
+                              Placement::aligned, 1);
+    const Oracle oracle = buffers.oracles(work).front();
+    double widest = 0;
+    for (int64_t i = 0; i < work.output().elements(); ++i) widest = std::max(widest, oracle(i).error);
+    EXPECT_THAT(widest, AllOf(::testing::Gt(1e-5), ::testing::Lt(0.01))) << text;
+  }
 }
 
 TEST(Checking, BertIsCheckedWhole) {

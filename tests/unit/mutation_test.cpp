@@ -69,8 +69,9 @@ class UsersKernels {
 
 std::vector<Mutated> all_mutants() {
   std::vector<Mutated> all;
-  for (const auto group : {attention_mutants, convolution_mutants, elementwise_mutants, joining_mutants,
-                           moving_mutants, product_mutants, several_output_mutants})
+  for (const auto group :
+       {attention_mutants, convolution_mutants, elementwise_mutants, joining_mutants, moving_mutants,
+        nbits_mutants, product_mutants, quantized_mutants, several_output_mutants})
     std::ranges::move(group(), std::back_inserter(all));
   return all;
 }

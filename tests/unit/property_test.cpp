@@ -1,7 +1,5 @@
 // Random ops, chains, shapes, dtypes, attributes and knobs, against the reference.
 #include "core/tensor/layout.h"
-#include "measure/workers/local_runner.h"
-#include "tuner/problems/op_problem.h"
 #include "unit/support.h"
 
 namespace temper::testing {
@@ -39,7 +37,8 @@ class Generator {
   std::optional<Workload> extended(const std::string& chain, const OpSchema& op, const TensorType* previous) {
     // Weights must fit the data in so many ways that few proposals do, and those are mostly trivial.
     const bool has_weights = std::ranges::count(op.inputs, Packing::weights, &Operand::packing) != 0;
-    if (previous == nullptr && has_weights && chance(70)) return wander_from_example(op);
+    const bool has_scales = std::ranges::count(op.inputs, "w_scale", &Operand::name) != 0;
+    if (previous == nullptr && has_weights && (has_scales || chance(70))) return wander_from_example(op);
     for (int attempt = 0; attempt < 3000; ++attempt) {
       try {
         Workload made = workload(chain + propose(op, previous));
@@ -186,21 +185,6 @@ class Generator {
     return text;
   }
 };
-
-// Of each implementation's default.
-std::string first_failure_on_hard_inputs(const Workload& work, const std::string& target_name,
-                                         uint64_t seed) {
-  const Target target = target_named(target_name, 2);
-  const auto device = open_device(target);
-  const Filter no_filter;
-  const OpProblem problem(registry(), work, target, no_filter);
-  LocalRunner runner(*device, seed, 0);
-  for (const Variant& variant : problem.variants()) {
-    const Outcome outcome = runner.measure(problem, variant.default_candidate(), check_fully);
-    if (!outcome.ok()) return fmt::format("{}: {}: {}", work.text(), variant.name, outcome.text());
-  }
-  return "";
-}
 
 class Property : public ::testing::TestWithParam<std::string> {
  protected:

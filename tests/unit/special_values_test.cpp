@@ -85,6 +85,47 @@ TEST_P(SpecialValues, ALongSumOfOneSignStaysAccurate) {
   }
 }
 
+// The first three are the examples in ONNX's documents.
+TEST_P(SpecialValues, QuantisedOpsGiveOnnxsIntegers) {
+  expect_by_definition("dynamic_quantize_linear 6", {{0, 2, -3, -2.5, 1.34, 0.5}},
+                       {153, 255, 0, 26, 221, 179});
+  expect_by_definition(
+      "quantized_dense 2x4:u8 4x3:u8 scalar scalar:u8 scalar scalar:u8 scalar scalar:u8 transpose_b=false",
+      {{208, 236, 0, 238, 3, 214, 255, 29},
+       {152, 51, 244, 60, 26, 255, 0, 127, 246, 127, 254, 247},
+       {0.0066},
+       {113},
+       {0.00705},
+       {114},
+       {0.0107},
+       {118}},
+      {168, 115, 255, 1, 66, 151});
+  expect_by_definition("integer_conv 1x1x3x3:u8 1x1x2x2:u8 scalar:u8 pads=1,1,1,1",
+                       {{2, 3, 4, 5, 6, 7, 8, 9, 10}, {1, 1, 1, 1}, {1}},
+                       {1, 3, 5, 3, 5, 12, 16, 9, 11, 24, 28, 15, 7, 15, 17, 9});
+  expect_by_definition("dynamic_quantize_linear 3", {{0, 0, 0}}, {0, 0, 0});
+  expect_by_definition("dynamic_dense 1x2 1x2:i8 scalar 1", {{0, 0}, {5, 7}, {2}, {3}}, {3});
+  // The scale is 2, so x is -128 and 127 steps from its zero point.
+  expect_by_definition("dynamic_dense 1x2 1x2:i8 scalar", {{-255, 255}, {1, 2}, {0.5}}, {126});
+  expect_by_definition("integer_dense 1x64:u8 1x64:i8", {Floats(64, 255), Floats(64, -128)}, {-2088960});
+}
+
+TEST_P(SpecialValues, TiesRoundToEvenBeforeTheZeroPointIsAdded) {
+  const Floats halves{-3, -1, 1, 3, 5, 127, -128};
+  expect("quantize_linear 7 scalar scalar:i8", {halves, {2}, {101}}, {99, 101, 101, 103, 103, 127, 37});
+  expect_by_definition("quantized_dense 1x1:u8 7x1:i8 scalar scalar:u8 scalar scalar scalar:u8",
+                       {{8}, halves, {1}, {7}, {1}, {2}, {1}}, {0, 1, 1, 3, 3, 65, 0});
+  expect("quantize_linear 5 scalar scalar:u8", {{3e9, -3e9, inf, -inf, nan}, {1}, {7}}, {255, 0, 255, 0, 0});
+}
+
+TEST_P(SpecialValues, EachBlockHasItsOwnScaleAndZeroPoint) {
+  const Floats integers{0, 15, 9, 8, 1, 2};
+  expect_by_definition("nbits_dense 1x3 2x3:u4 2x2 block_size=2", {{1, 10, 100}, integers, {1, 2, -1, 0.5}},
+                       {262, -230});
+  expect_by_definition("gather_quantized 2x3:u4 2:i64 2x2 2x2:u4 block_size=2",
+                       {integers, {-1, 0}, {1, 2, -1, 0.5}, {15, 0, 7, 4}}, {-1, 6, -1, -15, 0, 18});
+}
+
 TEST_P(SpecialValues, NanSurvivesAtEveryPosition) {
   const Floats zeros(37, 0);
   for (size_t at = 0; at < zeros.size(); ++at) {

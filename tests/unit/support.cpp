@@ -10,6 +10,8 @@
 #include "schedules/cpu/kernel_provider.h"
 #include "schedules/dispatch/prepare.h"
 #include "schedules/matmul/matmul.h"
+#include "schedules/nbits/nbits.h"
+#include "schedules/quantized/quantized.h"
 #include "tuner/problems/op_problem.h"
 
 namespace temper::cpu::sixteen {
@@ -25,6 +27,11 @@ KernelProvider sixteen_provider(const std::string& algorithm) {
   return {.name = "sixteen." + algorithm, .microkernels = sixteen_lanes};
 }
 
+// These microkernels spell out an extension's instructions, so any processor runs them.
+KernelProvider sixteen_with_vnni(const std::string& algorithm) {
+  return with_extension(sixteen_provider(algorithm + "_vnni"), cpu::Extension::vnni);
+}
+
 Strategy sixteen_strategy(const Family& family) {
   Strategy strategy;
   if (family.generic == direct_conv) {
@@ -34,6 +41,14 @@ Strategy sixteen_strategy(const Family& family) {
   strategy = only(family.generic({.name = "sixteen", .microkernels = sixteen_lanes}));
   if (family.generic == packed_matmul)
     strategy.when(has_few_rows).add(streaming_matmul(sixteen_provider("streaming")));
+  if (family.generic == byte_dense || family.generic == byte_conv)
+    strategy.add(family.generic(sixteen_with_vnni("packed")));
+  for (const auto provider : {sixteen_provider, sixteen_with_vnni}) {
+    if (family.generic == byte_conv)
+      strategy.when(is_small_depthwise).add(byte_depthwise(provider("depthwise")));
+    if (family.generic == nbits_in_floats)
+      strategy.when(may_quantize_x).add(nbits_in_bytes(provider("int8")));
+  }
   return strategy;
 }
 
@@ -158,17 +173,35 @@ std::string first_failure(const Workload& work, const std::string& target_name, 
   return "";
 }
 
+std::string first_failure_on_hard_inputs(const Workload& work, const std::string& target_name,
+                                         uint64_t seed) {
+  const Target target = target_named(target_name, 2);
+  const auto device = open_device(target);
+  const Filter no_filter;
+  const OpProblem problem(registry(), work, target, no_filter);
+  LocalRunner runner(*device, seed, 0);
+  for (const Variant& variant : problem.variants()) {
+    const Outcome outcome = runner.measure(problem, variant.default_candidate(), check_fully);
+    if (!outcome.ok()) return fmt::format("{}: {}: {}", work.text(), variant.name, outcome.text());
+  }
+  return "";
+}
+
 std::unique_ptr<Buffer> call_once(Device& device, const Workload& work, const Target& target,
                                   const Alternative& alternative, const std::vector<const void*>& inputs) {
   Constants constants(inputs);
   const Plan plan =
       prepare(registry(), work, target, {alternative.name(), alternative.default_knobs}, constants);
   const auto workspace = device.allocate(plan.workspace_bytes, Placement::aligned);
-  auto output = device.allocate(work.output().bytes(), Placement::aligned);
-  output->fill(0x5a5a);
-  void* const address = output->address();
-  device.run_once([&](Stream stream) { plan.call({inputs, {&address, 1}, workspace->address(), stream}); });
-  return output;
+  std::vector<std::unique_ptr<Buffer>> outputs;
+  std::vector<void*> addresses;
+  for (const TensorType& type : work.outputs()) {
+    outputs.push_back(device.allocate(type.bytes(), Placement::aligned));
+    outputs.back()->fill(0x5a5a);
+    addresses.push_back(outputs.back()->address());
+  }
+  device.run_once([&](Stream stream) { plan.call({inputs, addresses, workspace->address(), stream}); });
+  return std::move(outputs.front());
 }
 
 std::string rejection(const std::function<void()>& body) {

@@ -58,7 +58,10 @@ Target target_named(const std::string& name, int threads);
 std::string first_failure(const Workload& work, const std::string& target_name, int samples,
                           std::mt19937_64& random, const Filter& filter = {});
 
-// Runs the alternative's default once, and gives the output, which is still on the device.
+// The same of each implementation's default, on the hard inputs too.
+std::string first_failure_on_hard_inputs(const Workload& work, const std::string& target_name, uint64_t seed);
+
+// Runs the alternative's default once, and gives the first output, which is still on the device.
 std::unique_ptr<Buffer> call_once(Device& device, const Workload& work, const Target& target,
                                   const Alternative& alternative, const std::vector<const void*>& inputs);
 
