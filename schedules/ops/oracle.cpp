@@ -142,12 +142,24 @@ std::shared_ptr<const PreviousResult> hold_previous(const Oracle& before, const 
   return held;
 }
 
+// Real errors are far inside their bounds, unless they are jumps. With those, the chance that every try falls
+// short by the wider margin is about one in a billion.
+constexpr double usual_margin = 4;
+constexpr double margin_for_jumps = 64;
+
+// It is quantised, and so may round a result that is only known to within its errors.
+bool may_jump(const Stage& stage) {
+  for (size_t i = 0; stage.previous && i < stage.inputs.size(); ++i) {
+    if (stage.op->test_inputs(stage, i).role != InputRole::plain) return true;
+  }
+  return false;
+}
+
 // How the previous result's errors spread to an output is found by trying: all up, all down, and a few random
-// shares. Real errors are far inside their bounds, and the margin covers the rest.
+// shares. The margin covers the rest.
 Oracle whole_oracle(const std::shared_ptr<const PreviousResult>& held, const Stage& stage, size_t output,
-                    std::vector<reference::Input> inputs, Rule rule) {
+                    std::vector<reference::Input> inputs, Rule rule, double margin) {
   constexpr uint64_t patterns = 6;
-  constexpr double margin = 4;
   // The plain one, and then one for each pattern.
   const auto references = std::make_shared<std::vector<reference::Reference>>();
   const auto add_reference = [&] {
@@ -168,7 +180,7 @@ Oracle whole_oracle(const std::shared_ptr<const PreviousResult>& held, const Sta
 
   const bool has_unknowns = std::ranges::count(held->errors, HUGE_VALF) > 0;
   // It keeps `held` alive, since the references read it.
-  return [held, references, rule, has_unknowns](int64_t index) {
+  return [held, references, rule, margin, has_unknowns](int64_t index) {
     const reference::Expected expected = references->front()(index);
     // An element that is unknown shows as a NaN in the tries, which can't be told from this one.
     if (has_unknowns && std::isnan(expected.value)) return Bound{expected.value, HUGE_VAL};
@@ -199,6 +211,7 @@ double truncated_terms(const Stage& stage, MatrixUnits units) {
 std::vector<Oracle> make_oracles(const Workload& workload, InputData inputs, bool integers,
                                  MatrixUnits units) {
   std::vector<Oracle> oracles(1);  // The first is of the chain so far.
+  double margin = usual_margin;
   for (const Stage& stage : workload.stages) {
     Rule rule{stage.op->tolerance, integers && has_only_whole_attributes(stage), !stage.previous,
               truncated_terms(stage, units)};
@@ -212,11 +225,12 @@ std::vector<Oracle> make_oracles(const Workload& workload, InputData inputs, boo
       oracles.front() = elementwise_oracle(oracles.front(), stage, std::move(own), rule);
     } else {
       const auto previous = hold_previous(oracles.front(), stage, own);
-      oracles.front() = whole_oracle(previous, stage, 0, own, rule);
+      oracles.front() = whole_oracle(previous, stage, 0, own, rule, margin);
       for (size_t output = 1; output < stage.outputs.size(); ++output)
-        oracles.push_back(whole_oracle(previous, stage, output, own, rule));
+        oracles.push_back(whole_oracle(previous, stage, output, own, rule, margin));
     }
     integers = rule.integers && rule.tolerance.on_integers == 0;
+    if (may_jump(stage)) margin = margin_for_jumps;
   }
   return oracles;
 }

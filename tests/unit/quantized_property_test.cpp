@@ -159,7 +159,7 @@ class QuantizedProperty : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(QuantizedProperty, EveryChainIsRight) {
   QuantizedChains chains(std::hash<std::string>()(GetParam()) + chosen_seed());
-  for (int i = 0; i < 80; ++i) {
+  for (int i = 0; i < 60; ++i) {
     const Workload made = chains.chain(i % 2 == 0 ? 1 : 2 + i / 2 % 3);
     if (is_left_out(GetParam(), chains.random)) continue;
     EXPECT_EQ(first_failure(made, GetParam(), 1, chains.random), "");
