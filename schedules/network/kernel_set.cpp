@@ -25,7 +25,7 @@ bool packs_any(const NodeKernel& kernel, const std::vector<bool>& constants) {
 // How a kernel reads its weights, whatever the sizes of its other inputs. Pads and layouts may follow those.
 std::string use_of_weights(const NodeKernel& kernel) {
   const Stage& stage = kernel.node.pass->anchor();
-  std::string use = stage.op->name + stage.inputs[kernel.packed_inputs.front()].text();
+  std::string use = stage.op->name + kernel.node.pass->inputs()[kernel.packed_inputs.front()].text();
   for (const auto& [name, value] : stage.attributes) {
     if (name != "pads" && name != "output_padding" && !name.ends_with("layout"))
       use += " " + value_text(value);
