@@ -6,6 +6,7 @@
 
 #include "core/tensor/element.h"
 #include "graph/rewrite/quantized.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 namespace {
@@ -56,6 +57,7 @@ class IntegerMover {
     const bool has_raised = editor_.walk(GraphEditor::Order::backward, [&](Operation& operation) {
       if (is_running(operation, "quantize_linear")) drop_clamp(operation.calls.front());
       if (is_running(operation, "quantize_linear")) raise_over_concat(operation.calls.front());
+      if (is_running(operation, "dequantize_linear")) editor_.bypass(operation.outputs[0]);  // Only its shape may be read.
       note_wishes(operation);
     });
     const bool has_lowered = editor_.walk(GraphEditor::Order::forward, [&](Operation& operation) {
@@ -64,6 +66,7 @@ class IntegerMover {
       } else if (selects_for_integers(operation)) {
         select_integers(operation);
       }
+      if (is_running(operation, "transpose")) cancel_transposes(operation.calls.front());
     });
     return has_raised || has_lowered;
   }
@@ -120,6 +123,16 @@ class IntegerMover {
     const std::optional<KnownQuantization> known = known_quantization(editor_, quantize);
     if (known && known == known_quantization(editor_, *dequantize))
       editor_.replace_by_view(dequantize->inputs[0]);
+  }
+
+  // ONNX Runtime's ops on NHWC images are decomposed with a Transpose on each side.
+  void cancel_transposes(const OpCall& second) {
+    const OpCall* const first = editor_.producer(second.inputs[0], "transpose");
+    if (first == nullptr || first->stage.output() != second.stage.inputs[0]) return;
+    const AxisOrder earlier = permutation_of(first->stage);
+    AxisOrder both = permutation_of(second.stage);
+    for (int64_t& axis : both) axis = earlier[axis];
+    if (std::ranges::is_sorted(both)) editor_.replace_by_view(first->inputs[0]);
   }
 
   // The DQ before the op goes after it. A split is several calls on one input.

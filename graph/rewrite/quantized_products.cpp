@@ -293,9 +293,9 @@ void take_dequantized_addend(GraphEditor& editor, const OpCall& add) {
     const OpCall* const own =
         add.inputs[input]->is_constant ? nullptr : editor.own_producer(add.inputs[input]);
     if (own == nullptr || add.stage.inputs[input].elements() != add.stage.output().elements()) return 0;
-    if (own->stage.op->name != "dequantize_linear") return 2;
+    if (own->stage.op->name != "dequantize_linear") return 3;
     const OpCall* const source = editor.own_producer(own->inputs[0]);
-    return source != nullptr && source->stage.op->is_quantized ? 2 : 1;
+    return source == nullptr ? 1 : source->stage.op->is_quantized ? 3 : 2;
   };
   const size_t other = depth_of_fusion(1) > depth_of_fusion(0) ? 0 : 1;
   const OpCall* const dequantize = editor.producer(add.inputs[other], "dequantize_linear");
