@@ -30,7 +30,9 @@ bool takes_layout(const Stage& stage) { return stage.attributes.has("layout"); }
 bool is_transpose(const Stage& stage) { return stage.op->name == "transpose"; }
 // It takes elements in any order, and its further outputs are scalars.
 bool quantizes_dynamically(const Stage& stage) { return stage.op->name == "dynamic_quantize_linear"; }
-bool broadcasts_inputs(const Stage& stage) { return stage.op->steps || stage.op->name == "expand" || quantizes_dynamically(stage); }
+bool broadcasts_inputs(const Stage& stage) {
+  return stage.op->steps || stage.op->name == "expand" || quantizes_dynamically(stage);
+}
 
 // Whether the op treats all axes alike, but for those that its attribute `axis` or `axes` names.
 bool only_names_axes(const Stage& stage) {
@@ -185,7 +187,8 @@ double layout_gain(const Stage& stage, const Stage& changed, const StageLayout& 
     return -pixel_cost_of_window * pixels -
            cost_of_vector_tap * taps * static_cast<double>(ceil_div(image.channels, vector_channels));
   }
-  if (!stage.op->steps && !quantizes_dynamically(stage)) return -pixel_cost_of_operand * pixels * static_cast<double>(inputs.size());
+  if (!stage.op->steps && !quantizes_dynamically(stage))
+    return -pixel_cost_of_operand * pixels * static_cast<double>(inputs.size());
   const bool broadcasts = std::ranges::any_of(stage.inputs, [&](const TensorType& input) {
     return input.elements() != 1 && input.elements() != stage.output().elements();
   });

@@ -96,9 +96,9 @@ OpCall GraphEditor::call_of(const std::string& op, const std::vector<SeenTensor>
 
 const TensorInfo* GraphEditor::new_tensor(const TensorType& type, bool is_constant, Evaluator evaluator) {
   TensorInfo& tensor = lowered_.tensors.emplace_back(TensorInfo{.name = place_->outputs[0]->name,
-                                                                      .type = type.stored(),
-                                                                      .is_constant = is_constant,
-                                                                      .evaluator = std::move(evaluator)});
+                                                                .type = type.stored(),
+                                                                .is_constant = is_constant,
+                                                                .evaluator = std::move(evaluator)});
   lowered_.reads[&tensor] = 1;
   if (!sharers_.empty()) sharers_.emplace(&tensor, &tensor);
   return &tensor;

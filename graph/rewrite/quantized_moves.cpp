@@ -57,7 +57,8 @@ class IntegerMover {
     const bool has_raised = editor_.walk(GraphEditor::Order::backward, [&](Operation& operation) {
       if (is_running(operation, "quantize_linear")) drop_clamp(operation.calls.front());
       if (is_running(operation, "quantize_linear")) raise_over_concat(operation.calls.front());
-      if (is_running(operation, "dequantize_linear")) editor_.bypass(operation.outputs[0]);  // Only its shape may be read.
+      // Quantisers leave some behind of which only the shape is read.
+      if (operation.calls.front().stage.op->is_quantized) editor_.bypass(operation.outputs[0]);
       note_wishes(operation);
     });
     const bool has_lowered = editor_.walk(GraphEditor::Order::forward, [&](Operation& operation) {

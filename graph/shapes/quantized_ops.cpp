@@ -21,7 +21,9 @@ LoweredNode dequantized_type(const NodeContext& node) {
 
 DType quantized_product_dtype(const NodeContext& node) {
   const QuantizedInputs at = quantized_inputs_of(node);
-  if (node.has(at.y_scale) || node.has(at.y_zero_point)) return node.dtype(at.y_zero_point);
+  // Only a QGemm may leave out its result's scale and zero point.
+  if (node.onnx->op.find("QLinear") != std::string::npos || node.has(at.y_scale) || node.has(at.y_zero_point))
+    return node.dtype(at.y_zero_point);
   return at.w_scale == no_input ? DType::i32 : node.dtype(at.w_scale);
 }
 

@@ -83,14 +83,7 @@ LEFT_OUT = [
     (node("r = LRN(x)", size=3, alpha=-1.0), [1, 2, 3], FLOAT, 0, [1, 2, 3], "must not be negative"),
     ("r = CumSum(x, data)", [2, 3], FLOAT, 0, [2, 3], "values that come at run time"),
     ("r = MatMul(x, k)", [2, 3, 4], TensorProto.INT64, np.zeros(4, "i8"), [2, 3], "does not take i64"),
-    (
-        "r = MatMulInteger(x, k, x)",
-        [3, 4],
-        TensorProto.UINT8,
-        np.zeros((4, 5), "u1"),
-        [3, 5],
-        "no zero points",
-    ),
+    ("r = MatMulInteger(x, k)", [3, 4], FLOAT, np.zeros((4, 5), "u1"), [3, 5], "integers of 8 bits"),
     (node("r = Cast(x)", to=TensorProto.INT16), [2, 3], FLOAT, 0, [2, 3], "a dtype that temper lacks"),
     ("r = Tile(x, k)", [2] * 5, FLOAT, [3] * 5, [6] * 5, "over 8 axes"),
 ]
