@@ -43,11 +43,12 @@ struct QuantizedBlock {
   float total;
 };
 
-// A block's integers in a line for each lane, as a model stores them. Each line can be read on to a multiple
-// of 16 bytes.
-struct StoredBlock {
+// The integers of some blocks that follow each other in a line for each lane, as a model stores them. Each
+// block can be read on to a multiple of 16 bytes.
+struct StoredBlocks {
   const void* data;
   int64_t line_words;
+  int64_t count;
   bool is_signed;
   const void* ahead;  // As many bytes from here are prefetched.
 };
@@ -92,7 +93,7 @@ struct ByteProducts {
 constexpr int byte_panel_vectors = 2;
 
 struct NbitsMicrokernels {
-  void (*pack_words)(const BlockLayout&, StoredBlock, std::byte* words);
+  void (*pack_words)(const BlockLayout&, const StoredBlocks&, std::byte* packed_blocks);
 
   NbitsStream stream_floats;
   // Makes a panel for the tiles of matmul/, and prefetches the same amount from `next`.

@@ -18,11 +18,10 @@ class BlockPacking {
   const BlockLayout& layout() const { return layout_; }
   int64_t bytes(int64_t columns) const { return ceil_div(columns, lanes_) * layout_.group_bytes; }
 
-  // Which elements along K a packed block holds, and which of the model's blocks they belong to.
+  // Which elements along K a packed block holds.
   struct Span {
     int64_t first;
     int64_t count;
-    int64_t stored_block;
   };
   Span span_of(int64_t block) const;
 
@@ -38,8 +37,9 @@ class BlockPacking {
     int64_t count;
   };
 
-  void pack_parameters(Inputs inputs, Lines lines, int64_t stored_block, std::byte* block) const;
-  void pack_integers(const void* integers, Lines lines, Span span, std::byte* words) const;
+  void pack_parameters(Inputs inputs, Lines lines, std::byte* group) const;
+  int64_t pack_in_place(const void* integers, Lines lines, std::byte* group) const;
+  void pack_from_copy(const void* integers, Lines lines, int64_t block, std::byte* group) const;
 
   BlockedMatrix w_;
   int64_t k_;

@@ -154,7 +154,7 @@ TEMPER_INLINE inline void add_quantized_block(const BlockLayout& layout, Vec (&s
       const Vec scale = field(r, offsetof(QuantizedBlock, scale));
       const Vec sum = has_fma ? fma(based, scale, field(r, offsetof(QuantizedBlock, offset)))
                               : (based - sum_base) * scale;
-      add_product(sums[r][v], corrected(sum, r, v), scales[v]);
+      sums[r][v] = fma(corrected(sum, r, v), scales[v], sums[r][v]);
     });
   };
   if (layout.has_zero_points) {

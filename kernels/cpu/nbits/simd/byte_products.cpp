@@ -4,7 +4,7 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
-constexpr int byte_tile_rows = registers >= 32 ? 6 : 4;
+constexpr int block_tile_rows = registers >= 32 ? 6 : 4;
 constexpr int64_t byte_panel_row = byte_panel_vectors * vector_bytes;
 
 TEMPER_INLINE inline Bits nibbles_as_bytes(Bits word, int half) { return word >> 4 * half & 0x0f0f0f0fU; }
@@ -27,7 +27,7 @@ struct StreamedBytes {
   }
   TEMPER_INLINE void end_round() {
     constexpr int64_t round_bytes = Width / 4 * vector_bytes;
-    TEMPER_UNROLL for (int64_t at = 0; at < round_bytes; at += line_bytes) prefetch_streams(w, ahead + at);
+    TEMPER_UNROLL for (int64_t at = 0; at < round_bytes; at += prefetched_bytes) prefetch_streams(w, ahead, at);
     w.advance(round_bytes);
   }
   // These two look back from the end of the block.
@@ -64,63 +64,66 @@ void stream_byte_rows(BlockLayout layout, WeightPiece piece, const ProductRows& 
 }
 
 // A tile prefetches `lines` of each group in each block, from `ahead` on.
-struct ByteTileAhead {
+struct BlockTileAhead {
   uintptr_t at;
   int64_t lines;
 };
 
 template <ByteDot Dot, int Rows>
-void byte_tile(BlockLayout layout, const BytePanelProduct& product, int64_t first_row, ByteTileAhead ahead) {
-  const ProductRows& rows = product.rows;
+void block_tile(BlockLayout layout, const BytePanelProduct& product, int64_t first_row, BlockTileAhead ahead) {
+  const ProductRows rows = product.rows;
   float* const y = rows.y + first_row * rows.y_stride;
   Cursors<Rows> x = rows_from<Rows>(rows.x + first_row * rows.x_bytes, rows.x_bytes);
   PanelBytes weights{product.panel};
   Vec sums[Rows][byte_panel_vectors] = {};
   TEMPER_UNROLL for (int r = 0; r < Rows; ++r) prefetch_vectors<byte_panel_vectors>(y, r * rows.y_stride);
   for (int64_t left = product.blocks; left > 0; --left) {
-    for (int64_t line = 0; line < ahead.lines; ++line, ahead.at += line_bytes) {
+    for (int64_t line = 0; line < ahead.lines; ++line, ahead.at += prefetched_bytes) {
       TEMPER_UNROLL for (int v = 0; v < byte_panel_vectors; ++v)
           prefetch_for_later(ahead.at + v * layout.group_bytes);
     }
     add_quantized_block<Dot>(layout, sums, x, weights);
   }
-  TEMPER_UNROLL for (int v = 0; v < byte_panel_vectors; ++v) {
-    const Some some{smaller(lanes, product.columns - v * lanes)};
-    if (some.count <= 0) break;
-    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+  const auto finish = [&, accumulate = product.accumulate](const auto& piece_of) TEMPER_INLINE {
+    for_each_block_sum<Rows, byte_panel_vectors>([&](int r, int v) TEMPER_INLINE {
       float* const to = y + r * rows.y_stride + v * lanes;
-      some.store(to, product.accumulate ? sums[r][v] + some.load(to) : sums[r][v]);
-    }
+      piece_of(v).store(to, accumulate ? sums[r][v] + piece_of(v).load(to) : sums[r][v]);
+    });
+  };
+  if (const int64_t columns = product.columns; columns == byte_panel_vectors * lanes) {
+    finish([](int /*v*/) { return Full{}; });
+  } else {
+    finish([&](int v) { return Partial{columns > v * lanes ? smaller(lanes, columns - v * lanes) : 0}; });
   }
 }
 
-template <ByteDot Dot, int Rows = byte_tile_rows>
-TEMPER_INLINE inline auto byte_tile_of(int64_t rows) {
+template <ByteDot Dot, int Rows = block_tile_rows>
+TEMPER_INLINE inline auto block_tile_of(int64_t rows) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return byte_tile_of<Dot, Rows - 1>(rows);
+    if (rows < Rows) return block_tile_of<Dot, Rows - 1>(rows);
   }
-  return &byte_tile<Dot, Rows>;
+  return &block_tile<Dot, Rows>;
 }
 
 // The tiles share the rows evenly, and the prefetching.
 template <ByteDot Dot>
-void byte_tiles(const BlockLayout& layout, const BytePanelProduct& product) {
-  const int64_t tiles = (product.rows.rows + byte_tile_rows - 1) / byte_tile_rows;
+void block_tiles(const BlockLayout& layout, const BytePanelProduct& product) {
+  const int64_t tiles = (product.rows.rows + block_tile_rows - 1) / block_tile_rows;
   const int64_t short_rows = product.rows.rows / tiles;
   const int64_t tall_tiles = product.rows.rows % tiles;
-  ByteTileAhead ahead{address_of(product.next, 0), (layout.block_bytes - 1) / (tiles * line_bytes) + 1};
+  BlockTileAhead ahead{address_of(product.next, 0), (layout.block_bytes - 1) / (tiles * prefetched_bytes) + 1};
   const uintptr_t end = address_of(product.next, product.blocks * layout.block_bytes);
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
     const int64_t rows = short_rows + (tile < tall_tiles ? 1 : 0);
     if (ahead.at >= end) ahead.lines = 0;
-    byte_tile_of<Dot>(rows)(layout, product, row, ahead);
-    ahead.at += product.blocks * ahead.lines * line_bytes;
+    block_tile_of<Dot>(rows)(layout, product, row, ahead);
+    ahead.at += product.blocks * ahead.lines * prefetched_bytes;
     row += rows;
   }
 }
 
 template <ByteDot OfNibbles, ByteDot OfBytes>
-constexpr ByteProducts byte_products{
+constexpr ByteProducts block_byte_products{
     [](const BlockLayout& layout, WeightPiece piece, const ProductRows& rows, int64_t prefetch_bytes) {
       with_constant<1, 2, 3, max_nbits_streaming_rows>(rows.rows, [&]<int Rows>(Constant<Rows>) {
         (layout.bits == 4 ? stream_byte_rows<OfNibbles, 4, Rows>
@@ -128,7 +131,7 @@ constexpr ByteProducts byte_products{
       });
     },
     [](const BlockLayout& layout, const BytePanelProduct& product) {
-      (layout.bits == 4 ? byte_tiles<OfNibbles> : byte_tiles<OfBytes>)(layout, product);
+      (layout.bits == 4 ? block_tiles<OfNibbles> : block_tiles<OfBytes>)(layout, product);
     }};
 
 // A panel that has too few groups repeats the last.
@@ -154,7 +157,7 @@ void unpack_block_bytes(const BlockLayout& given, WeightPiece piece, std::byte* 
 
 }  // namespace
 
-void pack_block_words(const BlockLayout& layout, StoredBlock block, std::byte* words);
+void pack_block_words(const BlockLayout& layout, const StoredBlocks& stored, std::byte* packed);
 void stream_block_floats(const BlockLayout& layout, WeightPiece piece, const ProductRows& rows,
                          int64_t prefetch_bytes);
 void unpack_block_floats(const BlockLayout& layout, WeightPiece piece, const std::byte* next, float* panel);
@@ -165,9 +168,9 @@ constexpr NbitsMicrokernels nbits_microkernels{pack_block_words,
                                                unpack_block_floats,
                                                quantize_row_blocks,
                                                unpack_block_bytes,
-                                               byte_products<ByteDot::nibbles, ByteDot::bytes>,
+                                               block_byte_products<ByteDot::nibbles, ByteDot::bytes>,
 #if TEMPER_HAS_EXTENSIONS
-                                               byte_products<ByteDot::vnni, ByteDot::vnni>
+                                               block_byte_products<ByteDot::vnni, ByteDot::vnni>
 #endif
 };
 extern constinit const FamilyTable nbits_table(nbits_microkernels);

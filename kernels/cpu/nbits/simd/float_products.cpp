@@ -1,8 +1,14 @@
 // Packed weights as floats: streamed past a few rows, or unpacked into a panel for many.
 #include "kernels/cpu/nbits/simd/packed_blocks.h"
+#include "kernels/cpu/simd/quantize.h"
 
 namespace temper::cpu::TEMPER_ISA {
 namespace {
+
+template <int Width>
+constexpr int position_in_word(int k) {
+  return Width == 4 ? k % 4 * 2 + k / 4 : k;
+}
 
 // Gives integer - origin - zero point, rounded at most once, for the integers of one block.
 //
@@ -27,9 +33,11 @@ class CentredIntegers {
 
   // Element `k` of a word.
   TEMPER_INLINE Vec at(Bits word, int k) const {
-    const int position = Width == 4 ? k % 4 * 2 + k / 4 : k;
-    const int field = position % in_half;
-    const Bits half = (position < in_half ? word : word >> 16) | 0xffff0000U;
+    const int field = position_in_word<Width>(k) % in_half;
+    Bits half = (position_in_word<Width>(k) < in_half ? word : word >> 16) | 0xffff0000U;
+#if TEMPER_AVX512
+    asm("" : "+v"(half));  // Or g++ merges the two masks into an instruction that needs a copy of one.
+#endif
     const uint32_t exponent = (127U + 23 - field * Width) << 23;
     const Vec value =
         from_bits(half & (exponent | ((1U << Width) - 1) << field * Width)) - subtracted_[field];
@@ -43,11 +51,31 @@ class CentredIntegers {
   Vec zero_points_;
 };
 
-// Calls body(Constant<bits>, Constant<whether the zero points are floats>).
+// The same for 4-bit integers with no zero points, where a vector can hold all 16 values.
+struct LookedUpIntegers {
+  static constexpr int in_word = 8;
+
+  TEMPER_INLINE static void start_block(const BlockLayout& /*layout*/, const std::byte* /*block*/) {}
+
+  TEMPER_INLINE static Vec at(Bits word, int k) {
+    const Bits index = word >> 4 * position_in_word<4>(k);
+#if TEMPER_AVX512
+    return _mm512_maskz_permutexvar_ps(first_lanes(lanes), __builtin_bit_cast(__m512i, index),
+                                       to_floats(lane_numbers() - 8));
+#else
+    return to_floats(__builtin_bit_cast(Mask, index & 15U) - 8);
+#endif
+  }
+};
+
+// Calls body(Integers{}) with the class above that suits the layout.
 template <class Body>
 TEMPER_INLINE inline void with_weight_format(const BlockLayout& layout, const Body& body) {
-  with_constant<4, 8>(layout.bits, [&](auto width) TEMPER_INLINE {
-    layout.has_float_zero_points ? body(width, Constant<1>{}) : body(width, Constant<0>{});
+  if constexpr (lanes == 16) {
+    if (layout.bits == 4 && !layout.has_zero_points) return body(LookedUpIntegers{});
+  }
+  with_constant<4, 8>(layout.bits, [&]<int Width>(Constant<Width>) TEMPER_INLINE {
+    layout.has_float_zero_points ? body(CentredIntegers<Width, true>{}) : body(CentredIntegers<Width, false>{});
   });
 }
 
@@ -56,11 +84,7 @@ void stream_float_rows(BlockLayout layout, WeightPiece piece, const ProductRows&
   constexpr int streams = registers >= 32 && Rows == 1 ? max_nbits_streams : 2;
   const auto add_block = [&](auto& sums, Cursors<Rows>& x, Cursors<streams>& w) TEMPER_INLINE {
     Integers integers[streams];
-    Vec scales[streams];
-    TEMPER_UNROLL for (int v = 0; v < streams; ++v) {
-      integers[v].start_block(layout, w.at[v]);
-      scales[v] = block_scales(layout, w.at[v]);
-    }
+    TEMPER_UNROLL for (int v = 0; v < streams; ++v) integers[v].start_block(layout, w.at[v]);
     prefetch_streams(w, ahead);
     w.advance(layout.words_at);
     Vec unscaled[Rows][streams] = {};
@@ -77,8 +101,9 @@ void stream_float_rows(BlockLayout layout, WeightPiece piece, const ProductRows&
       x.advance(Integers::in_word * sizeof(float));
       w.advance(vector_bytes);
     }
-    TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-      TEMPER_UNROLL for (int v = 0; v < streams; ++v) add_product(sums[r][v], unscaled[r][v], scales[v]);
+    TEMPER_UNROLL for (int v = 0; v < streams; ++v) {
+      const Vec scales = block_scales(layout, w.at[v] - layout.block_bytes);
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = fma(unscaled[r][v], scales, sums[r][v]);
     }
   };
   stream_groups<Rows, streams>(layout, piece, rows, add_block);
@@ -112,17 +137,16 @@ void unpack_float_panel(BlockLayout layout, WeightPiece piece, const std::byte* 
 
 void stream_block_floats(const BlockLayout& layout, WeightPiece piece, const ProductRows& rows,
                          int64_t prefetch_bytes) {
-  with_weight_format(layout, [&]<int Width, int FloatZeroPoints>(Constant<Width>, Constant<FloatZeroPoints>) {
+  with_weight_format(layout, [&]<class Integers>(const Integers&) {
     with_constant<1, 2, 3, max_nbits_streaming_rows>(rows.rows, [&]<int Rows>(Constant<Rows>) {
-      stream_float_rows<Rows, CentredIntegers<Width, FloatZeroPoints != 0>>(layout, piece, rows,
-                                                                            prefetch_bytes);
+      stream_float_rows<Rows, Integers>(layout, piece, rows, prefetch_bytes);
     });
   });
 }
 
 void unpack_block_floats(const BlockLayout& layout, WeightPiece piece, const std::byte* next, float* panel) {
-  with_weight_format(layout, [&]<int Width, int FloatZeroPoints>(Constant<Width>, Constant<FloatZeroPoints>) {
-    unpack_float_panel<CentredIntegers<Width, FloatZeroPoints != 0>>(layout, piece, next, panel);
+  with_weight_format(layout, [&]<class Integers>(const Integers&) {
+    unpack_float_panel<Integers>(layout, piece, next, panel);
   });
 }
 

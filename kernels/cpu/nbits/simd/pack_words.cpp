@@ -18,19 +18,27 @@ TEMPER_INLINE inline Bits with_halves_interleaved(Bits word) {
 
 }  // namespace
 
-void pack_block_words(const BlockLayout& layout, StoredBlock block, std::byte* words) {
-  const int64_t count = layout.length * layout.bits / 32;
+void pack_block_words(const BlockLayout& layout, const StoredBlocks& stored, std::byte* packed) {
+  const int64_t words = layout.length * layout.bits / 32;
+  const int64_t header_bytes = layout.words_at;
+  const int64_t line_words = stored.line_words;
   const bool has_nibbles = layout.bits == 4;
-  const uint32_t sign_bits = !block.is_signed ? 0 : has_nibbles ? 0x88888888U : 0x80808080U;
-  for (int64_t first = 0; first < count; first += 4) {
-    float transposed[4 * lanes];
-    transpose_block<lanes>(static_cast<const float*>(block.data) + first, block.line_words, transposed,
-                           lanes);
-    TEMPER_UNROLL for (int i = 0; i < 4; ++i) {
-      if (first + i == count) break;
-      const Bits word = load<Bits>(transposed + i * lanes) ^ sign_bits;
-      store(words + (first + i) * vector_bytes, has_nibbles ? with_halves_interleaved(word) : word);
-      prefetch_for_later(address_of(static_cast<const float*>(block.ahead), (first + i) * lanes));
+  const uint32_t sign_bits = !stored.is_signed ? 0 : has_nibbles ? 0x88888888U : 0x80808080U;
+  const auto* from = static_cast<const float*>(stored.data);
+  uintptr_t ahead = address_of(static_cast<const float*>(stored.ahead), 0);
+  for (int64_t left = stored.count; left > 0; --left, from += words) {
+    packed += header_bytes;
+    for (int64_t first = 0; first < words; first += 4) {
+      float transposed[4 * lanes];
+      transpose_block<lanes>(opaque(from + first), line_words, transposed, lanes);
+      TEMPER_UNROLL for (int i = 0; i < 4; ++i) {
+        if (first + i == words) break;
+        const Bits word = load<Bits>(transposed + i * lanes) ^ sign_bits;
+        store(packed, has_nibbles ? with_halves_interleaved(word) : word);
+        prefetch_for_later(ahead);
+        packed += vector_bytes;
+        ahead += vector_bytes;
+      }
     }
   }
 }

@@ -7,7 +7,7 @@
 namespace temper::cpu::TEMPER_ISA {
 
 constexpr int64_t vector_bytes = sizeof(Vec);
-constexpr int64_t line_bytes = line_floats * sizeof(float);
+constexpr int64_t prefetched_bytes = line_floats * sizeof(float);
 
 TEMPER_INLINE inline Vec load_block_parameter(DType dtype, const std::byte* from) {
   if (dtype == DType::f32) return load(from);
@@ -69,9 +69,14 @@ TEMPER_INLINE inline void stream_groups(const BlockLayout& layout, WeightPiece p
   }
 }
 
+// L2 can wait for more lines from memory than L1 can, so they come in two stages.
 template <int Streams>
-TEMPER_INLINE inline void prefetch_streams(const Cursors<Streams>& w, int64_t ahead) {
-  TEMPER_UNROLL for (const std::byte* place : w.at) prefetch(place, ahead);
+TEMPER_INLINE inline void prefetch_streams(const Cursors<Streams>& w, int64_t ahead, int64_t offset = 0) {
+  constexpr int64_t l1_ahead = 512;
+  TEMPER_UNROLL for (const std::byte* place : w.at) {
+    prefetch_for_later(address_of(place, ahead + offset));
+    prefetch(place, l1_ahead + offset);
+  }
 }
 
 }  // namespace temper::cpu::TEMPER_ISA
