@@ -10,20 +10,41 @@ namespace {
 
 bool streams_nbits(const NbitsShape& shape) { return shape.m <= cpu::max_nbits_streaming_rows; }
 
-// A plan for many rows may be called with a few, and then streams with this.
+// A plan for many rows may be called with a few, and then streams with this too.
 constexpr int64_t usual_nbits_prefetch = 2048;
 
-OwnKnobs nbits_knobs(const Workload& workload, const Target& target, bool in_bytes) {
-  const NbitsShape shape = nbits_shape(workload.anchor());
-  if (streams_nbits(shape)) return {prefetch_knob(workload, target)};
-  const Knob nc{"nc", {64, 128, 256, 512, 1024}, "columns in a cache block"};
+// A panel fills about two thirds of L1. With so few rows that memory sets the pace, shorter ones keep the
+// prefetches coming more evenly.
+int64_t usual_nbits_kc(const NbitsShape& shape, bool in_bytes, int lanes) {
+  constexpr int64_t few_rows = 16;
+  if (in_bytes) return shape.m <= few_rows ? 256 : 768;
+  return lanes == 16 ? 128 : 256;
+}
+
+OwnKnobs nbits_knobs(const NbitsShape& shape, const Target& target, bool in_bytes, int lanes) {
+  if (streams_nbits(shape))
+    return {{{"prefetch", {512, 1024, 2048, 4096, 8192}, "bytes to prefetch ahead"}, usual_nbits_prefetch}};
   constexpr int64_t mc = 192;
   // If x can't stay in L2 while a panel passes over all of K, the sums of more columns wait there instead.
   const int64_t x_bytes = std::min(shape.m, mc) * shape.k * (in_bytes ? 3 : 8) / 2;
   const bool holds_x = x_bytes <= target.options.integer("l2-kib") * 1024 / 2;
   return {{{"mc", {24, 48, 96, 192, 384}, "rows in a cache block"}, mc},
-          {nc, holds_x ? 64 : 512},
-          {{"kc", {64, 128, 256, 384, 512, 768, 1024}, "steps of K in a cache block"}, in_bytes ? 768 : 128}};
+          {{"nc", {0, 128, 256, 512, 1024}, "columns in a cache block; 0 for one panel"}, holds_x ? 0 : 512},
+          {{"kc", {64, 128, 256, 384, 512, 768, 1024}, "steps of K in a cache block"},
+           usual_nbits_kc(shape, in_bytes, lanes)}};
+}
+
+// A thread quantises all the rows that it uses, and unpacks all the weights. The first costs about what
+// multiplying 50 columns does, and the second 3 rows. Where rows are split, each task pays for both again.
+void choose_nbits_split(const NbitsShape& shape, bool in_bytes, Knobs& knobs) {
+  const int64_t threads = knobs.integer(threads_knob);
+  const bool has_rows_to_share =
+      in_bytes ? shape.m >= 32 * threads && 16 * shape.m >= shape.w.lines : shape.m > 2 * shape.w.lines;
+  const bool has_both = in_bytes && threads >= 4 && shape.m * shape.m >= 256 * threads;
+  const bool splits_rows = threads > 1 && (has_rows_to_share || has_both);
+  knobs.set("split", !splits_rows ? "columns" : has_rows_to_share ? "rows" : "both");
+  if (splits_rows)
+    knobs.set("tasks", shape.m >= 256 * threads ? std::min<int64_t>(knobs.integer("tasks"), 2) : 1);
 }
 
 Plan prepare_nbits(const Workload& workload, const Knobs& knobs, Constants& constants, bool in_bytes,
@@ -41,7 +62,7 @@ Plan prepare_nbits(const Workload& workload, const Knobs& knobs, Constants& cons
       .is_packed = has_constant_weights(stage)};
   const cpu::NbitsKnobs blocks =
       streams_nbits(product.shape)
-          ? cpu::NbitsKnobs{cpu::max_nbits_streaming_rows, 1, 1, knobs.integer("prefetch")}
+          ? cpu::NbitsKnobs{cpu::max_nbits_streaming_rows, 0, 1, knobs.integer("prefetch")}
           : cpu::NbitsKnobs{knobs.integer("mc"), knobs.integer("nc"), knobs.integer("kc"),
                             usual_nbits_prefetch};
   if (!product.is_packed) return plan_for<cpu::NbitsDense>(product, blocks, microkernels);
@@ -72,21 +93,25 @@ std::optional<KernelSizes> nbits_sizes(const Workload& workload) {
 
 Implementation nbits_implementation(const KernelProvider& provider, bool in_bytes, std::string summary) {
   const auto space = [=](const Workload& workload, const Target& target) {
+    const NbitsShape shape = nbits_shape(workload.anchor());
     Space result = shared_space(target);
-    for (const KnobWithDefault& own : nbits_knobs(workload, target, in_bytes))
+    for (const KnobWithDefault& own :
+         nbits_knobs(shape, target, in_bytes, provider.microkernels(target).lanes))
       result.knobs.push_back(own.knob);
-    if (!streams_nbits(nbits_shape(workload.anchor()))) add_split_knob(result);
+    if (!streams_nbits(shape)) add_split_knob(result);
     return result;
   };
   const auto default_knobs = [=](const Workload& workload, const Target& target) {
     const NbitsShape shape = nbits_shape(workload.anchor());
-    Knobs knobs =
-        shared_defaults(workload, target, (in_bytes ? 25.0 : 10.0) * provider.microkernels(target).lanes);
-    for (const KnobWithDefault& own : nbits_knobs(workload, target, in_bytes))
+    const int lanes = provider.microkernels(target).lanes;
+    // A row alone runs at the pace of memory, which is about a tenth of the tiles'.
+    const double flops_a_ns =
+        lanes * std::min(in_bytes ? 25.0 : 10.0, 3.0 * static_cast<double>(std::max<int64_t>(shape.m, 1)));
+    Knobs knobs = shared_defaults(workload, target, flops_a_ns);
+    for (const KnobWithDefault& own : nbits_knobs(shape, target, in_bytes, lanes))
       knobs.set(own.knob.name, own.fallback);
     knobs.set("tasks", std::min<int64_t>(knobs.integer("tasks"), 4));
-    if (!streams_nbits(shape))
-      knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 2 * shape.w.lines ? "rows" : "columns");
+    if (!streams_nbits(shape)) choose_nbits_split(shape, in_bytes, knobs);
     return knobs;
   };
   return {.name = provider.name,

@@ -36,8 +36,8 @@ NbitsDense::NbitsDense(const NbitsProduct& product, const NbitsKnobs& knobs, con
       table_(&microkernels.of<NbitsMicrokernels>()),
       float_tiles_(microkernels.of<MatmulMicrokernels>().tiles[static_cast<int>(Product::floats)]),
       bytes_(!product.in_bytes                      ? nullptr
-             : product.extension == Extension::vnni ? &table_->vnni
-                                                    : &table_->plain),
+             : product.extension == Extension::vnni ? table_->vnni
+                                                    : table_->plain),
       panel_width_(microkernels.lanes *
                    (product.in_bytes ? byte_panel_vectors : float_panel_vectors(microkernels.lanes))),
       packing_(shape_, microkernels),
@@ -53,7 +53,7 @@ NbitsDense::NbitsDense(const NbitsProduct& product, const NbitsKnobs& knobs, con
       x_is_ready_(shape_.x == DType::f32 && packing_.is_gapless()) {
   const BlockLayout& layout = packing_.layout();
   knobs_.mc = even_nbits_block(shape_.m, knobs.mc);
-  knobs_.nc = round_up(knobs.nc, panel_width_);
+  knobs_.nc = round_up(std::max<int64_t>(knobs.nc, 1), panel_width_);
   piece_blocks_ = even_nbits_block(layout.blocks, ceil_div(knobs.kc, layout.length));
   x_block_bytes_ =
       product.in_bytes ? layout.length + int64_t{sizeof(QuantizedBlock)} : layout.length * float_bytes;

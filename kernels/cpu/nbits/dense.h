@@ -23,7 +23,7 @@ struct NbitsProduct {
 };
 
 struct NbitsKnobs {
-  int64_t mc;  // The cache blocks, in elements.
+  int64_t mc;  // The cache blocks, in elements. `nc` is rounded up to at least one panel.
   int64_t nc;
   int64_t kc;
   int64_t prefetch_bytes;  // How far ahead in each stream.

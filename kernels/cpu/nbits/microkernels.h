@@ -102,8 +102,8 @@ struct NbitsMicrokernels {
   void (*quantize)(const BlockLayout&, const float* x, int64_t blocks, std::byte* to);
   // For each block: rows of f32 scales and zero points, and a row of bytes for every four steps of K.
   void (*unpack_bytes)(const BlockLayout&, WeightPiece, std::byte* panel);
-  ByteProducts plain;
-  ByteProducts vnni;  // Null at 4 lanes.
+  const ByteProducts* plain;
+  const ByteProducts* vnni;  // Null at 4 lanes.
 };
 
 }  // namespace temper::cpu

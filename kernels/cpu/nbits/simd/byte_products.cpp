@@ -27,7 +27,8 @@ struct StreamedBytes {
   }
   TEMPER_INLINE void end_round() {
     constexpr int64_t round_bytes = Width / 4 * vector_bytes;
-    TEMPER_UNROLL for (int64_t at = 0; at < round_bytes; at += prefetched_bytes) prefetch_streams(w, ahead, at);
+    TEMPER_UNROLL for (int64_t at = 0; at < round_bytes; at += prefetched_bytes)
+        prefetch_streams(w, ahead, at);
     w.advance(round_bytes);
   }
   // These two look back from the end of the block.
@@ -70,7 +71,8 @@ struct BlockTileAhead {
 };
 
 template <ByteDot Dot, int Rows>
-void block_tile(BlockLayout layout, const BytePanelProduct& product, int64_t first_row, BlockTileAhead ahead) {
+void block_tile(BlockLayout layout, const BytePanelProduct& product, int64_t first_row,
+                BlockTileAhead ahead) {
   const ProductRows rows = product.rows;
   float* const y = rows.y + first_row * rows.y_stride;
   Cursors<Rows> x = rows_from<Rows>(rows.x + first_row * rows.x_bytes, rows.x_bytes);
@@ -111,7 +113,8 @@ void block_tiles(const BlockLayout& layout, const BytePanelProduct& product) {
   const int64_t tiles = (product.rows.rows + block_tile_rows - 1) / block_tile_rows;
   const int64_t short_rows = product.rows.rows / tiles;
   const int64_t tall_tiles = product.rows.rows % tiles;
-  BlockTileAhead ahead{address_of(product.next, 0), (layout.block_bytes - 1) / (tiles * prefetched_bytes) + 1};
+  BlockTileAhead ahead{address_of(product.next, 0),
+                       (layout.block_bytes - 1) / (tiles * prefetched_bytes) + 1};
   const uintptr_t end = address_of(product.next, product.blocks * layout.block_bytes);
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
     const int64_t rows = short_rows + (tile < tall_tiles ? 1 : 0);
@@ -134,6 +137,14 @@ constexpr ByteProducts block_byte_products{
       (layout.bits == 4 ? block_tiles<OfNibbles> : block_tiles<OfBytes>)(layout, product);
     }};
 
+}  // namespace
+
+extern constinit const ByteProducts plain_block_products =
+    block_byte_products<ByteDot::nibbles, ByteDot::bytes>;
+#if TEMPER_HAS_EXTENSIONS
+extern constinit const ByteProducts vnni_block_products = block_byte_products<ByteDot::vnni, ByteDot::vnni>;
+#endif
+
 // A panel that has too few groups repeats the last.
 void unpack_block_bytes(const BlockLayout& given, WeightPiece piece, std::byte* panel) {
   const BlockLayout layout = given;
@@ -154,25 +165,5 @@ void unpack_block_bytes(const BlockLayout& given, WeightPiece piece, std::byte* 
     }
   }
 }
-
-}  // namespace
-
-void pack_block_words(const BlockLayout& layout, const StoredBlocks& stored, std::byte* packed);
-void stream_block_floats(const BlockLayout& layout, WeightPiece piece, const ProductRows& rows,
-                         int64_t prefetch_bytes);
-void unpack_block_floats(const BlockLayout& layout, WeightPiece piece, const std::byte* next, float* panel);
-void quantize_row_blocks(const BlockLayout& layout, const float* x, int64_t blocks, std::byte* to);
-
-constexpr NbitsMicrokernels nbits_microkernels{pack_block_words,
-                                               stream_block_floats,
-                                               unpack_block_floats,
-                                               quantize_row_blocks,
-                                               unpack_block_bytes,
-                                               block_byte_products<ByteDot::nibbles, ByteDot::bytes>,
-#if TEMPER_HAS_EXTENSIONS
-                                               block_byte_products<ByteDot::vnni, ByteDot::vnni>
-#endif
-};
-extern constinit const FamilyTable nbits_table(nbits_microkernels);
 
 }  // namespace temper::cpu::TEMPER_ISA
