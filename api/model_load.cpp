@@ -16,10 +16,11 @@ TemperPlan* load_model(const TemperTable* table, const std::string& path, const 
     for (const auto& [name, value] : map_of(options.find("dims")))
       dims.push_back(name + "=" + typed_text(*value));
   });
-  const auto model = std::make_shared<const graph::Model>(graph::read_model(path));
+  auto model = std::make_shared<const graph::Model>(graph::read_model(path));
   try {
     Names notes;
     Network network = graph::network_of(registry().ops(), model, dims, options.target().device, notes);
+    model.reset();  // Before the weights take their memory.
     if (!notes.empty()) reject("{}", notes.front());
     PlanMaker maker(table, options, network.size_count());
     for (const NetworkVariant& variant : network.variants) {

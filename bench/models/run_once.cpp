@@ -114,6 +114,7 @@ RunResult run_model(const Scope& scope, const RunRequest& request, const Executa
   LoadedModel loaded = load_model(scope, request.workload.front(), request.dims, request.inputs, progress);
   if (loaded.network.variants.size() > 1) reject("--dim lists several sizes, but run takes one of each");
   const RunFiles files = files_of(names_of(loaded.model->graph.inputs), loaded.network.outputs, request);
+  loaded.model.reset();  // Before the weights take their memory.
   const std::unique_ptr<Device> device = open_device(scope.target);
   Selector selector(scope.registry, request.selector, progress);
   const auto executable = make_executable(scope, selector, std::move(loaded.network), options);

@@ -12,10 +12,11 @@ namespace {
 const Decompositions& all_decompositions() {
   static const Decompositions all = [] {
     Decompositions merged;
-    for (const auto some : {elementwise_decompositions, movement_decompositions, normalization_decompositions,
-                            image_decompositions, sampling_decompositions, product_decompositions,
-                            recurrent_decompositions, loss_decompositions, quantization_decompositions,
-                            quantized_product_decompositions, quantized_weight_decompositions})
+    for (const auto some :
+         {elementwise_decompositions, movement_decompositions, normalization_decompositions,
+          image_decompositions, sampling_decompositions, product_decompositions, recurrent_decompositions,
+          loss_decompositions, quantization_decompositions, quantized_product_decompositions,
+          quantized_weight_decompositions, nibble_decompositions})
       merged.merge(some());
     return merged;
   }();

@@ -28,6 +28,7 @@ Decompositions product_decompositions();
 Decompositions quantization_decompositions();
 Decompositions quantized_product_decompositions();
 Decompositions quantized_weight_decompositions();
+Decompositions nibble_decompositions();
 Decompositions recurrent_decompositions();
 Decompositions loss_decompositions();
 

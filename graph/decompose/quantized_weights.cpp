@@ -1,4 +1,4 @@
-// ONNX Runtime's ops on weights that are quantised in blocks, and the moving of 4-bit elements.
+// ONNX Runtime's ops on weights that are quantised in blocks.
 //
 // Those ops pack their integers into tensors of u8, with the first in the lowest bits. With 4 bits that is
 // how temper holds a u4, so the weights are only viewed. Whatever else is done to them here is done as they
@@ -178,18 +178,10 @@ Symbols decompose_gather_block_quantized(const NodeContext& node, const Shape& /
       b.where(b.add("Equal", {indices, nearest}).reshaped(each_row), gathered, b.number(0, node.dtype(2)))};
 }
 
-// Kernels move only whole bytes.
-Symbols decompose_nibble_transpose(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
-  const DType dtype = node.dtype(0);
-  if (bits_of(dtype) != 4) return {};
-  return {b.cast(b.add_with("Transpose", {b.cast(b.input(0), DType::i8)}, node.onnx->attributes), dtype)};
-}
-
 }  // namespace
 
 Decompositions quantized_weight_decompositions() {
-  return {{"Transpose", {decompose_nibble_transpose}},
-          {"com.microsoft.GatherBlockQuantized", {decompose_gather_block_quantized}},
+  return {{"com.microsoft.GatherBlockQuantized", {decompose_gather_block_quantized}},
           {"com.microsoft.MatMulNBits", {decompose_matmul_nbits}}};
 }
 

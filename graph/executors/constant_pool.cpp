@@ -18,6 +18,20 @@ std::string key_of(const NetworkNode& recipe, size_t output) {
   return key;
 }
 
+// Unless the model came through a pipe, it is not held. Its mapped pages would count as the process's own
+// while the weights load.
+std::function<std::string()> reader_of(const StoredTensor& stored,
+                                       const std::shared_ptr<const Model>& model) {
+  if (!model->open_file) return [&stored, model] { return read_bytes(stored, model->folder); };
+  const int64_t offset = stored.message.empty() ? 0 : stored.message.data() - model->file->bytes().data();
+  return [name = stored.name, type = stored.type, size = stored.message.size(), offset,
+          file = model->open_file, folder = model->folder] {
+    std::string message(size, '\0');
+    file->read(offset, std::as_writable_bytes(std::span(message)));
+    return read_bytes({name, type, message}, folder);
+  };
+}
+
 }  // namespace
 
 Slot ConstantPool::intern(std::string key, FunctionRef<NetworkConstant()> make) {
@@ -51,10 +65,10 @@ Slot ConstantPool::stored(const TensorInfo& tensor) {
       };
       return constant;
     }
-    constant.load = [model = model_, stored = tensor.stored, name = tensor.name](const Target& target,
-                                                                                 std::byte* to) {
+    constant.load = [read = reader_of(*tensor.stored, model_), name = tensor.name](const Target& target,
+                                                                                   std::byte* to) {
       try {
-        const std::string bytes = read_bytes(*stored, model->folder);
+        const std::string bytes = read();
         copy_on(target, to, bytes.data(), std::ssize(bytes));
       } catch (const CannotInfer& error) {
         reject("the weight {} can't be loaded: {}", quote(name), error.what());

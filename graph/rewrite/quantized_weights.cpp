@@ -69,7 +69,7 @@ class QuantizedWeightRewriter {
     return editor_.walk(GraphEditor::Order::forward, [&](Operation& operation) {
       const OpCall& call = operation.calls.front();
       const std::string& op = call.stage.op->name;
-      if (operation.status != NodeStatus::run || (op != "dense" && op != "gather")) return;
+      if (op != "dense" && op != "gather") return;
       if (std::optional<OpCall> better = op == "dense" ? product_for(call) : gather_for(call))
         editor_.replace(std::move(*better));
     });

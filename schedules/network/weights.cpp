@@ -1,5 +1,8 @@
 #include "schedules/network/weights.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "device/device_memory.h"
@@ -15,6 +18,14 @@ std::span<const Slot> recipe_inputs(const NetworkConstant& constant) {
 
 // As a bias is. Keeping those costs little, and spares their file.
 bool is_small(const NetworkConstant& constant) { return constant.type.bytes() <= 32 * 1024; }
+
+// The allocator keeps the pages of what is freed, and an aligned block never fits in the hole that its twin
+// has left. So the originals would stay in memory between their packed forms.
+void give_back_pages(std::byte* data, int64_t bytes) {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data) % page);
+  if (bytes - skipped >= page) madvise(data + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+}
 
 }  // namespace
 
@@ -84,7 +95,10 @@ void Weights::let_go(size_t constant) {
 void Weights::release_if_unheld(size_t constant) {
   const NetworkConstant& own = constants_[constant];
   const bool is_spare = !is_small(own) && (!uses_[constant].is_needed_again || own.load);
-  if (uses_[constant].holders == 0 && (are_fixed_ || own.recipe || is_spare)) data_[constant].reset();
+  if (uses_[constant].holders != 0 || !(are_fixed_ || own.recipe || is_spare)) return;
+  if (!target_.gpu && data_[constant].use_count() == 1)
+    give_back_pages(data_[constant].get(), own.type.bytes());
+  data_[constant].reset();
 }
 
 void Weights::release_unheld() {

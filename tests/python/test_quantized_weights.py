@@ -143,6 +143,7 @@ def test_a_gather_reads_a_dequantized_table_as_integers(dtype, axis, block_size)
     table, ids = dequantized(dtype, (301, 45), axis, block_size), np.array([[3, -1, 0]])
     loaded = checked(followed_by(table, ["y = Gather(w, ids)"], {"ids": ids}, table.expected[ids]))
     assert loaded.description["weight_bytes"] < 2 * table.expected.size
+    checked(followed_by(table, ["y = Gather(w, ids)"], {}, table.expected[ids], ids=ids))
 
 
 def test_a_quantised_model_holds_a_tied_table_once():
@@ -257,6 +258,12 @@ def test_4_bit_inputs_and_outputs_are_packed_bytes():
     np.testing.assert_array_equal(got["flat"], packed(integers.ravel()))
     with pytest.raises(temper.BadInputError, match="temper's add does not take i4"):
         load(model(["y = Add(q, q)"], inputs, opset=21))
+
+
+def test_a_float_that_4_bits_cannot_hold_is_cast_to_0():
+    x = np.float32([-300, -9, -8, -0.9, 1.9, 7, 8, 15, 16, np.nan])
+    for dtype, expected in [("i4", [0, 0, -8, 0, 1, 7, 0, 0, 0, 0]), ("u4", [0, 0, 0, 0, 1, 7, 8, 15, 0, 0])]:
+        checked(Case([node("y = Cast(x)", to=CODES[dtype])], {"x": x}, {}, packed(np.array(expected))), 0)
 
 
 def test_a_plan_takes_packed_bytes():
