@@ -1,19 +1,28 @@
 #!/usr/bin/env python3
 """Makes the models of docs/performance.md with PyTorch's default exporter, for against_runtimes.py.
 
-It needs `pip install torch transformers onnxscript`, and downloads weights from the Hugging Face Hub.
-Each model gets a folder, with model.onnx and a seeded input in inputs.npz.
+It needs `pip install torch transformers onnxscript onnxruntime`, and downloads weights from the Hugging Face
+Hub. Each model gets a folder, with model.onnx and a seeded input in inputs.npz. One such as minilm-int8 is
+what ONNX Runtime's tools make of minilm, which is exported first if it is not there.
 """
 
 import argparse
+import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import numpy as np
+import onnx  # type: ignore[import-not-found]
 import torch  # type: ignore[import-not-found]
 import transformers  # type: ignore[import-not-found]
+from onnxruntime import quantization  # type: ignore[import-not-found]
+from onnxruntime.quantization import matmul_nbits_quantizer  # type: ignore[import-not-found]
+from onnxruntime.transformers import float16  # type: ignore[import-not-found]
 
 IMAGE = (3, 224, 224)
 SPECTROGRAM = (80, 3000)  # Whisper's 30 seconds.
@@ -75,6 +84,52 @@ MODELS: dict[str, Callable[[], Model]] = {
     "t5-encoder": lambda: on_text(published("T5EncoderModel", "google-t5/t5-small")),
     "distilbert": lambda: on_text(published("DistilBertModel", "distilbert/distilbert-base-uncased")),
     "bert": lambda: bert("google-bert/bert-base-uncased"),
+    "smollm2": lambda: on_text(
+        published("LlamaForCausalLM", "HuggingFaceTB/SmolLM2-135M-Instruct", use_cache=False)
+    ),
+}
+
+
+class CalibrationImages:
+    def __init__(self) -> None:
+        self.images = iter(np.random.default_rng(0).standard_normal((8, 1, *IMAGE), np.float32))
+
+    def get_next(self) -> dict[str, Any] | None:
+        return next(({"pixel_values": image} for image in self.images), None)
+
+
+def to_dynamic_int8(model: Any, file: Path) -> None:
+    model.graph.ClearField(
+        "value_info"
+    )  # The quantiser transposes weights, and leaves their old shapes there.
+    quantization.quantize_dynamic(model, file, weight_type=quantization.QuantType.QInt8)
+
+
+def to_static_int8(model: Any, file: Path) -> None:
+    activations = quantization.QuantType.QUInt8
+    quantization.quantize_static(
+        model, file, CalibrationImages(), per_channel=True, activation_type=activations
+    )
+
+
+def to_int4(model: Any, file: Path) -> None:
+    quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(
+        model, block_size=32, is_symmetric=True, accuracy_level=4
+    )
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(file), use_external_data_format=True)
+
+
+def to_f16(model: Any, file: Path) -> None:
+    onnx.save(float16.convert_float_to_float16(model, keep_io_types=True), file)
+
+
+CONVERSIONS: dict[str, Callable[[Any, Path], None]] = {
+    "minilm-int8": to_dynamic_int8,
+    "bert-int8": to_dynamic_int8,
+    "resnet50-int8": to_static_int8,
+    "smollm2-int4": to_int4,
+    "minilm-f16": to_f16,
 }
 
 
@@ -90,18 +145,33 @@ def write(model: Model, folder: Path) -> None:
     np.savez(folder / "inputs.npz", **{name: batch[:1].numpy() for name, batch in model.inputs.items()})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(MODELS)}; default: all")
-    given = parser.parse_args()
-    for name in set(given.names) - MODELS.keys():
-        parser.error(f"{name} is not one of {', '.join(MODELS)}")
-    for name in given.names or MODELS:
+def make(name: str, parent: Path) -> None:
+    folder = parent / name
+    if name in MODELS:
         torch.manual_seed(0)
         with torch.no_grad():  # With gradients, T5 fails to export.
-            write(MODELS[name](), given.folder / name)
-        print(given.folder / name, flush=True)
+            write(MODELS[name](), folder)
+    else:
+        original = parent / name.rpartition("-")[0]
+        if not (original / "inputs.npz").exists():
+            make(original.name, parent)
+        folder.mkdir(exist_ok=True)
+        (folder / "model.onnx.data").unlink(missing_ok=True)  # onnx would append to it.
+        CONVERSIONS[name](onnx.load(original / "model.onnx"), folder / "model.onnx")
+        shutil.copy(original / "inputs.npz", folder)
+    print(folder, flush=True)
+
+
+def main() -> None:
+    known = [*MODELS, *CONVERSIONS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; default: all")
+    given = parser.parse_args()
+    for name in set(given.names) - set(known):
+        parser.error(f"{name} is not one of {', '.join(known)}")
+    for name in given.names or known:
+        make(name, given.folder)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Turns `temper bench --peers` on the suites `kernels` and `convolutions` into the figures of results/ and
-the tables of docs/performance.md.
+"""Turns `temper bench --peers` on the suites `kernels`, `convolutions`, `int8`, `int4` and `bf16` into the
+figures of results/ and the tables of docs/performance.md.
 
 kernel_ratios.py RUN.json    prints a run as CSV, with a line for each workload
 kernel_ratios.py RUN.csv...  prints the tables, with a column for each run, and on stderr the missed targets
@@ -13,6 +13,8 @@ import json
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -54,6 +56,30 @@ CONVOLUTIONS = [
     ("First layers and patches", "first.", 1.05),
     ("NCHW", "nchw.", 0),
 ]
+
+# The classes of the suites of narrow dtypes, as in TARGETS.
+NARROW_CLASSES = {
+    "int8": [
+        ("Dense, dynamic", "dynamic.", "over_library", 1.05),
+        ("Dense, static", "dense.", "over_library", 1.05),
+        ("3x3", "3x3.", "over_library", 1.05),
+        ("1x1", "1x1.", "over_library", 1.05),
+        ("Depthwise", "depthwise.", "over_library", 1.05),
+        ("First layer", "first.", "over_library", 1.05),
+    ],
+    "int4": [
+        ("1 row, cold: share of the memory ceiling", "row.", "of_roofline", 0.9),
+        ("The same with x kept in f32: share of the roofline", "row_f32.", "of_roofline", 0),
+        ("128 rows: share of the int8 peak", "prompt.", "of_fma_peak", 0),
+        ("128 rows with x kept in f32", "prompt_f32.", "over_library", 0),
+    ],
+    "bf16": [
+        ("Dense", "dense.", "over_library", 1.05),
+        ("Dense, 1 row, cold", "row.", "over_library", 0),
+        ("3x3", "3x3.", "over_library", 1.05),
+        ("1x1", "1x1.", "over_library", 1.05),
+    ],
+}
 
 # Figures over the fastest of some of the libraries: those whose names and knobs match.
 SUBSETS = {
@@ -187,8 +213,23 @@ def print_kernel_tables(by_name: Runs) -> None:
             print_row(f"Over oneDNN {version} alone, where it has a primitive", *(f"{m:.2f}" for m in means))
 
 
+def print_narrow_table(suite: str, runs: Runs) -> None:
+    if not has_figure(runs, "over_onednn_3"):
+        sys.exit("these runs have no rows of oneDNN 3; docs/peers.md says how to race it")
+    print_header(f"{suite}, over oneDNN", *runs)
+    for title, prefix, figure, target in NARROW_CLASSES[suite]:
+        print_row(title, *(mean_and_worst(rows, prefix, figure) for rows in runs.values()))
+        if min(round(mean_of(rows, prefix, figure), 2) for rows in runs.values()) < target:
+            print(f"{suite}, {title}: under its target of {target:.2f}", file=sys.stderr)
+    print_defaults(runs)
+
+
 def print_tables(paths: list[Path]) -> None:
-    printers = {"kernels": print_kernel_tables, "convolutions": print_convolution_tables}
+    printers: dict[str, Callable[[Runs], None]] = {
+        "kernels": print_kernel_tables,
+        "convolutions": print_convolution_tables,
+    }
+    printers |= {suite: partial(print_narrow_table, suite) for suite in NARROW_CLASSES}
     suites: dict[str, Runs] = defaultdict(dict)
     for path in paths:
         suite, _, column = path.stem.partition("-")
