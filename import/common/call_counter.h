@@ -16,7 +16,7 @@
 namespace temper::importer {
 
 constexpr std::string_view no_such_op = "temper has no such op";
-constexpr std::string_view no_quantised_convolutions = "temper has no quantised convolutions";
+constexpr std::string_view no_quantised_convolutions = "temper does not import this quantised convolution";
 
 // A record that its own tool would not have written.
 class Malformed : public InputError {

@@ -89,7 +89,8 @@ bool add_binary(WorkloadBuilder& builder, std::string_view algorithm, const Shap
   return true;
 }
 
-void add_post_ops(WorkloadBuilder& builder, const std::string& post_ops, const AxisOrder& order) {
+void add_post_ops(WorkloadBuilder& builder, const std::string& post_ops, const AxisOrder& order,
+                  std::optional<DType> quantized) {
   for (const std::string& post_op : split_post_ops(post_ops)) {
     const Names parts = split(post_op, ":");
     const std::string& name = parts.front();
@@ -100,7 +101,10 @@ void add_post_ops(WorkloadBuilder& builder, const std::string& post_ops, const A
     // After its name, a binary one has a dtype and a mask, and the others have numbers.
     const bool has_dtype = part(1, "0").find_first_of("bfsu") == 0;
     bool is_known = true;
-    if (name == "sum") {
+    if (name == "sum" && quantized) {
+      builder.then("add_quantized", fmt::format("{} scalar {}", TensorType{builder.shape, *quantized}.text(),
+                                                TensorType{{}, *quantized}.text()));
+    } else if (name == "sum") {
       builder.combine("add", Shape(builder.shape));
     } else if (name == "prelu") {
       builder.combine("prelu", operand(1));

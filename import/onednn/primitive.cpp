@@ -4,6 +4,7 @@
 
 #include "core/value.h"
 #include "import/common/call_counter.h"
+#include "import/onednn/quantized.h"
 
 namespace temper::importer {
 namespace {
@@ -34,6 +35,10 @@ PartialWorkload input_as_stored(const Primitive& primitive, const Shape& shape) 
   reject("temper has no op for the algorithm {}", quote(primitive.setting("alg")));
 }
 
+void reject_zero_points(const Primitive& primitive) {
+  if (!primitive.setting("zero-points").empty()) reject("temper has no such op with zero points");
+}
+
 // The mask of each argument that has scales.
 std::map<std::string, std::string> scales_of(const Primitive& primitive) {
   std::map<std::string, std::string> masks;
@@ -44,14 +49,20 @@ std::map<std::string, std::string> scales_of(const Primitive& primitive) {
   return masks;
 }
 
+// Its dtype is settled later.
 TensorType matrix_in(const Memory& memory, const Shape& shape, const AxisOrder& fallback) {
-  return {shape, dtype_named(memory.dtype),
+  return {shape, DType::f32,
           memory.strides.empty() ? strides_for(shape, memory.order(shape.size()).value_or(fallback))
                                  : read_sizes(memory.strides)};
 }
 
 // The result is (product * scales + bias) * oscale. `column_mask` is how the weights' scales say "by column".
 PartialWorkload translate_product(const Primitive& primitive, MatrixProduct product, int64_t column_mask) {
+  if (const std::optional<WorkloadBuilder> quantized = quantized_product(primitive, product, column_mask))
+    return {*quantized, plain_order(quantized->shape.size())};
+  reject_zero_points(primitive);
+  product.a.dtype = dtype_named(primitive.sources.front().dtype);
+  product.b.dtype = dtype_named(primitive.weights.dtype);
   auto scales = scales_of(primitive);
   const auto is_single = [&](const char* name) {
     return !scales.contains(name) || read_mask(scales[name]) == 0;
@@ -106,12 +117,11 @@ PartialWorkload translate_inner_product(const Primitive& primitive) {
   const int64_t columns = sizes.size("oc");
   const std::optional<AxisOrder> order = primitive.weights.order(x.size());
   const bool columns_last = order && order->back() == 0;
-  return translate_product(primitive,
-                           {.a = {{x[0], depth}, dtype_named(primitive.sources.front().dtype)},
-                            .b = {{depth, columns},
-                                  dtype_named(primitive.weights.dtype),
-                                  columns_last ? Shape{columns, 1} : Shape{1, depth}}},
-                           1);
+  return translate_product(
+      primitive,
+      {.a = {{x[0], depth}},
+       .b = {{depth, columns}, DType::f32, columns_last ? Shape{columns, 1} : Shape{1, depth}}},
+      1);
 }
 
 PartialWorkload translate_softmax(const Primitive& primitive) {
@@ -295,18 +305,24 @@ PartialWorkload translate_convolution(const Primitive& primitive) {
   const bool reads_nhwc = (from ? from : to) == channels_last_order(rank);
   const bool writes_nhwc = (to ? to : from) == channels_last_order(rank);
   WorkloadBuilder builder = input_in(primitive, shape, image_order(rank, reads_nhwc)).builder;
-  if (!is_float(builder.dtype) || !is_float(weights.dtype)) reject("{}", no_quantised_convolutions);
 
   shape[1] = sizes.size("oc");
   for (size_t i = 0; i < windows.size(); ++i) shape[2 + i] = windows[i].output;
-  const std::string bias =
-      primitive.bias ? TensorType{{shape[1]}, dtype_named(primitive.bias->dtype)}.text() : "";
-  builder.then(
-      transposed ? "conv_transpose" : "conv",
-      fmt::format("{} {} group={} layout={} out_layout={}{}", weights.text(), bias, sizes.size("g", 1),
-                  reads_nhwc ? "NHWC" : "NCHW", writes_nhwc ? "NHWC" : "NCHW", window_settings(windows)));
+  const int64_t groups = sizes.size("g", 1);
+  const std::string attributes =
+      fmt::format("group={} layout={} out_layout={}{}", groups, reads_nhwc ? "NHWC" : "NCHW",
+                  writes_nhwc ? "NHWC" : "NCHW", window_settings(windows));
   const AxisOrder order = image_order(rank, writes_nhwc);
   builder.shape = in_order(shape, order);
+  if (has_quantized_data(primitive)) {
+    constexpr int64_t groups_and_channels = 3;
+    add_quantized_op(builder, primitive, "conv", weights, shape[1], groups_and_channels, attributes);
+    return {builder, order};
+  }
+  if (!is_float(builder.dtype) || !is_float(weights.dtype)) reject("{}", no_quantised_convolutions);
+  const std::string bias =
+      primitive.bias ? TensorType{{shape[1]}, dtype_named(primitive.bias->dtype)}.text() : "";
+  builder.then(transposed ? "conv_transpose" : "conv", join({weights.text(), bias, attributes}, " "));
   if (result.dtype == "f32") builder.cast(DType::f32);  // Before a sum, which reads the destination.
   if (const std::string oscale = split(primitive.setting("oscale"), ":;").front(); !oscale.empty())
     builder.combine("mul", masked_shape(builder.shape, read_mask(oscale), order));
@@ -338,16 +354,20 @@ std::string primitive_workload(const Primitive& primitive) {
   if (!translations.contains(primitive.kind)) reject("{}", no_such_op);
   if (primitive.is_backward) reject("it is a backward pass");
   if (primitive.sources.empty()) malformed("a primitive has no source");
-  if (!primitive.setting("zero-points").empty()) reject("temper has no zero points");
   if (primitive.settings.contains("dropout")) reject("temper has no dropout");
   if (primitive.settings.contains("encoding")) reject("temper has no sparse or grouped tensors");
 
   const auto translate = translations.at(primitive.kind);
   auto [builder, order] = translate(primitive);
+  if (has_quantized_data(primitive)) {
+    finish_quantized(builder, primitive, order);
+    return builder.text();
+  }
   const auto scales = scales_of(primitive);
-  if (scales.size() > scales.count("dst") && translate != translate_matmul &&
-      translate != translate_inner_product)
-    reject("its inputs have scales");
+  if (translate != translate_matmul && translate != translate_inner_product) {
+    reject_zero_points(primitive);
+    if (scales.size() > scales.count("dst")) reject("its inputs have scales");
+  }
   add_post_ops(builder, primitive.setting("post-ops"), order);
   if (scales.contains("dst"))
     builder.combine("div", masked_shape(builder.shape, read_mask(scales.at("dst")), order));

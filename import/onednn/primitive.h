@@ -75,8 +75,9 @@ class ProblemSizes {
 bool add_eltwise(WorkloadBuilder& builder, std::string_view algorithm, double alpha, double beta);
 bool add_binary(WorkloadBuilder& builder, std::string_view algorithm, const Shape& other);
 
-// `order` is how the result is stored.
-void add_post_ops(WorkloadBuilder& builder, const std::string& post_ops, const AxisOrder& order);
+// `order` is how the result is stored. `quantized` is the dtype of a destination that is.
+void add_post_ops(WorkloadBuilder& builder, const std::string& post_ops, const AxisOrder& order,
+                  std::optional<DType> quantized = {});
 
 // A mask, or benchdnn's name for one.
 int64_t read_mask(const std::string& text);

@@ -9,6 +9,7 @@
 #include "import/torch/arguments.h"
 #include "import/torch/convolutions.h"
 #include "import/torch/dtypes.h"
+#include "import/torch/quantized.h"
 
 namespace temper::importer {
 namespace {
@@ -265,6 +266,9 @@ const std::map<std::string, std::pair<Translation, std::string>>& translations()
     };
     add(aten_linear, "linear");
     add(aten_matmul, "matmul mm bmm mv _int_mm");
+    add(onednn_qlinear, "onednn::qlinear_pointwise", "quantized_dense");
+    add(aten_int4_product, "_weight_int4pack_mm _weight_int4pack_mm_for_cpu", "nbits_dense");
+    add(aten_int8_product, "_weight_int8pack_mm", "dense");
     add(aten_addmm, "addmm baddbmm");
     add(aten_addmm_activation, "_addmm_activation");
     add(aten_unary, "abs ceil floor gelu hardswish isnan mish neg relu round selu sign softplus");
@@ -347,6 +351,7 @@ bool is_known_torch_op(std::string_view op) { return translations().contains(ate
 
 std::string_view why_unknown(std::string_view op) {
   if (op.find("backward") != std::string_view::npos) return "it is a backward pass";
+  if (op.starts_with("quantized::linear")) return "a trace does not record the sizes of its packed weights";
   return op.starts_with("quantized::conv") || op.starts_with("onednn::qconv") ? no_quantised_convolutions
                                                                               : no_such_op;
 }

@@ -132,7 +132,7 @@ def test_convolutions_that_temper_cannot_run_are_left_out_with_a_reason(temper):
     problem = "ic4iw9oc6kw1"
     reasons = {
         f"--conv --dir=BWD_W {problem}": "it is a backward pass",
-        f"--deconv --dt=u8:s8:u8 --attr-scales=wei:per_oc {problem}": "temper has no quantised convolutions",
+        f"--deconv --dt=u8:s8:u8 --attr-scales=wei:per_oc {problem}": "this quantised convolution",
         f"--conv g4{problem}": "its groups don't divide its channels",
         f"--deconv {problem}pw5": "its pads leave nothing of its output",
         f"--deconv {problem}ow12": "its output starts before its first window",
@@ -169,3 +169,47 @@ def test_what_onednn_logs_of_a_workload_is_that_workload(temper, monkeypatch):
     # One of the product's peers runs it as a convolution.
     as_conv = "conv 1x1x8x64 32x64x1x1 32 layout=NHWC then relu"
     assert {line.split(" count=")[0] for line in lines} == {*workloads, as_conv}
+
+
+def test_quantised_primitives_become_the_quantised_ops(temper):
+    """The first is as PyTorch 2.13 logs it."""
+    bytes_ = "src:u8:a:blocked:ab::f0 wei:s8:p:blocked:AB16a64b4a::f8:zpm2 "
+    bytes_ += "bia:f32:a:blocked:ab::f0_mask2 dst:u8:a:blocked:ab::f0"
+    scales = "attr-scales:src0:0:f32+dst:0:f32+wei:2:f32 attr-zero-points:src0:0:s32+dst:0:s32"
+    nibbles = "src:bf16::blocked:abc::f0 wei:u4::blocked:acb::f0 dst:bf16::blocked:abc::f0"
+    groups = "attr-scales:wei:6:f16:32x1 attr-zero-points:wei:6:u8:32x1"
+    records = {
+        logged("matmul", bytes_, "6x64:64x32", f"{scales} attr-post-ops:eltwise_relu"): (
+            "quantized_dense 6x64:u8 32x64:i8 scalar scalar:u8 32 32 then relu "
+            "then quantize_linear scalar scalar:u8"
+        ),
+        logged("matmul", bytes_, "6x64:64x32", scales): (
+            "quantized_dense 6x64:u8 32x64:i8 scalar scalar:u8 32 scalar scalar:u8 32:i32"
+        ),
+        logged("matmul", nibbles, "2x3x64:1x64x5", groups): "nbits_dense 6x64:bf16 5x64:u4 5x2:f16 5x2:u4",
+    }
+    assert suite(temper, *records) == list(records.values())
+    problems = {
+        "--matmul --dt=u8:s8:s32 --attr-zero-points=wei:common:2 2x3x8:2x8x5": (
+            "integer_dense 2x3x8:u8 2x8x5:i8 scalar:u8 scalar:i8 transpose_b=false weights=dynamic"
+        ),
+        "--matmul --dt=f32:s4:f32 --attr-scales=wei:per_oc 3x8:8x5": (
+            "nbits_dense 3x8 8x5:i4 1x5 block_size=8 transpose_b=false"
+        ),
+        "--conv --dt=s8:s8:u8 --stag=axb --attr-scales=wei:per_oc --attr-post-ops=sum:0.5 mb1ic4iw9oc6kw1": (
+            "quantized_conv 1x9x4:i8 6x4x1:i8 scalar scalar:i8 6 6 layout=NHWC "
+            "then add_quantized 1x9x6:u8 scalar scalar:u8 then quantize_linear scalar scalar:u8"
+        ),
+    }
+    assert suite(temper, *(f"--reset {problem}" for problem in problems)) == list(problems.values())
+
+
+def test_quantisation_that_no_op_has_is_left_out_with_a_reason(temper):
+    reasons = {
+        "--matmul --dt=u8:s8:f32 --attr-scales=src:per_dim_0 3x8:8x5": "by group or by row",
+        "--matmul --dt=u8:s8:f32 --stag=ba 3x8:8x5": "its data is transposed",
+        "--matmul --dt=f32:u4:f32 --attr-scales=wei:per_ocic:f32:4x2 3x8:8x6": "not along K alone",
+        "--matmul --attr-zero-points=src:common:1 3x8:8x5": "no such op with zero points",
+    }
+    for line, reason in reasons.items():
+        assert reason in imported(temper, line + "\n", status=2).stderr

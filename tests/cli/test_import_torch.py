@@ -132,7 +132,7 @@ def test_a_convolution_counts_once_and_keeps_its_layout(temper):
         "conv 2x4x8x9 6x4x3x3 out_layout=NHWC",
     ]
     assert "aten::convolution_backward: it is a backward pass" in result.stderr
-    assert "quantized::conv2d: temper has no quantised convolutions" in result.stderr
+    assert "quantized::conv2d: temper does not import this quantised convolution" in result.stderr
 
 
 HALF, LONG = ([2, 3], "c10::Half"), ([2, 3], "long int")
@@ -162,3 +162,27 @@ PROMOTIONS = [
 def test_torch_ops_run_in_the_dtype_that_pytorch_promotes_to(temper):
     for workload, name, *arguments in PROMOTIONS:
         assert suite(temper, trace(event(name, 0, 5, *arguments))) == [workload]
+
+
+def test_quantised_products_are_read_where_the_trace_has_their_weights(temper):
+    """The arguments are as PyTorch 2.13 records them."""
+    x, w = ([2, 3, 64], "unsigned char"), ([64, 32], "signed char")
+    qlinear = ["onednn::qlinear_pointwise", x, "0.1", "3", w, [32], ([32], "long int"), [32], "0.2", "5"]
+    cases = {
+        "quantized_dense 6x64:u8 32x64:i8 scalar scalar:u8 32 scalar scalar:u8 32:i32": [*qlinear, None],
+        "quantized_dense 6x64:u8 32x64:i8 scalar scalar:u8 32 32": [*qlinear, "6"],
+        "nbits_dense 3x64 16x64:u4 16x2 16x2": [
+            "_weight_int4pack_mm_for_cpu",
+            [3, 64],
+            ([16, 32], "unsigned char"),
+            "32",
+            [2, 16, 2],
+        ],
+        "dense 3x64 32x64:i8 32": ["_weight_int8pack_mm", [3, 64], ([32, 64], "signed char"), [32]],
+    }
+    events = [event(name, 10 * i, 5, *arguments) for i, (name, *arguments) in enumerate(cases.values())]
+    result = imported(
+        temper, trace(*events, event("quantized::linear_dynamic", 90, 5, [3, 64], None, "False"))
+    )
+    assert result.stdout.splitlines() == list(cases)
+    assert "does not record the sizes of its packed weights" in result.stderr
