@@ -16,6 +16,9 @@ constexpr double out_of_reach = 2;
 // A kernel may move its bytes this much faster than the best plain loop does. Beyond that, it moves fewer.
 constexpr double most_lead_over_a_sweep = 1.25;
 
+// A peer may be held to bounds of its own, which are then worked out during its first check.
+constexpr double patience_for_a_peer = 4;
+
 // A row with one of its knob settings, as one side of a race.
 struct PeerSide {
   PeerRow* peer;
@@ -32,8 +35,10 @@ PeerSides check_settings(PeerRows& peers, measure::Runner& runner) {
   const auto check = [&](const PeerRow& peer, const Knobs& knobs) {
     const Candidate checked{peer.checked_as.empty() ? peer.row.candidate.impl : peer.checked_as, knobs};
     const auto [found, is_new] = outcomes.try_emplace(checked.text());
+    measure::MeasureOptions options = measure::check_only;
+    if (is_peer_name(checked.impl)) options.patience *= patience_for_a_peer;
     if (is_new && peer.role != Role::ceiling)
-      found->second = runner.measure(*peer.row.problem, checked, measure::check_only);
+      found->second = runner.measure(*peer.row.problem, checked, options);
     return found->second;
   };
   PeerSides sides;

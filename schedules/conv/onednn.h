@@ -7,6 +7,7 @@
 //   residual   sum, if an added image is put in the output first, and not read by a binary post-op
 #pragma once
 
+#include "kernels/shapes/conv.h"
 #include "schedules/matmul/onednn.h"
 
 namespace temper::inline schedules {
@@ -19,6 +20,9 @@ onednn::Window onednn_window(const Stage& stage);
 enum class ConvImage : uint8_t { input, output };
 onednn::Layout onednn_channels_last(const onednn::Library& dnnl, const Stage& stage, ConvImage which,
                                     DType dtype);
+
+// For an extern: whether the sizes are such as oneDNN is made for.
+Obstacle fits_onednn(const Workload& workload, const ConvShape& shape);
 
 // Whether oneDNN can describe the workload's layouts and has post-ops for its fused ops.
 bool onednn_takes_conv(const Workload& workload);

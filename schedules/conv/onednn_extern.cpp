@@ -16,18 +16,22 @@ Plan prepare_onednn_extern(const Workload& workload, const Target& target, const
 
 }  // namespace
 
-Obstacle suits_onednn_conv(const Workload& workload, const Target& /*target*/) {
+Obstacle fits_onednn(const Workload& workload, const ConvShape& shape) {
   // oneDNN's kernels keep offsets in bytes in 32 bits.
   constexpr double most_bytes = 0x1p31;
-  if (Obstacle obstacle = suits_onednn_extern(workload)) return obstacle;
   if (workload.tensor_bytes() >= most_bytes) return "needs tensors of under 2 GB";
-  const ConvShape shape = conv_shape(workload.anchor());
   if (shape.transposed) return "does not take the transpose";
   for (const PoolAxis& axis : shape.axes) {
     if (window_extent(axis) > axis.input || axis.stride > axis.input ||
         std::max(axis.pad_before, axis.pad_after) >= window_extent(axis))
       return "needs windows and strides no larger than the image, and pads smaller than a window";
   }
+  return std::nullopt;
+}
+
+Obstacle suits_onednn_conv(const Workload& workload, const Target& /*target*/) {
+  if (Obstacle obstacle = suits_onednn_extern(workload)) return obstacle;
+  if (Obstacle obstacle = fits_onednn(workload, conv_shape(workload.anchor()))) return obstacle;
   if (!onednn_takes_conv(Workload{{workload.anchor()}})) return "needs blocks of 4, 8 or 16 channels";
   return std::nullopt;
 }

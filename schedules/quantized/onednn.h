@@ -8,4 +8,7 @@ namespace temper::inline schedules {
 
 void add_quantized_onednn_peers(PeerList& list);
 
+Implementation onednn_bytes();
+Obstacle suits_onednn_bytes(const Workload& workload, const Target& target);
+
 }  // namespace temper::inline schedules

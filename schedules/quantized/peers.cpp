@@ -13,10 +13,9 @@ namespace {
 // In steps of the quantised result. f32's errors at 255 are some 60 times smaller.
 constexpr double near_a_tie = 0x1p-10;
 
-// Gives the result of that dtype, whatever the stage's is.
-reference::Reference quantized_reference_as(DType result, const Stage& stage, InputData inputs) {
+reference::Reference unquantized_reference(const Stage& stage, InputData inputs) {
   QuantizedProduct product = quantized_product(Workload{{stage}});
-  product.y = result;
+  product.y = DType::f32;
   return stage.op->family == "quantized_conv"
              ? reference::quantized_conv(quantized_conv_shape(stage), product, inputs)
              : reference::quantized_matmul(quantized_dense_shape(stage), product, inputs);
@@ -31,7 +30,7 @@ reference::Reference peer_reference_in_f32(const Stage& stage, InputData inputs)
     w_scale = std::max(w_scale, std::abs(inputs[at.w_scale][i]));
   const double terms = stage.op->flops(stage) / 2 / static_cast<double>(stage.output().elements());
   const double cancelled = largest_term * std::sqrt(terms) * std::abs(inputs[at.x_scale][0]) * w_scale;
-  return [exact = quantized_reference_as(DType::f32, stage, inputs), cancelled](int64_t index) {
+  return [exact = unquantized_reference(stage, inputs), cancelled](int64_t index) {
     const reference::Expected expected = exact(index);
     return reference::Expected{expected.value, expected.scale + cancelled};
   };
@@ -40,13 +39,13 @@ reference::Reference peer_reference_in_f32(const Stage& stage, InputData inputs)
 // A later step that quantises again has near ties too, which a small error here lets it round either way.
 template <bool IsFollowed>
 reference::Reference peer_reference_in_bytes(const Stage& stage, InputData inputs) {
-  return [exact = quantized_reference_as(stage.output().dtype, stage, inputs),
-          real = quantized_reference_as(DType::f32, stage, inputs),
-          y_scale = inputs[quantized_product(Workload{{stage}}).inputs.y_scale][0]](int64_t index) {
+  const QuantizedInputs at = quantized_product(Workload{{stage}}).inputs;
+  return [real = unquantized_reference(stage, inputs), y_scale = inputs[at.y_scale][0],
+          zero_point = inputs[at.y_zero_point][0], dtype = stage.output().dtype](int64_t index) {
     const double steps = real(index).value / y_scale;
     const bool is_near_tie = std::abs(steps - std::floor(steps) - 0.5) < near_a_tie;
-    const double error = is_near_tie ? 1 : (IsFollowed ? near_a_tie : 0);
-    return reference::Expected{.value = exact(index).value, .jump = error};
+    return reference::Expected{.value = round_to(dtype, std::nearbyint(steps) + zero_point),
+                               .jump = is_near_tie ? 1 : (IsFollowed ? near_a_tie : 0)};
   };
 }
 
@@ -62,6 +61,7 @@ OwnReference quantized_peer_reference(const Workload& workload) {
 Family with_quantized_libraries(Family family) {
   if (family.name == "dynamic_quantize_linear") return family;
   family.add_peers = add_quantized_onednn_peers;
+  family.strategies.at("x86").when(suits_onednn_bytes).add(onednn_bytes(), {.plevel = 8});
   return family;
 }
 

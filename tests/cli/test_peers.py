@@ -104,6 +104,71 @@ def test_the_onednn_that_is_named_is_the_extern_and_the_only_peer(temper, monkey
     assert f"version={version}." in rows["onednn:conv"]["label"]
 
 
+BYTES = "scalar scalar:u8 24 scalar scalar:u8 24:i32"
+BLOCK_END = (
+    "then dequantize_linear scalar scalar:u8 then add_quantized 1x7x7x24:u8 scalar scalar:u8 "
+    "then quantize_linear scalar scalar:u8"
+)
+QUANTIZED_PEERS = {
+    f"quantized_dense 35x130:u8 24x130:i8 {BYTES}": "onednn:conv onednn:matmul onednn:inner_product onednn",
+    "quantized_dense 9x64:i8 64x24:i8 scalar scalar:i8 scalar 24:i32 transpose_b=false": "onednn:matmul",
+    "dynamic_dense 9x64 24x64:i8 scalar 24 then add 9x24": "onednn:matmul onednn ceiling:int8",
+    f"quantized_conv 1x7x7x16:u8 24x16x3x3:i8 {BYTES} pads=1,1,1,1 layout=NHWC {BLOCK_END}": "onednn:conv",
+    f"quantized_conv 1x3x9x9:u8 24x3x3x3:i8 {BYTES} out_layout=NHWC": "onednn:conv+reorders onednn",
+    "nbits_dense 3x128 48x128:u4 48x4 48": "onednn:matmul ceiling:fma",
+}
+
+
+def require_flag(flag):
+    if flag not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this processor has no {flag}")
+
+
+@pytest.mark.usefixtures("_both_onednns")
+def test_onednn_races_quantised_workloads_and_passes_its_checks(temper):
+    require_flag("avx512_vnni")
+    races = raced(temper, *(f"{each} name=w{i}" for i, each in enumerate(QUANTIZED_PEERS)), "--threads", "1")
+    for peers, rows in zip(QUANTIZED_PEERS.values(), races.values(), strict=True):
+        assert set(peers.split()) <= set(rows)
+
+
+@pytest.mark.usefixtures("_both_onednns")
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_8_bit_extern_gives_the_exact_integers(temper, monkeypatch, version):
+    """The first has sums past 2^24, which oneDNN would round if it were given the zero points."""
+    require_flag("avx512_vnni")
+    monkeypatch.setenv("TEMPER_ONEDNN", f"libdnnl.so.{version}")
+    workloads = [
+        "integer_dense 3x2101:i8 17x2101:u8 scalar:i8 17:u8",
+        "dynamic_dense 67x20 20x70:i8 70 70 transpose_b=false then gelu",
+        f"quantized_conv 1x7x7x5:u8 24x5x3x3:i8 {BYTES} pads=1,1,1,1 layout=NHWC {BLOCK_END}",
+        f"quantized_conv 2x3x19x9:u8 24x3x2x3:i8 {BYTES} strides=2,1 dilations=1,2",
+    ]
+    temper("verify", *workloads, "--impl", "onednn", "--samples", "1")
+
+
+@pytest.mark.usefixtures("_libraries")
+def test_the_8_bit_extern_is_never_the_default_and_never_saturates(temper, monkeypatch):
+    dense = "integer_dense 35x64:u8 24x64:i8"
+    names = [candidate["impl"] for candidate in temper.json("explain", dense)["candidates"]]
+    assert names.index("x86.packed") < names.index("onednn")
+    monkeypatch.setenv("DNNL_MAX_CPU_ISA", "AVX2")
+    assert "needs oneDNN to use VNNI" in temper("explain", dense).stdout
+
+
+@pytest.mark.usefixtures("_libraries")
+def test_onednn_takes_bf16_as_an_extern_and_a_peer(temper):
+    require_flag("avx512_bf16")
+    workloads = [
+        "dense 9x40:bf16 24x40:bf16 24:bf16 then gelu",
+        "conv 1x6x6x16:bf16 32x16x3x3:bf16 32:bf16 pads=1,1,1,1 layout=NHWC then add 1x6x6x32:bf16 then relu",
+    ]
+    temper("verify", *workloads, "--impl", "onednn.primitive", "--threads", "1", "--samples", "0")
+    assert {"onednn:conv", "ceiling:bf16"} <= set(
+        raced(temper, f"{workloads[1]} name=w", "--threads", "1")["w"]
+    )
+
+
 def test_a_named_onednn_that_does_not_load_is_an_error(temper, monkeypatch):
     monkeypatch.setenv("TEMPER_ONEDNN", "./libdnnl.so.9")
     error = temper("bench", "relu 100", "--peers", status=2).stderr
@@ -189,3 +254,25 @@ def test_each_class_of_convolutions_gets_a_mean_and_its_worst_case(temper):
     assert "| 3x3, stride 1 | 1.59 (at worst 0.50, vgg) |" in over_3
     assert "| NCHW, with oneDNN's reorders timed | 3.00 (" in over_3
     assert "| Depthwise | 1.50 (" in over_both
+
+
+@pytest.mark.parametrize(
+    ("suite", "row"),
+    [
+        ("int8", "| Dense, dynamic | 2.00 (at worst 2.00, bert_ffn_down) |"),
+        ("int4", "| 1 row, cold: share of the memory ceiling | 0.50 ("),
+        ("bf16", "| 3x3 | 2.00 ("),
+    ],
+)
+def test_each_narrow_suite_gets_a_table(temper, suite, row):
+    """The times are made up: temper takes half as long as oneDNN, and twice as long as the ceilings."""
+    runs = []
+    for name in re.findall(r"name=(\S+)", temper("list", suite).stdout):
+        for label, time in {"x86.vnni (plevel)": 1, "onednn:conv version=3.13.4 (library)": 2}.items():
+            figures = {"real_time": time, "over_library": 2 / time, "of_roofline": 0.5, "of_fma_peak": 0.5}
+            runs.append(
+                {"run_name": f"{name}/{label.split()[0]}", "run_type": "iteration", "label": label, **figures}
+            )
+    Path("run.json").write_text(json.dumps({"benchmarks": runs}))
+    Path(f"{suite}-1-thread.csv").write_text(ratios("run.json"))
+    assert row in ratios(f"{suite}-1-thread.csv")
