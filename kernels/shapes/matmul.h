@@ -8,8 +8,9 @@ namespace temper::inline kernels {
 // What a matrix product multiplies. Each kind is held in 32-bit words along K.
 enum class Product : uint8_t {
   floats,
-  integers,  // Two i16 a word, summed into an i32.
-  bits,      // 32 signs a word.
+  integers,    // Two i16 a word, summed into an i32.
+  bits,        // 32 signs a word.
+  bf16_pairs,  // Two bf16 a word, summed into an f32. No op has it: a kernel may take its floats so.
 };
 
 // One side of a matrix product. A line is a row of A or a column of B, and depth runs along K.

@@ -14,6 +14,7 @@ Shape infer_conv(Stage& stage);
 ConvShape conv_shape(const Stage& stage);
 
 Implementation direct_conv(const KernelProvider& provider);
+Obstacle suits_bf16_conv(const Workload& workload, const Target& target);  // With Extension::bf16.
 Implementation depthwise_conv(const KernelProvider& provider);
 Condition narrow_groups(const KernelProvider& provider);
 Implementation planar_conv(const KernelProvider& provider);

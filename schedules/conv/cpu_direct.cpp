@@ -23,27 +23,34 @@ const Knob& term_block_knob() {
   return knob;
 }
 
-int64_t max_pixel_rows(int64_t vectors, const cpu::Microkernels& microkernels) {
-  return microkernels.of<cpu::ConvMicrokernels>().direct->max_rows[vectors];
+// The register tiles that a provider has for a target.
+struct PixelTiles {
+  int64_t lanes;
+  const cpu::DirectMicrokernels* table;
+};
+
+PixelTiles pixel_tiles_of(const KernelProvider& provider, const Target& target) {
+  const cpu::Microkernels& microkernels = provider.microkernels(target);
+  const auto& all = microkernels.of<cpu::ConvMicrokernels>();
+  return {microkernels.lanes, provider.extension == cpu::Extension::bf16 ? all.bf16_direct : all.direct};
 }
 
-int64_t output_vectors(const ConvShape& shape, const cpu::Microkernels& microkernels) {
-  return std::max<int64_t>(ceil_div(shape.group_outputs(), microkernels.lanes), 1);
+int64_t output_vectors(const ConvShape& shape, PixelTiles own) {
+  return std::max<int64_t>(ceil_div(shape.group_outputs(), own.lanes), 1);
 }
 
 // The tile that should take the fewest cycles. A step is bound by its multiply-adds, or their latency, or its
 // loads, and each load costs a little anyway. Where threads share the panels, the busiest one counts.
-std::pair<int64_t, int64_t> default_pixel_tile(const ConvShape& shape, const cpu::Microkernels& microkernels,
-                                               int64_t threads = 1) {
+std::pair<int64_t, int64_t> default_pixel_tile(const ConvShape& shape, PixelTiles own, int64_t threads = 1) {
   constexpr double sums_to_hide_latency = 8;
   const int64_t pixels = std::max<int64_t>(shape.output_pixels(), 1);
-  const int64_t all = output_vectors(shape, microkernels);
+  const int64_t all = output_vectors(shape, own);
   std::pair<int64_t, int64_t> best;
   double least = HUGE_VAL;
   // A tile of one vector is too slow for even shares to make up for it.
   const int64_t narrowest = threads > 1 && all > threads ? 2 : 1;
   for (int64_t vectors = narrowest; vectors <= std::min<int64_t>(all, cpu::max_direct_vectors); ++vectors) {
-    const int64_t rows = max_pixel_rows(vectors, microkernels);
+    const int64_t rows = own.table->max_rows[vectors];
     const auto tiles = static_cast<double>(ceil_div(pixels, rows));
     const double height = static_cast<double>(pixels) / tiles;
     const auto step = [&](int64_t count) {
@@ -52,22 +59,22 @@ std::pair<int64_t, int64_t> default_pixel_tile(const ConvShape& shape, const cpu
                  ? 0
                  : std::max({height * width, sums_to_hide_latency, height + width}) + (height + width) / 8;
     };
-    const int64_t own = std::min(all, ceil_div(ceil_div(all, vectors), threads) * vectors);
-    const int64_t panels = own / vectors;
-    if (const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(own % vectors));
+    const int64_t share = std::min(all, ceil_div(ceil_div(all, vectors), threads) * vectors);
+    const int64_t panels = share / vectors;
+    if (const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(share % vectors));
         cycles < least) {
       least = cycles;
-      best = {rows, vectors * microkernels.lanes};
+      best = {rows, vectors * own.lanes};
     }
   }
   return best;
 }
 
-Space direct_space(const Workload& workload, const Target& target, const cpu::Microkernels& microkernels) {
+Space direct_space(const Workload& workload, const Target& target, PixelTiles own) {
   const ConvShape shape = conv_shape(workload.anchor());
   Knob nr{.name = "nr", .help = "output channels in a register tile"};
   for (int vectors = 1; vectors <= cpu::max_direct_vectors; ++vectors)
-    nr.values.emplace_back(vectors * microkernels.lanes);
+    nr.values.emplace_back(vectors * own.lanes);
   Space space = shared_space(
       target,
       {{"mr", {2, 3, 4, 5, 6, 7, 8, 9, 10}, "output pixels in a register tile"},
@@ -77,21 +84,17 @@ Space direct_space(const Workload& workload, const Target& target, const cpu::Mi
        term_block_knob(),
        {"split", {"pixels", "channels"}, "what the outer loop, and so a thread, takes a part of", true},
        {"prefetch", {"images", "weights"}, "what is fetched ahead"}});
-  const auto vectors_of = [lanes = microkernels.lanes](const Point& knobs) {
-    return knobs.integer("nr") / lanes;
-  };
-  space.constraints.push_back(
-      {"an mr x nr tile fits in the registers", [=, &microkernels](const Point& knobs) {
-         return knobs.integer("mr") <= max_pixel_rows(vectors_of(knobs), microkernels);
-       }});
+  const auto vectors_of = [lanes = own.lanes](const Point& knobs) { return knobs.integer("nr") / lanes; };
+  space.constraints.push_back({"an mr x nr tile fits in the registers", [=](const Point& knobs) {
+                                 return knobs.integer("mr") <= own.table->max_rows[vectors_of(knobs)];
+                               }});
   space.constraints.push_back({"the tile and the blocks suit the shape",
-                               [=, &microkernels](const Point& knobs) {
+                               [=](const Point& knobs) {
                                  const auto covers = [&](const char* name, int64_t whole) {
                                    return knobs.integer(name) >= std::max<int64_t>(whole, 1);
                                  };
-                                 return vectors_of(knobs) <= output_vectors(shape, microkernels) &&
-                                        knobs.integer("mr") + 2 >=
-                                            max_pixel_rows(vectors_of(knobs), microkernels) &&
+                                 return vectors_of(knobs) <= output_vectors(shape, own) &&
+                                        knobs.integer("mr") + 2 >= own.table->max_rows[vectors_of(knobs)] &&
                                         !covers("mc", shape.output_pixels()) &&
                                         !covers("nc", shape.y.count) &&
                                         !covers("kc", shape.taps() * shape.group_inputs());
@@ -102,13 +105,13 @@ Space direct_space(const Workload& workload, const Target& target, const cpu::Mi
 
 // Weights that stay in L2 pass over short bands, so that the images are walked nearly in order. Larger ones
 // are read as few times as L2 allows.
-Knobs direct_defaults(const Workload& workload, const Target& target, const cpu::Microkernels& microkernels) {
+Knobs direct_defaults(const Workload& workload, const Target& target, PixelTiles own) {
   const ConvShape shape = conv_shape(workload.anchor());
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
     const int64_t size = std::max(limit, std::get<int64_t>(knob.values[1]));
     return whole <= size ? 0 : value_at_most(knob, size);
   };
-  const auto [mr, nr] = default_pixel_tile(shape, microkernels);
+  const auto [mr, nr] = default_pixel_tile(shape, own);
   const int64_t l2_floats = target.options.integer("l2-kib") * 1024 / float_bytes;
   const int64_t depth = shape.taps() * shape.group_inputs();
   const int64_t weights = depth * shape.y.count;
@@ -134,7 +137,7 @@ Knobs direct_defaults(const Workload& workload, const Target& target, const cpu:
     const int64_t shared = (window_extent(height) - 1) / height.stride * shape.axes[2].output;
     pixels = std::max({pixels, 2 * shared, int64_t{224}});
   }
-  Knobs knobs = shared_defaults(workload, target, 10.0 * microkernels.lanes,
+  Knobs knobs = shared_defaults(workload, target, 10.0 * own.lanes,
                                 {{"mr", mr},
                                  {"nr", nr},
                                  {"mc", block(band_knob(), pixels, shape.output_pixels())},
@@ -156,7 +159,7 @@ Knobs direct_defaults(const Workload& workload, const Target& target, const cpu:
 }
 
 Plan prepare_direct(const Workload& workload, const Knobs& knobs, Constants& constants,
-                    const cpu::Microkernels& microkernels) {
+                    const cpu::Microkernels& microkernels, cpu::Extension extension) {
   const cpu::DirectConvKnobs blocks{.mr = knobs.integer("mr"),
                                     .nr = knobs.integer("nr"),
                                     .mc = knobs.integer("mc"),
@@ -166,27 +169,40 @@ Plan prepare_direct(const Workload& workload, const Knobs& knobs, Constants& con
                                     .streams_weights = knobs.word("prefetch") == "weights"};
   const cpu::Conv conv = conv_of(workload, knobs);
   // An output that is smaller than a stride lacks some phases, and so their taps.
-  std::string form = fmt::format("in panels of {}", blocks.nr);
+  std::string form =
+      fmt::format("in panels of {}{}", blocks.nr, extension == cpu::Extension::bf16 ? " pairs" : "");
   for (const PoolAxis& axis : conv.shape.axes)
     form += fmt::format(" {}", conv.shape.transposed ? std::min(axis.stride, axis.output) : 1);
-  return conv_plan<cpu::DirectConv>(workload, conv, blocks, form, constants, microkernels);
+  return conv_plan<cpu::DirectConv>(workload, conv, blocks, form, constants, microkernels, extension);
 }
 
 }  // namespace
 
+Obstacle suits_bf16_conv(const Workload& workload, const Target& /*target*/) {
+  const Stage& conv = workload.anchor();
+  if (conv.inputs[0].dtype != DType::bf16 || conv.inputs[1].dtype != DType::bf16)
+    return "needs x and w in bf16";
+  if (conv_shape(conv).group_inputs() % 2 != 0) return "needs an even number of input channels in a group";
+  return std::nullopt;
+}
+
 Implementation direct_conv(const KernelProvider& provider) {
-  const auto microkernels = provider.microkernels;
-  return {
-      .name = provider.name,
-      .summary = "register tiles over packed weights, reading each window where it lies",
-      .space = [=](const Workload& w,
-                   const Target& target) { return direct_space(w, target, microkernels(target)); },
-      .default_knobs = [=](const Workload& w,
-                           const Target& target) { return direct_defaults(w, target, microkernels(target)); },
-      .prepare =
-          [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
-            return prepare_direct(w, knobs, constants, microkernels(target));
-          }};
+  return {.name = provider.name,
+          .summary =
+              fmt::format("register tiles over packed {}, reading each window where it lies",
+                          provider.extension == cpu::Extension::bf16 ? "pairs of bf16 weights" : "weights"),
+          .space =
+              [=](const Workload& w, const Target& target) {
+                return direct_space(w, target, pixel_tiles_of(provider, target));
+              },
+          .default_knobs =
+              [=](const Workload& w, const Target& target) {
+                return direct_defaults(w, target, pixel_tiles_of(provider, target));
+              },
+          .prepare =
+              [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
+                return prepare_direct(w, knobs, constants, provider.microkernels(target), provider.extension);
+              }};
 }
 
 }  // namespace temper::inline schedules

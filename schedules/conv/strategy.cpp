@@ -1,4 +1,5 @@
 #include "schedules/conv/conv.h"
+#include "schedules/matmul/matmul.h"
 
 namespace temper::inline schedules {
 
@@ -32,6 +33,7 @@ Strategy conv_on_any_cpu() {
 Strategy conv_on_x86() {
   Strategy strategy;
   add_own_convs(strategy, x86_provider, 10);
+  add_with_bf16(strategy, direct_conv, suits_bf16_conv, 14);
   strategy.when(suits_onednn_conv).add(onednn_conv(), {.plevel = 8});
   strategy.add(direct_conv(generic_provider()), {.plevel = 1});
   return strategy;

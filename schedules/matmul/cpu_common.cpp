@@ -12,16 +12,18 @@ void add_split_knob(Space& space) {
                                /*is_soft=*/true});
 }
 
+cpu::Split split_of(const Knobs& knobs) {
+  if (!knobs.has("split") || knobs.word("split") == "columns") return cpu::Split::columns;
+  return knobs.word("split") == "rows" ? cpu::Split::rows : cpu::Split::both;
+}
+
 cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {
-  cpu::Matmul matmul{.shape = matmul_shape(workload.anchor()),
-                     .bias = plain_bias(workload.anchor()),
-                     .after = fusion_of(workload).after,
-                     .sharing = sharing_of(knobs),
-                     .b_is_first = workload.anchor().attributes.has(b_first_attribute)};
-  if (knobs.has("split") && knobs.word("split") != "columns") {
-    matmul.split = knobs.word("split") == "rows" ? cpu::Split::rows : cpu::Split::both;
-  }
-  return matmul;
+  return {.shape = matmul_shape(workload.anchor()),
+          .bias = plain_bias(workload.anchor()),
+          .after = fusion_of(workload).after,
+          .sharing = sharing_of(knobs),
+          .split = split_of(knobs),
+          .b_is_first = workload.anchor().attributes.has(b_first_attribute)};
 }
 
 std::optional<KernelSizes> matmul_sizes(const Workload& workload) {

@@ -9,6 +9,7 @@ namespace temper::inline schedules {
 
 // `split`, which says how a matrix is cut into tasks.
 void add_split_knob(Space& space);
+cpu::Split split_of(const Knobs& knobs);  // By columns, if there is no such knob.
 
 cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs);
 

@@ -38,6 +38,20 @@ const Knob& kc_knob() {
   return knob;
 }
 
+// For choosing knobs, which count the words of K.
+MatmulShape tiled_shape(const Workload& workload, cpu::Extension extension) {
+  MatmulShape shape = matmul_shape(workload.anchor());
+  if (extension != cpu::Extension::bf16) return shape;
+  shape.product = Product::bf16_pairs;
+  shape.k = cpu::depth_in_words(shape);
+  return shape;
+}
+
+// Such panels are widened one at a time, so their columns are always outermost.
+bool has_narrow_panels(const MatmulShape& shape, bool constant_b) {
+  return constant_b && shape.product == Product::floats && cpu::is_narrow(shape.b);
+}
+
 const cpu::MatmulTiles& tiles_for(const MatmulShape& shape, const cpu::Microkernels& microkernels) {
   return *microkernels.of<cpu::MatmulMicrokernels>().tiles[static_cast<int>(shape.product)];
 }
@@ -70,15 +84,18 @@ bool has_poor_blocks(const Point& knobs, const MatmulShape& shape, bool constant
       (constant_b
            ? 0
            : block_extent(knobs, "nc", shape.n) + (cpu::is_narrow(shape.b) ? knobs.integer("nr") : 0)) +
+      (has_narrow_panels(shape, constant_b) && shape.m > knobs.integer("mr") ? knobs.integer("nr") : 0) +
       (knobs.integer("pack_a") + (cpu::is_narrow(shape.a) ? 1 : 0)) * block_extent(knobs, "mc", shape.m);
   return covers("mc", shape.m) || covers("nc", shape.n) || covers("kc", shape.k) ||
          packed_lines * block_extent(knobs, "kc", shape.k) * float_bytes > max_scratch_bytes ||
-         (knobs.integer("mr") >= shape.m && knobs.word("order") == "mn") ||
+         ((knobs.integer("mr") >= shape.m || has_narrow_panels(shape, constant_b)) &&
+          knobs.word("order") == "mn") ||
          (shape.a.depth_stride != 1 && knobs.integer("pack_a") == 0);
 }
 
-Space packed_space(const Workload& workload, const Target& target, const cpu::Microkernels& microkernels) {
-  const MatmulShape shape = matmul_shape(workload.anchor());
+Space packed_space(const Workload& workload, const Target& target, const KernelProvider& provider) {
+  const cpu::Microkernels& microkernels = provider.microkernels(target);
+  const MatmulShape shape = tiled_shape(workload, provider.extension);
   const bool constant_b = has_constant_weights(workload.anchor());
   Knob nr{.name = "nr", .help = "columns in a register tile"};
   for (int vectors = 1; vectors <= cpu::max_tile_vectors; ++vectors)
@@ -141,8 +158,9 @@ std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Mi
 // A panel at a time passes over a block of A that stays in L2. If B is small enough to stay there too, the
 // blocks of A are short, so that Y is written nearly in order. Otherwise, with few rows, a panel's piece is
 // short enough for L1.
-Knobs packed_defaults(const Workload& workload, const Target& target, const cpu::Microkernels& microkernels) {
-  const MatmulShape shape = matmul_shape(workload.anchor());
+Knobs packed_defaults(const Workload& workload, const Target& target, const KernelProvider& provider) {
+  const cpu::Microkernels& microkernels = provider.microkernels(target);
+  const MatmulShape shape = tiled_shape(workload, provider.extension);
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
     const int64_t least = std::get<int64_t>(knob.values[1]);
     return whole <= std::max(limit, least) ? 0 : value_at_most(knob, std::max(limit, least));
@@ -219,7 +237,7 @@ Pack pack_weights(const Stage& stage, std::span<const size_t> vectors, const cpu
 }
 
 Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& constants,
-                    const cpu::Microkernels& microkernels) {
+                    const cpu::Microkernels& microkernels, cpu::Extension extension) {
   const Stage& stage = workload.anchor();
   const bool constant_b = has_constant_weights(stage);
   // Once a 16-bit bias is packed as f32, the microkernels can add it themselves.
@@ -237,33 +255,42 @@ Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& con
                                       .rows_outside = knobs.word("order") == "mn",
                                       .pack_a = knobs.integer("pack_a") == 1,
                                       .prefetch = knobs.integer("prefetch")};
-  if (!constant_b) return plan_for<cpu::PackedMatmul>(matmul, blocks, false, microkernels);
-  cpu::PackedMatmul kernel(matmul, blocks, true, microkernels);
+  if (!constant_b) return plan_for<cpu::PackedMatmul>(matmul, blocks, false, microkernels, extension);
+  cpu::PackedMatmul kernel(matmul, blocks, true, microkernels, extension);
+  const char* const words =
+      extension == cpu::Extension::bf16 || matmul.shape.product == Product::integers ? "pairs" : "columns";
   const Pack pack = pack_weights(stage, vectors, kernel,
-                                 fmt::format("{} {} in panels of {}, padded to {}", stage.inputs[1].text(),
-                                             stage.attributes.text(), blocks.nr, microkernels.lanes),
+                                 fmt::format("{} {} in panels of {} {}, padded to {}", stage.inputs[1].text(),
+                                             stage.attributes.text(), blocks.nr, words, microkernels.lanes),
                                  constants, microkernels);
   Plan plan = plan_on_pack(std::move(kernel), pack);
-  plan.source = spelling::source_of<cpu::PackedMatmul>(matmul, blocks, true, microkernels);
+  plan.source = spelling::source_of<cpu::PackedMatmul>(matmul, blocks, true, microkernels, extension);
   return plan;
 }
 
 }  // namespace
 
+Obstacle suits_bf16_matmul(const Workload& workload, const Target& /*target*/) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  if (shape.a.dtype != DType::bf16 || shape.b.dtype != DType::bf16) return "needs bf16 on both sides";
+  if (shape.k > cpu::longest_blocked_sum)
+    return fmt::format("needs a K of at most {}", cpu::longest_blocked_sum);
+  return std::nullopt;
+}
+
 Implementation packed_matmul(const KernelProvider& provider) {
-  const auto microkernels = provider.microkernels;
-  return {
-      .name = provider.name,
-      .summary = "register tiles over packed panels",
-      .space = [=](const Workload& w,
-                   const Target& target) { return packed_space(w, target, microkernels(target)); },
-      .default_knobs = [=](const Workload& w,
-                           const Target& target) { return packed_defaults(w, target, microkernels(target)); },
-      .prepare =
-          [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
-            return prepare_packed(w, knobs, constants, microkernels(target));
-          },
-      .kernel_sizes = matmul_sizes};
+  return {.name = provider.name,
+          .summary = provider.extension == cpu::Extension::bf16
+                         ? "register tiles over packed panels of bf16 pairs"
+                         : "register tiles over packed panels",
+          .space = [=](const Workload& w, const Target& target) { return packed_space(w, target, provider); },
+          .default_knobs = [=](const Workload& w,
+                               const Target& target) { return packed_defaults(w, target, provider); },
+          .prepare =
+              [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
+                return prepare_packed(w, knobs, constants, provider.microkernels(target), provider.extension);
+              },
+          .kernel_sizes = matmul_sizes};
 }
 
 }  // namespace temper::inline schedules

@@ -32,8 +32,14 @@ std::optional<size_t> plain_bias(const Stage& stage);
 // The implementations, each with the condition that it needs.
 
 Implementation packed_matmul(const KernelProvider& provider);
+Obstacle suits_bf16_matmul(const Workload& workload, const Target& target);  // With Extension::bf16.
 Implementation streaming_matmul(const KernelProvider& provider);
 Obstacle has_few_rows(const Workload& workload, const Target& target);
+
+// Adds a schedule that uses Extension::bf16, for the workloads that suit it. It is the default only where the
+// target says that this is faster than f32.
+void add_with_bf16(Strategy& strategy, Implementation (*schedule)(const KernelProvider&), Condition suits,
+                   int plevel);
 
 Implementation eigen_matmul();
 Obstacle has_f32_weights(const Workload& workload, const Target& target);

@@ -1,3 +1,4 @@
+#include "core/system/host.h"
 #include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/matmul/onednn.h"
@@ -8,6 +9,7 @@ namespace {
 Strategy matmul_on_x86() {
   Strategy strategy;
   strategy.add(packed_matmul(x86_provider("packed")), {.plevel = 15});
+  add_with_bf16(strategy, packed_matmul, suits_bf16_matmul, 17);
   strategy.when(has_few_rows).add(streaming_matmul(x86_provider("streaming")), {.plevel = 20});
   strategy.when(suits_onednn_primitive).add(onednn_primitive(), {.plevel = 8});
   strategy.when(suits_sgemm(blas::dnnl)).add(sgemm_matmul("onednn", blas::dnnl), {.plevel = 7});
@@ -40,6 +42,19 @@ Strategy dense_on_rocm() {
 }
 
 }  // namespace
+
+void add_with_bf16(Strategy& strategy, Implementation (*schedule)(const KernelProvider&), Condition suits,
+                   int plevel) {
+  const auto applies = [suits = std::move(suits)](const Workload& workload, const Target& target) {
+    const Obstacle obstacle = suits(workload, target);
+    if (obstacle) return obstacle;
+    return target.options.word("isa") == "avx512" ? has_extension(cpu::Extension::bf16)(workload, target)
+                                                  : "needs -isa=avx512";
+  };
+  const auto pays = [](const Workload&, const Target&) { return host::gains_by_bf16(); };
+  strategy.when(applies).add(schedule(with_extension(x86_provider("bf16"), cpu::Extension::bf16)),
+                             {.plevel = plevel, .pays = pays});
+}
 
 Families matmul_families() {
   const Strategy x86 = matmul_on_x86();

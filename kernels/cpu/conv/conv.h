@@ -21,6 +21,37 @@ struct Conv {
 const float* as_floats(const void* data, DType dtype, int64_t count, float* scratch,
                        const Microkernels& microkernels);
 
+// The dtype of a kernel's packed weights. Places and counts are in elements, and are whole vectors.
+class PackedDType {
+ public:
+  PackedDType(DType dtype, const Microkernels& microkernels)
+      : dtype_(dtype), size_(size_of(dtype)), chain_(microkernels.chain) {}
+
+  // Constant weights stay as narrow as they are given. Others are packed in every call, and so as f32.
+  static DType of(const Conv& conv) {
+    return conv.is_packed ? conv.fusion.after.inputs[1].dtype : DType::f32;
+  }
+
+  bool is_narrow() const { return dtype_ != DType::f32; }
+  int64_t floats(int64_t count) const { return count * size_ / float_bytes; }  // The room that they take.
+
+  void store(const float* values, int64_t count, float* packed, int64_t at) const {
+    chain_->narrow(dtype_, values, count, packed + floats(at));
+  }
+
+  // As f32: where they lie, or else in `scratch`.
+  const float* load(const float* packed, int64_t at, int64_t count, float* scratch) const {
+    if (!is_narrow()) return packed + at;
+    chain_->widen(dtype_, packed + floats(at), count, scratch);
+    return scratch;
+  }
+
+ private:
+  DType dtype_;
+  int64_t size_;
+  const ChainMicrokernels* chain_;
+};
+
 class ConvOperands {
  public:
   ConvOperands() = default;

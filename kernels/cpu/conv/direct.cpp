@@ -12,7 +12,21 @@ constexpr int64_t longest_direct_block = 4096;
 constexpr int64_t most_band_addresses = 1 << 17;
 constexpr int64_t most_band_floats = 1 << 20;
 
-int64_t terms_in_block(int64_t kc) { return kc == 0 ? longest_direct_block : kc; }
+ConvShape in_words(ConvShape shape, int64_t word_terms) {
+  if (shape.x.are_last()) shape.x.block /= word_terms;
+  shape.x.count /= word_terms;
+  return shape;
+}
+
+// With the channels last, the input is words as it lies.
+Conv as_it_is_read(Conv conv, int64_t word_terms) {
+  if (word_terms == 1 || !conv.shape.x.are_last()) return conv;
+  conv.shape = in_words(conv.shape, word_terms);
+  Program& before = conv.fusion.before;
+  before.shape = {product(before.shape) / word_terms};
+  before.inputs[0] = {before.shape};
+  return conv;
+}
 
 // Spreads the prefetches of `floats` over that many rounds, with at most two lines in each.
 PrefetchStream stream_over(const float* start, int64_t floats, int64_t rounds) {
@@ -29,6 +43,7 @@ struct DirectConv::Task {
   int64_t first_panel;
   int64_t end_panel;
   const float* weights;
+  float* wide_weights;
   RunPlace place;
   int64_t next_panel;  // The first of the task after it.
   bool has_next_band;  // Or else that may be another thread's, whose cache lines a prefetch would take away.
@@ -48,17 +63,23 @@ struct DirectConv::Upcoming {
   }
 };
 
-DirectConv::DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Microkernels& microkernels)
-    : shape_(conv.shape),
+DirectConv::DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Microkernels& microkernels,
+                       Extension extension)
+    : word_terms_(extension == Extension::bf16 ? 2 : 1),
+      shape_(in_words(conv.shape, word_terms_)),
+      pairs_copies_(word_terms_ > 1 && !conv.shape.x.are_last()),
+      packed_dtype_(word_terms_ > 1 ? DType::bf16 : PackedDType::of(conv), microkernels),
+      chain_(microkernels.chain),
       knobs_(knobs),
       sharing_(conv.sharing),
-      table_(microkernels.of<ConvMicrokernels>().direct),
+      table_(word_terms_ > 1 ? microkernels.of<ConvMicrokernels>().bf16_direct
+                             : microkernels.of<ConvMicrokernels>().direct),
       lanes_(microkernels.lanes),
       depth_(shape_.taps() * shape_.group_inputs()),
       padded_outputs_(round_up(shape_.group_outputs(), lanes_)),
-      reader_(conv, microkernels),
+      reader_(as_it_is_read(conv, word_terms_), microkernels),
       writer_(conv, microkernels),
-      windows_(shape_, reader_.reads_in_place(), terms_in_block(knobs.kc)) {
+      windows_(shape_, reader_.reads_in_place(), block_words()) {
   for (int64_t group = 0; group < shape_.groups && padded_outputs_ > 0; ++group) {
     for (int64_t column = 0; column < shape_.group_outputs(); column += knobs.nr) {
       const int64_t columns = std::min(knobs.nr, shape_.group_outputs() - column);
@@ -70,11 +91,18 @@ DirectConv::DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Mic
   if (panels_.empty() || shape_.batch * shape_.output_pixels() == 0) return;
   cut_work();
   const Band band = band_at(0);
-  input_scratch_ = workspace_.add(windows_.copied_pixels(band.sizes) * shape_.x.count, sharing_.threads);
+  input_scratch_ =
+      workspace_.add(windows_.copied_pixels(band.sizes) * shape_.x.count * word_terms_, sharing_.threads);
   const int64_t channels = std::min(shape_.y.count, ceil_div(std::ssize(panels_), chunks_) * knobs.nr);
   output_scratch_ =
       workspace_.add(writer_.writes_in_place() ? 0 : band.pixels() * channels, sharing_.threads);
   table_scratch_ = workspace_.add(windows_.table_floats(band.pixels()), sharing_.threads);
+  wide_weights_ =
+      workspace_.add(widens_weights() ? std::min(depth_, block_words()) * knobs.nr : 0, sharing_.threads);
+}
+
+int64_t DirectConv::block_words() const {
+  return knobs_.kc == 0 ? longest_direct_block / word_terms_ : knobs_.kc;
 }
 
 // Into bands and chunks of panels that fit the cache blocks, and then finer, until each thread has its tasks.
@@ -127,20 +155,25 @@ void DirectConv::pack(const float* weights, float* packed) const {
   const int64_t inputs = shape_.group_inputs();
   const int64_t taps = shape_.taps();
   const int64_t input_stride = shape_.transposed ? shape_.group_outputs() * taps : taps;
-  const int64_t output_stride = shape_.transposed ? taps : inputs * taps;
+  const int64_t output_stride = shape_.transposed ? taps : inputs * word_terms_ * taps;
   parallel_for(sharing_, std::ssize(panels_), [&](Range range) {
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Panel& panel = panels_[i];
-      const float* const from = weights + panel.group * shape_.group_outputs() * depth_ +
+      const float* const from = weights + panel.group * shape_.group_outputs() * depth_ * word_terms_ +
                                 (panel.channel - panel.group * shape_.group_outputs()) * output_stride;
-      std::fill_n(packed + panel.offset, panel.width * depth_, 0.0F);
+      std::fill_n(packed + packed_at(panel.offset), packed_at(panel.width * depth_), 0.0F);
+      std::array<float, 2 * max_direct_vectors * cache_line_bytes / float_bytes> row{};
       for (int64_t input = 0; input < inputs; ++input) {
-        float* to = packed + panel.offset + input * panel.width;
+        int64_t at = panel.offset + input * panel.width;
         for (const Phase& phase : windows_.phases()) {
           for (const int64_t tap : phase.taps) {
-            for (int64_t column = 0; column < panel.columns; ++column)
-              to[column] = from[column * output_stride + input * input_stride + tap];
-            to += inputs * panel.width;
+            for (int64_t term = 0; term < word_terms_; ++term) {
+              const float* const first = from + (input * word_terms_ + term) * input_stride + tap;
+              for (int64_t column = 0; column < panel.columns; ++column)
+                row[column * word_terms_ + term] = first[column * output_stride];
+            }
+            packed_dtype_.store(row.data(), panel.width * word_terms_, packed, at * word_terms_);
+            at += inputs * panel.width;
           }
         }
       }
@@ -165,11 +198,12 @@ void DirectConv::operator()(const Tensors& tensors) const {
       const Band band = band_at(number);
       const PixelBox box = windows_.input_of(band);
       if (item == range.begin || band_and_chunk(item - 1).quotient != number)
-        input = reader_.read(tensors.inputs, box, input_scratch_.in(tensors, range.slot));
+        input = read_words(tensors, box, input_scratch_.in(tensors, range.slot));
       Task task{.band = number,
                 .first_panel = part_start(panels, chunks_, chunk),
                 .end_panel = part_start(panels, chunks_, chunk + 1),
                 .weights = weights,
+                .wide_weights = wide_weights_.in(tensors, range.slot),
                 .next_panel = part_start(panels, chunks_, band_and_chunk(item + 1).remainder % chunks_),
                 .has_next_band = item + 1 < range.end};
       const PixelRun run = run_of(band, task.first_panel, task.end_panel);
@@ -183,6 +217,15 @@ void DirectConv::operator()(const Tensors& tensors) const {
       writer_.write(tensors, run, output);
     }
   });
+}
+
+BoxPixels DirectConv::read_words(const Tensors& tensors, PixelBox box, float* scratch) const {
+  if (!pairs_copies_) return reader_.read(tensors.inputs, box, scratch);
+  box.channels *= word_terms_;
+  BoxPixels pixels = reader_.copy(tensors.inputs, box, scratch);
+  chain_->narrow(DType::bf16, scratch, box.sizes[0] * pixels.strides[0], scratch);
+  for (int64_t& stride : pixels.strides) stride /= word_terms_;
+  return pixels;
 }
 
 DirectConv::Upcoming DirectConv::upcoming(const Tensors& tensors, const Task& task) const {
@@ -214,7 +257,7 @@ void DirectConv::run_phase(const Tensors& tensors, const Task& task, const Phase
   const int64_t first_term = phase.taps_before * shape_.group_inputs();
   const int64_t longest = segments == 0 ? 1 : phase.segments.front().length;
   const int64_t blocks =
-      std::max<int64_t>(1, ceil_div(segments, std::max<int64_t>(1, terms_in_block(knobs_.kc) / longest)));
+      std::max<int64_t>(1, ceil_div(segments, std::max<int64_t>(1, block_words() / longest)));
   Upcoming next_band = upcoming(tensors, task);
   int64_t runs_left = blocks * (task.end_panel - task.first_panel);
   DirectRun run{.segments = table.segments, .y_stride = table.y_stride};
@@ -234,7 +277,10 @@ void DirectConv::run_phase(const Tensors& tensors, const Task& task, const Phase
       const Panel& panel = panels_[i];
       const int64_t column = panel.channel - panels_[task.first_panel].channel;
       run.channel = panel.group * shape_.group_inputs();
-      run.weights = task.weights + panel.offset + term * panel.width;
+      const int64_t at = panel.offset + term * panel.width;
+      run.weights = widens_weights()
+                        ? packed_dtype_.load(task.weights, at, length * panel.width, task.wide_weights)
+                        : task.weights + at;
       run.y = task.place.y + column;
       run.columns = panel.columns;
       run.epilogue = is_last ? epilogue : Epilogue{.bias = epilogue.bias};
@@ -244,8 +290,8 @@ void DirectConv::run_phase(const Tensors& tensors, const Task& task, const Phase
         const bool wraps = i + 1 == task.end_panel;
         const Panel& next = panels_[!wraps ? i + 1 : is_last ? task.next_panel : task.first_panel];
         const int64_t next_term = !wraps ? term : is_last ? 0 : term + length;
-        run.ahead =
-            stream_over(task.weights + next.offset + next_term * next.width, length * next.width, rounds);
+        run.ahead = stream_over(task.weights + packed_at(next.offset + next_term * next.width),
+                                packed_at(length * next.width), rounds);
       } else {
         run.ahead = next_band.take(runs_left--, rounds);
       }

@@ -3,7 +3,10 @@
 //
 // The weights are packed in panels [taps][input channels][nr], which a register tile reads straight through.
 // The input is read through a table of addresses (windows.h). A band of pixels stays in cache while the
-// panels pass over it.
+// panels pass over it. Constant weights of 16 bits stay so, and each piece of a panel is widened for a band.
+//
+// With Extension::bf16, nothing is widened. Two input channels are then one word, which all but the tiles
+// take for the float of a convolution with half the channels. That needs an even number of them in a group.
 #pragma once
 
 #include "kernels/cpu/conv/image_writer.h"
@@ -23,9 +26,12 @@ struct DirectConvKnobs {
 
 class DirectConv {
  public:
-  DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Microkernels& microkernels);
+  DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Microkernels& microkernels,
+             Extension extension = Extension::none);
 
-  int64_t packed_floats() const { return shape_.groups * padded_outputs_ * depth_; }
+  int64_t packed_floats() const {
+    return packed_dtype_.floats(shape_.groups * padded_outputs_ * depth_ * word_terms_);
+  }
   void pack(const float* weights, float* packed) const;
 
   int64_t workspace_bytes() const { return workspace_.bytes(); }
@@ -42,14 +48,22 @@ class DirectConv {
   struct Task;
   struct Upcoming;
 
+  bool widens_weights() const { return packed_dtype_.is_narrow() && word_terms_ == 1; }
+  int64_t packed_at(int64_t words) const { return packed_dtype_.floats(words * word_terms_); }
+  int64_t block_words() const;
   void cut_work();
   Band band_at(int64_t index) const;
   PixelRun run_of(const Band& band, int64_t first_panel, int64_t end_panel) const;
+  BoxPixels read_words(const Tensors& tensors, PixelBox box, float* scratch) const;
   Upcoming upcoming(const Tensors& tensors, const Task& task) const;
   void run_phase(const Tensors& tensors, const Task& task, const Phase& phase,
                  const WindowTable& table) const;
 
-  ConvShape shape_;
+  int64_t word_terms_;  // The input channels in a word.
+  ConvShape shape_;     // Its input channels are words.
+  bool pairs_copies_;   // The reader gives floats, which have yet to become words.
+  PackedDType packed_dtype_;
+  const ChainMicrokernels* chain_;
   DirectConvKnobs knobs_;
   Sharing sharing_;
   const DirectMicrokernels* table_;
@@ -68,6 +82,7 @@ class DirectConv {
   Workspace::Part input_scratch_;
   Workspace::Part output_scratch_;
   Workspace::Part table_scratch_;
+  Workspace::Part wide_weights_;
 };
 
 }  // namespace temper::cpu

@@ -25,6 +25,8 @@ struct ConvMicrokernels {
   void (*transpose)(const CopyBlock&);
   const DepthwiseMicrokernels* depthwise;
   const DirectMicrokernels* direct;
+  const DirectMicrokernels*
+      bf16_direct;  // For Extension::bf16. Each word of x and of the weights is two channels.
   const PlanarMicrokernels* planar;
   const WinogradMicrokernels* winograd;
 };

@@ -72,6 +72,7 @@ WinogradConv::WinogradConv(const Conv& conv, const WinogradKnobs& knobs, const M
       depth_(round_up(shape_.group_inputs(), winograd_round)),
       x_bytes_(size_of(conv.fusion.after.inputs[0].dtype)),
       y_bytes_(size_of(conv.fusion.after.output)),
+      packed_dtype_(knobs.stage == 0 ? DType::f32 : PackedDType::of(conv), microkernels),
       grid_(shape_, knobs.tile, knobs.mc),
       form_(&form_for(knobs, grid_, *microkernels.of<ConvMicrokernels>().winograd)),
       // An odd count spreads a tile's positions over the sets of the cache.
@@ -84,6 +85,7 @@ WinogradConv::WinogradConv(const Conv& conv, const WinogradKnobs& knobs, const M
   input_scratch_ = add(reader_.reads_in_place() ? 0 : grid_.most_inputs() * channels);
   output_scratch_ = add(writer_.writes_in_place() ? 0 : grid_.most_outputs() * shape_.group_outputs());
   transformed_inputs_ = add(positions() * slots_ * channels);
+  wide_filters_ = add(packed_dtype_.is_narrow() ? channels * knobs_.nr * 9 : 0);
   staged_filters_ = add(form_->positions * (knobs.stage + 1) * knobs_.nr);
   sums_ = add(positions() * slots_ * knobs_.nr);
 }
@@ -107,14 +109,15 @@ int64_t WinogradConv::transformed_at(int64_t panel, int64_t channel) const {
 void WinogradConv::pack(const float* weights, float* packed) const {
   const int64_t inputs = shape_.group_inputs();
   const std::span all(weights, shape_.y.count * inputs * 9);
-  packed[filter_floats()] = std::ranges::all_of(all, [](float weight) { return weight == 1; }) ? 1.0F : 0.0F;
+  packed[flag_at()] = std::ranges::all_of(all, [](float weight) { return weight == 1; }) ? 1.0F : 0.0F;
   parallel_for(sharing_, all_panels(), [&](Range range) {
     for (int64_t panel = range.begin; panel < range.end; ++panel) {
       const int64_t first = panel % panels_ * knobs_.nr;
       const int64_t columns = std::min(knobs_.nr, shape_.group_outputs() - first);
       const float* const filters = weights + (panel / panels_ * shape_.group_outputs() + first) * inputs * 9;
       for (int64_t input = 0; input < depth_; ++input) {
-        float* to = packed + filters_at(panel, input);
+        std::array<float, 9 * max_winograd_vectors * winograd_line> taps;
+        float* to = taps.data();
         if (input >= inputs || columns % lanes_ != 0) std::fill_n(to, width_of(panel) * 9, 0.0F);
         for (int64_t vector = 0; input < inputs && vector < columns; vector += lanes_, to += 9 * lanes_) {
           for (int64_t lane = 0; lane < std::min(lanes_, columns - vector); ++lane) {
@@ -122,6 +125,7 @@ void WinogradConv::pack(const float* weights, float* packed) const {
             for (int64_t tap = 0; tap < 9; ++tap) to[tap * lanes_ + lane] = filter[tap];
           }
         }
+        packed_dtype_.store(taps.data(), width_of(panel) * 9, packed, filters_at(panel, input));
       }
       if (knobs_.stage == 0) pack_transformed(panel, packed);
     }
@@ -202,7 +206,9 @@ void WinogradConv::run_task(const Tensors& tensors, const float* weights, const 
       find_upcoming(tensors, weights, task, next, channel, i, regions);
       const int64_t number = task.group * panels_ + i;
       const WinogradPanel panel{
-          .filters = weights + filters_at(number, channel),
+          .filters = packed_dtype_.load(weights, filters_at(number, channel),
+                                        std::min(knobs_.kc, depth_ - channel) * width_of(number) * 9,
+                                        wide_filters_.in(tensors, slot)),
           .transformed = knobs_.stage == 0 ? weights + transformed_at(number, channel) : nullptr,
           .staged = staged_filters_.in(tensors, slot),
           .stage = knobs_.stage,
@@ -210,7 +216,7 @@ void WinogradConv::run_task(const Tensors& tensors, const float* weights, const 
           .sums = sums_.in(tensors, slot),
           .ahead = regions.all().data(),
           .regions_ahead = std::ssize(regions.all()),
-          .by_definition = weights[filter_floats()] != 0};
+          .by_definition = weights[flag_at()] != 0};
       form_->multiply(block, panel);
       Epilogue epilogue =
           channel + knobs_.kc >= depth_ ? place.epilogue : Epilogue{.bias = place.epilogue.bias};
@@ -283,8 +289,9 @@ void WinogradConv::find_upcoming(const Tensors& tensors, const float* weights, c
   if (knobs_.stage == 0 || (!stays && later.end_panel == 0)) return;
   const int64_t number = stays ? task.group * panels_ + panel + 1 : later.group * panels_ + later.first_panel;
   const int64_t first = stays ? channel : later_channel;
-  regions.add(reinterpret_cast<uintptr_t>(weights + filters_at(number, first)),
-              std::min(knobs_.kc, depth_ - first) * width_of(number) * 9 * float_bytes, 0, 1);
+  regions.add(reinterpret_cast<uintptr_t>(weights + packed_dtype_.floats(filters_at(number, first))),
+              packed_dtype_.floats(std::min(knobs_.kc, depth_ - first) * width_of(number) * 9) * float_bytes,
+              0, 1);
 }
 
 }  // namespace temper::cpu

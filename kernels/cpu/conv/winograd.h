@@ -6,7 +6,8 @@
 // steps are done for a block of tiles before the next, so what lies between them stays in L2.
 //
 // Transformed filters are four times as large, and a model's come from memory in every call. So only small
-// ones are worth transforming when they are packed.
+// ones are worth transforming when they are packed. Other filters of 16 bits stay so, and a call widens a
+// panel's block at a time.
 //
 // Weights that are all ones count the pixels of a mask, as in a partial convolution, and a model goes on to
 // compare that count with 0. The transforms would round it, so it is computed by the definition.
@@ -32,7 +33,7 @@ class WinogradConv {
   WinogradConv(const Conv& conv, const WinogradKnobs& knobs, const Microkernels& microkernels);
 
   // The filters, and then a float that says whether they are all ones.
-  int64_t packed_floats() const { return filter_floats() + 1; }
+  int64_t packed_floats() const { return flag_at() + 1; }
   void pack(const float* weights, float* packed) const;
 
   int64_t workspace_bytes() const { return workspace_.bytes(); }
@@ -44,8 +45,8 @@ class WinogradConv {
 
   int64_t positions() const { return int64_t{form_->positions} * form_->positions; }
   int64_t packed_positions() const { return knobs_.stage == 0 ? positions() : 0; }
-  int64_t filter_floats() const {
-    return shape_.groups * padded_outputs_ * depth_ * (9 + packed_positions());
+  int64_t flag_at() const {
+    return packed_dtype_.floats(shape_.groups * padded_outputs_ * depth_ * (9 + packed_positions()));
   }
   int64_t all_panels() const { return shape_.groups * panels_; }
   int64_t width_of(int64_t panel) const;
@@ -71,6 +72,7 @@ class WinogradConv {
   int64_t depth_;           // A group's input channels, in whole rounds.
   int64_t x_bytes_;         // Of an element.
   int64_t y_bytes_;
+  PackedDType packed_dtype_;
   TileGrid grid_;
   const WinogradForm* form_;
   int64_t slots_;
@@ -81,6 +83,7 @@ class WinogradConv {
   Workspace::Part input_scratch_;
   Workspace::Part output_scratch_;
   Workspace::Part transformed_inputs_;
+  Workspace::Part wide_filters_;
   Workspace::Part staged_filters_;
   Workspace::Part sums_;
 };

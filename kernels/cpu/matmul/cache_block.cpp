@@ -4,16 +4,17 @@
 #include <bit>
 
 #include "core/arithmetic.h"
+#include "core/system/memory.h"
 
 namespace temper::cpu {
 namespace {
 
-// With terms of one sign, the error of a sum in one register grows in step with their count: to 1e-5 here.
-constexpr int64_t longest_tile_sum = 1024;
-
-// Each tile adds its sums to Y after every stretch of K, so the panels are read in the same order as ever.
-void run_in_stretches(TileMicrokernel microkernel, const TileRun& whole, int64_t width) {
-  constexpr int64_t stretch = longest_tile_sum / 2;
+// In a long sum, each tile adds its sums to Y after every stretch of K, so the panels are read in the same
+// order as ever. A step of K is `step_words` of a panel.
+void run_in_stretches(TileMicrokernel microkernel, const TileRun& whole, const Tiling& tiling,
+                      int64_t step_words) {
+  if (whole.depth <= tiling.tiles->most_steps) return microkernel(whole);
+  const int64_t stretch = tiling.tiles->most_steps / 2;
   TileRun part = whole;
   part.count = 1;
   for (int64_t tile = 0; tile < whole.count; ++tile) {
@@ -21,7 +22,9 @@ void run_in_stretches(TileMicrokernel microkernel, const TileRun& whole, int64_t
     if (whole.bias != nullptr) part.bias = whole.bias + tile * whole.column_step;
     for (int64_t step = 0; step < whole.depth; step += stretch) {
       part.a = whole.a + tile * whole.row_step * whole.a_stride + step;
-      part.b = whole.b + tile * whole.b_step + step * width;
+      part.b = whole.b + tile * whole.b_step + step * step_words;
+      if (whole.widening.keeps)
+        part.widening.to = whole.widening.to + step * round_up(whole.columns, tiling.lanes);
       part.ahead.at =
           whole.ahead.at + tile * whole.ahead.tile_step + step / tile_round * whole.ahead.round_step;
       part.depth = std::min(stretch, whole.depth - step);
@@ -126,8 +129,7 @@ class Tiler {
                   .ahead = {nullptr, 0, 0}};
       if (!take_upcoming(run)) run.ahead = ahead_of(run, tile, panel, rows, vectors << lane_bits);
       const TileMicrokernel microkernel = tiling_.tiles->tiles(rows, vectors, run.ahead.round_step);
-      run.depth <= longest_tile_sum ? microkernel(run)
-                                    : run_in_stretches(microkernel, run, vectors << lane_bits);
+      run_in_stretches(microkernel, run, tiling_, vectors << lane_bits);
       (goes_down_ ? tile : panel) += run.count;
       count -= run.count;
     }
@@ -148,6 +150,65 @@ class Tiler {
 
 void run_cache_block(const CacheBlock& work, const Tiling& tiling, Upcoming& upcoming) {
   Tiler(work, tiling, upcoming).run();
+}
+
+// A panel at a time. The tiles below the first share the prefetching of the next panel.
+void run_narrow_block(const CacheBlock& work, const Tiling& tiling, const NarrowPanels& narrow) {
+  const MatmulBlock& block = work.block;
+  const int64_t first_rows =
+      ceil_div(block.rows, ceil_div(block.rows, std::min<int64_t>(tiling.mr, max_widening_rows)));
+  const int64_t rounds = ceil_div(block.rows - first_rows, tiling.mr) * (block.depth / tile_round);
+  const auto words = [size = size_of(narrow.dtype)](int64_t elements) {
+    return elements * size / float_bytes;
+  };
+  const auto width_at = [&](int64_t column) {
+    return round_up(std::min(tiling.nr, block.columns - column), tiling.lanes);
+  };
+  const auto start_of = [&](Panels panels, int64_t column, int64_t width) {
+    return panels.data + words(column * panels.panel_depth + panels.first_step * width);
+  };
+  const auto* const a = static_cast<const float*>(block.a.data);
+  MatmulBlock below = block;
+  below.rows -= first_rows;
+  if (below.rows > 0) below.a.data = a + first_rows * block.a.line_stride;
+  for (int64_t column = 0; column < block.columns; column += tiling.nr) {
+    const int64_t width = width_at(column);
+    below.columns = std::min(tiling.nr, block.columns - column);
+    below.bias = block.bias != nullptr ? block.bias + column : nullptr;
+    const TileRun first{.a = a,
+                        .a_stride = block.a.line_stride,
+                        .b = start_of(work.panels, column, width),
+                        .bias = below.bias,
+                        .y = block.y + column,
+                        .y_stride = block.y_stride,
+                        .columns = below.columns,
+                        .depth = block.depth,
+                        .accumulate = block.accumulate,
+                        .rectify = work.rectify,
+                        .count = 1,
+                        .widening = {narrow.dtype, below.rows > 0, narrow.wide, tiling.prefetch}};
+    run_in_stretches(narrow.table->widening_tile(first_rows, width / tiling.lanes), first, tiling,
+                     words(width));
+    if (below.rows == 0) continue;
+
+    Upcoming next;
+    if (const int64_t after = column + tiling.nr; after < block.columns) {
+      next.starts[0] = start_of(work.panels, after, width_at(after));
+    } else if (work.next.data != nullptr) {
+      next.starts[0] = start_of(work.next, 0, width_at(0));
+    }
+    if (next.starts[0] != nullptr && tiling.prefetch != 0 && rounds > 0) {
+      next.floats[0] = words(block.depth * width);
+      next.round_step = ceil_div(next.floats[0], rounds);
+    }
+    below.y = first.y + first_rows * block.y_stride;
+    run_cache_block({.block = below,
+                     .panels = {narrow.wide, block.depth, 0},
+                     .is_resident = true,
+                     .next = {},
+                     .rectify = work.rectify},
+                    tiling, next);
+  }
 }
 
 }  // namespace temper::cpu

@@ -43,4 +43,13 @@ struct CacheBlock {
 
 void run_cache_block(const CacheBlock& work, const Tiling& tiling, Upcoming& upcoming);
 
+// Panels of floats in a narrower dtype than f32. The first tile of each widens it for the others.
+struct NarrowPanels {
+  const MatmulMicrokernels* table;
+  DType dtype;
+  float* wide;  // Room for a panel of the block; or for a step of K, if one widening tile has all the rows.
+};
+
+void run_narrow_block(const CacheBlock& work, const Tiling& tiling, const NarrowPanels& narrow);
+
 }  // namespace temper::cpu

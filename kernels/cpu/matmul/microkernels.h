@@ -39,6 +39,14 @@ struct TileAhead {
   int64_t tile_step;
 };
 
+// For the one tile that reads a panel in a narrower dtype than f32.
+struct TileWidening {
+  DType dtype;
+  bool keeps;  // The whole panel is left in `to`, as f32. Otherwise that needs room for only one step of K.
+  float* to;
+  int64_t prefetch;  // How many steps of K ahead.
+};
+
 // Equal tiles, side by side or one under another.
 struct TileRun {
   const float* a;  // Contiguous along K.
@@ -56,23 +64,31 @@ struct TileRun {
   int64_t column_step;
   int64_t b_step;
   TileAhead ahead;
+  TileWidening widening;
 };
 
 using TileMicrokernel = void (*)(const TileRun&);
 
 constexpr int max_tile_vectors = 4;
+constexpr int max_widening_rows = 6;
 constexpr int max_streaming_rows = 4;
 constexpr int max_streams = 8;
+
+// With terms of one sign, the error of a sum in one register grows in step with their count: to 1e-5 here.
+constexpr int64_t longest_tile_sum = 1024;
 
 struct MatmulTiles {
   // By the tile's width in vectors: the most rows whose sums fit in registers, or 0 if there is no such tile.
   int max_rows[max_tile_vectors + 1];
   // `round_step` is at most what the tile itself reads of B in a round.
   TileMicrokernel (*tiles)(int64_t rows, int64_t vectors, int64_t round_step);
+  int64_t most_steps = longest_tile_sum;  // Of K, that a tile should add in its registers.
 };
 
 struct MatmulMicrokernels {
-  const MatmulTiles* tiles[3];  // By Product.
+  const MatmulTiles* tiles[4];  // By Product.
+  // A single tile of floats, of up to max_widening_rows, that reads `widening` in place of `ahead`.
+  TileMicrokernel (*widening_tile)(int64_t rows, int64_t vectors);
   // Copies lines into a panel [depth][width], with zeros in place of the lines that are missing.
   void (*pack)(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
   // Computes up to max_streaming_rows rows, reading B where it lies, as `streams` sequential streams.

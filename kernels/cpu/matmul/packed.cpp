@@ -32,19 +32,21 @@ Upcoming plan_upcoming(const MatmulShape& shape, const PackedMatmulKnobs& knobs)
           .round_step = std::min(ceil_div(5 * (a + b), 4 * rounds), tile_round * knobs.nr / 2)};
 }
 
-Matmul with_relu_in_tiles(Matmul matmul) {
+// The tiles apply a first relu themselves.
+Matmul as_tiles_take_it(Matmul matmul, Extension extension) {
   std::vector<Step>& steps = matmul.after.steps;
   matmul.rectify = matmul.shape.product == Product::floats && matmul.shape.k <= longest_blocked_sum &&
                    !steps.empty() && steps.front().function == Function::relu;
   if (matmul.rectify) steps.erase(steps.begin());
+  if (extension == Extension::bf16) matmul.shape.product = Product::bf16_pairs;
   return matmul;
 }
 
 }  // namespace
 
 PackedMatmul::PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
-                           const Microkernels& microkernels)
-    : PackedMatmul(knobs, with_relu_in_tiles(matmul), constant_b, microkernels) {}
+                           const Microkernels& microkernels, Extension extension)
+    : PackedMatmul(knobs, as_tiles_take_it(matmul, extension), constant_b, microkernels) {}
 
 PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
                            const Microkernels& microkernels)
@@ -65,7 +67,8 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
               knobs.prefetch},
       sharing_(matmul.sharing),
       rectifies_(matmul.rectify),
-      constant_b_(constant_b) {
+      constant_b_(constant_b),
+      has_narrow_panels_(constant_b && matmul.shape.product == Product::floats && is_narrow(matmul.shape.b)) {
   knobs_.mc = block_size(knobs.mc, matmul.shape.m, knobs.mr);
   knobs_.nc = block_size(knobs.nc, matmul.shape.n, knobs.nr);
   knobs_.kc = block_size(knobs.kc, depth_in_words(matmul.shape), tile_round);
@@ -76,26 +79,45 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
   a_scratch_ = partition_.workspace.add(knobs_.mc * a_pitch_, sharing_.threads);
   b_scratch_ = partition_.workspace.add(constant_b ? 0 : knobs_.nc * knobs_.kc, sharing_.threads);
   wide_a_ = partition_.workspace.add(is_narrow(matmul.shape.a) ? knobs_.mc * knobs_.kc : 0, sharing_.threads);
-  wide_b_ = partition_.workspace.add(!constant_b && is_narrow(matmul.shape.b) ? knobs_.nr * knobs_.kc : 0,
+  const bool widens_panels = has_narrow_panels_
+                                 ? matmul.shape.m > std::min<int64_t>(knobs.mr, max_widening_rows)
+                                 : !constant_b && is_narrow(matmul.shape.b);
+  wide_b_ = partition_.workspace.add(knobs_.nr * (widens_panels        ? knobs_.kc
+                                                  : has_narrow_panels_ ? 1
+                                                                       : 0),
                                      sharing_.threads);
   if (!constant_b && knobs.prefetch != 0) upcoming_ = plan_upcoming(matmul.shape, knobs);
 }
 
 int64_t PackedMatmul::packed_b_bytes() const {
-  return round_up(partition_.shape().n, microkernels_->lanes) * depth_in_words(partition_.shape()) *
-         float_bytes;
+  return packed_words(round_up(partition_.shape().n, microkernels_->lanes)) * float_bytes;
 }
 
+int64_t PackedMatmul::packed_words(int64_t columns) const {
+  const MatmulShape& shape = partition_.shape();
+  return has_narrow_panels_ ? columns * shape.k * size_of(shape.b.dtype) / float_bytes
+                            : columns * depth_in_words(shape);
+}
+
+// A narrow panel is made as one of f32, whose values all convert back exactly.
 void PackedMatmul::pack_b(const void* b, float* packed) const {
   const MatmulShape& shape = partition_.shape();
   const int64_t depth = depth_in_words(shape);
   if (depth == 0) return;
   parallel_for(sharing_, ceil_div(shape.n, knobs_.nr), [&](Range panels) {
-    std::vector<float> words(is_narrow(shape.b) ? std::min(shape.n, knobs_.nr) * depth : 0);
-    const int64_t first = panels.begin * knobs_.nr;
-    pack_panels(stored_lines(shape, shape.b, b, 0, 0),
-                {first, std::min(shape.n, panels.end * knobs_.nr) - first, 0, depth}, words.data(),
-                packed + first * depth);
+    const int64_t most = std::min(round_up(shape.n, microkernels_->lanes), knobs_.nr) * depth;
+    std::vector<float> words(is_narrow(shape.b) ? most : 0);
+    std::vector<float> wide(has_narrow_panels_ ? most : 0);
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      const int64_t column = panel * knobs_.nr;
+      const int64_t columns = std::min(knobs_.nr, shape.n - column);
+      float* const to = packed + packed_words(column);
+      pack_panels(stored_lines(shape, shape.b, b, 0, 0), {column, columns, 0, depth}, words.data(),
+                  has_narrow_panels_ ? wide.data() : to);
+      if (has_narrow_panels_)
+        microkernels_->chain->narrow(shape.b.dtype, wide.data(),
+                                     round_up(columns, microkernels_->lanes) * depth, to);
+    }
   });
 }
 
@@ -138,13 +160,17 @@ void PackedMatmul::operator()(const Tensors& tensors) const {
   });
 }
 
+Panels PackedMatmul::packed_at(const float* packed_b, int64_t column, int64_t step) const {
+  return {packed_b + packed_words(column), depth_in_words(partition_.shape()), step};
+}
+
 // The next block along K, or else the first of the next columns, even if they are another task's.
 Panels PackedMatmul::packed_after(const float* packed_b, int64_t column, int64_t columns,
                                   int64_t step) const {
-  const int64_t depth = depth_in_words(partition_.shape());
-  if (step + knobs_.kc < depth) return {packed_b + column * depth, depth, step + knobs_.kc};
+  if (step + knobs_.kc < depth_in_words(partition_.shape()))
+    return packed_at(packed_b, column, step + knobs_.kc);
   if (column + columns + knobs_.nr > partition_.shape().n) return {};
-  return {packed_b + (column + columns) * depth, depth, 0};
+  return packed_at(packed_b, column + columns, 0);
 }
 
 Upcoming PackedMatmul::upcoming_matrix(const Tensors& tensors, int64_t matrix) const {
@@ -160,7 +186,7 @@ Upcoming PackedMatmul::upcoming_matrix(const Tensors& tensors, int64_t matrix) c
 void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
                             const float* packed_b) const {
   const bool a_is_one_block = task.rows <= knobs_.mc && task.depth <= knobs_.kc;
-  const int64_t whole_depth = depth_in_words(partition_.shape());
+  const NarrowPanels narrow{table_, partition_.shape().b.dtype, wide_b_.in(tensors, place.slot)};
   Upcoming upcoming = upcoming_matrix(tensors, place.next_matrix);
   MatmulBlock block = task;
   for (int64_t column = 0; column < task.columns; column += knobs_.nc) {
@@ -173,8 +199,7 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
       Panels panels{};
       Panels next{};
       if (packed_b != nullptr) {
-        panels = {packed_b + (place.first_column + column) * whole_depth, whole_depth,
-                  place.first_step + step};
+        panels = packed_at(packed_b, place.first_column + column, place.first_step + step);
         next = packed_after(packed_b, place.first_column + column, block.columns, place.first_step + step);
       } else {
         panels = {as_panels(task.b, {column, block.columns, step, block.depth}, tensors, place.slot),
@@ -186,12 +211,13 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
         if (column == 0 || !a_is_one_block)
           block.a = as_rows(task.a, {row, block.rows, step, block.depth}, tensors, place.slot);
         const bool is_last_rows = row + block.rows == task.rows;
-        run_cache_block({.block = block,
-                         .panels = panels,
-                         .is_resident = packed_b == nullptr || (row > 0 && !is_last_rows),
-                         .next = is_last_rows ? next : Panels{},
-                         .rectify = rectifies_ && step + block.depth == task.depth},
-                        tiling_, upcoming);
+        const CacheBlock work{.block = block,
+                              .panels = panels,
+                              .is_resident = packed_b == nullptr || (row > 0 && !is_last_rows),
+                              .next = is_last_rows ? next : Panels{},
+                              .rectify = rectifies_ && step + block.depth == task.depth};
+        has_narrow_panels_ ? run_narrow_block(work, tiling_, narrow)
+                           : run_cache_block(work, tiling_, upcoming);
       }
     }
   }

@@ -4,6 +4,10 @@
 // a layout that depends on nr alone, so plans with other cache blocks can share them; any other B is packed a
 // cache block at a time. A tile only broadcasts from A, so A can be read where it lies, and packing it is a
 // knob: that only copies its rows to a pitch at which they share L1 well.
+//
+// Constant weights in f16, bf16 or i8 keep that dtype in their panels. So a few rows read no more memory than
+// the weights take, and many rows widen each piece once. With Extension::bf16, which needs bf16 on both sides
+// and a K of at most `longest_blocked_sum`, nothing is widened.
 #pragma once
 
 #include "kernels/cpu/matmul/cache_block.h"
@@ -26,7 +30,7 @@ class PackedMatmul {
  public:
   // With `constant_b`, which needs a single B for the whole batch, calls take the result of `pack_b` as B.
   PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
-               const Microkernels& microkernels);
+               const Microkernels& microkernels, Extension extension = Extension::none);
 
   int64_t packed_b_bytes() const;
   void pack_b(const void* b, float* packed) const;
@@ -38,9 +42,11 @@ class PackedMatmul {
   PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
                const Microkernels& microkernels);
 
+  int64_t packed_words(int64_t columns) const;
   void pack_panels(StridedMatrix b, MatmulPiece piece, float* wide, float* panels) const;
   const float* as_panels(StridedMatrix b, MatmulPiece piece, const Tensors& tensors, int64_t slot) const;
   StridedMatrix as_rows(StridedMatrix a, MatmulPiece piece, const Tensors& tensors, int64_t slot) const;
+  Panels packed_at(const float* packed_b, int64_t column, int64_t step) const;
   Panels packed_after(const float* packed_b, int64_t column, int64_t columns, int64_t step) const;
   Upcoming upcoming_matrix(const Tensors& tensors, int64_t matrix) const;
   void run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
@@ -54,6 +60,7 @@ class PackedMatmul {
   Sharing sharing_;
   bool rectifies_;
   bool constant_b_;
+  bool has_narrow_panels_;
   int64_t a_pitch_ = 0;
   Upcoming upcoming_;  // With no addresses.
   Workspace::Part a_scratch_;

@@ -15,25 +15,37 @@ constexpr int max_tile_rows(int vectors) {
   return rows < 12 ? rows : 12;
 }
 
-// One term of each sum. `a.broadcast(row, k)` gives the left factors.
-template <int Rows, int Vectors, class Left>
-TEMPER_INLINE inline void add_outer_product(Vec (&sums)[Rows][Vectors], const Left& a, int k,
-                                            const float* b) {
+// What a tile does with two words: here each is one float.
+struct FloatProducts {
+  TEMPER_INLINE static void add(Vec& sum, Vec a, Vec b) { add_product(sum, a, b); }
+};
+
+// One step of each sum. `a.broadcast(row, k)` gives the left factors, and `b(vector)` the right ones, once
+// each.
+template <class Products = FloatProducts, int Rows, int Vectors, class Left, class Right>
+TEMPER_INLINE inline void add_outer_product_of(Vec (&sums)[Rows][Vectors], const Left& a, int k,
+                                               const Right& b) {
   if constexpr (Vectors <= Rows) {
     Vec b_row[Vectors];
-    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] = load(b + v * lanes);
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) b_row[v] = b(v);
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
       const Vec a_value = a.broadcast(r, k);
-      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) add_product(sums[r][v], a_value, b_row[v]);
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) Products::add(sums[r][v], a_value, b_row[v]);
     }
   } else {
     Vec a_column[Rows];
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) a_column[r] = a.broadcast(r, k);
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
-      const Vec b_value = load(b + v * lanes);
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) add_product(sums[r][v], a_column[r], b_value);
+      const Vec b_value = b(v);
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) Products::add(sums[r][v], a_column[r], b_value);
     }
   }
+}
+
+template <class Products = FloatProducts, int Rows, int Vectors, class Left>
+TEMPER_INLINE inline void add_outer_product(Vec (&sums)[Rows][Vectors], const Left& a, int k,
+                                            const float* b) {
+  add_outer_product_of<Products>(sums, a, k, [b](int v) TEMPER_INLINE { return load(b + v * lanes); });
 }
 
 // Calls body(sum, its place in memory, Full or Last). The last vector of each row gets `last`.

@@ -1,5 +1,6 @@
 // The register tiles of the direct convolution. Every smaller tile is compiled too, for the edges.
 #include "kernels/cpu/conv/direct_microkernels.h"
+#include "kernels/cpu/simd/bf16_products.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/cpu/simd/register_tile.h"
 
@@ -55,7 +56,7 @@ TEMPER_INLINE inline void finish_pixels(Vec (&sums)[Rows][Vectors], const Direct
            [](Vec sum, float* to, auto piece) TEMPER_INLINE { piece.store(to, sum); });
 }
 
-template <int Rows, int Vectors>
+template <class Products, int Rows, int Vectors>
 const PixelTile* pixel_tiles(DirectRun& run, const PixelTile* tile) {
   constexpr int64_t width = Vectors * lanes;
   uintptr_t ahead = run.ahead.at;
@@ -73,14 +74,14 @@ const PixelTile* pixel_tiles(DirectRun& run, const PixelTile* tile) {
            b += direct_round * width) {
         TEMPER_UNROLL for (int k = 0; k < direct_round; ++k) {
           if (k % 2 == 0) prefetch_for_later(ahead + k / 2 * line_floats * sizeof(float));
-          add_outer_product(sums, a, k, b + k * width);
+          add_outer_product<Products>(sums, a, k, b + k * width);
           a.advance(k + 1 == direct_round ? direct_round : 0);
         }
         ahead += run.ahead.step;
       }
 #pragma GCC unroll 1
       for (; b != end; b += width) {
-        add_outer_product(sums, a, 0, b);
+        add_outer_product<Products>(sums, a, 0, b);
         a.advance(1);
       }
     }
@@ -91,14 +92,14 @@ const PixelTile* pixel_tiles(DirectRun& run, const PixelTile* tile) {
   return tile;
 }
 
-template <int Rows = 1, int Vectors = 1>
+template <class Products, int MostRows, int Rows = 1, int Vectors = 1>
 constexpr DirectMicrokernels with_pixel_tiles(DirectMicrokernels table) {
-  table.tiles[Vectors][Rows] = pixel_tiles<Rows, Vectors>;
+  table.tiles[Vectors][Rows] = pixel_tiles<Products, Rows, Vectors>;
   table.max_rows[Vectors] = Rows;
-  if constexpr (Rows < max_tile_rows(Vectors) && Rows < max_direct_rows) {
-    return with_pixel_tiles<Rows + 1, Vectors>(table);
+  if constexpr (Rows < max_tile_rows(Vectors) && Rows < MostRows) {
+    return with_pixel_tiles<Products, MostRows, Rows + 1, Vectors>(table);
   } else if constexpr (Vectors < max_direct_vectors) {
-    return with_pixel_tiles<1, Vectors + 1>(table);
+    return with_pixel_tiles<Products, MostRows, 1, Vectors + 1>(table);
   } else {
     return table;
   }
@@ -106,6 +107,13 @@ constexpr DirectMicrokernels with_pixel_tiles(DirectMicrokernels table) {
 
 }  // namespace
 
-extern constinit const DirectMicrokernels direct_microkernels = with_pixel_tiles({});
+extern constinit const DirectMicrokernels direct_microkernels =
+    with_pixel_tiles<FloatProducts, max_direct_rows>({});
+#if TEMPER_HAS_BF16
+extern constinit const DirectMicrokernels bf16_direct_microkernels =
+    with_pixel_tiles<Bf16Products, max_bf16_rows>({});
+#else
+extern constinit const DirectMicrokernels bf16_direct_microkernels{};
+#endif
 
 }  // namespace temper::cpu::TEMPER_ISA

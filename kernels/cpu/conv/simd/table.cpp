@@ -4,7 +4,7 @@
 namespace temper::cpu::TEMPER_ISA {
 
 extern const DepthwiseMicrokernels depthwise_microkernels;
-extern const DirectMicrokernels direct_microkernels;
+extern const DirectMicrokernels direct_microkernels, bf16_direct_microkernels;
 extern const PlanarMicrokernels planar_microkernels;
 extern const WinogradMicrokernels winograd_microkernels;
 
@@ -13,6 +13,7 @@ constexpr ConvMicrokernels conv_microkernels{
     .transpose = transpose_floats,
     .depthwise = &depthwise_microkernels,
     .direct = &direct_microkernels,
+    .bf16_direct = &bf16_direct_microkernels,
     .planar = &planar_microkernels,
     .winograd = &winograd_microkernels,
 };

@@ -2,11 +2,13 @@
 
 namespace temper::cpu::TEMPER_ISA {
 
-extern const MatmulTiles float_tiles, integer_tiles, bit_tiles;
+extern const MatmulTiles float_tiles, integer_tiles, bit_tiles, bf16_tiles;
+TileMicrokernel find_widening_tile(int64_t rows, int64_t vectors);
 void matmul_pack(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
 void matmul_stream(const MatmulBlock& block, DType b_dtype, int streams);
 
-constexpr MatmulMicrokernels matmul_microkernels{{&float_tiles, &integer_tiles, &bit_tiles},
+constexpr MatmulMicrokernels matmul_microkernels{{&float_tiles, &integer_tiles, &bit_tiles, &bf16_tiles},
+                                                 find_widening_tile,
                                                  matmul_pack,
 #if TEMPER_LANES > 4
                                                  matmul_stream
