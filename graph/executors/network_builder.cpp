@@ -35,8 +35,9 @@ class NetworkBuilder {
       slots_[input] = {Slot::Kind::input, variant_.inputs.size()};
       variant_.inputs.push_back(*input->type);
     }
+    std::vector<FusionGroup> fused = fuse(lowered_, shared_.ops, shared_.device);  // It may add constants.
     std::vector<FusionGroup> groups = constant_groups();
-    std::ranges::move(fuse(lowered_, shared_.ops, shared_.device), std::back_inserter(groups));
+    std::ranges::move(fused, std::back_inserter(groups));
     find_needs(groups);
     add_needed(groups);
     for (const TensorInfo* output : lowered_.outputs) {

@@ -103,6 +103,9 @@ std::optional<OpCall> AttentionMatcher::call_of(const Parts& parts) const {
     inputs.push_back(parts.masking->inputs[parts.mask_place]);
     types.push_back(parts.masking->stage.inputs[parts.mask_place]);
   }
+  for (TensorType& type : types) {
+    if (type.dtype == DType::f16 || type.dtype == DType::bf16) type.dtype = DType::f32;
+  }
   try {
     const auto op = ops_.find("attention");
     // Reading the factor builds it into the model, so that waits until all else is known to fit.

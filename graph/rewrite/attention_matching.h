@@ -4,7 +4,7 @@
 //   batch_matmul(V)
 //
 // Fusion calls it once the transposes around the heads have become the products' strides, which the new call
-// takes over.
+// takes over. The op is f32, even on tensors of 16 bits: widening.h then makes those f32.
 #pragma once
 
 #include <set>

@@ -5,6 +5,7 @@
 
 #include "graph/rewrite/attention_matching.h"
 #include "graph/rewrite/transpose_folding.h"
+#include "graph/rewrite/widening.h"
 #include "schedules/ops/fusion.h"
 #include "schedules/ops/notation.h"
 
@@ -216,7 +217,9 @@ bool gives_nothing(const Stage& stage) {
 }
 
 std::vector<FusionGroup> fuse(LoweredGraph& lowered, const OpTable& ops, DeviceKind device) {
-  return Fuser(lowered, ops).groups(device);
+  std::vector<FusionGroup> groups = Fuser(lowered, ops).groups(device);
+  if (device != DeviceKind::cpu) return groups;
+  return widen_activations(std::move(groups), lowered, ops);
 }
 
 }  // namespace temper::graph

@@ -1,4 +1,3 @@
-#include "core/system/host.h"
 #include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/matmul/onednn.h"
@@ -51,7 +50,7 @@ void add_with_bf16(Strategy& strategy, Implementation (*schedule)(const KernelPr
     return target.options.word("isa") == "avx512" ? has_extension(cpu::Extension::bf16)(workload, target)
                                                   : "needs -isa=avx512";
   };
-  const auto pays = [](const Workload&, const Target&) { return host::gains_by_bf16(); };
+  const auto pays = [](const Workload&, const Target& target) { return target.options.flag("fast-bf16"); };
   strategy.when(applies).add(schedule(with_extension(x86_provider("bf16"), cpu::Extension::bf16)),
                              {.plevel = plevel, .pays = pays});
 }
