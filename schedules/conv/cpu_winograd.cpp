@@ -59,10 +59,9 @@ int64_t even_block(const Knob& knob, int64_t whole, int64_t limit) {
 }
 
 // Those that are best on one thread.
-cpu::WinogradKnobs winograd_blocks(const ConvShape& shape, DType weights, const Target& target,
+cpu::WinogradKnobs winograd_blocks(const ConvShape& shape, const Target& target,
                                    const cpu::Microkernels& microkernels) {
-  // Transformed weights save about a tenth of the time, which is worth this much memory. Weights of 16 bits
-  // would grow tenfold, and whoever has those is saving memory.
+  // Transformed weights save about a tenth of the time, which is worth this much memory.
   constexpr int64_t most_transformed_floats = 5 << 16;
   const cpu::WinogradMicrokernels& table = winograd_table(microkernels);
   const int64_t inputs = shape.group_inputs();
@@ -76,7 +75,7 @@ cpu::WinogradKnobs winograd_blocks(const ConvShape& shape, DType weights, const 
                             .mc = 64,  // Each block transforms the weights again.
                             .kc = even_block(input_block_knob(), inputs, has_few_tiles ? 256 : 128)};
   blocks.stage = blocks.kc < 64 ? 32 : 64;
-  if (weights == DType::f32 && tiles >= 36 && inputs * shape.y.count <= most_transformed_floats / 36) {
+  if (tiles >= 36 && inputs * shape.y.count <= most_transformed_floats / 36) {
     const int64_t l2_floats = target.options.integer("l2-kib") * 1024 / float_bytes;
     blocks.stage = 0;
     blocks.mc = std::clamp<int64_t>(l2_floats / 3 / (36 * (blocks.kc + blocks.nr)), 16, blocks.mc);
@@ -127,7 +126,7 @@ Knobs winograd_defaults(const Workload& workload, const Target& target,
   const ConvShape shape = conv_shape(workload.anchor());
   Knobs knobs = shared_defaults(workload, target, 25.0 * microkernels.lanes);
   const int64_t threads = knobs.integer(threads_knob);
-  cpu::WinogradKnobs blocks = winograd_blocks(shape, workload.anchor().inputs[1].dtype, target, microkernels);
+  cpu::WinogradKnobs blocks = winograd_blocks(shape, target, microkernels);
   const int64_t blocks_a_thread =
       shape.groups * cpu::TileGrid(shape, blocks.tile, blocks.mc).blocks() / threads;
   if (threads > 1 && blocks_a_thread < 4)
@@ -151,7 +150,7 @@ Plan prepare_winograd(const Workload& workload, const Knobs& knobs, Constants& c
                                   .kc = knobs.integer("kc"),
                                   .stage = knobs.integer("stage")};
   std::string form = fmt::format("in Winograd's panels of {}", blocks.nr);
-  if (blocks.stage == 0)
+  if (blocks.stage == 0 && workload.anchor().inputs[1].dtype == DType::f32)
     form += fmt::format(", transformed for F({},3) in blocks of {}", blocks.tile, blocks.kc);
   return conv_plan<cpu::WinogradConv>(workload, conv_of(workload, knobs), blocks, form, constants,
                                       microkernels);

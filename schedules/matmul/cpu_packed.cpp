@@ -47,6 +47,10 @@ MatmulShape tiled_shape(const Workload& workload, cpu::Extension extension) {
   return shape;
 }
 
+bool has_narrow_floats(const MatmulShape& shape) {
+  return shape.product != Product::integers && cpu::is_narrow(shape.b);
+}
+
 // Such panels are widened one at a time, so their columns are always outermost.
 bool has_narrow_panels(const MatmulShape& shape, bool constant_b) {
   return constant_b && shape.product == Product::floats && cpu::is_narrow(shape.b);
@@ -63,6 +67,15 @@ int64_t useful_vectors(const MatmulShape& shape, const cpu::Microkernels& microk
   return vectors;
 }
 
+// The one width of narrow weights' panels, so that a model holds them once however many rows it is given. Its
+// tile has the rows to make up for loading B.
+int64_t narrow_vectors(const MatmulShape& shape, const cpu::Microkernels& microkernels) {
+  constexpr int least_rows = 4;
+  int64_t vectors = useful_vectors(shape, microkernels);
+  while (vectors > 1 && tiles_for(shape, microkernels).max_rows[vectors] < least_rows) --vectors;
+  return vectors;
+}
+
 int64_t block_extent(const Point& knobs, const char* name, int64_t whole) {
   return knobs.integer(name) == 0 ? whole : std::min(whole, knobs.integer(name));
 }
@@ -71,7 +84,10 @@ bool is_poor_tile(int64_t rows, int64_t vectors, const MatmulShape& shape,
                   const cpu::Microkernels& microkernels) {
   const int64_t widest = useful_vectors(shape, microkernels);
   const bool too_tall = rows > 1 && value_at_most(mr_knob(), rows - 1) >= shape.m;
-  const bool too_small = rows * vectors < sums_in_flight && (rows < shape.m || vectors < widest);
+  const bool could_grow =
+      rows < std::min<int64_t>(shape.m, tiles_for(shape, microkernels).max_rows[vectors]) ||
+      vectors < (has_narrow_floats(shape) ? narrow_vectors(shape, microkernels) : widest);
+  const bool too_small = rows * vectors < sums_in_flight && could_grow;
   return too_tall || too_small || vectors > widest;
 }
 
@@ -127,12 +143,14 @@ Space packed_space(const Workload& workload, const Target& target, const KernelP
 }
 
 // The tile that should take the fewest cycles, counting the lanes and rows that edges leave idle.
-std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, const cpu::Microkernels& microkernels) {
+std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, bool constant_b,
+                                         const cpu::Microkernels& microkernels) {
   const int64_t rows = std::max<int64_t>(shape.m, 1);
   const int64_t all_vectors = std::max<int64_t>(ceil_div(shape.n, microkernels.lanes), 1);
   std::pair<int64_t, int64_t> best{1, microkernels.lanes};
   double least = HUGE_VAL;
   for (int64_t vectors = 1; vectors <= useful_vectors(shape, microkernels); ++vectors) {
+    if (constant_b && has_narrow_floats(shape) && vectors != narrow_vectors(shape, microkernels)) continue;
     int64_t mr = value_at_most(mr_knob(), tiles_for(shape, microkernels).max_rows[vectors]);
     while (mr > 1 && value_at_most(mr_knob(), mr - 1) >= rows) mr = value_at_most(mr_knob(), mr - 1);
     const auto tiles = static_cast<double>(ceil_div(rows, mr));
@@ -167,9 +185,9 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const Kern
   };
   constexpr int64_t l1_floats = 6144;
   constexpr int64_t few_rows = 64;
-  const auto [mr, nr] = default_tile(shape, microkernels);
-  const int64_t quarter_l2 = target.options.integer("l2-kib") * 1024 / float_bytes / 4;
   const bool constant_b = has_constant_weights(workload.anchor());
+  const auto [mr, nr] = default_tile(shape, constant_b, microkernels);
+  const int64_t quarter_l2 = target.options.integer("l2-kib") * 1024 / float_bytes / 4;
   const bool is_one_tile = shape.m <= mr;
   const bool holds_b =
       shape.n * shape.k <= (stays_in_l2(workload, target) ? 2 : 1) * quarter_l2 && shape.k <= 1024;

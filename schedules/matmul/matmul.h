@@ -35,6 +35,7 @@ Implementation packed_matmul(const KernelProvider& provider);
 Obstacle suits_bf16_matmul(const Workload& workload, const Target& target);  // With Extension::bf16.
 Implementation streaming_matmul(const KernelProvider& provider);
 Obstacle has_few_rows(const Workload& workload, const Target& target);
+bool streaming_pays(const Workload& workload, const Target& target);
 
 // Adds a schedule that uses Extension::bf16, for the workloads that suit it. It is the default only where the
 // target says that this is faster than f32.

@@ -9,7 +9,8 @@ Strategy matmul_on_x86() {
   Strategy strategy;
   strategy.add(packed_matmul(x86_provider("packed")), {.plevel = 15});
   add_with_bf16(strategy, packed_matmul, suits_bf16_matmul, 17);
-  strategy.when(has_few_rows).add(streaming_matmul(x86_provider("streaming")), {.plevel = 20});
+  strategy.when(has_few_rows)
+      .add(streaming_matmul(x86_provider("streaming")), {.plevel = 20, .pays = streaming_pays});
   strategy.when(suits_onednn_primitive).add(onednn_primitive(), {.plevel = 8});
   strategy.when(suits_sgemm(blas::dnnl)).add(sgemm_matmul("onednn", blas::dnnl), {.plevel = 7});
   strategy.when(suits_sgemm(blas::cblas)).add(sgemm_matmul("cblas", blas::cblas), {.plevel = 6});

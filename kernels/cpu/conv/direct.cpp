@@ -90,7 +90,7 @@ DirectConv::DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Mic
   operands_ = ConvOperands(conv, packed_floats(), workspace_, microkernels);
   if (panels_.empty() || shape_.batch * shape_.output_pixels() == 0) return;
   cut_work();
-  const Band band = band_at(0);
+  const Band band = bands_[0];
   input_scratch_ =
       workspace_.add(windows_.copied_pixels(band.sizes) * shape_.x.count * word_terms_, sharing_.threads);
   const int64_t channels = std::min(shape_.y.count, ceil_div(std::ssize(panels_), chunks_) * knobs.nr);
@@ -115,40 +115,18 @@ void DirectConv::cut_work() {
   const int64_t copied = std::max(reader_.reads_in_place() ? 0 : shape_.x.count,
                                   writer_.writes_in_place() ? 0 : shape_.y.count / chunks_);
   int64_t pixels = knobs_.mc == 0 ? shape_.output_pixels() : knobs_.mc * std::ssize(windows_.phases());
-  pixels =
-      std::min({pixels, most_band_addresses / (windows_.most_segments() + 4), most_band_floats / (copied + 1),
-                ceil_div(shape_.output_pixels(), ceil_div(tasks, shape_.batch * chunks_))});
-  pixels = std::max(pixels, knobs_.mr);
-  bands_ = shape_.batch;
-  for (int axis = 2; axis >= 0; --axis) {
-    const int64_t size = shape_.axes[axis].output;
-    int64_t& count = band_counts_[axis] = ceil_div(size, std::clamp<int64_t>(pixels, 1, size));
-    if (count > 1 && bands_ * chunks_ % sharing_.threads != 0)
-      count = std::min(size, round_up(count, sharing_.threads));
-    pixels /= size;
-    bands_ *= count;
-  }
-  if (bands_ * chunks_ < tasks) chunks_ = std::min(panels, ceil_div(tasks, bands_));
-}
-
-Band DirectConv::band_at(int64_t index) const {
-  Band band{};
-  for (int axis = 2; axis >= 0; --axis) {
-    const auto [rest, part] = divide(index, band_counts_[axis]);
-    band.first[axis] = part_start(shape_.axes[axis].output, band_counts_[axis], part);
-    band.sizes[axis] = part_start(shape_.axes[axis].output, band_counts_[axis], part + 1) - band.first[axis];
-    index = rest;
-  }
-  band.image = index;
-  return band;
+  pixels = std::min(
+      {pixels, most_band_addresses / (windows_.most_segments() + 4), most_band_floats / (copied + 1)});
+  bands_ =
+      Bands(shape_, {.pixels = pixels, .least_pixels = knobs_.mr, .chunks = chunks_, .sharing = sharing_});
+  if (bands_.count() * chunks_ < tasks) chunks_ = std::min(panels, ceil_div(tasks, bands_.count()));
 }
 
 PixelRun DirectConv::run_of(const Band& band, int64_t first_panel, int64_t end_panel) const {
   const int64_t channel = panels_[first_panel].channel;
   const Panel& last = panels_[end_panel - 1];
-  return {band.image,
-          (band.first[0] * shape_.axes[1].output + band.first[1]) * shape_.axes[2].output + band.first[2],
-          band.pixels(), channel, last.channel + last.columns - channel};
+  return {band.image, bands_.first_pixel(band), band.pixels(), channel,
+          last.channel + last.columns - channel};
 }
 
 void DirectConv::pack(const float* weights, float* packed) const {
@@ -182,20 +160,20 @@ void DirectConv::pack(const float* weights, float* packed) const {
 }
 
 void DirectConv::operator()(const Tensors& tensors) const {
-  if (bands_ == 0) return;
+  if (bands_.count() == 0) return;
   const float* const weights = operands_.weights(*this, tensors);
   const float* const bias = operands_.bias(tensors);
   const auto panels = std::ssize(panels_);
   const auto band_and_chunk = [&](int64_t item) {
     if (!knobs_.splits_channels) return divide(item, chunks_);
-    const auto [chunk, band] = divide(item, bands_);
+    const auto [chunk, band] = divide(item, bands_.count());
     return Division{band, chunk};
   };
-  parallel_for(sharing_, bands_ * chunks_, [&](Range range) {
+  parallel_for(sharing_, bands_.count() * chunks_, [&](Range range) {
     BoxPixels input{};
     for (int64_t item = range.begin; item < range.end; ++item) {
       const auto [number, chunk] = band_and_chunk(item);
-      const Band band = band_at(number);
+      const Band band = bands_[number];
       const PixelBox box = windows_.input_of(band);
       if (item == range.begin || band_and_chunk(item - 1).quotient != number)
         input = read_words(tensors, box, input_scratch_.in(tensors, range.slot));
@@ -231,7 +209,7 @@ BoxPixels DirectConv::read_words(const Tensors& tensors, PixelBox box, float* sc
 DirectConv::Upcoming DirectConv::upcoming(const Tensors& tensors, const Task& task) const {
   Upcoming next;
   if (knobs_.streams_weights || !task.has_next_band || chunks_ > 1 || shape_.transposed) return next;
-  const Band band = band_at(task.band + 1);
+  const Band band = bands_[task.band + 1];
   if (reader_.reads_in_place()) {
     const PixelBox box = windows_.input_of(band);
     const int64_t first = std::clamp<int64_t>(

@@ -52,7 +52,6 @@ class DirectConv {
   int64_t packed_at(int64_t words) const { return packed_dtype_.floats(words * word_terms_); }
   int64_t block_words() const;
   void cut_work();
-  Band band_at(int64_t index) const;
   PixelRun run_of(const Band& band, int64_t first_panel, int64_t end_panel) const;
   BoxPixels read_words(const Tensors& tensors, PixelBox box, float* scratch) const;
   Upcoming upcoming(const Tensors& tensors, const Task& task) const;
@@ -74,8 +73,7 @@ class DirectConv {
   ImageWriter writer_;
   Windows windows_;
   std::vector<Panel> panels_;
-  Coordinates band_counts_{};
-  int64_t bands_ = 0;   // Of the whole batch.
+  Bands bands_;
   int64_t chunks_ = 0;  // Of the panels.
   Workspace workspace_;
   ConvOperands operands_;

@@ -72,7 +72,8 @@ WinogradConv::WinogradConv(const Conv& conv, const WinogradKnobs& knobs, const M
       depth_(round_up(shape_.group_inputs(), winograd_round)),
       x_bytes_(size_of(conv.fusion.after.inputs[0].dtype)),
       y_bytes_(size_of(conv.fusion.after.output)),
-      packed_dtype_(knobs.stage == 0 ? DType::f32 : PackedDType::of(conv), microkernels),
+      packed_dtype_(PackedDType::of(conv), microkernels),
+      task_dtype_(knobs.stage == 0 ? DType::f32 : PackedDType::of(conv), microkernels),
       grid_(shape_, knobs.tile, knobs.mc),
       form_(&form_for(knobs, grid_, *microkernels.of<ConvMicrokernels>().winograd)),
       // An odd count spreads a tile's positions over the sets of the cache.
@@ -85,7 +86,8 @@ WinogradConv::WinogradConv(const Conv& conv, const WinogradKnobs& knobs, const M
   input_scratch_ = add(reader_.reads_in_place() ? 0 : grid_.most_inputs() * channels);
   output_scratch_ = add(writer_.writes_in_place() ? 0 : grid_.most_outputs() * shape_.group_outputs());
   transformed_inputs_ = add(positions() * slots_ * channels);
-  wide_filters_ = add(packed_dtype_.is_narrow() ? channels * knobs_.nr * 9 : 0);
+  wide_filters_ = transforms_first() ? workspace_.add(flag_at(task_dtype_) + 1)
+                                     : add(task_dtype_.is_narrow() ? channels * knobs_.nr * 9 : 0);
   staged_filters_ = add(form_->positions * (knobs.stage + 1) * knobs_.nr);
   sums_ = add(positions() * slots_ * knobs_.nr);
 }
@@ -109,7 +111,8 @@ int64_t WinogradConv::transformed_at(int64_t panel, int64_t channel) const {
 void WinogradConv::pack(const float* weights, float* packed) const {
   const int64_t inputs = shape_.group_inputs();
   const std::span all(weights, shape_.y.count * inputs * 9);
-  packed[flag_at()] = std::ranges::all_of(all, [](float weight) { return weight == 1; }) ? 1.0F : 0.0F;
+  packed[flag_at(packed_dtype_)] =
+      std::ranges::all_of(all, [](float weight) { return weight == 1; }) ? 1.0F : 0.0F;
   parallel_for(sharing_, all_panels(), [&](Range range) {
     for (int64_t panel = range.begin; panel < range.end; ++panel) {
       const int64_t first = panel % panels_ * knobs_.nr;
@@ -127,30 +130,30 @@ void WinogradConv::pack(const float* weights, float* packed) const {
         }
         packed_dtype_.store(taps.data(), width_of(panel) * 9, packed, filters_at(panel, input));
       }
-      if (knobs_.stage == 0) pack_transformed(panel, packed);
+      if (knobs_.stage == 0 && !transforms_first()) pack_transformed(panel, packed);
     }
   });
 }
 
 void WinogradConv::pack_transformed(int64_t panel, float* packed) const {
-  const int64_t side = form_->positions;
-  const auto mix = [&](int64_t position, const float* taps, int64_t stride, float* to) {
-    const auto [first, middle, last] = form_->filter_transform[position];
-    for (int64_t i = 0; i < stride; ++i)
-      to[i] = first * taps[i] + middle * taps[stride + i] + last * taps[2 * stride + i];
-  };
-  std::array<float, 3 * winograd_line> taps;
   for (int64_t channel = 0; channel < depth_; channel += knobs_.kc) {
-    const int64_t floats = std::min(knobs_.kc, depth_ - channel) * width_of(panel);
-    float* const to = packed + transformed_at(panel, channel);
-    for (int64_t at = 0; at < floats; at += lanes_) {
-      for (int64_t row = 0; row < side; ++row) {
-        mix(row, packed + filters_at(panel, channel) + 9 * at, 3 * lanes_, taps.data());
-        for (int64_t column = 0; column < side; ++column)
-          mix(column, taps.data(), lanes_, to + (row * side + column) * floats + at);
-      }
-    }
+    form_->transform_filters(packed + filters_at(panel, channel),
+                             std::min(knobs_.kc, depth_ - channel) * width_of(panel) / lanes_,
+                             packed + transformed_at(panel, channel));
   }
+}
+
+// Makes of narrow filters what `pack` makes of f32 ones.
+const float* WinogradConv::transform_all(const float* packed, float* wide) const {
+  wide[flag_at(task_dtype_)] = packed[flag_at(packed_dtype_)];
+  parallel_for(sharing_, all_panels(), [&](Range range) {
+    for (int64_t panel = range.begin; panel < range.end; ++panel) {
+      packed_dtype_.load(packed, filters_at(panel, 0), depth_ * width_of(panel) * 9,
+                         wide + filters_at(panel, 0));
+      pack_transformed(panel, wide);
+    }
+  });
+  return wide;
 }
 
 // Items are panels, within blocks, within groups. A task takes those of one block, up to `end`.
@@ -163,7 +166,8 @@ WinogradConv::Task WinogradConv::task_at(int64_t item, int64_t end) const {
 void WinogradConv::operator()(const Tensors& tensors) const {
   const int64_t items = grid_.blocks() * all_panels();
   if (items == 0) return;
-  const float* const weights = operands_.weights(*this, tensors);
+  const float* const packed = operands_.weights(*this, tensors);
+  const float* const weights = transforms_first() ? transform_all(packed, wide_filters_.in(tensors)) : packed;
   const float* const bias = operands_.bias(tensors);
   parallel_for(sharing_, items, [&](Range range) {
     Task task = task_at(range.begin, range.end);
@@ -206,9 +210,9 @@ void WinogradConv::run_task(const Tensors& tensors, const float* weights, const 
       find_upcoming(tensors, weights, task, next, channel, i, regions);
       const int64_t number = task.group * panels_ + i;
       const WinogradPanel panel{
-          .filters = packed_dtype_.load(weights, filters_at(number, channel),
-                                        std::min(knobs_.kc, depth_ - channel) * width_of(number) * 9,
-                                        wide_filters_.in(tensors, slot)),
+          .filters = task_dtype_.load(weights, filters_at(number, channel),
+                                      std::min(knobs_.kc, depth_ - channel) * width_of(number) * 9,
+                                      wide_filters_.in(tensors, transforms_first() ? 0 : slot)),
           .transformed = knobs_.stage == 0 ? weights + transformed_at(number, channel) : nullptr,
           .staged = staged_filters_.in(tensors, slot),
           .stage = knobs_.stage,
@@ -216,7 +220,7 @@ void WinogradConv::run_task(const Tensors& tensors, const float* weights, const 
           .sums = sums_.in(tensors, slot),
           .ahead = regions.all().data(),
           .regions_ahead = std::ssize(regions.all()),
-          .by_definition = weights[flag_at()] != 0};
+          .by_definition = weights[flag_at(task_dtype_)] != 0};
       form_->multiply(block, panel);
       Epilogue epilogue =
           channel + knobs_.kc >= depth_ ? place.epilogue : Epilogue{.bias = place.epilogue.bias};
@@ -289,9 +293,9 @@ void WinogradConv::find_upcoming(const Tensors& tensors, const float* weights, c
   if (knobs_.stage == 0 || (!stays && later.end_panel == 0)) return;
   const int64_t number = stays ? task.group * panels_ + panel + 1 : later.group * panels_ + later.first_panel;
   const int64_t first = stays ? channel : later_channel;
-  regions.add(reinterpret_cast<uintptr_t>(weights + packed_dtype_.floats(filters_at(number, first))),
-              packed_dtype_.floats(std::min(knobs_.kc, depth_ - first) * width_of(number) * 9) * float_bytes,
-              0, 1);
+  regions.add(reinterpret_cast<uintptr_t>(weights + task_dtype_.floats(filters_at(number, first))),
+              task_dtype_.floats(std::min(knobs_.kc, depth_ - first) * width_of(number) * 9) * float_bytes, 0,
+              1);
 }
 
 }  // namespace temper::cpu

@@ -6,8 +6,9 @@
 // steps are done for a block of tiles before the next, so what lies between them stays in L2.
 //
 // Transformed filters are four times as large, and a model's come from memory in every call. So only small
-// ones are worth transforming when they are packed. Other filters of 16 bits stay so, and a call widens a
-// panel's block at a time.
+// ones are worth transforming when they are packed. Filters of 16 bits are packed as they are, or they would
+// take ten times the room. A call transforms small ones once, at its start, and widens others a block at a
+// time.
 //
 // Weights that are all ones count the pixels of a mask, as in a partial convolution, and a model goes on to
 // compare that count with 0. The transforms would round it, so it is computed by the definition.
@@ -24,7 +25,7 @@ struct WinogradKnobs {
   int64_t mc;    // The cache block: tiles, and input channels (a multiple of `winograd_line`).
   int64_t kc;
   // How many channels of the filters a call transforms at a time, also a multiple of `winograd_line`. With 0
-  // they are transformed when they are packed.
+  // they are transformed when they are packed, or those of 16 bits all at once.
   int64_t stage;
 };
 
@@ -33,7 +34,7 @@ class WinogradConv {
   WinogradConv(const Conv& conv, const WinogradKnobs& knobs, const Microkernels& microkernels);
 
   // The filters, and then a float that says whether they are all ones.
-  int64_t packed_floats() const { return flag_at() + 1; }
+  int64_t packed_floats() const { return flag_at(packed_dtype_) + 1; }
   void pack(const float* weights, float* packed) const;
 
   int64_t workspace_bytes() const { return workspace_.bytes(); }
@@ -45,15 +46,18 @@ class WinogradConv {
 
   int64_t positions() const { return int64_t{form_->positions} * form_->positions; }
   int64_t packed_positions() const { return knobs_.stage == 0 ? positions() : 0; }
-  int64_t flag_at() const {
-    return packed_dtype_.floats(shape_.groups * padded_outputs_ * depth_ * (9 + packed_positions()));
+  int64_t flag_at(const PackedDType& dtype) const {
+    return dtype.floats(shape_.groups * padded_outputs_ * depth_ *
+                        (9 + (dtype.is_narrow() ? 0 : packed_positions())));
   }
+  bool transforms_first() const { return knobs_.stage == 0 && packed_dtype_.is_narrow(); }
   int64_t all_panels() const { return shape_.groups * panels_; }
   int64_t width_of(int64_t panel) const;
   int64_t filters_before(int64_t panel, int64_t channel) const;
   int64_t filters_at(int64_t panel, int64_t channel) const { return filters_before(panel, channel) * 9; }
   int64_t transformed_at(int64_t panel, int64_t channel) const;
   void pack_transformed(int64_t panel, float* packed) const;
+  const float* transform_all(const float* packed, float* wide) const;
 
   Task task_at(int64_t item, int64_t end) const;
   void run_task(const Tensors& tensors, const float* weights, const float* bias, const Task& task,
@@ -73,6 +77,7 @@ class WinogradConv {
   int64_t x_bytes_;         // Of an element.
   int64_t y_bytes_;
   PackedDType packed_dtype_;
+  PackedDType task_dtype_;  // Of the filters that tasks read.
   TileGrid grid_;
   const WinogradForm* form_;
   int64_t slots_;

@@ -82,7 +82,8 @@ struct WinogradOutput {
 struct WinogradForm {
   int outputs;
   int positions;
-  float filter_transform[max_winograd_positions][3];
+  // From [vectors][9][lanes] to [positions][vectors][lanes].
+  void (*transform_filters)(const float* filters, int64_t vectors, float* transformed);
   void (*transform_inputs)(const WinogradBlock&);
   void (*multiply)(const WinogradBlock&, const WinogradPanel&);
   void (*transform_sums)(const WinogradBlock&, const WinogradPanel&, const WinogradOutput&);

@@ -44,7 +44,7 @@ struct TileWidening {
   DType dtype;
   bool keeps;  // The whole panel is left in `to`, as f32. Otherwise that needs room for only one step of K.
   float* to;
-  int64_t prefetch;  // How many steps of K ahead.
+  int64_t prefetch;  // As far ahead as so many steps of K would be in f32.
 };
 
 // Equal tiles, side by side or one under another.

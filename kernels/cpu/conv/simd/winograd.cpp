@@ -169,15 +169,28 @@ void transform_sums(const WinogradBlock& block, const WinogradPanel& panel, cons
 }
 
 template <class Form>
+void transform_filters(const float* filters, int64_t vectors, float* transformed) {
+  const int64_t position_stride = vectors * lanes;
+  for (int row = 0; row < Form::positions; ++row, transformed += Form::positions * position_stride) {
+    with_filter_row<Form>(row, [&](const auto filter_row) TEMPER_INLINE {
+      for (int64_t i = 0; i < vectors; ++i) {
+        filter_row.transform(filters + i * winograd_filter_floats,
+                             [&](int position, Vec value) TEMPER_INLINE {
+                               store(transformed + position * position_stride + i * lanes, value);
+                             });
+      }
+    });
+  }
+}
+
+template <class Form>
 constexpr WinogradForm winograd_form() {
-  WinogradForm form{.outputs = Form::outputs,
-                    .positions = Form::positions,
-                    .transform_inputs = transform_windows<Form>,
-                    .multiply = multiply_block<Form>,
-                    .transform_sums = transform_sums<Form>};
-  for (int i = 0; i < 3 * Form::positions; ++i)
-    form.filter_transform[i / 3][i % 3] = Form::filter_transform[i / 3][i % 3];
-  return form;
+  return {.outputs = Form::outputs,
+          .positions = Form::positions,
+          .transform_filters = transform_filters<Form>,
+          .transform_inputs = transform_windows<Form>,
+          .multiply = multiply_block<Form>,
+          .transform_sums = transform_sums<Form>};
 }
 
 template <class Form>
