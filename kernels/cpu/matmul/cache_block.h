@@ -47,7 +47,7 @@ void run_cache_block(const CacheBlock& work, const Tiling& tiling, Upcoming& upc
 struct NarrowPanels {
   const MatmulMicrokernels* table;
   DType dtype;
-  float* wide;  // Room for a panel of the block; or for a step of K, if one widening tile has all the rows.
+  float* wide;  // Room for a panel of the block, unless one widening tile has all the rows.
 };
 
 void run_narrow_block(const CacheBlock& work, const Tiling& tiling, const NarrowPanels& narrow);

@@ -42,7 +42,7 @@ struct TileAhead {
 // For the one tile that reads a panel in a narrower dtype than f32.
 struct TileWidening {
   DType dtype;
-  bool keeps;  // The whole panel is left in `to`, as f32. Otherwise that needs room for only one step of K.
+  bool keeps;  // The whole panel is left in `to`, as f32.
   float* to;
   int64_t prefetch;  // As far ahead as so many steps of K would be in f32.
 };

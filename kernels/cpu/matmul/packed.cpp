@@ -82,10 +82,7 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
   const bool widens_panels = has_narrow_panels_
                                  ? matmul.shape.m > std::min<int64_t>(knobs.mr, max_widening_rows)
                                  : !constant_b && is_narrow(matmul.shape.b);
-  wide_b_ = partition_.workspace.add(knobs_.nr * (widens_panels        ? knobs_.kc
-                                                  : has_narrow_panels_ ? 1
-                                                                       : 0),
-                                     sharing_.threads);
+  wide_b_ = partition_.workspace.add(widens_panels ? knobs_.nr * knobs_.kc : 0, sharing_.threads);
   if (!constant_b && knobs.prefetch != 0) upcoming_ = plan_upcoming(matmul.shape, knobs);
 }
 

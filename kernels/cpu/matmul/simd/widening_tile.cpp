@@ -11,23 +11,21 @@ template <class Stored, int Rows, int Vectors>
 TEMPER_INLINE inline void add_widened_products(Vec (&sums)[Rows][Vectors], const TileRun& run) {
   constexpr int64_t width = Vectors * lanes;
   constexpr int64_t line = line_floats * sizeof(float) / sizeof(Stored);
-  constexpr int64_t near = 16 * line;  // From L2 to L1.
   RowsOfA<Rows> a(run.a, run.a_stride);
   const auto* b = reinterpret_cast<const Stored*>(run.b);
   const int64_t ahead = run.widening.prefetch * width * static_cast<int64_t>(sizeof(float) / sizeof(Stored));
-  const int64_t wide_step = run.widening.keeps ? width : 0;
+  const bool keeps = run.widening.keeps;
   float* wide = run.widening.to;
 #pragma GCC unroll 1
-  for (const Stored* const end = b + run.depth * width; b != end; b += width, wide += wide_step) {
-    TEMPER_UNROLL for (int64_t at = 0; at < width; at += line) {
-      prefetch_for_later(address_of(b, ahead + at));
-      prefetch(b, near + at);
+  for (const Stored* const end = b + run.depth * width; b != end; b += width) {
+    TEMPER_UNROLL for (int64_t at = 0; at < width; at += line) prefetch_for_later(address_of(b, ahead + at));
+    Vec row[Vectors];
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = widened(b + v * lanes);
+    if (keeps) {
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) store(wide + v * lanes, row[v]);
+      wide += width;
     }
-    add_outer_product_of(sums, a, 0, [&](int v) TEMPER_INLINE {
-      const Vec value = widened(b + v * lanes);
-      store(wide + v * lanes, value);
-      return value;
-    });
+    add_outer_product_of(sums, a, 0, [&](int v) TEMPER_INLINE { return row[v]; });
     a.advance(1);
   }
 }
