@@ -33,6 +33,14 @@ using temper::aot::fixed;
 
 {interfaces})text";
 
+// As host::supports spells it. The extension may be an argument of the kernel, or a field of one.
+std::string extension_suffix(const KernelSource& source) {
+  const auto uses = [&](cpu::Extension extension) {
+    return source.arguments.find(spelling::spelt(extension)) != std::string::npos;
+  };
+  return uses(cpu::Extension::vnni) ? "_vnni" : uses(cpu::Extension::bf16) ? "_bf16" : "";
+}
+
 class BodyWriter {
  public:
   explicit BodyWriter(const Project& project) : project_(project) {}
@@ -67,8 +75,11 @@ class BodyWriter {
     const KernelSource source = chosen.plan.source();
     Needs& needs = body_.needs;
     needs.headers.insert(header_of(source.type));
-    if (source.lanes != 0)
-      needs.kernel_types[std::string(spelling::isa_of(source.lanes))].insert(source.type);
+    if (source.lanes != 0) {
+      const std::string isa(spelling::isa_of(source.lanes));
+      needs.kernel_types[isa].insert(source.type);
+      if (isa != "portable") instruction_sets_.insert(isa + extension_suffix(source));
+    }
     needs.threads |= chosen.candidate.knobs.integer(threads_knob) > 1;
     return member(source.type, fmt::format("{}({})", source.type, source.arguments));
   }
@@ -99,11 +110,17 @@ class BodyWriter {
     Names inputs;
     for (const Slot slot : node.inputs) {
       // Weights that the caller gives have been through NAME_pack_w.
-      const Pack::Part* part = slot.kind == Slot::Kind::constant ? pack.part_for(inputs.size()) : nullptr;
-      inputs.push_back(
-          part == nullptr
-              ? address(entry, slot)
-              : fmt::format("{} + {}", stored(pack.memory->data(), pack.memory->bytes()), part->offset));
+      const Pack::Part* part = pack.part_for(inputs.size());
+      if (part != nullptr && slot.kind == Slot::Kind::constant) {
+        inputs.push_back(
+            fmt::format("{} + {}", stored(pack.memory->data(), pack.memory->bytes()), part->offset));
+      } else if (part != nullptr && slot.kind == Slot::Kind::input) {
+        inputs.push_back(fmt::format("static_cast<const char*>(t{}) + {}",
+                                     entry.inputs[slot.index].packed_into.value_or(slot.index),
+                                     part->offset));
+      } else {
+        inputs.push_back(address(entry, slot));
+      }
     }
     Names outputs(node.outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = address(entry, node.outputs[i]);
@@ -125,9 +142,10 @@ class BodyWriter {
       const size_t i = parameters.size();
       parameters.push_back(
           fmt::format("[[maybe_unused]] {}void* t{}", i < entry.inputs.size() ? "const " : "", i));
-      if (port.type.elements() > 0)
-        checks.push_back(
-            fmt::format("starts_on(t{}, {})", i, port.reader ? cache_line_bytes : size_of(port.type.dtype)));
+      const int64_t alignment =
+          port.reader ? cache_line_bytes : std::max<int64_t>(size_of(port.type.dtype), 1);
+      if (port.type.elements() > 0 && !port.packed_into)
+        checks.push_back(fmt::format("starts_on(t{}, {})", i, alignment));
       names.push_back(port.name);
     }
     runs_ += fmt::format("int run_{}({}, void* workspace) {{\n", entry.name, join(parameters));
@@ -161,6 +179,10 @@ class BodyWriter {
     Names checks{"tensors", fmt::format("count == {}", entry.ports().size())};
     Names tensors;
     for (const Port& port : entry.ports()) {
+      if (port.packed_into) {
+        tensors.emplace_back("nullptr");
+        continue;
+      }
       const TensorType type = port.reader ? TensorType{{entry.packed_bytes(port)}, DType::u8} : port.type;
       checks.push_back(
           fmt::format("temper::is_on(tensors[{0}], kDLCPU) &&\n        temper::find_mismatch(tensors[{0}], "
@@ -174,12 +196,23 @@ class BodyWriter {
   void write_pack(const Entry& entry, const Port& port) {
     const NodeKernel& reader = entry.kernel(*port.reader);
     interfaces_ += entry.pack_signature(port) + " {\n";
-    interfaces_ += refusals({"weights", fmt::format("temper::aot::starts_on(packed, {})", cache_line_bytes)});
-    interfaces_ +=
-        reader.plan.pack.memory
-            ? fmt::format("  temper::aot::pack_weights({}, weights, {}, static_cast<float*>(packed));\n",
-                          kernel(reader), member("temper::TensorType", spelling::spelt(port.type)))
-            : fmt::format("  std::memcpy(packed, weights, {});\n", port.type.bytes());
+    Names checks{"weights", fmt::format("temper::aot::starts_on(packed, {})", cache_line_bytes)};
+    for (const Port& other : entry.packed_with(port)) checks.push_back(other.name);
+    interfaces_ += refusals(checks);
+    if (reader.plan.pack.memory) {
+      Names inputs;
+      for (const Slot slot : entry.nodes()[*port.reader].inputs) {
+        const Port* given = slot.kind == Slot::Kind::input ? &entry.inputs[slot.index] : nullptr;
+        inputs.push_back(given == &port                           ? "weights"
+                         : given != nullptr && given->packed_into ? given->name
+                                                                  : "nullptr");
+      }
+      interfaces_ +=
+          fmt::format("  temper::aot::pack_weights({}, {{{}}}, weights, {}, packed);\n", kernel(reader),
+                      join(inputs), member("temper::TensorType", spelling::spelt(port.type)));
+    } else {
+      interfaces_ += fmt::format("  std::memcpy(packed, weights, {});\n", port.type.bytes());
+    }
     interfaces_ += fine;
   }
 
@@ -188,9 +221,8 @@ class BodyWriter {
     for (const std::string& header : body_.needs.headers)
       includes += fmt::format("#include \"{}\"\n", header);
     Names supported;
-    for (const auto& [isa, types] : body_.needs.kernel_types) {
-      if (isa != "portable") supported.push_back(fmt::format("host::supports(\"{}\")", isa));
-    }
+    for (const std::string& isa : instruction_sets_)
+      supported.push_back(fmt::format("host::supports(\"{}\")", isa));
     const std::string_view serial =
         "\n// No kernel was chosen with more than one thread.\n"
         "void temper::cpu::run_tasks(Sharing, int64_t count, FunctionRef<void(Range)> body) { body({0, "
@@ -206,6 +238,7 @@ class BodyWriter {
 
   const Project& project_;
   Body body_;
+  std::set<std::string> instruction_sets_;
   std::map<std::string, size_t> member_numbers_;
   std::map<const std::byte*, int64_t> weight_offsets_;
   std::string makers_;

@@ -6,10 +6,10 @@
 namespace temper::aot {
 namespace {
 
-// The 16-bit floats are their bits, and a boolean is a byte.
+// The 16-bit floats are their bits, a boolean is a byte, and two 4-bit integers share one.
 std::string_view c_type(DType dtype) {
-  static constexpr std::array names{"float",   "double",  "uint16_t", "uint16_t", "int8_t",
-                                    "uint8_t", "int32_t", "int64_t",  "uint32_t", "uint8_t"};
+  static constexpr std::array names{"float",   "double",  "uint16_t", "uint16_t", "int8_t",  "uint8_t",
+                                    "int32_t", "int64_t", "uint32_t", "uint8_t",  "uint8_t", "uint8_t"};
   return names.at(static_cast<size_t>(dtype));
 }
 
@@ -56,9 +56,17 @@ Entry entry_of(std::string name, std::string comment, const Executable& executab
   for (const TensorType& type : network.variants[variant].outputs)
     entry.outputs.push_back({namer(network.outputs[entry.outputs.size()]), type});
   for (size_t node = 0; node < entry.nodes().size(); ++node) {
+    const Pack& pack = entry.kernel(node).plan.pack;
+    std::optional<size_t> weights;
     for (const size_t input : entry.nodes()[node].packed_inputs()) {
       const Slot slot = entry.nodes()[node].inputs[input];
-      if (slot.kind == Slot::Kind::input) entry.inputs[slot.index].reader = node;
+      if (slot.kind != Slot::Kind::input) continue;
+      if (weights && pack.part_for(input) != nullptr) {
+        entry.inputs[slot.index].packed_into = weights;
+      } else {
+        entry.inputs[slot.index].reader = node;
+        weights = slot.index;
+      }
     }
   }
   return entry;
@@ -73,6 +81,14 @@ std::vector<Port> Entry::ports() const {
 int64_t Entry::packed_bytes(const Port& input) const {
   const Plan& plan = kernel(*input.reader).plan;
   return plan.pack.memory ? plan.pack.memory->bytes() : input.type.bytes();
+}
+
+std::vector<Port> Entry::packed_with(const Port& input) const {
+  std::vector<Port> found;
+  std::ranges::copy_if(inputs, std::back_inserter(found), [&](const Port& port) {
+    return port.packed_into && inputs[*port.packed_into].name == input.name;
+  });
+  return found;
 }
 
 Names Entry::parameters() const {
@@ -96,8 +112,10 @@ std::string Entry::unpacked_signature() const {
 }
 
 std::string Entry::pack_signature(const Port& input) const {
-  return fmt::format("int {}_pack_{}(const {}* weights, void* packed)", name, input.name,
-                     c_type(input.type.dtype));
+  Names given{fmt::format("const {}* weights", c_type(input.type.dtype))};
+  for (const Port& port : packed_with(input))
+    given.push_back(fmt::format("const {}* {}", c_type(port.type.dtype), port.name));
+  return fmt::format("int {}_pack_{}({}, void* packed)", name, input.name, join(given));
 }
 
 }  // namespace temper::aot

@@ -15,6 +15,8 @@ struct Port {
   TensorType type;
   // For an input that is weights=const: the node that reads it. The caller packs it first.
   std::optional<size_t> reader;
+  // For scales and zero points that go into the pack of the weights: the input that those are.
+  std::optional<size_t> packed_into;
 };
 
 struct Entry {
@@ -29,6 +31,7 @@ struct Entry {
   const NodeKernel& kernel(size_t node) const { return executable->kernels().at(variant, node); }
   std::vector<Port> ports() const;
   int64_t packed_bytes(const Port& input) const;
+  std::vector<Port> packed_with(const Port& input) const;
 
   // As the header declares them, with no semicolon.
   std::string run_signature(bool takes_structs) const;

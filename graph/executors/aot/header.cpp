@@ -15,6 +15,10 @@ std::string capitals(std::string name) {
 
 std::string port_comment(const Entry& entry, const Port& port) {
   if (port.reader) return fmt::format("what {}_pack_{} wrote", entry.name, port.name);
+  if (port.packed_into) {
+    return fmt::format("not read, since {}_pack_{} takes it: {}", entry.name,
+                       entry.inputs[*port.packed_into].name, port.type.text());
+  }
   return port.type.text() +
          (port.type.strides.empty() ? "" : ", with the strides " + value_text(port.type.strides));
 }

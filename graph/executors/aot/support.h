@@ -21,10 +21,16 @@ void call(const Kernel& kernel, std::initializer_list<const void*> inputs,
                       .further_outputs = {outputs.begin() + 1, outputs.end()}});
 }
 
-// A product packs its weights from their own dtype, and a convolution from f32.
+// A quantised kernel packs from all its constant inputs, a product of floats from its weights in their own
+// dtype, and a convolution from f32.
 template <class Kernel>
-void pack_weights(const Kernel& kernel, const void* weights, const TensorType& type, float* packed) {
-  if constexpr (requires { kernel.pack_b(weights, packed); }) {
+void pack_weights(const Kernel& kernel, std::initializer_list<const void*> constants, const void* weights,
+                  const TensorType& type, void* memory) {
+  const cpu::Inputs inputs(constants.begin(), constants.size());
+  auto* const packed = static_cast<float*>(memory);
+  if constexpr (requires { kernel.pack(inputs, static_cast<std::byte*>(memory)); }) {
+    kernel.pack(inputs, static_cast<std::byte*>(memory));
+  } else if constexpr (requires { kernel.pack_b(weights, packed); }) {
     kernel.pack_b(weights, packed);
   } else {
     std::vector<float> wide(type.elements());
