@@ -34,17 +34,23 @@ scatter_nd 40x3 4x1:i32 4x3 reduction=add name=updated
 pad 3x5 pads=1,2,0,3 mode=reflect name=padded
 split 3x7 axis=1 split=2,5 then neg name=parts
 top_k 3x9 k=2 name=best
+dynamic_dense 5x40 7x40:i8 7 7:i8 7 name=bytes
+nbits_dense 3x40 5x40:u4 5x2 5x2:u4 5 name=nibbles
+gather_quantized 40x32:u4 5:i32 40x1 name=embeddings
 """
-DTYPES = {"": "f4", "f16": "f2", "i8": "i1", "i32": "i4"}
+DTYPES = {"": "f4", "f16": "f2", "i8": "i1", "i32": "i4", "u4": "u1"}
 
 
 def random_inputs(workload):
     random = np.random.default_rng(0)
     types = [word.partition(":") for word in workload.split() if word[0].isdigit()]
-    return [
-        (3 * random.standard_normal(list(map(int, shape.split("x"))))).astype(DTYPES[dtype])
-        for shape, _, dtype in types
-    ]
+    inputs = []
+    for shape, _, dtype in types:
+        values = 3 * random.standard_normal(list(map(int, shape.split("x"))))
+        inputs.append(
+            (40 * abs(values.ravel()[::2]) % 256 if dtype == "u4" else values).astype(DTYPES[dtype])
+        )
+    return inputs
 
 
 def dl_tensors(*arrays):
@@ -84,9 +90,12 @@ def test_a_suite_gives_a_function_for_each_workload(temper):
             "run", workload, *flags, "--input", *(f"{i}.npy" for i in range(len(inputs))), "--output", *files
         )
         wanted = list(map(np.load, files))
-        if workload.startswith(("dense", "conv")):
+        if workload.startswith(("dense", "conv", "dynamic", "nbits")):
+            constants = inputs[1:4] if workload.startswith("nbits") else inputs[1:2]
             packed = aligned(project.constants[f"{entry.upper()}_W_PACKED_BYTES"], 64)
-            assert project.library[f"{entry}_pack_w"](address(inputs[1]), address(packed)) == 0
+            assert project.library[f"{entry}_pack_w"](*map(address, [*constants, packed])) == 0
+            for constant in constants:
+                constant[...] = 0
             inputs[1] = packed
 
         plain, described = list(map(np.zeros_like, wanted)), list(map(np.zeros_like, wanted))
