@@ -43,9 +43,18 @@ struct PoolBlock {
 
 constexpr int max_pool_rows = 16;
 
+// Whole tensors of 8-bit integers, in place of a block's x and y. They have at least that many channels.
+constexpr int least_pooled_bytes = 16;
+struct PooledBytes {
+  const uint8_t* x;
+  uint8_t* y;
+  bool are_signed;
+};
+
 struct PoolMicrokernels {
   void (*planes)(const PoolBlock&);    // One channel: vectors run along the width.
   void (*channels)(const PoolBlock&);  // Several: vectors run along the channels.
+  void (*max_of_bytes)(const PoolBlock&, const PooledBytes&) = nullptr;
 };
 
 }  // namespace temper::cpu

@@ -39,6 +39,14 @@ void note_matches(TapRun run, const float* x, int64_t index, const float* maxima
   }
 }
 
+bool is_max_of_bytes(const PoolShape& shape, const Fusion& fusion) {
+  const Program& before = fusion.before;
+  return bits_of(fusion.after.output) == 8 && before.inputs.front().dtype == fusion.after.output &&
+         !shape.average && shape.channels >= least_pooled_bytes && shape.indices == PoolIndices::none &&
+         fusion.after.steps.empty() && before.views.empty() && before.steps.size() == 1 &&
+         before.steps.front().function == Function::identity;
+}
+
 }  // namespace
 
 Pool::Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs,
@@ -52,6 +60,7 @@ Pool::Pool(const PoolShape& shape, const Fusion& fusion, const PoolKnobs& knobs,
     shape_.planes = 0;
     return;
   }
+  if (microkernels_->max_of_bytes != nullptr && is_max_of_bytes(shape, fusion)) bytes_ = fusion.after.output;
   for (size_t i = 0; i < shape.axes.size(); ++i) {
     const PoolAxis& axis = shape.axes[i];
     divisors_[i].assign(axis.output + microkernels.lanes, 1);
@@ -152,41 +161,48 @@ void Pool::operator()(const Tensors& tensors) const {
   });
 }
 
-void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const {
+// Without its memory.
+PoolBlock Pool::block_of(int64_t first_row, int64_t end_row) const {
   const auto along = [&](size_t i) {
     const PoolAxis& axis = shape_.axes[i];
     return PoolAxisWindows{axis.input, axis.output, axis.dilation, windows_[i].data(), divisors_[i].data()};
   };
   const PoolAxis& width = shape_.axes.back();
-  const auto microkernel = shape_.channels == 1 ? microkernels_->planes : microkernels_->channels;
-  const int64_t row_floats = width.output * shape_.channels;
+  return {.first_row = first_row,
+          .end_row = end_row,
+          .depth = along(0),
+          .height = along(1),
+          .width = along(2),
+          .channels = shape_.channels,
+          .kernel = width.kernel,
+          .stride = width.stride,
+          .pad_before = width.pad_before,
+          .average = shape_.average,
+          .pitch = pitch_,
+          .rows = knobs_.rows,
+          .unroll = knobs_.unroll,
+          .prefetch = knobs_.prefetch};
+}
+
+void Pool::run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const {
+  PoolBlock block = block_of(first_row, end_row);
+  if (bytes_) {
+    return microkernels_->max_of_bytes(block, {static_cast<const uint8_t*>(tensors.inputs[0]),
+                                               static_cast<uint8_t*>(tensors.y), bytes_ == DType::i8});
+  }
+  const int64_t row_floats = shape_.axes.back().output * shape_.channels;
   const Patch input = before_.is_plain() ? Patch{} : input_under(first_row, end_row);
   const Patch output = Patch::flat(first_row * row_floats, (end_row - first_row) * row_floats);
-  float* const y = after_.place(tensors.y, output, staged_y_.in(tensors, slot)).data;
-  const float* const x = before_.read(tensors.inputs, input, staged_x_.in(tensors, slot)).data;
-  microkernel({.x = x,
-               .x_origin = input.at,
-               .y = y,
-               .first_row = first_row,
-               .end_row = end_row,
-               .depth = along(0),
-               .height = along(1),
-               .width = along(2),
-               .channels = shape_.channels,
-               .kernel = width.kernel,
-               .stride = width.stride,
-               .pad_before = width.pad_before,
-               .average = shape_.average,
-               .scratch = padded_rows_.in(tensors, slot),
-               .pitch = pitch_,
-               .rows = knobs_.rows,
-               .unroll = knobs_.unroll,
-               .prefetch = knobs_.prefetch});
+  block.y = after_.place(tensors.y, output, staged_y_.in(tensors, slot)).data;
+  block.x = before_.read(tensors.inputs, input, staged_x_.in(tensors, slot)).data;
+  block.x_origin = input.at;
+  block.scratch = padded_rows_.in(tensors, slot);
+  (shape_.channels == 1 ? microkernels_->planes : microkernels_->channels)(block);
   for (int64_t row = first_row; shape_.indices != PoolIndices::none && row < end_row; ++row) {
-    find_indices(x, input.at, row, y + (row - first_row) * row_floats,
+    find_indices(block.x, input.at, row, block.y + (row - first_row) * row_floats,
                  static_cast<int64_t*>(tensors.further_outputs[0]) + row * row_floats);
   }
-  after_.write(tensors.inputs, y, output, tensors.y);
+  after_.write(tensors.inputs, block.y, output, tensors.y);
 }
 
 }  // namespace temper::cpu

@@ -27,11 +27,12 @@ class Pool {
  private:
   int64_t output_rows() const { return shape_.planes * shape_.axes[0].output * shape_.axes[1].output; }
   bool works_in_blocks() const {
-    return !before_.is_plain() || !after_.is_plain() || shape_.indices != PoolIndices::none;
+    return !bytes_ && (!before_.is_plain() || !after_.is_plain() || shape_.indices != PoolIndices::none);
   }
   void find_indices(const float* x, int64_t x_origin, int64_t row, const float* maxima,
                     int64_t* indices) const;
   Patch input_under(int64_t first_row, int64_t end_row) const;
+  PoolBlock block_of(int64_t first_row, int64_t end_row) const;
   void run_rows(const Tensors& tensors, int64_t first_row, int64_t end_row, int64_t slot) const;
 
   PoolShape shape_;
@@ -41,6 +42,7 @@ class Pool {
   std::array<std::vector<float>, 3> divisors_;
   Chain before_;
   Chain after_;
+  std::optional<DType> bytes_;  // Only if it is a maximum of 8-bit channels, with nothing fused.
   int64_t pitch_ = 0;
   int64_t block_rows_ = 1;  // Output rows that go through the chains at a time.
   Workspace workspace_;
