@@ -33,6 +33,7 @@ inline void note_write(void* address, int bytes) { hooks->access(address, bytes,
 inline unsigned to_bits(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float from_bits(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned count_bits(unsigned bits) { return __builtin_popcount(bits); }
+inline unsigned masked_or(unsigned bits, unsigned mask, unsigned more) { return (bits & mask) | more; }
 inline unsigned shuffle_xor(unsigned bits, int mask) { return hooks->shuffle_xor(bits, mask); }
 inline float half_to_float(unsigned short bits) { return hooks->half_to_float(bits); }
 inline unsigned short float_to_half(float x) { return hooks->float_to_half(x); }

@@ -64,18 +64,23 @@ Space streaming_space(const gpu::Matmul& matmul, const gpu::Traits& traits) {
   const MatmulShape& shape = matmul.shape;
   const bool along = matmul.operands()[1].depth_major;
   const int64_t width = gpu::streaming_width(matmul);
+  const int64_t most_products = matmul.blocked ? 1024 : 2048;  // HIP's compiler would unroll no more.
   return {
       .knobs = {block_threads(512), powers_of_two("lanes", 4, 512, "threads that share K"),
                 powers_of_two("rows", 1, most_streamed_rows, "output rows to a block"),
                 powers_of_two("columns", along ? 1 : width, along ? 8 : width, "output columns to a thread"),
                 powers_of_two("items", 1, along ? 8 : 16, "accesses along K that a thread makes together"),
                 parts_knob(traits, shape, 1)},
-      .constraints =
-          {{"lanes is at most block, and a thread has at most 2048 products in a step",
-            [=](const Point& p) { return p[1] <= p[0] && p[2] * p[3] * p[4] * (along ? width : 1) <= 2048; }},
-           fits_device(
-               traits, [](const Point& p) { return p[0]; },
-               [=](const Point& p) { return gpu_streaming_knobs(p).shared_bytes(traits, matmul); })},
+      .constraints = {{fmt::format("lanes is at most block, and a thread has at most {} products in a step",
+                                   most_products),
+                       [=](const Point& p) {
+                         return p[1] <= p[0] && p[2] * p[3] * p[4] * (along ? width : 1) <= most_products;
+                       }},
+                      fits_device(
+                          traits, [](const Point& p) { return p[0]; },
+                          [=](const Point& p) {
+                            return gpu_streaming_knobs(p).shared_bytes(traits, matmul);
+                          })},
       .cost = [=](const Point& p) { return streaming_cycles(traits, matmul, gpu_streaming_knobs(p)); }};
 }
 

@@ -253,7 +253,7 @@ Launches depthwise_conv(const Platform& platform, const Conv& conv, const Depthw
     writer.code(
         "template <class Sums>\nDEVICE Sums completed(const Arguments&, Index, Sums sums) { return sums; }");
   }
-  writer.include("conv/depthwise");
+  for (const char* file : {"device/reader", "conv/depthwise"}) writer.include(file);
   launches.kernels.push_back(
       std::move(writer).finish({.blocks = knobs.blocks(shape), .threads = knobs.threads}));
   return launches;

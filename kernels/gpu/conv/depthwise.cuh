@@ -62,15 +62,14 @@ DEVICE void add_row(const Arguments& arguments, const Window& at, int layer, int
                     Values (&sums)[rows][columns]) {
   const Index start = X::pixel_offset(at.image(), at.z.input(layer), at.y.input(down), 0) +
                       X::channel_offset(at.channel() / group_outputs);
-  const auto* x = static_cast<const StoredX*>(Factor<0>::data(arguments));
+  const Reader<StoredX, 0> x(arguments, 0);
   const auto* w = static_cast<const StoredW*>(Factor<1>::data(arguments));
   Values inputs[decltype(at.x)::inputs];
   UNROLL for (int i = 0; i < decltype(at.x)::inputs; ++i) {
-    Pack<StoredX, width> stored{};
-    const bool exists = at.z.has_input(layer) && at.y.has_input(down) && at.x.has_input(i);
-    if (exists) stored = load<width>(x + (start + at.x.input(i) * X::block));
+    Pack<StoredX, width> stored = x.read<width>({0, false});
+    if (at.z.has_input(layer) && at.y.has_input(down) && at.x.has_input(i))
+      stored = load<width>(x.data + (start + at.x.input(i) * X::block));
     inputs[i] = centered<0>(arguments, stored, 0);
-    if (Factor<0>::has_zero_point && !exists) inputs[i] = {};
   }
   UNROLL for (int row = 0; row < rows; ++row) {
     const Index tap_row = down - row * Height::stride;

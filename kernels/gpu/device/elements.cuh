@@ -124,9 +124,13 @@ DEVICE Integer saturated(float x) {
   constexpr bool is_signed = static_cast<Integer>(-1) < 0;
   constexpr auto most = static_cast<Integer>(~0ULL >> (64 - 8 * sizeof(Integer) + (is_signed ? 1 : 0)));
   constexpr auto least = static_cast<Integer>(~most);
-  if (x >= static_cast<float>(most)) return most;
-  if (x > static_cast<float>(least)) return static_cast<Integer>(x);
-  return x < 0 ? least : 0;
+  if constexpr (sizeof(Integer) == 1) {
+    return static_cast<int>(reals::min(reals::max(x <= x ? x : 0, least), most));  // It takes no branch.
+  } else {
+    if (x >= static_cast<float>(most)) return most;
+    if (x > static_cast<float>(least)) return static_cast<Integer>(x);
+    return x < 0 ? least : 0;
+  }
 }
 
 // Between integers, the low bits are kept.

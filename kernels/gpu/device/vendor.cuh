@@ -44,6 +44,13 @@ DEVICE float quick_exp2(float x) { return __builtin_exp2f(x); }
 DEVICE float quick_log2(float x) { return log2f(x); }
 DEVICE float quick_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 
+// (bits & mask) | more. The compilers would take two instructions where the last two are constants.
+DEVICE unsigned masked_or(unsigned bits, unsigned mask, unsigned more) {
+  unsigned result;
+  asm("v_and_or_b32 %0, %1, %2, %3" : "=v"(result) : "v"(bits), "s"(mask), "v"(more));
+  return result;
+}
+
 // sum plus the products of the four bytes of a and b. No instruction that these GPUs share mixes signs.
 template <bool SignedA, bool SignedB>
 DEVICE int dot_of_bytes(int a, int b, int sum) {
@@ -73,6 +80,11 @@ template <class T>
 DEVICE void settle(T& /*value*/) {}
 
 DEVICE unsigned shuffle_xor(unsigned bits, int mask) { return __shfl_xor_sync(~0U, bits, mask); }
+
+DEVICE unsigned masked_or(unsigned bits, unsigned mask, unsigned more) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(bits) : "r"(mask), "r"(more));
+  return bits;
+}
 
 // Calls `with` on PTX's names for the types of two operands' bytes.
 #define TEMPER_BYTE_TYPES(with, signed_a, signed_b) \

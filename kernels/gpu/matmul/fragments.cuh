@@ -63,18 +63,19 @@ DEVICE void center_fragments(const Arguments& arguments, const Tile& tile, int r
       [&](int i, int j) -> Sum& { return sum((i / 2 * Blocks + j / 2) * 4 + i % 2 * 2 + j % 2); });
 }
 
-// Writes a warp's blocks, which lie side by side from that corner. Neighbouring lanes first swap halves of
-// two blocks, so that each has four outputs in a row, and a row's stores fill whole sectors.
-template <int Blocks>
-DEVICE void emit_fragments(const Arguments& arguments, const Tile& tile, int row, int column,
-                           const Sum (&sums)[4 * Blocks]) {
+// Writes a warp's `Down` x `Blocks` blocks from that corner, with sum(i) as above. Neighbouring lanes first
+// swap halves of two blocks, so that each has four outputs in a row, and a row's stores fill whole sectors.
+template <int Down, int Blocks, class SumAt>
+DEVICE void emit_fragments(const Arguments& arguments, const Tile& tile, int row, int column, SumAt sum) {
   const bool is_odd = lane() % 2 != 0;
-  emit<Blocks, 4>(arguments, tile, [&](int i) {
-    Piece<4> piece{
-        row + lane() / 4 + i % 2 * 8, column + i / 2 * 16 + (is_odd ? 8 : 0) + (lane() & 2) * 2, {}};
+  emit<Down * Blocks, 4>(arguments, tile, [&](int i) {
+    const int half = i % (2 * Down);
+    const int pair = i / (2 * Down);
+    const int first = (half / 2 * Blocks + 2 * pair) * 4 + half % 2 * 2;
+    Piece<4> piece{row + lane() / 4 + half * 8, column + pair * 16 + (is_odd ? 8 : 0) + (lane() & 2) * 2, {}};
     UNROLL for (int j = 0; j < 2; ++j) {
-      const Sum left = sums[i / 2 * 8 + i % 2 * 2 + j];
-      const Sum right = sums[i / 2 * 8 + i % 2 * 2 + j + 4];
+      const Sum left = sum(first + j);
+      const Sum right = sum(first + j + 4);
       const Sum got = shuffled(is_odd ? left : right, 1);
       piece.sums[j] = is_odd ? got : left;
       piece.sums[j + 2] = is_odd ? right : got;

@@ -105,7 +105,7 @@ SourceWriter product_writer(const Platform& platform, const Matmul& matmul, cons
               matmul.constant_weights && std::ranges::none_of(matmul.rearranged, moves_elements));
   writer.flag("has_scales", matmul.blocked.has_value());
   writer.number("scale_run", matmul.blocked ? scale_run(*matmul.blocked) : 1);
-  writer.include("matmul/tiles");
+  for (const char* file : {"device/reader", "matmul/tiles"}) writer.include(file);
   if (matmul.implicit) {
     matmul.implicit->write(writer);
   } else {

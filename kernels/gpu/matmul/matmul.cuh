@@ -29,8 +29,8 @@ struct Piece {
   Pack<Sum, N> sums;
 };
 
-// Finishes and writes piece(0) to piece(Count - 1), as far as they are inside the output.
-template <int Count, int N, class MakePiece>
+// Finishes and writes piece(0) to piece(Count - 1), as far as they are inside the output and the tile.
+template <int Count, int N, bool MayLeaveTile = false, class MakePiece>
 DEVICE void emit(const Arguments& arguments, const Tile& tile, MakePiece piece_number) {
   constexpr int width = width_dividing(output_run, N);
   constexpr int packs = N / width;
@@ -39,22 +39,29 @@ DEVICE void emit(const Arguments& arguments, const Tile& tile, MakePiece piece_n
     Pack<After::Value, width> values[together * packs];
     Index at[together * packs];
     bool exists[together * packs] = {};
+    // Making a piece may take a shuffle, across which the compiler would share no load.
+    Piece<N> pieces[together];
+    UNROLL for (int i = 0; i < together; ++i) pieces[i] = piece_number(first + i);
     UNROLL for (int i = 0; i < together; ++i) {
-      const Piece<N> piece = piece_number(first + i);
+      const Piece<N>& piece = pieces[i];
       const auto sums = reinterpreted<Pack<Pack<Sum, width>, packs>>(piece.sums);
       UNROLL for (int j = 0; j < packs; ++j) {
         const Index row = tile.row + piece.row;
         const Index column = tile.column + piece.column + j * width;
         const int slot = i * packs + j;
         const Place place = output_place(tile, row, column);
-        exists[slot] = place.exists && piece.row < tile_m && (m % tile_m == 0 || row < m) &&
-                       (n % tile_n == 0 || column < n);
+        exists[slot] = place.exists && (!MayLeaveTile || piece.row < tile_m) &&
+                       (m % tile_m == 0 || row < m) && (n % tile_n == 0 || column < n);
         at[slot] = exists[slot] ? place.offset : 0;
         if constexpr (parts > 1) {
           if (exists[slot]) store(partial_sums(arguments, tile.part, at[slot]), sums[j]);
         } else {
+          // `completed` only needs the output's channel. Where that is its column, it is given one place for
+          // all rows, so that they share its work.
+          const Index alike =
+              A::input == 0 ? output_place(tile, 0, smaller<Index>(column, n - width)).offset : at[slot];
           values[slot] = After::of(arguments, at[slot],
-                                   converted_pack<After::Value>(completed(arguments, at[slot], sums[j])));
+                                   converted_pack<After::Value>(completed(arguments, alike, sums[j])));
         }
       }
     }
@@ -75,7 +82,7 @@ template <int Groups>
 DEVICE void emit_group_sums(const Arguments& arguments, const Tile& tile) {
   constexpr int width = tile_m * tile_n >= 4 * threads ? width_dividing(tile_n, 4) : 1;
   barrier();
-  emit<ceil_div(tile_m * tile_n / width, threads), width>(arguments, tile, [](int i) {
+  emit<ceil_div(tile_m * tile_n / width, threads), width, true>(arguments, tile, [](int i) {
     const int at = (thread_index() + i * threads) * width;
     Piece<width> piece{at / tile_n, at % tile_n, {}};
     UNROLL for (int group = 0; group < Groups; ++group) {

@@ -121,8 +121,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     ROLLED for (Index step = 0; step < count; ++step) multiply(step);
   }
   center_fragments(arguments, tile, row, column, lines, sum);
-  UNROLL for (int i = 0; i < each_m / 16; ++i)
-      emit_fragments<each_n / 8>(arguments, tile, row + 16 * i, column, sums[i]);
+  emit_fragments<each_m / 16, each_n / 8>(arguments, tile, row, column, sum);
 }
 
 }  // namespace temper

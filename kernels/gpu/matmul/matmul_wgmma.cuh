@@ -92,7 +92,8 @@ DEVICE void consume(const Arguments& arguments, Index block) {
     wait_for_products<0>();
     UNROLL for (float& sum : sums) pin(sum);
     if (lane() == 0) arrive(in_use);
-    emit_fragments<tile_n / 8>(arguments, tile_of(index), thread_index() / 32 * 16, 0, sums);
+    emit_fragments<1, tile_n / 8>(arguments, tile_of(index), thread_index() / 32 * 16, 0,
+                                  [&](int i) { return sums[i]; });
   }
 }
 

@@ -40,33 +40,4 @@ DEVICE Tile tile_of(Index index) {
   return {matrix % parts, matrix / parts, row * tile_m, column * tile_n, matrix % parts * steps * tile_k};
 }
 
-// An operand's element that does not exist is 0, and such an output is dropped.
-struct Place {
-  Index offset;
-  bool exists;
-};
-
-// The part of a loader that reads a factor's elements as they are stored. What stands for 0 is its filler.
-template <class Stored, int Number>
-struct Reader {
-  static constexpr bool has_filler = Factor<Number>::has_filler;
-
-  const Stored* data;
-  unsigned filler;
-
-  DEVICE Reader(const Arguments& arguments, Index offset)
-      : data(static_cast<const Stored*>(Factor<Number>::data(arguments)) + offset),
-        filler(Factor<Number>::filler(arguments)) {}
-
-  template <int N, bool Once = false>
-  DEVICE Pack<Stored, N> read(Place place) const {
-    if (place.exists) return Once ? load_once<N>(data + place.offset) : load<N>(data + place.offset);
-    Pack<Stored, N> zeros{};
-    if constexpr (has_filler) {
-      UNROLL for (Stored& zero : zeros.at) zero = filler;
-    }
-    return zeros;
-  }
-};
-
 }  // namespace temper

@@ -6,7 +6,7 @@ template <int N>
 struct BlockPiece {
   static constexpr int bytes = larger(N * integer_bits / 8, 1);
 
-  Words<bytes> words;
+  Pack<unsigned, ceil_div(bytes, 4)> words;
   Loaded<Scale> scale;
   Loaded<ZeroPoint> zero_point;
 };
@@ -19,10 +19,10 @@ DEVICE BlockPiece<N> load_piece(const Arguments& arguments, Index line, Index de
   const Index at = line * line_length + depth;
   const auto* from =
       static_cast<const unsigned char*>(arguments.input[integers_input]) + at / (8 / integer_bits);
-  BlockPiece<N> piece{reinterpreted<Words<bytes>>(Once ? load_once<bytes>(from) : load<bytes>(from)),
+  BlockPiece<N> piece{in_registers(Once ? load_once<bytes>(from) : load<bytes>(from)),
                       Loaded<Scale>::from(arguments.input[2], block_of(line, depth)),
                       {}};
-  if constexpr (N * integer_bits == 4) piece.words.at[0] >>= at % 2 * 4;
+  if constexpr (N * integer_bits == 4) piece.words[0] >>= at % 2 * 4;
   if constexpr (has_zero_points)
     piece.zero_point = Loaded<ZeroPoint>::from(arguments.input[3], block_of(line, depth));
   return piece;
@@ -48,9 +48,9 @@ DEVICE Pack<To, N> unscaled(const BlockPiece<N>& piece) {
   Pack<float, N> values;
   UNROLL for (int i = 0; i < N; ++i) {
     const int bit = i * integer_bits;
-    const unsigned half = (piece.words.at[bit / 32] ^ flipped) >> (bit & 16);
+    const unsigned half = (piece.words[bit / 32] ^ flipped) >> (bit & 16);
     const unsigned power = (150U - bit % 16) << 23;
-    values[i] = from_bits((half & mask << bit % 16) | power) - (from_bits(power) + whole);
+    values[i] = from_bits(masked_or(half, mask << bit % 16, power)) - (from_bits(power) + whole);
     if constexpr (!zero_points_are_whole) values[i] -= given;
   }
   return converted_pack<To>(values);
