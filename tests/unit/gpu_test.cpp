@@ -58,6 +58,21 @@ TEST(Gpu, EachSpecializationIsChosenWhereItIsMeantFor) {
   EXPECT_EQ(chosen_on("rocm -arch=gfx90a", "conv 1x8x9x9:f16 8x1x3x3:f16 group=8"), "gpu.depthwise");
 }
 
+TEST(Gpu, QuantizedProductsUseTensorCoresWhereThoseAreExact) {
+  const std::string ampere = "cuda -arch=sm_80";
+  EXPECT_EQ(chosen_on(ampere, "integer_dense 512x500:u8 512x500:i8"), "gpu.mma");
+  EXPECT_EQ(chosen_on(ampere, "dynamic_dense 2x512 512x512:i8 scalar"), "gpu.mma_streaming");
+  EXPECT_EQ(chosen_on(ampere, "integer_conv 1x3x9x9:u8 8x3x3x3:i8"), "gpu.implicit_mma");
+  EXPECT_EQ(chosen_on("cuda -arch=sm_75", "integer_dense 512x512:u8 512x512:i8"), "gpu.tiled");
+  EXPECT_EQ(chosen_on(ampere, "nbits_dense 1x256:f16 512x256:u4 512x8"), "gpu.streaming");
+  EXPECT_EQ(chosen_on(ampere, "nbits_dense 8x256:f16 512x256:u4 512x8"), "gpu.mma_streaming");
+  EXPECT_EQ(chosen_on(ampere, "nbits_dense 512x256:f16 512x256:u4 512x8"), "gpu.mma");
+  for (const char* inexact :
+       {"nbits_dense 512x256 512x256:u4 512x8", "nbits_dense 512x256:f16 512x256:u4 512x8 512x8",
+        "nbits_dense 512x256:f16 512x256:u4 512x32 block_size=8"})
+    EXPECT_EQ(chosen_on(ampere, inexact), "gpu.tiled");
+}
+
 class CountingCompiler final : public gpu::Compiler {
  public:
   std::string name() const override { return "counting"; }
