@@ -16,8 +16,8 @@ constexpr int64_t usual_nbits_prefetch = 2048;
 // A panel fills about two thirds of L1. With so few rows that memory sets the pace, shorter ones keep the
 // prefetches coming more evenly.
 int64_t usual_nbits_kc(const NbitsShape& shape, bool in_bytes, int lanes) {
-  constexpr int64_t few_rows = 16;
-  if (in_bytes) return shape.m <= few_rows ? 256 : 768;
+  constexpr int64_t few_rows = 32;
+  if (in_bytes) return shape.m <= few_rows ? 384 : 768;
   return lanes == 16 ? 128 : 256;
 }
 
@@ -50,16 +50,13 @@ void choose_nbits_split(const NbitsShape& shape, bool in_bytes, Knobs& knobs) {
 Plan prepare_nbits(const Workload& workload, const Knobs& knobs, Constants& constants, bool in_bytes,
                    cpu::Extension extension, const cpu::Microkernels& microkernels) {
   const Stage& stage = workload.anchor();
-  const cpu::NbitsProduct product{
-      .shape = nbits_shape(stage),
-      .after = fusion_of(workload).after,
-      .sharing = sharing_of(knobs),
-      .split = knobs.has("split") && knobs.word("split") == "rows"   ? cpu::Split::rows
-               : knobs.has("split") && knobs.word("split") == "both" ? cpu::Split::both
-                                                                     : cpu::Split::columns,
-      .in_bytes = in_bytes,
-      .extension = extension,
-      .is_packed = has_constant_weights(stage)};
+  const cpu::NbitsProduct product{.shape = nbits_shape(stage),
+                                  .after = fusion_of(workload).after,
+                                  .sharing = sharing_of(knobs),
+                                  .split = split_of(knobs),
+                                  .in_bytes = in_bytes,
+                                  .extension = extension,
+                                  .is_packed = has_constant_weights(stage)};
   const cpu::NbitsKnobs blocks =
       streams_nbits(product.shape)
           ? cpu::NbitsKnobs{cpu::max_nbits_streaming_rows, 0, 1, knobs.integer("prefetch")}

@@ -66,15 +66,18 @@ class NbitsOn : public ::testing::TestWithParam<std::string> {
 TEST_P(NbitsOn, IsRightInEveryFormat) {
   std::mt19937_64 random(chosen_seed());
   for (const char* text : {
-           "1x544 18x544:u4 18x17",
-           "3x40 33x64:u4 33x2:f16 33x2:u4 33 block_size=32",
-           "7x48:f16 35x48:i4 35x3:bf16 35x3 block_size=16",
-           "5x261 261x3:i8 1x3 1x3:i8 block_size=261 transpose_b=false",
+           "1x544 83x544:u4 83x17",
            "2x256 17x256:u8 17x1 17x1:f16 block_size=256 weights=dynamic",
-           "9x13 13x18:u4 3x18 block_size=5 transpose_b=false weights=dynamic",
+           "3x40 33x64:u4 33x2:f16 33x2:u4 33",
+           "4x24:bf16 24x35:i4 3x35 block_size=8 transpose_b=false",
+           "5x261 261x3:i8 1x3 1x3:i8 block_size=261 transpose_b=false",
+           "7x48:f16 35x48:i4 35x3:bf16 35x3 block_size=16",
+           "13x13 13x18:u4 3x18 block_size=5 transpose_b=false weights=dynamic",
+           "14x128 70x128:u4 70x2 70x2:u4 block_size=64 weights=dynamic",
+           "17x800 33x800:u8 33x25",
        }) {
     const Workload work = workload(fmt::format("nbits_dense {} accuracy_level=4", text));
-    EXPECT_EQ(first_failure(work, GetParam(), 0, random, own()), "") << text;
+    EXPECT_EQ(first_failure(work, GetParam(), 2, random, own()), "") << text;
   }
 }
 
@@ -112,7 +115,7 @@ TEST_P(NbitsOn, TakesFewerRowsAtCallTime) {
 }
 
 TEST_P(NbitsOn, KeepsANanOrAnInfinityInItsRow) {
-  for (const int rows : {3, 6}) {
+  for (const int rows : {3, 13}) {
     const Workload work = workload(fmt::format("nbits_dense {}x64 5x64:u4 5x2 accuracy_level=4", rows));
     BlockedInputs inputs(work);
     inputs.words[0][3] = NAN;

@@ -145,13 +145,30 @@ void NbitsDense::run_task(const MatmulBlock& task, MatmulPartition::Place place,
   }
 }
 
+// Each half of the rows in turn passes over two groups, and prefetches one of the next two.
+void NbitsDense::stream_twice(const ProductRows& rows, const std::byte* w, int64_t columns) const {
+  const BlockLayout& layout = packing_.layout();
+  const int64_t next = packing_.bytes(panel_width_);
+  const int64_t half = rows.rows / 2;
+  ProductRows upper{rows.x, rows.x_bytes, half, rows.y, rows.y_stride};
+  ProductRows lower{rows.x + half * rows.x_bytes, rows.x_bytes, rows.rows - half, nullptr, rows.y_stride};
+  for (int64_t column = 0; column < columns; column += panel_width_, w += next) {
+    const WeightPiece piece{w, std::min(panel_width_, columns - column), layout.blocks};
+    upper.y = rows.y + column;
+    lower.y = upper.y + half * rows.y_stride;
+    bytes_->stream(layout, piece, upper, {next, 0});
+    bytes_->stream(layout, piece, lower, {0, next});
+  }
+}
+
 // The sums of `nc` columns wait in cache while K passes, a piece at a time.
 void NbitsDense::multiply(const ProductRows& rows, const std::byte* w, int64_t columns, float* panel) const {
   const BlockLayout& layout = packing_.layout();
-  if (rows.rows <= max_nbits_streaming_rows) {
+  if (rows.rows <= (bytes_ != nullptr ? bytes_->tile_rows : max_nbits_streaming_rows)) {
     const NbitsStream stream = bytes_ != nullptr ? bytes_->stream : table_->stream_floats;
-    return stream(layout, {w, columns, layout.blocks}, rows, knobs_.prefetch_bytes);
+    return stream(layout, {w, columns, layout.blocks}, rows, {knobs_.prefetch_bytes, knobs_.prefetch_bytes});
   }
+  if (bytes_ != nullptr && rows.rows <= 2 * bytes_->tile_rows) return stream_twice(rows, w, columns);
   const auto piece_at = [&](int64_t column, int64_t block) {
     return w + packing_.bytes(column) + block * layout.block_bytes;
   };

@@ -50,6 +50,7 @@ class NbitsDense {
   void prepare_rows(const std::byte* x, int64_t rows, const Tensors& tensors, int64_t slot) const;
   void run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
                 HeldRows& held) const;
+  void stream_twice(const ProductRows& rows, const std::byte* w, int64_t columns) const;
   void multiply(const ProductRows& rows, const std::byte* w, int64_t columns, float* panel) const;
   void multiply_piece(const ProductRows& rows, WeightPiece piece, int64_t block, const std::byte* next,
                       float* panel) const;

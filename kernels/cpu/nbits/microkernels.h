@@ -72,8 +72,13 @@ struct ProductRows {
 constexpr int max_nbits_streaming_rows = 4;
 constexpr int max_nbits_streams = 4;
 
+// How many bytes ahead the even streams prefetch from memory, and the odd ones.
+struct StreamsAhead {
+  int64_t bytes[2];
+};
+
 // Multiplies a few rows by whole groups, which it reads where they lie.
-using NbitsStream = void (*)(const BlockLayout&, WeightPiece, const ProductRows&, int64_t prefetch_bytes);
+using NbitsStream = void (*)(const BlockLayout&, WeightPiece, const ProductRows&, StreamsAhead);
 
 // Any number of quantised rows times a panel that `unpack_bytes` has made.
 struct BytePanelProduct {
@@ -86,6 +91,7 @@ struct BytePanelProduct {
 };
 
 struct ByteProducts {
+  int tile_rows;  // So many can stream too.
   NbitsStream stream;
   void (*tiles)(const BlockLayout&, const BytePanelProduct&);
 };

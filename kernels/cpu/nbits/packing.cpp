@@ -102,7 +102,8 @@ int64_t BlockPacking::pack_in_place(const void* integers, Lines lines, std::byte
   const int64_t block_bits = layout_.length * layout_.bits;
   const int64_t read_bits = round_up(block_bits, 128);
   const bool has_gaps = stored_blocks_ > 1 && stored_length_ != parts_ * layout_.length;
-  if (!w_.depth_last || lines.count < lanes_ || line_bits % 32 != 0 || line_bits < read_bits || has_gaps) return 0;
+  if (!w_.depth_last || lines.count < lanes_ || line_bits % 32 != 0 || line_bits < read_bits || has_gaps)
+    return 0;
   const int64_t count = std::min(layout_.blocks, (line_bits - read_bits) / block_bits + 1);
   const std::byte* const from = static_cast<const std::byte*>(integers) + lines.first * line_bits / 8;
   const std::byte* const next = from + lanes_ * line_bits / 8;
@@ -125,7 +126,8 @@ void BlockPacking::pack_from_copy(const void* integers, Lines lines, int64_t blo
     int64_t at = lines.first * line_stride + (span.first + k) * stride;
     int64_t line = 0;
     // Where K comes first, a byte of each of two steps has two lines.
-    for (; has_second && line_stride == 1 && (at | stride) % 2 == 0 && line + 1 < lines.count; line += 2, at += 2) {
+    for (; has_second && line_stride == 1 && (at | stride) % 2 == 0 && line + 1 < lines.count;
+         line += 2, at += 2) {
       const uint8_t low = static_cast<const uint8_t*>(integers)[at >> 1];
       const uint8_t high = static_cast<const uint8_t*>(integers)[(at + stride) >> 1];
       copy[line * pitch + byte] = (low & 0x0f) | high << 4;

@@ -7,8 +7,8 @@
 // scale. Zero points take a third, with `total`: minus the sum of the block's dequantised x.
 #pragma once
 
+#include "kernels/cpu/nbits/simd/byte_dots.h"
 #include "kernels/cpu/nbits/simd/packed_blocks.h"
-#include "kernels/cpu/simd/dot_products.h"
 
 namespace temper::cpu::TEMPER_ISA {
 
@@ -22,85 +22,7 @@ TEMPER_INLINE inline Vec centred_zero_points(const BlockLayout& layout, const st
   return block_zero_points(layout, block) + (layout.origin - static_cast<float>(middle_of(layout)));
 }
 
-// How four unsigned bytes of weights in each lane are multiplied by four signed ones of x.
-enum class ByteDot : uint8_t {
-  vnni,
-  nibbles,  // The weights are below 16, so the products of `nibble_stretch` elements fit in 16 bits.
-  bytes,    // Each is widened to 16 bits.
-};
-
-constexpr int64_t nibble_stretch = 32;
-
-using HalfLanes = int16_t __attribute__((vector_size(vector_bytes)));
-
-TEMPER_INLINE inline HalfLanes as_half_lanes(Bits bits) { return __builtin_bit_cast(HalfLanes, bits); }
-
-// The low or the high byte of each half of a lane.
-template <bool High>
-TEMPER_INLINE inline HalfLanes unsigned_bytes(Bits bytes) {
-  return as_half_lanes((High ? bytes >> 8 : bytes) & 0x00ff00ffU);
-}
-
-template <bool High>
-TEMPER_INLINE inline HalfLanes signed_bytes(Bits bytes) {
-  return as_half_lanes(High ? bytes : bytes << 8) >> 8;
-}
-
-// sum_half_products: the two products of each lane's halves, added.
-// sum_nibble_products: in each half, the two products of its bytes, added.
-#if TEMPER_AVX512
-
-TEMPER_INLINE inline Bits sum_half_products(HalfLanes a, HalfLanes b) {
-  return __builtin_bit_cast(
-      Bits, _mm512_madd_epi16(__builtin_bit_cast(__m512i, a), __builtin_bit_cast(__m512i, b)));
-}
-TEMPER_INLINE inline HalfLanes sum_nibble_products(Bits w, Bits x) {
-  return __builtin_bit_cast(
-      HalfLanes, _mm512_maddubs_epi16(__builtin_bit_cast(__m512i, w), __builtin_bit_cast(__m512i, x)));
-}
-
-#elif TEMPER_AVX2
-
-TEMPER_INLINE inline Bits sum_half_products(HalfLanes a, HalfLanes b) {
-  return __builtin_bit_cast(
-      Bits, _mm256_madd_epi16(__builtin_bit_cast(__m256i, a), __builtin_bit_cast(__m256i, b)));
-}
-TEMPER_INLINE inline HalfLanes sum_nibble_products(Bits w, Bits x) {
-  return __builtin_bit_cast(
-      HalfLanes, _mm256_maddubs_epi16(__builtin_bit_cast(__m256i, w), __builtin_bit_cast(__m256i, x)));
-}
-
-#else
-
-// Here each product fits in 16 bits.
-TEMPER_INLINE inline Bits sum_half_products(HalfLanes a, HalfLanes b) {
-  const auto products = __builtin_bit_cast(Bits, a * b);
-  return __builtin_bit_cast(
-      Bits, (__builtin_bit_cast(Mask, products) >> 16) + (__builtin_bit_cast(Mask, products << 16) >> 16));
-}
-TEMPER_INLINE inline HalfLanes sum_nibble_products(Bits w, Bits x) {
-  return unsigned_bytes<false>(w) * signed_bytes<false>(x) + unsigned_bytes<true>(w) * signed_bytes<true>(x);
-}
-
-#endif
-
-template <ByteDot Dot>
-TEMPER_INLINE inline void add_byte_dot(Bits& sum, Bits w, Bits x) {
-  if constexpr (Dot == ByteDot::vnni) {
-    add_byte_products(sum, w, x);
-  } else {
-    Bits held = Dot == ByteDot::nibbles
-                    ? __builtin_bit_cast(Bits, as_half_lanes(sum) + sum_nibble_products(w, x))
-                    : sum + sum_half_products(unsigned_bytes<false>(w), signed_bytes<false>(x)) +
-                          sum_half_products(unsigned_bytes<true>(w), signed_bytes<true>(x));
-#if TEMPER_AVX512 || TEMPER_AVX2
-    asm volatile("" : "+v"(held));  // Or g++ does all the multiplications first, and spills them.
-#endif
-    sum = held;
-  }
-}
-
-// Adds the products of `count` elements, and moves on past them. `w.bytes(v, half)` gives the weights of each
+// Adds the products of a block's elements [at, end). `w.bytes(v, half)` gives the weights of each
 // half of a round.
 template <ByteDot Dot, int Rows, int Vectors, class Weights>
 TEMPER_INLINE inline void add_byte_rounds(Bits (&sums)[Rows][Vectors], const Cursors<Rows>& x, int64_t at,
@@ -133,14 +55,14 @@ TEMPER_INLINE inline void add_quantized_block(const BlockLayout& layout, Vec (&s
   const auto field = [&](int r, size_t offset) TEMPER_INLINE { return splat(load<float>(x.at[r] + offset)); };
   w.start_block();
   Bits whole[Rows][Vectors];
-  each([&](int r, int v) TEMPER_INLINE { whole[r][v] = Bits{} + load<uint32_t>(x.at[r]); });
+  each([&](int r, int v) TEMPER_INLINE {
+    whole[r][v] = Dot == ByteDot::centred_bytes ? to_bits(splat(sum_base)) : Bits{} + load<uint32_t>(x.at[r]);
+  });
   if constexpr (Dot == ByteDot::nibbles) {
     for (int64_t at = 0; at < layout.length; at += nibble_stretch) {
       Bits halves[Rows][Vectors] = {};
       add_byte_rounds<Dot>(halves, x, at, smaller(at + nibble_stretch, layout.length), w);
-      each([&](int r, int v) TEMPER_INLINE {
-        whole[r][v] += sum_half_products(as_half_lanes(halves[r][v]), HalfLanes{} + 1);
-      });
+      each([&](int r, int v) TEMPER_INLINE { whole[r][v] += sum_halves(halves[r][v]); });
     }
   } else {
     add_byte_rounds<Dot>(whole, x, 0, layout.length, w);

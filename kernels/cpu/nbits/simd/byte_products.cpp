@@ -15,7 +15,7 @@ template <int Width, int Streams>
 struct StreamedBytes {
   const BlockLayout& layout;
   Cursors<Streams>& w;
-  int64_t ahead;
+  StreamsAhead ahead;
 
   TEMPER_INLINE void start_block() {
     prefetch_streams(w, ahead);
@@ -55,7 +55,7 @@ struct PanelBytes {
 };
 
 template <ByteDot Dot, int Width, int Rows>
-void stream_byte_rows(BlockLayout layout, WeightPiece piece, const ProductRows& rows, int64_t ahead) {
+void stream_byte_rows(BlockLayout layout, WeightPiece piece, const ProductRows& rows, StreamsAhead ahead) {
   constexpr int streams = Rows <= registers / 16 ? max_nbits_streams : 2;
   stream_groups<Rows, streams>(layout, piece, rows,
                                [&](auto& sums, Cursors<Rows>& x, Cursors<streams>& w) TEMPER_INLINE {
@@ -71,8 +71,8 @@ struct BlockTileAhead {
 };
 
 template <ByteDot Dot, int Rows>
-void block_tile(BlockLayout layout, const BytePanelProduct& product, int64_t first_row,
-                BlockTileAhead ahead) {
+__attribute__((noinline)) void block_tile(BlockLayout layout, const BytePanelProduct& product,
+                                          int64_t first_row, BlockTileAhead ahead) {
   const ProductRows rows = product.rows;
   float* const y = rows.y + first_row * rows.y_stride;
   Cursors<Rows> x = rows_from<Rows>(rows.x + first_row * rows.x_bytes, rows.x_bytes);
@@ -99,15 +99,16 @@ void block_tile(BlockLayout layout, const BytePanelProduct& product, int64_t fir
   }
 }
 
-template <ByteDot Dot, int Rows = block_tile_rows>
-TEMPER_INLINE inline auto block_tile_of(int64_t rows) {
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return block_tile_of<Dot, Rows - 1>(rows);
+// Calls body(Constant<rows>), which are at least `Least`.
+template <int Least, int Rows = block_tile_rows, class Body>
+TEMPER_INLINE inline void with_block_tile_rows(int64_t rows, const Body& body) {
+  if constexpr (Rows > Least) {
+    if (rows < Rows) return with_block_tile_rows<Least, Rows - 1>(rows, body);
   }
-  return &block_tile<Dot, Rows>;
+  body(Constant<Rows>{});
 }
 
-// The tiles share the rows evenly, and the prefetching.
+// The tiles share the prefetching, and the rows, which are more than one tile could take.
 template <ByteDot Dot>
 void block_tiles(const BlockLayout& layout, const BytePanelProduct& product) {
   const int64_t tiles = (product.rows.rows + block_tile_rows - 1) / block_tile_rows;
@@ -119,7 +120,8 @@ void block_tiles(const BlockLayout& layout, const BytePanelProduct& product) {
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
     const int64_t rows = short_rows + (tile < tall_tiles ? 1 : 0);
     if (ahead.at >= end) ahead.lines = 0;
-    block_tile_of<Dot>(rows)(layout, product, row, ahead);
+    with_block_tile_rows<block_tile_rows / 2>(
+        rows, [&]<int Rows>(Constant<Rows>) { block_tile<Dot, Rows>(layout, product, row, ahead); });
     ahead.at += product.blocks * ahead.lines * prefetched_bytes;
     row += rows;
   }
@@ -127,43 +129,55 @@ void block_tiles(const BlockLayout& layout, const BytePanelProduct& product) {
 
 template <ByteDot OfNibbles, ByteDot OfBytes>
 constexpr ByteProducts block_byte_products{
-    [](const BlockLayout& layout, WeightPiece piece, const ProductRows& rows, int64_t prefetch_bytes) {
-      with_constant<1, 2, 3, max_nbits_streaming_rows>(rows.rows, [&]<int Rows>(Constant<Rows>) {
+    block_tile_rows,
+    [](const BlockLayout& layout, WeightPiece piece, const ProductRows& rows, StreamsAhead ahead) {
+      with_block_tile_rows<1>(rows.rows, [&]<int Rows>(Constant<Rows>) {
         (layout.bits == 4 ? stream_byte_rows<OfNibbles, 4, Rows>
-                          : stream_byte_rows<OfBytes, 8, Rows>)(layout, piece, rows, prefetch_bytes);
+                          : stream_byte_rows<OfBytes, 8, Rows>)(layout, piece, rows, ahead);
       });
     },
     [](const BlockLayout& layout, const BytePanelProduct& product) {
       (layout.bits == 4 ? block_tiles<OfNibbles> : block_tiles<OfBytes>)(layout, product);
     }};
 
+// A panel that has too few groups repeats the last.
+template <int Width>
+void unpack_byte_panel(BlockLayout layout, WeightPiece piece, std::byte* panel) {
+  Cursors<byte_panel_vectors> w;
+  TEMPER_UNROLL for (int v = 0; v < byte_panel_vectors; ++v) w.at[v] =
+      piece.data + smaller(v, groups_of(piece.columns) - 1) * layout.group_bytes;
+  const auto store_row = [&](int row, const auto& vector_at) TEMPER_INLINE {
+    TEMPER_UNROLL for (int v = 0; v < byte_panel_vectors; ++v)
+        store(panel + row * byte_panel_row + v * vector_bytes, vector_at(v));
+  };
+  for (int64_t block = 0; block < piece.blocks; ++block) {
+    store_row(0, [&](int v) TEMPER_INLINE { return block_scales(layout, w.at[v]); });
+    if (layout.has_zero_points)
+      store_row(1, [&](int v) TEMPER_INLINE { return centred_zero_points(layout, w.at[v]); });
+    panel += 2 * byte_panel_row;
+    w.advance(layout.words_at);
+    for (int64_t left = layout.length; left > 0; left -= 32 / Width) {
+      Bits words[byte_panel_vectors];
+      TEMPER_UNROLL for (int v = 0; v < byte_panel_vectors; ++v) words[v] = load<Bits>(w.at[v]);
+      TEMPER_UNROLL for (int half = 0; half < 8 / Width; ++half) store_row(half, [&](int v) TEMPER_INLINE {
+        return Width == 4 ? nibbles_as_bytes(words[v], half) : words[v];
+      });
+      panel += 8 / Width * byte_panel_row;
+      w.advance(vector_bytes);
+    }
+  }
+}
+
 }  // namespace
 
 extern constinit const ByteProducts plain_block_products =
-    block_byte_products<ByteDot::nibbles, ByteDot::bytes>;
+    block_byte_products<ByteDot::nibbles, ByteDot::centred_bytes>;
 #if TEMPER_HAS_EXTENSIONS
 extern constinit const ByteProducts vnni_block_products = block_byte_products<ByteDot::vnni, ByteDot::vnni>;
 #endif
 
-// A panel that has too few groups repeats the last.
-void unpack_block_bytes(const BlockLayout& given, WeightPiece piece, std::byte* panel) {
-  const BlockLayout layout = given;
-  for (int64_t block = 0; block < piece.blocks; ++block, panel += (2 + layout.length / 4) * byte_panel_row) {
-    for (int64_t v = 0; v < byte_panel_vectors; ++v) {
-      const std::byte* const from = piece.data + block * layout.block_bytes +
-                                    smaller(v, groups_of(piece.columns) - 1) * layout.group_bytes;
-      std::byte* to = panel + v * vector_bytes;
-      store(to, block_scales(layout, from));
-      if (layout.has_zero_points) store(to + byte_panel_row, centred_zero_points(layout, from));
-      to += 2 * byte_panel_row;
-      for (int64_t at = layout.words_at; at < layout.block_bytes; at += vector_bytes) {
-        const Bits word = load<Bits>(from + at);
-        store(to, layout.bits == 4 ? nibbles_as_bytes(word, 0) : word);
-        if (layout.bits == 4) store(to + byte_panel_row, nibbles_as_bytes(word, 1));
-        to += (layout.bits == 4 ? 2 : 1) * byte_panel_row;
-      }
-    }
-  }
+void unpack_block_bytes(const BlockLayout& layout, WeightPiece piece, std::byte* panel) {
+  (layout.bits == 4 ? unpack_byte_panel<4> : unpack_byte_panel<8>)(layout, piece, panel);
 }
 
 }  // namespace temper::cpu::TEMPER_ISA

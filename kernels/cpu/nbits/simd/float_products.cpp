@@ -75,19 +75,21 @@ TEMPER_INLINE inline void with_weight_format(const BlockLayout& layout, const Bo
     if (layout.bits == 4 && !layout.has_zero_points) return body(LookedUpIntegers{});
   }
   with_constant<4, 8>(layout.bits, [&]<int Width>(Constant<Width>) TEMPER_INLINE {
-    layout.has_float_zero_points ? body(CentredIntegers<Width, true>{}) : body(CentredIntegers<Width, false>{});
+    layout.has_float_zero_points ? body(CentredIntegers<Width, true>{})
+                                 : body(CentredIntegers<Width, false>{});
   });
 }
 
 template <int Rows, class Integers>
-void stream_float_rows(BlockLayout layout, WeightPiece piece, const ProductRows& rows, int64_t ahead) {
+void stream_float_rows(BlockLayout layout, WeightPiece piece, const ProductRows& rows, StreamsAhead ahead) {
   constexpr int streams = registers >= 32 && Rows == 1 ? max_nbits_streams : 2;
+  constexpr int ways = Rows * streams < 4 ? 2 : 1;  // Of adding, so that the FMAs need not wait.
   const auto add_block = [&](auto& sums, Cursors<Rows>& x, Cursors<streams>& w) TEMPER_INLINE {
     Integers integers[streams];
     TEMPER_UNROLL for (int v = 0; v < streams; ++v) integers[v].start_block(layout, w.at[v]);
     prefetch_streams(w, ahead);
     w.advance(layout.words_at);
-    Vec unscaled[Rows][streams] = {};
+    Vec unscaled[Rows][streams][ways] = {};
     for (int64_t left = layout.length; left > 0; left -= Integers::in_word) {
       prefetch_streams(w, ahead);
       TEMPER_UNROLL for (int v = 0; v < streams; ++v) {
@@ -95,7 +97,7 @@ void stream_float_rows(BlockLayout layout, WeightPiece piece, const ProductRows&
         TEMPER_UNROLL for (int k = 0; k < Integers::in_word; ++k) {
           const Vec weights = integers[v].at(word, k);
           TEMPER_UNROLL for (int r = 0; r < Rows; ++r)
-              add_product(unscaled[r][v], splat(load<float>(x.at[r] + k * sizeof(float))), weights);
+              add_product(unscaled[r][v][k % ways], splat(load<float>(x.at[r] + k * sizeof(float))), weights);
         }
       }
       x.advance(Integers::in_word * sizeof(float));
@@ -103,7 +105,10 @@ void stream_float_rows(BlockLayout layout, WeightPiece piece, const ProductRows&
     }
     TEMPER_UNROLL for (int v = 0; v < streams; ++v) {
       const Vec scales = block_scales(layout, w.at[v] - layout.block_bytes);
-      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) sums[r][v] = fma(unscaled[r][v], scales, sums[r][v]);
+      TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
+        if constexpr (ways == 2) unscaled[r][v][0] += unscaled[r][v][1];
+        sums[r][v] = fma(unscaled[r][v][0], scales, sums[r][v]);
+      }
     }
   };
   stream_groups<Rows, streams>(layout, piece, rows, add_block);
@@ -136,10 +141,10 @@ void unpack_float_panel(BlockLayout layout, WeightPiece piece, const std::byte* 
 }  // namespace
 
 void stream_block_floats(const BlockLayout& layout, WeightPiece piece, const ProductRows& rows,
-                         int64_t prefetch_bytes) {
+                         StreamsAhead ahead) {
   with_weight_format(layout, [&]<class Integers>(const Integers&) {
     with_constant<1, 2, 3, max_nbits_streaming_rows>(rows.rows, [&]<int Rows>(Constant<Rows>) {
-      stream_float_rows<Rows, Integers>(layout, piece, rows, prefetch_bytes);
+      stream_float_rows<Rows, Integers>(layout, piece, rows, ahead);
     });
   });
 }

@@ -71,11 +71,12 @@ TEMPER_INLINE inline void stream_groups(const BlockLayout& layout, WeightPiece p
 
 // L2 can wait for more lines from memory than L1 can, so they come in two stages.
 template <int Streams>
-TEMPER_INLINE inline void prefetch_streams(const Cursors<Streams>& w, int64_t ahead, int64_t offset = 0) {
+TEMPER_INLINE inline void prefetch_streams(const Cursors<Streams>& w, StreamsAhead ahead,
+                                           int64_t offset = 0) {
   constexpr int64_t l1_ahead = 512;
-  TEMPER_UNROLL for (const std::byte* place : w.at) {
-    prefetch_for_later(address_of(place, ahead + offset));
-    prefetch(place, l1_ahead + offset);
+  TEMPER_UNROLL for (int v = 0; v < Streams; ++v) {
+    prefetch_for_later(address_of(w.at[v], ahead.bytes[v % 2] + offset));
+    prefetch(w.at[v], l1_ahead + offset);
   }
 }
 

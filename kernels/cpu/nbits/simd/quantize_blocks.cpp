@@ -68,7 +68,7 @@ void quantize_row_blocks(const BlockLayout& layout, const float* x, int64_t bloc
   for (int64_t block = 0; block < blocks; block += lanes) {
     const float* const from = x + block * length;
     std::byte* const quantized = to + block * (length + sizeof(QuantizedBlock));
-    length == usual_length && block + lanes <= blocks
+    length == usual_length&& block + lanes <= blocks
         ? quantize_some_blocks(from, lanes, usual_length, middle, quantized)
         : quantize_some_blocks(from, smaller(lanes, blocks - block), length, middle, quantized);
   }

@@ -5,10 +5,10 @@ namespace temper::cpu::TEMPER_ISA {
 
 void pack_block_words(const BlockLayout& layout, const StoredBlocks& stored, std::byte* packed);
 void stream_block_floats(const BlockLayout& layout, WeightPiece piece, const ProductRows& rows,
-                         int64_t prefetch_bytes);
+                         StreamsAhead ahead);
 void unpack_block_floats(const BlockLayout& layout, WeightPiece piece, const std::byte* next, float* panel);
 void quantize_row_blocks(const BlockLayout& layout, const float* x, int64_t blocks, std::byte* to);
-void unpack_block_bytes(const BlockLayout& given, WeightPiece piece, std::byte* panel);
+void unpack_block_bytes(const BlockLayout& layout, WeightPiece piece, std::byte* panel);
 extern const ByteProducts plain_block_products, vnni_block_products;
 
 constexpr NbitsMicrokernels nbits_microkernels{pack_block_words,    stream_block_floats,

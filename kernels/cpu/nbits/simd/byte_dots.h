@@ -1,0 +1,89 @@
+// Three exact ways to multiply four unsigned bytes of weights in each lane by four signed ones of x, which
+// are never -128. The rule for intrinsics is that of vec.h.
+#pragma once
+
+#include "kernels/cpu/simd/dot_products.h"
+
+namespace temper::cpu::TEMPER_ISA {
+
+enum class ByteDot : uint8_t {
+  vnni,
+  // The weights are below 16. Each half of a lane has a sum of its own, which holds `nibble_stretch`
+  // elements.
+  nibbles,
+  // It takes 128 from the weights, and gives their signs to x. Two products then fit in 16 bits.
+  centred_bytes,
+};
+
+constexpr int64_t nibble_stretch = 32;
+
+using HalfLanes = int16_t __attribute__((vector_size(sizeof(Bits))));
+
+// sum_halves: those of each lane.
+// unsigned_pairs, signed_pairs: in each half of a lane, the sum of the two products of its bytes.
+#if TEMPER_AVX512
+
+TEMPER_INLINE inline Bits sum_halves(Bits halves) {
+  return __builtin_bit_cast(Bits,
+                            _mm512_madd_epi16(__builtin_bit_cast(__m512i, halves), _mm512_set1_epi16(1)));
+}
+TEMPER_INLINE inline Bits unsigned_pairs(Bits w, Bits x) {
+  return __builtin_bit_cast(
+      Bits, _mm512_maddubs_epi16(__builtin_bit_cast(__m512i, w), __builtin_bit_cast(__m512i, x)));
+}
+TEMPER_INLINE inline Bits signed_pairs(Bits w, Bits x) {
+  const auto weights = __builtin_bit_cast(__m512i, w);
+  const auto bytes = __builtin_bit_cast(__m512i, x);
+  const __m512i with_signs = _mm512_mask_sub_epi8(bytes, _mm512_movepi8_mask(weights), __m512i{}, bytes);
+  return __builtin_bit_cast(Bits, _mm512_maddubs_epi16(_mm512_abs_epi8(weights), with_signs));
+}
+
+#elif TEMPER_AVX2
+
+TEMPER_INLINE inline Bits sum_halves(Bits halves) {
+  return __builtin_bit_cast(Bits,
+                            _mm256_madd_epi16(__builtin_bit_cast(__m256i, halves), _mm256_set1_epi16(1)));
+}
+TEMPER_INLINE inline Bits unsigned_pairs(Bits w, Bits x) {
+  return __builtin_bit_cast(
+      Bits, _mm256_maddubs_epi16(__builtin_bit_cast(__m256i, w), __builtin_bit_cast(__m256i, x)));
+}
+TEMPER_INLINE inline Bits signed_pairs(Bits w, Bits x) {
+  const auto weights = __builtin_bit_cast(__m256i, w);
+  return __builtin_bit_cast(Bits,
+                            _mm256_maddubs_epi16(_mm256_abs_epi8(weights),
+                                                 _mm256_sign_epi8(__builtin_bit_cast(__m256i, x), weights)));
+}
+
+#else
+
+TEMPER_INLINE inline Bits sum_halves(Bits halves) {
+  return __builtin_bit_cast(
+      Bits, (__builtin_bit_cast(Mask, halves) >> 16) + (__builtin_bit_cast(Mask, halves << 16) >> 16));
+}
+TEMPER_INLINE inline Bits signed_pairs(Bits w, Bits x) {
+  const auto high = [](Bits bytes) TEMPER_INLINE { return __builtin_bit_cast(HalfLanes, bytes) >> 8; };
+  return __builtin_bit_cast(Bits, high(w) * high(x) + high(w << 8) * high(x << 8));
+}
+// Only for weights below 128.
+TEMPER_INLINE inline Bits unsigned_pairs(Bits w, Bits x) { return signed_pairs(w, x); }
+
+#endif
+
+template <ByteDot Dot>
+TEMPER_INLINE inline void add_byte_dot(Bits& sum, Bits w, Bits x) {
+  if constexpr (Dot == ByteDot::vnni) {
+    add_byte_products(sum, w, x);
+  } else {
+    Bits held = Dot == ByteDot::nibbles
+                    ? __builtin_bit_cast(Bits, __builtin_bit_cast(HalfLanes, sum) +
+                                                   __builtin_bit_cast(HalfLanes, unsigned_pairs(w, x)))
+                    : sum + sum_halves(signed_pairs(w ^ 0x80808080U, x));
+#if TEMPER_AVX512 || TEMPER_AVX2
+    asm volatile("" : "+v"(held));  // Or g++ does all the multiplications first, and spills them.
+#endif
+    sum = held;
+  }
+}
+
+}  // namespace temper::cpu::TEMPER_ISA
