@@ -14,7 +14,13 @@ from conftest import BUILD, ROOT
 from onnx import numpy_helper
 
 DATA = Path("/usr/share/libonnx-testdata/data")
-RENAMED = {"Gemm": "dense", "MatMul": "batch_matmul", "MatMulInteger": "batch_matmul", "CastLike": "cast"}
+RENAMED = {
+    "Gemm": "dense",
+    "MatMul": "batch_matmul",
+    "MatMulInteger": "integer_dense",
+    "ConvInteger": "integer_conv",
+    "CastLike": "cast",
+}
 DTYPES = {1: "f32", 2: "u8", 3: "i8", 6: "i32", 7: "i64", 9: "bool", 10: "f16", 12: "u32", 16: "bf16"}
 # Inputs, from the second on, that are attributes in temper's notation.
 AS_ATTRIBUTES = {
@@ -73,8 +79,12 @@ def adapt(node, opset, attributes, operands):
         attributes["transpose_b"] = attributes.pop("transB", 0)
     if node.op_type.startswith("MatMul"):
         attributes["transpose_b"] = 0
-    if node.op_type == "MatMulInteger":
-        raise UnsupportedError("zero points")
+    if node.op_type.endswith(("Integer", "QuantizeLinear", "DequantizeLinear")):
+        # temper's scales and zero points have no axis: there is one, or they broadcast.
+        after_axis = operands[0][1].ndim - 1 - attributes.pop("axis", 1)
+        for i in range(2 if node.op_type.endswith("Integer") else 1, len(operands)):
+            dtype, values = operands[i]
+            operands[i] = dtype, values.reshape([] if values.size == 1 else [-1, *[1] * after_axis])
     if node.op_type == "CastLike":
         attributes["to"] = operands.pop()[0]
     elif node.op_type == "Cast":
