@@ -6,7 +6,6 @@
 
 namespace temper::cpu {
 
-constexpr int max_winograd_positions = 6;   // Along an axis.
 constexpr int max_winograd_channels = 512;  // Of the input, in a block.
 constexpr int max_winograd_vectors = 4;
 
