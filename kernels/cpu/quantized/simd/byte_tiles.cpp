@@ -7,14 +7,24 @@
 namespace temper::cpu::TEMPER_ISA {
 namespace {
 
+constexpr int64_t byte_round = 4;
+constexpr int64_t byte_line = line_floats * sizeof(float);
+
+// A tile holds its sums, and a row of weights.
+template <class Product>
+constexpr int max_byte_rows(int vectors) {
+  const int rows = (registers - Product::spare_registers) / vectors - 1;
+  return rows < max_byte_tile_rows ? rows : max_byte_tile_rows;
+}
+
 TEMPER_INLINE inline const uint8_t* bytes_at(uintptr_t address) {
   return reinterpret_cast<const uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // Four terms of each sum.
 template <class Product, int Rows, int Vectors>
-TEMPER_INLINE inline void add_word_products(Bits (&sums)[Rows][Vectors], const uintptr_t (&rows)[Rows],
-                                            uintptr_t at, const uint32_t* weights) {
+TEMPER_INLINE inline void add_word_products(Bits (&sums)[Rows][Vectors], uintptr_t (&rows)[Rows],
+                                            uintptr_t& at, int step, const uint32_t* weights) {
   TEMPER_UNROLL for (int part = 0; part < Product::parts; ++part) {
     Bits w[Vectors];
     // Loading them again for the second part spares registers.
@@ -22,10 +32,12 @@ TEMPER_INLINE inline void add_word_products(Bits (&sums)[Rows][Vectors], const u
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) w[v] =
         Product::w_part(load<Bits>(weights + v * lanes), part);
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-      const Bits x = Bits{} + load<uint32_t>(bytes_at(rows[r] + at) + part * sizeof(uint32_t));
+      const Bits x = Bits{} + load<uint32_t>(bytes_at(rows[r] + at) + (step * Product::parts + part) * sizeof(uint32_t));
       TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) Product::add(sums[r][v], x, w[v]);
     }
   }
+  // Otherwise g++ keeps each sum of a row and `at` for the next step, and spills those.
+  TEMPER_UNROLL for (uintptr_t& row : rows) asm volatile("" : "+r"(row), "+r"(at));
 }
 
 __attribute__((noinline)) void subtract_zero_points(const ByteRun& run, const PixelTile& tile,
@@ -41,6 +53,13 @@ template <class Product, int Rows, int Vectors>
 const PixelTile* byte_tiles(ByteRun& run, const PixelTile* tile) {
   constexpr int64_t width = Vectors * lanes;
   const int64_t segment_words = (run.segments[0].length + terms_in_word - 1) / terms_in_word * width;
+  // Rounds of several steps take fewer instructions, which counts where another thread shares the core. They
+  // prefetch little, so they serve only a panel that has many tiles.
+  constexpr bool has_rounds = Product::parts == 1 && Rows + 1 >= max_byte_rows<Product>(Vectors) && Vectors > 1;
+  constexpr int64_t lines_a_step = (width * terms_in_word / (has_rounds ? 2 : 1) + byte_line - 1) / byte_line;
+  const uintptr_t ahead_step = run.ahead_step;
+  const int64_t words_in_rounds =
+      ahead_step * byte_round <= 2 * byte_line ? segment_words - segment_words % (byte_round * width) : 0;
   for (; tile->rows == Rows; ++tile) {
     Bits sums[Rows][Vectors];
     TEMPER_UNROLL for (auto& row : sums) {
@@ -54,13 +73,23 @@ const PixelTile* byte_tiles(ByteRun& run, const PixelTile* tile) {
       TEMPER_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = tile->windows[i * tile->step + r];
       uintptr_t at = static_cast<uintptr_t>(run.segments[i].offset + run.channel) * Product::parts;
       const uint32_t* const end = weights + segment_words;
-      do {
-        prefetch_for_later(ahead);
-        ahead += run.ahead_step;
-        add_word_products<Product>(sums, rows, at, weights);
-        at = opaque(at + terms_in_word * Product::parts);
-        weights += width;
-      } while (weights != end);
+      if constexpr (has_rounds) {
+        for (const uint32_t* const stop = weights + words_in_rounds; weights != stop; weights += byte_round * width) {
+          TEMPER_UNROLL for (int step = 0; step < byte_round; ++step) {
+            if (step % 2 == 0) prefetch_for_later(ahead + step / 2 * byte_line);
+            add_word_products<Product>(sums, rows, at, step, weights + step * width);
+          }
+          ahead += byte_round * ahead_step;
+          at += byte_round * terms_in_word;
+        }
+      }
+#pragma GCC unroll 1
+      for (; weights != end; weights += width) {
+        TEMPER_UNROLL for (int line = 0; line < lines_a_step; ++line) prefetch_for_later(ahead + line * byte_line);
+        ahead += ahead_step;
+        add_word_products<Product>(sums, rows, at, 0, weights);
+        at += terms_in_word * Product::parts;
+      }
     }
     run.ahead = ahead;
     alignas(byte_lanes) uint32_t stored[Rows * width];
@@ -119,7 +148,7 @@ template <class Product, int Rows = 1, int Vectors = 1>
 constexpr ByteProductMicrokernels with_byte_tiles(ByteProductMicrokernels table) {
   table.tiles[Vectors][Rows] = byte_tiles<Product, Rows, Vectors>;
   table.max_rows[Vectors] = Rows;
-  if constexpr (Rows < max_byte_tile_rows && (Rows + 2) * Vectors + Product::spare_registers <= registers) {
+  if constexpr (Rows < max_byte_rows<Product>(Vectors)) {
     return with_byte_tiles<Product, Rows + 1, Vectors>(table);
   } else if constexpr (Vectors < max_panel_vectors) {
     return with_byte_tiles<Product, 1, Vectors + 1>(table);
