@@ -8,7 +8,7 @@ namespace {
 
 const Knob& byte_rows_knob() {
   static const Knob knob{
-      "mc", {0, 24, 48, 96, 192, 384, 768}, "rows or output pixels in a cache block; 0 for all"};
+      "mc", {0, 24, 48, 96, 192, 384, 768, 1536, 3072}, "rows or output pixels in a cache block; 0 for all"};
   return knob;
 }
 

@@ -18,7 +18,7 @@ TiledSizes byte_conv_sizes(const Workload& workload) {
           shape.group_outputs(),
           shape.taps() * shape.group_inputs(),
           shape.x.count * std::clamp<int64_t>(pixels, 1, shape.taps()),
-          4 * std::min(shared_rows, height.output) * shape.axes[2].output};
+          (shape.x.are_last() ? 4 : 12) * std::min(shared_rows, height.output) * shape.axes[2].output};
 }
 
 const Knob& byte_band_knob() {

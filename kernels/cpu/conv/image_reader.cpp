@@ -16,6 +16,13 @@ bool ImageGrid::contains(const PixelBox& box) const {
   return true;
 }
 
+int64_t ImageGrid::end_of_run(const PixelBox& box, int64_t pixel) const {
+  const int64_t width = std::min(box.first[2] + box.sizes[2], sizes_[2]);
+  const int64_t row = pixel / sizes_[2];
+  if (box.first[2] > 0 || width < sizes_[2]) return row * sizes_[2] + width;
+  return (row - row % sizes_[1] + std::min(box.first[1] + box.sizes[1], sizes_[1])) * sizes_[2];
+}
+
 ImageReader::ImageReader(const Conv& conv, const Microkernels& microkernels)
     : grid_(conv.shape),
       channels_(conv.shape.x),

@@ -34,6 +34,9 @@ class ImageGrid {
   int64_t pixels() const { return sizes_[0] * sizes_[1] * sizes_[2]; }
   bool contains(const PixelBox& box) const;
 
+  // Where the box's pixels that follow one of them in its plane, with no gap, end.
+  int64_t end_of_run(const PixelBox& box, int64_t pixel) const;
+
   // Of a batch with the channels last.
   template <class Element>
   PixelsOf<Element> in_place(const Element* images, const PixelBox& box) const {

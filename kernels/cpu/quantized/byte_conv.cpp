@@ -122,7 +122,7 @@ void ByteConv::run_items(const Tensors& tensors, const uint32_t* packed, const P
 
   const BlockOrder order(bands_.count(), chunks_, knobs_.splits_columns ? sharing_.threads : 1);
   PanelTask task{.packed = packed,
-                 .prefetches = knobs_.streams_weights,
+
                  .segment_count = windows_.most_segments(),
                  .row_sums = row_sums_.in(tensors, range.slot)};
   for (int64_t item = range.begin; item < range.end; ++item) {
@@ -136,8 +136,16 @@ void ByteConv::run_items(const Tensors& tensors, const uint32_t* packed, const P
     }
     task.first_panel = part_start(panels_.count(), chunks_, chunk);
     task.end_panel = part_start(panels_.count(), chunks_, chunk + 1);
-    task.next_panel =
-        item + 1 < order.count() ? part_start(panels_.count(), chunks_, order[item + 1].chunk) : -1;
+    const BlockOrder::Item next = order[std::min(item + 1, order.count() - 1)];
+    // Weights that stay in L2 are not there yet for the first band.
+    const bool fetches_weights =
+        knobs_.streams_weights || (number == order[range.begin].block && panels_.count() > 1);
+    task.next_panel = !fetches_weights           ? -1
+                      : item + 1 < order.count() ? part_start(panels_.count(), chunks_, next.chunk)
+                                                 : task.end_panel - 1;
+    task.next_rows = {};
+    if (!fetches_weights && next.block != number)
+      task.next_rows = reader_.stored_rows(tensors.inputs, windows_.input_of(bands_[next.block]));
     const int64_t channel = panels_[task.first_panel].channel;
     const BytePanel& last = panels_[task.end_panel - 1];
     const PixelRun run{band.image, bands_.first_pixel(band), band.pixels(), channel,

@@ -173,7 +173,7 @@ void ByteDense::run_items(const Tensors& tensors, const Operands& operands, cons
   const WindowSegment whole_row{0, shape_.k};
   PixelTile* const tiles = tiles_.in(tensors, range.slot);
   PanelTask task{.packed = operands.packed,
-                 .prefetches = knobs_.streams_weights,
+
                  .segments = &whole_row,
                  .segment_count = 1,
                  .tiles = tiles,
@@ -189,7 +189,16 @@ void ByteDense::run_items(const Tensors& tensors, const Operands& operands, cons
         fill_tiles(operands.x + x_at * x_bytes_, rows, tiles, addresses_.in(tensors, range.slot));
     task.first_panel = item.first_panel;
     task.end_panel = item.end_panel;
-    task.next_panel = number + 1 < items ? item_at(number + 1).first_panel : -1;
+    const Item next =
+        number + 1 < items ? item_at(number + 1) : Item{item.matrix, item.block, item.end_panel - 1};
+    // Weights that stay in L2 are not there yet for the first block.
+    task.next_panel =
+        knobs_.streams_weights || item.block == item_at(range.begin).block ? next.first_panel : -1;
+    const int64_t rows_after = next.block > item.block ? std::min(rows, cut.rows - first_row - rows - 1) : 0;
+    task.next_rows = {};
+    if (rows_after > 0)
+      task.next_rows = std::span(operands.x + (x_at + rows * shape_.a.line_stride) * x_bytes_,
+                                 rows_after * shape_.a.line_stride * x_bytes_);
     const int64_t column = panels_[item.first_panel].column;
     const BytePanel& last = panels_[item.end_panel - 1];
     const Patch patch{(item.matrix * cut.rows + first_row) * shape_.n + column, rows,

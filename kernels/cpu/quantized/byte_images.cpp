@@ -19,34 +19,48 @@ ByteImageReader::ByteImageReader(const ByteProduct& product, const ConvShape& sh
       floats_(workspace, staged_pixels_ * shape.x.count, product.sharing.threads),
       bytes_(workspace, staged_pixels_ * shape.x.count, product.sharing.threads) {}
 
+std::span<const uint8_t> ByteImageReader::stored_rows(Inputs inputs, PixelBox box) const {
+  box.first[2] = 0;
+  if (!is_stored_ || box.sizes[0] != 1) return {};
+  const PixelsOf<uint8_t> rows = stored(inputs, box);
+  return {rows.data, static_cast<size_t>(box.sizes[1] * rows.strides[1])};
+}
+
 WindowSource ByteImageReader::copy(const Tensors& tensors, int64_t slot, const PixelBox& box,
                                    uint8_t zero_point, void* to) const {
+  Staged staged{.slot = slot};
   const auto copy_as = [&]<class Element>(Element padding) {
-    return grid_
-        .copy(box, padding, static_cast<Element*>(to),
-              [&](int64_t pixel, int64_t count, Element* run) {
-                copy_run(tensors, slot, box, pixel, count, reinterpret_cast<uint8_t*>(run));
-              })
-        .strides;
+    const auto copy_pixels = [&](int64_t pixel, int64_t count, Element* run) {
+      for (const int64_t end = pixel + count; pixel < end;) {
+        const std::span<const uint8_t> bytes = bytes_of(tensors, box, pixel, end, staged);
+        table_->copy_bytes(bytes.data(), std::ssize(bytes), flip_, x_bytes_, run);
+        run += bytes.size();
+        pixel = is_stored_ ? end : std::min(end, staged.end);
+      }
+    };
+    return grid_.copy(box, padding, static_cast<Element*>(to), copy_pixels).strides;
   };
   return {to, x_bytes_ == 1 ? copy_as(zero_point) : copy_as(uint16_t{zero_point}), x_bytes_, nullptr};
 }
 
-void ByteImageReader::copy_run(const Tensors& tensors, int64_t slot, const PixelBox& box, int64_t pixel,
-                               int64_t count, uint8_t* to) const {
-  if (is_stored_) {
-    const auto* const x = static_cast<const uint8_t*>(tensors.inputs[0]);
-    return table_->copy_bytes(x + (box.image * grid_.pixels() + pixel) * box.channels, count * box.channels,
-                              flip_, x_bytes_, to);
+// A row is too short to go through a program quickly, so the rows of the box after it are staged with it.
+std::span<const uint8_t> ByteImageReader::bytes_of(const Tensors& tensors, const PixelBox& box, int64_t pixel,
+                                                   int64_t end, Staged& staged) const {
+  const auto span_of = [&](const uint8_t* data, int64_t first, int64_t pixels) {
+    return std::span(data + first * box.channels, pixels * box.channels);
+  };
+  if (is_stored_)
+    return span_of(static_cast<const uint8_t*>(tensors.inputs[0]), box.image * grid_.pixels() + pixel,
+                   end - pixel);
+  uint8_t* const bytes = bytes_.in(tensors, staged.slot);
+  if (pixel >= staged.end) {
+    staged.first = pixel;
+    staged.end = std::min(pixel + staged_pixels_, std::max(end, grid_.end_of_run(box, pixel)));
+    float* const floats = floats_.in(tensors, staged.slot);
+    reader_.copy_run(tensors.inputs, box, pixel, staged.end - pixel, floats);
+    microkernels_->chain->narrow(dtype_, floats, (staged.end - pixel) * box.channels, bytes);
   }
-  float* const floats = floats_.in(tensors, slot);
-  uint8_t* const bytes = bytes_.in(tensors, slot);
-  for (int64_t done = 0; done < count; done += staged_pixels_) {
-    const int64_t pixels = std::min(staged_pixels_, count - done);
-    reader_.copy_run(tensors.inputs, box, pixel + done, pixels, floats);
-    microkernels_->chain->narrow(dtype_, floats, pixels * box.channels, bytes);
-    table_->copy_bytes(bytes, pixels * box.channels, flip_, x_bytes_, to + done * box.channels * x_bytes_);
-  }
+  return span_of(bytes, pixel - staged.first, std::min(end, staged.end) - pixel);
 }
 
 ByteImageWriter::ByteImageWriter(const ByteProduct& product, const ConvShape& shape,

@@ -20,13 +20,24 @@ class ByteImageReader {
     return grid_.in_place(static_cast<const uint8_t*>(inputs[0]), box);
   }
 
+  // The memory to prefetch for a box; none unless it is stored.
+  std::span<const uint8_t> stored_rows(Inputs inputs, PixelBox box) const;
+
   // The box must have all the channels. What it has of the padding reads as `zero_point`.
   WindowSource copy(const Tensors& tensors, int64_t slot, const PixelBox& box, uint8_t zero_point,
                     void* to) const;
 
  private:
-  void copy_run(const Tensors& tensors, int64_t slot, const PixelBox& box, int64_t pixel, int64_t count,
-                uint8_t* to) const;
+  // The pixels that are in a slot's scratch memory as bytes.
+  struct Staged {
+    int64_t slot;
+    int64_t first = 0;
+    int64_t end = 0;
+  };
+
+  // Of the first few of the pixels up to `end`, or of them all.
+  std::span<const uint8_t> bytes_of(const Tensors& tensors, const PixelBox& box, int64_t pixel, int64_t end,
+                                    Staged& staged) const;
 
   ImageGrid grid_;
   DType dtype_;

@@ -1,6 +1,7 @@
 #include "kernels/cpu/quantized/epilogue.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace temper::cpu {
@@ -8,6 +9,11 @@ namespace {
 
 float scale_or_one(Inputs inputs, int input) {
   return input == no_input ? 1 : *static_cast<const float*>(inputs[input]);
+}
+
+// Gives up the last bits, so that the product with `rounding_addend` is exact.
+float fit_for_addend(float scale) {
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(std::clamp(scale, -0x1p100F, 0x1p100F)) + 2) & ~3U);
 }
 
 template <class Element>
@@ -132,10 +138,13 @@ FinishTerms ByteEpilogue::finish_terms(Inputs inputs) const {
       .residual_flip = flip_of(residual),
       .y_flip = flip_of(quantized_.zero_point)};
   if (kind_.first != FinishKind::First::rounds || !kind_.stores_bytes) return terms;
-  terms.scale /= y_scale;
+  terms.scale = fit_for_addend(terms.scale / y_scale);
   terms.residual_scale /= y_scale;
   terms.low = std::min(low_ / y_scale, high_ / y_scale);
-  terms.high = std::min(std::max(low_ / y_scale, high_ / y_scale), float{UINT8_MAX});
+  terms.high = std::max(low_ / y_scale, high_ / y_scale);
+  const bool is_bounded = kind_.residual != ResidualKind::floats &&
+                          std::abs(terms.scale) + std::abs(terms.residual_scale) < 0x1p20F;
+  if (!is_bounded || terms.low > UINT8_MAX) terms.high = std::min(terms.high, float{UINT8_MAX});
   // Saturation does what a relu would, if 0 is the lowest value.
   if (terms.low <= static_cast<float>(-terms.zero_point)) terms.low = -HUGE_VALF;
   return terms;

@@ -42,7 +42,11 @@ struct alignas(64) ColumnTerms {
   uint32_t zero_points[max_panel_columns];
   float multipliers[max_panel_columns];
   float biases[max_panel_columns];
+  bool only_shrinks;  // So that a scaled sum still fits in an i32.
 };
+
+// Adding it rounds a small float to an integer.
+constexpr float rounding_addend = 0x1.8p23F;
 
 // The steps that finish a sum. After v = f32(sum) * multiplier + bias, each is taken or not:
 //
@@ -59,7 +63,9 @@ struct FinishTerms {
   float residual_scale;
   float low;
   float high;
-  float inverse_scale;  // Where the first step is taken, it is folded into the others.
+  // Where the first step is taken, this is folded into the others. The product of `scale` and
+  // `rounding_addend` must then be exact, and `high` must keep v within an i32.
+  float inverse_scale;
   int32_t zero_point;
   uint8_t residual_flip;
   uint8_t y_flip;
@@ -181,6 +187,10 @@ struct QuantizedMicrokernels {
   Multiplying vnni;  // Null where the instruction set has no such extension.
   void (*prepare_columns)(const ColumnOperands&, const uint32_t* sums, int64_t first, int64_t columns,
                           ColumnTerms&);
+  // Makes a library's sums of x w ready for a finisher. It reads whole vectors of them. `row_sums` may be
+  // null.
+  void (*start_sums)(const ColumnTerms&, const uint32_t* from, int64_t stride, const uint32_t* row_sums,
+                     int64_t rows, int64_t columns, uint32_t* to);
   FinishMicrokernel (*finisher)(FinishKind, int64_t columns);
   void (*fill_panel)(const PanelSource&, int64_t width, uint32_t* words);
   // Flips the bytes, and widens each to `x_bytes`.

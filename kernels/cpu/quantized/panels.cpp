@@ -72,6 +72,7 @@ SumPlace BytePanels::prepare(const BytePanel& panel, const uint32_t* packed, con
 void BytePanels::run(const PanelTask& task, const ByteEpilogue& epilogue, const ProductTerms& terms) const {
   ColumnTerms column_terms;
   const WindowSegment no_segment{};
+  std::span<const uint8_t> rows_left = task.next_rows;
   ByteRun run{.segments = layout_.words == 0 ? &no_segment : task.segments,
               .segment_count = layout_.words == 0 ? 0 : task.segment_count,
               .row_sums = terms.has_w_zero_points ? task.row_sums : nullptr};
@@ -85,11 +86,21 @@ void BytePanels::run(const PanelTask& task, const ByteEpilogue& epilogue, const 
     run.place =
         prepare(panel, task.packed, terms,
                 epilogue.moved(task.place, panel.channel - panels_[task.first_panel].channel), column_terms);
+    std::span<const uint8_t> ahead;
+    if (task.next_panel >= 0) {
+      const BytePanel& next = panels_[i + 1 < task.end_panel ? i + 1 : task.next_panel];
+      ahead = std::span(reinterpret_cast<const uint8_t*>(task.packed + next.offset),
+                        (layout_.words + 1) * next.width * terms_in_word);
+    } else {
+      ahead = rows_left.first(rows_left.size() / (task.end_panel - i));
+      rows_left = rows_left.subspan(ahead.size());
+    }
     // A prefetch from nowhere would walk the page tables in every step.
-    const int64_t next = i + 1 < task.end_panel ? i + 1 : task.next_panel;
-    const bool prefetches = task.prefetches && next >= 0;
-    run.ahead = reinterpret_cast<uintptr_t>(task.packed + (prefetches ? panels_[next] : panel).offset);
-    run.ahead_step = prefetches ? ceil_div(panels_[next].width * terms_in_word, task.tile_count) : 0;
+    run.ahead =
+        ahead.empty() ? reinterpret_cast<uintptr_t>(run.weights) : reinterpret_cast<uintptr_t>(ahead.data());
+    run.ahead_step =
+        std::min(ceil_div(std::ssize(ahead), std::max<int64_t>(layout_.words, 1) * task.tile_count),
+                 task.next_panel >= 0 ? panel.width * terms_in_word : cache_line_bytes / 2);
     const auto& microkernels = product_->tiles[panel.width / lanes_];
     for (const PixelTile* tile = task.tiles; tile->rows != 0;) tile = microkernels[tile->rows](run, tile);
   }

@@ -65,8 +65,10 @@ struct PanelTask {
   const uint32_t* packed;
   int64_t first_panel;
   int64_t end_panel;
-  int64_t next_panel;  // To prefetch during the last; negative for none.
-  bool prefetches;     // The weights, which are not in L2.
+  // While a panel passes, the next is prefetched, and `next_panel` during the last. If that is negative, the
+  // weights are in L2 already, and `next_rows` are prefetched in their place.
+  int64_t next_panel;
+  std::span<const uint8_t> next_rows;
   const WindowSegment* segments;
   int64_t segment_count;
   const PixelTile* tiles;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "kernels/cpu/quantized/simd/byte_vectors.h"
-#include "kernels/cpu/simd/dot_products.h"
 
 namespace temper::cpu::TEMPER_ISA {
 
@@ -28,26 +27,9 @@ struct PairProduct {
   }
 
   // Of words in the panels' order.
-  TEMPER_INLINE static Bits x_part(Bits words, int part) { return words >> (8 * part) & 0x00ff00ffU; }
-  TEMPER_INLINE static Bits w_part(Bits words, int part) {
-    const auto high = __builtin_bit_cast(SignedPairLanes, part == 0 ? words << 8 : words);
-    return __builtin_bit_cast(Bits, high >> 8);
-  }
-
-  TEMPER_INLINE static void add(Bits& sum, Bits x, Bits w) {
-#if TEMPER_AVX512 || TEMPER_AVX2
-    Bits held = sum;
-    Bits product;
-    asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(held), "=&v"(product) : "v"(x), "v"(w));
-    sum = held;
-#else
-    // The product of two bytes fits in 16 bits.
-    const auto products =
-        __builtin_bit_cast(Bits, __builtin_bit_cast(PairLanes, x) * __builtin_bit_cast(PairLanes, w));
-    sum += __builtin_bit_cast(
-        Bits, (__builtin_bit_cast(Mask, products) >> 16) + (__builtin_bit_cast(Mask, products << 16) >> 16));
-#endif
-  }
+  TEMPER_INLINE static Bits x_part(Bits words, int part) { return unsigned_byte_pairs(words, part); }
+  TEMPER_INLINE static Bits w_part(Bits words, int part) { return signed_byte_pairs(words, part); }
+  TEMPER_INLINE static void add(Bits& sum, Bits x, Bits w) { add_pair_products(sum, x, w); }
 };
 
 }  // namespace temper::cpu::TEMPER_ISA

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/quantized/microkernels.h"
+#include "kernels/cpu/simd/dot_products.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/cpu/simd/quantize.h"
 
@@ -11,8 +12,6 @@ namespace temper::cpu::TEMPER_ISA {
 constexpr int64_t byte_lanes = sizeof(Bits);
 
 using ByteLanes = uint8_t __attribute__((vector_size(byte_lanes)));
-using PairLanes = uint16_t __attribute__((vector_size(byte_lanes)));
-using SignedPairLanes = int16_t __attribute__((vector_size(byte_lanes)));
 
 TEMPER_INLINE inline Bits in_every_byte(uint8_t byte) { return Bits{} + byte * 0x01010101U; }
 
@@ -58,6 +57,17 @@ TEMPER_INLINE inline Bits extend_leading_bytes(const void* from, int64_t count) 
 }
 
 #endif
+
+// For a count that is mostly that of the lanes of so many vectors.
+template <int Vectors>
+TEMPER_INLINE inline void store_some_vectors(void* to, int64_t count, Bits bytes) {
+#if TEMPER_AVX512
+  count == byte_lanes ? store(to, bytes) : store_leading_bytes(to, count, bytes);
+#else
+  count == Vectors* lanes ? store_leading_bytes(to, Vectors * lanes, bytes)
+                          : store_leading_bytes(to, count, bytes);
+#endif
+}
 
 // x86 packs and unpacks within each 16 bytes. These put the words in order after the one, and before the
 // other.

@@ -1,4 +1,6 @@
 // The epilogues of 8-bit products and convolutions, which make results of a tile's sums.
+#include <type_traits>
+
 #include "kernels/cpu/quantized/simd/byte_vectors.h"
 
 namespace temper::cpu::TEMPER_ISA {
@@ -6,122 +8,149 @@ namespace {
 
 using First = FinishKind::First;
 
-// Adding it rounds a small float to an integer.
-constexpr float rounding_addend = 0x1.8p23F;
 // A byte in the low bits of this float adds its value to it.
 constexpr float byte_carrier = 0x1p23F;
-// Anything above it saturates, whatever the zero point.
-constexpr float past_any_byte = 1024;
+// The output and the residual are prefetched this many rows ahead, which is two tiles or so.
+constexpr int64_t finished_rows_ahead = 12;
 
-// Whatever is below the integers, or a NaN, must give a very negative one. On x86 it does so anyway.
-TEMPER_INLINE inline Mask integers_to_saturate(Vec value) {
-#if !TEMPER_AVX512 && !TEMPER_AVX2
-  value = max(value, splat(-past_any_byte));
-#endif
-  return nearest_integers(value);
-}
-
-// FinishTerms, as vectors.
-template <FinishKind Kind>
-class SumFinisher {
+// Takes the steps of FinishTerms on a row. Short products spend as long here as in their tiles, so what a
+// call does not need is branched over.
+template <FinishKind Kind, int Vectors>
+class RowFinisher {
  public:
-  TEMPER_INLINE explicit SumFinisher(const FinishTerms& terms)
-      : least_(splat(terms.least)),
-        most_(splat(terms.most)),
-        unrounding_(splat(rounding_addend - terms.shift)),
-        scale_(splat(terms.scale)),
-        carrier_(to_bits(splat(byte_carrier)) | terms.residual_flip),
-        residual_start_(splat(byte_carrier + terms.residual_zero_point)),
-        residual_scale_(splat(terms.residual_scale)),
-        low_(splat(terms.low)),
-        high_(splat(terms.high)),
-        inverse_scale_(splat(terms.inverse_scale)) {}
+  using Row = Vec[Vectors];
 
-  // All the steps before the clamp. `count` lanes of the residual are read.
-  TEMPER_INLINE Vec combine(Vec value, const void* residual, int64_t at, int64_t count) const {
-    if constexpr (Kind.first == First::rounds)
-      value = ((min(most_, max(value, least_)) + rounding_addend) - unrounding_) * scale_;
-    if constexpr (Kind.residual == ResidualKind::floats)
-      value = fma(Some{count}.load(static_cast<const float*>(residual) + at), residual_scale_, value);
-    if constexpr (Kind.residual == ResidualKind::bytes) {
-      const Bits bytes = extend_leading_bytes(static_cast<const uint8_t*>(residual) + at, count);
-      value = fma(from_bits(bytes ^ carrier_) - residual_start_, residual_scale_, value);
-    }
-    return value;
+  TEMPER_INLINE explicit RowFinisher(const SumPlace& place)
+      : terms_(*place.terms), columns_(place.columns), biases_(place.column_terms->biases) {
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) multipliers_[v] =
+        load(place.column_terms->multipliers + v * lanes);
+    if (Kind.first == First::requantizes && !place.column_terms->only_shrinks) terms_.high = UINT8_MAX;
+    shifts_ = terms_.shift != 0;
+    centers_ = terms_.residual_zero_point != 0 || terms_.residual_flip != 0;
+    raises_ = Kind.first != First::requantizes && terms_.low != -infinity;
+    lowers_ = terms_.high != infinity;
   }
 
-  TEMPER_INLINE Vec raise(Vec value) const { return max(low_, value); }
-  TEMPER_INLINE Vec lower(Vec value) const { return min(high_, value); }
+  TEMPER_INLINE void scale(Row& row) const {
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
+      const Vec sum = to_floats(__builtin_bit_cast(Mask, row[v]));
+      row[v] = Kind.first == First::scales ? fma(sum, multipliers_[v], load(biases_ + v * lanes))
+                                           : sum * multipliers_[v];
+    }
+  }
 
-  TEMPER_INLINE Mask quantize(Vec value) const {
-    if constexpr (Kind.first == First::scales) value = lower(value) * inverse_scale_;
-    return integers_to_saturate(min(Kind.first == First::rounds ? high_ : splat(past_any_byte), value));
+  TEMPER_INLINE void round(Row& row) const {
+    TEMPER_UNROLL for (Vec& value : row) value =
+        min(splat(terms_.most), max(value, splat(terms_.least))) + rounding_addend;
+    if (shifts_) {
+      TEMPER_UNROLL for (Vec& value : row) value += terms_.shift;
+    }
+    TEMPER_UNROLL for (Vec& value : row) {
+      value = Kind.stores_bytes && has_fma
+                  ? fma(value, splat(terms_.scale), splat(-rounding_addend * terms_.scale))
+                  : (value - rounding_addend) * terms_.scale;
+    }
+  }
+
+  TEMPER_INLINE void add(Row& row, const float* residual) const {
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) row[v] =
+        fma(Some{count(v)}.load(residual + v * lanes), splat(terms_.residual_scale), row[v]);
+  }
+
+  TEMPER_INLINE void add(Row& row, const uint8_t* residual) const {
+    const auto add_each = [&](const auto& centered) TEMPER_INLINE {
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) row[v] =
+          fma(centered(extend_leading_bytes(residual + v * lanes, count(v))), splat(terms_.residual_scale),
+              row[v]);
+    };
+    if (!centers_)
+      return add_each([](Bits bytes) TEMPER_INLINE { return to_floats(__builtin_bit_cast(Mask, bytes)); });
+    add_each([&](Bits bytes) TEMPER_INLINE {
+      return from_bits(bytes ^ (to_bits(splat(byte_carrier)) | terms_.residual_flip)) -
+             (byte_carrier + terms_.residual_zero_point);
+    });
+  }
+
+  TEMPER_INLINE void clamp(Row& row) const {
+    if (raises_) {
+      TEMPER_UNROLL for (Vec& value : row) value = max(splat(terms_.low), value);
+    }
+    if (lowers_) {
+      TEMPER_UNROLL for (Vec& value : row) value = min(splat(terms_.high), value);
+    }
+  }
+
+  TEMPER_INLINE void write(const Row& row, float* y) const {
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) Some{count(v)}.store(y + v * lanes, row[v]);
+  }
+
+  TEMPER_INLINE void write(const Row& row, uint8_t* y) const {
+    Mask integers[max_panel_vectors];
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
+      Vec value = row[v];
+      if constexpr (Kind.first == First::scales) value = min(splat(UINT8_MAX), value * terms_.inverse_scale);
+#if !TEMPER_AVX512 && !TEMPER_AVX2
+      // On x86 a NaN, and whatever is below the integers, gives the least of them anyway.
+      value = min(splat(UINT8_MAX), max(value, splat(-UINT8_MAX)));
+#endif
+      integers[v] = nearest_integers(value);
+    }
+    TEMPER_UNROLL for (int v = Vectors; v < max_panel_vectors; ++v) integers[v] = integers[v % Vectors];
+    const Bits bytes =
+        saturate_to_bytes(integers, Bits{} + static_cast<uint32_t>(terms_.zero_point) * 0x10001U) ^
+        in_every_byte(terms_.y_flip);
+    store_some_vectors<Vectors>(y, columns_, bytes);
   }
 
  private:
-  Vec least_;
-  Vec most_;
-  Vec unrounding_;
-  Vec scale_;
-  Bits carrier_;
-  Vec residual_start_;
-  Vec residual_scale_;
-  Vec low_;
-  Vec high_;
-  Vec inverse_scale_;
+  TEMPER_INLINE int64_t count(int v) const { return v + 1 < Vectors ? lanes : columns_ - v * lanes; }
+
+  FinishTerms terms_;
+  int64_t columns_;
+  const float* biases_;
+  Row multipliers_;
+  bool shifts_;
+  bool centers_;
+  bool raises_;
+  bool lowers_;
 };
 
-template <FinishKind Kind, int Vectors, bool IsWhole>
-void finish_sums(const SumPlace& given, const uint32_t* sums, int64_t first_row, int64_t rows) {
-  const SumPlace place = given;
-  const FinishTerms& terms = *place.terms;
-  const SumFinisher<Kind> finisher(terms);
-  const bool raises = Kind.first != First::requantizes && terms.low != -infinity;
-  const bool lowers = !Kind.stores_bytes && terms.high != infinity;
-  const Bits zero_point = Bits{} + static_cast<uint32_t>(terms.zero_point) * 0x10001U;
-  const Bits flip = in_every_byte(terms.y_flip);
-  const int64_t columns = IsWhole ? Vectors * lanes : place.columns;
-  const auto count = [&](int v) TEMPER_INLINE { return v + 1 < Vectors ? lanes : columns - v * lanes; };
-  Vec multipliers[Vectors];
-  TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) multipliers[v] =
-      load(place.column_terms->multipliers + v * lanes);
+template <int Vectors, class Element>
+TEMPER_INLINE inline void prefetch_row_ahead(const Element* row, int64_t stride) {
+  const uintptr_t first = address_of(row, finished_rows_ahead * stride);
+  TEMPER_UNROLL for (uintptr_t at = 0; at < Vectors * lanes * sizeof(Element);
+                     at += line_floats * sizeof(float)) prefetch(first + at);
+}
 
-  for (int64_t row = first_row; row < first_row + rows; ++row, sums += Vectors * lanes) {
-    Vec values[Vectors];
-    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
-      values[v] = load(sums + v * lanes);
-      if constexpr (Kind.first == First::stores_sums) continue;
-      const Vec sum = to_floats(__builtin_bit_cast(Mask, values[v]));
-      const Vec scaled = Kind.first == First::scales
-                             ? fma(sum, multipliers[v], load(place.column_terms->biases + v * lanes))
-                             : sum * multipliers[v];
-      values[v] = finisher.combine(scaled, place.residual, row * place.residual_stride + v * lanes, count(v));
+template <FinishKind Kind, int Vectors>
+void finish_sums(const SumPlace& place, const uint32_t* sums, int64_t first_row, int64_t rows) {
+  using Result = std::conditional_t<Kind.stores_bytes, uint8_t, float>;
+  using Residual = std::conditional_t<Kind.residual == ResidualKind::bytes, uint8_t, float>;
+  const RowFinisher<Kind, Vectors> finisher(place);
+  const int64_t y_stride = place.y_stride;
+  const int64_t residual_stride = place.residual_stride;
+  auto* const results = static_cast<Result*>(place.y);
+  const auto* const residuals = static_cast<const Residual*>(place.residual);
+  for (int64_t number = first_row; number < first_row + rows; ++number, sums += Vectors * lanes) {
+    Vec row[Vectors];
+    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = load(sums + v * lanes);
+    if constexpr (Kind.first != First::stores_sums) finisher.scale(row);
+    if constexpr (Kind.first == First::rounds) finisher.round(row);
+    if constexpr (Kind.residual != ResidualKind::none) {
+      prefetch_row_ahead<Vectors>(residuals + number * residual_stride, residual_stride);
+      finisher.add(row, residuals + number * residual_stride);
     }
-    if (raises) {
-      TEMPER_UNROLL for (Vec& value : values) value = finisher.raise(value);
-    }
-    if (lowers) {
-      TEMPER_UNROLL for (Vec& value : values) value = finisher.lower(value);
-    }
-    if constexpr (Kind.stores_bytes) {
-      Mask integers[max_panel_vectors];
-      TEMPER_UNROLL for (int v = 0; v < max_panel_vectors; ++v) integers[v] =
-          v < Vectors ? finisher.quantize(values[v % Vectors]) : integers[v % Vectors];
-      const Bits bytes = saturate_to_bytes(integers, zero_point) ^ flip;
-      uint8_t* const y = static_cast<uint8_t*>(place.y) + row * place.y_stride;
-      columns == byte_lanes ? store(y, bytes) : store_leading_bytes(y, columns, bytes);
-    } else {
-      float* const y = static_cast<float*>(place.y) + row * place.y_stride;
-      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) Some{count(v)}.store(y + v * lanes, values[v]);
-    }
+    if constexpr (Kind.first != First::stores_sums) finisher.clamp(row);
+    prefetch_row_ahead<Vectors>(results + number * y_stride, y_stride);
+    finisher.write(row, results + number * y_stride);
   }
 }
 
 template <FinishKind Kind>
 FinishMicrokernel finisher_of_width(int64_t columns) {
-  return with_constant<1, 2, 3, 4>((columns + lanes - 1) / lanes, [&]<int Vectors>(Constant<Vectors>) {
-    return columns == Vectors * lanes ? finish_sums<Kind, Vectors, true> : finish_sums<Kind, Vectors, false>;
-  });
+  return with_constant<1, 2, 3, 4>(
+      (columns + lanes - 1) / lanes,
+      []<int Vectors>(Constant<Vectors>) -> FinishMicrokernel { return finish_sums<Kind, Vectors>; });
 }
 
 template <First Step>
@@ -163,8 +192,20 @@ void prepare_panel_columns(const ColumnOperands& operands, const uint32_t* sums,
     store(terms.starts + at,
           bias - (load<Bits>(sums + at) - zero_points * operands.depth) * operands.x_zero_point);
     store(terms.zero_points + at, zero_points);
-    store(terms.multipliers + at, operands.x_scale * scales / operands.y_scale);
+    const Vec multipliers = operands.x_scale * scales / operands.y_scale;
+    store(terms.multipliers + at, multipliers);
+    terms.only_shrinks = (at == 0 || terms.only_shrinks) && all_below(magnitude(multipliers), 1);
     store(terms.biases + at, operands.real_bias != nullptr ? words_of(operands.real_bias) : Bits{});
+  }
+}
+
+void start_library_sums(const ColumnTerms& terms, const uint32_t* from, int64_t stride,
+                        const uint32_t* row_sums, int64_t rows, int64_t columns, uint32_t* to) {
+  for (int64_t row = 0; row < rows; ++row, from += stride) {
+    for (int64_t at = 0; at < columns; at += lanes, to += lanes) {
+      const Bits sums = load<Bits>(from + at) + load<Bits>(terms.starts + at);
+      store(to, row_sums == nullptr ? sums : sums - load<Bits>(terms.zero_points + at) * row_sums[row]);
+    }
   }
 }
 

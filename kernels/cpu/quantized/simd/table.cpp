@@ -8,6 +8,8 @@ void depthwise_by_pairs(const DepthwiseByteRun& run);
 void depthwise_by_vnni(const DepthwiseByteRun& run);
 void prepare_panel_columns(const ColumnOperands& operands, const uint32_t* sums, int64_t first,
                            int64_t columns, ColumnTerms& terms);
+void start_library_sums(const ColumnTerms& terms, const uint32_t* from, int64_t stride,
+                        const uint32_t* row_sums, int64_t rows, int64_t columns, uint32_t* to);
 FinishMicrokernel sum_finisher(FinishKind kind, int64_t columns);
 void fill_byte_panel(const PanelSource& given, int64_t width, uint32_t* words);
 void copy_flipped_bytes(const uint8_t* from, int64_t count, uint8_t flip, int64_t x_bytes, void* to);
@@ -21,6 +23,7 @@ constexpr QuantizedMicrokernels quantized_microkernels{.plain = {&pair_product_t
                                                        .vnni = {},
 #endif
                                                        .prepare_columns = prepare_panel_columns,
+                                                       .start_sums = start_library_sums,
                                                        .finisher = sum_finisher,
                                                        .fill_panel = fill_byte_panel,
                                                        .copy_bytes = copy_flipped_bytes,
