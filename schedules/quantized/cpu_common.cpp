@@ -89,6 +89,7 @@ Space byte_tile_space(const TiledSizes& sizes, const Target& target, const ByteT
 // are walked nearly in order. Larger ones are read as few times as L2 allows.
 Knobs byte_tile_defaults(const Workload& workload, const TiledSizes& sizes, const Target& target,
                          const KernelProvider& provider) {
+  constexpr int64_t short_block_bytes = 1 << 17;
   const ByteTiles tiles(provider, target);
   const auto block = [](const Knob& knob, int64_t limit, int64_t whole) {
     const int64_t size = std::max(limit, std::get<int64_t>(knob.values[1]));
@@ -99,9 +100,10 @@ Knobs byte_tile_defaults(const Workload& workload, const TiledSizes& sizes, cons
   const int64_t columns = sizes.groups * sizes.columns;
   const int64_t weights = sizes.depth * columns;
   const bool holds_weights = weights <= l2_bytes / 8 && sizes.rows > 256;
-  const int64_t rows = holds_weights
-                           ? std::max<int64_t>(96, sizes.least_rows)
-                           : l2_bytes / 2 / std::max<int64_t>(sizes.row_bytes * tiles.product->x_bytes, 1);
+  const int64_t rows =
+      holds_weights
+          ? std::max({int64_t{96}, sizes.least_rows, short_block_bytes / (sizes.row_bytes + columns + 1)})
+          : l2_bytes / 2 / std::max<int64_t>(sizes.row_bytes * tiles.product->x_bytes, 1);
   const bool has_more_ops = &workload.anchor() != &workload.stages.back();
   Knobs knobs = shared_defaults(workload, target, byte_flops_a_ns(provider, target),
                                 {{"mr", tiles.product->max_rows[vectors]},

@@ -33,4 +33,31 @@ TEMPER_INLINE inline void add_byte_products(Bits& sum, Bits a, Bits b) {
   sum = held;
 }
 
+using PairLanes = uint16_t __attribute__((vector_size(sizeof(Bits))));
+using SignedPairLanes = int16_t __attribute__((vector_size(sizeof(Bits))));
+
+// The even bytes of each lane, or the odd ones, as its two 16-bit halves.
+TEMPER_INLINE inline Bits unsigned_byte_pairs(Bits bytes, int odd) {
+  return bytes >> (8 * odd) & 0x00ff00ffU;
+}
+TEMPER_INLINE inline Bits signed_byte_pairs(Bits bytes, int odd) {
+  return __builtin_bit_cast(Bits, __builtin_bit_cast(SignedPairLanes, odd != 0 ? bytes : bytes << 8) >> 8);
+}
+
+// With no extension. The two halves of each lane are signed, and each product must fit in one, as that of two
+// bytes does. The sum wraps.
+TEMPER_INLINE inline void add_pair_products(Bits& sum, Bits a, Bits b) {
+#if TEMPER_AVX512 || TEMPER_AVX2
+  Bits held = sum;
+  Bits product;
+  asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(held), "=&v"(product) : "v"(a), "v"(b));
+  sum = held;
+#else
+  const auto products =
+      __builtin_bit_cast(Bits, __builtin_bit_cast(PairLanes, a) * __builtin_bit_cast(PairLanes, b));
+  sum += __builtin_bit_cast(
+      Bits, (__builtin_bit_cast(Mask, products) >> 16) + (__builtin_bit_cast(Mask, products << 16) >> 16));
+#endif
+}
+
 }  // namespace temper::cpu::TEMPER_ISA
