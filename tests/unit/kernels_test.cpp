@@ -267,6 +267,21 @@ TEST_P(Kernels, ProductsOfOtherDtypes) {
            dense 200x9 410x9 200x1 alpha=0.5 beta=-2 then gelu)");
 }
 
+// Pairs of bf16 along K, and weights that stay narrow in their packs.
+TEST_P(Kernels, NarrowProducts) {
+  if (target_named(GetParam(), 1).gpu) GTEST_SKIP() << "these paths are the CPU kernels'";
+  check(R"(dense 13x{k=1,37,1101}:bf16 35x{k}:bf16 35:bf16 then relu
+           dense 9x33:bf16 33x50:bf16 transpose_b=false weights=dynamic
+           batch_matmul 2x21x14:bf16 2x21x19:bf16 transpose_a=true transpose_b=false
+           dense {1,7,30}x70 50x70:f16
+           dense {1,7,30}x70 50x70:bf16
+           dense {1,7,30}x70 50x70:i8 50
+           conv 1x6x7x9:bf16 19x6x3x3:bf16 19:bf16 pads=1,1,1,1
+           conv 1x5x6x12:bf16 34x6x3x2:bf16 group=2 strides=2,1 layout=NHWC then relu
+           conv_transpose 1x4x5x6:bf16 6x17x3x3:bf16 strides=2,2 layout=NHWC)",
+        1);
+}
+
 TEST_P(Kernels, LongLinesThroughAChain) {
   check(R"(reduce_l2 {1,3}x40001:f16 axes=1
            reduce_log_sum_exp 300x{3,300}:bf16 axes=0

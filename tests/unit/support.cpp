@@ -33,14 +33,18 @@ KernelProvider sixteen_with_vnni(const std::string& algorithm) {
 }
 
 Strategy sixteen_strategy(const Family& family) {
+  const KernelProvider bf16 = with_extension(sixteen_provider("bf16"), cpu::Extension::bf16);
   Strategy strategy;
   if (family.generic == direct_conv) {
     add_own_convs(strategy, sixteen_provider, 0);
+    strategy.when(suits_bf16_conv).add(direct_conv(bf16));
     return strategy;
   }
   strategy = only(family.generic({.name = "sixteen", .microkernels = sixteen_lanes}));
-  if (family.generic == packed_matmul)
+  if (family.generic == packed_matmul) {
     strategy.when(has_few_rows).add(streaming_matmul(sixteen_provider("streaming")));
+    strategy.when(suits_bf16_matmul).add(packed_matmul(bf16));
+  }
   if (family.generic == byte_dense || family.generic == byte_conv)
     strategy.add(family.generic(sixteen_with_vnni("packed")));
   for (const auto provider : {sixteen_provider, sixteen_with_vnni}) {
