@@ -25,6 +25,11 @@ struct ProductOperands {
   ProductParameter x_scale, x_zero_point, w_scale, w_zero_point, y_scale, y_zero_point, bias;
 };
 
+// A model has many products, and is lowered at each of its sizes, so needless nodes cost time.
+Symbol seen_as(const Symbol& symbol, const Shape& own, const Shape& shape) {
+  return own == shape ? symbol : symbol.reshaped(shape);
+}
+
 // `whole` has all the values that it may have. A list lies along the axis of that which `from_end` counts.
 ProductParameter product_parameter(const NodeContext& node, int input, const Shape& whole, size_t from_end,
                                    GraphBuilder& b) {
@@ -37,7 +42,7 @@ ProductParameter product_parameter(const NodeContext& node, int input, const Sha
            product(whole) == 1 ? "" : ", or " + shape_text(whole));
   }
   const Symbol symbol = b.input_as(input, is_float(node.dtype(input)) ? DType::f32 : node.dtype(input));
-  return {shape == node.shape(input) ? symbol : symbol.reshaped(shape), shape};
+  return {seen_as(symbol, node.shape(input), shape), shape};
 }
 
 void check_product_dtypes(const NodeContext& node, const QuantizedInputs& at) {
@@ -131,14 +136,16 @@ class QuantizedMatmul {
     Shape columns = w_;
     rows.back() = columns.end()[-2] = 1;
     operands_ = product_operands(node, is_gemm ? Shape{} : rows, columns, y_, b);
-    operands_.x = transposes_x ? operands_.x.transposed({1, 0}) : operands_.x.reshaped(x_);
-    if (!transposes_w_) operands_.w = operands_.w.reshaped(w_);
+    operands_.x = transposes_x ? operands_.x.transposed({1, 0}) : seen_as(operands_.x, node.shape(0), x_);
+    if (!transposes_w_) operands_.w = seen_as(operands_.w, node.shape(w), w_);
     if (const double alpha = is_gemm ? node.get<double>("alpha", 1) : 1; alpha != 1)
       operands_.x_scale.symbol = operands_.x_scale.symbol * b.real(alpha);
     has_constant_weights_ = node.tensor(w).is_constant;
     has_integer_bias_ = is_gemm;
-    zero_ = b.number(0, node.dtype(0));
+    x_dtype_ = node.dtype(0);
   }
+
+  const Shape& shape() const { return y_; }
 
   Symbol result() const {
     const ProductOperands& all = operands_;
@@ -177,7 +184,7 @@ class QuantizedMatmul {
     const bool takes_w = w_zero_point.is_scalar_or_by_column();
     const ProductOperands taken{.x = operands_.x,
                                 .w = operands_.w,
-                                .x_zero_point = takes_x ? x_zero_point : ProductParameter{zero_},
+                                .x_zero_point = takes_x ? x_zero_point : ProductParameter{b_.number(0, x_dtype_)},
                                 .w_zero_point = takes_w ? w_zero_point : ProductParameter{}};
     const auto wide = [&](const Symbol& integers) { return b_.cast(integers, DType::i32); };
     const auto total = [&](const Symbol& integers, const ProductParameter& zero_point, int64_t axis) {
@@ -195,17 +202,18 @@ class QuantizedMatmul {
   Shape w_;  // [..., K, N], however it is stored.
   Shape y_;
   ProductOperands operands_;
-  Symbol zero_;  // In x's dtype.
+  DType x_dtype_;
   bool transposes_w_;
   bool has_constant_weights_;
   bool has_integer_bias_;
 };
 
 Symbols decompose_quantized_matmul(const NodeContext& node, const Shape& output, GraphBuilder& b) {
-  const Symbol y = QuantizedMatmul(node, b).result().reshaped(output);
+  const QuantizedMatmul matmul(node, b);
+  const Symbol y = seen_as(matmul.result(), matmul.shape(), output);
   const QuantizedInputs at = quantized_inputs_of(node);
   const bool gives_floats = at.w_scale != no_input && !node.has(at.y_zero_point);
-  return {gives_floats ? b.cast(y, node.dtype(at.w_scale)) : y};
+  return {gives_floats && node.dtype(at.w_scale) != DType::f32 ? b.cast(y, node.dtype(at.w_scale)) : y};
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ bool fuse_quantized_products(LoweredGraph& lowered, const OpTable& ops);
 // A product takes over a DynamicQuantizeLinear that nothing else reads, and an Add the DQ of one operand.
 bool fuse_quantized_inputs(LoweredGraph& lowered, const OpTable& ops);
 
-// Each reader that can be fused with a DQ gets one of its own, so that the floats are never stored.
+// If every reader of a DQ can be fused with it, each gets one of its own, so that the floats are never stored.
 bool copy_dequantizations(LoweredGraph& lowered, const OpTable& ops);
 
 }  // namespace temper::graph

@@ -193,17 +193,23 @@ bool move_integers(LoweredGraph& lowered, const OpTable& ops) { return IntegerMo
 
 bool copy_dequantizations(LoweredGraph& lowered, const OpTable& ops) {
   GraphEditor editor(lowered, ops);
-  return editor.walk(GraphEditor::Order::forward, [&](Operation& operation) {
-    if (operation.status != NodeStatus::run || operation.calls.size() != 1) return;
-    OpCall call = operation.calls.front();
-    for (size_t i = 0; i < call.inputs.size(); ++i) {
-      const OpCall* const dequantize = editor.producer(call.inputs[i], "dequantize_linear");
-      if (dequantize == nullptr || call.inputs[i]->is_constant || editor.has_one_reader(call.inputs[i]) ||
-          !fuses_only_with(call, i))
-        continue;
-      call.inputs[i] = editor.add(*dequantize).tensor;
-      return editor.replace(std::move(call));
-    }
+  const auto for_each_fusable_read = [&](FunctionRef<void(const OpCall&, size_t)> visit) {
+    return editor.walk(GraphEditor::Order::forward, [&](const Operation& operation) {
+      if (operation.status != NodeStatus::run || operation.calls.size() != 1) return;
+      const OpCall& call = operation.calls.front();
+      for (size_t i = 0; i < call.inputs.size(); ++i) {
+        if (!call.inputs[i]->is_constant && editor.producer(call.inputs[i], "dequantize_linear") != nullptr && fuses_only_with(call, i))
+          return visit(call, i);
+      }
+    });
+  };
+  std::unordered_map<const TensorInfo*, int64_t> fusable_reads;
+  for_each_fusable_read([&](const OpCall& call, size_t input) { ++fusable_reads[call.inputs[input]->storage()]; });
+  return for_each_fusable_read([&](OpCall call, size_t input) {
+    const TensorInfo* const floats = call.inputs[input]->storage();
+    if (lowered.has_one_reader(floats) || fusable_reads.at(floats) < lowered.reads.at(floats)) return;
+    call.inputs[input] = editor.add(*editor.producer(floats)).tensor;
+    editor.replace(std::move(call));
   });
 }
 
