@@ -182,10 +182,11 @@ class QuantizedMatmul {
     const ProductParameter& w_zero_point = operands_.w_zero_point;
     const bool takes_x = x_zero_point.is_scalar();
     const bool takes_w = w_zero_point.is_scalar_or_by_column();
-    const ProductOperands taken{.x = operands_.x,
-                                .w = operands_.w,
-                                .x_zero_point = takes_x ? x_zero_point : ProductParameter{b_.number(0, x_dtype_)},
-                                .w_zero_point = takes_w ? w_zero_point : ProductParameter{}};
+    const ProductOperands taken{
+        .x = operands_.x,
+        .w = operands_.w,
+        .x_zero_point = takes_x ? x_zero_point : ProductParameter{b_.number(0, x_dtype_)},
+        .w_zero_point = takes_w ? w_zero_point : ProductParameter{}};
     const auto wide = [&](const Symbol& integers) { return b_.cast(integers, DType::i32); };
     const auto total = [&](const Symbol& integers, const ProductParameter& zero_point, int64_t axis) {
       return (zero_point.is_given() ? wide(integers) - wide(zero_point.symbol) : wide(integers))

@@ -324,12 +324,15 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
   auto lowered = std::make_unique<LoweredGraph>();
   GraphLowering(*lowered, model, dimensions, lowering).lower_model(kind);
   replace_patterns(*lowered, lowering.ops());
+  const auto apply = [&](std::initializer_list<bool (*)(LoweredGraph&, const OpTable&)> passes) {
+    for (const auto pass : passes) {
+      if (pass(*lowered, lowering.ops())) count_reads(*lowered);
+    }
+  };
   const bool is_quantized = has_quantized_ops(*lowered);
   if (is_quantized) {
     count_reads(*lowered);
-    for (const auto pass : {move_integers, fuse_quantized_products, fuse_quantized_inputs}) {
-      if (pass(*lowered, lowering.ops())) count_reads(*lowered);
-    }
+    apply({move_integers, fuse_quantized_products, fuse_quantized_inputs});
   }
   fold_pads(*lowered);
   count_reads(*lowered);
@@ -343,7 +346,7 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
     fold_pads(*lowered);
     count_reads(*lowered);
   }
-  if (is_quantized && copy_dequantizations(*lowered, lowering.ops())) count_reads(*lowered);
+  if (is_quantized) apply({tabulate_byte_functions, copy_dequantizations});
   return lowered;
 }
 

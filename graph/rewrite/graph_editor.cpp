@@ -125,11 +125,14 @@ SeenTensor GraphEditor::add(OpCall call) {
   return {output, output->type->shape};
 }
 
-SeenTensor GraphEditor::number(double value, DType dtype) {
-  const TensorInfo* const output =
-      new_tensor({{}, dtype}, true, [=] { return tabulate(dtype, 1, [=](int64_t) { return value; }); });
+SeenTensor GraphEditor::constant(const TensorType& type, Evaluator evaluator) {
+  const TensorInfo* const output = new_tensor(type, true, std::move(evaluator));
   insert(place_, "Constant", {}, output);
-  return {output};
+  return {output, type.shape};
+}
+
+SeenTensor GraphEditor::number(double value, DType dtype) {
+  return constant({{}, dtype}, [=] { return tabulate(dtype, 1, [=](int64_t) { return value; }); });
 }
 
 SeenTensor GraphEditor::cast(const SeenTensor& x, DType dtype) {

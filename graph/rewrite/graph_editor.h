@@ -54,6 +54,7 @@ class GraphEditor {
 
   // These put a new operation before the current one, and give its result.
   SeenTensor add(OpCall call);
+  SeenTensor constant(const TensorType& type, Evaluator evaluator);
   SeenTensor number(double value, DType dtype);
   SeenTensor cast(const SeenTensor& x, DType dtype);  // Unless it has that dtype.
 

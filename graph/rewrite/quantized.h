@@ -26,7 +26,11 @@ bool fuse_quantized_products(LoweredGraph& lowered, const OpTable& ops);
 // A product takes over a DynamicQuantizeLinear that nothing else reads, and an Add the DQ of one operand.
 bool fuse_quantized_inputs(LoweredGraph& lowered, const OpTable& ops);
 
-// If every reader of a DQ can be fused with it, each gets one of its own, so that the floats are never stored.
+// Elementwise ops from one tensor of bytes to another become a gather from a table of their results.
+bool tabulate_byte_functions(LoweredGraph& lowered, const OpTable& ops);
+
+// If every reader of a DQ can be fused with it, each gets one of its own, so that the floats are never
+// stored.
 bool copy_dequantizations(LoweredGraph& lowered, const OpTable& ops);
 
 }  // namespace temper::graph

@@ -172,11 +172,11 @@ class IntegerMover {
 bool fuses_only_with(const OpCall& call, size_t input) {
   const OpSchema& op = *call.stage.op;
   if (!op.steps) return input == 0 && (op.fuses_input || op.view);
-  const auto is_computed = [](const TensorInfo* other) {
-    return !other->is_constant && is_float(other->type->dtype);
+  const auto is_whole = [&](const TensorInfo* other) {
+    return !other->is_constant && is_float(other->type->dtype) &&
+           other->type->elements() == call.stage.output().elements();
   };
-  return std::ranges::count_if(call.inputs, is_computed) == 1 &&
-         call.stage.inputs[input].elements() == call.stage.output().elements();
+  return is_whole(call.inputs[input]) && std::ranges::count_if(call.inputs, is_whole) == 1;
 }
 
 }  // namespace
@@ -198,13 +198,15 @@ bool copy_dequantizations(LoweredGraph& lowered, const OpTable& ops) {
       if (operation.status != NodeStatus::run || operation.calls.size() != 1) return;
       const OpCall& call = operation.calls.front();
       for (size_t i = 0; i < call.inputs.size(); ++i) {
-        if (!call.inputs[i]->is_constant && editor.producer(call.inputs[i], "dequantize_linear") != nullptr && fuses_only_with(call, i))
+        if (!call.inputs[i]->is_constant && editor.producer(call.inputs[i], "dequantize_linear") != nullptr &&
+            fuses_only_with(call, i))
           return visit(call, i);
       }
     });
   };
   std::unordered_map<const TensorInfo*, int64_t> fusable_reads;
-  for_each_fusable_read([&](const OpCall& call, size_t input) { ++fusable_reads[call.inputs[input]->storage()]; });
+  for_each_fusable_read(
+      [&](const OpCall& call, size_t input) { ++fusable_reads[call.inputs[input]->storage()]; });
   return for_each_fusable_read([&](OpCall call, size_t input) {
     const TensorInfo* const floats = call.inputs[input]->storage();
     if (lowered.has_one_reader(floats) || fusable_reads.at(floats) < lowered.reads.at(floats)) return;

@@ -84,7 +84,7 @@ class ProductFuser {
       if (operation.status != NodeStatus::run) return;
       const OpCall& call = operation.calls.front();
       const std::string& op = call.stage.op->name;
-      result_ = operation.outputs[0];
+      current_ = &operation;
       if (op == "dense" || op == "batch_matmul" || op == "conv") {
         take_dequantizations(call);
       } else if (op == "mul") {
@@ -101,6 +101,11 @@ class ProductFuser {
   }
 
  private:
+  // Profiles are to show the name of the model's product, and not that of the last node that it took over.
+  void take_name(const TensorInfo* product) {
+    current_->node.name = editor_.operation_of(product)->node.name;
+  }
+
   bool is_zero(const TensorInfo* tensor) const {
     const std::optional<Reals> numbers = editor_.numbers(tensor);
     return numbers && std::ranges::count(*numbers, 0) == std::ssize(*numbers);
@@ -178,7 +183,7 @@ class ProductFuser {
     if (dtype != DType::f32)
       call = editor_.call_of("cast", {editor_.add(std::move(call))}, {{"to", std::string(name_of(dtype))}});
     editor_.replace(std::move(call));
-    were_floats_.emplace(result_, named);
+    were_floats_.emplace(current_->outputs[0], named);
   }
 
   // Whether the integers of a bias can join the sums. Quantisers work its scale out in f32 or in f64.
@@ -228,6 +233,7 @@ class ProductFuser {
     NamedProduct named = named_product(*sums);
     named.operands["x_scale"] = factors[0];
     named.operands["w_scale"] = factors[1];
+    take_name(cast->inputs[0]);
     editor_.bypass(cast->inputs[0]);
     editor_.replace(call_of_product(editor_, named));
     return true;
@@ -241,6 +247,7 @@ class ProductFuser {
       return false;
     NamedProduct named = named_product(*call);
     if (named.has("bias")) return false;
+    take_name(add.inputs[input]);
     if (were_floats_.contains(add.inputs[input]->storage())) {
       add_bias(named, add.inputs[1 - input]);
       replace_by_floats(named, DType::f32);
@@ -260,13 +267,14 @@ class ProductFuser {
       return;
     NamedProduct named = found->second;
     if (named.has("bias") && named.operands.at("bias").dtype() != DType::i32) return;
+    take_name(quantize.inputs[0]);
     named.operands["y_scale"] = editor_.cast({quantize.inputs[1]}, DType::f32);
     named.operands["y_zero_point"] = {quantize.inputs[2]};
     editor_.replace(call_of_product(editor_, named));
   }
 
   GraphEditor editor_;
-  const TensorInfo* result_ = nullptr;                               // Of the current call.
+  Operation* current_ = nullptr;
   std::unordered_map<const TensorInfo*, NamedProduct> were_floats_;  // By their results.
 };
 

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/error.h"
+#include "core/tensor/element.h"
 #include "kernels/cpu/injective/movement.h"
 #include "schedules/injective/injective.h"
 #include "schedules/ops/schema_parts.h"
@@ -88,7 +89,10 @@ TestInputs gather_test_inputs(const Stage& stage, size_t input) {
   if (input != 1) return {};
   int64_t size = std::numeric_limits<int32_t>::max();
   for (const IndexedAxis& axis : gather_shape(stage).indexed) size = std::min(size, axis.length);
-  return {.least = -size, .most = size - 1, .with_zero = true, .are_indices = true};
+  const auto held = [&](int64_t index) {
+    return static_cast<int64_t>(round_to(stage.inputs[1].dtype, static_cast<double>(index)));
+  };
+  return {.least = held(-size), .most = held(size - 1), .with_zero = true, .are_indices = true};
 }
 
 OpSchema gather_schema(std::string name, std::string summary, std::string example, Option attribute,
@@ -108,8 +112,11 @@ OpSchema gather_schema(std::string name, std::string summary, std::string exampl
 }  // namespace
 
 void add_gather_ops(OpTable& ops) {
-  ops.add(gather_schema("gather", "The slices of x along one axis that the indices name",
-                        "30522x768 1x128:i64", axis_attribute(0), infer_gather));
+  OpSchema gather = gather_schema("gather", "The slices of x along one axis that the indices name",
+                                  "30522x768 1x128:i64", axis_attribute(0), infer_gather);
+  // With indices of 8 bits, 256 elements stand for any function of a quantised number.
+  gather.types.back().allowed = {DType::i64, DType::i32, DType::u8, DType::i8};
+  ops.add(std::move(gather));
   ops.add(
       gather_schema("gather_elements",
                     "For each index, the element of x at its own position, but at that index along one axis",

@@ -15,7 +15,7 @@ PARAMETERS = {
     "c": (F(2**-2), U8(0)),
     "d": (F(0.25), I8(0)),
 }
-X = RANDOM.standard_normal((2, 16, 6, 5)).astype(F)
+X = RANDOM.standard_normal((3, 16, 6, 5)).astype(F)
 W, M = integers(RANDOM, "i1", 16, 16, 3, 3), integers(RANDOM, "i1", 5, 16)
 SCALES = (2.0 ** RANDOM.integers(-9, -6, 16)).astype(F)
 BIAS = RANDOM.integers(-9999, 9999, 16).astype("i4")
@@ -144,9 +144,27 @@ MODELS = {
         {"y": quantized(np.concatenate([R, rounded(C, "b")], 1), *PARAMETERS["a"])},
     ),
     "a DQ with several readers": (
-        ["e = Neg(r)", q("y", "e", "b"), node("f = ReduceMax(r)", axes=[3]), q("z", "f", "b")],
-        ["dequantize neg quantize", "dequantize reduce_max quantize", "quantize"],
-        {"y": quantized(-R, *PARAMETERS["b"]), "z": quantized(R.max(3, keepdims=True), *PARAMETERS["b"])},
+        ["e = Mul(r, five)", q("y", "e", "b"), node("f = ReduceMax(r)", axes=[3]), q("z", "f", "b")],
+        ["dequantize mul quantize", "dequantize reduce_max quantize", "quantize"],
+        {
+            "y": quantized(R * SCALES[:5], *PARAMETERS["b"]),
+            "z": quantized(R.max(3, keepdims=True), *PARAMETERS["b"]),
+        },
+    ),
+    "a DQ whose floats are stored anyway": (
+        ["e = Neg(r)", "y = Mul(r, e)"],
+        ["neg mul", "quantize dequantize"],
+        {"y": -R * R},
+    ),
+    "a function of one tensor of bytes": (
+        [*rounding("e", "x", "d"), "f = Abs(e)", *rounding("g", "f", "a"), "h = Mul(e, g)", q("y", "h", "a")],
+        ["gather", "quantize"],
+        {"y": quantized(rounded(X, "d") * rounded(abs(rounded(X, "d")), "a"), *PARAMETERS["a"])},
+    ),
+    "a function of two": (
+        [*rounding("e", "x", "d"), "f = Mul(e, r)", q("y", "f", "a")],
+        ["quantize dequantize", "quantize dequantize mul quantize"],
+        {"y": quantized(rounded(X, "d") * R, *PARAMETERS["a"])},
     ),
     "weights behind a Transpose, and a bias after": (
         [
@@ -230,10 +248,10 @@ def test_integers_are_channels_last_from_one_convolution_to_the_next(temper):
     nodes = [*COMMON, conv("c"), *rounding("e", "c", "a"), pool, *rounding("f", "p", "a"), conv("y", "f")]
     operands = "16x16x3x3:i8 scalar scalar:u8 16"
     assert list(imported(temper, model(nodes, {"x": X.shape}, CONSTANTS)).calls) == [
-        "quantize_linear 2x16x6x5 scalar scalar:u8 then "
+        "quantize_linear 3x16x6x5 scalar scalar:u8 then "
         f"quantized_conv {operands} scalar scalar:u8 16:i32 out_layout=NHWC pads=1,1,1,1",
-        "max_pool 2x6x5x16:u8 kernel_shape=2,2 layout=NHWC",
-        f"quantized_conv 2x5x4x16:u8 {operands} 16:i32 layout=NHWC out_layout=NCHW pads=1,1,1,1",
+        "max_pool 3x6x5x16:u8 kernel_shape=2,2 layout=NHWC",
+        f"quantized_conv 3x5x4x16:u8 {operands} 16:i32 layout=NHWC out_layout=NCHW pads=1,1,1,1",
     ]
 
 

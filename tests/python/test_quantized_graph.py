@@ -5,8 +5,8 @@ import onnx
 import onnxruntime
 import pytest
 import temper
+from onnx_models import declared, declared_like, node
 from onnx_models import model as onnx_model
-from onnx_models import node
 from quantized_models import convolved, dequantized, integers, one_node, quantized
 
 F, U8, I8 = np.float32, np.uint8, np.int8
@@ -312,6 +312,9 @@ class RandomModel:
         bounds = self.pick([], [0, 100], [0, 1], [-100, 100])
         return self.add("Clip" if bounds else "Relu", [x, *[self.constant(F(bound)) for bound in bounds]])
 
+    def op_gate(self, x):
+        return self.add("Mul", [x, self.rounded(self.add(self.pick("Abs", "Neg", "Floor"), [x]))])
+
     def op_pool(self, x):
         return self.add("MaxPool", [x], kernel_shape=[3, 3], pads=[1] * 4)
 
@@ -360,8 +363,20 @@ def test_a_model_of_16_bits_multiplies_integers():
     }
     nodes = ["a = DequantizeLinear(x, s, z)", "b = DequantizeLinear(w, s)", "y = Gemm(a, b, bias)"]
     nodes += ["c = MatMul(a, b)", "q = QuantizeLinear(c, t, z)"]
-    ports = [onnx.helper.make_tensor_value_info("x", onnx.TensorProto.UINT8, x.shape)]
+    ports = [declared_like("x", x)]
     got = loaded(onnx_model(nodes, ports, constants, ["y", "q"], opset=21))({"x": x})
     exact = (x.astype("i4") - 100) @ w / 4096
     assert_identical(got["y"], (exact + np.arange(4)).astype("f2"))
     assert_identical(got["q"], quantized(exact, 0.125, U8(100)))
+
+
+@pytest.mark.parametrize("target", [None, "generic"])
+@pytest.mark.parametrize("zero_point", [U8(99), I8(-7)])
+def test_a_table_gives_what_its_ops_would(target, zero_point):
+    nodes = ["a = DequantizeLinear(x, s, z)", "b = Sigmoid(a)", "c = QuantizeLinear(b, t)"]
+    nodes += ["d = DequantizeLinear(c, t)", "e = Mul(a, d)", "y = QuantizeLinear(e, s, z)"]
+    x = np.arange(1279).astype(zero_point.dtype)
+    ports = [declared("x", ["n"], onnx.numpy_helper.from_array(x).data_type)]
+    source = onnx_model(nodes, ports, {"s": F(0.037), "z": zero_point, "t": F(1 / 255)})
+    model = loaded(source, dims={"n": [256, len(x)]}, target=target)  # The few are not worth a table.
+    assert_identical(model({"x": x})["y"], np.resize(model({"x": x[:256]})["y"], len(x)))

@@ -43,6 +43,7 @@ struct InjectiveMicrokernels {
   void (*sample)(const SampleBlock&);
   void (*copy)(const CopyBlock&);
   void (*transpose)(const CopyBlock&);
+  void (*look_up)(const uint8_t* table, const uint8_t* x, int64_t count, uint8_t* y);  // In a table of 256.
 };
 
 }  // namespace temper::cpu

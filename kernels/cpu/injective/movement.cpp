@@ -46,6 +46,8 @@ Run run_at(const ViewShape& view, Inputs /*inputs*/, int64_t at, int64_t most) {
 // Calls body(const Index*).
 template <class Body>
 auto with_indices(const GatherShape& gather, const void* indices, const Body& body) {
+  if (gather.index_dtype == DType::u8) return body(static_cast<const uint8_t*>(indices));
+  if (gather.index_dtype == DType::i8) return body(static_cast<const int8_t*>(indices));
   return gather.index_dtype == DType::i32 ? body(static_cast<const int32_t*>(indices))
                                           : body(static_cast<const int64_t*>(indices));
 }
@@ -60,6 +62,12 @@ int64_t offset_of_tuple(std::span<const IndexedAxis> axes, const Index* tuple) {
     offset += stride * std::clamp<int64_t>(index < 0 ? index + length : index, 0, length - 1);
   }
   return offset;
+}
+
+// Whether the indices are bytes, and each of their values names one element.
+bool is_byte_table(const GatherShape& gather) {
+  return size_of(gather.index_dtype) == 1 && gather.indexed.front().length == 256 &&
+         gather.indexed.front().stride == 1 && product(gather.output) == gather.tuples;
 }
 
 // Whether neighbouring outputs have tuples of their own, and so don't lie evenly spaced in the input.
@@ -190,6 +198,7 @@ void gathered_offsets(const GatherShape& gather, const void* indices, int64_t at
 }
 
 std::optional<int64_t> first_bad_index(const GatherShape& gather, const void* indices) {
+  if (is_byte_table(gather)) return std::nullopt;
   const int64_t width = std::ssize(gather.indexed);
   return with_indices(gather, indices, [&](const auto* given) -> std::optional<int64_t> {
     std::optional<int64_t> first;
@@ -214,6 +223,10 @@ Movement::Movement(MovementShape shape, const Program& after, Sharing sharing,
       microkernels_(&microkernels) {
   if (auto* view = std::get_if<ViewShape>(&shape_)) *view = with_merged_axes(*view);
   const auto* const concat = std::get_if<ConcatShape>(&shape_);
+  const auto* const gather = std::get_if<GatherShape>(&shape_);
+  if (gather != nullptr && is_byte_table(*gather) && after.steps.empty() && size_of(after.output) == 1 &&
+      after.inputs[0].dtype == after.output)
+    byte_table_ = microkernels.if_any<InjectiveMicrokernels>();
   const auto moved = std::span(after.inputs).first(concat != nullptr ? concat->widths.size() : 1);
   if ((concat != nullptr || std::holds_alternative<ViewShape>(shape_)) &&
       (after.steps.empty() ? size_of(after.output) == float_bytes : after.output == DType::f32) &&
@@ -231,6 +244,11 @@ void Movement::operator()(const Tensors& tensors) const {
 }
 
 void Movement::write_elements(const Tensors& tensors, int64_t begin, int64_t end) const {
+  if (byte_table_ != nullptr) {
+    return byte_table_->look_up(static_cast<const uint8_t*>(tensors.inputs[0]),
+                                static_cast<const uint8_t*>(tensors.inputs[1]) + begin, end - begin,
+                                static_cast<uint8_t*>(tensors.y) + begin);
+  }
   if (begin < end)
     block_copies_ != nullptr ? write_blocks(tensors, begin, end) : write_runs(tensors, begin, end);
 }

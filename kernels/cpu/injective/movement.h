@@ -39,6 +39,8 @@ class Movement {
   const Microkernels* microkernels_;
   // Null unless it is a view or a concat whose elements go to the output as they are, 4 bytes each.
   const InjectiveMicrokernels* block_copies_ = nullptr;
+  // Null unless it is a gather of bytes by bytes from a list of 256, which go to the output as they are.
+  const InjectiveMicrokernels* byte_table_ = nullptr;
 };
 
 }  // namespace temper::cpu

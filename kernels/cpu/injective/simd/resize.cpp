@@ -1,4 +1,5 @@
 #include "kernels/cpu/injective/microkernels.h"
+#include "kernels/cpu/injective/simd/byte_table.h"
 #include "kernels/cpu/simd/copies.h"
 #include "kernels/cpu/simd/loops.h"
 
@@ -78,7 +79,7 @@ void sample_resized_rows(const SampleBlock& given) {
 }  // namespace
 
 constexpr InjectiveMicrokernels injective_microkernels{blend_resized_rows, sample_resized_rows, copy_floats,
-                                                       transpose_floats};
+                                                       transpose_floats, look_up_bytes};
 extern constinit const FamilyTable injective_table(injective_microkernels);
 
 }  // namespace temper::cpu::TEMPER_ISA
