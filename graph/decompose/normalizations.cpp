@@ -72,7 +72,9 @@ Symbols decompose_mean_variance_normalization(const NodeContext& node, const Sha
 
 // Its output has the scale's dtype, where temper's has x's.
 Symbols decompose_mixed_rms_normalization(const NodeContext& node, const Shape& /*output*/, GraphBuilder& b) {
-  if (!node.has(1) || node.dtype(0) == node.dtype(1) || node.onnx->outputs.size() > 1) return {};
+  if (!node.has(1) || node.dtype(0) == node.dtype(1) || node.onnx->outputs.size() > 1 ||
+      !is_float(node.dtype(0)) || !is_float(node.dtype(1)))
+    return {};
   b.widen_inputs();
   return {
       b.cast(b.add_with("RMSNormalization", {b.input(0), b.input(1)}, node.onnx->attributes), node.dtype(1))};
