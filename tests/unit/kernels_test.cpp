@@ -179,7 +179,8 @@ TEST_P(Kernels, Pool) {
                       "OP", op),
           1);
   }
-  check("max_pool 2x9x9x{17,70}:{i8,u8} kernel_shape=3,2 strides=2,1 pads=1,0,1,1 dilations=1,2 layout=NHWC",
+  check(R"(max_pool 2x9x9x{17,70}:i8 kernel_shape=3,2 strides=2,1 pads=1,0,1,1 dilations=1,2 layout=NHWC
+           max_pool 2x9x9x{17,70}:u8 kernel_shape=3,2 strides=2,1 pads=1,0,1,1 dilations=1,2 layout=NHWC)",
         1);
 }
 
