@@ -101,7 +101,7 @@ Implementation nbits_implementation(const KernelProvider& provider, bool in_byte
   const auto default_knobs = [=](const Workload& workload, const Target& target) {
     const NbitsShape shape = nbits_shape(workload.anchor());
     const int lanes = provider.microkernels(target).lanes;
-    // A row alone runs at the pace of memory, which is about a tenth of the tiles'.
+    // A few rows run at the pace of memory.
     const double flops_a_ns =
         lanes * std::min(in_bytes ? 25.0 : 10.0, 3.0 * static_cast<double>(std::max<int64_t>(shape.m, 1)));
     Knobs knobs = shared_defaults(workload, target, flops_a_ns);

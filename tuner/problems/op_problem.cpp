@@ -66,8 +66,12 @@ double OpProblem::memory_bytes() const {
   double weights = 0;
   double between = 0;  // The reference holds the input of each later stage that is not elementwise.
   for (const Stage& stage : workload_.stages) {
-    if (!target_.gpu && has_constant_weights(stage))
-      weights += 4 * static_cast<double>(stage.inputs[1].elements());
+    // Weights that are quantised in blocks keep their size in a pack. Others may become f32.
+    if (!target_.gpu && has_constant_weights(stage)) {
+      const TensorType& w = stage.inputs[1];
+      weights += static_cast<double>(stage.attributes.has("block_size") ? w.bytes() + stage.inputs[2].bytes()
+                                                                        : float_bytes * w.elements());
+    }
     if (stage.previous && !stage.op->steps)
       between += 2 * 12 * static_cast<double>(stage.inputs[*stage.previous].elements());
   }

@@ -2,7 +2,8 @@
 //
 // One packed form (packing.h) serves any number of rows. A few rows stream it, and unpack it in registers.
 // More rows unpack a piece at a time into a panel, which all their tiles then read from L1. The arithmetic is
-// in f32, with the tiles of matmul/, or in bytes, for which x is quantised in the weights' blocks.
+// in f32, with the tiles of matmul/, or in bytes, for which x is quantised in the weights' blocks. Bytes take
+// so little time that up to two tiles of rows stream.
 //
 // A call may give the extents of a MatmulPartition.
 #pragma once

@@ -69,7 +69,7 @@ struct ProductRows {
   int64_t y_stride;
 };
 
-constexpr int max_nbits_streaming_rows = 4;
+constexpr int max_nbits_streaming_rows = 4;  // In f32. In bytes it is at least that.
 constexpr int max_nbits_streams = 4;
 
 // How many bytes ahead the even streams prefetch from memory, and the odd ones.

@@ -62,7 +62,7 @@ TEMPER_INLINE inline void add_quantized_block(const BlockLayout& layout, Vec (&s
     for (int64_t at = 0; at < layout.length; at += nibble_stretch) {
       Bits halves[Rows][Vectors] = {};
       add_byte_rounds<Dot>(halves, x, at, smaller(at + nibble_stretch, layout.length), w);
-      each([&](int r, int v) TEMPER_INLINE { whole[r][v] += sum_halves(halves[r][v]); });
+      each([&](int r, int v) TEMPER_INLINE { add_lane_halves(whole[r][v], halves[r][v]); });
     }
   } else {
     add_byte_rounds<Dot>(whole, x, 0, layout.length, w);

@@ -17,16 +17,9 @@ enum class ByteDot : uint8_t {
 
 constexpr int64_t nibble_stretch = 32;
 
-using HalfLanes = int16_t __attribute__((vector_size(sizeof(Bits))));
-
-// sum_halves: those of each lane.
-// unsigned_pairs, signed_pairs: in each half of a lane, the sum of the two products of its bytes.
+// Both give, in each half of a lane, the sum of the two products of its bytes.
 #if TEMPER_AVX512
 
-TEMPER_INLINE inline Bits sum_halves(Bits halves) {
-  return __builtin_bit_cast(Bits,
-                            _mm512_madd_epi16(__builtin_bit_cast(__m512i, halves), _mm512_set1_epi16(1)));
-}
 TEMPER_INLINE inline Bits unsigned_pairs(Bits w, Bits x) {
   return __builtin_bit_cast(
       Bits, _mm512_maddubs_epi16(__builtin_bit_cast(__m512i, w), __builtin_bit_cast(__m512i, x)));
@@ -40,10 +33,6 @@ TEMPER_INLINE inline Bits signed_pairs(Bits w, Bits x) {
 
 #elif TEMPER_AVX2
 
-TEMPER_INLINE inline Bits sum_halves(Bits halves) {
-  return __builtin_bit_cast(Bits,
-                            _mm256_madd_epi16(__builtin_bit_cast(__m256i, halves), _mm256_set1_epi16(1)));
-}
 TEMPER_INLINE inline Bits unsigned_pairs(Bits w, Bits x) {
   return __builtin_bit_cast(
       Bits, _mm256_maddubs_epi16(__builtin_bit_cast(__m256i, w), __builtin_bit_cast(__m256i, x)));
@@ -57,32 +46,33 @@ TEMPER_INLINE inline Bits signed_pairs(Bits w, Bits x) {
 
 #else
 
-TEMPER_INLINE inline Bits sum_halves(Bits halves) {
-  return __builtin_bit_cast(
-      Bits, (__builtin_bit_cast(Mask, halves) >> 16) + (__builtin_bit_cast(Mask, halves << 16) >> 16));
-}
 TEMPER_INLINE inline Bits signed_pairs(Bits w, Bits x) {
-  const auto high = [](Bits bytes) TEMPER_INLINE { return __builtin_bit_cast(HalfLanes, bytes) >> 8; };
-  return __builtin_bit_cast(Bits, high(w) * high(x) + high(w << 8) * high(x << 8));
+  const auto pairs = [](Bits bytes, int odd) TEMPER_INLINE {
+    return __builtin_bit_cast(PairLanes, signed_byte_pairs(bytes, odd));
+  };
+  return __builtin_bit_cast(Bits, pairs(w, 0) * pairs(x, 0) + pairs(w, 1) * pairs(x, 1));
 }
 // Only for weights below 128.
 TEMPER_INLINE inline Bits unsigned_pairs(Bits w, Bits x) { return signed_pairs(w, x); }
 
 #endif
 
+TEMPER_INLINE inline void add_lane_halves(Bits& sum, Bits halves) {
+  add_pair_products(sum, halves, Bits{} + 0x00010001U);
+}
+
 template <ByteDot Dot>
 TEMPER_INLINE inline void add_byte_dot(Bits& sum, Bits w, Bits x) {
   if constexpr (Dot == ByteDot::vnni) {
     add_byte_products(sum, w, x);
+  } else if constexpr (Dot == ByteDot::centred_bytes) {
+    add_lane_halves(sum, signed_pairs(w ^ 0x80808080U, x));
   } else {
-    Bits held = Dot == ByteDot::nibbles
-                    ? __builtin_bit_cast(Bits, __builtin_bit_cast(HalfLanes, sum) +
-                                                   __builtin_bit_cast(HalfLanes, unsigned_pairs(w, x)))
-                    : sum + sum_halves(signed_pairs(w ^ 0x80808080U, x));
+    auto held = __builtin_bit_cast(PairLanes, sum) + __builtin_bit_cast(PairLanes, unsigned_pairs(w, x));
 #if TEMPER_AVX512 || TEMPER_AVX2
     asm volatile("" : "+v"(held));  // Or g++ does all the multiplications first, and spills them.
 #endif
-    sum = held;
+    sum = __builtin_bit_cast(Bits, held);
   }
 }
 
