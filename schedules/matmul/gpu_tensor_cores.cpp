@@ -56,11 +56,13 @@ Space mma_space(const gpu::Matmul& matmul, const gpu::Traits& traits) {
     // Half of those instructions should fit between the products.
     work.arithmetic_cycles += static_cast<double>(tile.steps(shape)) *
                               static_cast<double>(gathering.instructions * knobs.threads()) / 256;
+    // Two slices' scales, and the pieces that are on their way to shared memory.
+    const int64_t unpacking =
+        has_scales ? knobs.each_n + 4 * tile.n * tile.k / (access * knobs.threads()) : 0;
     work.blocks = {tile.blocks(shape), knobs.threads(),
                    knobs.each_m * knobs.each_n / 32 + (knobs.each_m + knobs.each_n) / 2 + 44 +
                        (tile.m + tile.n) * tile.k * size / (8 * knobs.threads()) + gathering.registers +
-                       (has_line_sums ? (knobs.each_m + knobs.each_n) / 4 : 0) +
-                       (has_scales ? knobs.each_n : 0),
+                       (has_line_sums ? (knobs.each_m + knobs.each_n) / 4 : 0) + unpacking,
                    knobs.shared_bytes(operands, shape.a.dtype)};
     return gpu_model::cycles(traits, work) + parts_cycles(traits, shape, tile);
   };

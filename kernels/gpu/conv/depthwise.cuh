@@ -63,12 +63,12 @@ DEVICE void add_row(const Arguments& arguments, const Window& at, int layer, int
   const Index start = X::pixel_offset(at.image(), at.z.input(layer), at.y.input(down), 0) +
                       X::channel_offset(at.channel() / group_outputs);
   const Reader<StoredX, 0> x(arguments, 0);
-  const auto* w = static_cast<const StoredW*>(Factor<1>::data(arguments));
   Values inputs[decltype(at.x)::inputs];
   UNROLL for (int i = 0; i < decltype(at.x)::inputs; ++i) {
     Pack<StoredX, width> stored = x.read<width>({0, false});
     if (at.z.has_input(layer) && at.y.has_input(down) && at.x.has_input(i))
-      stored = load<width>(x.data + (start + at.x.input(i) * X::block));
+      stored = load<width>(static_cast<const StoredX*>(Factor<0>::data(arguments)) +
+                           (start + at.x.input(i) * X::block));
     inputs[i] = centered<0>(arguments, stored, 0);
   }
   UNROLL for (int row = 0; row < rows; ++row) {
@@ -77,7 +77,11 @@ DEVICE void add_row(const Arguments& arguments, const Window& at, int layer, int
     UNROLL for (int tap = 0; tap < static_cast<int>(Width::kernel); ++tap) {
       const Index weight = ((layer * Height::kernel + tap_row) * Width::kernel + tap) * Y::count;
       Values& factors = taps[rows == 1 ? 0 : tap_row][tap];
-      if (row == 0) factors = centered<1>(arguments, load<width>(w + at.channel() + weight), at.channel());
+      if (row == 0)
+        factors = centered<1>(
+            arguments,
+            load<width>(static_cast<const StoredW*>(Factor<1>::data(arguments)) + at.channel() + weight),
+            at.channel());
       UNROLL for (int i = 0; i < columns * width; ++i) {
         sums[row][i / width][i % width] +=
             inputs[i / width * Width::stride + tap][i % width] * factors[i % width];
