@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "graph/decompose/decompositions.h"
 #include "graph/onnx/dimensions.h"
+#include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 namespace {
