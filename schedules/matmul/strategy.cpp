@@ -51,7 +51,9 @@ void add_with_bf16(Strategy& strategy, Implementation (*schedule)(const KernelPr
     return target.options.word("isa") == "avx512" ? has_extension(cpu::Extension::bf16)(workload, target)
                                                   : "needs -isa=avx512";
   };
-  const auto pays = [](const Workload&, const Target& target) { return target.options.flag("fast-bf16"); };
+  const auto pays = [applies](const Workload& workload, const Target& target) {
+    return target.options.flag("fast-bf16") && !applies(workload, target);
+  };
   strategy.when(applies).add(schedule(with_extension(x86_provider("bf16"), cpu::Extension::bf16)),
                              {.plevel = plevel, .pays = pays});
 }

@@ -85,12 +85,13 @@ def test_explain_says_why_each_candidate_lost(temper):
         return temper.json("explain", f"dense {rows}x64 64x64", "--target", "x86 -isa=avx512")
 
     assert explained(1)["chosen"]["impl"] == "x86.streaming"
-    assert [(row["impl"], row["applies"], row["reason"]) for row in explained(128)["candidates"][:3]] == [
+    assert [(row["impl"], row["applies"], row["reason"]) for row in explained(128)["candidates"][:2]] == [
         ("x86.streaming", False, "needs at most 4 rows, but M is 128"),
-        ("x86.bf16", False, "needs bf16 on both sides"),
         ("x86.packed", True, "the highest plevel that applies"),
     ]
-    assert explained(128)["candidates"][-1]["reason"] == "x86.packed has a higher plevel"
+    reasons = {row["impl"]: row["reason"] for row in explained(128)["candidates"]}
+    assert reasons["generic"] == "x86.packed has a higher plevel"
+    assert reasons["x86.bf16"] == "needs bf16 on both sides"
 
 
 @on_x86
