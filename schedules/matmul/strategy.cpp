@@ -52,7 +52,8 @@ void add_with_bf16(Strategy& strategy, Implementation (*schedule)(const KernelPr
                                                   : "needs -isa=avx512";
   };
   const auto pays = [applies](const Workload& workload, const Target& target) {
-    return target.options.flag("fast-bf16") && !applies(workload, target);
+    // The target that a table's entry is checked with has no options.
+    return target.options.has("fast-bf16") && target.options.flag("fast-bf16") && !applies(workload, target);
   };
   strategy.when(applies).add(schedule(with_extension(x86_provider("bf16"), cpu::Extension::bf16)),
                              {.plevel = plevel, .pays = pays});
