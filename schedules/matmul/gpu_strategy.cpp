@@ -4,9 +4,11 @@
 namespace temper::inline schedules {
 namespace {
 
-Obstacle has_few_tiles(const MatmulShape& shape, const gpu::Traits& traits) {
+Obstacle has_few_tiles(const gpu::Matmul& matmul, const gpu::Traits& traits) {
+  const MatmulShape& shape = matmul.shape;
   if (shape.k >= 512 && gpu::Tiling{64, 64, 1}.blocks(shape) < traits.units) return std::nullopt;
-  return "needs K of at least 512, and too few outputs to fill the GPU";
+  return fmt::format("needs K of at least {}, and too few outputs to fill the GPU",
+                     matmul.quantized ? 4 * 512 : 512);
 }
 
 Obstacle is_narrow(const MatmulShape& shape) {
@@ -34,7 +36,7 @@ Strategy products_on_gpu(MatmulOf matmul_of) {
   const Implementation split_k = tiled_schedule(
       {.name = "split_k", .version = 2, .summary = "the same tiles, with K cut among blocks"}, matmul_of, 2);
   const auto suits_split_k = [=](const Workload& workload, const Target& target) {
-    return has_few_tiles(matmul_of(workload).shape, target.gpu->traits());
+    return has_few_tiles(matmul_of(workload), target.gpu->traits());
   };
   const auto suits_streaming = [=](const Workload& workload, const Target& /*target*/) {
     return is_narrow(matmul_of(workload).shape);
