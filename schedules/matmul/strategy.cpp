@@ -1,6 +1,7 @@
 #include "schedules/matmul/gpu_common.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/matmul/onednn.h"
+#include "schedules/quantized/quantized.h"
 
 namespace temper::inline schedules {
 namespace {
@@ -11,6 +12,8 @@ Strategy matmul_on_x86() {
   add_with_bf16(strategy, packed_matmul, suits_bf16_matmul, 17);
   strategy.when(has_few_rows)
       .add(streaming_matmul(x86_provider("streaming")), {.plevel = 20, .pays = streaming_pays});
+  strategy.when(suits_vnni_matmul)
+      .add(byte_dense(with_extension(x86_provider("vnni"), cpu::Extension::vnni)), {.plevel = 22});
   strategy.when(suits_onednn_primitive).add(onednn_primitive(), {.plevel = 8});
   strategy.when(suits_sgemm(blas::dnnl)).add(sgemm_matmul("onednn", blas::dnnl), {.plevel = 7});
   strategy.when(suits_sgemm(blas::cblas)).add(sgemm_matmul("cblas", blas::cblas), {.plevel = 6});

@@ -67,7 +67,7 @@ Implementation byte_depthwise(const KernelProvider& provider) {
   };
   return {
       .name = provider.name,
-      .summary = "a filter in each lane, with four rows of a window in each word",
+      .summary = "a filter in each lane, with several rows of a window in each word",
       .space = [](const Workload&, const Target& target) { return shared_space(target, {byte_band_knob()}); },
       .default_knobs = default_knobs,
       .prepare =

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/quantized/byte_dense.h"
+#include "schedules/matmul/matmul.h"
 #include "schedules/quantized/cpu_common.h"
 
 namespace temper::inline schedules {
@@ -15,6 +16,14 @@ MatmulShape byte_dense_shape(const Workload& workload) {
   shape.m *= product(shape.batch);
   shape.batch = shape.a.batch_strides = shape.b.batch_strides = {};
   return shape;
+}
+
+// A dense or a batch_matmul of i8s has no zero points.
+QuantizedProduct byte_dense_operands(const Workload& workload) {
+  const Stage& stage = workload.anchor();
+  if (stage.op->family == "quantized_dense") return quantized_product(workload);
+  const std::optional<size_t> bias = plain_bias(stage);
+  return {.inputs = {.bias = bias ? static_cast<int>(*bias) : no_input}, .x = DType::i8};
 }
 
 TiledSizes byte_dense_sizes(const Workload& workload) {
@@ -46,7 +55,7 @@ Implementation byte_dense(const KernelProvider& provider) {
     const MatmulShape shape = byte_dense_shape(w);
     const cpu::ByteTileKnobs tiles = tile_knobs_of(knobs);
     return byte_plan<cpu::ByteDense>(
-        byte_product_of(w, quantized_product(w), knobs), shape, tiles, provider.extension,
+        byte_product_of(w, byte_dense_operands(w), knobs), shape, tiles, provider.extension,
         provider.microkernels(target), constants, [&](const cpu::ByteDense& kernel) {
           return fmt::format("as columns {} apart in panels of {}, {} bytes", shape.b.line_stride, tiles.nr,
                              kernel.packed_bytes());
@@ -54,6 +63,13 @@ Implementation byte_dense(const KernelProvider& provider) {
   };
   implementation.kernel_sizes = byte_dense_extents;
   return implementation;
+}
+
+Obstacle suits_vnni_matmul(const Workload& workload, const Target& target) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  if (shape.product != Product::integers) return "needs i8 on both sides";
+  if (shape.a.depth_stride != 1) return "needs a left matrix that is not transposed";
+  return has_extension(cpu::Extension::vnni)(workload, target);
 }
 
 Implementation dynamic_quantize(const KernelProvider& provider) {

@@ -11,6 +11,8 @@ Families quantized_families();
 // The implementations. A provider's extension decides how they multiply.
 
 Implementation byte_dense(const KernelProvider& provider);
+// `byte_dense` also takes dense and batch_matmul, where this holds.
+Obstacle suits_vnni_matmul(const Workload& workload, const Target& target);
 Implementation byte_conv(const KernelProvider& provider);
 Implementation byte_depthwise(const KernelProvider& provider);
 Obstacle is_small_depthwise(const Workload& workload, const Target& target);

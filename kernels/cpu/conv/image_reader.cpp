@@ -43,6 +43,9 @@ BoxPixels ImageReader::copy(Inputs inputs, const PixelBox& box, float* scratch) 
 // Other dtypes than f32 are converted on the way, in pieces that stay in L1.
 void ImageReader::copy_run(Inputs inputs, const PixelBox& box, int64_t pixel, int64_t count,
                            float* to) const {
+  if (!chain_.is_plain() && channels_.are_last() && box.channels == channels_.count)
+    return chain_.run(inputs, nullptr, (box.image * grid_.pixels() + pixel) * box.channels,
+                      count * box.channels, to);
   alignas(cache_line_bytes) std::array<float, staged_floats> converted;
   const auto move = channels_.block == 1 ? table_->transpose : table_->copy;
   const PixelRun run{box.image, pixel, count, box.channel, box.channels};

@@ -121,10 +121,12 @@ void ByteConv::run_items(const Tensors& tensors, const uint32_t* packed, const P
     std::fill_n(reinterpret_cast<uint16_t*>(padding), windows_.padding_elements(), zero_point);
 
   const BlockOrder order(bands_.count(), chunks_, knobs_.splits_columns ? sharing_.threads : 1);
-  PanelTask task{.packed = packed,
+  PanelTask task{
+      .packed = packed,
 
-                 .segment_count = windows_.most_segments(),
-                 .row_sums = row_sums_.in(tensors, range.slot)};
+      .segment_count = windows_.most_segments(),
+      .zeros = zero_point == 0 && std::ranges::any_of(shape_.axes, reads_padding) ? padding : nullptr,
+      .row_sums = row_sums_.in(tensors, range.slot)};
   for (int64_t item = range.begin; item < range.end; ++item) {
     const auto [number, chunk] = order[item];
     const Band band = bands_[number];

@@ -27,6 +27,7 @@ ByteDepthwiseConv::ByteDepthwiseConv(const ByteProduct& product, const ConvShape
       x_flip_(product.x_flip()),
       microkernel_(multiplying(microkernels, extension).depthwise),
       row_words_(ceil_div(shape.axes[0].kernel * shape.axes[1].kernel, terms_in_word)),
+      rows_in_word_(3 * row_words_ >= shape.axes[0].kernel * shape.axes[1].kernel ? 3 : terms_in_word),
       reader_(product, shape, 1, workspace_, microkernels),
       writer_(product, shape, microkernels),
       order_(term_order()),
@@ -53,12 +54,12 @@ ByteDepthwiseConv::ByteDepthwiseConv(const ByteProduct& product, const ConvShape
   results_ = {workspace_, writer_.needs_scratch() ? band.pixels() * shape.y.count : 0, sharing_.threads};
 }
 
-// A word has one tap from each of four rows.
+// A word has one tap from each of its rows.
 std::vector<int64_t> ByteDepthwiseConv::term_order() const {
   const int64_t width = shape_.axes[2].kernel;
   std::vector<int64_t> order(row_words_ * width * terms_in_word, -1);
   for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
-    const auto [word, byte] = divide(tap / width, terms_in_word);
+    const auto [word, byte] = divide(tap / width, rows_in_word_);
     order[(word * width + tap % width) * terms_in_word + byte] = tap;
   }
   return order;
@@ -74,7 +75,9 @@ void ByteDepthwiseConv::operator()(const Tensors& tensors) const {
   if (!is_packed_) pack(tensors.inputs, packed_.in(tensors));
   const auto* const packed =
       static_cast<const uint32_t*>(is_packed_ ? tensors.inputs[w_input_] : packed_.in(tensors));
-  const ProductTerms terms = writer_.epilogue().terms(tensors.inputs);
+  ProductTerms terms = writer_.epilogue().terms(tensors.inputs);
+  // The rows that fill up the last word are padding, and count as terms.
+  terms.columns.depth = static_cast<uint32_t>(row_words_ * rows_in_word_ * shape_.axes[2].kernel);
   parallel_for(sharing_, bands_.count(), [&](Range range) {
     for (int64_t band = range.begin; band < range.end; ++band)
       run_band(tensors, packed, terms, bands_[band], range.slot);
@@ -145,7 +148,8 @@ void ByteDepthwiseConv::run_row(const Input& input, const Coordinates& first, in
   run.outputs = outputs;
 
   std::array<ByteRows, max_byte_window_rows / terms_in_word> words;
-  words[row_words_ - 1] = {};
+  for (int64_t i = 0; i < row_words_; ++i)
+    words[i] = {{run.padding, run.padding, run.padding, rows_in_word_ > 3 ? run.padding : nullptr}, {}};
   const Coordinates& strides = input.pixels.strides;
   for (int64_t d = 0, row = 0; d < shape_.axes[0].kernel; ++d) {
     for (int64_t h = 0; h < shape_.axes[1].kernel; ++h, ++row) {
@@ -153,11 +157,11 @@ void ByteDepthwiseConv::run_row(const Input& input, const Coordinates& first, in
                            origin[2] + run.before};
       const bool is_inside = run.inside > 0 && at[0] >= 0 && at[0] < input.box.sizes[0] && at[1] >= 0 &&
                              at[1] < input.box.sizes[1];
-      ByteRows& word = words[row / terms_in_word];
-      word.rows[row % terms_in_word] =
-          is_inside ? input.pixels.data + at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2]
-                    : run.padding;
-      word.strides[row % terms_in_word] = is_inside ? strides[2] : 0;
+      if (!is_inside) continue;
+      const auto [word, byte] = divide(row, rows_in_word_);
+      words[word].rows[byte] =
+          input.pixels.data + at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2];
+      words[word].strides[byte] = strides[2];
     }
   }
   run.inputs = words.data();

@@ -38,8 +38,9 @@ class ByteDepthwiseConv {
   bool is_packed_;
   uint8_t x_flip_;
   void (*microkernel_)(const DepthwiseByteRun&);
-  int64_t row_words_;    // That the rows of a window fill.
-  int64_t stretch_ = 0;  // The outputs that are done at once.
+  int64_t row_words_;     // That the rows of a window fill.
+  int64_t rows_in_word_;  // Three where that takes no more words.
+  int64_t stretch_ = 0;   // The outputs that are done at once.
   Workspace workspace_;
   ByteImageReader reader_;
   ByteImageWriter writer_;

@@ -104,6 +104,7 @@ struct ByteRun {
   const WindowSegment* segments;  // All have one length. Up to three elements after each are read too.
   int64_t segment_count;
   int64_t channel;  // The first input channel of the group.
+  uintptr_t zeros;  // The address of the padding, if it holds 0, so that a tile can skip it. Otherwise 0.
   const uint32_t* weights;
   uint32_t* row_sums;  // Of x; null unless the weights have zero points.
   FinishMicrokernel finish;
@@ -116,9 +117,9 @@ struct ByteRun {
 // Does the tiles that have its number of rows, and gives the first that has another.
 using ByteTileMicrokernel = const PixelTile* (*)(ByteRun&, const PixelTile*);
 
-// Up to four rows of bytes, of which the same place in each goes into one word.
+// Three or four rows of bytes, of which the same place in each goes into one word.
 struct ByteRows {
-  const uint8_t* rows[terms_in_word];  // Null for one of zeros.
+  const uint8_t* rows[terms_in_word];  // The fourth may be null.
   int64_t strides[terms_in_word];      // From a pixel to the next.
 };
 

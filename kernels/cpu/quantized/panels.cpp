@@ -72,9 +72,13 @@ SumPlace BytePanels::prepare(const BytePanel& panel, const uint32_t* packed, con
 void BytePanels::run(const PanelTask& task, const ByteEpilogue& epilogue, const ProductTerms& terms) const {
   ColumnTerms column_terms;
   const WindowSegment no_segment{};
+  // Steps that are skipped prefetch nothing, and are few.
+  const int64_t steps =
+      std::max<int64_t>(layout_.words * task.tile_count * (task.zeros != nullptr ? 7 : 8) / 8, 1);
   std::span<const uint8_t> rows_left = task.next_rows;
   ByteRun run{.segments = layout_.words == 0 ? &no_segment : task.segments,
               .segment_count = layout_.words == 0 ? 0 : task.segment_count,
+              .zeros = reinterpret_cast<uintptr_t>(task.zeros),
               .row_sums = terms.has_w_zero_points ? task.row_sums : nullptr};
   for (int64_t i = task.first_panel; i < task.end_panel; ++i) {
     const BytePanel& panel = panels_[i];
@@ -98,9 +102,8 @@ void BytePanels::run(const PanelTask& task, const ByteEpilogue& epilogue, const 
     // A prefetch from nowhere would walk the page tables in every step.
     run.ahead =
         ahead.empty() ? reinterpret_cast<uintptr_t>(run.weights) : reinterpret_cast<uintptr_t>(ahead.data());
-    run.ahead_step =
-        std::min(ceil_div(std::ssize(ahead), std::max<int64_t>(layout_.words, 1) * task.tile_count),
-                 task.next_panel >= 0 ? panel.width * terms_in_word : cache_line_bytes / 2);
+    run.ahead_step = std::min(ceil_div(std::ssize(ahead), steps),
+                              task.next_panel >= 0 ? panel.width * terms_in_word : cache_line_bytes / 2);
     const auto& microkernels = product_->tiles[panel.width / lanes_];
     for (const PixelTile* tile = task.tiles; tile->rows != 0;) tile = microkernels[tile->rows](run, tile);
   }

@@ -71,6 +71,7 @@ struct PanelTask {
   std::span<const uint8_t> next_rows;
   const WindowSegment* segments;
   int64_t segment_count;
+  const void* zeros;  // As in ByteRun.
   const PixelTile* tiles;
   int64_t tile_count;
   uint32_t* row_sums;  // Room for one for each row.

@@ -21,6 +21,14 @@ TEMPER_INLINE inline const uint8_t* bytes_at(uintptr_t address) {
   return reinterpret_cast<const uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+template <int Rows>
+TEMPER_INLINE inline bool all_lead_to(const uintptr_t (&rows)[Rows], uintptr_t address) {
+  TEMPER_UNROLL for (const uintptr_t row : rows) {
+    if (__builtin_expect(row != address, 1)) return false;
+  }
+  return true;
+}
+
 // Four terms of each sum.
 template <class Product, int Rows, int Vectors>
 TEMPER_INLINE inline void add_word_products(Bits (&sums)[Rows][Vectors], uintptr_t (&rows)[Rows],
@@ -32,7 +40,8 @@ TEMPER_INLINE inline void add_word_products(Bits (&sums)[Rows][Vectors], uintptr
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) w[v] =
         Product::w_part(load<Bits>(weights + v * lanes), part);
     TEMPER_UNROLL for (int r = 0; r < Rows; ++r) {
-      const Bits x = Bits{} + load<uint32_t>(bytes_at(rows[r] + at) + (step * Product::parts + part) * sizeof(uint32_t));
+      const Bits x =
+          Bits{} + load<uint32_t>(bytes_at(rows[r] + at) + (step * Product::parts + part) * sizeof(uint32_t));
       TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) Product::add(sums[r][v], x, w[v]);
     }
   }
@@ -55,8 +64,9 @@ const PixelTile* byte_tiles(ByteRun& run, const PixelTile* tile) {
   const int64_t segment_words = (run.segments[0].length + terms_in_word - 1) / terms_in_word * width;
   // Rounds of several steps take fewer instructions, which counts where another thread shares the core. They
   // prefetch little, so they serve only a panel that has many tiles.
-  constexpr bool has_rounds = Product::parts == 1 && Rows + 1 >= max_byte_rows<Product>(Vectors) && Vectors > 1;
-  constexpr int64_t lines_a_step = (width * terms_in_word / (has_rounds ? 2 : 1) + byte_line - 1) / byte_line;
+  constexpr bool has_rounds =
+      Product::parts == 1 && Rows + 1 >= max_byte_rows<Product>(Vectors) && Vectors > 1;
+  constexpr int64_t lines_a_step = (width * terms_in_word / 2 + byte_line - 1) / byte_line;
   const uintptr_t ahead_step = run.ahead_step;
   const int64_t words_in_rounds =
       ahead_step * byte_round <= 2 * byte_line ? segment_words - segment_words % (byte_round * width) : 0;
@@ -73,8 +83,13 @@ const PixelTile* byte_tiles(ByteRun& run, const PixelTile* tile) {
       TEMPER_UNROLL for (int r = 0; r < Rows; ++r) rows[r] = tile->windows[i * tile->step + r];
       uintptr_t at = static_cast<uintptr_t>(run.segments[i].offset + run.channel) * Product::parts;
       const uint32_t* const end = weights + segment_words;
+      if (all_lead_to(rows, run.zeros - static_cast<uintptr_t>(run.segments[i].offset) * Product::parts)) {
+        weights = end;
+        continue;
+      }
       if constexpr (has_rounds) {
-        for (const uint32_t* const stop = weights + words_in_rounds; weights != stop; weights += byte_round * width) {
+        for (const uint32_t* const stop = weights + words_in_rounds; weights != stop;
+             weights += byte_round * width) {
           TEMPER_UNROLL for (int step = 0; step < byte_round; ++step) {
             if (step % 2 == 0) prefetch_for_later(ahead + step / 2 * byte_line);
             add_word_products<Product>(sums, rows, at, step, weights + step * width);
@@ -85,7 +100,8 @@ const PixelTile* byte_tiles(ByteRun& run, const PixelTile* tile) {
       }
 #pragma GCC unroll 1
       for (; weights != end; weights += width) {
-        TEMPER_UNROLL for (int line = 0; line < lines_a_step; ++line) prefetch_for_later(ahead + line * byte_line);
+        TEMPER_UNROLL for (int line = 0; line < lines_a_step; ++line)
+            prefetch_for_later(ahead + line * byte_line);
         ahead += ahead_step;
         add_word_products<Product>(sums, rows, at, 0, weights);
         at += terms_in_word * Product::parts;

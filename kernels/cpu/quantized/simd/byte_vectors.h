@@ -132,4 +132,23 @@ TEMPER_INLINE inline void interleave_bytes(Bits (&rows)[4]) {
   rows[3] = unpack_lanes<PairLanes, 1>(high01, high23);
 }
 
+// Lane i has byte i of each row, and then zeros. Only `count` bytes of a row are read.
+template <int Rows>
+TEMPER_INLINE inline Bits words_of_rows(const uint8_t* const (&rows)[4], int64_t at, int64_t count) {
+#if TEMPER_AVX512
+  if (count == lanes) {
+    __m512i quads = _mm512_zextsi128_si512(load<__m128i>(rows[0] + at));
+    TEMPER_UNROLL for (int i = 1; i < Rows; ++i) quads = _mm512_mask_broadcast_i32x4(
+        quads, static_cast<__mmask16>(0xfU << 4 * i), load<__m128i>(rows[i] + at));
+    const auto words =
+        __builtin_bit_cast(__m512i, permute_words<word_before_unpacking>(__builtin_bit_cast(Bits, quads)));
+    return __builtin_bit_cast(
+        Bits, _mm512_shuffle_epi8(words, _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400)));
+  }
+#endif
+  Bits words{};
+  TEMPER_UNROLL for (int i = 0; i < Rows; ++i) words |= extend_leading_bytes(rows[i] + at, count) << 8 * i;
+  return words;
+}
+
 }  // namespace temper::cpu::TEMPER_ISA
