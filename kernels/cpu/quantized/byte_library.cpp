@@ -24,16 +24,6 @@ bool has_one_tap_for_each_pixel(const ConvShape& shape) {
   });
 }
 
-void start_library_sums(int64_t lanes, const ColumnTerms& terms, const uint32_t* from, int64_t stride,
-                        const uint32_t* row_sums, int64_t rows, int64_t columns, uint32_t* __restrict to) {
-  const int64_t width = round_up(columns, lanes) / 4 * 4;
-  for (int64_t row = 0; row < rows; ++row, from += stride, to += width) {
-    for (int64_t i = 0; i < width; i += 4)
-      for (int j = 0; j < 4; ++j) to[i + j] = from[i + j] + terms.starts[i + j];
-    for (int64_t i = 0; row_sums != nullptr && i < width; ++i) to[i] -= terms.zero_points[i] * row_sums[row];
-  }
-}
-
 }  // namespace
 
 ByteLibraryConv::ByteLibraryConv(const ByteProduct& product, const ByteLibraryShape& shape, int64_t mc,
@@ -207,9 +197,8 @@ void ByteLibraryConv::finish(const Tensors& tensors, int64_t slot, const Product
       const int64_t rows = std::min(rows_finished_at_once, run.pixels - row);
       const uint32_t* const row_sums =
           product_terms.has_w_zero_points ? row_sums_.in(tensors, slot) + row : nullptr;
-      start_library_sums(panel_columns_ / max_panel_vectors, column_terms,
-                         sums + row * block_.columns + column, block_.columns, row_sums, rows, place.columns,
-                         started.data());
+      table_->start_sums(column_terms, sums + row * block_.columns + column, block_.columns, row_sums, rows,
+                         place.columns, started.data());
       finisher(place, started.data(), row, rows);
     }
   }
