@@ -34,9 +34,17 @@ Layout batched(const Library& dnnl, const MatmulShape& shape, const MatmulOperan
   return dnnl.strided(all_sizes, all_strides, operand.dtype);
 }
 
+// The steps that are left once the primitive has added a bias. temper's kernels leave a 16-bit one to a step.
+Program steps_after_bias(const Workload& workload) {
+  Program after = fusion_of(workload).after;
+  if (only_adds_column_bias(workload.anchor()) && !plain_bias(workload.anchor()))
+    after.steps.erase(after.steps.begin());
+  return after;
+}
+
 // oneDNN's relu, max and min drop a NaN, and its other functions are looser than temper's.
 bool has_exact_post_ops(const Workload& workload) {
-  return std::ranges::all_of(fusion_of(workload).after.steps, [](const Step& step) {
+  return std::ranges::all_of(steps_after_bias(workload).steps, [](const Step& step) {
     return (step.function == Function::add || step.function == Function::mul) &&
            step.arguments.front() == running_value && step.arguments.back() != running_value;
   });
@@ -103,12 +111,13 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
   const Library& dnnl = sequence.library();
   auto [product, weight_sizes] =
       onednn_product_operands(dnnl, matmul_shape(stage), workload.output().dtype, kind);
-  if (const auto bias = plain_bias(stage)) {
+  const auto bias = only_adds_column_bias(stage) ? input_named(stage, "bias") : std::nullopt;
+  if (bias) {
     Shape sizes(kind == "matmul" ? stage.output().shape.size() : 1, 1);
     sizes.back() = stage.output().shape.back();
     product.bias = dnnl.plain(sizes, stage.inputs[*bias].dtype);
   }
-  const auto tail = OnednnTail::of(fusion_of(workload).after, 0, [&](const TensorType& type) {
+  const auto tail = OnednnTail::of(steps_after_bias(workload), 0, [&](const TensorType& type) {
     return kind == "conv" ? as_image(dnnl, type.shape, type.dtype) : dnnl.plain(type.shape, type.dtype);
   });
   if (!tail) fail("oneDNN has no post-ops for this");
@@ -124,7 +133,7 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
         sequence, 1, stored, primitive.layout_of(onednn::weights),
         fmt::format("{} of {} in {}", kind, workload.text(), name_of(workload.output().dtype)), constants);
   }
-  if (const auto bias = plain_bias(stage)) places[onednn::bias] = Place::input(static_cast<int64_t>(*bias));
+  if (bias) places[onednn::bias] = Place::input(static_cast<int64_t>(*bias));
   tail->add_places(primitive, places);
   sequence.add(primitive, places);
   Plan plan = onednn_plan(sequence);

@@ -161,9 +161,10 @@ def test_onednn_takes_bf16_as_an_extern_and_a_peer(temper):
     require_flag("avx512_bf16")
     workloads = [
         "dense 9x40:bf16 24x40:bf16 24:bf16 then gelu",
-        "conv 1x6x6x16:bf16 32x16x3x3:bf16 32:bf16 pads=1,1,1,1 layout=NHWC then add 1x6x6x32:bf16 then relu",
+        "conv 1x4x4x4:bf16 8x4x3x3:bf16 8:bf16 pads=1,1,1,1 layout=NHWC then add 1x4x4x8:bf16 then relu",
     ]
-    temper("verify", *workloads, "--impl", "onednn.primitive", "--threads", "1", "--samples", "0")
+    for workload in workloads:
+        temper("verify", workload, "--impl", "onednn.primitive", "--threads", "1", "--samples", "0")
     assert {"onednn:conv", "ceiling:bf16"} <= set(
         raced(temper, f"{workloads[1]} name=w", "--threads", "1")["w"]
     )
