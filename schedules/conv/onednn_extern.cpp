@@ -30,8 +30,9 @@ Obstacle fits_onednn(const Workload& workload, const ConvShape& shape) {
 }
 
 Obstacle suits_onednn_conv(const Workload& workload, const Target& /*target*/) {
-  if (Obstacle obstacle = suits_onednn_extern(workload)) return obstacle;
-  if (Obstacle obstacle = fits_onednn(workload, conv_shape(workload.anchor()))) return obstacle;
+  const ConvShape shape = conv_shape(workload.anchor());
+  if (Obstacle obstacle = suits_onednn_extern(workload, shape.group_inputs())) return obstacle;
+  if (Obstacle obstacle = fits_onednn(workload, shape)) return obstacle;
   if (!onednn_takes_conv(Workload{{workload.anchor()}})) return "needs blocks of 4, 8 or 16 channels";
   return std::nullopt;
 }

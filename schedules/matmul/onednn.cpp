@@ -143,7 +143,7 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
 
 // In f32 the extern `onednn` takes any other chain. In bf16 this is the only way to AMX.
 Obstacle suits_onednn_primitive(const Workload& workload, const Target& /*target*/) {
-  if (Obstacle obstacle = suits_onednn_extern(workload)) return obstacle;
+  if (Obstacle obstacle = suits_onednn_extern(workload, matmul_shape(workload.anchor()).k)) return obstacle;
   if (has_exact_post_ops(is_bf16_product(workload) ? Workload{{workload.anchor()}} : workload))
     return std::nullopt;
   return "can be followed only by add and mul";

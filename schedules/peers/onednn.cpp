@@ -93,10 +93,14 @@ bool is_bf16_product(const Workload& workload) {
          suits_libraries(workload, std::array{DType::f32, DType::bf16});
 }
 
-Obstacle suits_onednn_extern(const Workload& workload) {
+Obstacle suits_onednn_extern(const Workload& workload, int64_t depth) {
   const bool is_bf16 = is_bf16_product(workload);
   if (!is_bf16 && !suits_libraries(workload))
     return "needs f32 tensors that are not empty, or bf16 on both sides";
+  // oneDNN fills the rest of a row of a tile with its neighbours times 0, which spreads a NaN or an infinity.
+  constexpr int64_t tile_depth = 32;
+  if (is_bf16 && depth % tile_depth != 0)
+    return "needs K, or a group's input channels, in multiples of 32 for bf16";
   if (Obstacle missing = is_installed(onednn::library())) return missing;
   if (is_bf16 && !onednn::library().uses_bf16()) return "needs oneDNN to use AVX-512 BF16 or AMX";
   return std::nullopt;

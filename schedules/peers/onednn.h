@@ -49,7 +49,8 @@ bool suits_onednn(const PeerList& list);
 bool is_bf16_product(const Workload& workload);
 
 // For an extern: whether the library is installed, and takes the dtypes of this product or convolution.
-Obstacle suits_onednn_extern(const Workload& workload);
+// `depth` is K, or the input channels of a group.
+Obstacle suits_onednn_extern(const Workload& workload, int64_t depth);
 
 // An extern's fused ops may be temper's own, in a second pass: oneDNN's post-ops drop a NaN, and round more
 // loosely. `prepare` is given the anchor alone, with an f32 result if anything follows it.

@@ -160,8 +160,8 @@ def test_the_8_bit_extern_is_never_the_default_and_never_saturates(temper, monke
 def test_onednn_takes_bf16_as_an_extern_and_a_peer(temper):
     require_flag("avx512_bf16")
     workloads = [
-        "dense 9x40:bf16 24x40:bf16 24:bf16 then gelu",
-        "conv 1x4x4x4:bf16 8x4x3x3:bf16 8:bf16 pads=1,1,1,1 layout=NHWC then add 1x4x4x8:bf16 then relu",
+        "dense 3x32:bf16 24x32:bf16 24:bf16 then gelu",
+        "conv 1x3x3x32:bf16 8x32x2x2:bf16 8:bf16 layout=NHWC then add 1x2x2x8:bf16 then relu",
     ]
     for workload in workloads:
         temper("verify", workload, "--impl", "onednn.primitive", "--threads", "1", "--samples", "0")
