@@ -105,18 +105,30 @@ Knobs byte_tile_defaults(const Workload& workload, const TiledSizes& sizes, cons
           ? std::max({int64_t{96}, sizes.least_rows, short_block_bytes / (sizes.row_bytes + columns + 1)})
           : l2_bytes / 2 / std::max<int64_t>(sizes.row_bytes * tiles.product->x_bytes, 1);
   const bool has_more_ops = &workload.anchor() != &workload.stages.back();
-  Knobs knobs = shared_defaults(workload, target, byte_flops_a_ns(provider, target),
-                                {{"mr", tiles.product->max_rows[vectors]},
-                                 {"nr", vectors * tiles.lanes},
-                                 {"mc", block(byte_rows_knob(), rows, sizes.rows)},
-                                 {"nc", has_more_ops ? block(byte_columns_knob(), 384, columns) : 0},
-                                 {"prefetch", holds_weights ? "rows" : "weights"}});
+  // Finishing a sum takes about as long as this many of its terms.
+  constexpr double finishing_terms = 48;
+  const auto terms = static_cast<double>(sizes.depth + 1);
+  Knobs knobs =
+      shared_defaults(workload, target, byte_flops_a_ns(provider, target) * terms / (terms + finishing_terms),
+                      {{"mr", tiles.product->max_rows[vectors]},
+                       {"nr", vectors * tiles.lanes},
+                       {"mc", block(byte_rows_knob(), rows, sizes.rows)},
+                       {"nc", has_more_ops ? block(byte_columns_knob(), 384, columns) : 0},
+                       {"prefetch", holds_weights ? "rows" : "weights"}});
   // Each task reads all of the weights, or all of x, again.
   const int64_t threads = knobs.integer(threads_knob);
-  const bool splits_columns = threads > 1 && weights > sizes.matrices * sizes.rows * sizes.row_bytes &&
-                              ceil_div(sizes.columns, vectors * tiles.lanes) * sizes.groups >= threads;
+  const int64_t panels = ceil_div(sizes.columns, vectors * tiles.lanes) * sizes.groups;
+  const bool splits_columns =
+      threads > 1 && weights > sizes.matrices * sizes.rows * sizes.row_bytes && panels >= threads;
   knobs.set("split", splits_columns ? "columns" : "rows");
-  knobs.set("tasks", std::min<int64_t>(knobs.integer("tasks"), holds_weights ? 4 : 1));
+  // More tasks relieve a core that is slowed down, but must not make the chunks uneven or the blocks short.
+  const int64_t least_rows = std::max<int64_t>(holds_weights ? 96 : 192, sizes.least_rows);
+  int64_t tasks = knobs.integer("tasks");
+  const auto suits = [&](int64_t parts) {
+    return splits_columns ? panels % parts == 0 : sizes.matrices * sizes.rows >= parts * least_rows;
+  };
+  while (tasks > 1 && (tasks > 4 || !suits(tasks * threads))) tasks /= 2;
+  knobs.set("tasks", tasks);
   return knobs;
 }
 

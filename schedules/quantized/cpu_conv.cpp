@@ -62,7 +62,7 @@ Implementation byte_depthwise(const KernelProvider& provider) {
     Knobs knobs = shared_defaults(
         workload, target, byte_flops_a_ns(provider, target) / 8,
         {{"mc", pixels >= shape.output_pixels() ? 0 : value_at_most(byte_band_knob(), pixels)}});
-    knobs.set("tasks", 1);
+    knobs.set("tasks", std::min<int64_t>(knobs.integer("tasks"), 2));
     return knobs;
   };
   return {
