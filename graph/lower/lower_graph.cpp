@@ -332,7 +332,7 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
   const bool is_quantized = has_quantized_ops(*lowered);
   if (is_quantized) {
     count_reads(*lowered);
-    apply({move_integers, fuse_quantized_products, fuse_quantized_inputs});
+    apply({move_integers, fuse_quantized_products, fuse_dynamic_quantizations, fuse_quantized_addends});
   }
   fold_pads(*lowered);
   count_reads(*lowered);

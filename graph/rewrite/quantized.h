@@ -23,8 +23,11 @@ bool move_integers(LoweredGraph& lowered, const OpTable& ops);
 // bias and a Q.
 bool fuse_quantized_products(LoweredGraph& lowered, const OpTable& ops);
 
-// A product takes over a DynamicQuantizeLinear that nothing else reads, and an Add the DQ of one operand.
-bool fuse_quantized_inputs(LoweredGraph& lowered, const OpTable& ops);
+// A product takes over a DynamicQuantizeLinear that nothing else reads.
+bool fuse_dynamic_quantizations(LoweredGraph& lowered, const OpTable& ops);
+
+// An Add takes over the DQ of one operand.
+bool fuse_quantized_addends(LoweredGraph& lowered, const OpTable& ops);
 
 // Elementwise ops from one tensor of bytes to another become a gather from a table of their results.
 bool tabulate_byte_functions(LoweredGraph& lowered, const OpTable& ops);

@@ -168,17 +168,6 @@ class IntegerMover {
       wished_;  // The floats that some reader would rather have as integers.
 };
 
-// A chain hands on one value, so a call is fused with at most one of those that give its inputs.
-bool fuses_only_with(const OpCall& call, size_t input) {
-  const OpSchema& op = *call.stage.op;
-  if (!op.steps) return input == 0 && (op.fuses_input || op.view);
-  const auto is_whole = [&](const TensorInfo* other) {
-    return !other->is_constant && is_float(other->type->dtype) &&
-           other->type->elements() == call.stage.output().elements();
-  };
-  return is_whole(call.inputs[input]) && std::ranges::count_if(call.inputs, is_whole) == 1;
-}
-
 }  // namespace
 
 bool has_quantized_ops(const LoweredGraph& lowered) {
@@ -190,29 +179,5 @@ bool has_quantized_ops(const LoweredGraph& lowered) {
 }
 
 bool move_integers(LoweredGraph& lowered, const OpTable& ops) { return IntegerMover(lowered, ops).move(); }
-
-bool copy_dequantizations(LoweredGraph& lowered, const OpTable& ops) {
-  GraphEditor editor(lowered, ops);
-  const auto for_each_fusable_read = [&](FunctionRef<void(const OpCall&, size_t)> visit) {
-    return editor.walk(GraphEditor::Order::forward, [&](const Operation& operation) {
-      if (operation.status != NodeStatus::run || operation.calls.size() != 1) return;
-      const OpCall& call = operation.calls.front();
-      for (size_t i = 0; i < call.inputs.size(); ++i) {
-        if (!call.inputs[i]->is_constant && editor.producer(call.inputs[i], "dequantize_linear") != nullptr &&
-            fuses_only_with(call, i))
-          return visit(call, i);
-      }
-    });
-  };
-  std::unordered_map<const TensorInfo*, int64_t> fusable_reads;
-  for_each_fusable_read(
-      [&](const OpCall& call, size_t input) { ++fusable_reads[call.inputs[input]->storage()]; });
-  return for_each_fusable_read([&](OpCall call, size_t input) {
-    const TensorInfo* const floats = call.inputs[input]->storage();
-    if (lowered.has_one_reader(floats) || fusable_reads.at(floats) < lowered.reads.at(floats)) return;
-    call.inputs[input] = editor.add(*editor.producer(floats)).tensor;
-    editor.replace(std::move(call));
-  });
-}
 
 }  // namespace temper::graph

@@ -293,55 +293,18 @@ void take_dynamic_quantization(GraphEditor& editor, const OpCall& call) {
   editor.replace(call_of_product(editor, named));
 }
 
-// How much an Add would be fused with through that operand: nothing, its DQ, or the op before that too.
-int depth_of_fusion(const GraphEditor& editor, const OpCall& add, size_t input) {
-  const OpCall* const own = editor.own_producer(add.inputs[input]);
-  if (own == nullptr || add.inputs[input]->is_constant ||
-      add.stage.inputs[input].elements() != add.stage.output().elements())
-    return 0;
-  if (own->stage.op->name != "dequantize_linear") return 2;
-  const OpCall* source = editor.own_producer(own->inputs[0]);
-  // The choice of layouts makes a view of the Transpose after a convolution.
-  if (source != nullptr && source->stage.op->name == "transpose")
-    source = editor.own_producer(source->inputs[0]);
-  return source != nullptr && source->stage.op->is_quantized ? 2 : 1;
-}
-
-// The Add is to be fused with what gives one operand, so it is the other that it reads as integers.
-void take_dequantized_addend(GraphEditor& editor, const OpCall& add) {
-  // A small constant, such as a bias, is better dequantised once.
-  constexpr int64_t most_widened = 1 << 14;
-  const size_t other = depth_of_fusion(editor, add, 1) > depth_of_fusion(editor, add, 0) ? 0 : 1;
-  const OpCall* const dequantize = editor.producer(add.inputs[other], "dequantize_linear");
-  if (dequantize == nullptr || bits_of(dequantize->stage.inputs[0].dtype) != 8 ||
-      dequantize->stage.inputs[1].elements() != 1 ||
-      (add.inputs[other]->is_constant && add.stage.inputs[other].elements() <= most_widened))
-    return;
-  const SeenTensor zero_point = dequantize->inputs.size() > 2
-                                    ? SeenTensor{dequantize->inputs[2]}
-                                    : editor.number(0, dequantize->stage.inputs[0].dtype);
-  editor.replace(editor.call_of("add_quantized", {seen_input(add, 1 - other),
-                                                  {dequantize->inputs[0], add.stage.inputs[other].shape},
-                                                  {dequantize->inputs[1]},
-                                                  zero_point}));
-}
-
 }  // namespace
 
 bool fuse_quantized_products(LoweredGraph& lowered, const OpTable& ops) {
   return ProductFuser(lowered, ops).fuse();
 }
 
-bool fuse_quantized_inputs(LoweredGraph& lowered, const OpTable& ops) {
+bool fuse_dynamic_quantizations(LoweredGraph& lowered, const OpTable& ops) {
   GraphEditor editor(lowered, ops);
   return editor.walk(GraphEditor::Order::forward, [&](const Operation& operation) {
-    if (operation.status != NodeStatus::run) return;
     const OpCall& call = operation.calls.front();
-    if (call.stage.op->name == "quantized_dense") {
+    if (operation.status == NodeStatus::run && call.stage.op->name == "quantized_dense")
       take_dynamic_quantization(editor, call);
-    } else if (call.stage.op->name == "add") {
-      take_dequantized_addend(editor, call);
-    }
   });
 }
 
