@@ -54,7 +54,7 @@ struct Operand {
   Arity arity = Arity::fixed;
   bool (*exists)(std::span<const TensorType> inputs) = nullptr;  // For one that only some dtypes have.
   Packing packing = Packing::never;
-  bool takes_scales = false;  // It may be quantised per tensor or per axis, with no zero points.
+  bool takes_scales = false;  // It may be quantised per tensor or axis, or with `block_size` in blocks.
 };
 
 // Every operand that names it has the same dtype, one of `allowed`.
