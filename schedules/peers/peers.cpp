@@ -34,8 +34,9 @@ Peer memory_peer(const Workload& workload, const Target& target) {
     bytes.push_back(input.elements() * bits_of(input.dtype) / 8);
   // Eight streams leave room for only two inputs, such as weights and their scales, so those must be nearly
   // all the traffic.
-  Shape largest(2);
-  std::ranges::partial_sort_copy(bytes, largest, std::greater<>());
+  Shape largest = bytes;
+  largest.push_back(0);
+  std::ranges::sort(largest, std::greater<>());
   if (8 * static_cast<double>(largest[0] + largest[1]) > 7 * workload.cost().bytes)
     settings.push_back({{"lockstep", 0}, {"streams", 8}, {"prefetch", 512}});
   return {memory_ceiling, Role::ceiling, on_one_and_all(target, settings),

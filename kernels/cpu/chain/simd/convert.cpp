@@ -40,8 +40,8 @@ void narrow_to_integers(const float* from, int64_t count, void* to) {
   int64_t i = 0;
   for (; sizeof(Stored) == 1 && i + lanes <= count; i += lanes) {
     const Vec x = load(from + i);
-    const Vec held = x <= x ? min(splat(static_cast<float>(Most)), max(splat(static_cast<float>(Least)), x))
-                            : Vec{};  // NOLINT(misc-redundant-expression)
+    const Vec number = x >= -infinity ? x : Vec{};
+    const Vec held = min(splat(static_cast<float>(Most)), max(splat(static_cast<float>(Least)), number));
     store_bytes(static_cast<Stored*>(to) + i, __builtin_convertvector(held, Mask));
   }
   for (; i < count; ++i) {
