@@ -87,27 +87,34 @@ class QuantizedCaseList {
     }
   }
 
+  // That float has a tolerance, which covers the error of a reciprocal that is fused with it.
+  bool rounds_an_earlier_result() const {
+    return std::ranges::any_of(inputs_, [](const TestInput& input) {
+      return input.range.role == InputRole::result_scale && input.stage->op->steps && input.stage->previous;
+    });
+  }
+
   // Half of the quotients are exact ties, in every stage that rounds, and nothing before them is rounded.
   // Inputs that are quantised dynamically span 255 steps, of which `halves_below` halves are below 0. Of
   // 254, 253 and 255 only the first gives an odd zero point, and the other zero points follow suit.
   void add_ties(int halves_below) {
     if (!has(InputRole::result_scale) && role(0) != InputRole::quantized_dynamically) return;
+    const double factor = rounds_an_earlier_result() ? 1 : awkward_factor;
     const bool is_odd = halves_below == 254;
     HardCase& added =
         add(fmt::format("ties in rounding, with an {} zero point", is_odd ? "odd" : "even"), Kind::integers);
     for (size_t i = 0; i < inputs_.size(); ++i) {
       Pattern& pattern = added.patterns[i];
-      if (role(i) == InputRole::scale) pattern = constant(is_first_in_role(i) ? awkward_factor : 1);
-      if (role(i) == InputRole::result_scale) pattern = constant(2 * awkward_factor);
+      if (role(i) == InputRole::scale) pattern = constant(is_first_in_role(i) ? factor : 1);
+      if (role(i) == InputRole::result_scale) pattern = constant(2 * factor);
       if (role(i) == InputRole::result_zero_point)
         pattern = constant(static_cast<double>(middle_of(dtype(i)) + (is_odd ? 1 : 0)));
     }
     Pattern& first = added.patterns.front();
-    if (is_float(dtype(0))) first.value = awkward_factor;
+    if (is_float(dtype(0))) first.value = factor;
     const int64_t elements = inputs_.front().type.elements();
     if (role(0) == InputRole::quantized_dynamically && elements > 1)
-      first.planted = {{0, -halves_below * awkward_factor},
-                       {elements - 1, (510 - halves_below) * awkward_factor}};
+      first.planted = {{0, -halves_below * factor}, {elements - 1, (510 - halves_below) * factor}};
   }
 
   void add_saturation(std::string name, double factor) {

@@ -169,6 +169,18 @@ TEST_P(QuantizedProperty, EveryChainIsRight) {
   }
 }
 
+// The forms that quantised models have, whose tails run in the epilogue of the product.
+TEST_P(QuantizedProperty, FusedTailsAreRightOnHardInputs) {
+  if (target_named(GetParam(), 1).gpu) GTEST_SKIP() << "these paths are the CPU kernels'";
+  for (const char* text :
+       {"quantized_dense 9x7:u8 6x7:i8 scalar scalar:u8 6 6:i32 then relu then quantize_linear scalar "
+        "scalar:i8",
+        "quantized_conv 1x3x3x4:u8 5x4x1x1:i8 scalar scalar:u8 5 scalar scalar:u8 5:i32 layout=NHWC then "
+        "dequantize_linear scalar scalar:u8 then add_quantized 1x3x3x5:u8 scalar scalar:u8 then relu then "
+        "quantize_linear scalar scalar:u8"})
+    EXPECT_EQ(first_failure_on_hard_inputs(workload(text), GetParam(), chosen_seed()), "");
+}
+
 INSTANTIATE_TEST_SUITE_P(On, QuantizedProperty, ::testing::ValuesIn(runnable_targets()), name_of_test);
 INSTANTIATE_TEST_SUITE_P(Emulated, QuantizedProperty, ::testing::ValuesIn(emulated_targets()), name_of_test);
 INSTANTIATE_TEST_SUITE_P(Gpu, QuantizedProperty, ::testing::ValuesIn(real_gpus()), name_of_test);
