@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/cpu/conv/microkernels.h"
+#include "kernels/cpu/pixel_tile.h"
 
 namespace temper::cpu {
 
@@ -13,20 +14,6 @@ namespace temper::cpu {
 constexpr int64_t direct_round = 4;
 constexpr int max_direct_rows = 10;
 constexpr int max_direct_vectors = 4;
-
-struct WindowSegment {
-  int64_t offset;  // In floats, from the address in the table.
-  int64_t length;
-};
-
-struct PixelTile {
-  const uintptr_t* windows;  // An address for each pixel.
-  // From one segment's addresses to the next's. It is 0 unless a window reaches into the padding; the address
-  // for such a segment leads to zeros.
-  int64_t step;
-  int64_t y_offset;
-  int64_t rows;  // 0 after the last tile.
-};
 
 // Memory that later work needs. In each round a tile prefetches two lines from `at`, and adds `step` bytes to
 // it.

@@ -10,8 +10,8 @@
 // of 32-bit words for each four terms.
 #pragma once
 
-#include "kernels/cpu/conv/direct_microkernels.h"
 #include "kernels/cpu/microkernels.h"
+#include "kernels/cpu/pixel_tile.h"
 
 namespace temper::cpu {
 
