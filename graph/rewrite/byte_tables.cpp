@@ -67,8 +67,8 @@ class ByteTabulator {
   // A product requantises its result while that is in registers.
   bool pays(const ByteFunction& function) const {
     const OpCall* const source = editor_.own_producer(function.bytes);
-    return function.bytes->type->elements() >= least_tabulated_elements &&
-           !(function.only_requantizes && source != nullptr && source->stage.op->is_quantized);
+    const bool is_fused = function.only_requantizes && source != nullptr && source->stage.op->is_quantized;
+    return function.bytes->type->elements() >= least_tabulated_elements && !is_fused;
   }
 
   // An index below 0 counts from the end, so an i8 finds its entry where the u8 with its bits would.

@@ -216,7 +216,7 @@ class ProductFuser {
   bool take_scales(const OpCall& mul, size_t input) {
     const OpCall* const cast = editor_.own_producer(mul.inputs[input], "cast");
     const OpCall* const sums = cast != nullptr ? editor_.own_producer(cast->inputs[0]) : nullptr;
-    if (!is_quantized_product(sums) || sums->stage.output().dtype != DType::i32 ||
+    if (sums == nullptr || !is_quantized_product(sums) || sums->stage.output().dtype != DType::i32 ||
         mul.stage.output().dtype != DType::f32)
       return false;
     const std::optional<Variation> variation = variation_of(mul.stage, 1 - input);

@@ -257,13 +257,51 @@ WorkloadBuilder aten_copy(const std::string&, const TorchArguments& args) {
   return builder.cast(to.dtype);
 }
 
+struct TranslationTable {
+  std::map<std::string, std::pair<Translation, std::string>> by_name;
+
+  // Without `op`, temper's name is PyTorch's.
+  void operator()(Translation translation, std::string_view names, const std::string& op = "") {
+    for (const std::string& name : words(names)) by_name[name] = {translation, op.empty() ? name : op};
+  }
+};
+
+void add_elementwise_translations(TranslationTable& add) {
+  add(aten_unary, "abs ceil floor gelu hardswish isnan mish neg relu round selu sign softplus");
+  add(aten_float_unary,
+      "acos acosh asin asinh atan atanh cos cosh erf exp log reciprocal sigmoid sin sinh sqrt tan tanh");
+  add(aten_unary, "silu", "swish");
+  add(aten_float_unary, "rsqrt", "sqrt; reciprocal");
+  add(aten_unary, "logical_not", "not");
+  add(aten_unary, "hardsigmoid", "hard_sigmoid alpha=0.16666667");
+  add(aten_unary, "leaky_relu", "leaky_relu alpha={1}");
+  add(aten_unary, "elu", "elu alpha={1}");
+  add(aten_unary, "relu6", "clip min=0 max=6");
+  add(aten_unary, "hardtanh", "clip min={1} max={2}");
+  add(aten_clamp, "clamp clip", "clip min={1} max={2}");
+  add(aten_clamp, "clamp_min", "clip min={1}");
+  add(aten_clamp, "clamp_max", "clip max={1}");
+  add(aten_binary, "add sub mul pow");
+  add(aten_div, "div");
+  for (const auto& [name, op] : {std::pair{"maximum", "max"},
+                                 {"minimum", "min"},
+                                 {"eq", "equal"},
+                                 {"lt", "less"},
+                                 {"le", "less_or_equal"},
+                                 {"gt", "greater"},
+                                 {"ge", "greater_or_equal"},
+                                 {"logical_and", "and"},
+                                 {"logical_or", "or"}})
+    add(aten_binary, name, op);
+  add(aten_rsub, "rsub", "sub");
+  add(aten_where, "where");
+  add(aten_masked_fill, "masked_fill", "where");
+}
+
 const std::map<std::string, std::pair<Translation, std::string>>& translations() {
   static const auto all = [] {
-    std::map<std::string, std::pair<Translation, std::string>> table;
-    // Without `op`, temper's name is PyTorch's.
-    const auto add = [&](Translation translation, std::string_view names, const std::string& op = "") {
-      for (const std::string& name : words(names)) table[name] = {translation, op.empty() ? name : op};
-    };
+    TranslationTable add;
+    add_elementwise_translations(add);
     add(aten_linear, "linear");
     add(aten_matmul, "matmul mm bmm mv _int_mm");
     add(onednn_qlinear, "onednn::qlinear_pointwise", "quantized_dense");
@@ -271,35 +309,6 @@ const std::map<std::string, std::pair<Translation, std::string>>& translations()
     add(aten_int8_product, "_weight_int8pack_mm", "dense");
     add(aten_addmm, "addmm baddbmm");
     add(aten_addmm_activation, "_addmm_activation");
-    add(aten_unary, "abs ceil floor gelu hardswish isnan mish neg relu round selu sign softplus");
-    add(aten_float_unary,
-        "acos acosh asin asinh atan atanh cos cosh erf exp log reciprocal sigmoid sin sinh sqrt tan tanh");
-    add(aten_unary, "silu", "swish");
-    add(aten_float_unary, "rsqrt", "sqrt; reciprocal");
-    add(aten_unary, "logical_not", "not");
-    add(aten_unary, "hardsigmoid", "hard_sigmoid alpha=0.16666667");
-    add(aten_unary, "leaky_relu", "leaky_relu alpha={1}");
-    add(aten_unary, "elu", "elu alpha={1}");
-    add(aten_unary, "relu6", "clip min=0 max=6");
-    add(aten_unary, "hardtanh", "clip min={1} max={2}");
-    add(aten_clamp, "clamp clip", "clip min={1} max={2}");
-    add(aten_clamp, "clamp_min", "clip min={1}");
-    add(aten_clamp, "clamp_max", "clip max={1}");
-    add(aten_binary, "add sub mul pow");
-    add(aten_div, "div");
-    for (const auto& [name, op] : {std::pair{"maximum", "max"},
-                                   {"minimum", "min"},
-                                   {"eq", "equal"},
-                                   {"lt", "less"},
-                                   {"le", "less_or_equal"},
-                                   {"gt", "greater"},
-                                   {"ge", "greater_or_equal"},
-                                   {"logical_and", "and"},
-                                   {"logical_or", "or"}})
-      add(aten_binary, name, op);
-    add(aten_rsub, "rsub", "sub");
-    add(aten_where, "where");
-    add(aten_masked_fill, "masked_fill", "where");
     add(aten_softmax, "softmax _softmax _safe_softmax", "softmax");
     add(aten_softmax, "log_softmax _log_softmax", "log_softmax");
     add(aten_normalization, "layer_norm native_layer_norm", "layer_normalization");
@@ -327,7 +336,7 @@ const std::map<std::string, std::pair<Translation, std::string>>& translations()
     add(aten_index_select, "index_select", "gather");
     add(aten_cat, "cat");
     add(aten_copy, "copy");
-    return table;
+    return add.by_name;
   }();
   return all;
 }

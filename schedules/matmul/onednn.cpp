@@ -111,11 +111,12 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
   const Library& dnnl = sequence.library();
   auto [product, weight_sizes] =
       onednn_product_operands(dnnl, matmul_shape(stage), workload.output().dtype, kind);
-  const auto bias = only_adds_column_bias(stage) ? input_named(stage, "bias") : std::nullopt;
-  if (bias) {
+  const bool has_bias = only_adds_column_bias(stage);
+  const size_t bias = input_named(stage, "bias").value_or(0);
+  if (has_bias) {
     Shape sizes(kind == "matmul" ? stage.output().shape.size() : 1, 1);
     sizes.back() = stage.output().shape.back();
-    product.bias = dnnl.plain(sizes, stage.inputs[*bias].dtype);
+    product.bias = dnnl.plain(sizes, stage.inputs[bias].dtype);
   }
   const auto tail = OnednnTail::of(steps_after_bias(workload), 0, [&](const TensorType& type) {
     return kind == "conv" ? as_image(dnnl, type.shape, type.dtype) : dnnl.plain(type.shape, type.dtype);
@@ -133,7 +134,7 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
         sequence, 1, stored, primitive.layout_of(onednn::weights),
         fmt::format("{} of {} in {}", kind, workload.text(), name_of(workload.output().dtype)), constants);
   }
-  if (bias) places[onednn::bias] = Place::input(static_cast<int64_t>(*bias));
+  if (has_bias) places[onednn::bias] = Place::input(static_cast<int64_t>(bias));
   tail->add_places(primitive, places);
   sequence.add(primitive, places);
   Plan plan = onednn_plan(sequence);

@@ -58,7 +58,7 @@ template <class Index>
 int64_t offset_of_tuple(std::span<const IndexedAxis> axes, const Index* tuple) {
   int64_t offset = 0;
   for (const auto [length, stride] : axes) {
-    const int64_t index = *tuple++;
+    const int64_t index = *tuple++;  // NOLINT(bugprone-signed-char-misuse): an i8 index is a number.
     offset += stride * std::clamp<int64_t>(index < 0 ? index + length : index, 0, length - 1);
   }
   return offset;
