@@ -75,6 +75,14 @@ SeenTensor scalar_or_list(const TensorInfo* tensor) {
   return {tensor, count == 1 ? Shape{} : Shape{count}};
 }
 
+// A product of floats does not wrap, as sums in i32 would. This is what they leave for a bias, at the worst.
+double room_in_sums(const NamedProduct& named) {
+  const SeenTensor& w = named.operands.at("w");
+  const int64_t terms = named.is_conv ? product(std::span(w.shape).subspan(1))
+                                      : w.shape.end()[named.attributes.flag("transpose_b") ? -1 : -2];
+  return INT32_MAX - 255.0 * 255.0 * static_cast<double>(terms);
+}
+
 class ProductFuser {
  public:
   ProductFuser(LoweredGraph& lowered, const OpTable& ops) : editor_(lowered, ops) {}
@@ -167,7 +175,7 @@ class ProductFuser {
     const size_t columns =
         named.is_conv ? 0 : weights.size() - (named.attributes.flag("transpose_b") ? 2 : 1);
     const std::optional<Variation> scales = variation_of(w->stage, 1);
-    if (scales != Variation() && scales != along_axis(weights, columns)) return;
+    if ((scales != Variation() && scales != along_axis(weights, columns)) || room_in_sums(named) < 0) return;
 
     if (!named.attributes.has("weights")) named.attributes.set("weights", "dynamic");
     take_operand(named, "x", *x);
@@ -202,13 +210,21 @@ class ProductFuser {
     return true;
   }
 
+  // Quantisers give a channel whose weights are nearly 0 a bias at the end of i32's range.
+  bool fits_in_sums(const NamedProduct& named, const TensorInfo* bias) const {
+    const std::optional<Reals> numbers = editor_.numbers(bias);
+    const double room = room_in_sums(named);
+    return numbers && std::ranges::all_of(*numbers, [&](double value) { return std::abs(value) <= room; });
+  }
+
   void add_bias(NamedProduct& named, const TensorInfo* bias) {
     const Shape shape{bias->type->elements()};
     const OpCall* const dequantize = editor_.producer(bias, "dequantize_linear");
-    named.operands["bias"] =
-        dequantize != nullptr && named.has("x_scale") && has_scale_of_sums(named, *dequantize)
-            ? SeenTensor{dequantize->inputs[0], shape}
-            : editor_.cast({bias, shape}, DType::f32);
+    named.operands["bias"] = dequantize != nullptr && named.has("x_scale") &&
+                                     has_scale_of_sums(named, *dequantize) &&
+                                     fits_in_sums(named, dequantize->inputs[0])
+                                 ? SeenTensor{dequantize->inputs[0], shape}
+                                 : editor_.cast({bias, shape}, DType::f32);
   }
 
   // mul(cast(sums), x_scale * w_scale), where `input` is the cast. Any other factor stands for one of the

@@ -24,6 +24,7 @@ CONSTANTS = {
     **{"wq": W, "mq": M, "nq": M.T, "scales": SCALES, "five": SCALES[:5], "zeros": np.zeros(16, I8)},
     **{"biasq": BIAS, "bias_scales": SCALES * F(2**-5), "floats": BIAS.astype(F) / 64, "one": SCALES[0]},
     **{"border": [0, 0, 1, 0, 0, 0, 2, 1], "rows": [-1, 5], "halves": [8, 8], "picks": [3, 0, 3]},
+    **{"ends": np.where(BIAS < 0, 1 - 2**31, 2**31 - 1).astype("i4")},
     **{"first": [1], "last": [5], "third": [2], "zero": F(0), "six": F(6), "large": F(100)},
 }
 
@@ -95,6 +96,11 @@ MODELS = {
         [node("own = DequantizeLinear(biasq, one)"), conv("c", bias="own"), q("y", "c", "b")],
         ["quantize quantized_conv quantize"],
         {"y": quantized(SUMS + (BIAS * SCALES[0])[:, None, None], *PARAMETERS["b"])},
+    ),
+    "a bias that would make the sums wrap": (
+        [node("own = DequantizeLinear(ends, bias_scales)", axis=0), conv("c", bias="own"), q("y", "c", "b")],
+        ["quantize quantized_conv quantize"],
+        {"y": np.broadcast_to(np.where(BIAS < 0, 0, 255).astype(U8)[:, None, None], C.shape)},
     ),
     "floats that are wanted too": (
         [conv("c"), q("y", "c", "b")],
@@ -241,6 +247,15 @@ def test_a_model_stays_in_integers(temper, name):
     for got, right in zip(outputs, wanted.values(), strict=True):
         assert got.shape == right.shape
         np.testing.assert_allclose(got, right, atol=1e-6 * np.abs(right).max())
+
+
+def test_a_product_of_floats_too_deep_for_sums_in_i32_does_not_wrap(temper):
+    depth = 140_000
+    nodes = [*rounding("r", "x", "c"), "w = DequantizeLinear(deep, c_s)", "y = MatMul(r, w)"]
+    constants = {"c_s": F(0.25), "c_z": U8(0), "deep": np.full((depth, 2), 127, I8)}
+    source = model(nodes, {"x": (1, depth)}, constants, ["y"])
+    (y,) = run_model(temper, source, ["y"], x=np.full((1, depth), 32, F))
+    np.testing.assert_allclose(y, depth * 32 * 127 / 4, rtol=1e-4)
 
 
 def test_integers_are_channels_last_from_one_convolution_to_the_next(temper):
