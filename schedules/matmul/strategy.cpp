@@ -49,8 +49,7 @@ Strategy dense_on_rocm() {
 void add_with_bf16(Strategy& strategy, Implementation (*schedule)(const KernelProvider&), Condition suits,
                    int plevel) {
   const auto applies = [suits = std::move(suits)](const Workload& workload, const Target& target) {
-    const Obstacle obstacle = suits(workload, target);
-    if (obstacle) return obstacle;
+    if (Obstacle obstacle = suits(workload, target)) return obstacle;
     return target.options.word("isa") == "avx512" ? has_extension(cpu::Extension::bf16)(workload, target)
                                                   : "needs -isa=avx512";
   };

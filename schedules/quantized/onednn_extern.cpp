@@ -48,8 +48,9 @@ Plan prepare_onednn_bytes(const Workload& workload, const Target& target, const 
                           Constants& constants) {
   const cpu::ByteProduct product = byte_product_of(workload, quantized_product(workload), knobs);
   const cpu::ByteLibraryShape shape = byte_library_shape(workload.anchor());
-  cpu::ByteLibraryConv kernel(product, shape, knobs.integer("mc"), knobs.integer("nc"), &onednn_block_product,
-                              own_microkernels(target));
+  cpu::ByteLibraryConv kernel(
+      product, shape, knobs.integer("mc"), knobs.integer("nc"),
+      [](cpu::ByteBlock block) { return onednn_block_product(block); }, own_microkernels(target));
   const auto input = static_cast<size_t>(product.operands.inputs.w);
   const auto [rows, columns, depth] = kernel.block();
   const std::string form =
