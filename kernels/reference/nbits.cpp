@@ -107,9 +107,11 @@ Reference nbits_dense_in_bytes(const NbitsShape& shape, std::span<const Input> i
 Reference gather_quantized(const GatherQuantizedShape& shape, std::span<const Input> inputs) {
   return [indices = inputs[1], table = BlockedValues(shape.table, 0, inputs)](int64_t index) {
     const auto [row, column] = divide(index, table.matrix.depth);
-    const auto line = static_cast<int64_t>(indices[row]);
+    // In a chain, an earlier stage may give any index. Kernels clamp it.
+    const auto lines = static_cast<double>(table.matrix.lines);
+    const double line = std::fmin(std::fmax(indices[row] + (indices[row] < 0 ? lines : 0), 0), lines - 1);
     Expected result;
-    table.for_each(line < 0 ? line + table.matrix.lines : line, column, column + 1,
+    table.for_each(static_cast<int64_t>(line), column, column + 1,
                    [&](int64_t /*k*/, double value) { result = {value, std::abs(value)}; });
     return result;
   };
