@@ -80,7 +80,7 @@ Option weights_attribute() {
 
 bool has_constant_weights(const Stage& stage) {
   return stage.attributes.has("weights") && stage.attributes.word("weights") == "const" &&
-         stage.previous != 1;
+         (!stage.previous || stage.operand(*stage.previous).packing != Packing::weights);
 }
 
 void check_broadcasts(const Stage& stage, size_t input, const Shape& shape) {

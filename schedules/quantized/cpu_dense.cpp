@@ -69,6 +69,8 @@ Obstacle suits_vnni_matmul(const Workload& workload, const Target& target) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   if (shape.product != Product::integers) return "needs i8 on both sides";
   if (shape.a.depth_stride != 1) return "needs a left matrix that is not transposed";
+  // VNNI takes it unsigned, so all of it is copied into the workspace, which is to stay small.
+  if (workload.anchor().inputs[0].elements() > 3 << 20) return "needs a left matrix of at most 3 MB";
   return has_extension(cpu::Extension::vnni)(workload, target);
 }
 

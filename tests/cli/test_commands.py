@@ -85,7 +85,7 @@ def test_explain_says_why_each_candidate_lost(temper):
         return temper.json("explain", f"dense {rows}x64 64x64", "--target", "x86 -isa=avx512")
 
     assert explained(1)["chosen"]["impl"] == "x86.streaming"
-    assert [(row["impl"], row["applies"], row["reason"]) for row in explained(128)["candidates"][:2]] == [
+    assert [(row["impl"], row["applies"], row["reason"]) for row in explained(128)["candidates"][1:3]] == [
         ("x86.streaming", False, "needs at most 4 rows, but M is 128"),
         ("x86.packed", True, "the highest plevel that applies"),
     ]

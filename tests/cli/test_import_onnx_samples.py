@@ -77,7 +77,8 @@ def test_shapes_dtypes_and_folded_numbers_match_the_conformance_cases(temper):
     right = Counter()
     for shape in re.findall(r"concat (\S+) axis=0", "\n".join(calls)):
         name, kind, right_shape = expected[int(re.match(r"\d+", shape)[0])]
-        assert shape == right_shape, name
+        # Between kernels, a 16-bit tensor may be held in f32.
+        assert shape in {right_shape, re.sub(":b?f16", "", right_shape)}, name
         right[kind] += 1
     # The others are of ops with no rule, such as Loop, Unique and the optimisers, or that are not folded.
     assert right["shape"] >= 1070

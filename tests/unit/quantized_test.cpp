@@ -37,6 +37,7 @@ TEST_P(ByteKernels, ConvolveAnyImages) {
   expect_right(
       {"integer_conv 1x4x7x4:u8 9x4x3x3:i8 pads=1,1,1,1 layout=NHWC",
        "integer_conv 1x5x5x8:u8 6x4x3x3:u8 scalar:u8 6:u8 group=2 dilations=2,2 pads=2,2,2,2 layout=NHWC",
+       // NOLINTNEXTLINE(bugprone-suspicious-missing-comma)
        "quantize_linear 1x3x9x9 scalar scalar:i8 then quantized_conv 8x3x7x7:i8 scalar scalar:i8 8 scalar "
        "scalar:u8 strides=2,2 pads=3,3,3,3 out_layout=NHWC",
        "integer_conv 1x4x5x67:i8 67x1x3x3:u8 scalar:i8 67:u8 group=67 strides=2,2 pads=1,1,1,1 layout=NHWC",
