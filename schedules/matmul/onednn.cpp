@@ -144,7 +144,10 @@ Plan prepare_onednn_product(const Workload& workload, const std::string& kind, o
 
 // In f32 the extern `onednn` takes any other chain. In bf16 this is the only way to AMX.
 Obstacle suits_onednn_primitive(const Workload& workload, const Target& /*target*/) {
-  if (Obstacle obstacle = suits_onednn_extern(workload, matmul_shape(workload.anchor()).k)) return obstacle;
+  const int64_t depth = matmul_shape(workload.anchor()).k;
+  // Its AVX2 kernels keep one running sum, which loses too much of longer ones.
+  if (depth > 32768) return "needs a K of at most 32,768";
+  if (Obstacle obstacle = suits_onednn_extern(workload, depth)) return obstacle;
   if (has_exact_post_ops(is_bf16_product(workload) ? Workload{{workload.anchor()}} : workload))
     return std::nullopt;
   return "can be followed only by add and mul";
