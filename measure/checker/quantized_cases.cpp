@@ -21,6 +21,7 @@ class QuantizedCaseList {
   std::vector<HardCase> cases() && {
     add_extremes(1, -1);
     add_ties(254);
+    add_small_weights();
     add_saturation("results that saturate", 0x1p-3);
     add_ties(253);
     add_zero_points();
@@ -84,6 +85,18 @@ class QuantizedCaseList {
         // Such a sum is up to 12 times the root of its terms above a random one, and would only saturate.
         pattern.value = 1 / (6 * std::sqrt(std::max(terms, 1.0)));
       }
+    }
+  }
+
+  // Most of a model's weights are small, and a kernel may rely on that. Here a few are not, and a third of x
+  // is as large as can be.
+  void add_small_weights() {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (role(i) != InputRole::quantized || dtype(i) != DType::i8 || !inputs_[i].is_constant) continue;
+      Patterns& patterns = add("small weights among a few large ones").patterns;
+      patterns[i] = {.kind = Kind::magnitudes, .seed = patterns[i].seed, .value = 1e-3, .most = 127};
+      if (role(0) == InputRole::quantized)
+        patterns[0] = {.kind = Kind::special, .seed = patterns[0].seed, .most = 256};
     }
   }
 

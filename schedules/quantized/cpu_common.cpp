@@ -152,13 +152,22 @@ Implementation tiled_bytes(const KernelProvider& provider, TiledSizes (*sizes_of
           }};
 }
 
-cpu::ByteTileKnobs tile_knobs_of(const Knobs& knobs) {
+cpu::ByteTileKnobs tile_knobs_of(const Knobs& knobs, const TiledSizes& sizes, const KernelProvider& provider,
+                                 const Target& target) {
+  // The tuner's weights fill their dtype, so it can't tell which tile suits small ones.
+  const cpu::Microkernels& microkernels = provider.microkernels(target);
+  const cpu::ByteProductMicrokernels* const small =
+      cpu::multiplying(microkernels, provider.extension).small_weights;
+  const int64_t all = ByteTiles(provider, target).vectors_in(sizes.columns);
+  const int64_t vectors = small == nullptr ? 0 : ceil_div(all, ceil_div(all, cpu::max_small_weight_vectors));
   return {.mr = knobs.integer("mr"),
           .nr = knobs.integer("nr"),
           .mc = knobs.integer("mc"),
           .nc = knobs.integer("nc"),
           .splits_columns = knobs.word("split") == "columns",
-          .streams_weights = knobs.word("prefetch") == "weights"};
+          .streams_weights = knobs.word("prefetch") == "weights",
+          .small_mr = vectors == 0 ? 0 : small->max_rows[vectors],
+          .small_nr = vectors * microkernels.lanes};
 }
 
 cpu::ByteProduct byte_product_of(const Workload& workload, const QuantizedProduct& operands,

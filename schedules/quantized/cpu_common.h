@@ -24,22 +24,21 @@ double byte_flops_a_ns(const KernelProvider& provider, const Target& target);
 
 // With the knobs that `tile_knobs_of` reads. It lacks `prepare`.
 Implementation tiled_bytes(const KernelProvider& provider, TiledSizes (*sizes_of)(const Workload&));
-cpu::ByteTileKnobs tile_knobs_of(const Knobs& knobs);
+cpu::ByteTileKnobs tile_knobs_of(const Knobs& knobs, const TiledSizes& sizes, const KernelProvider& provider,
+                                 const Target& target);
 
 cpu::ByteProduct byte_product_of(const Workload& workload, const QuantizedProduct& operands,
                                  const Knobs& knobs);
 
-// `form` must say all that the packed weights depend on, besides their type and the microkernels.
+// A kernel's `form` must say all that its packed weights depend on, besides their type.
 template <class Kernel, class Geometry, class KernelKnobs>
 Plan byte_plan(const cpu::ByteProduct& product, const Geometry& shape, const KernelKnobs& knobs,
-               cpu::Extension extension, const cpu::Microkernels& microkernels, Constants& constants,
-               FunctionRef<std::string(const Kernel&)> form) {
+               cpu::Extension extension, const cpu::Microkernels& microkernels, Constants& constants) {
   if (!product.is_packed) return plan_for<Kernel>(product, shape, knobs, extension, microkernels);
   Kernel kernel(product, shape, knobs, extension, microkernels);
   const auto input = static_cast<size_t>(product.operands.inputs.w);
-  const std::string layout =
-      fmt::format("{} {}, in {} for {} lanes", product.fusion.after.inputs[input].text(), form(kernel),
-                  extension == cpu::Extension::vnni ? "words" : "pairs", microkernels.lanes);
+  const std::string layout = fmt::format(
+      "{} in panels of bytes {}", product.fusion.after.inputs[input].text(), value_text(kernel.form()));
   const Pack pack{
       .memory = constants.packed({input}, layout, kernel.packed_bytes(),
                                  [&](std::byte* memory) { kernel.pack(constants.inputs(), memory); }),

@@ -32,14 +32,10 @@ Implementation byte_conv(const KernelProvider& provider) {
   Implementation implementation = tiled_bytes(provider, byte_conv_sizes);
   implementation.prepare = [=](const Workload& w, const Target& target, const Knobs& knobs,
                                Constants& constants) {
-    const ConvShape shape = quantized_conv_shape(w.anchor());
-    const cpu::ByteTileKnobs tiles = tile_knobs_of(knobs);
-    return byte_plan<cpu::ByteConv>(
-        byte_product_of(w, quantized_product(w), knobs), shape, tiles, provider.extension,
-        provider.microkernels(target), constants, [&](const cpu::ByteConv& kernel) {
-          return fmt::format("as {} groups in panels of {}, padded after each {} terms", shape.groups,
-                             tiles.nr, kernel.padded_length());
-        });
+    return byte_plan<cpu::ByWeights<cpu::ByteConv>>(
+        byte_product_of(w, quantized_product(w), knobs), quantized_conv_shape(w.anchor()),
+        tile_knobs_of(knobs, byte_conv_sizes(w), provider, target), provider.extension,
+        provider.microkernels(target), constants);
   };
   return implementation;
 }
@@ -74,8 +70,7 @@ Implementation byte_depthwise(const KernelProvider& provider) {
           [=](const Workload& w, const Target& target, const Knobs& knobs, Constants& constants) {
             return byte_plan<cpu::ByteDepthwiseConv>(
                 byte_product_of(w, quantized_product(w), knobs), quantized_conv_shape(w.anchor()),
-                knobs.integer("mc"), provider.extension, provider.microkernels(target), constants,
-                [](const cpu::ByteDepthwiseConv&) { return std::string("by vectors of channels"); });
+                knobs.integer("mc"), provider.extension, provider.microkernels(target), constants);
           }};
 }
 

@@ -52,14 +52,10 @@ Implementation byte_dense(const KernelProvider& provider) {
   Implementation implementation = tiled_bytes(provider, byte_dense_sizes);
   implementation.prepare = [=](const Workload& w, const Target& target, const Knobs& knobs,
                                Constants& constants) {
-    const MatmulShape shape = byte_dense_shape(w);
-    const cpu::ByteTileKnobs tiles = tile_knobs_of(knobs);
-    return byte_plan<cpu::ByteDense>(
-        byte_product_of(w, byte_dense_operands(w), knobs), shape, tiles, provider.extension,
-        provider.microkernels(target), constants, [&](const cpu::ByteDense& kernel) {
-          return fmt::format("as columns {} apart in panels of {}, {} bytes", shape.b.line_stride, tiles.nr,
-                             kernel.packed_bytes());
-        });
+    return byte_plan<cpu::ByWeights<cpu::ByteDense>>(
+        byte_product_of(w, byte_dense_operands(w), knobs), byte_dense_shape(w),
+        tile_knobs_of(knobs, byte_dense_sizes(w), provider, target), provider.extension,
+        provider.microkernels(target), constants);
   };
   implementation.kernel_sizes = byte_dense_extents;
   return implementation;

@@ -45,6 +45,16 @@ TEST_P(ByteKernels, ConvolveAnyImages) {
        "integer_conv 1x3x4x4x2:u8 2x1x2x2x3:i8 scalar:u8 group=2 pads=1,0,1,0,1,1 layout=NHWC"});
 }
 
+// The hard inputs have such weights.
+TEST_P(ByteKernels, AddSmallWeightsInSixteenBitsOnlyWhereThatIsExact) {
+  for (const char* text :
+       {"integer_dense 7x1022:u8 53x1022:i8 scalar:u8 53:i8",
+        "integer_dense 1x2x333:i8 2x333x9:i8 transpose_b=false",
+        "integer_conv 1x5x4x42:u8 20x42x3x3:i8 scalar:u8 pads=1,1,1,1 layout=NHWC",
+        "integer_conv 1x5x5x80:u8 18x40x3x3:i8 group=2 pads=2,2,2,2 dilations=2,2 layout=NHWC"})
+    EXPECT_EQ(first_failure_on_hard_inputs(workload(text), GetParam(), chosen_seed()), "");
+}
+
 INSTANTIATE_TEST_SUITE_P(Targets, ByteKernels, ::testing::ValuesIn(runnable_targets()), name_of_test);
 
 }  // namespace

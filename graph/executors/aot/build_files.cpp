@@ -93,7 +93,9 @@ set_source_files_properties(run.cpp PROPERTIES
 }  // namespace
 
 std::string header_of(const std::string& kernel_type) {
-  const std::string declaration = fmt::format("\nclass {} {{", split(kernel_type, ":").back());
+  // The header of a template's argument includes that of the template.
+  const std::string declaration =
+      fmt::format("\nclass {} {{", split(split(kernel_type, ">").front(), ":").back());
   const auto found = std::ranges::find_if(
       embedded(), [&](const auto& file) { return file.second.find(declaration) != std::string_view::npos; });
   ensure(found != embedded().end(), "a header in kernels/cpu declares each kernel as `class NAME {`");

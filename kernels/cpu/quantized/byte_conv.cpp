@@ -18,13 +18,13 @@ bool is_better_copied(const ConvShape& shape) {
 }  // namespace
 
 ByteConv::ByteConv(const ByteProduct& product, const ConvShape& shape, const ByteTileKnobs& knobs,
-                   Extension extension, const Microkernels& microkernels)
+                   const ByteProductMicrokernels& tiles, const Microkernels& microkernels)
     : shape_(shape),
       knobs_(knobs),
       sharing_(product.sharing),
       w_input_(product.operands.inputs.w),
       is_packed_(product.is_packed),
-      x_bytes_(multiplying(microkernels, extension).product->x_bytes),
+      x_bytes_(tiles.x_bytes),
       reader_(product, shape, x_bytes_, workspace_, microkernels),
       writer_(product, shape, microkernels),
       // The last word of the last window must not be read past the tensor.
@@ -34,8 +34,8 @@ ByteConv::ByteConv(const ByteProduct& product, const ConvShape& shape, const Byt
       order_(term_order()),
       panels_(product,
               {shape.groups, shape.group_outputs(), std::ssize(order_) / terms_in_word, knobs.nr, true,
-               shape.group_inputs()},
-              writer_.epilogue().kind(), extension, microkernels),
+               shape.group_inputs(), windows_.most_segments()},
+              writer_.epilogue().kind(), tiles, microkernels),
       packed_(workspace_, is_packed_ ? 0 : packed_bytes()) {
   if (panels_.count() == 0 || shape.batch * shape.output_pixels() == 0) return;
   cut_work();
@@ -83,9 +83,16 @@ void ByteConv::cut_work() {
   if (bands_.count() * chunks_ < tasks) chunks_ = std::min(panels_.count(), ceil_div(tasks, bands_.count()));
 }
 
-void ByteConv::pack(Inputs inputs, std::byte* packed) const {
-  panels_.pack_filters(static_cast<const uint8_t*>(inputs[w_input_]), shape_.taps() * shape_.group_inputs(),
-                       order_, reinterpret_cast<uint32_t*>(packed));
+Shape ByteConv::form() const {
+  Shape form = panels_.form();
+  form.push_back(padded_length());
+  return form;
+}
+
+bool ByteConv::pack(Inputs inputs, std::byte* packed) const {
+  return panels_.pack_filters(static_cast<const uint8_t*>(inputs[w_input_]),
+                              shape_.taps() * shape_.group_inputs(), order_,
+                              reinterpret_cast<uint32_t*>(packed));
 }
 
 void ByteConv::operator()(const Tensors& tensors) const {

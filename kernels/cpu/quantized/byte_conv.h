@@ -3,25 +3,26 @@
 // it.
 #pragma once
 
+#include "kernels/cpu/quantized/by_weights.h"
 #include "kernels/cpu/quantized/byte_images.h"
-#include "kernels/cpu/quantized/panels.h"
 
 namespace temper::cpu {
 
 class ByteConv {
  public:
   ByteConv(const ByteProduct& product, const ConvShape& shape, const ByteTileKnobs& knobs,
-           Extension extension, const Microkernels& microkernels);
+           const ByteProductMicrokernels& tiles, const Microkernels& microkernels);
 
   int64_t packed_bytes() const { return panels_.packed_words() * terms_in_word; }
-  void pack(Inputs inputs, std::byte* packed) const;
-  // After how many terms the packed weights fill up a word; 0 if they never need to.
-  int64_t padded_length() const;
+  Shape form() const;
+  bool pack(Inputs inputs, std::byte* packed) const;
 
   int64_t workspace_bytes() const { return workspace_.bytes(); }
   void operator()(const Tensors& tensors) const;
 
  private:
+  // After how many terms the packed weights fill up a word; 0 if they never need to.
+  int64_t padded_length() const;
   std::vector<int64_t> term_order() const;
   void cut_work();
   void run_items(const Tensors& tensors, const uint32_t* packed, const ProductTerms& terms,

@@ -40,7 +40,7 @@ struct ByteDense::Operands {
 };
 
 ByteDense::ByteDense(const ByteProduct& product, const MatmulShape& shape, const ByteTileKnobs& knobs,
-                     Extension extension, const Microkernels& microkernels)
+                     const ByteProductMicrokernels& tiles, const Microkernels& microkernels)
     : shape_(shape),
       knobs_(knobs),
       sharing_(product.sharing),
@@ -49,12 +49,12 @@ ByteDense::ByteDense(const ByteProduct& product, const MatmulShape& shape, const
       is_dynamic_(product.operands.x == DType::f32),
       x_flip_(product.x_flip()),
       table_(&microkernels.of<QuantizedMicrokernels>()),
-      x_bytes_(multiplying(microkernels, extension).product->x_bytes),
+      x_bytes_(tiles.x_bytes),
       w_batch_(own_batch(shape, shape.b)),
       w_numbers_(broadcast_strides(w_batch_, shape.batch)),
       epilogue_(product, shape.n, shape.k, /*is_in_order=*/true),
       panels_(product, {temper::product(w_batch_), shape.n, ceil_div(shape.k, terms_in_word), knobs.nr},
-              epilogue_.kind(), extension, microkernels),
+              epilogue_.kind(), tiles, microkernels),
       rest_(epilogue_.rest(), microkernels),
       // The last word of the last row must not be read past the tensor.
       converts_x_(is_dynamic_ || !product.reads_stored_x() || x_flip_ != 0 || x_bytes_ > 1 ||
@@ -84,7 +84,13 @@ int64_t ByteDense::x_elements(int64_t rows) const {
          (rows - 1) * shape_.a.line_stride + shape_.k;
 }
 
-void ByteDense::pack(Inputs inputs, std::byte* packed) const {
+Shape ByteDense::form() const {
+  Shape form = panels_.form();
+  form.push_back(shape_.b.line_stride);
+  return form;
+}
+
+bool ByteDense::pack(Inputs inputs, std::byte* packed) const {
   const auto matrix_at = [&](int64_t matrix) {
     return PanelSource{.data = static_cast<const uint8_t*>(inputs[w_input_]) +
                                offset_of(matrix, w_batch_, shape_.b.batch_strides),
@@ -92,7 +98,7 @@ void ByteDense::pack(Inputs inputs, std::byte* packed) const {
                        .depth_stride = shape_.b.depth_stride,
                        .depth = shape_.k};
   };
-  panels_.pack(matrix_at, reinterpret_cast<uint32_t*>(packed));
+  return panels_.pack(matrix_at, reinterpret_cast<uint32_t*>(packed));
 }
 
 void ByteDense::convert_x(const Tensors& tensors, int64_t count, std::optional<DynamicScale> dynamic) const {

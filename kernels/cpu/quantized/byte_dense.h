@@ -5,8 +5,8 @@
 // widens it into the workspace.
 #pragma once
 
+#include "kernels/cpu/quantized/by_weights.h"
 #include "kernels/cpu/quantized/dynamic_quantize.h"
-#include "kernels/cpu/quantized/panels.h"
 #include "kernels/shapes/matmul.h"
 
 namespace temper::cpu {
@@ -15,10 +15,11 @@ namespace temper::cpu {
 class ByteDense {
  public:
   ByteDense(const ByteProduct& product, const MatmulShape& shape, const ByteTileKnobs& knobs,
-            Extension extension, const Microkernels& microkernels);
+            const ByteProductMicrokernels& tiles, const Microkernels& microkernels);
 
   int64_t packed_bytes() const { return panels_.packed_words() * terms_in_word; }
-  void pack(Inputs inputs, std::byte* packed) const;
+  Shape form() const;
+  bool pack(Inputs inputs, std::byte* packed) const;
 
   int64_t workspace_bytes() const { return workspace_.bytes(); }
   void operator()(const Tensors& tensors) const;

@@ -33,7 +33,7 @@ ByteDepthwiseConv::ByteDepthwiseConv(const ByteProduct& product, const ConvShape
       order_(term_order()),
       panels_(product,
               {1, shape.y.count, std::ssize(order_) / terms_in_word, max_panel_vectors * microkernels.lanes},
-              writer_.epilogue().kind(), extension, microkernels),
+              writer_.epilogue().kind(), *multiplying(microkernels, extension).product, microkernels),
       packed_(workspace_, is_packed_ ? 0 : packed_bytes()) {
   if (panels_.count() == 0 || shape.batch * shape.output_pixels() == 0) return;
   if (!reader_.is_stored()) x_flip_ = 0;

@@ -18,6 +18,7 @@ class ByteDepthwiseConv {
                     const Microkernels& microkernels);
 
   int64_t packed_bytes() const { return panels_.packed_words() * terms_in_word; }
+  Shape form() const { return panels_.form(); }
   void pack(Inputs inputs, std::byte* packed) const;
 
   int64_t workspace_bytes() const { return workspace_.bytes(); }

@@ -99,6 +99,33 @@ struct FinishKind {
   bool stores_bytes = false;
 };
 
+// Without VNNI the quickest product of bytes adds two terms in 16 bits, and saturates. But most weights are
+// small, and whatever x is, terms fit while their positive weights add up to no more than this, and their
+// negative ones too. So the tiles for small weights add as many words in 16 bits as is safe in every column.
+constexpr int most_weight_in_16_bits = 128;
+constexpr int max_small_weight_vectors = 3;  // In a wider panel fewer words are safe.
+
+enum class WordGroup : uint8_t {
+  four,
+  two,
+  one,
+  reordered,  // A word whose terms must be paired as in `term_orders[0]`, and have been moved so.
+  reordered_otherwise,
+  halved,  // A word that takes a step for each term of a pair.
+};
+
+constexpr int words_in_group[] = {4, 2, 1, 1, 1, 1};
+
+// Each byte says which term of x goes to its place, or has the top bit for none.
+constexpr uint32_t terms_in_order = 0x03020100;
+constexpr uint32_t term_orders[] = {0x03010200, 0x01020300, 0x80028000, 0x03800180};
+
+// A schedule follows the words of a panel of small weights. For each segment it has four lists of steps:
+// groups of four words, of two, single words, and those with an order. So no branch depends on the weights.
+// A step is the number of its first term, plus that of its order. The lists' ends come before them.
+using ScheduleEntry = uint16_t;
+constexpr int64_t schedule_lists = 4;
+
 // One panel of weights over some tiles of rows. A row is a window of an image, or a row of a matrix.
 struct ByteRun {
   const WindowSegment* segments;  // All have one length. Up to three elements after each are read too.
@@ -112,6 +139,7 @@ struct ByteRun {
   // In each step along K a tile prefetches the line at `ahead`, and adds `ahead_step` to it.
   uintptr_t ahead;
   uintptr_t ahead_step;
+  const ScheduleEntry* schedule;
 };
 
 // Does the tiles that have its number of rows, and gives the first that has another.
@@ -156,6 +184,8 @@ struct ByteProductMicrokernels {
   void (*sum_rows)(const ByteRun&, const PixelTile*);
   // Gives a panel, whose words have been filled in order, its sums and the order that the tiles want.
   void (*seal_panel)(uint32_t* panel, int64_t width, int64_t words);
+  // Null unless the tiles need a schedule. Gives each word of a segment its group.
+  void (*group_words)(uint32_t* words, int64_t width, int64_t count, WordGroup* groups);
 };
 
 struct ValueRange {
@@ -182,6 +212,7 @@ struct QuantizedMicrokernels {
   struct Multiplying {
     const ByteProductMicrokernels* product;
     void (*depthwise)(const DepthwiseByteRun&);
+    const ByteProductMicrokernels* small_weights;  // Null but for plain AVX2.
   };
 
   Multiplying plain;

@@ -1,40 +1,65 @@
 #include "kernels/cpu/quantized/panels.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace temper::cpu {
 
 BytePanels::BytePanels(const ByteProduct& product, const PanelLayout& layout, FinishKind finish,
-                       Extension extension, const Microkernels& microkernels)
+                       const ByteProductMicrokernels& tiles, const Microkernels& microkernels)
     : layout_(layout),
       sharing_(product.sharing),
       flip_(product.w_flip()),
       lanes_(microkernels.lanes),
       table_(&microkernels.of<QuantizedMicrokernels>()),
-      product_(multiplying(microkernels, extension).product) {
+      product_(&tiles) {
+  if (tiles.group_words != nullptr) {
+    schedule_.emplace(tiles, layout.words, layout.segments);
+    schedule_words_ = round_up(ceil_div(schedule_->bytes(), terms_in_word), lanes_);
+  }
   for (int64_t matrix = 0; matrix < layout.matrices && layout.columns > 0; ++matrix) {
     for (int64_t column = 0; column < layout.columns; column += layout.nr) {
       const int64_t columns = std::min(layout.nr, layout.columns - column);
       panels_.push_back({matrix, column, columns, round_up(columns, lanes_),
                          (layout.are_groups ? matrix * layout.columns : 0) + column, packed_words_,
                          table_->finisher(finish, columns)});
-      packed_words_ += (layout.words + 1) * panels_.back().width;
+      packed_words_ += (layout.words + 1) * panels_.back().width + schedule_words_;
     }
   }
 }
 
-void BytePanels::for_each_packed(uint32_t* packed,
-                                 FunctionRef<void(const BytePanel&, uint32_t*)> fill) const {
-  parallel_for(sharing_, count(), [&](Range range) {
-    for (const BytePanel& panel : std::span(panels_).subspan(range.begin, range.end - range.begin)) {
-      fill(panel, packed + panel.offset + panel.width);
-      product_->seal_panel(packed + panel.offset, panel.width, layout_.words);
-    }
-  });
+Shape BytePanels::form() const {
+  return {layout_.matrices,
+          layout_.columns,
+          layout_.words,
+          layout_.nr,
+          lanes_,
+          product_->x_bytes,
+          schedule_ ? layout_.segments : 0};
 }
 
-void BytePanels::pack(FunctionRef<PanelSource(int64_t)> matrix_at, uint32_t* packed) const {
-  for_each_packed(packed, [&](const BytePanel& panel, uint32_t* words) {
+bool BytePanels::for_each_packed(uint32_t* packed,
+                                 FunctionRef<void(const BytePanel&, uint32_t*)> fill) const {
+  std::atomic<bool> fits = true;
+  std::atomic<int64_t> saving = 0;
+  parallel_for(sharing_, count(), [&](Range range) {
+    for (const BytePanel& panel : std::span(panels_).subspan(range.begin, range.end - range.begin)) {
+      if (!fits) return;
+      uint32_t* const words = packed + panel.offset + panel.width;
+      fill(panel, words);
+      product_->seal_panel(packed + panel.offset, panel.width, layout_.words);
+      if (!schedule_) continue;
+      std::fill_n(packed + schedule_at(panel), schedule_words_, 0);
+      const std::optional<int64_t> saved = schedule_->write(words, panel.width, packed + schedule_at(panel));
+      if (!saved) fits = false;
+      saving += saved.value_or(0);
+    }
+  });
+  return fits && saving >= 0;
+}
+
+bool BytePanels::pack(FunctionRef<PanelSource(int64_t)> matrix_at, uint32_t* packed) const {
+  return for_each_packed(packed, [&](const BytePanel& panel, uint32_t* words) {
     if (layout_.words == 0) return;
     PanelSource source = matrix_at(panel.matrix);
     source.data += panel.column * source.column_stride;
@@ -44,9 +69,9 @@ void BytePanels::pack(FunctionRef<PanelSource(int64_t)> matrix_at, uint32_t* pac
   });
 }
 
-void BytePanels::pack_filters(const uint8_t* filters, int64_t filter_size, std::span<const int64_t> order,
+bool BytePanels::pack_filters(const uint8_t* filters, int64_t filter_size, std::span<const int64_t> order,
                               uint32_t* packed) const {
-  for_each_packed(packed, [&, flip = flip_](const BytePanel& panel, uint32_t* words) {
+  return for_each_packed(packed, [&, flip = flip_](const BytePanel& panel, uint32_t* words) {
     std::fill_n(words, layout_.words * panel.width, 0);
     const int64_t columns = panel.columns;
     for (int64_t term = 0; term < std::ssize(order); ++term) {
@@ -86,6 +111,7 @@ void BytePanels::run(const PanelTask& task, const ByteEpilogue& epilogue, const 
     if (run.row_sums != nullptr && (i == task.first_panel || panel.column == 0))
       product_->sum_rows(run, task.tiles);
     run.weights = task.packed + panel.offset + panel.width;
+    run.schedule = reinterpret_cast<const ScheduleEntry*>(task.packed + schedule_at(panel));
     run.finish = panel.finish;
     run.place =
         prepare(panel, task.packed, terms,
@@ -94,7 +120,7 @@ void BytePanels::run(const PanelTask& task, const ByteEpilogue& epilogue, const 
     if (task.next_panel >= 0) {
       const BytePanel& next = panels_[i + 1 < task.end_panel ? i + 1 : task.next_panel];
       ahead = std::span(reinterpret_cast<const uint8_t*>(task.packed + next.offset),
-                        (layout_.words + 1) * next.width * terms_in_word);
+                        ((layout_.words + 1) * next.width + schedule_words_) * terms_in_word);
     } else {
       ahead = rows_left.first(rows_left.size() / (task.end_panel - i));
       rows_left = rows_left.subspan(ahead.size());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/quantized/epilogue.h"
+#include "kernels/cpu/quantized/word_schedule.h"
 
 namespace temper::cpu {
 
@@ -14,6 +15,8 @@ struct ByteTileKnobs {
   int64_t nc;
   bool splits_columns;   // Threads take different columns first, and not different rows.
   bool streams_weights;  // They are prefetched, since they won't be in L2.
+  int64_t small_mr = 0;  // The tile for small weights, if there is one.
+  int64_t small_nr = 0;
 };
 
 // The order in which blocks of rows meet chunks of panels. The chunks are the inner loop, so that a block
@@ -48,6 +51,7 @@ struct PanelLayout {
   int64_t nr;               // The columns of a panel. The last of a matrix is only as wide as it must be.
   bool are_groups = false;  // They lie side by side in the output.
   int64_t group_inputs = 0;
+  int64_t segments = 1;  // The words of a column fall into so many, of one length.
 };
 
 struct BytePanel {
@@ -80,19 +84,21 @@ struct PanelTask {
 
 class BytePanels {
  public:
-  BytePanels(const ByteProduct& product, const PanelLayout& layout, FinishKind finish, Extension extension,
-             const Microkernels& microkernels);
+  BytePanels(const ByteProduct& product, const PanelLayout& layout, FinishKind finish,
+             const ByteProductMicrokernels& tiles, const Microkernels& microkernels);
 
   int64_t count() const { return std::ssize(panels_); }
   const BytePanel& operator[](int64_t index) const { return panels_[index]; }
   int64_t packed_words() const { return packed_words_; }
+  Shape form() const;  // Panels with the same one pack the same terms alike.
 
-  // `matrix_at` gives each panel's whole matrix.
-  void pack(FunctionRef<PanelSource(int64_t matrix)> matrix_at, uint32_t* packed) const;
+  // These two give false if the tiles are for small weights, and those are too large. `matrix_at` gives each
+  // panel's whole matrix.
+  bool pack(FunctionRef<PanelSource(int64_t matrix)> matrix_at, uint32_t* packed) const;
 
   // For filters of `filter_size` that follow each other. `order` has the place in a filter of each term, or a
   // negative number where a word is not full.
-  void pack_filters(const uint8_t* filters, int64_t filter_size, std::span<const int64_t> order,
+  bool pack_filters(const uint8_t* filters, int64_t filter_size, std::span<const int64_t> order,
                     uint32_t* packed) const;
 
   // Fills `column_terms`, and completes the place of a panel with them.
@@ -102,7 +108,10 @@ class BytePanels {
   void run(const PanelTask& task, const ByteEpilogue& epilogue, const ProductTerms& terms) const;
 
  private:
-  void for_each_packed(uint32_t* packed, FunctionRef<void(const BytePanel&, uint32_t*)> fill) const;
+  int64_t schedule_at(const BytePanel& panel) const {
+    return panel.offset + (layout_.words + 1) * panel.width;
+  }
+  bool for_each_packed(uint32_t* packed, FunctionRef<void(const BytePanel&, uint32_t*)> fill) const;
 
   PanelLayout layout_;
   Sharing sharing_;
@@ -111,6 +120,8 @@ class BytePanels {
   const QuantizedMicrokernels* table_;
   const ByteProductMicrokernels* product_;
   std::vector<BytePanel> panels_;
+  std::optional<WordSchedule> schedule_;
+  int64_t schedule_words_ = 0;  // After each panel.
   int64_t packed_words_ = 0;
 };
 

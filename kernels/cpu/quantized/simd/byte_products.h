@@ -4,11 +4,30 @@
 
 #include "kernels/cpu/quantized/simd/byte_vectors.h"
 
+// They would suit AVX-512 without VNNI too, but are chosen untuned, and have not run there.
+#if TEMPER_AVX2 || defined(TEMPER_TEST_MICROKERNELS)
+#define TEMPER_HAS_SMALL_WEIGHT_TILES 1
+#else
+#define TEMPER_HAS_SMALL_WEIGHT_TILES 0
+#endif
+
 namespace temper::cpu::TEMPER_ISA {
+
+// `order` is like those of term_orders.
+TEMPER_INLINE inline Bits with_terms_ordered(Bits words, uint32_t order) {
+  if (order == terms_in_order) return words;
+  Bits ordered{};
+  TEMPER_UNROLL for (int shift = 0; shift < 32; shift += 8) {
+    const uint32_t term = order >> shift & 0xffU;
+    if (term < terms_in_word) ordered |= (words >> 8 * term & 0xffU) << shift;
+  }
+  return ordered;
+}
 
 struct VnniProduct {
   static constexpr int parts = 1;
   static constexpr int spare_registers = 1;
+  static constexpr int most_vectors = max_panel_vectors;
 
   TEMPER_INLINE static Bits in_panel_order(Bits words) { return words; }
   TEMPER_INLINE static Bits x_part(Bits words, int /*part*/) { return words; }
@@ -20,6 +39,7 @@ struct VnniProduct {
 struct PairProduct {
   static constexpr int parts = 2;
   static constexpr int spare_registers = 2;
+  static constexpr int most_vectors = max_panel_vectors;
 
   // The first two terms go to the even bytes, from where shifts can widen them.
   TEMPER_INLINE static Bits in_panel_order(Bits words) {
