@@ -77,12 +77,11 @@ def test_the_dtypes_follow_the_attributes():
     assert_identical(result_of("QuantizeLinear", x, scale, output_dtype=3), wide)
     assert_identical(result_of("QuantizeLinear", x, scale, output_dtype=3, opset=23), narrow)
     assert_identical(result_of("QuantizeLinear", x, scale, output_dtype=3, opset=23, precision=1), wide)
-    assert_identical(
-        result_of("QuantizeLinear", x.astype("i4"), F(scale)), quantized(x, np.float64(scale), U8(0))
-    )
+    got = result_of("QuantizeLinear", x.astype("i4"), F(scale))
+    assert_identical(got, quantized(x.astype(float), np.float64(scale), U8(0)))
     assert_identical(result_of("DequantizeLinear", wide, scale), wide * scale)
     assert_identical(result_of("DequantizeLinear", wide, scale, output_dtype=1), wide.astype(F) * F(scale))
-    assert_identical(result_of("DequantizeLinear", x.astype("i4") << 18, F(0.5)), x.astype(F) * 2**17)
+    assert_identical(result_of("DequantizeLinear", x.astype("i4") << 18, F(0.5)), x.astype(F) * F(2**17))
 
 
 # The shapes of a, of b, of a's parameters, and of b's.
@@ -178,7 +177,8 @@ def contrib_cases():
         ("NhwcMaxPool", [x], window),
         (
             "QLinearConv",
-            [x, *first, integers(random, "u1", 4, 3, 2, 3), *columns, *result, bias],
+            # ONNX Runtime 1.22 wants the same zero point for all of a convolution's channels.
+            [x, *first, integers(random, "u1", 4, 3, 2, 3), columns[0], np.full(4, 140, U8), *result, bias],
             {**window, "channels_last": 1, "group": 2},
         ),
         ("QGemm", [a, *first, b, *columns, bias, *result], {}),
