@@ -7,7 +7,8 @@ does next to nothing is taken off. So is the share of a peer's convolution that 
 changes of layout, which a whole model would not need. Caches are warm, whatever the suite says.
 
 ONNX Runtime has no bf16 kernels for x86, so it runs those workloads in f32. The exit status is 1 if temper's
-result differs from ONNX Runtime's by more than 2% of its largest value.
+result differs from ONNX Runtime's by more than 2% of its largest value. That result comes from a run whose
+8-bit sums don't saturate. The peers are timed with their defaults, and stderr says where those differ too.
 """
 
 import argparse
@@ -161,10 +162,13 @@ def prepare(workload: str, layer: Layer, threads: int, table: Path | None) -> tu
     sides["openvino"] = on_openvino(layer, sides["temper"].output, threads)
     for side in sides.values():
         side.call()
-    expected = {"y": sides["onnxruntime"].output.astype(float)}
+    exact = onnxruntime_session(layer.model(sides["temper"].output), 1, is_exact=True)
+    [result] = exact.run(None, {name: widened(array) for name, array in layer.inputs.items()})
+    expected = {"y": result.astype(float)}
     errors = {name: difference({"y": widened(side.output)}, expected) for name, side in sides.items()}
-    if errors["openvino"] > TOLERANCE:
-        print(f"{workload}: OpenVINO differs by {errors['openvino']:.0e}", file=sys.stderr)
+    for name, title in PEERS.items():
+        if errors[name] > TOLERANCE:
+            print(f"{workload}: {title} differs by {errors[name]:.0e}", file=sys.stderr)
     return sides, errors["temper"]
 
 

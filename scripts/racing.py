@@ -55,10 +55,15 @@ def runtime(name: str) -> Any:
     return importlib.import_module(name)
 
 
-def onnxruntime_session(model: Path | bytes, threads: int, profile: Path | None = None) -> Any:
-    """All of its optimisations are on by default, the blocked layout for convolutions among them."""
+def onnxruntime_session(
+    model: Path | bytes, threads: int, profile: Path | None = None, is_exact: bool = False
+) -> Any:
+    """All of its optimisations are on by default, the blocked layout for convolutions among them.
+
+    Without VNNI its sums of bytes saturate, unless it `is_exact`, which is slower."""
     options = runtime("onnxruntime").SessionOptions()
     options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.x64quantprecision", str(int(is_exact)))
     if profile:
         options.enable_profiling, options.profile_file_prefix = True, str(profile)
     return runtime("onnxruntime").InferenceSession(model, options, ["CPUExecutionProvider"])
