@@ -42,9 +42,6 @@ DISPUTED = {
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "it counts the taps that ceil_mode adds past the end as padding, which ONNX Runtime does not"
     ),
-    "test_attention_4d_causal_fp16_expanded": (
-        "it rounds to f16 at every step, and is further than temper from the exact result"
-    ),
 }
 
 
