@@ -87,7 +87,7 @@ double worst_ulps(const Approximation& approximation, const cpu::Microkernels* m
     const cpu::ElementwiseInput input{x.data(), 0, false};
     if (microkernels != nullptr)
       microkernels->chain->elementwise(approximation.function)(
-          {{input, input, input}, y.data(), 1, std::ssize(x), 1, 1});
+          {{input, input, input, input}, y.data(), 1, std::ssize(x), 1, 1});
     for (size_t i = 0; i < x.size(); ++i) {
       const float got =
           microkernels != nullptr ? y[i] : scalar::evaluate(approximation.function, x[i], 0, 0, 1, 1);
