@@ -39,6 +39,7 @@ ByteEpilogue::ByteEpilogue(const ByteProduct& product, int64_t columns, int64_t 
     quantized_.zero_point = operands_.inputs.y_zero_point;
   } else {
     kind_.first = is_quantized ? First::rounds : First::scales;
+    rounded_.zero_point = operands_.inputs.y_zero_point;
     take_steps(is_in_order);
   }
   if (kind_.stores_bytes || kind_.first == First::stores_sums) rest_.output = DType::f32;
@@ -67,6 +68,9 @@ void ByteEpilogue::take_steps(bool is_in_order) {
     return true;
   };
 
+  if (kind_.first == FinishKind::First::scales && steps.size() > 1 && is_next(Function::quantize) &&
+      take_with_scaling(1, rounded_))
+    kind_.first = FinishKind::First::rounds;
   if (kind_.first == FinishKind::First::rounds && (is_next(Function::dequantize) || is_next(Function::mul)))
     take_with_scaling(1, dequantized_);
   if (is_next(Function::add) && is_whole(1) && type_of(1).dtype == DType::f32) {
@@ -120,11 +124,13 @@ ProductTerms ByteEpilogue::terms(Inputs inputs, std::optional<DynamicScale> dyna
 }
 
 FinishTerms ByteEpilogue::finish_terms(Inputs inputs) const {
-  const int own = operands_.inputs.y_zero_point;
+  const int own = rounded_.zero_point;
   const auto least = static_cast<float>(-flip_of(own) - integer(inputs, own));
   const int residual = residual_scaling_.zero_point;
   const float y_scale = scale_or_one(inputs, quantized_.scale);
   FinishTerms terms{
+      .is_real = rounded_.scale != no_input,
+      .first_inverse_scale = 1 / scale_or_one(inputs, rounded_.scale),
       .least = least,
       .most = least + UINT8_MAX,
       .shift = static_cast<float>(integer(inputs, own) - integer(inputs, dequantized_.zero_point)),

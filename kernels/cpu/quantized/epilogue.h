@@ -1,7 +1,7 @@
 // Decides which of the ops after an 8-bit product its microkernels do themselves, and reads the scales and
 // the zero points of a call for them.
 //
-// They take, each if it is there: a dequantize_linear, the add of a residual that is f32 or quantised, a relu
+// They take, each if it is there: a quantize_linear, a dequantize_linear, the add of a residual that is f32 or quantised, a relu
 // or a clip, and a last quantize_linear. A Chain does whatever follows those, on floats.
 #pragma once
 
@@ -59,6 +59,7 @@ class ByteEpilogue {
   int64_t depth_;
   Program rest_;
   FinishKind kind_;
+  Scaling rounded_;  // It has no scale if the product itself quantises.
   Scaling dequantized_;
   int residual_ = no_input;
   Scaling residual_scaling_;

@@ -50,11 +50,14 @@ constexpr float rounding_addend = 0x1.8p23F;
 
 // The steps that finish a sum. After v = f32(sum) * multiplier + bias, each is taken or not:
 //
-//   v = (round(clamp(v, least, most)) + shift) * scale     the product's own quantisation, and its undoing
+//   v *= first_inverse_scale                               if the product's own result `is_real`
+//   v = (round(clamp(v, least, most)) + shift) * scale     a quantisation, and its undoing
 //   v += (residual - residual_zero_point) * residual_scale
 //   v = clamp(v, low, high)
 //   y = round(v * inverse_scale) + zero_point, saturated   unless y is f32
 struct FinishTerms {
+  bool is_real;
+  float first_inverse_scale;
   float least;
   float most;
   float shift;
@@ -63,7 +66,7 @@ struct FinishTerms {
   float residual_scale;
   float low;
   float high;
-  // Where the first step is taken, this is folded into the others. The product of `scale` and
+  // Where v is rounded twice, this is folded into the others. The product of `scale` and
   // `rounding_addend` must then be exact, and `high` must keep v within an i32.
   float inverse_scale;
   int32_t zero_point;
@@ -92,7 +95,7 @@ struct FinishKind {
     stores_sums,
     requantizes,  // It only takes the last step, with no scale.
     scales,
-    rounds,  // It takes the first step.
+    rounds,  // It takes the second step.
   };
   First first = First::scales;
   ResidualKind residual = ResidualKind::none;

@@ -32,10 +32,14 @@ class RowFinisher {
   }
 
   TEMPER_INLINE void scale(Row& row) const {
-    TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
-      const Vec sum = to_floats(__builtin_bit_cast(Mask, row[v]));
-      row[v] = Kind.first == First::scales ? fma(sum, multipliers_[v], load(biases_ + v * lanes))
-                                           : sum * multipliers_[v];
+    TEMPER_UNROLL for (Vec& value : row) value = to_floats(__builtin_bit_cast(Mask, value));
+    if (Kind.first == First::scales || (Kind.first == First::rounds && terms_.is_real)) {
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
+        row[v] = fma(row[v], multipliers_[v], load(biases_ + v * lanes));
+        if (Kind.first == First::rounds) row[v] *= terms_.first_inverse_scale;
+      }
+    } else {
+      TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) row[v] *= multipliers_[v];
     }
   }
 
