@@ -24,10 +24,12 @@ constexpr Division divide(int64_t count, int64_t step) {
 constexpr int64_t ceil_div(int64_t count, int64_t step) { return divide(count + step - 1, step).quotient; }
 constexpr int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
 
-// Where part `index` starts when `count` items are cut into `parts` whose sizes differ by at most one.
+// Where part `index` starts when `count` items are cut into `parts` whose sizes differ by at most one. The
+// first is among the longer ones, and those are spread out, so that threads which take runs of parts get even
+// shares.
 constexpr int64_t part_start(int64_t count, int64_t parts, int64_t index) {
   const auto [shorter, longer] = divide(count, parts);
-  return index * shorter + (index < longer ? index : longer);
+  return index * shorter + ceil_div(index * longer, parts);
 }
 
 // The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection whose output bits look independent.

@@ -1,3 +1,4 @@
+#include "core/arithmetic.h"
 #include "core/json.h"
 #include "core/system/host.h"
 #include "unit/support.h"
@@ -30,6 +31,22 @@ TEST(Text, FormatsThreeDigits) {
   EXPECT_EQ(format_seconds(45.67e-9), "45.7 ns");
   EXPECT_EQ(format_bytes(4e12), "4.00 TB");
   EXPECT_EQ(quote("a\x1b[b"), "'a\\x1b[b'");
+}
+
+TEST(Parts, AreEvenAndSoAreRunsOfThem) {
+  EXPECT_EQ(part_start(6, 4, 2), 3);
+  for (int64_t count = 0; count < 40; ++count) {
+    for (int64_t parts = 1; parts < 20; ++parts) {
+      EXPECT_EQ(part_start(count, parts, 0), 0);
+      EXPECT_EQ(part_start(count, parts, 1), ceil_div(count, parts));
+      for (int64_t first = 0; first < parts; ++first) {
+        for (int64_t end = first + 1; end <= parts; ++end) {
+          const int64_t items = part_start(count, parts, end) - part_start(count, parts, first);
+          EXPECT_LT(std::abs(items * parts - count * (end - first)), parts);
+        }
+      }
+    }
+  }
 }
 
 TEST(Target, HasKeysAndTypedOptions) {
