@@ -17,7 +17,8 @@ struct PixelTile {
   // for such a segment leads to zeros.
   int64_t step;
   int64_t y_offset;
-  int64_t rows;  // 0 after the last tile.
+  int64_t rows;       // 0 after the last tile.
+  int64_t pitch = 1;  // Its pixels are so many apart. Only 8-bit tiles take any but 1.
 };
 
 }  // namespace temper::cpu

@@ -26,7 +26,10 @@ TEST_P(ByteKernels, FinishTheirSumsThemselves) {
   const std::string real = "quantized_dense 7x8:u8 69x8:i8 scalar scalar:u8 69 ";
   const std::string dequantized = real + "scalar scalar:u8 69:i32 then dequantize_linear scalar scalar:u8 ";
   expect_right(
-      {real + "scalar scalar:i8", real + "69 then add 7x69 then relu",
+      {real + "69 then quantize_linear scalar scalar:i8 then dequantize_linear scalar scalar:i8 then "
+              "add_quantized 7x69:u8 scalar scalar:u8 then quantize_linear scalar scalar:u8",
+       real + "then quantize_linear scalar scalar:u8 then cast to=f32", real + "scalar scalar:i8",
+       real + "69 then add 7x69 then relu",
        real + "69:i32 then clip min=0 max=6 then quantize_linear scalar scalar:i8",
        dequantized +
            "then add_quantized 7x69:i8 scalar scalar:i8 then relu then quantize_linear scalar scalar:u8",
@@ -43,6 +46,13 @@ TEST_P(ByteKernels, ConvolveAnyImages) {
        "integer_conv 1x4x5x67:i8 67x1x3x3:u8 scalar:i8 67:u8 group=67 strides=2,2 pads=1,1,1,1 layout=NHWC",
        "integer_conv 1x3x7x7:u8 3x1x7x2:i8 scalar:u8 scalar:i8 group=3 pads=2,0,1,1",
        "integer_conv 1x3x4x4x2:u8 2x1x2x2x3:i8 scalar:u8 group=2 pads=1,0,1,0,1,1 layout=NHWC"});
+}
+
+TEST_P(ByteKernels, SkipThePaddingAtTheSides) {
+  expect_right(
+      {"integer_conv 2x7x7x128:u8 128x128x3x3:i8 pads=1,1,1,1 layout=NHWC",
+       "integer_conv 1x9x13x130:u8 127x130x2x5:u8 scalar:u8 127:u8 pads=0,3,1,1 strides=1,2 layout=NHWC",
+       "integer_conv 1x128x2x3x8:u8 128x128x1x2x2:i8 pads=0,0,0,0,1,2 dilations=1,1,2"});
 }
 
 // The hard inputs have such weights.

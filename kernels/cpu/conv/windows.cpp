@@ -7,6 +7,8 @@ namespace {
 
 // With more channels, a tap is long enough to be a segment, and the input need not be copied to pad it.
 constexpr int64_t few_channels = 16;
+// Tiles of fewer pixels lose more than skipping the padding gains.
+constexpr int64_t shortest_line = 4;
 
 bool should_join_taps(const ConvShape& shape, bool reads_in_place) {
   const PoolAxis& width = shape.axes[2];
@@ -202,7 +204,7 @@ void Windows::fill_border(const Phase& phase, const Walk& walk, const PixelBox& 
                           const WindowSource& input, const WindowSegment* segments, int64_t pixel,
                           const PixelTile& tile, uintptr_t* to) const {
   Coordinates at = walk.coordinates(pixel);
-  for (int64_t row = 0; row < tile.rows; ++row, walk.advance(at, 1)) {
+  for (int64_t row = 0; row < tile.rows; ++row, walk.advance(at, tile.pitch)) {
     Coordinates origin;
     for (int i = 0; i < 3; ++i) origin[i] = walk.origin[i] + at[i] * walk.origin_step[i];
     for (int64_t i = 0; i < std::ssize(phase.segments); ++i) {
@@ -212,7 +214,7 @@ void Windows::fill_border(const Phase& phase, const Walk& walk, const PixelBox& 
       };
       to[i * tile.rows + row] =
           is_inside(0) && is_inside(1) && is_inside(2)
-              ? tile.windows[row]
+              ? tile.windows[row * tile.pitch]
               : reinterpret_cast<uintptr_t>(input.padding) - segments[i].offset * input.element_bytes;
     }
   }
@@ -248,30 +250,38 @@ WindowTable Windows::table(const Phase& phase, const Band& band, const PixelBox&
     }
   }
 
-  // The outputs of a tile are equally far apart, so the tiles of a transpose end with their row.
   const int64_t pixels = depth * height * width;
-  const int64_t line = phases_.size() > 1 ? width : pixels;
   const bool all_inner = walk.are_inner({}, pixels);
   PixelTile* tile = tiles;
-  for (int64_t pixel = 0; pixel < pixels;) {
+  const auto cut_line = [&](int64_t pixel, int64_t length, int64_t pitch) {
     Coordinates at = walk.coordinates(pixel);
     int64_t output = 0;
     for (int i = 0; i < 3; ++i)
       output = output * band.sizes[i] + walk.output[i] + at[i] * walk.output_step[i];
-    const int64_t count = ceil_div(line, rows);
-    const auto [shorter, longer] = divide(line, count);
+    const int64_t count = ceil_div(length, rows);
+    const auto [shorter, longer] = divide(length, count);
     for (int64_t i = 0; i < count; ++i, ++tile) {
-      *tile = {origins + pixel, 0, output * y_stride, shorter + (i < longer ? 1 : 0)};
-      if (!all_inner && !walk.are_inner(at, tile->rows)) {
+      *tile = {origins + pixel, 0, output * y_stride, shorter + (i < longer ? 1 : 0), pitch};
+      if (!all_inner && (pitch > 1 || !walk.are_inner(at, tile->rows))) {
         fill_border(phase, walk, box, input, segments, pixel, *tile, next);
         tile->windows = next;
         tile->step = tile->rows;
         next += tile->rows * std::ssize(phase.segments);
       }
-      if (!all_inner) walk.advance(at, tile->rows);
-      pixel += tile->rows;
-      output += tile->rows * walk.output_step[2];
+      if (!all_inner) walk.advance(at, tile->rows * pitch);
+      pixel += tile->rows * pitch;
+      output += tile->rows * pitch * walk.output_step[2];
     }
+  };
+  const int64_t left = std::min(walk.inner_begin[2], width);
+  const int64_t inner = std::min(walk.inner_end[2], width) - left;
+  if (input.skips_padding && inner < width && std::min(inner, depth * height) >= shortest_line) {
+    for (int64_t pixel = left; pixel < pixels; pixel += width) cut_line(pixel, inner, 1);
+    for (int64_t w = 0; w < width - inner; ++w) cut_line(w < left ? w : w + inner, depth * height, width);
+  } else {
+    // The outputs of a tile are equally far apart, so the tiles of a transpose end with their row.
+    const int64_t line = phases_.size() > 1 ? width : pixels;
+    for (int64_t pixel = 0; pixel < pixels; pixel += line) cut_line(pixel, line, 1);
   }
   tile->rows = 0;
   return {segments, tiles, tile - tiles, y_stride * walk.output_step[2]};

@@ -84,6 +84,8 @@ struct WindowSource {
   Coordinates strides;
   int64_t element_bytes;
   const void* padding;  // What a segment outside the box reads.
+  // The tiles skip a segment that is padding for all their pixels, so those at the sides run down the image.
+  bool skips_padding = false;
 };
 
 class Windows {

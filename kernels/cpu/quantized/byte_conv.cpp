@@ -9,10 +9,15 @@ namespace {
 constexpr int64_t most_byte_band_addresses = 1 << 17;
 constexpr int64_t most_band_bytes = 1 << 21;
 
-// A copy with its padding costs less than a table that leads each tap at the border to the padding.
+// A copy with its padding costs less than a table that leads each tap at the border to the padding, unless
+// taps are so long that skipping those pays.
+bool has_long_taps(const ConvShape& shape) {
+  return shape.group_inputs() * shape.group_outputs() >= 128 * 128;
+}
+
 bool is_better_copied(const ConvShape& shape) {
-  return shape.groups == 1 && shape.axes[2].kernel > 1 && shape.axes[2].dilation == 1 &&
-         reads_padding(shape.axes[2]);
+  return !has_long_taps(shape) && shape.groups == 1 && shape.axes[2].kernel > 1 &&
+         shape.axes[2].dilation == 1 && reads_padding(shape.axes[2]);
 }
 
 }  // namespace
@@ -116,6 +121,7 @@ WindowTable ByteConv::table_of(const Tensors& tensors, int64_t slot, const Band&
     source = reader_.copy(tensors, slot, box, zero_point, input_.in(tensors, slot));
   }
   source.padding = padding_.in(tensors, slot);
+  source.skips_padding = zero_point == 0 && has_long_taps(shape_);
   return windows_.table(windows_.phases().front(), band, box, source, knobs_.mr, 1, table_.in(tensors, slot));
 }
 
@@ -130,7 +136,6 @@ void ByteConv::run_items(const Tensors& tensors, const uint32_t* packed, const P
   const BlockOrder order(bands_.count(), chunks_, knobs_.splits_columns ? sharing_.threads : 1);
   PanelTask task{
       .packed = packed,
-
       .segment_count = windows_.most_segments(),
       .zeros = zero_point == 0 && std::ranges::any_of(shape_.axes, reads_padding) ? padding : nullptr,
       .row_sums = row_sums_.in(tensors, range.slot)};

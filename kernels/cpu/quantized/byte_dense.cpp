@@ -179,7 +179,6 @@ void ByteDense::run_items(const Tensors& tensors, const Operands& operands, cons
   const WindowSegment whole_row{0, shape_.k};
   PixelTile* const tiles = tiles_.in(tensors, range.slot);
   PanelTask task{.packed = operands.packed,
-
                  .segments = &whole_row,
                  .segment_count = 1,
                  .tiles = tiles,

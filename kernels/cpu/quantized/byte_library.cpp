@@ -199,7 +199,7 @@ void ByteLibraryConv::finish(const Tensors& tensors, int64_t slot, const Product
           product_terms.has_w_zero_points ? row_sums_.in(tensors, slot) + row : nullptr;
       table_->start_sums(column_terms, sums + row * block_.columns + column, block_.columns, row_sums, rows,
                          place.columns, started.data());
-      finisher(place, started.data(), row, rows);
+      finisher(place, started.data(), row, rows, 1);
     }
   }
   writer_.write(tensors, run, results);

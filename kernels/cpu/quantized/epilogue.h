@@ -1,8 +1,8 @@
 // Decides which of the ops after an 8-bit product its microkernels do themselves, and reads the scales and
 // the zero points of a call for them.
 //
-// They take, each if it is there: a quantize_linear, a dequantize_linear, the add of a residual that is f32 or quantised, a relu
-// or a clip, and a last quantize_linear. A Chain does whatever follows those, on floats.
+// They take, each if it is there: a quantize_linear, a dequantize_linear, the add of a residual that is f32
+// or quantised, a relu or a clip, and a last quantize_linear. A Chain does whatever follows those, on floats.
 #pragma once
 
 #include <optional>

@@ -85,8 +85,9 @@ struct SumPlace {
   const FinishTerms* terms;
 };
 
-// `sums` is [rows][the panel's vectors].
-using FinishMicrokernel = void (*)(const SumPlace&, const uint32_t* sums, int64_t first_row, int64_t rows);
+// `sums` is [rows][the panel's vectors]. The rows of the output are `pitch` apart.
+using FinishMicrokernel = void (*)(const SumPlace&, const uint32_t* sums, int64_t first_row, int64_t rows,
+                                   int64_t pitch);
 
 enum class ResidualKind : uint8_t { none, floats, bytes };
 

@@ -101,7 +101,7 @@ void depthwise_byte_row(const DepthwiseByteRun& run) {
       TEMPER_UNROLL for (int i = 0; i < pixels * Vectors; ++i)
           store(stored + pixel * width + i * lanes, sums[i / Vectors][i % Vectors]);
     }
-    run.finish(run.place, stored, run.first_output + first, count);
+    run.finish(run.place, stored, run.first_output + first, count, 1);
   }
 }
 

@@ -127,7 +127,8 @@ TEMPER_INLINE inline void prefetch_row_ahead(const Element* row, int64_t stride)
 }
 
 template <FinishKind Kind, int Vectors>
-void finish_sums(const SumPlace& place, const uint32_t* sums, int64_t first_row, int64_t rows) {
+void finish_sums(const SumPlace& place, const uint32_t* sums, int64_t first_row, int64_t rows,
+                 int64_t pitch) {
   using Result = std::conditional_t<Kind.stores_bytes, uint8_t, float>;
   using Residual = std::conditional_t<Kind.residual == ResidualKind::bytes, uint8_t, float>;
   const RowFinisher<Kind, Vectors> finisher(place);
@@ -135,7 +136,8 @@ void finish_sums(const SumPlace& place, const uint32_t* sums, int64_t first_row,
   const int64_t residual_stride = place.residual_stride;
   auto* const results = static_cast<Result*>(place.y);
   const auto* const residuals = static_cast<const Residual*>(place.residual);
-  for (int64_t number = first_row; number < first_row + rows; ++number, sums += Vectors * lanes) {
+  for (int64_t number = first_row; number < first_row + rows * pitch;
+       number += pitch, sums += Vectors * lanes) {
     Vec row[Vectors];
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) row[v] = load(sums + v * lanes);
     if constexpr (Kind.first != First::stores_sums) finisher.scale(row);

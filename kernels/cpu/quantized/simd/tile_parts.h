@@ -47,7 +47,7 @@ TEMPER_INLINE inline void start_byte_tile(const ByteRun& run, Bits (&sums)[Rows]
 __attribute__((noinline)) inline void subtract_zero_points(const ByteRun& run, const PixelTile& tile,
                                                            int64_t vectors, uint32_t* sums) {
   for (int64_t r = 0; r < tile.rows; ++r) {
-    const uint32_t row_sum = run.row_sums[tile.y_offset + r];
+    const uint32_t row_sum = run.row_sums[tile.y_offset + r * tile.pitch];
     for (int64_t v = 0; v < vectors; ++v, sums += lanes)
       store(sums, load<Bits>(sums) - load<Bits>(run.place.column_terms->zero_points + v * lanes) * row_sum);
   }
@@ -62,7 +62,7 @@ TEMPER_INLINE inline void finish_byte_tile(const ByteRun& run, const PixelTile& 
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) store(stored + r * width + v * lanes, sums[r][v]);
   }
   if (run.row_sums != nullptr) subtract_zero_points(run, tile, Vectors, stored);
-  run.finish(run.place, stored, tile.y_offset, Rows);
+  run.finish(run.place, stored, tile.y_offset, Rows, tile.pitch);
 }
 
 // The high bytes of widened elements are 0, so these are sums of bytes too.
@@ -84,7 +84,7 @@ void sum_byte_rows(const ByteRun& run, const PixelTile* tile) {
       }
       uint32_t sum = 0;
       for (int lane = 0; lane < lanes; ++lane) sum += sums[lane];
-      run.row_sums[tile->y_offset + r] = sum;
+      run.row_sums[tile->y_offset + r * tile->pitch] = sum;
     }
   }
 }
