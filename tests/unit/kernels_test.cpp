@@ -281,8 +281,14 @@ TEST_P(Kernels, NarrowProducts) {
            dense {1,7,30}x70 50x70:i8 50
            conv 1x6x7x9:bf16 19x6x3x3:bf16 19:bf16 pads=1,1,1,1
            conv 1x5x6x12:bf16 34x6x3x2:bf16 group=2 strides=2,1 layout=NHWC then relu
+           conv 2x5x6x8:bf16 48x8x3x3:bf16 48:bf16 pads=1,1,1,1 layout=NHWC then add 2x5x6x48:bf16 then relu
+           conv 1x3x3x8:bf16 32x4x1x1:bf16 group=2 layout=NHWC then add 1x3x3x32:bf16 then relu then tanh
+           conv_transpose 1x3x4x6:bf16 6x16x3x3:bf16 strides=2,2 layout=NHWC then clip min=0 max=1
            conv_transpose 1x4x5x6:bf16 6x17x3x3:bf16 strides=2,2 layout=NHWC)",
         1);
+  const Workload stored_by_tiles =
+      workload("conv 1x3x3x4:bf16 16x4x1x1:bf16 16:bf16 layout=NHWC then add 1x3x3x16:bf16 then relu");
+  EXPECT_EQ(first_failure_on_hard_inputs(stored_by_tiles, GetParam(), chosen_seed()), "");
 }
 
 TEST_P(Kernels, LongLinesThroughAChain) {

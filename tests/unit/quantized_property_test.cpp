@@ -175,6 +175,9 @@ TEST_P(QuantizedProperty, FusedTailsAreRightOnHardInputs) {
   for (const char* text :
        {"quantized_dense 9x7:u8 6x7:i8 scalar scalar:u8 6 6:i32 then relu then quantize_linear scalar "
         "scalar:i8",
+        "quantized_dense 9x7:u8 6x7:i8 scalar scalar:u8 6 6 then quantize_linear scalar scalar:i8 then "
+        "dequantize_linear scalar scalar:i8 then add_quantized 9x6:u8 scalar scalar:u8 then quantize_linear "
+        "scalar scalar:u8",
         "quantized_conv 1x3x3x4:u8 5x4x1x1:i8 scalar scalar:u8 5 scalar scalar:u8 5:i32 layout=NHWC then "
         "dequantize_linear scalar scalar:u8 then add_quantized 1x3x3x5:u8 scalar scalar:u8 then relu then "
         "quantize_linear scalar scalar:u8"})

@@ -78,7 +78,7 @@ DirectConv::DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Mic
       depth_(shape_.taps() * shape_.group_inputs()),
       padded_outputs_(round_up(shape_.group_outputs(), lanes_)),
       reader_(as_it_is_read(conv, word_terms_), microkernels),
-      writer_(conv, microkernels),
+      writer_(conv, microkernels, finishing()),
       windows_(shape_, reader_.reads_in_place(), block_words()) {
   for (int64_t group = 0; group < shape_.groups && padded_outputs_ > 0; ++group) {
     for (int64_t column = 0; column < shape_.group_outputs(); column += knobs.nr) {
@@ -103,6 +103,13 @@ DirectConv::DirectConv(const Conv& conv, const DirectConvKnobs& knobs, const Mic
 
 int64_t DirectConv::block_words() const {
   return knobs_.kc == 0 ? longest_direct_block / word_terms_ : knobs_.kc;
+}
+
+// A sum that takes several blocks waits in the output between them, and must not be rounded there.
+Finishing DirectConv::finishing() const {
+  return word_terms_ > 1 && depth_ <= block_words() && shape_.group_outputs() % lanes_ == 0
+             ? Finishing::in_f32_or_bf16
+             : Finishing::in_f32;
 }
 
 // Into bands and chunks of panels that fit the cache blocks, and then finer, until each thread has its tasks.
@@ -222,7 +229,7 @@ DirectConv::Upcoming DirectConv::upcoming(const Tensors& tensors, const Task& ta
   }
   if (!writer_.writes_in_place()) return next;
   const RunPlace place = writer_.place(tensors, nullptr, run_of(band, 0, task.end_panel), nullptr);
-  const auto floats = static_cast<size_t>(band.pixels() * shape_.y.count);
+  const auto floats = static_cast<size_t>(place.advanced(place.y, band.pixels() * shape_.y.count) - place.y);
   if (place.epilogue.residual != nullptr) next.parts[1] = {place.epilogue.residual, floats};
   next.parts[2] = {place.y, floats};
   return next;
@@ -238,7 +245,7 @@ void DirectConv::run_phase(const Tensors& tensors, const Task& task, const Phase
       std::max<int64_t>(1, ceil_div(segments, std::max<int64_t>(1, block_words() / longest)));
   Upcoming next_band = upcoming(tensors, task);
   int64_t runs_left = blocks * (task.end_panel - task.first_panel);
-  DirectRun run{.segments = table.segments, .y_stride = table.y_stride};
+  DirectRun run{.segments = table.segments, .y_stride = table.y_stride, .is_bf16 = task.place.is_bf16};
   const Epilogue& epilogue = task.place.epilogue;
   for (int64_t block = 0, term = first_term; block < blocks; ++block) {
     run.first_segment = part_start(segments, blocks, block);
@@ -259,11 +266,12 @@ void DirectConv::run_phase(const Tensors& tensors, const Task& task, const Phase
       run.weights = widens_weights()
                         ? packed_dtype_.load(task.weights, at, length * panel.width, task.wide_weights)
                         : task.weights + at;
-      run.y = task.place.y + column;
+      run.y = task.place.advanced(task.place.y, column);
       run.columns = panel.columns;
       run.epilogue = is_last ? epilogue : Epilogue{.bias = epilogue.bias};
       if (run.epilogue.bias != nullptr) run.epilogue.bias += column;
-      if (run.epilogue.residual != nullptr) run.epilogue.residual += column;
+      if (run.epilogue.residual != nullptr)
+        run.epilogue.residual = task.place.advanced(run.epilogue.residual, column);
       if (knobs_.streams_weights) {
         const bool wraps = i + 1 == task.end_panel;
         const Panel& next = panels_[!wraps ? i + 1 : is_last ? task.next_panel : task.first_panel];

@@ -51,6 +51,7 @@ class DirectConv {
   bool widens_weights() const { return packed_dtype_.is_narrow() && word_terms_ == 1; }
   int64_t packed_at(int64_t words) const { return packed_dtype_.floats(words * word_terms_); }
   int64_t block_words() const;
+  Finishing finishing() const;
   void cut_work();
   PixelRun run_of(const Band& band, int64_t first_panel, int64_t end_panel) const;
   BoxPixels read_words(const Tensors& tensors, PixelBox box, float* scratch) const;

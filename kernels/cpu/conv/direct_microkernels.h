@@ -32,6 +32,7 @@ struct DirectRun {
   float* y;
   int64_t y_stride;  // From a pixel of a tile to the next.
   int64_t columns;
+  bool is_bf16;      // As in RunPlace. The tile is then whole vectors, of Extension::bf16.
   bool accumulates;  // Adds to what y holds.
   Epilogue epilogue;
   PrefetchStream ahead;

@@ -4,14 +4,29 @@
 
 namespace temper::cpu {
 
-ImageWriter::ImageWriter(const Conv& conv, const Microkernels& microkernels, bool has_epilogue)
+ImageWriter::ImageWriter(const Conv& conv, const Microkernels& microkernels, Finishing finishing)
     : pixels_(conv.shape.output_pixels()),
       channels_(conv.shape.y),
       in_place_(channels_.are_last() && conv.fusion.after.output == DType::f32),
-      rest_(has_epilogue ? without_epilogue(conv.fusion.after) : conv.fusion.after, microkernels),
+      rest_(rest_of(conv.fusion.after, finishing), microkernels),
       table_(&microkernels.of<ConvMicrokernels>()) {}
 
-Program ImageWriter::without_epilogue(Program after) {
+// The microkernels write bf16 only if that leaves nothing to do.
+Program ImageWriter::rest_of(const Program& after, Finishing finishing) {
+  if (finishing == Finishing::nothing) return after;
+  if (finishing == Finishing::in_f32_or_bf16 && channels_.are_last() && after.output == DType::bf16) {
+    in_place_ = true;
+    Program rest = without_epilogue(after, DType::bf16);
+    rest.output = DType::f32;
+    in_place_ = is_bf16_ = rest.steps.empty();
+    if (is_bf16_) return rest;
+  }
+  return without_epilogue(after, DType::f32);
+}
+
+Program ImageWriter::without_epilogue(Program after, DType stored) {
+  residual_ = -1;
+  epilogue_ = {};
   std::vector<Step>& steps = after.steps;
   const auto starts_with = [&](Function function) {
     return !steps.empty() && steps.front().function == function &&
@@ -19,7 +34,7 @@ Program ImageWriter::without_epilogue(Program after) {
   };
   if (in_place_ && starts_with(Function::add) && steps.front().arguments[1] != running_value) {
     const TensorType& other = after.inputs[steps.front().arguments[1]];
-    if (other.dtype == DType::f32 && other.elements() == product(after.shape)) {
+    if (other.dtype == stored && other.elements() == product(after.shape)) {
       residual_ = steps.front().arguments[1];
       steps.erase(steps.begin());
     }
@@ -37,13 +52,14 @@ Program ImageWriter::without_epilogue(Program after) {
 
 RunPlace ImageWriter::place(const Tensors& tensors, const float* bias, const PixelRun& run,
                             float* scratch) const {
-  RunPlace place{scratch, run.channels, epilogue_};
+  RunPlace place{scratch, run.channels, epilogue_, is_bf16_};
   if (bias != nullptr) place.epilogue.bias = bias + run.channel;
   if (!in_place_) return place;
   const int64_t at = (run.image * pixels_ + run.pixel) * channels_.count + run.channel;
-  place.y = static_cast<float*>(tensors.y) + at;
+  place.y = place.advanced(static_cast<float*>(tensors.y), at);
   place.stride = channels_.count;
-  if (residual_ >= 0) place.epilogue.residual = static_cast<const float*>(tensors.inputs[residual_]) + at;
+  if (residual_ >= 0)
+    place.epilogue.residual = place.advanced(static_cast<const float*>(tensors.inputs[residual_]), at);
   return place;
 }
 

@@ -16,12 +16,21 @@ struct RunPlace {
   float* y;
   int64_t stride;  // From a pixel to the next, in `y` and in the residual.
   Epilogue epilogue;
+  bool is_bf16 = false;  // Both `y` and the residual hold bf16s.
+
+  // Either of those, so many elements further.
+  template <class Float>
+  Float* advanced(Float* start, int64_t elements) const {
+    return start + (is_bf16 ? elements / 2 : elements);
+  }
 };
+
+// What the microkernels can do to a sum. For bf16, each run must start at an even element.
+enum class Finishing : uint8_t { nothing, in_f32, in_f32_or_bf16 };
 
 class ImageWriter {
  public:
-  // Without `has_epilogue`, the microkernels are left none of the fused ops.
-  ImageWriter(const Conv& conv, const Microkernels& microkernels, bool has_epilogue = true);
+  ImageWriter(const Conv& conv, const Microkernels& microkernels, Finishing finishing = Finishing::in_f32);
 
   // Whether `place` gives the output itself, and needs no scratch.
   bool writes_in_place() const { return in_place_; }
@@ -35,11 +44,13 @@ class ImageWriter {
   void write(const Tensors& tensors, const PixelRun& run, float* scratch) const;
 
  private:
-  Program without_epilogue(Program after);
+  Program without_epilogue(Program after, DType stored);
+  Program rest_of(const Program& after, Finishing finishing);
 
   int64_t pixels_;
   ConvChannels channels_;
   bool in_place_;
+  bool is_bf16_ = false;
   int residual_ = -1;  // The number of that input.
   Epilogue epilogue_;
   Chain rest_;

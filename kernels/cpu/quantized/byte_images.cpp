@@ -68,6 +68,6 @@ ByteImageWriter::ByteImageWriter(const ByteProduct& product, const ConvShape& sh
     : pixels_(shape.output_pixels()),
       channels_(shape.y.count),
       epilogue_(product, shape.y.count, shape.taps() * shape.group_inputs(), shape.y.are_last()),
-      writer_({shape, {.after = epilogue_.rest()}, product.sharing}, microkernels, /*has_epilogue=*/false) {}
+      writer_({shape, {.after = epilogue_.rest()}, product.sharing}, microkernels, Finishing::nothing) {}
 
 }  // namespace temper::cpu

@@ -5,7 +5,7 @@
 // subnormal input or result counts as 0.
 #pragma once
 
-#include "kernels/cpu/simd/functions.h"
+#include "kernels/cpu/simd/narrow_types.h"
 
 // Whether a table has the microkernels of this extension at all.
 #if TEMPER_AVX512 || defined(TEMPER_TEST_MICROKERNELS)
@@ -25,13 +25,26 @@ struct Bf16Products {
 #if TEMPER_AVX512
     asm volatile("vdpbf16ps %2, %1, %0" : "+v"(held) : "v"(a), "v"(b));
 #else
-    const auto flushed = [](Vec x) { return magnitude(x) < 0x1p-126F ? with_sign_of(Vec{}, x) : x; };
-    const auto upper = [&](Bits pair) { return flushed(from_bits(pair & 0xffff0000U)); };
+    const auto upper = [](Bits pair) { return flushed(from_bits(pair & 0xffff0000U)); };
     held = flushed(fma(upper(to_bits(a)), upper(to_bits(b)), flushed(held)));
     held = flushed(fma(upper(to_bits(a) << 16), upper(to_bits(b) << 16), held));
 #endif
     sum = held;
   }
+
+  // To the nearest even, and again with a subnormal for 0.
+  TEMPER_INLINE static void store_rounded(Brain* to, Vec sum) {
+#if TEMPER_AVX512
+    Shorts rounded;
+    asm("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(sum));
+    store(to, rounded);
+#else
+    store_narrowed(to, flushed(sum));
+#endif
+  }
+
+ private:
+  TEMPER_INLINE static Vec flushed(Vec x) { return magnitude(x) < 0x1p-126F ? with_sign_of(Vec{}, x) : x; }
 };
 
 }  // namespace temper::cpu::TEMPER_ISA

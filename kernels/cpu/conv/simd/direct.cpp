@@ -1,4 +1,6 @@
 // The register tiles of the direct convolution. Every smaller tile is compiled too, for the edges.
+#include <type_traits>
+
 #include "kernels/cpu/conv/direct_microkernels.h"
 #include "kernels/cpu/simd/bf16_products.h"
 #include "kernels/cpu/simd/loops.h"
@@ -25,16 +27,17 @@ struct WindowRows {
   }
 };
 
-template <int Rows, int Vectors, class Last>
+template <class Stored, int Rows, int Vectors, class Last>
 TEMPER_INLINE inline void finish_pixels(Vec (&sums)[Rows][Vectors], const DirectRun& run, int64_t y_offset,
                                         Last last) {
   const auto add = [&](const float* start) TEMPER_INLINE {
-    for_tile(sums, start, run.y_stride, last,
-             [](Vec& sum, const float* from, auto piece) TEMPER_INLINE { sum += piece.load(from); });
+    for_tile(sums, reinterpret_cast<const Stored*>(start) + y_offset, run.y_stride, last,
+             [](Vec& sum, const Stored* from, auto piece)
+                 TEMPER_INLINE { sum += load_widened(from, piece); });
   };
   const Epilogue& epilogue = run.epilogue;
   if (run.accumulates) {
-    add(run.y + y_offset);
+    add(run.y);
   } else if (epilogue.bias != nullptr) {
     // Each vector is loaded once, since a tile with few terms is bound by its loads.
     TEMPER_UNROLL for (int v = 0; v < Vectors; ++v) {
@@ -43,7 +46,7 @@ TEMPER_INLINE inline void finish_pixels(Vec (&sums)[Rows][Vectors], const Direct
       TEMPER_UNROLL for (auto& row : sums) row[v] += bias;
     }
   }
-  if (epilogue.residual != nullptr) add(epilogue.residual + y_offset);
+  if (epilogue.residual != nullptr) add(epilogue.residual);
   if (epilogue.low != -infinity) {
     const Vec low = splat(epilogue.low);
     TEMPER_UNROLL for (auto& row : sums) { TEMPER_UNROLL for (Vec& sum : row) sum = max(low, sum); }
@@ -52,8 +55,14 @@ TEMPER_INLINE inline void finish_pixels(Vec (&sums)[Rows][Vectors], const Direct
     const Vec high = splat(epilogue.high);
     TEMPER_UNROLL for (auto& row : sums) { TEMPER_UNROLL for (Vec& sum : row) sum = min(high, sum); }
   }
-  for_tile(sums, run.y + y_offset, run.y_stride, last,
-           [](Vec sum, float* to, auto piece) TEMPER_INLINE { piece.store(to, sum); });
+  for_tile(sums, reinterpret_cast<Stored*>(run.y) + y_offset, run.y_stride, last,
+           [](Vec sum, Stored* to, auto piece) TEMPER_INLINE {
+             if constexpr (std::is_same_v<Stored, Brain>) {
+               Bf16Products::store_rounded(to, sum);
+             } else {
+               piece.store(to, sum);
+             }
+           });
 }
 
 template <class Products, int Rows, int Vectors>
@@ -85,8 +94,15 @@ const PixelTile* pixel_tiles(DirectRun& run, const PixelTile* tile) {
         a.advance(1);
       }
     }
-    run.columns == width ? finish_pixels(sums, run, tile->y_offset, Full{})
-                         : finish_pixels(sums, run, tile->y_offset, Partial{run.columns - (width - lanes)});
+    if constexpr (std::is_same_v<Products, Bf16Products>) {
+      if (run.is_bf16) {
+        finish_pixels<Brain>(sums, run, tile->y_offset, Full{});
+        continue;
+      }
+    }
+    run.columns == width
+        ? finish_pixels<float>(sums, run, tile->y_offset, Full{})
+        : finish_pixels<float>(sums, run, tile->y_offset, Partial{run.columns - (width - lanes)});
   }
   run.ahead.at = ahead;
   return tile;
