@@ -1,5 +1,7 @@
 #include "schedules/matmul/cpu_common.h"
 
+#include "schedules/ops/schema_parts.h"
+
 namespace temper::inline schedules {
 
 void add_split_knob(Space& space) {
@@ -17,10 +19,18 @@ cpu::Split split_of(const Knobs& knobs) {
   return knobs.word("split") == "rows" ? cpu::Split::rows : cpu::Split::both;
 }
 
+Program steps_after_bias(const Workload& workload) {
+  Program after = fusion_of(workload).after;
+  if (only_adds_column_bias(workload.anchor()) && !plain_bias(workload.anchor()))
+    after.steps.erase(after.steps.begin());
+  return after;
+}
+
 cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {
   return {.shape = matmul_shape(workload.anchor()),
-          .bias = plain_bias(workload.anchor()),
-          .after = fusion_of(workload).after,
+          .bias = only_adds_column_bias(workload.anchor()) ? input_named(workload.anchor(), "bias")
+                                                           : std::nullopt,
+          .after = steps_after_bias(workload),
           .sharing = sharing_of(knobs),
           .split = split_of(knobs),
           .b_is_first = workload.anchor().attributes.has(b_first_attribute)};

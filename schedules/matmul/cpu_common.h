@@ -11,6 +11,9 @@ namespace temper::inline schedules {
 void add_split_knob(Space& space);
 cpu::Split split_of(const Knobs& knobs);  // By columns, if there is no such knob.
 
+// The steps that are left once a kernel has added a bias for each column, even one of 16 bits.
+Program steps_after_bias(const Workload& workload);
+
 cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs);
 
 // For a kernel on a `cpu::MatmulPartition`.

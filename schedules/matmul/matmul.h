@@ -26,7 +26,7 @@ double matmul_flops(const Stage& stage);
 MatmulShape matmul_shape(const Stage& stage);
 // Whether all that follows the product is a bias with one value for each column.
 bool only_adds_column_bias(const Stage& stage);
-// The bias's input, if the kernel can add it itself. Any other bias is among the steps after the product.
+// The input of such a bias, if it has 32 bits. Any other bias is among the steps after the product.
 std::optional<size_t> plain_bias(const Stage& stage);
 
 // The implementations, each with the condition that it needs.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/cpu/common.h"
+#include "schedules/matmul/cpu_common.h"
 #include "schedules/matmul/matmul.h"
 #include "schedules/ops/schema_parts.h"
 
@@ -32,14 +33,6 @@ Layout batched(const Library& dnnl, const MatmulShape& shape, const MatmulOperan
     span = std::max(span, all_sizes.front() * stride);
   }
   return dnnl.strided(all_sizes, all_strides, operand.dtype);
-}
-
-// The steps that are left once the primitive has added a bias. temper's kernels leave a 16-bit one to a step.
-Program steps_after_bias(const Workload& workload) {
-  Program after = fusion_of(workload).after;
-  if (only_adds_column_bias(workload.anchor()) && !plain_bias(workload.anchor()))
-    after.steps.erase(after.steps.begin());
-  return after;
 }
 
 // oneDNN's relu, max and min drop a NaN, and its other functions are looser than temper's.

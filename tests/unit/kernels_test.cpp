@@ -274,6 +274,9 @@ TEST_P(Kernels, ProductsOfOtherDtypes) {
 TEST_P(Kernels, NarrowProducts) {
   if (target_named(GetParam(), 1).gpu) GTEST_SKIP() << "these paths are the CPU kernels'";
   check(R"(dense 13x{k=1,37,1101}:bf16 35x{k}:bf16 35:bf16 then relu
+           dense 13x{k=0,38,2202}:bf16 80x{k}:bf16 80:bf16 then relu
+           batch_matmul 2x7x9:bf16 2x32x9:bf16
+           dense {1,30}x70 50x70:f16 50:f16 then relu
            dense 9x33:bf16 33x50:bf16 transpose_b=false weights=dynamic
            batch_matmul 2x21x14:bf16 2x21x19:bf16 transpose_a=true transpose_b=false
            dense {1,7,30}x70 50x70:f16

@@ -30,6 +30,9 @@ void run_in_stretches(TileMicrokernel microkernel, const TileRun& whole, const T
       part.depth = std::min(stretch, whole.depth - step);
       part.accumulate = whole.accumulate || step > 0;
       part.rectify = whole.rectify && step + stretch >= whole.depth;
+      part.rounded = step + stretch < whole.depth
+                         ? RoundedRows{}
+                         : rounded_from(whole.rounded, tile * whole.row_step, tile * whole.column_step);
       microkernel(part);
     }
   }
@@ -126,7 +129,8 @@ class Tiler {
                   .row_step = goes_down_ ? rows : 0,
                   .column_step = goes_down_ ? 0 : tiling_.nr,
                   .b_step = goes_down_ ? 0 : tiling_.nr * work_.panels.panel_depth,
-                  .ahead = {nullptr, 0, 0}};
+                  .ahead = {nullptr, 0, 0},
+                  .rounded = rounded_from(block_.rounded, row, column)};
       if (!take_upcoming(run)) run.ahead = ahead_of(run, tile, panel, rows, vectors << lane_bits);
       const TileMicrokernel microkernel = tiling_.tiles->tiles(rows, vectors, run.ahead.round_step);
       run_in_stretches(microkernel, run, tiling_, vectors << lane_bits);

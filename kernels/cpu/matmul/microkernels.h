@@ -13,6 +13,17 @@ struct StridedMatrix {
   int64_t depth_stride;
 };
 
+// Unless it is null, tiles of bf16 pairs store their finished sums here as bf16, in whole vectors, and not in
+// Y.
+struct RoundedRows {
+  uint16_t* data = nullptr;
+  int64_t stride = 0;
+};
+
+constexpr RoundedRows rounded_from(RoundedRows rows, int64_t row, int64_t column) {
+  return {rows.data != nullptr ? rows.data + row * rows.stride + column : nullptr, rows.stride};
+}
+
 // Y[rows, columns] = A * B + bias. For a product of integers, the bias and Y hold the bits of i32s.
 struct MatmulBlock {
   StridedMatrix a;
@@ -25,6 +36,7 @@ struct MatmulBlock {
   int64_t depth;
   int64_t prefetch;  // How many elements ahead in B to prefetch.
   bool accumulate;   // Add to Y instead of starting from the bias.
+  RoundedRows rounded;
 };
 
 using MatmulMicrokernel = void (*)(const MatmulBlock&);
@@ -65,6 +77,7 @@ struct TileRun {
   int64_t b_step;
   TileAhead ahead;
   TileWidening widening;
+  RoundedRows rounded;
 };
 
 using TileMicrokernel = void (*)(const TileRun&);

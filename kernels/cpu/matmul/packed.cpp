@@ -54,7 +54,8 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
                  {.row_step = knobs.mr,
                   .column_step = knobs.nr,
                   .wide_a = false,
-                  .longest_sum = longest_blocked_sum},
+                  .longest_sum = longest_blocked_sum,
+                  .fills_rounded = matmul.shape.product == Product::bf16_pairs},
                  microkernels),
       knobs_(knobs),
       microkernels_(&microkernels),
@@ -205,6 +206,8 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
       for (int64_t row = 0; row < task.rows; row += knobs_.mc) {
         block.rows = std::min(knobs_.mc, task.rows - row);
         block.y = task.y + row * task.y_stride + column;
+        block.rounded =
+            step + block.depth < task.depth ? RoundedRows{} : rounded_from(task.rounded, row, column);
         if (column == 0 || !a_is_one_block)
           block.a = as_rows(task.a, {row, block.rows, step, block.depth}, tensors, place.slot);
         const bool is_last_rows = row + block.rows == task.rows;

@@ -22,6 +22,8 @@ MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Microk
       after_(matmul.after, microkernels),
       is_staged_(matmul.shape.product == Product::integers ? !matmul.after.steps.empty()
                                                            : !after_.is_plain()),
+      is_rounded_(needs.fills_rounded && matmul.after.steps.empty() && matmul.after.output == DType::bf16),
+      widens_bias_(matmul.bias && size_of(matmul.after.inputs[*matmul.bias].dtype) != float_bytes),
       part_depth_(matmul.shape.product == Product::floats && matmul.shape.k > needs.longest_sum
                       ? round_up(ceil_div(matmul.shape.k, ceil_div(matmul.shape.k, needs.longest_sum)),
                                  cache_line_bytes / float_bytes)
@@ -36,6 +38,7 @@ MatmulPartition::MatmulPartition(const Matmul& matmul, Needs needs, const Microk
   const int64_t depth = depth_in_words(shape());
   staged_y_ = workspace.add(is_staged_ ? block_floats : 0, threads);
   partial_y_ = workspace.add(part_depth_ != 0 ? block_floats : 0, threads);
+  wide_bias_ = workspace.add(widens_bias_ ? grid_.columns.block : 0, threads);
   wide_a_part_ = workspace.add(widens_a_ ? grid_.rows.block * depth : 0, threads);
 }
 
@@ -125,7 +128,7 @@ void MatmulPartition::run_item(const Grid& grid, const Tensors& tensors, int64_t
     for (int64_t column = columns.start(column_part); column < end_column; column += columns.block) {
       block.columns = std::min(columns.block, end_column - column);
       block.b = stored_lines(s, s.b, b_of(tensors), matrix, column);
-      if (matmul_.bias) block.bias = static_cast<const float*>(tensors.inputs[*matmul_.bias]) + column;
+      if (matmul_.bias) block.bias = bias_at(tensors, column, block.columns, slot);
       const Patch output{(matrix * rows.size + row) * columns.size + column, block.rows, block.columns,
                          columns.size};
       Rows<float> y{static_cast<float*>(tensors.y) + output.at, columns.size};
@@ -133,16 +136,29 @@ void MatmulPartition::run_item(const Grid& grid, const Tensors& tensors, int64_t
       if (is_staged_ && s.product != Product::integers) y = after_.place(tensors.y, output, y.data);
       block.y = y.data;
       block.y_stride = y.stride;
+      const bool is_rounded = is_rounded_ && columns.size % microkernels_->lanes == 0;
+      if (is_rounded) block.rounded = {static_cast<uint16_t*>(tensors.y) + output.at, columns.size};
       const bool goes_on = block.rows == rows.size && block.columns == columns.size && matrix + 1 < matrices;
       const Place place{
           .first_column = column, .first_step = 0, .slot = slot, .next_matrix = goes_on ? matrix + 1 : 0};
       part_depth_ == 0 ? body(block, place) : run_in_parts(block, place, tensors, body);
-      if (!is_staged_) continue;
+      if (!is_staged_ || is_rounded) continue;
       if (s.product == Product::integers)
         microkernels_->chain->widen(DType::i32, block.y, block.rows * block.columns, block.y);
       after_.write(tensors.inputs, block.y, output, tensors.y);
     }
   }
+}
+
+const float* MatmulPartition::bias_at(const Tensors& tensors, int64_t column, int64_t columns,
+                                      int64_t slot) const {
+  const void* const bias = tensors.inputs[*matmul_.bias];
+  if (!widens_bias_) return static_cast<const float*>(bias) + column;
+  const DType dtype = matmul_.after.inputs[*matmul_.bias].dtype;
+  float* const wide = wide_bias_.in(tensors, slot);
+  microkernels_->chain->widen(dtype, static_cast<const std::byte*>(bias) + column * size_of(dtype), columns,
+                              wide);
+  return wide;
 }
 
 // Added to one running sum, each term would be rounded to that sum's last place.

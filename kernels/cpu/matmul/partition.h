@@ -20,7 +20,8 @@ constexpr int64_t longest_blocked_sum = 32768;
 // A and B are the first two inputs.
 struct Matmul {
   MatmulShape shape;
-  std::optional<size_t> bias;  // An input with a word for each column, which the microkernels add themselves.
+  std::optional<size_t>
+      bias;  // An input with a value for each column, which the microkernels add themselves.
   Program after;
   Sharing sharing;
   Split split = Split::columns;
@@ -37,6 +38,7 @@ class MatmulPartition {
     // The most steps of K that the kernel adds accurately. It gets a longer sum of floats in parts, which are
     // added here.
     int64_t longest_sum;
+    bool fills_rounded = false;  // The kernel heeds MatmulBlock::rounded.
   };
 
   MatmulPartition(const Matmul& matmul, Needs needs, const Microkernels& microkernels);
@@ -82,6 +84,7 @@ class MatmulPartition {
   void run_item(const Grid& grid, const Tensors& tensors, int64_t item, int64_t slot,
                 FunctionRef<void(const MatmulBlock&, Place)> body) const;
 
+  const float* bias_at(const Tensors& tensors, int64_t column, int64_t columns, int64_t slot) const;
   void run_in_parts(MatmulBlock block, Place place, const Tensors& tensors,
                     FunctionRef<void(const MatmulBlock&, Place)> body) const;
 
@@ -91,9 +94,12 @@ class MatmulPartition {
   bool widens_a_;
   Chain after_;
   bool is_staged_;
+  bool is_rounded_;  // By the kernel, which leaves nothing for the chain.
+  bool widens_bias_;
   int64_t part_depth_;  // 0 if sums are whole.
   Grid grid_;
   Workspace::Part wide_a_part_;
+  Workspace::Part wide_bias_;
   Workspace::Part partial_y_;
   Workspace::Part staged_y_;
 };

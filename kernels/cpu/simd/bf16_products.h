@@ -33,13 +33,13 @@ struct Bf16Products {
   }
 
   // To the nearest even, and again with a subnormal for 0.
-  TEMPER_INLINE static void store_rounded(Brain* to, Vec sum) {
+  TEMPER_INLINE static void store_rounded(void* to, Vec sum) {
 #if TEMPER_AVX512
     Shorts rounded;
     asm("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(sum));
     store(to, rounded);
 #else
-    store_narrowed(to, flushed(sum));
+    store_narrowed(static_cast<Brain*>(to), flushed(sum));
 #endif
   }
 

@@ -36,8 +36,8 @@ class RowsOfA {
 
 // What the sums are added to comes last, so that waiting for it overlaps the products.
 template <int Rows, int Vectors, class Last>
-TEMPER_INLINE inline void finish_tile(Vec (&sums)[Rows][Vectors], const TileRun& run, const float* bias,
-                                      float* y, Last last) {
+TEMPER_INLINE inline void complete_sums(Vec (&sums)[Rows][Vectors], const TileRun& run, const float* bias,
+                                        const float* y, Last last) {
   if (const float* const start = run.accumulate ? y : bias; start != nullptr) {
     for_tile(sums, start, run.accumulate ? run.y_stride : 0, last,
              [](Vec& sum, const float* from, auto piece) TEMPER_INLINE { sum += piece.load(from); });
@@ -45,6 +45,12 @@ TEMPER_INLINE inline void finish_tile(Vec (&sums)[Rows][Vectors], const TileRun&
   if (run.rectify) {
     TEMPER_UNROLL for (auto& row : sums) { TEMPER_UNROLL for (Vec& sum : row) sum = max(Vec{}, sum); }
   }
+}
+
+template <int Rows, int Vectors, class Last>
+TEMPER_INLINE inline void finish_tile(Vec (&sums)[Rows][Vectors], const TileRun& run, const float* bias,
+                                      float* y, Last last) {
+  complete_sums(sums, run, bias, y, last);
   for_tile(sums, y, run.y_stride, last,
            [](Vec sum, float* to, auto piece) TEMPER_INLINE { piece.store(to, sum); });
 }
@@ -80,6 +86,14 @@ void panel_tiles(const TileRun& run) {
 
     float* const y = run.y + tile * (run.row_step * run.y_stride + run.column_step);
     const float* const bias = run.bias != nullptr ? run.bias + tile * run.column_step : nullptr;
+    if constexpr (requires { &Products::store_rounded; }) {
+      if (const auto [rounded, stride] = run.rounded; rounded != nullptr) {
+        complete_sums(sums, run, bias, y, Full{});
+        for_tile(sums, rounded + tile * (run.row_step * stride + run.column_step), stride, Full{},
+                 [](Vec sum, uint16_t* to, Full) TEMPER_INLINE { Products::store_rounded(to, sum); });
+        continue;
+      }
+    }
     run.columns == width ? finish_tile(sums, run, bias, y, Full{})
                          : finish_tile(sums, run, bias, y, Partial{run.columns - (width - lanes)});
   }
