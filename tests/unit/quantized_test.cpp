@@ -51,6 +51,7 @@ TEST_P(ByteKernels, ConvolveAnyImages) {
 TEST_P(ByteKernels, SkipThePaddingAtTheSides) {
   expect_right(
       {"integer_conv 2x7x7x128:u8 128x128x3x3:i8 pads=1,1,1,1 layout=NHWC",
+       "integer_conv 1x5x6x16:u8 1024x16x3x3:i8 pads=1,1,1,1 layout=NHWC",
        "integer_conv 1x9x13x130:u8 127x130x2x5:u8 scalar:u8 127:u8 pads=0,3,1,1 strides=1,2 layout=NHWC",
        "integer_conv 1x128x2x3x8:u8 128x128x1x2x2:i8 pads=0,0,0,0,1,2 dilations=1,1,2"});
 }

@@ -114,7 +114,8 @@ WindowTable ByteConv::table_of(const Tensors& tensors, int64_t slot, const Band&
                                uint8_t zero_point) const {
   const PixelBox box = windows_.input_of(band);
   WindowSource source{};
-  if (reads_in_place_) {
+  // Taps that are joined need their padding beside them, even so.
+  if (reads_in_place_ && windows_.copied_pixels(band.sizes) == 0) {
     const PixelsOf<uint8_t> stored = reader_.stored(tensors.inputs, box);
     source = {stored.data, stored.strides, 1, nullptr};
   } else {
