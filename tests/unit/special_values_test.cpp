@@ -85,6 +85,15 @@ TEST_P(SpecialValues, ALongSumOfOneSignStaysAccurate) {
   }
 }
 
+TEST_P(SpecialValues, AFusedQuantisationKeepsZeroUnderASubnormalScale) {
+  if (target_named(GetParam(), 1).gpu) GTEST_SKIP() << "these paths are the CPU kernels'";
+  for (const std::string tail : {"", " then cast to=f32"}) {
+    expect(
+        "quantized_dense 1x2:u8 2x2:i8 scalar scalar:u8 scalar then quantize_linear scalar scalar:u8" + tail,
+        {{1, 1}, {1, -1, 1, 1}, {1}, {0}, {1}, {1e-39}, {7}}, {7, 255});
+  }
+}
+
 // The first three are the examples in ONNX's documents.
 TEST_P(SpecialValues, QuantisedOpsGiveOnnxsIntegers) {
   expect_by_definition("dynamic_quantize_linear 6", {{0, 2, -3, -2.5, 1.34, 0.5}},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 
 namespace temper::cpu {
@@ -10,6 +11,9 @@ namespace {
 float scale_or_one(Inputs inputs, int input) {
   return input == no_input ? 1 : *static_cast<const float*>(inputs[input]);
 }
+
+// So that 0 stays 0 under a subnormal scale.
+float finite_inverse(float scale) { return std::clamp(1 / scale, -FLT_MAX, FLT_MAX); }
 
 // Gives up the last bits, so that the product with `rounding_addend` is exact.
 float fit_for_addend(float scale) {
@@ -130,7 +134,7 @@ FinishTerms ByteEpilogue::finish_terms(Inputs inputs) const {
   const float y_scale = scale_or_one(inputs, quantized_.scale);
   FinishTerms terms{
       .is_real = rounded_.scale != no_input,
-      .first_inverse_scale = 1 / scale_or_one(inputs, rounded_.scale),
+      .first_inverse_scale = finite_inverse(scale_or_one(inputs, rounded_.scale)),
       .least = least,
       .most = least + UINT8_MAX,
       .shift = static_cast<float>(integer(inputs, own) - integer(inputs, dequantized_.zero_point)),
@@ -139,7 +143,7 @@ FinishTerms ByteEpilogue::finish_terms(Inputs inputs) const {
       .residual_scale = scale_or_one(inputs, residual_scaling_.scale),
       .low = low_,
       .high = high_,
-      .inverse_scale = 1 / y_scale,
+      .inverse_scale = finite_inverse(y_scale),
       .zero_point = integer(inputs, quantized_.zero_point) + flip_of(quantized_.zero_point),
       .residual_flip = flip_of(residual),
       .y_flip = flip_of(quantized_.zero_point)};
