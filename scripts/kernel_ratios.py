@@ -71,7 +71,7 @@ NARROW_CLASSES = {
         ("1 row, cold: share of the memory ceiling", "row.", "of_roofline", 0.9),
         ("The same with x kept in f32: share of the roofline", "row_f32.", "of_roofline", 0),
         ("128 rows: share of the int8 peak", "prompt.", "of_fma_peak", 0),
-        ("128 rows with x kept in f32", "prompt_f32.", "over_library", 0),
+        ("128 rows with x kept in f32, over oneDNN", "prompt_f32.", "over_library", 0),
     ],
     "bf16": [
         ("Dense", "dense.", "over_library", 1.05),
@@ -216,7 +216,7 @@ def print_kernel_tables(by_name: Runs) -> None:
 def print_narrow_table(suite: str, runs: Runs) -> None:
     if not has_figure(runs, "over_onednn_3"):
         sys.exit("these runs have no rows of oneDNN 3; docs/peers.md says how to race it")
-    print_header(f"{suite}, over oneDNN", *runs)
+    print_header(suite, *runs)
     for title, prefix, figure, target in NARROW_CLASSES[suite]:
         print_row(title, *(mean_and_worst(rows, prefix, figure) for rows in runs.values()))
         if min(round(mean_of(rows, prefix, figure), 2) for rows in runs.values()) < target:
