@@ -69,6 +69,16 @@ class Temper:
     def trials(self, columns="workload, impl, knobs"):
         return stored_trials(self.folder / "temper.db", columns)
 
+    def repeated_trials(self):
+        """Leaves out the repeats of those that load disturbed, which a resumed run is meant to time again."""
+        seen, repeated = set(), []
+        for *trial, was_under_load in self.trials("workload, impl, knobs, under_load"):
+            if tuple(trial) in seen:
+                repeated.append(trial)
+            if not was_under_load:
+                seen.add(tuple(trial))
+        return repeated
+
     @staticmethod
     def wait_until(condition):
         deadline = time.monotonic() + 120

@@ -93,7 +93,7 @@ def test_a_killed_shard_alone_runs_again_and_repeats_no_trial(temper, slurm):
     assert report["resumed_trials"] >= len(kept)
     assert first in temper.entries()
     assert len(temper.entries()) == len(report["workloads"]) == 2
-    assert len(set(temper.trials())) == len(temper.trials())
+    assert temper.repeated_trials() == []
     assert not Path("temper-shards").exists()
 
 

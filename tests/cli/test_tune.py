@@ -66,9 +66,10 @@ def test_the_same_command_resumes_without_repeating_work(temper, stop):
         assert temper.trials()[: len(before)] == before
         if stop == signal.SIGINT:
             assert process.returncode == 130
-            assert json.loads(output)["resumed_trials"] == len(before)
+            undisturbed = temper.trials("under_load")[: len(before)].count((0,))
+            assert undisturbed <= json.loads(output)["resumed_trials"] <= len(before)
             assert len(temper.entries()) == 2
-    assert len(set(temper.trials())) == len(temper.trials())
+    assert temper.repeated_trials() == []
     assert set(temper.trials("status")) == {("ok",)}
 
 
