@@ -30,6 +30,9 @@ struct Stage {
   Values attributes;  // All of them, normalised.
   std::vector<TensorType> outputs;
   std::optional<size_t> previous;  // In a chain, the input that is the previous stage's result.
+  // Where sizes are given at call time: for each input and then each output, a bit for each axis that other
+  // calls will give another size or stride. Otherwise empty. It is no part of the workload's text.
+  std::vector<uint32_t> varying_axes;
 
   // The first output, from which a chain continues.
   TensorType& output() { return outputs.front(); }
