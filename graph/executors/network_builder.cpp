@@ -160,7 +160,13 @@ class NetworkBuilder {
     std::shared_ptr<const Workload>& pass = shared_.workloads[workload.text()];
     if (!pass) pass = std::make_shared<const Workload>(workload);
     NetworkNode node{.name = name, .pass = pass, .tuned_as = pass};
-    for (const TensorInfo* input : inputs) node.inputs.push_back(slot_of(*input));
+    for (const TensorInfo* input : inputs) {
+      Slot slot = slot_of(*input);
+      // The workload has the dtype that it is held in, which may be wider than the model's.
+      if (input->offset != 0)
+        slot.offset_bytes = input->offset * bits_of(workload.inputs()[node.inputs.size()].dtype) / 8;
+      node.inputs.push_back(slot);
+    }
     return node;
   }
 

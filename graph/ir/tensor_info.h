@@ -27,6 +27,7 @@ struct TensorInfo {
   Evaluator evaluator;                   // A view has its storage's.
   const StoredTensor* stored = nullptr;  // If the file holds it.
   const TensorInfo* viewed = nullptr;    // The tensor whose memory it shares, which is not itself a view.
+  int64_t offset = 0;  // Of a view that is only a part of that memory: the element where it starts.
 
   const TensorInfo* storage() const { return viewed != nullptr ? viewed : this; }
 };

@@ -118,6 +118,9 @@ class BodyWriter {
         inputs.push_back(fmt::format("static_cast<const char*>(t{}) + {}",
                                      entry.inputs[slot.index].packed_into.value_or(slot.index),
                                      part->offset));
+      } else if (slot.offset_bytes != 0) {
+        inputs.push_back(fmt::format("static_cast<const char*>(static_cast<const void*>({})) + {}",
+                                     address(entry, slot), slot.offset_bytes));
       } else {
         inputs.push_back(address(entry, slot));
       }

@@ -11,6 +11,8 @@ struct Slot {
 
   Kind kind = Kind::result;
   size_t index = 0;  // Of a result, a number that no other result of the sequence has.
+  // Where a node starts that reads only a part of the tensor. It is 0 for constants and for outputs.
+  int64_t offset_bytes = 0;
 
   bool operator==(const Slot&) const = default;
 };

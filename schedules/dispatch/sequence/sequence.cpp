@@ -39,7 +39,9 @@ void PlanSequence::run_node(size_t node, const Call& call, int64_t below) const 
                    .workspace = workspace + arena_.bytes,
                    .stream = call.stream,
                    .extents = {extents.data(), own.extents.size()}};
-  std::ranges::transform(own.inputs, inputs.begin(), read);
+  std::ranges::transform(own.inputs, inputs.begin(), [&](Slot slot) {
+    return static_cast<const std::byte*>(read(slot)) + slot.offset_bytes;
+  });
   std::ranges::transform(own.outputs, outputs.begin(), written);
   std::ranges::transform(own.extents, extents.begin(),
                          [&](Extent extent) { return extent.largest - below * extent.step; });
