@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "schedules/append/append.h"
 #include "schedules/attention/attention.h"
 #include "schedules/conv/conv.h"
 #include "schedules/injective/injective.h"
@@ -11,6 +12,7 @@
 #include "schedules/pool/pool.h"
 #include "schedules/quantized/quantized.h"
 #include "schedules/reduce/reduce.h"
+#include "schedules/rotary/rotary.h"
 #include "schedules/rowwise/rowwise.h"
 #include "schedules/sort/sort.h"
 
@@ -25,7 +27,8 @@ struct FamilyFolder {
 // In the order that `temper list ops` prints them. A family may build on the ops of those before it.
 constexpr std::array family_folders{
     FamilyFolder{add_matmul_ops, matmul_families},       FamilyFolder{add_conv_ops, conv_families},
-    FamilyFolder{add_attention_ops, attention_families}, FamilyFolder{add_rowwise_ops, rowwise_families},
+    FamilyFolder{add_attention_ops, attention_families}, FamilyFolder{add_rotary_ops, rotary_families},
+    FamilyFolder{add_append_ops, append_families},       FamilyFolder{add_rowwise_ops, rowwise_families},
     FamilyFolder{add_pool_ops, pool_families},           FamilyFolder{add_reduce_ops, reduce_families},
     FamilyFolder{add_sort_ops, sort_families},           FamilyFolder{add_injective_ops, injective_families},
     FamilyFolder{add_quantized_ops, quantized_families}, FamilyFolder{add_nbits_ops, nbits_families},

@@ -7,6 +7,7 @@
 #include "core/tensor/npy.h"
 #include "device/device_memory.h"
 #include "measure/workers/build_pool.h"
+#include "schedules/ops/checked_input.h"
 #include "tuner/problems/op_problem.h"
 
 namespace temper::bench {
@@ -37,7 +38,8 @@ RunResult run_on_files(const Executable& executable, const Device& device, const
     read_npy(files.inputs[input], type, to);
     // A GPU can't check the values itself.
     for (const NetworkNode& node : executable.network().variants.front().nodes) {
-      if (node.inputs.size() < 2 || node.inputs[1] != Slot{Slot::Kind::input, input}) continue;
+      const std::optional<size_t> checked = checked_input(node.pass->anchor());
+      if (!checked || node.inputs[*checked] != Slot{Slot::Kind::input, input}) continue;
       check_values(node, std::vector<const void*>(node.inputs.size(), to));
     }
   });

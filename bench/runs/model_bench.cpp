@@ -14,6 +14,7 @@
 #include "import/import.h"
 #include "measure/sampling/statistics.h"
 #include "measure/workers/worker_runner.h"
+#include "schedules/ops/checked_input.h"
 #include "tuner/problems/op_problem.h"
 
 namespace temper::bench {
@@ -43,7 +44,8 @@ void check_kernels(const Scope& scope, std::span<const Executable* const> execut
 void make_up_input(const NetworkVariant& variant, size_t input, std::byte* to, uint64_t seed) {
   const TensorType& type = variant.inputs[input];
   const bool is_index = std::ranges::any_of(variant.nodes, [&](const NetworkNode& node) {
-    return node.pass->anchor().op->check_values && node.inputs[1] == Slot{Slot::Kind::input, input};
+    const std::optional<size_t> checked = checked_input(node.pass->anchor());
+    return checked && node.inputs[*checked] == Slot{Slot::Kind::input, input};
   });
   std::mt19937_64 random(seed + input);
   std::uniform_real_distribution<double> number(-1, 1);

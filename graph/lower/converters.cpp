@@ -289,6 +289,8 @@ void ask_for_outputs(ConvertedOp& converted, const NodeContext& node) {
 bool has_schema(const Names& known, const std::string& op) {
   // temper's attention has only the plainest of this node's many forms.
   if (op == "Attention") return false;
+  // temper's rotary_embedding takes its angles in another form, and no positions.
+  if (op == "RotaryEmbedding") return false;
   // temper's ops of these names have no axis. The nodes are decomposed into them.
   if (op == "QuantizeLinear" || op == "DequantizeLinear") return false;
   const std::string name = temper_name(op);

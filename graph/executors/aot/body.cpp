@@ -3,6 +3,7 @@
 #include "core/arithmetic.h"
 #include "graph/executors/aot/parts.h"
 #include "schedules/cpu/kernel_source.h"
+#include "schedules/ops/checked_input.h"
 
 namespace temper::aot {
 namespace {
@@ -129,9 +130,10 @@ class BodyWriter {
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = address(entry, node.outputs[i]);
     const Names arguments{kernel(chosen), "{" + join(inputs) + "}", "{" + join(outputs) + "}",
                           fmt::format("arena + {}", entry.executable->arena(entry.variant).bytes)};
-    const std::string check = node.pass->anchor().op->check_values
+    const std::optional<size_t> checked = checked_input(node.pass->anchor());
+    const std::string check = checked
                                   ? fmt::format("  if (!{}.accepts_indices({})) return {};\n",
-                                                arguments.front(), inputs[1], int{status_bad_index})
+                                                arguments.front(), inputs[*checked], int{status_bad_index})
                                   : "";
     return fmt::format("  // {}: {}\n{}  call({});\n", node.pass->text(), chosen.candidate.text(), check,
                        join(arguments));
