@@ -6,7 +6,6 @@
 
 namespace temper::reference {
 
-// The inputs are Q, K, V and perhaps the mask.
 Reference attention(const AttentionShape& shape, std::span<const Input> inputs);
 
 }  // namespace temper::reference

@@ -12,6 +12,9 @@ Families attention_families();
 AttentionShape attention_shape(const Stage& stage);
 
 Implementation fused_attention(const KernelProvider& provider);
+Implementation decoding_attention(const KernelProvider& provider);
+bool decoding_attention_pays(const Workload& workload, const Target& target);
 Implementation unfused_attention();
+Obstacle suits_unfused_attention(const Workload& workload, const Target& target);
 
 }  // namespace temper::inline schedules

@@ -1,5 +1,6 @@
 // Attention as the chain that it stands for: a product, a softmax and a product, with the scores in the
 // workspace. Each of the three runs as it would with no table and no externs.
+#include <algorithm>
 #include <array>
 
 #include "schedules/attention/attention.h"
@@ -31,8 +32,9 @@ std::string attention_as_chain(const Stage& stage) {
   };
   return fmt::format(
       "batch_matmul {} {} alpha={}{}{}{} then softmax{} then batch_matmul {} transpose_b=false{}", type(0),
-      type(1), shape.scale, strides(0, "a"), strides(1, "b"), shape.mask ? " then add " + type(3) : "",
-      shape.nan_to_zero ? " then nan_to_zero" : "", type(2), strides(2, "b"));
+      type(1), shape.scoring.scale, strides(0, "a"), strides(1, "b"),
+      shape.mask ? " then add " + type(3) : "", shape.scoring.nan_to_zero ? " then nan_to_zero" : "", type(2),
+      strides(2, "b"));
 }
 
 Plan prepare_unfused_attention(const Workload& workload, const Target& target, const Knobs& /*knobs*/,
@@ -51,6 +53,18 @@ Plan prepare_unfused_attention(const Workload& workload, const Target& target, c
 }
 
 }  // namespace
+
+Obstacle suits_unfused_attention(const Workload& workload, const Target& /*target*/) {
+  const Stage& stage = workload.anchor();
+  const AttentionShape shape = attention_shape(stage);
+  if (std::ranges::any_of(stage.inputs, [](const TensorType& input) { return input.dtype != DType::f32; }))
+    return "needs inputs of f32";
+  if (shape.sizes.heads != shape.sizes.kv_heads) return "needs as many heads in k as in q";
+  if (shape.visibility.is_causal || shape.scoring.softcap != 0 ||
+      stage.attributes.integer("transpose_y") == 1)
+    return "needs no is_causal, softcap or transpose_y";
+  return std::nullopt;
+}
 
 Implementation unfused_attention() {
   return {.name = "gpu.unfused",

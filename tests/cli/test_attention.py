@@ -70,7 +70,10 @@ def test_masked_blocks_and_rows_and_nans_give_what_the_spelt_out_form_gives(temp
     ("inputs", "message"),
     [
         ("2x5x4 2x5x4 2x5x4", "q is 2x5x4, but must have 4 axes"),
-        ("1x4x5x8 1x2x5x8 1x2x5x8", "their numbers of heads must match"),
+        ("1x4x5x8 1x3x5x8 1x3x5x8", "q's number of heads must be a multiple of k's"),
+        ("1x4x5x8 1x2x5x8 1x4x5x8", "their numbers of heads must match"),
+        ("2x2x5x8 2x2x5x8 2x2x5x8 3:i32", "lengths is 3:i32, but must have one axis, of the batch size, 2"),
+        ("1x2x5x8 1x2x5x8 1x2x5x8 left_window=2", "left_window needs is_causal=1"),
         ("1x2x5x8 1x2x6x8 1x2x7x8", "k is 1x2x6x8 but v is 1x2x7x8; their lengths must match"),
         ("1x2x5x8 1x2x6x8 1x2x6x8 5x1", "its last size must be the length of k, 6"),
     ],

@@ -1,21 +1,23 @@
 // Attention in one kernel, so that the scores never leave the cache.
 //
-// A block of queries meets the keys a block at a time. Each step is a product for the scores, their
-// exponentials, and a product that adds the weighted values to Y. The softmax is online: when a query meets a
-// greater score than before, what it has added so far is scaled down to match, and it is divided by its total
-// at the end. A thread packs a head's K and V once, so scratch memory is linear in the number of keys.
+// A panel has a query in each lane of a few vectors, and meets the keys a block at a time. So K and V are
+// broadcast from where they lie, and the softmax needs no work across lanes. It is online: when a query meets
+// a greater score than before, what it has added so far is scaled down to match, and it is divided by its
+// total at the end.
+//
+// Keys that no query of a panel sees are never read. Keys that a mask puts far down wait until the others are
+// done, and are skipped if that provably changes nothing. So a row that is masked throughout, and a NaN
+// behind the mask, give what they would without the skipping.
 #pragma once
 
-#include "kernels/cpu/attention/microkernels.h"
-#include "kernels/cpu/matmul/cache_block.h"
-#include "kernels/cpu/tensors.h"
-#include "kernels/shapes/attention.h"
+#include "kernels/cpu/attention/query_rows.h"
 
 namespace temper::cpu {
 
 struct FusedAttentionKnobs {
-  int64_t queries;  // In a block, at most.
-  int64_t keys;     // The same.
+  int64_t vectors;  // Of a panel, at most.
+  int64_t keys;     // In a block, at most.
+  bool packs;       // A thread copies a head's K and V together first. It always does unless they are f32.
   Sharing sharing;
 };
 
@@ -28,39 +30,24 @@ class FusedAttention {
   void operator()(const Tensors& tensors) const;
 
  private:
-  // Some queries of one head, and the thread slot that works on them.
-  struct QueryBlock {
-    int64_t head;
-    int64_t first;
-    int64_t count;
-    int64_t slot;
-    float* y;
-  };
-
-  const float* row_of(const Tensors& tensors, size_t input, int64_t head, int64_t row) const;
-  void pack_head(const Tensors& tensors, int64_t head, int64_t slot) const;
-  void run_queries(const Tensors& tensors, const QueryBlock& queries) const;
-  void add_keys(const Tensors& tensors, const QueryBlock& queries, int64_t first, int64_t count) const;
-  void divide_by_totals(const Tensors& tensors, const QueryBlock& queries) const;
+  class Worker;
 
   AttentionShape shape_;
-  Sharing sharing_;
+  FusedAttentionKnobs knobs_;
   const AttentionMicrokernels* own_;
-  const MatmulMicrokernels* products_;
-  Tiling score_tiling_;
-  Tiling value_tiling_;
-  int64_t query_blocks_ = 0;  // Of a head. 0 if Y is empty.
-  int64_t block_keys_ = 0;
-  int64_t q_pitch_ = 0;
-  int64_t score_pitch_ = 0;
+  int64_t lanes_;
+  int64_t rows_ = 0;    // The queries of a group.
+  int64_t panels_ = 0;  // Of a group. 0 if Y is empty.
+  int64_t summaries_ = 0;
+  int64_t summary_floats_ = 0;
   Workspace workspace_;
+  Workspace::Part memo_;
+  Workspace::Part q_;
+  Workspace::Part scores_;
+  Workspace::Part sums_;
   Workspace::Part packed_k_;
   Workspace::Part packed_v_;
-  Workspace::Part scaled_q_;
-  Workspace::Part scores_;
-  Workspace::Part tops_;
-  Workspace::Part totals_;
-  Workspace::Part factors_;
+  Workspace::Part mask_summaries_;
 };
 
 }  // namespace temper::cpu
