@@ -34,4 +34,9 @@ void parallel_for(Sharing sharing, int64_t count, const Body& body) {
   if (count > 0) body(Range{0, count, 0});
 }
 
+// Calls `kernels`, whose loops then share one team: a worker that has come for one of them waits for the
+// next, where oneTBB would take microseconds to find it again. It leaves when `kernels` returns, or once no
+// loop has come for a short while. With no parallel loop, this starts nothing.
+void with_team(FunctionRef<void()> kernels);
+
 }  // namespace temper::cpu

@@ -155,8 +155,14 @@ class BodyWriter {
     }
     runs_ += fmt::format("int run_{}({}, void* workspace) {{\n", entry.name, join(parameters));
     runs_ += refusals(checks) + "  [[maybe_unused]] std::byte* const arena = next_cache_line(workspace);\n";
-    for (size_t node = 0; node < entry.nodes().size(); ++node) runs_ += call(entry, node);
-    runs_ += fine;
+    std::string calls;
+    int64_t parallel_kernels = 0;
+    for (size_t node = 0; node < entry.nodes().size(); ++node) {
+      calls += call(entry, node);
+      parallel_kernels += entry.kernel(node).candidate.knobs.integer(threads_knob) > 1 ? 1 : 0;
+    }
+    runs_ += parallel_kernels > 1 ? "  return as_team([&] {\n" + calls + "  return 0;\n  });\n}\n\n"
+                                  : calls + fine;
     if (project_.options.flag("unpacked-api")) interface(entry, entry.unpacked_signature(), "", names);
   }
 

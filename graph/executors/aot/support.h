@@ -21,6 +21,14 @@ void call(const Kernel& kernel, std::initializer_list<const void*> inputs,
                       .further_outputs = {outputs.begin() + 1, outputs.end()}});
 }
 
+// For the calls of a run that has several parallel kernels. They give its status.
+template <class Calls>
+int as_team(const Calls& calls) {
+  int status = 0;
+  cpu::with_team([&] { status = calls(); });
+  return status;
+}
+
 // A quantised kernel packs from all its constant inputs, a product of floats from its weights in their own
 // dtype, and a convolution from f32.
 template <class Kernel>

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/cpu/parallel.h"
+
 namespace temper::inline schedules {
 
 PlanSequence::PlanSequence(std::span<const NetworkNode> nodes, std::vector<const Plan*> plans,
@@ -17,7 +19,10 @@ PlanSequence::PlanSequence(std::span<const NetworkNode> nodes, std::vector<const
 }
 
 void PlanSequence::run(const Call& call, int64_t below) const {
-  for (size_t node = 0; node < nodes_.size(); ++node) run_node(node, call, below);
+  if (nodes_.size() == 1) return run_node(0, call, below);
+  cpu::with_team([&] {
+    for (size_t node = 0; node < nodes_.size(); ++node) run_node(node, call, below);
+  });
 }
 
 void PlanSequence::run_node(size_t node, const Call& call, int64_t below) const {
