@@ -47,13 +47,22 @@ Constants Constants::sharing_with(std::span<const void* const> inputs) const {
 std::shared_ptr<const HostMemory> Constants::packed(const std::vector<size_t>& inputs,
                                                     const std::string& layout, int64_t bytes,
                                                     FunctionRef<void(std::byte*)> pack) {
+  return packed(inputs, layout, [&] {
+    HostMemory memory = HostMemory::lasting(bytes);
+    pack(memory.data());
+    return memory;
+  });
+}
+
+std::shared_ptr<const HostMemory> Constants::packed(const std::vector<size_t>& inputs,
+                                                    const std::string& layout,
+                                                    FunctionRef<HostMemory()> pack) {
   Forms::key_type key{std::vector<const void*>(inputs.size()), layout};
   for (size_t i = 0; i < inputs.size(); ++i) key.first[i] = inputs_.at(inputs[i]);
   if (const auto found = packed_->find(key); found != packed_->end())
     return std::static_pointer_cast<const HostMemory>(found->second.owner);
   if (packed_->size() >= max_forms_) throw TooManyForms();
-  auto memory = std::make_shared<const HostMemory>(bytes);
-  pack(memory->data());
+  auto memory = std::make_shared<const HostMemory>(pack());
   (*packed_)[key] = {memory, {memory->data(), static_cast<size_t>(memory->bytes())}};
   return memory;
 }

@@ -62,6 +62,10 @@ class Constants {
   std::shared_ptr<const HostMemory> packed(const std::vector<size_t>& inputs, const std::string& layout,
                                            int64_t bytes, FunctionRef<void(std::byte*)> pack);
 
+  // The same for a form whose size depends on the values, and which `pack` allocates too.
+  std::shared_ptr<const HostMemory> packed(const std::vector<size_t>& inputs, const std::string& layout,
+                                           FunctionRef<HostMemory()> pack);
+
   // The same for a form in a GPU's memory, which `pack` allocates too. No knob changes such a form, so there
   // are few, and they have no limit.
   std::shared_ptr<const std::byte> packed_on_device(size_t input, const std::string& layout, int64_t bytes,

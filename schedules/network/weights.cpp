@@ -1,8 +1,5 @@
 #include "schedules/network/weights.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "device/device_memory.h"
@@ -18,14 +15,6 @@ std::span<const Slot> recipe_inputs(const NetworkConstant& constant) {
 
 // As a bias is. Keeping those costs little, and spares their file.
 bool is_small(const NetworkConstant& constant) { return constant.type.bytes() <= 32 * 1024; }
-
-// The allocator keeps the pages of what is freed, and an aligned block never fits in the hole that its twin
-// has left. So the originals would stay in memory between their packed forms.
-void give_back_pages(std::byte* data, int64_t bytes) {
-  const int64_t page = sysconf(_SC_PAGESIZE);
-  const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(data) % page);
-  if (bytes - skipped >= page) madvise(data + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
-}
 
 }  // namespace
 
@@ -96,8 +85,10 @@ void Weights::release_if_unheld(size_t constant) {
   const NetworkConstant& own = constants_[constant];
   const bool is_spare = !is_small(own) && (!uses_[constant].is_needed_again || own.load);
   if (uses_[constant].holders != 0 || !(are_fixed_ || own.recipe || is_spare)) return;
+  // The allocator keeps the pages of what is freed, and an aligned block never fits in the hole that its twin
+  // has left. So the originals would stay in memory between their packed forms.
   if (!target_.gpu && data_[constant].use_count() == 1)
-    give_back_pages(data_[constant].get(), own.type.bytes());
+    release_pages(data_[constant].get(), own.type.bytes());
   data_[constant].reset();
 }
 
