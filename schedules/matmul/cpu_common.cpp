@@ -36,6 +36,13 @@ cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs) {
           .b_is_first = workload.anchor().attributes.has(b_first_attribute)};
 }
 
+bool has_large_f32_weights(const Workload& workload) {
+  constexpr int64_t least_weights = 1 << 16;
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  return has_constant_weights(workload.anchor()) && shape.product == Product::floats &&
+         shape.b.dtype == DType::f32 && shape.n * shape.k >= least_weights;
+}
+
 std::optional<KernelSizes> matmul_sizes(const Workload& workload) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   KernelSizes sizes{.extents = {product(shape.batch), shape.m, shape.n}, .fixed = {shape.k}};

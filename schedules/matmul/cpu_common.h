@@ -19,4 +19,8 @@ cpu::Matmul matmul_of(const Workload& workload, const Knobs& knobs);
 // For a kernel on a `cpu::MatmulPartition`.
 std::optional<KernelSizes> matmul_sizes(const Workload& workload);
 
+// Whether it has constant f32 weights that are too large for a model to keep in cache. Their panels are the
+// same for any number of rows, so that a model holds them once.
+bool has_large_f32_weights(const Workload& workload);
+
 }  // namespace temper::inline schedules

@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "schedules/matmul/cpu_common.h"
+#include "schedules/matmul/exact_narrowing.h"
 #include "schedules/ops/schema_parts.h"
 
 namespace temper::inline schedules {
@@ -80,13 +81,16 @@ int64_t block_extent(const Point& knobs, const char* name, int64_t whole) {
   return knobs.integer(name) == 0 ? whole : std::min(whole, knobs.integer(name));
 }
 
-bool is_poor_tile(int64_t rows, int64_t vectors, const MatmulShape& shape,
+// `settled` is as `settled_vectors` gives it.
+bool is_poor_tile(int64_t rows, int64_t vectors, int64_t settled, const MatmulShape& shape,
                   const cpu::Microkernels& microkernels) {
   const int64_t widest = useful_vectors(shape, microkernels);
   const bool too_tall = rows > 1 && value_at_most(mr_knob(), rows - 1) >= shape.m;
   const bool could_grow =
       rows < std::min<int64_t>(shape.m, tiles_for(shape, microkernels).max_rows[vectors]) ||
-      vectors < (has_narrow_floats(shape) ? narrow_vectors(shape, microkernels) : widest);
+      vectors < (settled != 0               ? settled
+                 : has_narrow_floats(shape) ? narrow_vectors(shape, microkernels)
+                                            : widest);
   const bool too_small = rows * vectors < sums_in_flight && could_grow;
   return too_tall || too_small || vectors > widest;
 }
@@ -107,6 +111,47 @@ bool has_poor_blocks(const Point& knobs, const MatmulShape& shape, bool constant
          ((knobs.integer("mr") >= shape.m || has_narrow_panels(shape, constant_b)) &&
           knobs.word("order") == "mn") ||
          (shape.a.depth_stride != 1 && knobs.integer("pack_a") == 0);
+}
+
+// The tile that should take the fewest cycles, counting the lanes and rows that edges leave idle. Unless
+// `only_vectors` is 0, it is that wide.
+std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, int64_t only_vectors,
+                                         const cpu::Microkernels& microkernels) {
+  const int64_t rows = std::max<int64_t>(shape.m, 1);
+  const int64_t all_vectors = std::max<int64_t>(ceil_div(shape.n, microkernels.lanes), 1);
+  std::pair<int64_t, int64_t> best{1, microkernels.lanes};
+  double least = HUGE_VAL;
+  for (int64_t vectors = 1; vectors <= useful_vectors(shape, microkernels); ++vectors) {
+    if (only_vectors != 0 && vectors != only_vectors) continue;
+    int64_t mr = value_at_most(mr_knob(), tiles_for(shape, microkernels).max_rows[vectors]);
+    while (mr > 1 && value_at_most(mr_knob(), mr - 1) >= rows) mr = value_at_most(mr_knob(), mr - 1);
+    const auto tiles = static_cast<double>(ceil_div(rows, mr));
+    const double height = static_cast<double>(rows) / tiles;
+    // A step of K is bound by its multiply-adds, or their latency, or its loads. Loads cost a little anyway,
+    // and those of B, whole vectors from L2, cost most.
+    const auto step = [&](int64_t count) {
+      const auto width = static_cast<double>(count);
+      return count == 0 ? 0
+                        : std::max({height * width, double{sums_in_flight}, height + width}) +
+                              (height + 2 * width) / 10;
+    };
+    const int64_t panels = all_vectors / vectors;
+    const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
+    if (cycles < least && !is_poor_tile(mr, vectors, only_vectors, shape, microkernels)) {
+      least = cycles;
+      best = {mr, vectors * microkernels.lanes};
+    }
+  }
+  return best;
+}
+
+// The width of the panels, if it is not to depend on the rows; or else 0.
+int64_t settled_vectors(const Workload& workload, MatmulShape shape, const cpu::Microkernels& microkernels) {
+  if (has_constant_weights(workload.anchor()) && has_narrow_floats(shape))
+    return narrow_vectors(shape, microkernels);
+  if (!has_large_f32_weights(workload)) return 0;
+  shape.m = 360;  // Many rows, which nearly every tile's height divides.
+  return default_tile(shape, 0, microkernels).second / microkernels.lanes;
 }
 
 Space packed_space(const Workload& workload, const Target& target, const KernelProvider& provider) {
@@ -131,46 +176,16 @@ Space packed_space(const Workload& workload, const Target& target, const KernelP
          return knobs.integer("mr") <=
                 tiles_for(shape, microkernels).max_rows[knobs.integer("nr") / microkernels.lanes];
        }});
-  space.constraints.push_back({"the tile and the blocks suit the shape",
-                               [shape, constant_b, &microkernels](const Point& knobs) {
-                                 return !is_poor_tile(knobs.integer("mr"),
-                                                      knobs.integer("nr") / microkernels.lanes, shape,
-                                                      microkernels) &&
-                                        !has_poor_blocks(knobs, shape, constant_b);
-                               },
-                               /*is_soft=*/true});
+  space.constraints.push_back(
+      {"the tile and the blocks suit the shape",
+       [shape, constant_b, &microkernels,
+        settled = settled_vectors(workload, shape, microkernels)](const Point& knobs) {
+         return !is_poor_tile(knobs.integer("mr"), knobs.integer("nr") / microkernels.lanes, settled, shape,
+                              microkernels) &&
+                !has_poor_blocks(knobs, shape, constant_b);
+       },
+       /*is_soft=*/true});
   return space;
-}
-
-// The tile that should take the fewest cycles, counting the lanes and rows that edges leave idle.
-std::pair<int64_t, int64_t> default_tile(const MatmulShape& shape, bool constant_b,
-                                         const cpu::Microkernels& microkernels) {
-  const int64_t rows = std::max<int64_t>(shape.m, 1);
-  const int64_t all_vectors = std::max<int64_t>(ceil_div(shape.n, microkernels.lanes), 1);
-  std::pair<int64_t, int64_t> best{1, microkernels.lanes};
-  double least = HUGE_VAL;
-  for (int64_t vectors = 1; vectors <= useful_vectors(shape, microkernels); ++vectors) {
-    if (constant_b && has_narrow_floats(shape) && vectors != narrow_vectors(shape, microkernels)) continue;
-    int64_t mr = value_at_most(mr_knob(), tiles_for(shape, microkernels).max_rows[vectors]);
-    while (mr > 1 && value_at_most(mr_knob(), mr - 1) >= rows) mr = value_at_most(mr_knob(), mr - 1);
-    const auto tiles = static_cast<double>(ceil_div(rows, mr));
-    const double height = static_cast<double>(rows) / tiles;
-    // A step of K is bound by its multiply-adds, or their latency, or its loads. Loads cost a little anyway,
-    // and those of B, whole vectors from L2, cost most.
-    const auto step = [&](int64_t count) {
-      const auto width = static_cast<double>(count);
-      return count == 0 ? 0
-                        : std::max({height * width, double{sums_in_flight}, height + width}) +
-                              (height + 2 * width) / 10;
-    };
-    const int64_t panels = all_vectors / vectors;
-    const double cycles = tiles * (static_cast<double>(panels) * step(vectors) + step(all_vectors % vectors));
-    if (cycles < least && !is_poor_tile(mr, vectors, shape, microkernels)) {
-      least = cycles;
-      best = {mr, vectors * microkernels.lanes};
-    }
-  }
-  return best;
 }
 
 // A panel at a time passes over a block of A that stays in L2. If B is small enough to stay there too, the
@@ -186,7 +201,7 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const Kern
   constexpr int64_t l1_floats = 6144;
   constexpr int64_t few_rows = 64;
   const bool constant_b = has_constant_weights(workload.anchor());
-  const auto [mr, nr] = default_tile(shape, constant_b, microkernels);
+  const auto [mr, nr] = default_tile(shape, settled_vectors(workload, shape, microkernels), microkernels);
   const int64_t quarter_l2 = target.options.integer("l2-kib") * 1024 / float_bytes / 4;
   const bool is_one_tile = shape.m <= mr;
   const bool holds_b =
@@ -226,38 +241,63 @@ std::vector<size_t> packed_with_weights(const Workload& workload, const Constant
   return inputs;
 }
 
-// The panels of B, and then each of `vectors` with 4 bytes to an element. `stage` has the inputs as given.
-Pack pack_weights(const Stage& stage, std::span<const size_t> vectors, const cpu::PackedMatmul& kernel,
-                  std::string layout, Constants& constants, const cpu::Microkernels& microkernels) {
-  Pack pack{.parts = {{1}}};
-  std::vector<size_t> consumed{1};
-  int64_t bytes = kernel.packed_b_bytes();
-  for (const size_t input : vectors) {
-    pack.parts.push_back({input, round_up(bytes, cache_line_bytes)});
-    consumed.push_back(input);
-    bytes = pack.parts.back().offset + stage.inputs[input].elements() * float_bytes;
-    layout += ", " + stage.inputs[input].text();
-  }
-  pack.memory = constants.packed(consumed, layout, bytes, [&](std::byte* memory) {
-    kernel.pack_b(constants.inputs()[1], reinterpret_cast<float*>(memory));
-    for (const auto& [input, offset] : std::span(pack.parts).subspan(1)) {
-      const TensorType& type = stage.inputs[input];
-      const auto* const from = static_cast<const std::byte*>(constants.inputs()[input]);
-      if (size_of(type.dtype) == float_bytes) {
-        std::copy_n(from, type.bytes(), memory + offset);
-      } else {
-        microkernels.chain->widen(type.dtype, from, type.elements(),
-                                  reinterpret_cast<float*>(memory + offset));
-      }
+// The panels of B, and then each vector with 4 bytes to an element. If the panels were narrowed, a last byte
+// has their dtype.
+struct PackedWeights {
+  std::vector<Pack::Part> parts{{1}};
+  int64_t bytes;
+
+  // `stage` has the inputs as given.
+  PackedWeights(const Stage& stage, std::span<const size_t> vectors, const cpu::PackedMatmul& kernel)
+      : bytes(kernel.packed_b_bytes()) {
+    for (const size_t input : vectors) {
+      parts.push_back({input, round_up(bytes, cache_line_bytes)});
+      bytes = parts.back().offset + stage.inputs[input].elements() * float_bytes;
     }
-  });
-  return pack;
+  }
+};
+
+HostMemory pack_weights(const Stage& stage, std::span<const size_t> vectors, const cpu::PackedMatmul& kernel,
+                        std::optional<DType> narrowed, cpu::Inputs inputs,
+                        const cpu::Microkernels& microkernels) {
+  const PackedWeights packed(stage, vectors, kernel);
+  HostMemory memory = HostMemory::lasting(packed.bytes + (narrowed ? 1 : 0));
+  if (narrowed) memory.data()[packed.bytes] = static_cast<std::byte>(*narrowed);
+  kernel.pack_b(inputs[1], reinterpret_cast<float*>(memory.data()));
+  for (const auto& [input, offset] : std::span(packed.parts).subspan(1)) {
+    const TensorType& type = stage.inputs[input];
+    const auto* const from = static_cast<const std::byte*>(inputs[input]);
+    if (size_of(type.dtype) == float_bytes) {
+      std::copy_n(from, type.bytes(), memory.data() + offset);
+    } else {
+      microkernels.chain->widen(type.dtype, from, type.elements(),
+                                reinterpret_cast<float*>(memory.data() + offset));
+    }
+  }
+  return memory;
+}
+
+cpu::PackedMatmulKnobs packed_knobs(const Knobs& knobs) {
+  return {.mr = knobs.integer("mr"),
+          .nr = knobs.integer("nr"),
+          .mc = knobs.integer("mc"),
+          .nc = knobs.integer("nc"),
+          .kc = knobs.integer("kc"),
+          .rows_outside = knobs.word("order") == "mn",
+          .pack_a = knobs.integer("pack_a") == 1,
+          .prefetch = knobs.integer("prefetch")};
+}
+
+// Whatever the knobs are, a panel can then be widened in scratch memory.
+bool may_narrow_weights(const Workload& workload, const cpu::Microkernels& microkernels) {
+  const MatmulShape shape = matmul_shape(workload.anchor());
+  return has_large_f32_weights(workload) && workload.anchor().inputs[1].strides.empty() &&
+         shape.k * cpu::max_tile_vectors * microkernels.lanes * float_bytes <= max_scratch_bytes;
 }
 
 Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& constants,
                     const cpu::Microkernels& microkernels, cpu::Extension extension) {
   const Stage& stage = workload.anchor();
-  const bool constant_b = has_constant_weights(stage);
   // Once a 16-bit bias is packed as f32, the microkernels can add it themselves.
   const std::vector<size_t> vectors = packed_with_weights(workload, constants);
   Workload as_packed = workload;
@@ -265,24 +305,44 @@ Plan prepare_packed(const Workload& workload, const Knobs& knobs, Constants& con
     if (DType& dtype = as_packed.stages.front().inputs[input].dtype; is_float(dtype)) dtype = DType::f32;
   }
   const cpu::Matmul matmul = matmul_of(as_packed, knobs);
-  const cpu::PackedMatmulKnobs blocks{.mr = knobs.integer("mr"),
-                                      .nr = knobs.integer("nr"),
-                                      .mc = knobs.integer("mc"),
-                                      .nc = knobs.integer("nc"),
-                                      .kc = knobs.integer("kc"),
-                                      .rows_outside = knobs.word("order") == "mn",
-                                      .pack_a = knobs.integer("pack_a") == 1,
-                                      .prefetch = knobs.integer("prefetch")};
-  if (!constant_b) return plan_for<cpu::PackedMatmul>(matmul, blocks, false, microkernels, extension);
-  cpu::PackedMatmul kernel(matmul, blocks, true, microkernels, extension);
+  const cpu::PackedMatmulKnobs blocks = packed_knobs(knobs);
+  if (!has_constant_weights(stage))
+    return plan_for<cpu::PackedMatmul>(matmul, blocks, false, microkernels, extension);
+
   const char* const words =
       extension == cpu::Extension::bf16 || matmul.shape.product == Product::integers ? "pairs" : "columns";
-  const Pack pack = pack_weights(stage, vectors, kernel,
-                                 fmt::format("{} {} in panels of {} {}, padded to {}", stage.inputs[1].text(),
-                                             stage.attributes.text(), blocks.nr, words, microkernels.lanes),
-                                 constants, microkernels);
+  std::string layout = fmt::format("{} {} in panels of {} {}, padded to {}", stage.inputs[1].text(),
+                                   stage.attributes.text(), blocks.nr, words, microkernels.lanes);
+  std::vector<size_t> consumed{1};
+  for (const size_t input : vectors) {
+    consumed.push_back(input);
+    layout += ", " + stage.inputs[input].text();
+  }
+  const auto kernel_for = [&](std::optional<DType> narrowed) {
+    return cpu::PackedMatmul(matmul, blocks, true, microkernels, extension, narrowed);
+  };
+  const bool may_narrow = may_narrow_weights(workload, microkernels);
+  const std::shared_ptr<const HostMemory> memory = constants.packed(consumed, layout, [&] {
+    const std::span weights(static_cast<const float*>(constants.inputs()[1]),
+                            may_narrow ? stage.inputs[1].elements() : 0);
+    const std::optional<DType> narrowed = exact_narrow_dtype(weights, microkernels);
+    return pack_weights(stage, vectors, kernel_for(narrowed), narrowed, constants.inputs(), microkernels);
+  });
+
+  // Weights that replace these may be narrowed where these were not, and the workspace can't grow then.
+  cpu::PackedMatmul kernel = kernel_for(std::nullopt);
+  const int64_t workspace_bytes =
+      may_narrow ? kernel_for(DType::bf16).workspace_bytes() : kernel.workspace_bytes();
+  std::optional<DType> narrowed;
+  if (memory->bytes() < PackedWeights(stage, vectors, kernel).bytes) {
+    narrowed = static_cast<DType>(memory->data()[memory->bytes() - 1]);
+    kernel = kernel_for(narrowed);
+  }
+  const Pack pack{memory, PackedWeights(stage, vectors, kernel).parts};
   Plan plan = plan_on_pack(std::move(kernel), pack);
-  plan.source = spelling::source_of<cpu::PackedMatmul>(matmul, blocks, true, microkernels, extension);
+  plan.workspace_bytes = workspace_bytes;
+  plan.source =
+      spelling::source_of<cpu::PackedMatmul>(matmul, blocks, true, microkernels, extension, narrowed);
   return plan;
 }
 

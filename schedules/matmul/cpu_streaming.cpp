@@ -50,12 +50,12 @@ Obstacle has_few_rows(const Workload& workload, const Target& /*target*/) {
   return std::nullopt;
 }
 
-// Narrow weights stream as fast from their panels, which then serve any number of rows.
+// Narrow weights and large ones stream as fast from their panels, which then serve any number of rows.
 bool streaming_pays(const Workload& workload, const Target& /*target*/) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   constexpr int64_t least_packed_columns = 64;  // With fewer, a tile has too few sums in flight.
-  return !has_constant_weights(workload.anchor()) || !cpu::is_narrow(shape.b) ||
-         shape.n < least_packed_columns;
+  const bool is_narrow = has_constant_weights(workload.anchor()) && cpu::is_narrow(shape.b);
+  return !(is_narrow || has_large_f32_weights(workload)) || shape.n < least_packed_columns;
 }
 
 Implementation streaming_matmul(const KernelProvider& provider) {

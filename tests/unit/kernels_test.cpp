@@ -29,6 +29,7 @@ TEST_P(Kernels, Dense) {
            dense {1,3}x{k=4096} 19x{k}
            dense 5x37 37x50 50 transpose_b=false)");
   check("dense 53x261 101x261 101\n dense 29x131 100x131 weights=dynamic\n dense 2x700 41x700", 30);
+  check("dense 1x1030 270x1030 270 then relu\n dense 2x9 270x9:bf16", 2);
 }
 
 TEST_P(Kernels, BatchMatmul) {

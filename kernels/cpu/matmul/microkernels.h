@@ -82,6 +82,17 @@ struct TileRun {
 
 using TileMicrokernel = void (*)(const TileRun&);
 
+// A few rows times constant weights, in panels that hold all of K, which is not 0.
+struct PanelStreams {
+  MatmulBlock block;  // Its A is f32 and contiguous along K, and its B is not read.
+  const void* panels;
+  DType dtype;
+  int64_t width;
+  int64_t prefetch_bytes;
+  bool rectify;
+};
+
+constexpr int max_panel_stream_rows = 2;
 constexpr int max_tile_vectors = 4;
 constexpr int max_widening_rows = 6;
 constexpr int max_streaming_rows = 4;
@@ -104,6 +115,9 @@ struct MatmulMicrokernels {
   TileMicrokernel (*widening_tile)(int64_t rows, int64_t vectors);
   // Copies lines into a panel [depth][width], with zeros in place of the lines that are missing.
   void (*pack)(StridedMatrix from, int64_t lines, int64_t depth, int64_t width, float* panel);
+  // Computes up to max_panel_stream_rows rows. It takes whole panels, several at once, and says how many of
+  // the first columns that came to. The rest are left to the tiles.
+  int64_t (*stream_panels)(const PanelStreams&);
   // Computes up to max_streaming_rows rows, reading B where it lies, as `streams` sequential streams.
   // The 4-lane table has none, since no strategy streams with it.
   void (*stream)(const MatmulBlock&, DType b_dtype, int streams);

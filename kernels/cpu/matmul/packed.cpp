@@ -45,11 +45,13 @@ Matmul as_tiles_take_it(Matmul matmul, Extension extension) {
 }  // namespace
 
 PackedMatmul::PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
-                           const Microkernels& microkernels, Extension extension)
-    : PackedMatmul(knobs, as_tiles_take_it(matmul, extension), constant_b, microkernels) {}
+                           const Microkernels& microkernels, Extension extension,
+                           std::optional<DType> narrowed)
+    : PackedMatmul(knobs, as_tiles_take_it(matmul, extension), constant_b, microkernels,
+                   narrowed.value_or(matmul.shape.b.dtype)) {}
 
 PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
-                           const Microkernels& microkernels)
+                           const Microkernels& microkernels, DType panel_dtype)
     : partition_(matmul,
                  {.row_step = knobs.mr,
                   .column_step = knobs.nr,
@@ -69,7 +71,9 @@ PackedMatmul::PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul,
       sharing_(matmul.sharing),
       rectifies_(matmul.rectify),
       constant_b_(constant_b),
-      has_narrow_panels_(constant_b && matmul.shape.product == Product::floats && is_narrow(matmul.shape.b)) {
+      panel_dtype_(panel_dtype),
+      has_narrow_panels_(constant_b && matmul.shape.product == Product::floats &&
+                         size_of(panel_dtype) != float_bytes) {
   knobs_.mc = block_size(knobs.mc, matmul.shape.m, knobs.mr);
   knobs_.nc = block_size(knobs.nc, matmul.shape.n, knobs.nr);
   knobs_.kc = block_size(knobs.kc, depth_in_words(matmul.shape), tile_round);
@@ -93,7 +97,7 @@ int64_t PackedMatmul::packed_b_bytes() const {
 
 int64_t PackedMatmul::packed_words(int64_t columns) const {
   const MatmulShape& shape = partition_.shape();
-  return has_narrow_panels_ ? columns * shape.k * size_of(shape.b.dtype) / float_bytes
+  return has_narrow_panels_ ? columns * shape.k * size_of(panel_dtype_) / float_bytes
                             : columns * depth_in_words(shape);
 }
 
@@ -113,7 +117,7 @@ void PackedMatmul::pack_b(const void* b, float* packed) const {
       pack_panels(stored_lines(shape, shape.b, b, 0, 0), {column, columns, 0, depth}, words.data(),
                   has_narrow_panels_ ? wide.data() : to);
       if (has_narrow_panels_)
-        microkernels_->chain->narrow(shape.b.dtype, wide.data(),
+        microkernels_->chain->narrow(panel_dtype_, wide.data(),
                                      round_up(columns, microkernels_->lanes) * depth, to);
     }
   });
@@ -181,14 +185,49 @@ Upcoming PackedMatmul::upcoming_matrix(const Tensors& tensors, int64_t matrix) c
   return upcoming;
 }
 
+// Packing would wait for memory. So while the tiles work on a block of columns, they fetch what the next will
+// be packed from, if that is one stretch and takes a small part of L2.
+Upcoming PackedMatmul::upcoming_columns(const MatmulBlock& task, const MatmulBlock& block, int64_t column,
+                                        int64_t first_column) const {
+  constexpr int64_t most_floats = 1 << 17;
+  const MatmulShape& shape = partition_.shape();
+  const int64_t next = column + block.columns;
+  const int64_t line_bytes = shape.k * size_of(shape.b.dtype);
+  const int64_t floats = std::min(knobs_.nc, shape.n - first_column - next) * line_bytes / float_bytes;
+  const int64_t rounds =
+      ceil_div(task.rows, knobs_.mr) * ceil_div(block.columns, knobs_.nr) * (task.depth / tile_round);
+  if (shape.b.line_stride != shape.k || shape.b.depth_stride != 1 || task.depth != depth_in_words(shape) ||
+      floats <= 0 || floats > most_floats || rounds == 0)
+    return {};
+  return {.starts = {reinterpret_cast<const float*>(static_cast<const std::byte*>(task.b.data) +
+                                                    next * line_bytes)},
+          .floats = {floats},
+          .round_step = std::min(ceil_div(9 * floats, 8 * rounds), tile_round * knobs_.nr / 2)};
+}
+
+int64_t PackedMatmul::stream_panels(const MatmulBlock& task, MatmulPartition::Place place,
+                                    const float* packed_b) const {
+  const MatmulShape& shape = partition_.shape();
+  if (task.rows > max_panel_stream_rows || shape.product != Product::floats || is_narrow(shape.a) ||
+      shape.a.depth_stride != 1 || shape.k == 0 || task.depth != shape.k)
+    return 0;
+  // Several streams share the buffers that prefetches take, so each looks less far ahead than a tile would.
+  constexpr int64_t bytes_a_step = 16;
+  return table_->stream_panels({task, packed_b + packed_words(place.first_column), panel_dtype_, knobs_.nr,
+                                knobs_.prefetch * bytes_a_step, rectifies_});
+}
+
 void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
                             const float* packed_b) const {
   const bool a_is_one_block = task.rows <= knobs_.mc && task.depth <= knobs_.kc;
-  const NarrowPanels narrow{table_, partition_.shape().b.dtype, wide_b_.in(tensors, place.slot)};
+  const NarrowPanels narrow{table_, panel_dtype_, wide_b_.in(tensors, place.slot)};
   Upcoming upcoming = upcoming_matrix(tensors, place.next_matrix);
+  const bool fetches_columns = packed_b == nullptr && knobs_.prefetch != 0 && upcoming.round_step == 0;
+  const int64_t streamed = packed_b != nullptr ? stream_panels(task, place, packed_b) : 0;
   MatmulBlock block = task;
-  for (int64_t column = 0; column < task.columns; column += knobs_.nc) {
+  for (int64_t column = streamed; column < task.columns; column += knobs_.nc) {
     block.columns = std::min(knobs_.nc, task.columns - column);
+    if (fetches_columns) upcoming = upcoming_columns(task, block, column, place.first_column);
     block.bias = task.bias != nullptr ? task.bias + column : nullptr;
     // With K = 0 there is still one block, which writes the bias.
     for (int64_t step = 0; step == 0 || step < task.depth; step += knobs_.kc) {
@@ -208,7 +247,7 @@ void PackedMatmul::run_task(const MatmulBlock& task, MatmulPartition::Place plac
         block.y = task.y + row * task.y_stride + column;
         block.rounded =
             step + block.depth < task.depth ? RoundedRows{} : rounded_from(task.rounded, row, column);
-        if (column == 0 || !a_is_one_block)
+        if (column == streamed || !a_is_one_block)
           block.a = as_rows(task.a, {row, block.rows, step, block.depth}, tensors, place.slot);
         const bool is_last_rows = row + block.rows == task.rows;
         const CacheBlock work{.block = block,

@@ -29,8 +29,10 @@ struct PackedMatmulKnobs {
 class PackedMatmul {
  public:
   // With `constant_b`, which needs a single B for the whole batch, calls take the result of `pack_b` as B.
+  // If that B is f32, `narrowed` may name a 16-bit dtype for its panels, which must hold it exactly.
   PackedMatmul(const Matmul& matmul, const PackedMatmulKnobs& knobs, bool constant_b,
-               const Microkernels& microkernels, Extension extension = Extension::none);
+               const Microkernels& microkernels, Extension extension = Extension::none,
+               std::optional<DType> narrowed = std::nullopt);
 
   int64_t packed_b_bytes() const;
   void pack_b(const void* b, float* packed) const;
@@ -40,7 +42,7 @@ class PackedMatmul {
 
  private:
   PackedMatmul(const PackedMatmulKnobs& knobs, const Matmul& matmul, bool constant_b,
-               const Microkernels& microkernels);
+               const Microkernels& microkernels, DType panel_dtype);
 
   int64_t packed_words(int64_t columns) const;
   void pack_panels(StridedMatrix b, MatmulPiece piece, float* wide, float* panels) const;
@@ -49,6 +51,9 @@ class PackedMatmul {
   Panels packed_at(const float* packed_b, int64_t column, int64_t step) const;
   Panels packed_after(const float* packed_b, int64_t column, int64_t columns, int64_t step) const;
   Upcoming upcoming_matrix(const Tensors& tensors, int64_t matrix) const;
+  Upcoming upcoming_columns(const MatmulBlock& task, const MatmulBlock& block, int64_t column,
+                            int64_t first_column) const;
+  int64_t stream_panels(const MatmulBlock& task, MatmulPartition::Place place, const float* packed_b) const;
   void run_task(const MatmulBlock& task, MatmulPartition::Place place, const Tensors& tensors,
                 const float* packed_b) const;
 
@@ -60,6 +65,7 @@ class PackedMatmul {
   Sharing sharing_;
   bool rectifies_;
   bool constant_b_;
+  DType panel_dtype_;
   bool has_narrow_panels_;
   int64_t a_pitch_ = 0;
   Upcoming upcoming_;  // With no addresses.
