@@ -1,29 +1,16 @@
 // What the C ABI's handles point at, and the steps that making a plan for a workload and for a model share.
 #pragma once
 
-#include <mutex>
 #include <set>
 
+#include "api/plan.h"
 #include "api/values.h"
-#include "schedules/network/executable.h"
 #include "schedules/network/size_ranges.h"
 #include "schedules/ops/suite.h"
 
+// A model with open sizes shares it.
 struct TemperTable {
-  temper::Table table;
-};
-
-struct TemperPlan {
-  temper::Executable executable;
-  std::vector<const char*> inputs;
-  std::vector<const char*> outputs;
-  std::string description;
-  // What `temper_plan_infer` points at. By variant and output, the shapes at each size below its largest.
-  std::vector<std::vector<temper::Integers>> smaller_shapes;
-
-  // The workspaces that it lends, while no call has them.
-  mutable std::mutex mutex;
-  mutable std::vector<std::shared_ptr<std::byte>> idle;
+  std::shared_ptr<const temper::Table> table;
 };
 
 namespace temper::api {
@@ -39,10 +26,13 @@ class PlanOptions {
 
   const TemperValue* find(const std::string& name) const;  // Null if it is not given.
   std::string text(const std::string& name) const;         // Empty if it is not given.
+  bool flag(const std::string& name) const;
   const Target& target() const { return target_; }
   const Filter& filter() const { return filter_; }
 
  private:
+  Value value_of(const Option& option) const;
+
   ValueMap given_;
   Target target_;
   Filter filter_;
@@ -69,6 +59,7 @@ class PlanMaker {
   Suite misses_;
 };
 
-std::string description_of(const Executable& executable);
+// For a null one, a table with no entries.
+std::shared_ptr<const Table> table_of(const TemperTable* table);
 
 }  // namespace temper::api

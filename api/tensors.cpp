@@ -8,15 +8,6 @@
 namespace temper::api {
 namespace {
 
-bool has_shape(const DLTensor& tensor) {
-  return tensor.ndim == 0 || (tensor.ndim > 0 && tensor.ndim <= int{max_rank} && tensor.shape != nullptr);
-}
-
-std::string given_shape(const DLTensor& tensor) {
-  if (!has_shape(tensor)) return fmt::format("of {} axes", tensor.ndim);
-  return shape_text({shape_of(tensor).begin(), shape_of(tensor).end()});
-}
-
 std::string mismatch_text(Mismatch mismatch, const DLTensor& tensor, const TensorType& type) {
   if (is_packed_bytes(tensor, type.dtype) && mismatch == Mismatch::shape) {
     return fmt::format("is {}:u8, but {} takes {}, with two elements in each", given_shape(tensor),
@@ -42,31 +33,45 @@ std::string mismatch_text(Mismatch mismatch, const DLTensor& tensor, const Tenso
       value_text(type.element_strides()));
 }
 
-std::string shapes_text(const NetworkVariant& variant, int64_t below) {
-  Names shapes(variant.inputs.size());
-  for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = shape_text(variant.input(i, below).type().shape);
-  return join(shapes, " ");
+// The memory of one of a call's tensors, or of its workspace.
+struct MemorySpan {
+  enum class Kind : uint8_t { input, output, workspace };
+
+  uintptr_t start;
+  uintptr_t end;
+  Kind kind;
+  uint32_t index;
+};
+
+std::string span_text(const MemorySpan& span, const CallMemory& call) {
+  if (span.kind == MemorySpan::Kind::workspace) return "the workspace";
+  return span.kind == MemorySpan::Kind::input ? "input " + quote(call.input_names[span.index])
+                                              : "output " + quote(call.output_names[span.index]);
 }
 
-using Bytes = std::span<const std::byte>;
-
-bool overlap(Bytes left, Bytes right) {
-  const auto start = [](Bytes bytes) { return reinterpret_cast<uintptr_t>(bytes.data()); };
-  return !left.empty() && !right.empty() && start(left) < start(right) + right.size() &&
-         start(right) < start(left) + left.size();
-}
-
-Bytes bytes_of(const DLTensor& tensor, const SizedType& type) {
-  return {data_of(tensor), static_cast<size_t>(type.bytes())};
-}
-
-bool works_in_place(const NetworkVariant& variant) {
-  return variant.nodes.size() == 1 &&
-         std::ranges::all_of(variant.nodes.front().pass->stages,
-                             [](const Stage& stage) { return stage.op->steps != nullptr; });
+void check_pair(MemorySpan one, MemorySpan other, const CallMemory& call,
+                FunctionRef<bool(size_t, size_t)> may_be_same) {
+  using Kind = MemorySpan::Kind;
+  if (one.kind == Kind::input && other.kind == Kind::input) return;
+  // The message starts with an output, and of two with the later.
+  const auto rank = [](const MemorySpan& span) {
+    return std::pair(span.kind == Kind::workspace ? -1 : static_cast<int>(span.kind), span.index);
+  };
+  if (rank(one) < rank(other)) std::swap(one, other);
+  if (one.start == other.start && other.kind == Kind::input && may_be_same(one.index, other.index)) return;
+  reject("{} overlaps {}", span_text(one, call), span_text(other, call));
 }
 
 }  // namespace
+
+bool has_shape(const DLTensor& tensor) {
+  return tensor.ndim == 0 || (tensor.ndim > 0 && tensor.ndim <= int{max_rank} && tensor.shape != nullptr);
+}
+
+std::string given_shape(const DLTensor& tensor) {
+  if (!has_shape(tensor)) return fmt::format("of {} axes", tensor.ndim);
+  return shape_text({shape_of(tensor).begin(), shape_of(tensor).end()});
+}
 
 void check_tensor(const DLTensor& tensor, const SizedType& type, DeviceKind device, std::string_view role,
                   std::string_view name) {
@@ -92,55 +97,22 @@ void check_count(const DLTensor* tensors, size_t count, const Names& names, std:
          tensors != nullptr ? count : 0);
 }
 
-NetworkSize checked_size(const Executable& executable, DlTensors inputs) {
-  const Network& network = executable.network();
-  const NetworkVariant& first = network.variants.front();
-  std::optional<NetworkSize> size;
-  if (network.variants.size() == 1 && first.range.count == 1) {
-    size = NetworkSize{};
-  } else if (std::ranges::all_of(inputs, has_shape)) {
-    // Packed bytes don't say what shape they have, so they serve only where that is fixed.
-    size = executable.find_size([&](size_t input) {
-      const TensorType& type = first.inputs[input];
-      return is_packed_bytes(inputs[input], type.dtype) ? std::span(type.shape) : shape_of(inputs[input]);
-    });
-  }
-  if (!size) {
-    Names shapes;
-    for (const DLTensor& input : inputs) shapes.push_back(given_shape(input));
-    reject("the inputs are {}, which is none of the plan's {} sizes, from {} to {}", join(shapes, " "),
-           network.size_count(), shapes_text(first, first.range.count - 1),
-           shapes_text(network.variants.back(), 0));
-  }
-  for (size_t i = 0; i < inputs.size(); ++i)
-    check_tensor(inputs[i], network.variants[size->variant].input(i, size->below), executable.target().device,
-                 "input", network.inputs[i]);
-  return *size;
-}
-
-void check_outputs(const Executable& executable, NetworkSize size, DlTensors inputs, DlTensors outputs,
-                   Bytes workspace) {
-  const Network& network = executable.network();
-  const NetworkVariant& variant = network.variants[size.variant];
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (overlap(bytes_of(inputs[i], variant.input(i, size.below)), workspace))
-      reject("input {} overlaps the workspace", quote(network.inputs[i]));
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string& name = network.outputs[i];
-    check_tensor(outputs[i], variant.output(i, size.below), executable.target().device, "output", name);
-    const Bytes output = bytes_of(outputs[i], variant.output(i, size.below));
-    if (overlap(output, workspace)) reject("output {} overlaps the workspace", quote(name));
-    for (size_t other = 0; other < i; ++other) {
-      if (overlap(output, bytes_of(outputs[other], variant.output(other, size.below))))
-        reject("output {} overlaps output {}", quote(name), quote(network.outputs[other]));
-    }
-    for (size_t other = 0; other < inputs.size(); ++other) {
-      const Bytes input = bytes_of(inputs[other], variant.input(other, size.below));
-      const bool is_same = input.data() == output.data() && variant.inputs[other] == variant.outputs[i];
-      if (overlap(output, input) && !(is_same && works_in_place(variant)))
-        reject("output {} overlaps input {}", quote(name), quote(network.inputs[other]));
-    }
+void check_overlaps(const CallMemory& call, FunctionRef<bool(size_t, size_t)> may_be_same) {
+  std::array<MemorySpan, 2 * max_ports + 1> all;
+  size_t count = 0;
+  const auto add = [&](const std::byte* data, int64_t bytes, MemorySpan::Kind kind, size_t index) {
+    const auto start = reinterpret_cast<uintptr_t>(data);
+    if (bytes > 0) all[count++] = {start, start + bytes, kind, static_cast<uint32_t>(index)};
+  };
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    add(data_of(call.inputs[i]), call.input_bytes(i), MemorySpan::Kind::input, i);
+  for (size_t i = 0; i < call.outputs.size(); ++i)
+    add(data_of(call.outputs[i]), call.output_bytes(i), MemorySpan::Kind::output, i);
+  add(call.workspace.data(), std::ssize(call.workspace), MemorySpan::Kind::workspace, 0);
+  std::ranges::sort(std::span(all).first(count), {}, &MemorySpan::start);
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t later = i + 1; later < count && all[later].start < all[i].end; ++later)
+      check_pair(all[i], all[later], call, may_be_same);
   }
 }
 

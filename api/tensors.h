@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/tensor/dl_tensor.h"
-#include "schedules/network/executable.h"
+#include "schedules/network/network.h"
 
 namespace temper::api {
 
@@ -14,11 +14,23 @@ void check_tensor(const DLTensor& tensor, const SizedType& type, DeviceKind devi
 
 void check_count(const DLTensor* tensors, size_t count, const Names& names, std::string_view role);
 
-// The size that takes these inputs, which are checked against it.
-NetworkSize checked_size(const Executable& executable, DlTensors inputs);
+// Whether its shape can be read.
+bool has_shape(const DLTensor& tensor);
+std::string given_shape(const DLTensor& tensor);
 
-// With their types, that they share no memory with an input, each other or the workspace.
-void check_outputs(const Executable& executable, NetworkSize size, DlTensors inputs, DlTensors outputs,
-                   std::span<const std::byte> workspace);
+// A call's tensors, whose types have been checked.
+struct CallMemory {
+  const Names& input_names;
+  const Names& output_names;
+  DlTensors inputs;
+  DlTensors outputs;
+  FunctionRef<int64_t(size_t)> input_bytes;
+  FunctionRef<int64_t(size_t)> output_bytes;
+  std::span<const std::byte> workspace;
+};
+
+// That no output shares memory with an input, another output or the workspace, nor an input with the
+// workspace. `may_be_same` is asked of an output and an input that start at one address.
+void check_overlaps(const CallMemory& call, FunctionRef<bool(size_t output, size_t input)> may_be_same);
 
 }  // namespace temper::api

@@ -40,7 +40,7 @@ RunResult run_on_files(const Executable& executable, const Device& device, const
     for (const NetworkNode& node : executable.network().variants.front().nodes) {
       const std::optional<size_t> checked = checked_input(node.pass->anchor());
       if (!checked || node.inputs[*checked] != Slot{Slot::Kind::input, input}) continue;
-      check_values(node, std::vector<const void*>(node.inputs.size(), to));
+      check_values(node.name, *node.pass, std::vector<const void*>(node.inputs.size(), to));
     }
   });
   run_on(executable.target(), [&](Stream stream) { executable.run(0, memory.call(stream)); });

@@ -95,6 +95,12 @@ Slot ConstantPool::worked_out(const NetworkNode& recipe, size_t output) {
 
 bool ConstantPool::has(const NetworkNode& recipe) const { return places_.contains(key_of(recipe, 0)); }
 
+Names ConstantPool::built_in_names() const {
+  Names names;
+  for (const auto& [stored, name] : built_in_) names.push_back(name);
+  return names;
+}
+
 // One that no node reads is there with no data, so that replacing it gets the right error.
 std::vector<NetworkConstant> ConstantPool::take() && {
   for (const auto& entry : built_in_) {

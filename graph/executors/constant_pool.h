@@ -27,6 +27,9 @@ class ConstantPool {
   // Notes that some variant has folded its values.
   void build_in(const TensorInfo& tensor) { built_in_.try_emplace(tensor.stored, tensor.name); }
 
+  std::span<const NetworkConstant> constants() const { return constants_; }
+  Names built_in_names() const;
+
   std::vector<NetworkConstant> take() &&;
 
  private:

@@ -29,10 +29,7 @@ Network network_of(const OpTable& ops, const std::shared_ptr<const Model>& model
   const NodeLowering lowering(ops);
   SharedParts shared{ops, device, combinations.size() > 1, ConstantPool(model)};
   Network network{.inputs = names_of(model->graph.inputs), .outputs = names_of(model->graph.outputs)};
-  if (network.outputs.empty() || std::ranges::count(network.outputs, "") != 0)
-    reject("it has no named output");
-  if (std::max(network.inputs.size(), network.outputs.size()) > max_ports)
-    reject("it has more inputs or outputs than the limit of {}", max_ports);
+  check_ports(model->graph);
   for (const Dimensions& dimensions : combinations) {
     const auto add = [&] {
       const auto lowered = lower_graph(*model, dimensions, lowering, GraphInputs::are_data);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "schedules/network/network.h"
 
 namespace temper::graph {
 namespace {
@@ -66,6 +67,13 @@ Names lacking_ops(const LoweredGraph& lowered, const NodeLowering& lowering) {
 }
 
 }  // namespace
+
+void check_ports(const Graph& graph) {
+  if (graph.outputs.empty() || std::ranges::count(graph.outputs, "", &Declaration::name) != 0)
+    reject("it has no named output");
+  if (std::max(graph.inputs.size(), graph.outputs.size()) > max_ports)
+    reject("it has more inputs or outputs than the limit of {}", max_ports);
+}
 
 void check_runnable(const LoweredGraph& lowered, const NodeLowering& lowering) {
   Names problems;

@@ -7,6 +7,9 @@
 
 namespace temper::graph {
 
+// Rejects a graph with too many inputs or outputs, or with no output.
+void check_ports(const Graph& graph);
+
 // Rejects a model whose outputs need a node that temper can't run, listing every such op or form with its
 // count.
 void check_runnable(const LoweredGraph& lowered, const NodeLowering& lowering);

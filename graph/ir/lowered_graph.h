@@ -47,6 +47,8 @@ struct LoweredGraph {
   std::list<Operation> operations;  // Each comes after those whose outputs it reads.
   std::vector<Operation>
       dequantizations;  // The DequantizeLinear nodes, as they were before being decomposed.
+  // Each node that was decomposed, without its outputs, and how many operations came before its parts.
+  std::vector<std::pair<size_t, Operation>> decomposed;
   std::vector<const TensorInfo*> inputs;
   std::vector<const TensorInfo*> outputs;
   // How often each tensor's memory is read at run time, through any view of it. The caller reads the outputs.

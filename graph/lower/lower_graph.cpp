@@ -180,6 +180,7 @@ class GraphLowering {
     Scope inner{.opset = decomposition_opset, .depth = scope.depth, .is_decomposition = true};
     for (size_t i = 0; i < whole.inputs.size(); ++i) inner.tensors[parts.inputs[i].name] = whole.inputs[i];
     const size_t first = lowered_.operations.size();
+    lowered_.decomposed.emplace_back(first, whole);
     std::vector<const TensorInfo*> outputs = walk(parts, inner);
     if (whole.node.op == "DequantizeLinear") lowered_.dequantizations.emplace_back(whole).outputs = outputs;
     Operation* counted = &lowered_.operations.back();
@@ -319,35 +320,45 @@ void count_reads(LoweredGraph& lowered) {
 
 }  // namespace
 
-std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& dimensions,
+std::unique_ptr<LoweredGraph> lower_nodes(const Model& model, const Dimensions& dimensions,
                                           const NodeLowering& lowering, GraphInputs kind) {
   auto lowered = std::make_unique<LoweredGraph>();
   GraphLowering(*lowered, model, dimensions, lowering).lower_model(kind);
-  replace_patterns(*lowered, lowering.ops());
+  return lowered;
+}
+
+std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& dimensions,
+                                          const NodeLowering& lowering, GraphInputs kind) {
+  std::unique_ptr<LoweredGraph> lowered = lower_nodes(model, dimensions, lowering, kind);
+  rewrite_graph(*lowered, lowering.ops());
+  return lowered;
+}
+
+void rewrite_graph(LoweredGraph& lowered, const OpTable& ops) {
+  replace_patterns(lowered, ops);
   const auto apply = [&](std::initializer_list<bool (*)(LoweredGraph&, const OpTable&)> passes) {
     for (const auto pass : passes) {
-      if (pass(*lowered, lowering.ops())) count_reads(*lowered);
+      if (pass(lowered, ops)) count_reads(lowered);
     }
   };
-  const bool is_quantized = has_quantized_ops(*lowered);
+  const bool is_quantized = has_quantized_ops(lowered);
   if (is_quantized) {
-    count_reads(*lowered);
+    count_reads(lowered);
     apply({move_integers, fuse_quantized_products, fuse_dynamic_quantizations, fuse_quantized_addends});
   }
-  fold_pads(*lowered);
-  count_reads(*lowered);
-  if (use_quantized_weights(*lowered, lowering.ops())) count_reads(*lowered);
-  share_tied_weights(*lowered);
-  if (fold_channel_arithmetic(*lowered, lowering.ops())) count_reads(*lowered);
-  if (assign_layouts(*lowered, lowering.ops())) {
+  fold_pads(lowered);
+  count_reads(lowered);
+  if (use_quantized_weights(lowered, ops)) count_reads(lowered);
+  share_tied_weights(lowered);
+  if (fold_channel_arithmetic(lowered, ops)) count_reads(lowered);
+  if (assign_layouts(lowered, ops)) {
     // A normalisation over the channels is now one over the last axis, and a Transpose that stood between a
     // Pad and a convolution is gone.
-    replace_patterns(*lowered, lowering.ops());
-    fold_pads(*lowered);
-    count_reads(*lowered);
+    replace_patterns(lowered, ops);
+    fold_pads(lowered);
+    count_reads(lowered);
   }
   if (is_quantized) apply({tabulate_byte_functions, copy_dequantizations});
-  return lowered;
 }
 
 void check_lowering_cost(const LoweredGraph& lowered, size_t combinations) {

@@ -21,6 +21,11 @@ enum class GraphInputs : uint8_t { may_be_weights, are_data };
 std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& dimensions,
                                           const NodeLowering& lowering, GraphInputs kind);
 
+// Its two halves.
+std::unique_ptr<LoweredGraph> lower_nodes(const Model& model, const Dimensions& dimensions,
+                                          const NodeLowering& lowering, GraphInputs kind);
+void rewrite_graph(LoweredGraph& lowered, const OpTable& ops);
+
 // Rejects a model that would take too long to lower that many times.
 void check_lowering_cost(const LoweredGraph& lowered, size_t combinations);
 

@@ -50,10 +50,6 @@ std::optional<int64_t> evaluate(const std::string& expression, const Dimensions&
   return sum;
 }
 
-bool is_list(const std::string& value) {
-  return value.find_first_not_of("0123456789,. ") == std::string::npos;
-}
-
 Names sizes_in(const std::vector<Declaration>& tensors) {
   Names sizes;
   for (const Declaration& tensor : tensors) {
@@ -74,30 +70,37 @@ Names names_lacking(const Names& expressions, std::set<std::string> given) {
   return names;
 }
 
-// A name that nothing uses is dropped, unless it may be a missing one mistyped.
-void check_names(const Graph& graph, std::vector<Setting>& settings, Names& notes) {
+// The sizes of the inputs, and the sums among the settings.
+Names needed_expressions(const Graph& graph, std::span<const Setting> settings) {
   Names needed = sizes_in(graph.inputs);
-  const Names of_inputs = names_lacking(needed, {});
-  std::set<std::string> given;
   for (const Setting& setting : settings) {
-    if (!given.insert(setting.name).second) reject("--dim {} is given twice", quote(setting.name));
-    if (!is_list(setting.value)) needed.push_back(setting.value);
+    if (!is_size_list(setting.value)) needed.push_back(setting.value);
   }
+  return needed;
+}
+
+// A name that nothing uses is dropped, unless it may be a missing one mistyped.
+void drop_unused_names(const Graph& graph, std::vector<Setting>& settings, Names& notes) {
   std::set<std::string> used;
-  for (const Names& expressions : {needed, sizes_in(graph.outputs), sizes_in(graph.intermediates)}) {
+  for (const Names& expressions :
+       {needed_expressions(graph, settings), sizes_in(graph.outputs), sizes_in(graph.intermediates)}) {
     for (const std::string& name : names_lacking(expressions, {})) used.insert(name);
     used.insert(expressions.begin(), expressions.end());
   }
-  const Names missing = names_lacking(needed, given);
+  const bool lacks_some = !missing_dimensions(graph, settings).empty();
   std::erase_if(settings, [&](const Setting& setting) {
     if (used.contains(setting.name) && !to_integer(setting.name)) return false;
-    if (!missing.empty() || to_integer(setting.name))
-      reject("{}", unknown_name("dimension", setting.name, of_inputs));
+    if (lacks_some || to_integer(setting.name))
+      reject("{}", unknown_name("dimension", setting.name, missing_dimensions(graph, {})));
     notes.push_back(
         fmt::format("it has no dimension {}, so that --dim changes nothing", quote(setting.name)));
     return true;
   });
+}
 
+void check_names(const Graph& graph, std::vector<Setting>& settings, Names& notes) {
+  const Names missing = missing_dimensions(graph, settings);
+  drop_unused_names(graph, settings, notes);
   Names flags;
   for (const std::string& name : missing)
     flags.push_back("--dim " +
@@ -121,9 +124,7 @@ void add_sums(Dimensions& dimensions, std::vector<Setting> sums) {
   }
 }
 
-}  // namespace
-
-std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings, Names& notes) {
+std::vector<Setting> parse_dimension_settings(const Names& settings) {
   std::vector<Setting> parsed;
   for (const std::string& text : settings) {
     parsed.push_back(rejecting_at("--dim", [&] { return parse_setting(text); }));
@@ -132,16 +133,42 @@ std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& setting
       return name.find_first_of(",()/+*") == std::string::npos && name.find_first_of("-.0123456789") != 0;
     };
     if (value.empty() || value.find("+-") != std::string::npos || value.starts_with('-') ||
-        (!is_list(value) && !std::ranges::all_of(names_in(value), is_name))) {
+        (!is_size_list(value) && !std::ranges::all_of(names_in(value), is_name))) {
       reject("--dim {} must give sizes from 0 up, as in 1,2,4..8, or a sum, as in past+length", quote(text));
     }
+    if (std::ranges::count(parsed, parsed.back().name, &Setting::name) > 1)
+      reject("--dim {} is given twice", quote(parsed.back().name));
   }
+  return parsed;
+}
+
+}  // namespace
+
+bool is_size_list(const std::string& value) {
+  return value.find_first_not_of("0123456789,. ") == std::string::npos;
+}
+
+Names missing_dimensions(const Graph& graph, std::span<const Setting> settings) {
+  const Names given = names_of(settings);
+  return names_lacking(needed_expressions(graph, settings), {given.begin(), given.end()});
+}
+
+std::vector<Setting> checked_dimension_settings(const Graph& graph, const Names& settings) {
+  std::vector<Setting> parsed = parse_dimension_settings(settings);
+  Names notes;
+  drop_unused_names(graph, parsed, notes);
+  if (!notes.empty()) reject("{}", notes.front());
+  return parsed;
+}
+
+std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings, Names& notes) {
+  std::vector<Setting> parsed = parse_dimension_settings(settings);
   check_names(graph, parsed, notes);
 
   std::vector<Dimensions> combinations(1);
   std::vector<Setting> sums;
   for (const Setting& setting : parsed) {
-    if (!is_list(setting.value)) {
+    if (!is_size_list(setting.value)) {
       sums.push_back(setting);
       continue;
     }

@@ -51,8 +51,8 @@ typedef struct TemperPlan TemperPlan;
 TemperStatus temper_table_load(const char* path, TemperTable** table);
 void temper_table_free(TemperTable* table);
 
-// Both choose, pack and compile everything that any call will need. With no table, plevels decide. `options`
-// is a map, or NULL:
+// Both choose, pack and compile what calls will need: all of it, unless a model's sizes are open. With no
+// table, plevels decide. `options` is a map, or NULL:
 //
 //   target      text     as the command's --target; by default this processor
 //   threads     integer  the most that a call may use; by default the usable CPUs
@@ -71,8 +71,13 @@ TemperStatus temper_plan_create(const TemperTable* table, const char* workload, 
 
 // An ONNX model. It also takes
 //
-//   dims        map      for each named dimension a size, a list of sizes, or a text such as "1..512"
+//   dims        map      for a named dimension a size, a list of sizes, or a text such as "1..512"
 //   executor    text     "graph", or "graph -link-params"
+//   keep-past   flag     a call in place fails, with TEMPER_FAILED, before it would change a past's elements
+//
+// Its sizes are open if `dims` leaves a dimension out, or has very many combinations. Kernels are then
+// prepared by the first call that needs them, so the model's files must not be written to while the plan
+// lives.
 TemperStatus temper_model_load(const TemperTable* table, const char* path, const TemperValue* options,
                                TemperPlan** plan);
 void temper_plan_free(TemperPlan* plan);
@@ -88,14 +93,21 @@ const char* temper_plan_describe(const TemperPlan* plan);
 TemperStatus temper_plan_infer(const TemperPlan* plan, const DLTensor* inputs, size_t input_count,
                                DLTensor* outputs, size_t output_count);
 
-// One workspace serves every size. It is in the device's memory, and its contents don't matter.
+// One workspace serves every declared size. It is in the device's memory, and its contents don't matter. If
+// `dims` left a dimension out, that size is 0: ask for the one that some inputs need.
 #define TEMPER_WORKSPACE_ALIGNMENT 256
 size_t temper_plan_workspace_bytes(const TemperPlan* plan);
+TemperStatus temper_plan_workspace_for(const TemperPlan* plan, const DLTensor* inputs, size_t input_count,
+                                       size_t* bytes);
 
 // Several threads may call one plan at once, each with its own workspace. Given one, temper's own kernels
-// allocate nothing and take no lock. On a CPU it may be NULL, and the plan then lends one. On a GPU the work
-// is only queued, in `stream`. A tensor of another shape, dtype, device or strides is refused, and so is an
-// output that overlaps.
+// allocate nothing and take no lock; a plan with open sizes does both, to find them. On a CPU it may be NULL,
+// and the plan then lends one. On a GPU the work is only queued, in `stream`. A tensor of another shape,
+// dtype, device or strides is refused, and so is an output that overlaps.
+//
+// The description's `caches` pair a past input with its present output. Each may have room along its `axis`:
+// the strides of a tensor that is longer there. Caches of one length must have the same room. A present with
+// the data and the strides of its past is appended to in place.
 //
 // A tensor of i4 or u4 is packed as in ONNX: two elements in a byte, the first in its low half. Here and as a
 // weight it has either DLPack's type of 4 bits and its own shape, or is those bytes as uint8 in any shape.

@@ -41,7 +41,33 @@ Constants Constants::only(std::span<const size_t> numbers) const {
 Constants Constants::sharing_with(std::span<const void* const> inputs) const {
   Constants part({inputs.begin(), inputs.end()}, max_forms_);
   part.packed_ = packed_;
+  part.load_ = load_;
   return part;
+}
+
+Constants Constants::loaded_by(Loader load) const {
+  Constants lazy = sharing_with(inputs_);
+  lazy.load_ = std::move(load);
+  return lazy;
+}
+
+Constants Constants::limited_to(size_t max_forms) const {
+  Constants limited = sharing_with(inputs_);
+  limited.max_forms_ = max_forms;
+  return limited;
+}
+
+std::span<const void* const> Constants::inputs() const {
+  if (!load_) return inputs_;
+  for (const void* identity : std::span(inputs_).subspan(loaded_.size()))
+    loaded_.push_back(identity == nullptr ? nullptr : load_(identity));
+  return loaded_;
+}
+
+std::vector<const void*> Constants::packed_identities() const {
+  std::vector<const void*> all;
+  for (const auto& [key, form] : *packed_) all.insert(all.end(), key.first.begin(), key.first.end());
+  return all;
 }
 
 std::shared_ptr<const HostMemory> Constants::packed(const std::vector<size_t>& inputs,

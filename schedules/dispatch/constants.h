@@ -5,6 +5,7 @@
 // model), and most of them pack alike. So packs are made through `Constants`, which makes each only once.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -49,11 +50,20 @@ class Constants {
   explicit Constants(std::vector<const void*> inputs, size_t max_forms = SIZE_MAX)
       : inputs_(std::move(inputs)), max_forms_(max_forms) {}
 
-  std::span<const void* const> inputs() const { return inputs_; }
+  // With a loader, this loads them. So ask only as a form is being packed.
+  std::span<const void* const> inputs() const;
+  std::span<const void* const> identities() const { return inputs_; }  // As they were given.
   bool has(size_t input) const { return input < inputs_.size() && inputs_[input] != nullptr; }
 
   // The constants of a part of the workload, whose packed forms are kept here.
   Constants sharing_with(std::span<const void* const> inputs) const;
+
+  // The same, where the pointers only stand for the inputs, and `load` gives the data for one.
+  using Loader = std::function<const void*(const void* identity)>;
+  Constants loaded_by(Loader load) const;
+
+  // The same, with another limit on the forms.
+  Constants limited_to(size_t max_forms) const;
 
   // The same, with only the inputs of these numbers constant.
   Constants only(std::span<const size_t> numbers) const;
@@ -73,6 +83,8 @@ class Constants {
 
   int64_t packed_bytes() const;
 
+  std::vector<const void*> packed_identities() const;  // Of the inputs in all the forms.
+
   // Those that some plan uses.
   std::vector<std::span<const std::byte>> forms_in_use() const;
 
@@ -88,6 +100,8 @@ class Constants {
 
   std::vector<const void*> inputs_;
   size_t max_forms_;
+  Loader load_;
+  mutable std::vector<const void*> loaded_;
   std::shared_ptr<Forms> packed_ = std::make_shared<Forms>();
 };
 

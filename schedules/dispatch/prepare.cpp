@@ -29,7 +29,7 @@ Plan prepare_untuned(const Registry& registry, const Workload& pass, const Targe
 
 Plan prepare_around(const Registry& registry, const Anchored& anchored, const Target& target,
                     Constants& constants, FunctionRef<Plan(const Workload&, Constants&)> prepare_main) {
-  const std::span<const void* const> given = constants.inputs();
+  const std::span<const void* const> given = constants.identities();
   std::vector<Slot> slots(given.size());
   for (size_t i = 0; i < slots.size(); ++i) slots[i] = {Slot::Kind::input, i};
   struct Passes {

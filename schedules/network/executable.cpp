@@ -116,8 +116,6 @@ void Executable::synchronize(Stream stream) const {
 }
 
 const TensorType& Executable::weight_type(std::string_view name) const {
-  if (weights_.are_fixed())
-    reject("the weights are fixed; only a model without link-params can have one replaced");
   return weights_.constants()[weights_.replaceable(name)].type;
 }
 

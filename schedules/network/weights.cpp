@@ -36,6 +36,15 @@ Weights::Weights(const Registry& registry, Target target, std::vector<NetworkCon
   }
 }
 
+Weights::Weights(const Registry& registry, Target target, bool are_fixed)
+    : Weights(registry, std::move(target), {}, are_fixed) {}
+
+void Weights::add(NetworkConstant constant) {
+  constants_.push_back(std::move(constant));
+  uses_.push_back({.was_added = true});
+  data_.emplace_back();
+}
+
 void Weights::need_again(size_t constant) {
   for (std::vector<size_t> left{constant}; !are_fixed_ && !left.empty();) {
     const size_t next = left.back();
@@ -70,6 +79,7 @@ void Weights::make(size_t constant) {
     data_[constant].reset();
     throw;
   }
+  if (uses_[constant].was_added) return;
   // What it is loaded from may then go.
   if (!own.loads_again || !uses_[constant].is_needed_again || is_small(own)) own.load = nullptr;
   if (!std::exchange(uses_[constant].holds_inputs, false)) return;
@@ -84,7 +94,9 @@ void Weights::let_go(size_t constant) {
 void Weights::release_if_unheld(size_t constant) {
   const NetworkConstant& own = constants_[constant];
   const bool is_spare = !is_small(own) && (!uses_[constant].is_needed_again || own.load);
-  if (uses_[constant].holders != 0 || !(are_fixed_ || own.recipe || is_spare)) return;
+  const bool may_go = uses_[constant].was_added ? !is_small(own) && (own.recipe || own.load)
+                                                : are_fixed_ || own.recipe || is_spare;
+  if (uses_[constant].holders != 0 || !may_go) return;
   // The allocator keeps the pages of what is freed, and an aligned block never fits in the hole that its twin
   // has left. So the originals would stay in memory between their packed forms.
   if (!target_.gpu && data_[constant].use_count() == 1)
@@ -100,7 +112,7 @@ void Weights::work_out(size_t constant) {
   const NetworkNode& recipe = *constants_[constant].recipe;
   std::vector<const void*> inputs(recipe.inputs.size());
   std::ranges::transform(recipe.inputs, inputs.begin(), [&](const Slot& slot) { return data(slot.index); });
-  if (!target_.gpu) check_values(recipe, inputs);
+  if (!target_.gpu) check_values(recipe.name, *recipe.pass, inputs);
   Constants packed(inputs);
   const Plan plan =
       prepare(registry_, *recipe.pass, target_, untuned_choice(registry_, *recipe.pass, target_), packed);
@@ -121,7 +133,12 @@ int64_t Weights::bytes() const {
   return total;
 }
 
+void reject_built_in(std::string_view name) {
+  reject("{} can't be replaced, since its values were built into the model as it loaded", quote(name));
+}
+
 size_t Weights::replaceable(std::string_view name) const {
+  if (are_fixed_) reject("the weights are fixed; only a model without link-params can have one replaced");
   const auto found = std::ranges::find(constants_, name, &NetworkConstant::name);
   if (found == constants_.end() || name.empty()) {
     Names known;
@@ -130,8 +147,7 @@ size_t Weights::replaceable(std::string_view name) const {
     }
     reject("{}", unknown_name("weight", name, known));
   }
-  if (found->is_built_in)
-    reject("{} can't be replaced, since its values were built into the model as it loaded", quote(name));
+  if (found->is_built_in) reject_built_in(name);
   return found - constants_.begin();
 }
 

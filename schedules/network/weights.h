@@ -16,6 +16,10 @@ class Weights {
   // If they are fixed, none will be replaced.
   Weights(const Registry& registry, Target target, std::vector<NetworkConstant> constants, bool are_fixed);
 
+  // With none yet. Each that is added may be freed while nothing holds it, and is loaded again at any time.
+  Weights(const Registry& registry, Target target, bool are_fixed);
+  void add(NetworkConstant constant);
+
   bool are_fixed() const { return are_fixed_; }
   const std::vector<NetworkConstant>& constants() const { return constants_; }
 
@@ -37,7 +41,7 @@ class Weights {
   // Frees what nothing holds.
   void release_unheld();
 
-  // Rejects a name that is not a replaceable weight's.
+  // Rejects a name that is not a replaceable weight's, and any if they are fixed.
   size_t replaceable(std::string_view name) const;
 
   // Says of each constant whether it changes with that one.
@@ -50,6 +54,7 @@ class Weights {
   struct Use {
     int64_t holders = 0;
     bool is_needed_again = false;
+    bool was_added = false;
     bool holds_inputs = false;  // Its recipe's, until it is first worked out.
   };
 
@@ -64,5 +69,7 @@ class Weights {
   std::vector<Use> uses_;
   std::vector<std::shared_ptr<std::byte>> data_;
 };
+
+[[noreturn]] void reject_built_in(std::string_view name);
 
 }  // namespace temper::inline schedules

@@ -41,15 +41,15 @@ std::vector<NetworkNode> chain_nodes(std::span<const Pass> passes, std::span<con
 }
 
 // An op that checks its values reads them from memory, so it is the first of its pass.
-void check_values(const NetworkNode& node, std::span<const void* const> inputs) {
-  const Stage& stage = node.pass->stages.front();
+void check_values(const std::string& node, const Workload& pass, std::span<const void* const> inputs) {
+  const Stage& stage = pass.stages.front();
   if (!stage.op->check_values) return;
   std::array<reference::Input, 4> values;
   for (size_t i = 0; i < stage.inputs.size(); ++i) values.at(i) = {inputs[i], stage.inputs[i].dtype};
   try {
     stage.op->check_values(stage, std::span(values).first(stage.inputs.size()));
   } catch (const InputError& error) {
-    reject("{}: {}", printable(node.name), error.what());
+    reject("{}: {}", printable(node), error.what());
   }
 }
 

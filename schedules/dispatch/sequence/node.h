@@ -41,6 +41,6 @@ struct NetworkNode {
 std::vector<NetworkNode> chain_nodes(std::span<const Pass> passes, std::span<const Slot> inputs);
 
 // Rejects values that the pass can't take, such as an index out of range. They must be on the host.
-void check_values(const NetworkNode& node, std::span<const void* const> inputs);
+void check_values(const std::string& node, const Workload& pass, std::span<const void* const> inputs);
 
 }  // namespace temper::inline schedules

@@ -50,7 +50,7 @@ void PlanSequence::run_node(size_t node, const Call& call, int64_t below) const 
   std::ranges::transform(own.outputs, outputs.begin(), written);
   std::ranges::transform(own.extents, extents.begin(),
                          [&](Extent extent) { return extent.largest - below * extent.step; });
-  if (options_.checks_values) check_values(own, inner.inputs);
+  if (options_.checks_values) check_values(own.name, *own.pass, inner.inputs);
   plans_[node]->call(inner);
 }
 
