@@ -7,6 +7,7 @@
 #include "import/common/call_counter.h"
 #include "import/common/workload_builder.h"
 #include "import/torch/arguments.h"
+#include "import/torch/attention.h"
 #include "import/torch/convolutions.h"
 #include "import/torch/dtypes.h"
 #include "import/torch/quantized.h"
@@ -330,6 +331,7 @@ const std::map<std::string, std::pair<Translation, std::string>>& translations()
       add(aten_adaptive_pool, fmt::format("adaptive_max_pool{}d", rank), "global_max_pool" + rank);
     }
     for (const auto& [name, signature] : convolution_signatures()) add(aten_convolution, name, signature);
+    for (const auto& [name, signature] : attention_signatures()) add(aten_attention, name, signature);
     add(aten_upsample, "upsample_nearest2d", "nearest");
     add(aten_upsample, "upsample_bilinear2d", "linear");
     add(aten_embedding, "embedding", "gather");

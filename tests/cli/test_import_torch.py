@@ -73,6 +73,31 @@ def test_torch_ops_keep_their_arguments(temper):
     assert suite(temper, trace(*events, copy)) == [*cases, "transpose 2x3"]
 
 
+def test_attention_is_one_call_on_any_back_end(temper):
+    q, k, half = [2, 4, 3, 8], [2, 2, 5, 8], "c10::Half"
+    mask, no_dropout = ([2, 4, 3, 5], "bool"), "0."
+    split = [[96, 8, 32, 1], [80, 40, 8, 1], [80, 40, 8, 1], [5, 0, 0, 1]]
+    sdpa = "scaled_dot_product_attention"
+    events = [
+        event(sdpa, 0, 9, q, k, k, mask, no_dropout, "False", "0.5", "True", strides=split),
+        event(f"_{sdpa}_math", 1, 7, q, k, k, mask, no_dropout, "False", None, "0.5", "True"),
+        event(sdpa, 10, 5, [4, 3, 8], [4, 5, 8], [4, 5, 6], [3, 5], no_dropout, "False", None),
+        event("_scaled_dot_product_flash_attention_for_cpu", 20, 5, q, q, q, no_dropout, "True", None, None),
+        event("_scaled_dot_product_flash_attention", 30, 5, (q, half), *[(k, half)] * 2, no_dropout, "True"),
+        event("_scaled_dot_product_efficient_attention", 40, 5, k, k, k, None, "False", no_dropout, "False"),
+        event(sdpa, 50, 5, q, q, q, None, "0.1", "False", None),
+    ]
+    result = imported(temper, trace(*events))
+    assert sorted(result.stdout.splitlines()) == [
+        "attention 1x4x3x8 1x4x5x8 1x4x5x6 1x1x3x5",
+        "attention 2x2x5x8 2x2x5x8 2x2x5x8",
+        "attention 2x4x3x8 2x2x5x8 2x2x5x8 2x1x1x5:bool q_strides=96,8,32,1 scale=0.5",
+        "attention 2x4x3x8 2x4x3x8 2x4x3x8 is_causal=1",
+        "attention 2x4x3x8:f16 2x2x5x8:f16 2x2x5x8:f16 align=bottom_right is_causal=1",
+    ]
+    assert "attention has no dropout" in result.stderr
+
+
 X, W = [2, 4, 8, 9], [6, 2, 3, 3]
 STRIDE, PAD, DILATION = "[2, 1]", "[0, 3]", "[1, 2]"
 WINDOW = "dilations=1,2 group=2 pads=0,3,0,3 strides=2,1"
