@@ -16,7 +16,9 @@ const Decompositions& all_decompositions() {
          {elementwise_decompositions, movement_decompositions, normalization_decompositions,
           image_decompositions, sampling_decompositions, product_decompositions, recurrent_decompositions,
           loss_decompositions, quantization_decompositions, quantized_product_decompositions,
-          quantized_weight_decompositions, nibble_decompositions})
+          quantized_weight_decompositions, nibble_decompositions, attention_decompositions,
+          multi_head_attention_decompositions, group_query_attention_decompositions,
+          fused_layer_decompositions})
       merged.merge(some());
     return merged;
   }();

@@ -31,5 +31,18 @@ Decompositions quantized_weight_decompositions();
 Decompositions nibble_decompositions();
 Decompositions recurrent_decompositions();
 Decompositions loss_decompositions();
+Decompositions attention_decompositions();
+Decompositions multi_head_attention_decompositions();
+Decompositions group_query_attention_decompositions();
+Decompositions fused_layer_decompositions();
+
+// Throws CannotInfer for a node with an input past the first few, or an attribute that is none of these
+// words. Ops gain both from release to release, and neither may be passed over.
+void check_form(const NodeContext& node, size_t inputs, std::string_view attributes);
+
+bool names_output(const NodeContext& node, size_t output);
+
+// An input of integers, as [batch]. Rejects one with another count of them.
+Symbol one_for_each_entry(const NodeContext& node, size_t input, int64_t batch, const GraphBuilder& b);
 
 }  // namespace temper::graph

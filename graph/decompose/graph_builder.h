@@ -13,6 +13,8 @@ struct Symbol {
   GraphBuilder* builder = nullptr;
   std::string name;
 
+  bool is_given() const { return !name.empty(); }
+
   // The op, with this as its only input.
   Symbol then(std::string op, const Values& attributes = {}) const;
   Symbol reshaped(const Shape& shape) const;

@@ -15,7 +15,7 @@ struct ProductParameter {
   Symbol symbol;
   Shape shape;
 
-  bool is_given() const { return !symbol.name.empty(); }
+  bool is_given() const { return symbol.is_given(); }
   bool is_scalar() const { return shape.empty(); }
   bool is_scalar_or_by_column() const { return shape.size() <= 1; }
 };

@@ -287,7 +287,7 @@ void ask_for_outputs(ConvertedOp& converted, const NodeContext& node) {
 }  // namespace
 
 bool has_schema(const Names& known, const std::string& op) {
-  // temper's attention has only the plainest of this node's many forms.
+  // temper's attention takes only heads, and no past. The node is decomposed into it.
   if (op == "Attention") return false;
   // temper's rotary_embedding takes its angles in another form, and no positions.
   if (op == "RotaryEmbedding") return false;

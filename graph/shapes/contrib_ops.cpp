@@ -17,7 +17,8 @@ Shape with_last(Shape shape, int64_t size) {
 // The output, a mask's lengths, and the sum before it is normalised.
 LoweredNode embed_and_normalize(const NodeContext& node) {
   const Shape& ids = node.shape(0, 2);
-  const TensorType output{{ids[0], ids[1], node.shape(2, 2)[1]}, node.dtype(2)};
+  const bool is_quantized = node.onnx->op.ends_with("QEmbedLayerNormalization");
+  const TensorType output{{ids[0], ids[1], node.shape(2, 2)[1]}, node.dtype(is_quantized ? 8 : 2)};
   return {.outputs = {output, {{ids[0]}, DType::i32}, output}};
 }
 
@@ -33,9 +34,12 @@ LoweredNode projected_attention(const NodeContext& node) {
   const auto sizes = node.get<Integers>("qkv_hidden_sizes", Integers{node.shape(1, 2)[1] / 3});
   if (sizes.empty()) NodeContext::reject_attribute("qkv_hidden_sizes");
   const int64_t heads = std::max<int64_t>(1, node.get<int64_t>("num_heads"));
-  Shape present = node.has(4) ? node.shape(4, 5) : Shape{2, x[0], heads, 0, sizes.back() / heads};
+  const bool is_quantized = node.onnx->op.ends_with("QAttention");
+  const size_t past = is_quantized ? 8 : 4;
+  const DType dtype = node.dtype(is_quantized ? 4 : 0);
+  Shape present = node.has(past) ? node.shape(past, 5) : Shape{2, x[0], heads, 0, sizes.back() / heads};
   if (node.get<int64_t>("past_present_share_buffer", 0) == 0) present[3] += x[1];
-  return {.outputs = {{with_last(x, sizes.back()), node.dtype(0)}, {present, node.dtype(0)}}};
+  return {.outputs = {{with_last(x, sizes.back()), dtype}, {present, dtype}}};
 }
 
 // Q may be packed with K and V, as [batch, tokens, heads, 3, size]. V may be [batch, heads, tokens, size].
@@ -105,6 +109,8 @@ ShapeFunctions contrib_ops() {
                              {"GroupQueryAttention", group_query_attention},
                              {"MatMulNBits", few_bit_product},
                              {"MultiHeadAttention", multi_head_attention},
+                             {"QAttention", projected_attention},
+                             {"QEmbedLayerNormalization", embed_and_normalize},
                              {"QuickGelu", same_type},
                              {"RotaryEmbedding", same_type},
                              {"SkipLayerNormalization", skip_and_normalize},

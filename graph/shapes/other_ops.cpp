@@ -80,7 +80,6 @@ LoweredNode attention(const NodeContext& node) {
   };
   shape.back() = size_product(node.shape(2, 3).back() / heads("kv_num_heads"), heads("q_num_heads"));
   LoweredNode result = with_output(shape, node.dtype(0));
-  result.reason = "temper runs attention only where a model spells it out, as before opset 23";
   for (size_t past = 4; past < 6 && node.has(past); ++past) {
     Shape present = node.shape(past, 4);
     present[2] += node.shape(1, 3).end()[-2];

@@ -93,31 +93,27 @@ def models():
     return folder
 
 
-CONTRIB = {"Attention": 5, "EmbedLayerNormalization": 1, "FastGelu": 5, "SkipLayerNormalization": 10}
 SAMPLES = {
-    "albert_weights_missing": ("", {}),
-    "bert_toy_1": ("batch_size=2", {}),
-    "gpt2_tiny_fused_contrib_ops": (
-        "batch_size=1 seq_len=4 past_seq_len=3 total_seq_len=past_seq_len+seq_len",
-        {f"com.microsoft.{op}": count for op, count in CONTRIB.items()},
-    ),
-    "gpt2_toy": ("batch_size=2 seq_len=5", {}),
-    "light_bvlc_alexnet": ("", {}),
-    "light_resnet50": ("", {}),
+    "albert_weights_missing": "",
+    "bert_toy_1": "batch_size=2",
+    "gpt2_tiny_fused_contrib_ops": "batch_size=1 seq_len=4 past_seq_len=3 total_seq_len=past_seq_len+seq_len",
+    "gpt2_toy": "batch_size=2 seq_len=5",
+    "light_bvlc_alexnet": "",
+    "light_resnet50": "",
 }
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_product_and_softmax_of_a_sample_is_a_call(temper, models, name):
-    dims, left_out = SAMPLES[name]
     path = models / f"{name}.onnx"
     ops = Counter(item.op_type for item in onnx.load(path, load_external_data=False).graph.node)
-    found = imported(temper, path, *dims.split())
+    found = imported(temper, path, *SAMPLES[name].split())
     assert found.nodes() == ops.total()
     fused = found.calls_of("attention")
-    assert found.calls_of("dense") + found.calls_of("batch_matmul") + 2 * fused == ops["MatMul"] + ops["Gemm"]
-    assert found.calls_of("softmax") + fused == ops["Softmax"]
-    assert found.left_out == Counter(left_out)
+    products = ops["MatMul"] + ops["Gemm"] + 3 * ops["Attention"]  # That one has its projections inside.
+    assert found.calls_of("dense") + found.calls_of("batch_matmul") + 2 * fused == products
+    assert found.calls_of("softmax") + fused == ops["Softmax"] + ops["Attention"]
+    assert not found.left_out
 
 
 def test_minilm_gives_its_calls_and_tunes(temper):

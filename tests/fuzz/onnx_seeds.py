@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx_models import function, model, node
 
 SHAPES = {"v": [3], "m": [2, 3], "k": [3, 3], "t": [2, 3, 6], "image": [1, 4, 4, 4], "filters": [4, 4, 2, 2]}
+SHAPES |= {"qkv": [6, 12], "past": [2, 1, 3, 2]}
 CONSTANTS = {
     "one": 1,
     "six": 6,
@@ -41,16 +42,15 @@ NODES = [
     *(f"y = {op}(m, places)" for op in ["GatherElements", "GatherND", "SoftmaxCrossEntropyLoss"]),
     *(f"y = {op}(m, k)" for op in ["MatMul", "MatMulInteger", "com.microsoft.FusedMatMul"]),
     *(f"y = {op}(m, half)" for op in ["Clip", "Dropout", "QuantizeLinear", "DequantizeLinear"]),
-    *(
-        node(f"y, z = com.microsoft.{op}", num_heads=2, kv_num_heads=1)
-        for op in [
-            "Attention(t, k)",
-            "EmbedLayerNormalization(m, m, k)",
-            "GroupQueryAttention(t)",
-            "MultiHeadAttention(t, t, image)",
-            "SkipLayerNormalization(t, t)",
-        ]
+    node("y, z = com.microsoft.Attention(t, qkv, , pair)", num_heads=2, unidirectional=1),
+    node(
+        "y, z = com.microsoft.GroupQueryAttention(t, , , past, past, pair, six)", num_heads=1, kv_num_heads=1
     ),
+    node("y, z = com.microsoft.MultiHeadAttention(t, t, t, , pair)", num_heads=2),
+    "y, z = com.microsoft.EmbedLayerNormalization(places, , k, m, , v, v, places)",
+    "y, z = com.microsoft.SkipLayerNormalization(m, m, v)",
+    "y = com.microsoft.RotaryEmbedding(t, first, k, k)",
+    "y = TensorScatter(past, past)",
     "y = Where(truths, m, v)",
     "y = Range(one, six, one)",
     "y = Slice(t, first, second, second, second)",
@@ -77,7 +77,7 @@ NODES = [
     node("y = LayerNormalization(m, v, v)", axis=-1, epsilon=0.5),
     node("y = Einsum(t, m)", equation="...ij,ki->...kj"),
     node("y, z = LSTM(t, t, t)", layout=1),
-    node("y, z = Attention(t, t, t, , image, image)", q_num_heads=2, kv_num_heads=2),
+    node("y, z, , s = Attention(past, past, past, k, past, past)", is_causal=1),
     node("y = Constant()", value_ints=[2, 3]),
     node("y = Constant()", value=helper.make_tensor("c", TensorProto.FLOAT16, [2], [1, 2])),
     node("y = ConstantOfShape(pair)", value=numpy_helper.from_array(np.int64([2]))),
