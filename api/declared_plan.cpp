@@ -23,9 +23,11 @@ std::vector<Integers> smaller_shapes_of(const NetworkVariant& variant) {
   return shapes;
 }
 
-bool works_in_place(const NetworkVariant& variant) {
-  return variant.nodes.size() == 1 &&
-         std::ranges::all_of(variant.nodes.front().pass->stages,
+bool works_in_place(const NetworkVariant& variant, size_t input) {
+  if (variant.nodes.size() != 1) return false;
+  const NetworkNode& node = variant.nodes.front();
+  if (node.pass->anchor().op->name == "append") return node.inputs[0] == Slot{Slot::Kind::input, input};
+  return std::ranges::all_of(node.pass->stages,
                              [](const Stage& stage) { return stage.op->steps != nullptr; });
 }
 
@@ -70,7 +72,8 @@ class DeclaredPlan : public TemperPlan {
                     [&](size_t i) { return variant.output(i, size.below).bytes(); },
                     given.workspace.first(given.workspace.empty() ? 0 : needed)},
                    [&](size_t output, size_t input) {
-                     return variant.inputs[input] == variant.outputs[output] && works_in_place(variant);
+                     return variant.inputs[input] == variant.outputs[output] &&
+                            works_in_place(variant, input);
                    });
     run_with(given, needed, [&](const Call& call) { executable_.run(size.variant, call, size.below); });
   }

@@ -55,6 +55,9 @@ void report_bad_index(Driver& driver) {
   driver.wait_for_device();
   const int64_t index = std::atomic_ref(noted.index).load();
   if (const int64_t length = std::atomic_ref(noted.length).exchange(0); length != 0) {
+    if (length < 0)
+      reject("a kernel on the GPU met a position out of range: it is {}, but must be from 0 to {}", index,
+             ~length);
     reject("a kernel on the GPU met an index out of range: it is {}, but must be from {} to {}", index,
            -length, length - 1);
   }

@@ -5,8 +5,7 @@
 
 namespace temper::inline kernels {
 
-// Positions are checked before a call wherever that can be done. Where it can't, rows that would fall outside
-// the cache are dropped.
+// A position that is out of range is an error, but no kernel writes outside the cache because of one.
 struct AppendShape {
   Shape matrices;                // The axes before the rows. The first is the batch.
   Shape new_strides;             // Along those axes, and then from one new row to the next.

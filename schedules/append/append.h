@@ -12,5 +12,6 @@ Families append_families();
 AppendShape append_shape(const Stage& stage);
 
 Implementation cpu_append(const KernelProvider& provider);
+Implementation gpu_append();
 
 }  // namespace temper::inline schedules

@@ -3,7 +3,9 @@
 namespace temper::inline schedules {
 
 Families append_families() {
-  return {{.name = "append", .generic = cpu_append, .strategies = {{"x86", simd_strategy(cpu_append)}}}};
+  return {{.name = "append",
+           .generic = cpu_append,
+           .strategies = {{"x86", simd_strategy(cpu_append)}, {"gpu", only(gpu_append())}}}};
 }
 
 }  // namespace temper::inline schedules

@@ -12,5 +12,6 @@ Families rotary_families();
 RotaryShape rotary_shape(const Stage& stage);
 
 Implementation cpu_rotary(const KernelProvider& provider);
+Implementation gpu_rotary();
 
 }  // namespace temper::inline schedules

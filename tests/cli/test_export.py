@@ -34,6 +34,8 @@ scatter_nd 40x3 4x1:i32 4x3 reduction=add name=updated
 pad 3x5 pads=1,2,0,3 mode=reflect name=padded
 split 3x7 axis=1 split=2,5 then neg name=parts
 top_k 3x9 k=2 name=best
+rotary_embedding 1x2x3x8 1x1x3x4 1x1x3x4 name=turned
+append 2x30x3 2x4x3 2:i32 name=appended
 dynamic_dense 5x40 7x40:i8 7 7:i8 7 name=bytes
 nbits_dense 3x40 5x40:u4 5x2 5x2:u4 5 name=nibbles
 gather_quantized 40x32:u4 5:i32 40x1 name=embeddings
@@ -83,6 +85,8 @@ def test_a_suite_gives_a_function_for_each_workload(temper):
     for line, entry in zip(SUITE.strip().splitlines(), written["entries"], strict=True):
         workload = line.partition(" name=")[0]
         inputs = random_inputs(workload)
+        if workload.startswith("append"):
+            inputs[2] = abs(inputs[2])
         for i, array in enumerate(inputs):
             np.save(f"{i}.npy", array)
         files = ["y.npy", "z.npy"] if workload.startswith(("split", "top_k")) else ["y.npy"]
@@ -106,8 +110,8 @@ def test_a_suite_gives_a_function_for_each_workload(temper):
         for first, second, expected in zip(plain, described, wanted, strict=True):
             assert first.tobytes() == second.tobytes() == expected.tobytes()
 
-        for index in (40, -41) if workload.startswith(("gather", "scatter")) else ():
-            inputs[1].flat[-1] = index
+        for index in (40, -41) if workload.startswith(("gather", "scatter", "append")) else ():
+            inputs[2 if workload.startswith("append") else 1].flat[-1] = index
             assert (
                 run(address(tensors), len(tensors), address(guarded)) == project.constants["MY_OPS_BAD_INDEX"]
             )

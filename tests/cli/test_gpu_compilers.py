@@ -29,6 +29,7 @@ def check_every_implementation(temper, target):
     results = compile_only(temper, target, suite, *LARGE, "--samples", "1")["results"]
     own = {"tiled", "split_k", "streaming", "warp", "block", "split", "window", "map", "transpose", "serial"}
     own |= {"select", "scatter", "implicit_gemm", "depthwise", "unfused", "range_and_map"}
+    own |= {"append"}
     own |= {"mma", "mma_streaming", "implicit_mma"} if "cuda" in target else set()
     own |= {"wgmma"} if "sm_90" in target else set()
     results = [result for result in results if result["impl"].startswith("gpu.")]

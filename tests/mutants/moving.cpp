@@ -1,4 +1,4 @@
-// Ops that move elements, and running sums.
+// Ops that move elements, rotary embeddings, and running sums.
 #include "mutants/mutants.h"
 
 // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function in a braced list.
@@ -54,6 +54,33 @@ PlainKernel scattering(bool accumulates, int64_t updates) {
   };
 }
 
+// Three heads of four tokens, with 8 of their 10 elements rotated.
+PlainKernel rotating(const Flaw& flaw) {
+  return each(3 * 4 * 10, [=](const Tensors& x, int64_t i) -> double {
+    const int64_t column = i % 10;
+    if (column >= 8) return flaw("zeroes what it does not rotate") ? 0 : x[0][i];
+    const int64_t token = flaw("takes the head for the token") ? i / 40 : i / 10 % 4;
+    const int64_t angle = token * 4 + column % 4;
+    const int64_t partner = flaw("pairs neighbours") ? i ^ 1 : i + (column < 4 ? 4 : -4);
+    const float sign = (column < 4) != flaw("turns the other way") ? -1 : 1;
+    return static_cast<float>(x[0][i]) * static_cast<float>(x[1][angle]) +
+           sign * static_cast<float>(x[0][partner]) * static_cast<float>(x[2][angle]);
+  });
+}
+
+// Four rows of two into a circle of five, for each of twelve batch entries.
+PlainKernel appending(const Flaw& flaw) {
+  return [=](const Tensors& x) {
+    Numbers y = flaw("does not copy the cache") ? Numbers(x[0].size()) : x[0];
+    for (int64_t i = 0; i < std::ssize(x[1]); ++i) {
+      const auto position = static_cast<int64_t>(x[2][flaw("has one position for the batch") ? 0 : i / 8]);
+      const int64_t row = position % 5 + i / 2 % 4;
+      if (row < 5 || !flaw("stops at the end")) y[i / 8 * 10 + row % 5 * 2 + i % 2] = x[1][i];
+    }
+    return y;
+  };
+}
+
 float unchanged(float x) { return x; }
 double same(double x) { return x; }
 
@@ -73,6 +100,13 @@ std::vector<Mutated> moving_mutants() {
            {scattering(true, 30)},
            {{"loses updates that have the same place", scattering(false, 30)},
             {"leaves out the last update", scattering(true, 29)}}},
+          with_flaws("rotary_embedding 1x3x4x10 1x1x4x4 1x1x4x4 rotary_embedding_dim=8",
+                     {{"zeroes what it does not rotate", "takes the head for the token", "pairs neighbours",
+                       "turns the other way"}},
+                     rotating),
+          with_flaws("append 12x5x2 12x4x2 12:i64 mode=circular",
+                     {{"does not copy the cache", "has one position for the batch", "stops at the end"}},
+                     appending),
           {"cum_sum 2x300 axis=1",
            {scanning(300, unchanged)},
            {{"carries nothing into its last block", scanning(256, unchanged)},

@@ -1,8 +1,10 @@
 // Walks the registry: implementation x knobs x awkward shapes, against the reference.
 #include <random>
 
+#include "device/device_memory.h"
 #include "import/suites/builtin_suites.h"
 #include "schedules/dispatch/prepare.h"
+#include "schedules/dispatch/select.h"
 #include "schedules/ops/suite.h"
 #include "unit/support.h"
 
@@ -223,6 +225,52 @@ TEST_P(Kernels, ChainsWithSeveralOutputs) {
            abs 1x3x40x130 then max_pool kernel_shape=3,3 strides=2,2 outputs=2 then neg
            add 9x40 40 then layer_normalization 40 outputs=3 then relu then top_k k=2)",
         1);
+}
+
+TEST_P(Kernels, RotaryEmbedding) {
+  check(R"(rotary_embedding 2x3x5x64 2x1x5x{a=32,64} 1x1x5x{a} interleaved={0,1} x_strides=1000,64,200,1
+           rotary_embedding 2x5x3x46:f16 1x5x1x{a=19,38} 1x5x1x{a} interleaved={0,1} rotary_embedding_dim=38
+           rotary_embedding 1x2x70x40:bf16 1x1x70x20:bf16 1x1x70x20:bf16 then add 40)",
+        1);
+}
+
+TEST_P(Kernels, Append) {
+  check(R"(append 3x2x9x{d=5,8}:f16 3x2x{0,4,9}x{d}:f16 {1,3}:i32 mode=circular
+           append 3x2x9x8:i64 3x2x4x8:i64 3:i64 new_strides=96,8,24,1
+           relu 2x9x8:f16 then append 2x3x8:f16 2:i64 then neg)",
+        1);
+}
+
+TEST_P(Kernels, AppendWorksInPlaceAndStaysInsideTheCache) {
+  const Workload work = workload("append 2x4x2:i32 2x2x2:i32 2:i32");
+  const Target target = target_named(GetParam(), 1);
+  const std::unique_ptr<Device> device = open_device(target);
+  const std::vector<const void*> unknown(3);
+  Constants constants(unknown);
+  const Plan plan = prepare(registry(), work, target, untuned_choice(registry(), work, target), constants);
+  const auto holding = [&](const std::vector<int32_t>& numbers) {
+    auto buffer = device->allocate(std::ssize(numbers) * size_of(DType::i32), Placement::tight);
+    buffer->rewrite([&](std::byte* to) { std::ranges::copy(std::as_bytes(std::span(numbers)), to); });
+    return buffer;
+  };
+  const auto cache = holding(std::vector(16, -1));
+  const auto added = holding({1, 2, 3, 4, 5, 6, 7, 8});
+  const auto append_at = [&](const std::vector<int32_t>& numbers) {
+    const auto positions = holding(numbers);
+    const std::array<const void*, 3> inputs{cache->address(), added->address(), positions->address()};
+    const std::array outputs{cache->address()};
+    return rejection(
+        [&] { run_on(target, [&](Stream stream) { plan.call({inputs, outputs, nullptr, stream}); }); });
+  };
+  EXPECT_EQ(append_at({2, 1}), "accepted");
+  cache->download();
+  EXPECT_THAT(std::span(reinterpret_cast<const int32_t*>(cache->host()), 16),
+              ElementsAre(-1, -1, -1, -1, 1, 2, 3, 4, -1, -1, 5, 6, 7, 8, -1, -1));
+
+  // On a CPU, positions are checked before the kernel is called.
+  EXPECT_THAT(append_at({0, 3}), HasSubstr(target.gpu ? "it is 3, but must be from 0 to 2" : "accepted"));
+  EXPECT_THAT(append_at({-1, 0}), HasSubstr(target.gpu ? "it is -1, but must be from 0 to 2" : "accepted"));
+  EXPECT_EQ(cache->damage(), std::nullopt);
 }
 
 TEST_P(Kernels, LightSteps) {
