@@ -11,30 +11,57 @@ namespace {
 
 constexpr size_t leaf_items = 16;
 
+// So that, at the same sizes, an entry whose inputs are views as this workload's are comes first.
+constexpr float distance_of_a_view = 0.125;
+
 struct Outline {
-  std::string pattern;  // The key, with a newline for each size.
-  std::vector<float> sizes;
+  std::string pattern;       // The key, with a newline for each size, and with no strides.
+  std::vector<float> sizes;  // And last, how many of its inputs are views.
 };
 
-// A size starts a word, or follows the x after another size.
-Outline outline_of(const std::string& key) {
-  Outline outline;
-  outline.pattern.reserve(key.size());
-  outline.sizes.reserve(key.size() / 2);
-  for (size_t i = 0; i < key.size();) {
-    const std::string& before = outline.pattern;
-    if (std::isdigit(static_cast<unsigned char>(key[i])) == 0 ||
-        !(before.ends_with(' ') || before.ends_with("\nx"))) {
-      outline.pattern += key[i] == '\n' ? ' ' : key[i];
+// Whether the numbers in a word of a key are sizes, which may follow a model's dimensions. Those of a tensor
+// come before any colon, and an attribute's after its name.
+bool holds_sizes(std::string_view word) {
+  return (!word.empty() && std::isdigit(static_cast<unsigned char>(word.front())) != 0) ||
+         word.starts_with("shape=") || word.starts_with("starts=") || word.starts_with("ends=");
+}
+
+void add_word(Outline& outline, std::string_view word) {
+  const size_t end_of_sizes = holds_sizes(word) ? std::min(word.find(':'), word.size()) : 0;
+  const auto is_size = [&](size_t i) {
+    return i < end_of_sizes && std::isdigit(static_cast<unsigned char>(word[i])) != 0;
+  };
+  for (size_t i = 0; i < word.size();) {
+    if (!is_size(i)) {
+      outline.pattern += word[i] == '\n' ? ' ' : word[i];
       ++i;
       continue;
     }
     float size = 0;
-    for (; std::isdigit(static_cast<unsigned char>(key[i])) != 0; ++i)
-      size = 10 * size + static_cast<float>(key[i] - '0');
+    for (; is_size(i); ++i) size = 10 * size + static_cast<float>(word[i] - '0');
     outline.sizes.push_back(size == 0 ? -2 * near_distance : std::log2(size));
     outline.pattern += '\n';
   }
+  outline.pattern += ' ';
+}
+
+// Strides follow from sizes, or from the room that a cache has. They rule a kernel out, if at all, through
+// its condition, which is asked again of a borrowed entry.
+Outline outline_of(std::string_view key) {
+  Outline outline;
+  outline.pattern.reserve(key.size() + 1);
+  outline.sizes.reserve(key.size() / 2 + 1);
+  float views = 0;
+  for (size_t start = 0; start <= key.size();) {
+    const std::string_view word = key.substr(start, key.find(' ', start) - start);
+    if (word.find("_strides=") == std::string_view::npos) {
+      add_word(outline, word);
+    } else {
+      views += distance_of_a_view;
+    }
+    start += word.size() + 1;
+  }
+  outline.sizes.push_back(views);
   return outline;
 }
 
@@ -61,7 +88,7 @@ void NearIndex::Forest::make_tree(std::span<size_t> order, size_t first) {
 }
 
 void NearIndex::Forest::rebuild_last(size_t count) {
-  if (count <= leaf_items || rank == 0) return;
+  if (count <= leaf_items) return;
   const size_t first = keys.size() - count;
   std::vector<size_t> order(count);
   std::iota(order.begin(), order.end(), first);
@@ -90,12 +117,18 @@ struct NearIndex::Query {
   void consider(size_t item) {
     const std::span<const float> sizes = sizes_of(item);
     float square = 0;
-    for (size_t i = 0; i < sizes.size(); ++i) square += (wanted[i] - sizes[i]) * (wanted[i] - sizes[i]);
+    for (size_t i = 0; i < sizes.size() && square <= bound; ++i) {
+      bool counts = wanted[i] != sizes[i];
+      for (size_t j = 0; counts && j < i; ++j) counts = wanted[j] != wanted[i] || sizes[j] != sizes[i];
+      if (counts) square += (wanted[i] - sizes[i]) * (wanted[i] - sizes[i]);
+    }
     if (square > bound) return;
     // Of two that are as near, the larger, whatever order they were added in.
     const auto place = std::ranges::find_if(found, [&](const auto& other) {
-      return square != other.first ? square < other.first
-                                   : std::ranges::lexicographical_compare(sizes_of(other.second), sizes);
+      if (square != other.first) return square < other.first;
+      if (std::ranges::equal(sizes_of(other.second), sizes))
+        return forest.keys[other.second] < forest.keys[item];
+      return std::ranges::lexicographical_compare(sizes_of(other.second), sizes);
     });
     found.emplace(place, square, item);
     if (found.size() > count) found.pop_back();
@@ -103,7 +136,7 @@ struct NearIndex::Query {
   }
 
   void search(size_t first, size_t end) {
-    if (end - first <= leaf_items || forest.rank == 0) {
+    if (end - first <= leaf_items) {
       for (size_t item = first; item < end; ++item) consider(item);
       return;
     }

@@ -1,8 +1,8 @@
 // Finds the workloads whose shapes are nearest to another's.
 //
-// Two look-up keys are comparable if they differ only in sizes: ops, ranks, dtypes and attributes are the
-// same. Their distance is Euclidean over the sizes' base-2 logarithms, so doubling one size is a distance
-// of 1.
+// Two look-up keys are comparable if they differ only in sizes and strides: ops, ranks, dtypes and the other
+// attributes are the same. Their distance is Euclidean over the sizes' base-2 logarithms, so doubling one
+// size is a distance of 1. A size that several tensors share, such as a batch's, counts once.
 #pragma once
 
 #include <optional>
