@@ -169,12 +169,13 @@ bool is_model_file(const Path& path) {
   return is_regular_file(path, ignored) ? holds_model(InputFile(path), path) : is_named_as_model(path);
 }
 
-Imported import_file(const OpTable& ops, const Path& path, const Names& dims, DeviceKind device) {
+Imported import_file(const OpTable& ops, const Path& path, const Names& dims, DeviceKind device,
+                     DimRanges ranges) {
   InputFile input(path);
   const bool is_model = holds_model(input, path);
   if (is_model && (input.is_compressed() || is_stream(path)))
     reject("{}: a model must be a plain file, and not gzipped or a pipe", path.string());
-  Imported imported = is_model ? read_onnx_model(ops, path, dims, device)
+  Imported imported = is_model ? read_onnx_model(ops, path, dims, device, ranges)
                                : rejecting_at(path.string(), [&] { return read_text(ops, input, path); });
   if (imported.calls.empty() && !imported.format.empty())
     reject("{} has no workloads: it is {}", path.string(), imported.summary());

@@ -36,13 +36,16 @@ struct Imported {
   std::string summary() const;
 };
 
+// What a range among a model's dims stands for: all its sizes, or those that are worth tuning.
+enum class DimRanges : uint8_t { whole, picked };
+
 // Whether it is a file that `import_file` would take for a model.
 bool is_model_file(const Path& path);
 
-// Tells the format from the content. `dims` and `device` are for a model. Rejects a model or log that gives
-// no workload.
+// Tells the format from the content. `dims`, `device` and `ranges` are for a model. Rejects a model or log
+// that gives no workload.
 Imported import_file(const OpTable& ops, const Path& path, const Names& dims,
-                     DeviceKind device = DeviceKind::cpu);
+                     DeviceKind device = DeviceKind::cpu, DimRanges ranges = DimRanges::whole);
 
 // The same, but a suite too is turned into calls, with its duplicates merged: `temper import`.
 Imported import_calls(const OpTable& ops, const Path& path, const Names& dims);

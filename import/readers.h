@@ -25,6 +25,7 @@ void read_benchdnn_list(CallCounter& counter, InputFile& input, const Path& path
 void read_torch_trace(CallCounter& counter, InputFile& input);
 
 // `dims` are as they were typed: "NAME=1,2,4" or "NAME=a+b". Its errors do name the file.
-Imported read_onnx_model(const OpTable& ops, const Path& path, const Names& dims, DeviceKind device);
+Imported read_onnx_model(const OpTable& ops, const Path& path, const Names& dims, DeviceKind device,
+                         DimRanges ranges);
 
 }  // namespace temper::importer

@@ -49,7 +49,8 @@ std::vector<SuiteText> resolve_sources(const OpTable& ops, const Sources& source
     }
     if (is_kernel_file(source))
       reject("{} is a kernel file, which only tune and verify take as a SOURCE", source);
-    const Imported imported = import_file(ops, source, sources.dims, device);
+    const Imported imported = import_file(ops, source, sources.dims, device,
+                                          sources.picks_sizes ? DimRanges::picked : DimRanges::whole);
     if (!imported.format.empty()) progress.message("{}: {}", source, imported.summary());
     has_model |= imported.is_model;
     texts.push_back({source, imported.suite_text()});

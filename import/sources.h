@@ -11,7 +11,8 @@ namespace temper::importer {
 
 struct Sources {
   Names names;
-  Names dims;  // Sizes for the models among them, such as "batch=1,8".
+  Names dims;                // Sizes for the models among them, such as "batch=1,8".
+  bool picks_sizes = false;  // A long range in `dims` stands only for the sizes that are worth tuning.
 
   bool empty() const { return names.empty() && dims.empty(); }
 };

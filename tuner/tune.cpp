@@ -24,6 +24,7 @@ TuneResult tune_here(TuneRequest request, const ProgressCallback& progress) {
     reject("--out and --header are for a kernel file; workloads go into the --table");
   if (!request.record.empty()) request.shards.refuse("--record writes the trials of one");
   request.fresh = request.fresh || request.refresh;
+  request.sources.picks_sizes = true;
   TuneRun run(request, progress);
   run.result.table = request.table.path();
   if (request.refresh) {

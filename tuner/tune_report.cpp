@@ -88,9 +88,12 @@ std::string rows_text(const Rows& rows, const std::string& checked_against) {
 
 // A table for each device, thread count and cache mode.
 std::string tables_text(const TuneResult& result) {
+  constexpr int64_t most_waiting_rows = 100;  // More are only counted.
+  const bool lists_waiting =
+      result.totals.unreached == 0 && std::ranges::count_if(result.problems, is_waiting) <= most_waiting_rows;
   Rows rows;
   for (const ProblemResult& row : result.problems) {
-    if (result.totals.unreached == 0 || !is_waiting(row)) rows.push_back(&row);
+    if (lists_waiting || !is_waiting(row)) rows.push_back(&row);
   }
   const bool has_several_devices = std::ranges::any_of(
       rows, [&](const ProblemResult* row) { return row->device != rows.front()->device; });

@@ -46,7 +46,8 @@ ExportResult export_project(const ExportRequest& request, const ProgressCallback
       project.entries.push_back(
           aot::entry_of(namer(project.name + " " + label + variant.sizes), comment, executable, i++));
   };
-  const auto& [names, dims] = request.sources;
+  const Names& names = request.sources.names;
+  const Names& dims = request.sources.dims;
   if (names.size() == 1 && importer::is_model_file(names.front())) {
     add(scope, load_model(scope, names.front(), dims, {}, progress).network, "", "");
   } else {

@@ -101,7 +101,8 @@ Json bench_model(const BenchRequest& request, const Scope& scope, tuner::BenchRu
                  const ProgressCallback& progress) {
   const BenchOptions options = request.timing();
   const ExecutableOptions linking = graph_executor_options(request.executor);
-  const auto& [names, dims] = request.sources;
+  const Names& names = request.sources.names;
+  const Names& dims = request.sources.dims;
   if (names.size() != 1 || !importer::is_model_file(names.front()))
     reject("--end-to-end takes one ONNX model");
   const Path path = names.front();

@@ -7,7 +7,7 @@
 namespace temper::cli {
 
 void declare_dims(Flags& flags, Names& dims) {
-  flags.repeated("--dim", "NAME=N", dims, "A size that a model leaves open; also N,M,... or A+B");
+  flags.repeated("--dim", "NAME=N", dims, "A size that a model leaves open; also N,M,..., N..M or A+B");
 }
 
 void declare_sources(Flags& flags, Sources& sources) {

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/option.h"
+#include "graph/onnx/size_ladder.h"
 #include "schedules/ops/expansion.h"
 
 namespace temper::graph {
@@ -98,7 +99,8 @@ void drop_unused_names(const Graph& graph, std::vector<Setting>& settings, Names
   });
 }
 
-void check_names(const Graph& graph, std::vector<Setting>& settings, Names& notes) {
+// `advice` ends the error for the dimensions that lack a value.
+void check_names(const Graph& graph, std::vector<Setting>& settings, std::string_view advice, Names& notes) {
   const Names missing = missing_dimensions(graph, settings);
   drop_unused_names(graph, settings, notes);
   Names flags;
@@ -106,9 +108,9 @@ void check_names(const Graph& graph, std::vector<Setting>& settings, Names& note
     flags.push_back("--dim " +
                     (name.find_first_of(" ()") == std::string::npos ? name + "=N" : "'" + name + "=N'"));
   if (!missing.empty()) {
-    reject("{} no value; add {}",
+    reject("{} no value; add {}{}",
            counted(std::ssize(missing), "dimension") + (missing.size() == 1 ? " has" : " have"),
-           printable(join(flags, " ")));
+           printable(join(flags, " ")), advice);
   }
 }
 
@@ -142,6 +144,37 @@ std::vector<Setting> parse_dimension_settings(const Names& settings) {
   return parsed;
 }
 
+std::vector<Dimensions> combinations_of(const std::vector<Setting>& parsed) {
+  std::vector<Dimensions> combinations(1);
+  std::vector<Setting> sums;
+  for (const Setting& setting : parsed) {
+    if (!is_size_list(setting.value)) {
+      sums.push_back(setting);
+      continue;
+    }
+    const Expansion values = rejecting_at("--dim " + setting.name, [&] {
+      return Expansion("{" + setting.value + "}", max_dimension_combinations);
+    });
+    if (values.size() * std::ssize(combinations) > max_dimension_combinations)
+      reject("the lists of --dim have more combinations than the limit of {}", max_dimension_combinations);
+    for (const Dimensions& before : std::exchange(combinations, {})) {
+      for (int64_t i = 0; i < values.size(); ++i)
+        combinations.emplace_back(before)[setting.name] = std::stoll(values.at(i));
+    }
+  }
+  for (Dimensions& dimensions : combinations) add_sums(dimensions, sums);
+  return combinations;
+}
+
+SizeList size_list_of(const Setting& setting) {
+  constexpr int64_t longest = int64_t{1} << 40;  // No tensor has so long an axis.
+  const Expansion values =
+      rejecting_at("--dim " + setting.name, [&] { return Expansion("{" + setting.value + "}", longest); });
+  SizeList list;
+  for (const Expansion::Run& run : values.runs()) list.push_back({run.first, run.first + (run.count - 1)});
+  return list;
+}
+
 }  // namespace
 
 bool is_size_list(const std::string& value) {
@@ -163,27 +196,31 @@ std::vector<Setting> checked_dimension_settings(const Graph& graph, const Names&
 
 std::vector<Dimensions> bind_dimensions(const Graph& graph, const Names& settings, Names& notes) {
   std::vector<Setting> parsed = parse_dimension_settings(settings);
-  check_names(graph, parsed, notes);
+  check_names(graph, parsed, "", notes);
+  return combinations_of(parsed);
+}
 
-  std::vector<Dimensions> combinations(1);
-  std::vector<Setting> sums;
-  for (const Setting& setting : parsed) {
-    if (!is_size_list(setting.value)) {
-      sums.push_back(setting);
-      continue;
-    }
-    const Expansion values = rejecting_at("--dim " + setting.name, [&] {
-      return Expansion("{" + setting.value + "}", max_dimension_combinations);
-    });
-    if (values.size() * std::ssize(combinations) > max_dimension_combinations)
-      reject("the lists of --dim have more combinations than the limit of {}", max_dimension_combinations);
-    for (const Dimensions& before : std::exchange(combinations, {})) {
-      for (int64_t i = 0; i < values.size(); ++i)
-        combinations.emplace_back(before)[setting.name] = std::stoll(values.at(i));
-    }
+PickedDimensions pick_dimensions(const Graph& graph, const Names& settings, Names& notes) {
+  std::vector<Setting> parsed = parse_dimension_settings(settings);
+  check_names(graph, parsed, ", where N may be a range such as 1..512, or a sum of other dimensions", notes);
+  std::vector<SizeList> lists(parsed.size());
+  for (size_t i = 0; i < parsed.size(); ++i) {
+    if (is_size_list(parsed[i].value)) lists[i] = size_list_of(parsed[i]);
   }
-  for (Dimensions& dimensions : combinations) add_sums(dimensions, sums);
-  return combinations;
+  const std::optional<std::vector<Integers>> sizes = pick_sizes(lists);
+  PickedDimensions result{.has_picks = sizes.has_value()};
+  for (size_t i = 0; sizes && i < parsed.size(); ++i) {
+    bool has_range = false;
+    for (const ListedRange range : lists[i]) {
+      has_range |= range.least < range.most;
+      if (range.least == range.most) result.listed.emplace(parsed[i].name, range.least);
+    }
+    if (!has_range) continue;
+    parsed[i].value = value_text((*sizes)[i]);
+    notes.push_back(fmt::format("picked {}={}", printable(parsed[i].name), parsed[i].value));
+  }
+  result.combinations = combinations_of(parsed);
+  return result;
 }
 
 std::optional<TensorType> declared_type(const Declaration& declared, const Dimensions& dimensions) {

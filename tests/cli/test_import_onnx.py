@@ -264,6 +264,30 @@ def test_dims_take_lists_and_sums(temper):
     ]
 
 
+def tuned_counts(temper, source, *dims):
+    onnx.save(source, "m.onnx")
+    report = temper.json("tune", "m.onnx", *(f"--dim={dim}" for dim in dims), "--budget", "0.1s")
+    return {row["workload"]: row["count"] for row in report["workloads"]}
+
+
+def test_tune_picks_sizes_from_long_ranges_and_weighs_them_alike(temper):
+    source = model(["y = Relu(x)"], {"x": ["rows", 1024]})
+    counts = tuned_counts(temper, source, "rows=77,78,1..100")
+    assert set(counts) == {f"relu {rows}x1024" for rows in (77, 78, 1, 2, 4, 8, 16, 32, 64, 100)}
+    assert counts["relu 100x1024"] == 1
+    assert counts["relu 4x1024"] > 20
+    assert tuned_counts(temper, source, "rows=3..18") == {f"relu {rows}x1024": 1 for rows in range(3, 19)}
+    assert len(imported(temper, source, "rows=1..100").calls) == 100
+    assert "N may be a range such as 1..512" in temper("tune", "m.onnx", status=2).stderr
+
+
+def test_tune_takes_ranges_past_the_limit_and_passes_over_sizes_that_cannot_run(temper):
+    source = model(["y = Add(x, z)"], {"x": ["a"], "z": ["b"]})
+    ladder = (4, 16, 64, 256, 1024, 4096)
+    assert set(tuned_counts(temper, source, "a=4..4096", "b=4..4096")) == {f"add {n} {n}" for n in ladder}
+    assert "at a=2, b=101" in temper("tune", "m.onnx", "--dim=a=2..100", "--dim=b=101", status=2).stderr
+
+
 def test_dims_in_the_model_may_be_sums_or_have_no_name(temper):
     source = model(["y = Add(x, z)"], {"x": [None, "a + b"], "z": [-1, 1]})
     assert "--dim x.0=N --dim a=N --dim b=N --dim z.0=N" in refusal(temper, source)

@@ -72,6 +72,12 @@ class Scheduler {
     std::ranges::stable_sort(queue_, std::greater<>(), &TaskState::weight);
     double survey_seconds = 0;
     for (const TaskState* state : queue_) survey_seconds += state->search ? 0 : state->guess.trial_seconds;
+    // If the survey can't reach them all, a few slow ones must not use it up.
+    if (survey_seconds > survey_share * budget_.total()) {
+      std::ranges::stable_sort(queue_, std::greater<>(), [](const TaskState* state) {
+        return state->weight() / (state->guess.trial_seconds + measure::slice_seconds);
+      });
+    }
     is_crowded_ = survey_seconds > crowded_by * budget_.total();
     if (is_crowded_) heaviest_call_seconds_ = budget_.total() / least_calls_in_budget;
     for (size_t i = 0; runner_.lookahead() > 0 && i < std::min(queue_.size(), max_surveys_announced); ++i) {
@@ -305,7 +311,7 @@ class Scheduler {
   TaskStarter starter_;
   TaskRunner task_runner_;
   std::vector<TaskState> states_;
-  std::vector<TaskState*> queue_;  // Those that may still be searched, heaviest first.
+  std::vector<TaskState*> queue_;  // Those that may still be searched, in the survey's order.
   std::vector<TaskState*> started_;
   std::vector<TaskState*> changed_;  // Since their gains and costs were cached.
   FinalsCost finals_cost_;           // Of them all.

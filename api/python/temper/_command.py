@@ -28,6 +28,13 @@ def text_of(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, Sequence) else str(value)
 
 
+def sizes_text(sizes: object) -> str:
+    """A range is passed on as one, so that `tune` may pick from it."""
+    if isinstance(sizes, range) and sizes.step == 1 and len(sizes) > 1:
+        return f"{sizes[0]}..{sizes[-1]}"
+    return text_of(sizes)
+
+
 def run(command: str, sources: Sequence[object], flags: Mapping[str, object], *words: str) -> str:
     arguments = [str(COMMAND), command, *words]
     for name, value in flags.items():
@@ -50,7 +57,7 @@ def tune(
     **flags: object,
 ) -> Table:
     """Runs `temper tune`, and loads the table. Any flag of it is a keyword: budget="30s", no_extern=True."""
-    settings = [f"--dim={name}={text_of(sizes)}" for name, sizes in (dims or {}).items()]
+    settings = [f"--dim={name}={sizes_text(sizes)}" for name, sizes in (dims or {}).items()]
     run("tune", sources, {"table": table, **flags}, *settings)
     return Table(table)
 
