@@ -4,6 +4,9 @@
 It needs `pip install torch transformers onnxscript onnxruntime`, and downloads weights from the Hugging Face
 Hub. Each model gets a folder, with model.onnx and a seeded input in inputs.npz. One such as minilm-int8 is
 what ONNX Runtime's tools make of minilm, which is exported first if it is not there.
+
+One such as smollm2-past is a decoder that takes a past and gives a present. Its folder has the tokenizer and
+the configuration too, for examples/generate.py.
 """
 
 import argparse
@@ -34,6 +37,57 @@ class Model:
     network: Any
     inputs: dict[str, Any]  # For a batch of 2, since the exporter would take a size of 1 to be fixed.
     open_axes: dict[int, str]
+
+    def export(self, folder: Path) -> None:
+        shapes = dict.fromkeys(self.inputs, self.open_axes)
+        file = folder / "model.onnx"
+        torch.onnx.export(
+            self.network.eval(), f=file, kwargs=self.inputs, dynamic_shapes=shapes, verbose=False
+        )
+
+
+class Decoder(torch.nn.Module):  # type: ignore[misc]
+    """One step of a language model, with its cache as plain tensors, named as Optimum names them."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name, self.network = name, published("AutoModelForCausalLM", name).eval()
+        ids = torch.randint(1000, 20000, (2, TOKENS + 2))
+        self.inputs = {
+            "input_ids": ids[:, TOKENS:].contiguous(),
+            "attention_mask": torch.ones_like(ids),
+            "position_ids": torch.arange(TOKENS, TOKENS + 2).repeat(2, 1),
+        }
+        for i, layer in enumerate(self.network(ids[:, :TOKENS], use_cache=True).past_key_values.layers):
+            self.inputs |= {
+                f"past_key_values.{i}.key": layer.keys,
+                f"past_key_values.{i}.value": layer.values,
+            }
+
+    def forward(self, tensors: list[Any]) -> list[Any]:
+        ids, mask, positions, *pasts = tensors
+        cache = transformers.DynamicCache(config=self.network.config)
+        for layer, keys, values in zip(cache.layers, pasts[::2], pasts[1::2], strict=True):
+            layer.lazy_initialization(keys, values)
+            layer.keys, layer.values = keys, values
+        result = self.network(ids, attention_mask=mask, position_ids=positions, past_key_values=cache)
+        return [result.logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))]
+
+    def export(self, folder: Path) -> None:
+        names = list(self.inputs)
+        presents = [name.replace("past_key_values", "present") for name in names[3:]]
+        axes = [{1: "sequence"}, {1: "total"}, {1: "sequence"}, *({2: "past"} for _ in presents)]
+        torch.onnx.export(
+            self.eval(),
+            (list(self.inputs.values()),),
+            folder / "model.onnx",
+            input_names=names,
+            output_names=["logits", *presents],
+            dynamic_shapes=([{0: "batch"} | each for each in axes],),
+            verbose=False,
+        )
+        self.network.config.save_pretrained(folder)
+        transformers.AutoTokenizer.from_pretrained(self.name).save_pretrained(folder)
 
 
 def published(kind: str, name: str, **options: object) -> Any:
@@ -74,7 +128,7 @@ def bert(name: str) -> Model:
     return on_text(published("BertModel", name, add_pooling_layer=False))
 
 
-MODELS: dict[str, Callable[[], Model]] = {
+MODELS: dict[str, Callable[[], Model | Decoder]] = {
     "resnet18": lambda: on_images(untrained(resnet18())),
     "resnet50": lambda: on_images(published("ResNetForImageClassification", "microsoft/resnet-50")),
     "mobilenet": lambda: on_images(untrained(transformers.MobileNetV2Config(num_labels=1000))),
@@ -87,6 +141,8 @@ MODELS: dict[str, Callable[[], Model]] = {
     "smollm2": lambda: on_text(
         published("LlamaForCausalLM", "HuggingFaceTB/SmolLM2-135M-Instruct", use_cache=False)
     ),
+    "smollm2-past": lambda: Decoder("HuggingFaceTB/SmolLM2-135M-Instruct"),
+    "distilgpt2-past": lambda: Decoder("distilbert/distilgpt2"),
 }
 
 
@@ -129,19 +185,14 @@ CONVERSIONS: dict[str, Callable[[Any, Path], None]] = {
     "bert-int8": to_dynamic_int8,
     "resnet50-int8": to_static_int8,
     "smollm2-int4": to_int4,
+    "smollm2-past-int4": to_int4,
     "minilm-f16": to_f16,
 }
 
 
-def write(model: Model, folder: Path) -> None:
+def write(model: Model | Decoder, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    torch.onnx.export(
-        model.network.eval(),
-        f=folder / "model.onnx",
-        kwargs=model.inputs,
-        dynamic_shapes=dict.fromkeys(model.inputs, model.open_axes),
-        verbose=False,
-    )
+    model.export(folder)
     np.savez(folder / "inputs.npz", **{name: batch[:1].numpy() for name, batch in model.inputs.items()})
 
 
@@ -158,7 +209,8 @@ def make(name: str, parent: Path) -> None:
         folder.mkdir(exist_ok=True)
         (folder / "model.onnx.data").unlink(missing_ok=True)  # onnx would append to it.
         CONVERSIONS[name](onnx.load(original / "model.onnx"), folder / "model.onnx")
-        shutil.copy(original / "inputs.npz", folder)
+        for file in [original / "inputs.npz", *original.glob("*.json")]:
+            shutil.copy(file, folder)
     print(folder, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""What against_runtimes.py and layers_against_runtimes.py share: the peers' settings, and the race."""
+"""What the scripts that race other runtimes share: the peers' settings, and the race."""
 
 import ctypes
 import importlib

@@ -7,9 +7,8 @@
 
 int main(int argc, char** argv) try {
   if (argc < 3) throw std::invalid_argument("usage: model MODEL.onnx TOKEN...");
-  const temper::Map dims{{"batch_size", 1}, {"sequence_length", "1..64"}};
   const temper::Model model(temper::Table("temper-table.json"), argv[1],
-                            {{"dims", dims}, {"executor", "graph -link-params"}});
+                            {{"executor", "graph -link-params"}});
 
   std::vector<int64_t> ids(argc - 2), mask(ids.size(), 1), types(ids.size(), 0);
   for (size_t i = 0; i < ids.size(); ++i) ids[i] = std::stoll(argv[i + 2]);

@@ -7,6 +7,8 @@
 namespace temper {
 inline namespace v1 {
 
+// With no `dims` among its options, it takes every size that the model allows. For a cache that grows in
+// place, see `ConstTensor::first`.
 class Model : public Plan {
  public:
   Model(const Table& table, const std::string& path, const Map& options = {})

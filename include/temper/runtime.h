@@ -36,7 +36,7 @@ inline void check(TemperStatus status) {
 }  // namespace detail
 
 // An input or a weight: a DLTensor that holds its own shape, but not its data. For anything else, such as
-// f16, a GPU or strides, pass a DLTensor.
+// f16, a GPU or other strides than those of `first`, pass a DLTensor.
 class ConstTensor {
  public:
   template <class Element, class = std::enable_if_t<std::is_arithmetic_v<Element>>>
@@ -55,12 +55,37 @@ class ConstTensor {
     DLTensor whole = tensor_;
     whole.ndim = static_cast<int>(shape_.size());
     whole.shape = const_cast<int64_t*>(shape_.data());
+    whole.strides = strides_.empty() ? nullptr : const_cast<int64_t*>(strides_.data());
     return whole;
+  }
+
+  // Its first `size` positions along an axis, where they lie. A model appends to a cache in place when its
+  // past and its present are both the start of one tensor: `keys.first(n, 2)` and `keys.first(n + 1, 2)`.
+  ConstTensor first(int64_t size, size_t axis) const {
+    ConstTensor part = *this;
+    part.cut(size, axis);
+    return part;
+  }
+
+ protected:
+  void cut(int64_t size, size_t axis) {
+    if (axis >= shape_.size()) throw Error(TEMPER_BAD_INPUT, "first: the tensor has no such axis");
+    if (size < 0 || size > shape_[axis]) {
+      const std::string sizes =
+          std::to_string(size) + " positions, but it has " + std::to_string(shape_[axis]);
+      throw Error(TEMPER_BAD_INPUT, ("first: the axis is asked for " + sizes).c_str());
+    }
+    if (strides_.empty()) {
+      strides_.assign(shape_.size(), 1);
+      for (size_t i = shape_.size() - 1; i > 0; --i) strides_[i - 1] = strides_[i] * shape_[i];
+    }
+    shape_[axis] = size;
   }
 
  private:
   DLTensor tensor_{};
   std::vector<int64_t> shape_;
+  std::vector<int64_t> strides_;  // Empty if it is contiguous.
 };
 
 // The same, over data that may be written. It can be an output too, unless it is const itself.
@@ -69,6 +94,14 @@ class Tensor : public ConstTensor {
   template <class Element,
             class = std::enable_if_t<std::is_arithmetic_v<Element> && !std::is_const_v<Element>>>
   Tensor(Element* data, std::vector<int64_t> shape) : ConstTensor(data, std::move(shape)) {}
+
+  // The start of a const one is const too.
+  using ConstTensor::first;
+  Tensor first(int64_t size, size_t axis) {
+    Tensor part = *this;
+    part.cut(size, axis);
+    return part;
+  }
 };
 
 class Value;
@@ -213,6 +246,13 @@ class Plan {
   std::vector<std::string> outputs() const { return names(temper_plan_outputs(get())); }
   std::string describe() const { return temper_plan_describe(get()); }
   size_t workspace_bytes() const { return temper_plan_workspace_bytes(get()); }
+
+  // For these inputs. A model whose sizes are left open has no other figure.
+  size_t workspace_bytes(const detail::Inputs& given) const {
+    size_t bytes = 0;
+    detail::check(temper_plan_workspace_for(get(), given.first, given.count, &bytes));
+    return bytes;
+  }
 
   // The outputs that these inputs give, with no data.
   std::vector<DLTensor> infer(const detail::Inputs& given) const {

@@ -7,7 +7,8 @@
 from . import _abi
 from ._abi import BadInputError, TemperError
 from ._command import explain, tune
-from ._plans import Model, Plan
+from ._model import Model
+from ._plans import Plan
 from ._table import Table
 
 __all__ = ["BadInputError", "Model", "Plan", "Table", "TemperError", "explain", "tune"]

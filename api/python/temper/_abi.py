@@ -68,7 +68,7 @@ Value._fields_ = (
 
 def load() -> CDLL:
     loaded = CDLL(str(FOLDER / "lib/libtemper-graph.so.1"))
-    tensors: list[type] = [POINTER(DLTensor), c_size_t]
+    tensors: list[type] = [c_void_p, c_size_t]
     create: list[type] = [c_void_p, c_char_p, POINTER(Value), POINTER(c_void_p)]
 
     def declare(name: str, result: type | None, *arguments: type) -> None:
@@ -84,6 +84,7 @@ def load() -> CDLL:
     declare("plan_free", None, c_void_p)
     declare("plan_describe", c_char_p, c_void_p)
     declare("plan_workspace_bytes", c_size_t, c_void_p)
+    declare("plan_workspace_for", c_int32, c_void_p, *tensors, POINTER(c_size_t))
     declare("plan_infer", c_int32, c_void_p, *tensors, *tensors)
     declare("plan_call", c_int32, c_void_p, *tensors, *tensors, c_void_p, c_size_t, c_void_p)
     declare("plan_synchronize", c_int32, c_void_p, c_void_p)

@@ -1,15 +1,17 @@
-"""Workloads and models that are ready to be called."""
+"""A workload that is ready to be called, and what it shares with a model."""
 
 import json
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import Array, byref, c_int64
+from ctypes import Array, byref, c_size_t
 from typing import Any
 
 from ._abi import WORKSPACE_ALIGNMENT, BadInputError, DLTensor, Handle, c_text, check, library
+from ._forms import CPU, View, form_of, structs_of, view_of_struct
+from ._rooms import ROOMS
 from ._table import Table
-from ._tensors import CPU, Tensor, current_stream, empty, view_of
+from ._tensors import CODES, Tensor, current_stream, empty, view_of, view_of_copy
 from ._values import Weight, value_of
 
 FilePath = str | os.PathLike[str]
@@ -17,14 +19,22 @@ FilePath = str | os.PathLike[str]
 
 def in_order(names: Sequence[str], positional: Sequence[Tensor], named: Mapping[str, Tensor]) -> list[Tensor]:
     rest = names[len(positional) :]
-    if len(positional) > len(names) or set(named) != set(rest):
+    if len(positional) + len(named) != len(names) or not all(map(named.__contains__, rest)):
         given = [*(f"{len(positional)} by position" for _ in positional[:1]), *named]
         raise BadInputError(f"it takes {', '.join(names)}, but was given {', '.join(given) or 'nothing'}")
-    return [*positional, *(named[name] for name in rest)]
+    return [*positional, *map(named.__getitem__, rest)]
 
 
-def views_of(tensors: Sequence[Tensor], owners: list[object], is_written: bool = False) -> "Array[DLTensor]":
-    return (DLTensor * len(tensors))(*(view_of(tensor, owners, is_written) for tensor in tensors))
+def views_of(tensors: Sequence[Tensor], owners: list[object], is_written: bool = False) -> list[View]:
+    return [view_of(tensor, owners, is_written) for tensor in tensors]
+
+
+class Inputs:
+    """A call's inputs, as the library takes them."""
+
+    def __init__(self, views: list[View]) -> None:
+        self.views = views
+        self.arguments = structs_of(views), len(views)
 
 
 class Prepared:
@@ -54,39 +64,42 @@ class Prepared:
             stream = getattr(self._latest, "stream", None)
         check(library.temper_plan_synchronize(self._handle, stream))
 
-    def _call(
-        self, inputs: list[Tensor], outputs: list[Tensor] | None, workspace: Tensor, stream: int | None
-    ) -> list[Tensor]:
+    def _workspace_for(self, inputs: Inputs) -> int:
+        size = c_size_t()
+        check(library.temper_plan_workspace_for(self._handle, *inputs.arguments, byref(size)))
+        return size.value + WORKSPACE_ALIGNMENT
+
+    def _infer(self, inputs: Inputs) -> "Array[DLTensor]":
+        found = (DLTensor * len(self.outputs))()
+        check(library.temper_plan_infer(self._handle, *inputs.arguments, found, len(found)))
+        return found
+
+    def _run(
+        self, inputs: Inputs, written: list[View], like: Tensor, workspace: Tensor, stream: int | None
+    ) -> None:
+        """`like` is an output, whose library gives a GPU's workspace and stream."""
         owners: list[object] = []
-        read = views_of(inputs, owners)
-        like = inputs[0] if inputs else None
-        if outputs is None:
-            forms = (DLTensor * len(self.outputs))()
-            check(library.temper_plan_infer(self._handle, read, len(read), forms, len(forms)))
-            outputs = [empty(form, like) for form in forms]
-        written = views_of(outputs, owners, is_written=True)
-        if workspace is None and (device := written[0].device_type) != CPU:
-            size = (c_int64 * 1)(self.workspace_bytes)
-            workspace = empty(DLTensor(device_type=device, ndim=1, code=1, bits=8, shape=size), outputs[0])
-        if stream is None and (current := current_stream(outputs[0])) is not None:
+        device = written[0][1].device if written else (CPU, 0)
+        if workspace is None and device[0] != CPU:
+            workspace = empty(form_of(device, (CODES["u"], 8, 1), (self._workspace_for(inputs),)), like)
+        if stream is None and (current := current_stream(like)) is not None:
             stream = current.cuda_stream
         self._latest.stream = stream
-        memory = (
-            (None, 0)
-            if workspace is None
-            else aligned(view_of(workspace, owners, is_written=True), written[0])
-        )
-        check(library.temper_plan_call(self._handle, read, len(read), written, len(written), *memory, stream))
-        return outputs
+        memory = (None, 0) if workspace is None else aligned(view_of(workspace, owners, True), device[0])
+        outputs = structs_of(written), len(written)
+        check(library.temper_plan_call(self._handle, *inputs.arguments, *outputs, *memory, stream))
 
 
-def aligned(workspace: DLTensor, output: DLTensor) -> tuple[int, int]:
-    is_flat = workspace.ndim == 1 and (not workspace.strides or workspace.strides[0] == 1)
-    if not is_flat or workspace.device_type != output.device_type:
+def aligned(workspace: View, device_type: int) -> tuple[int, int]:
+    start, form = workspace
+    if len(form.shape) != 1 or not form.is_contiguous or form.device[0] != device_type:
         raise BadInputError("the workspace must be contiguous, with one axis, and on the outputs' device")
-    start = (workspace.data or 0) + workspace.byte_offset
     skipped = -start % WORKSPACE_ALIGNMENT
-    return start + skipped, max(workspace.shape[0] * workspace.bits // 8 - skipped, 0)
+    return start + skipped, max(form.shape[0] * form.dtype[1] // 8 - skipped, 0)
+
+
+def new_output(inferred: DLTensor, like: Tensor) -> Tensor:
+    return empty(view_of_struct(inferred)[1], like)
 
 
 class Plan(Prepared):
@@ -137,56 +150,18 @@ class Plan(Prepared):
         has_one = len(self.outputs) == 1
         if out is not None and not has_one and not isinstance(out, tuple | list):
             raise BadInputError(f"out must be a tuple with a tensor for each of {', '.join(self.outputs)}")
-        given = None if out is None else [out] if has_one else list(out)
-        results = self._call(in_order(self.inputs, inputs, named), given, workspace, stream)
-        return results[0] if has_one else tuple(results)
-
-
-class Model(Prepared):
-    """An ONNX model. Each of `dims` is a size, or for a dynamic dimension a list or a range of them."""
-
-    def __init__(
-        self,
-        path: FilePath,
-        table: FilePath | None = None,
-        *,
-        dims: Mapping[str, int | str | Sequence[int]] | None = None,
-        executor: str | None = None,
-        target: str | None = None,
-        threads: int | None = None,
-        no_extern: bool = False,
-        cache: str | None = None,
-        log_misses: FilePath | None = None,
-    ) -> None:
-        super().__init__(
-            library.temper_model_load,
-            path,
-            table,
-            dims=dims,
-            executor=executor,
-            target=target,
-            threads=threads,
-            no_extern=no_extern,
-            cache=cache,
-            log_misses=log_misses,
-        )
-
-    def __call__(
-        self,
-        inputs: Mapping[str, Tensor],
-        out: Mapping[str, Tensor] | None = None,
-        *,
-        workspace: Tensor = None,
-        stream: int | None = None,
-    ) -> dict[str, Tensor]:
-        """Gives every output by its name."""
-        if not isinstance(inputs, Mapping):
-            raise BadInputError(f"give a dict of the inputs, which are {', '.join(self.inputs)}")
-        outputs = None if out is None else in_order(self.outputs, (), out)
-        results = self._call(in_order(self.inputs, (), inputs), outputs, workspace, stream)
-        return dict(zip(self.outputs, results, strict=True))
-
-    def set_weight(self, name: str, weight: Tensor) -> None:
-        """Copies it, and packs it again. No call may be running."""
         owners: list[object] = []
-        check(library.temper_plan_set_weight(self._handle, c_text(name), byref(view_of(weight, owners))))
+        tensors = in_order(self.inputs, inputs, named)
+        results = [] if out is None else [out] if has_one else list(out)
+        # The outputs come first, since a write moves a PyTorch tensor that shares its memory.
+        written = views_of(results, owners, is_written=True)
+        views = views_of(tensors, owners)
+        for i, (address, form) in enumerate(views):
+            if not form.is_contiguous and stream is None and address in ROOMS:
+                views[i] = view_of_copy(tensors[i], owners)  # A model's present serves as any array does.
+        read = Inputs(views)
+        if out is None:
+            results = [new_output(each, next(iter(tensors), None)) for each in self._infer(read)]
+            written = views_of(results, owners, is_written=True)
+        self._run(read, written, next(iter(results), None), workspace, stream)
+        return results[0] if has_one else tuple(results)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from ._abi import INTEGER, LIST, MAP, REAL, TENSOR, TEXT, BadInputError, Value, c_text
-from ._tensors import Tensor, view_of
+from ._tensors import Tensor, struct_of
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Weight:
 def value_of(given: object, owners: list[object]) -> Value:
     """It is valid for as long as `owners` is."""
     if isinstance(given, Weight):
-        return Value(TENSOR, tensor=pointer(view_of(given.tensor, owners)))
+        return Value(TENSOR, tensor=pointer(struct_of(given.tensor, owners)))
     if hasattr(given, "tolist"):
         given = given.tolist()
     if isinstance(given, Integral):
