@@ -77,6 +77,8 @@ def onnx_model(heads=3):
     for n in range(LAYERS):
         shapes |= {f"w_{part}{n}": (width, width) for part in ("query", "key", "value", "out")}
     constants = {name: (0.4 * random.standard_normal(shape)).astype("f4") for name, shape in shapes.items()}
+    for n in range(LAYERS):
+        constants[f"w_out{n}"] /= 4  # Or greedy tokens would soon repeat.
     constants |= {"zero": 0, "one": 1, "two": 2, "last_axis": [-1], "middle_axes": [1, 2]}
     constants |= {"by_head": [0, 0, heads, HEAD], "by_width": [0, 0, width]}
     constants |= {"scale": np.float32(HEAD**-0.5), "nothing": np.float32(0), "lowest": np.finfo("f4").min}

@@ -41,10 +41,11 @@ class Caches:
         capacities = {form.capacity(axis) for form, axis in kinds}
         return len(capacities) == 1 and None not in capacities
 
-    def length_of(self, outputs: "Array[DLTensor]") -> int | None:
-        """Of the presents, if they have one length."""
+    def grown_length(self, inputs: list[View], outputs: "Array[DLTensor]") -> int | None:
+        """Of the presents, if they have one. One that does not grow would change, so it gets no room."""
         lengths = {outputs[i].shape[axis] for i, axis in zip(self.presents, self._axes, strict=True)}
-        return lengths.pop() if len(lengths) == 1 else None
+        past_length = inputs[self.pasts[0]][1].shape[self._axes[0]]
+        return lengths.pop() if len(lengths) == 1 and past_length not in lengths else None
 
     def extend(self, room: Room, start: int, length: int, like: Tensor) -> Lease | None:
         return room.lease(start, length) if isinstance(room, NumpyRoom) != is_torch(like) else None
@@ -53,7 +54,7 @@ class Caches:
         pasts = [inputs[i][1] for i in self.pasts]
         kind = room_class(like, pasts[0])
         for past, axis in set(zip(pasts, self._axes, strict=True)):
-            if past.dtype[1] < 8 or 0 in resized(past.shape, axis, length):
+            if 0 in resized(past.shape, axis, length):
                 return None
         capacity = int(GROWTH * length) + LEAST_SPARE
         return kind(pasts, self._axes, capacity, like).lease(0, length) if kind else None

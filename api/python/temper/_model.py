@@ -107,7 +107,7 @@ class Model(Prepared):
             self._run(inputs, written, next(iter(results), None), workspace, stream)
             return results
 
-        length = self._caches.length_of(inferred) if self._makes_room else None
+        length = self._caches.grown_length(inputs.views, inferred) if self._makes_room else None
         if length is None:
             return run(None)
         if room and (lease := self._caches.extend(room, start, length, like)):
