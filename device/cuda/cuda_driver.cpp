@@ -78,9 +78,9 @@ class CudaModule final : public VendorModule {
                   function_max_dynamic_shared, static_cast<int>(launch.shared_bytes));
   }
 
-  void launch(std::span<std::byte> arguments, Stream stream) const override {
+  void launch(int64_t grid, std::span<std::byte> arguments, Stream stream) const override {
     static constexpr LaunchAttribute overlap{launch_programmatic_serialization, {1}};
-    const LaunchConfig config{.grid = launch_.grid_sizes(),
+    const LaunchConfig config{.grid = launch_.grid_sizes(grid),
                               .block = launch_.block_sizes(),
                               .shared_bytes = static_cast<unsigned>(launch_.shared_bytes),
                               .stream = stream,

@@ -27,10 +27,12 @@ class EmulatedModule final : public gpu::Module {
   EmulatedModule& operator=(const EmulatedModule&) = delete;
   ~EmulatedModule() override { dlclose(library_); }
 
-  void launch(std::span<std::byte> arguments, Stream /*stream*/) const override {
+  void launch(int64_t grid, std::span<std::byte> arguments, Stream /*stream*/) const override {
     static std::mutex one_at_a_time;
     const std::lock_guard lock(one_at_a_time);
-    Machine(memory_, launch_, warp_)
+    gpu::Launch launch = launch_;
+    launch.grid = grid;
+    Machine(memory_, launch, warp_)
         .run(reinterpret_cast<Entry*>(dlsym(library_, "temper_entry")), arguments.data());
   }
 

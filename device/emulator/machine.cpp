@@ -26,7 +26,7 @@ Machine::Machine(GlobalMemory& global, const gpu::Launch& launch, int warp)
       warps_(ceil_div(launch.threads, warp)),
       threads_(launch.threads) {
   hooks_.shared = shared_.data();
-  std::ranges::copy(launch.grid_sizes(), hooks_.grid_sizes);
+  std::ranges::copy(launch.grid_sizes(launch.grid), hooks_.grid_sizes);
   std::ranges::copy(launch.block_sizes(), hooks_.block_sizes);
   hooks_.shared_bytes = launch.shared_bytes;
   hooks_.warp = warp;

@@ -29,8 +29,9 @@ class Module {
  public:
   virtual ~Module() = default;
 
-  // `arguments` are the bytes of its parameters. They need not outlive the call.
-  virtual void launch(std::span<std::byte> arguments, Stream stream) const = 0;
+  // `arguments` are the bytes of its parameters. They need not outlive the call. Of the Launch that it was
+  // loaded with, only the `grid` may change.
+  virtual void launch(int64_t grid, std::span<std::byte> arguments, Stream stream) const = 0;
 
   // Where one of its variables lies on the device.
   virtual std::span<std::byte> variable(const std::string& symbol) const = 0;

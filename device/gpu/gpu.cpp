@@ -2,11 +2,10 @@
 
 #include <atomic>
 #include <cstring>
+#include <unordered_map>
 
 namespace temper::gpu {
 namespace {
-
-constexpr size_t max_parameter_bytes = 4096;  // Of a kernel, on both vendors' devices.
 
 void check_aligned(const void* pointer) {
   if (reinterpret_cast<uintptr_t>(pointer) % tensor_alignment != 0)
@@ -20,8 +19,12 @@ std::shared_ptr<std::byte> allocate_shared(const std::shared_ptr<Driver>& driver
   return {driver->allocate(bytes), [driver](std::byte* address) { driver->release(address); }};
 }
 
-Kernel::Kernel(std::shared_ptr<Driver> driver, const std::string& image, const Source& source)
-    : driver_(std::move(driver)), module_(driver_->load(image, source.launch)), maps_(source.maps) {
+Kernel::Kernel(std::shared_ptr<Driver> driver, std::shared_ptr<const Module> module, const Source& source)
+    : driver_(std::move(driver)),
+      module_(std::move(module)),
+      grid_(source.launch.grid),
+      sizes_(source.sizes),
+      maps_(source.maps) {
   if (source.table.empty()) return;
   table_ = allocate_shared(driver_, std::ssize(source.table));
   driver_->copy(table_.get(), source.table.data(), std::ssize(source.table));
@@ -31,9 +34,10 @@ Kernel::Kernel(std::shared_ptr<Driver> driver, const std::string& image, const S
 void Kernel::launch(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace,
                     Stream stream) const {
   alignas(tile_map_bytes) std::array<std::byte, max_parameter_bytes> arguments;
-  size_t size = maps_.size() * tile_map_bytes;
+  size_t size = maps_.size() * tile_map_bytes + sizes_.size();
   ensure(size + (inputs.size() + outputs.size() + 3) * sizeof(void*) <= arguments.size(),
          "a kernel's arguments fit");
+  std::ranges::copy(sizes_, arguments.begin() + std::ssize(maps_) * tile_map_bytes);
   const auto append = [&](const void* pointer) {
     check_aligned(pointer);
     std::memcpy(&arguments[size], static_cast<const void*>(&pointer), sizeof(pointer));
@@ -45,7 +49,7 @@ void Kernel::launch(std::span<const void* const> inputs, std::span<void* const> 
   append(&driver_->bad_index());
   for (size_t i = 0; i < maps_.size(); ++i)
     driver_->encode(maps_[i], inputs[maps_[i].input], &arguments[i * tile_map_bytes]);
-  module_->launch({arguments.data(), size}, stream);
+  module_->launch(grid_, {arguments.data(), size}, stream);
 }
 
 void report_bad_index(Driver& driver) {
@@ -69,11 +73,29 @@ std::shared_ptr<const Compiler> Gpu::compiler() const {
   return compiler_;
 }
 
-std::shared_ptr<Driver> Gpu::driver() const {
+// The modules go before their driver does.
+struct Gpu::Opened {
+  std::unique_ptr<Driver> driver;
+  std::unordered_map<std::string, std::shared_ptr<const Module>> modules;  // By their text.
+};
+
+std::shared_ptr<Gpu::Opened> Gpu::open() const {
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Driver> open = driver_.lock();
-  if (!open) driver_ = open = parts_.make_driver();
-  return open;
+  std::shared_ptr<Opened> opened = opened_.lock();
+  if (!opened) opened_ = opened = std::make_shared<Opened>(Opened{parts_.make_driver()});
+  return opened;
+}
+
+std::shared_ptr<Driver> Gpu::driver() const {
+  const std::shared_ptr<Opened> opened = open();
+  return {opened, opened->driver.get()};
+}
+
+std::string Gpu::image_of(const Source& source) const {
+  Binary binary = compile_or_recall(*compiler(), source.text);
+  binary.resources.shared_bytes += source.launch.shared_bytes;
+  if (parts_.on_compiled) parts_.on_compiled(binary.resources);
+  return std::move(binary.image);
 }
 
 std::shared_ptr<const Kernel> Gpu::load(const Source& source) const {
@@ -81,10 +103,25 @@ std::shared_ptr<const Kernel> Gpu::load(const Source& source) const {
     fail("a block of {} threads and {} bytes of shared memory is past the limits of {}",
          source.launch.threads, source.launch.shared_bytes, traits().arch);
   }
-  Binary binary = compile_or_recall(*compiler(), source.text);
-  binary.resources.shared_bytes += source.launch.shared_bytes;
-  if (parts_.on_compiled) parts_.on_compiled(binary.resources);
-  return parts_.make_driver ? std::make_shared<const Kernel>(driver(), binary.image, source) : nullptr;
+  std::shared_ptr<Opened> opened;
+  std::shared_ptr<const Module> module;
+  if (source.serves_other_sizes) {
+    const std::lock_guard lock(mutex_);
+    opened = opened_.lock();
+    if (opened) {
+      if (const auto found = opened->modules.find(source.text); found != opened->modules.end())
+        module = found->second;
+    }
+  }
+  if (!module) {
+    const std::string image = image_of(source);
+    if (!parts_.make_driver) return nullptr;
+    opened = open();
+    module = opened->driver->load(image, source.launch);
+    const std::lock_guard lock(mutex_);
+    if (source.serves_other_sizes) opened->modules.try_emplace(source.text, module);
+  }
+  return std::make_shared<const Kernel>(driver(), module, source);
 }
 
 Target without_device(Target target, std::function<void(const Resources&)> on_compiled) {

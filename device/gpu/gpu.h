@@ -12,7 +12,7 @@ namespace temper::gpu {
 // A source that has been compiled and loaded.
 class Kernel {
  public:
-  Kernel(std::shared_ptr<Driver> driver, const std::string& image, const Source& source);
+  Kernel(std::shared_ptr<Driver> driver, std::shared_ptr<const Module> module, const Source& source);
 
   // Allocates nothing and takes no lock. Rejects a pointer that is not aligned.
   void launch(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace,
@@ -20,7 +20,9 @@ class Kernel {
 
  private:
   std::shared_ptr<Driver> driver_;
-  std::unique_ptr<Module> module_;
+  std::shared_ptr<const Module> module_;
+  int64_t grid_;
+  std::vector<std::byte> sizes_;
   std::vector<TileMap> maps_;
   std::shared_ptr<std::byte> table_;
 };
@@ -49,14 +51,20 @@ class Gpu {
   // The device stays open for as long as anything holds this.
   std::shared_ptr<Driver> driver() const;
 
-  // Null if there is no driver.
+  // Null if there is no driver. A text that `serves_other_sizes` stays loaded for as long as the device is
+  // open.
   std::shared_ptr<const Kernel> load(const Source& source) const;
 
  private:
+  struct Opened;
+
+  std::shared_ptr<Opened> open() const;
+  std::string image_of(const Source& source) const;
+
   Parts parts_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const Compiler> compiler_;
-  mutable std::weak_ptr<Driver> driver_;
+  mutable std::weak_ptr<Opened> opened_;
 };
 
 // With the vendor's compiler and driver. The arch "native" and 0 units stand for this machine's device, or

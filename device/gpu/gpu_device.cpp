@@ -185,11 +185,11 @@ class GpuDevice final : public Device {
   }
 
   void launch_hold(Hold arguments) {
+    const Launch launch{.grid = 4 * driver_->facts().units, .threads = 256};
     if (!hold_) {
-      hold_ = driver_->load(compile_or_recall(*gpu_->compiler(), std::string(hold_source)).image,
-                            {.grid = 4 * driver_->facts().units, .threads = 256});
+      hold_ = driver_->load(compile_or_recall(*gpu_->compiler(), std::string(hold_source)).image, launch);
     }
-    hold_->launch(std::as_writable_bytes(std::span(&arguments, 1)), driver_->stream());
+    hold_->launch(launch.grid, std::as_writable_bytes(std::span(&arguments, 1)), driver_->stream());
   }
 
   void hold(int64_t ticks, Cache cache) {

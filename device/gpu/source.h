@@ -1,6 +1,6 @@
-// A GPU kernel as text, with all that it takes to launch it. Shapes and knobs are constants in the text, so
-// its only parameter is a struct: the tile maps, and then pointers to the inputs, the outputs, the workspace,
-// the table and the driver's BadIndex.
+// A GPU kernel as text, with all that it takes to launch it. Knobs and fixed sizes are constants in the text.
+// Its only parameter is a struct: the tile maps, the sizes that vary from call to call, and then pointers to
+// the inputs, the outputs, the workspace, the table and the driver's BadIndex.
 #pragma once
 
 #include <array>
@@ -18,6 +18,7 @@ constexpr int64_t tensor_alignment = 16;
 
 constexpr int64_t tile_map_bytes = 128;
 constexpr size_t max_parameters = 64;
+constexpr size_t max_parameter_bytes = 4096;  // Of a kernel, on both vendors' devices.
 
 struct Launch {
   int64_t grid = 1;
@@ -31,7 +32,7 @@ struct Launch {
   std::array<unsigned, 2> grid_yz{1, 1};
   std::array<unsigned, 2> block_yz{1, 1};
 
-  std::array<unsigned, 3> grid_sizes() const { return sizes_of(grid, grid_yz); }
+  std::array<unsigned, 3> grid_sizes(int64_t blocks) const { return sizes_of(blocks, grid_yz); }
   std::array<unsigned, 3> block_sizes() const { return sizes_of(threads, block_yz); }
   static std::array<unsigned, 3> sizes_of(int64_t all, std::array<unsigned, 2> yz) {
     return {static_cast<unsigned>(all / yz[0] / yz[1]), yz[0], yz[1]};
@@ -51,7 +52,9 @@ struct Source {
   std::string text;
   Launch launch;
   std::vector<TileMap> maps;
-  std::vector<std::byte> table;  // Constants that are kept in the device's memory.
+  std::vector<std::byte> table;     // Constants that are kept in the device's memory.
+  std::vector<std::byte> sizes;     // Those among its arguments, filled up to a multiple of a pointer's size.
+  bool serves_other_sizes = false;  // The same text will come again, with other sizes and another grid.
 };
 
 }  // namespace temper::gpu

@@ -43,13 +43,13 @@ class HipModule final : public VendorModule {
       : VendorModule(device, image, launch.function), launch_(launch) {}
 
   // HIP 5 takes arguments only as a list of marked entries: 1 the bytes, 2 their size, 3 the end.
-  void launch(std::span<std::byte> arguments, Stream stream) const override {
+  void launch(int64_t grid, std::span<std::byte> arguments, Stream stream) const override {
     size_t size = arguments.size();
     std::array<uintptr_t, 5> extra{1, reinterpret_cast<uintptr_t>(arguments.data()), 2,
                                    reinterpret_cast<uintptr_t>(&size), 3};
-    const auto grid = launch_.grid_sizes();
+    const auto blocks = launch_.grid_sizes(grid);
     const auto block = launch_.block_sizes();
-    context().check(start_, function(), grid[0], grid[1], grid[2], block[0], block[1], block[2],
+    context().check(start_, function(), blocks[0], blocks[1], blocks[2], block[0], block[1], block[2],
                     launch_.shared_bytes, stream, nullptr, extra.data());
   }
 

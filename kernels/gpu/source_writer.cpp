@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <numeric>
 #include <set>
 
@@ -11,7 +12,8 @@
 namespace temper::gpu::inline codegen {
 namespace {
 
-constexpr int64_t widest_pack = 64;
+constexpr int64_t widest_pack = Size::largest_factor;
+constexpr size_t most_tile_maps = 2;
 
 #define TEMPER_EXPRESSION(name, ...) #__VA_ARGS__,
 constexpr std::array expressions{TEMPER_FUNCTIONS(TEMPER_EXPRESSION)};
@@ -52,25 +54,58 @@ std::string step_text(const Step& step, bool integers) {
       expressions.at(static_cast<size_t>(step.function)));
 }
 
-// Joins the axes that are one axis in memory too, and drops those of size 1.
-std::pair<Shape, Shape> merged(const Shape& shape, const Shape& strides) {
-  Shape sizes;
-  Shape steps;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
-    if (sizes.empty() || steps.back() != strides[axis] * shape[axis]) {
-      sizes.push_back(1);
-      steps.emplace_back();
-    }
-    sizes.back() *= shape[axis];
-    steps.back() = strides[axis];
+struct LayoutAxis {
+  Size size;
+  Size stride;
+};
+
+// Joins the axes that are always one axis in memory too, and drops those of size 1.
+std::vector<LayoutAxis> merged(const Varying<ViewShape>& view) {
+  const std::vector<Size> sizes = view.sizes_from(&ViewShape::output);
+  const std::vector<Size> strides = view.sizes_from(&ViewShape::strides);
+  const auto continues = [&](const ViewShape& call, size_t outer, size_t axis) {
+    return call.output.size() == sizes.size() &&
+           call.strides[outer] == call.strides[axis] * call.output[axis];
+  };
+  std::vector<LayoutAxis> axes;
+  for (size_t axis = 0, outer = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis].now() == 1) continue;
+    if (axes.empty() || !continues(view, outer, axis) || !continues(view.other_or_now(), outer, axis))
+      axes.push_back({1, 0});
+    axes.back() = {axes.back().size * sizes[axis], strides[axis]};
+    outer = axis;
   }
-  return {sizes, steps};
+  return axes;
+}
+
+ViewShape view_of_input(const Program& program, int input) {
+  const auto view = program.views.find(input);
+  if (view != program.views.end()) return {program.shape, view->second.strides, view->second.offset};
+  return {program.shape, broadcast_strides(program.inputs[input].shape, program.shape)};
+}
+
+// The members of a CallSize. Those for division only serve 32 bits.
+template <class Index>
+void append_call_size(std::vector<std::byte>& bytes, int64_t value) {
+  const uint64_t divisor = std::max<uint32_t>(value, 1);
+  const auto shift = static_cast<Index>(std::bit_width(divisor - 1));
+  const auto multiplier = static_cast<Index>((((uint64_t{1} << shift) - divisor) << 32) / divisor + 1);
+  const std::array members{static_cast<Index>(value), multiplier, shift};
+  bytes.resize(bytes.size() + sizeof(members));
+  std::memcpy(&bytes[bytes.size() - sizeof(members)], members.data(), sizeof(members));
 }
 
 }  // namespace
 
-int64_t width_dividing(int64_t size, int64_t most) { return std::gcd(size, most); }
+int64_t width_dividing(Size size, int64_t most) { return std::gcd(size.factor(), most); }
+
+Size elements_of(const Varying<Program>& program) {
+  return program.size_from([](const Program& call) { return product(call.shape); });
+}
+
+Size elements_of(const Varying<ViewShape>& view) {
+  return view.size_from([](const ViewShape& call) { return product(call.output); });
+}
 
 std::string_view device_type(DType dtype) {
   // In the order of the enumerators.
@@ -79,8 +114,10 @@ std::string_view device_type(DType dtype) {
   return names.at(static_cast<size_t>(dtype));
 }
 
-SourceWriter::SourceWriter(Platform platform, const Program& after, int64_t reach)
-    : platform_(std::move(platform)) {
+SourceWriter::SourceWriter(Platform platform, const Varying<Program>& after, int64_t reach)
+    : platform_(std::move(platform)), serves_other_sizes_(after.other.has_value()) {
+  const size_t pointers = after.inputs.size() + after.further_outputs.size() + 4;
+  room_for_sizes_ = max_parameter_bytes - (most_tile_maps + 1) * tile_map_bytes - pointers * sizeof(void*);
   reach = std::max(reach, product(after.shape));
   for (const TensorType& input : after.inputs) reach = std::max(reach, input.stored_elements());
   is_wide_ = reach >= platform_.traits.max_narrow_elements;
@@ -118,26 +155,51 @@ void SourceWriter::type(std::string_view name, std::string_view value) {
   constants_ += fmt::format("using {} = {};\n", name, value);
 }
 
-void SourceWriter::layout(std::string_view name, const Shape& shape, const View& view) {
-  const auto [sizes, strides] = product(shape) == 0 ? std::pair<Shape, Shape>() : merged(shape, view.strides);
-  std::string sum = literal(view.offset);
-  int64_t inner = 1;
-  int64_t alignment = std::gcd(view.offset, widest_pack);
-  for (size_t axis = sizes.size(); axis-- > 0; inner *= sizes[axis]) {
-    if (axis + 1 < sizes.size()) alignment = std::gcd(alignment, strides[axis]);
-    if (strides[axis] == 0) continue;
-    sum += fmt::format(" + at / {}{} * {}", literal(inner), axis == 0 ? "" : " % " + literal(sizes[axis]),
-                       literal(strides[axis]));
-  }
-  const int64_t run = sizes.size() > 1 ? width_dividing(sizes.back(), widest_pack) : widest_pack;
-  const int64_t step = sizes.empty() ? 0 : strides.back();
-  code(fmt::format(
-      "struct {} {{\n  static constexpr int contiguous = {};\n  static constexpr int repeated = {};\n"
-      "  static DEVICE Index offset([[maybe_unused]] Index at) {{ return {}; }}\n}};",
-      name, step == 1 ? std::gcd(run, alignment) : 1, step == 0 ? run : 1, sum));
+// Past the limit on a kernel's parameters, as in a concat of hundreds of inputs, sizes have to be constants.
+bool SourceWriter::add_argument(int64_t value) {
+  if (size_arguments_.size() + 3 * sizeof(uint64_t) > room_for_sizes_) return false;
+  is_wide_ ? append_call_size<uint64_t>(size_arguments_, value)
+           : append_call_size<uint32_t>(size_arguments_, value);
+  return true;
 }
 
-void SourceWriter::program(std::string_view name, const Program& program) {
+void SourceWriter::size(std::string_view name, Size value) {
+  size_members_ += value.varies() && add_argument(value.now())
+                       ? fmt::format("  CallSize {};\n", name)
+                       : fmt::format("  static constexpr Index {} = {};\n", name, literal(value.now()));
+}
+
+std::string SourceWriter::expression(Size value) {
+  if (!value.varies()) return literal(value.now());
+  const std::string name = fmt::format("size{}", unnamed_sizes_++);
+  size(name, value);
+  return "arguments." + name;
+}
+
+void SourceWriter::layout(std::string_view name, const Varying<ViewShape>& view) {
+  const std::vector<LayoutAxis> axes = product(view.output) == 0 ? std::vector<LayoutAxis>() : merged(view);
+  const Size offset = view.size_from(&ViewShape::offset);
+  std::string sum = expression(offset);
+  Size inner = 1;
+  int64_t alignment = width_dividing(offset, widest_pack);
+  for (size_t axis = axes.size(); axis-- > 0; inner = inner * axes[axis].size) {
+    if (axis + 1 < axes.size()) alignment = width_dividing(axes[axis].stride, alignment);
+    if (axes[axis].stride.now() == 0) continue;
+    sum += " + at / " + expression(inner);
+    if (axis > 0) sum += " % " + expression(axes[axis].size);
+    sum += " * " + expression(axes[axis].stride);
+  }
+  const int64_t run = axes.size() > 1 ? width_dividing(axes.back().size, widest_pack) : widest_pack;
+  const Size step = axes.empty() ? 0 : axes.back().stride;
+  code(fmt::format(
+      "struct {} {{\n  static constexpr int contiguous = {};\n  static constexpr int repeated = {};\n"
+      "  static DEVICE Index offset([[maybe_unused]] const Arguments& arguments, [[maybe_unused]] Index at) "
+      "{{\n"
+      "    return {};\n  }}\n}};",
+      name, step.is(1) ? std::gcd(run, alignment) : 1, step.is(0) ? run : 1, sum));
+}
+
+void SourceWriter::program(std::string_view name, const Varying<Program>& program) {
   const bool integers = works_on_integers(program);
   std::set<int> read;
   std::string steps;
@@ -149,12 +211,10 @@ void SourceWriter::program(std::string_view name, const Program& program) {
   read.erase(running_value);
   std::string loads;
   for (const int input : read) {
-    const TensorType& tensor = program.inputs[input];
-    const auto view = program.views.find(input);
-    layout(fmt::format("{}{}", name, input), program.shape,
-           view != program.views.end() ? view->second : View{broadcast_strides(tensor.shape, program.shape)});
-    loads += fmt::format("    const auto in{0} = fetch<Value, {1}, {2}{0}, N>(arguments.input[{0}], at);\n",
-                         input, device_type(tensor.dtype), name);
+    layout(fmt::format("{}{}", name, input),
+           program.map([&](const Program& call) { return view_of_input(call, input); }));
+    loads += fmt::format("    const auto in{0} = fetch<Value, {1}, {2}{0}, N>(arguments, {0}, at);\n", input,
+                         device_type(program.inputs[input].dtype), name);
   }
   code(
       fmt::format("namespace {0} {{\nstruct {1} {{\n  using Value = {2};\n  template <int N>\n"
@@ -173,23 +233,29 @@ void SourceWriter::code(std::string_view text) {
 void SourceWriter::include(std::string_view file) { body_ += device_section(file); }
 
 Source SourceWriter::finish(const Grid& grid, std::vector<TileMap> maps) && {
-  const Launch launch{.grid = std::min(grid.blocks, platform_.traits.max_grid),
+  const Launch launch{.grid = std::min(grid.blocks.now(), platform_.traits.max_grid),
                       .threads = grid.threads,
                       .shared_bytes = grid.shared_bytes,
                       .overlaps = platform_.overlaps};
-  index("blocks", grid.blocks);
-  index("grid", launch.grid);
+  size("blocks", grid.blocks);
+  index("most_blocks", platform_.traits.max_grid);
+  flag("takes_turns", grid.blocks.now() > launch.grid);
   number("threads", launch.threads);
   number("shared_bytes", launch.shared_bytes);
   number("resident", grid.resident);
   number("maps", std::ssize(maps));
   flag("overlaps", launch.overlaps);
+  size_arguments_.resize(round_up(std::ssize(size_arguments_), sizeof(void*)));
   return {.text = device_section("device/vendor") + device_section("device/scalar_maths") +
                   section("kernels/maths.h") + device_section("device/elements") +
                   "#line 1 \"generated\"\nnamespace temper {\n" + constants_ + "}\n" +
+                  device_section("device/sizes") +
+                  "#line 1 \"generated\"\nnamespace temper {\nstruct Sizes {\n" + size_members_ + "};\n}\n" +
                   device_section("device/tensors") + body_ + device_section("device/entry"),
           .launch = launch,
-          .maps = std::move(maps)};
+          .maps = std::move(maps),
+          .sizes = std::move(size_arguments_),
+          .serves_other_sizes = serves_other_sizes_};
 }
 
 }  // namespace temper::gpu::inline codegen

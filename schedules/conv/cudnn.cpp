@@ -79,8 +79,11 @@ Plan prepare_cudnn(const Workload& workload, const CudnnShare& share, const Targ
   const cudnn::Conv& conv = share.conv;
   Plan finish;
   if (!share.is_whole()) {
-    finish = load_plan(
-        gpu, {{gpu::map_workspace({gpu.traits(), gpu.traits().can_overlap()}, conv.dtype, share.rest)}});
+    const auto rest_of = [&](const Workload& call) {
+      return cudnn_share_of(call, conv.allows_transforms).rest;
+    };
+    finish = load_plan(gpu, {{gpu::map_workspace({gpu.traits(), gpu.traits().can_overlap()}, conv.dtype,
+                                                 varying(workload, rest_of))}});
     finish.workspace_bytes =
         round_up(size_of(conv.dtype) * workload.output().elements(), workspace_alignment);
   }
@@ -107,7 +110,8 @@ Plan prepare_cudnn(const Workload& workload, const CudnnShare& share, const Targ
   const int64_t taps = conv.shape.taps();
   const gpu::Rearrangement weights{
       1, conv.dtype, {.output = {w[0], taps, w[1]}, .strides = {w[1] * taps, 1, taps}}};
-  return with_rearranged_inputs(std::move(plan), {&weights, 1}, workload, target, constants);
+  const auto in_each_call = varying(workload, [&](const Workload& /*call*/) { return weights; });
+  return with_rearranged_inputs(std::move(plan), {&in_each_call, 1}, workload, target, constants);
 }
 
 Obstacle obstacle_to_cudnn(const Workload& workload, const Target& target, const CudnnShare& share) {

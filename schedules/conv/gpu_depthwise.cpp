@@ -75,7 +75,7 @@ Implementation gpu_depthwise(ConvOf conv_of) {
                                },
                            .launches =
                                [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-                                 return gpu::depthwise_conv(platform, conv_of(workload),
+                                 return gpu::depthwise_conv(platform, varying(workload, conv_of),
                                                             gpu_depthwise_knobs(p));
                                }});
 }

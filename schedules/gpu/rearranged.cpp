@@ -20,12 +20,12 @@ struct Substitute {
 
 }  // namespace
 
-Plan with_rearranged_inputs(Plan plan, std::span<const gpu::Rearrangement> rearranged,
+Plan with_rearranged_inputs(Plan plan, std::span<const gpu::Varying<gpu::Rearrangement>> rearranged,
                             const Workload& workload, const Target& target, Constants& constants) {
   const gpu::Traits& traits = target.gpu->traits();
   Constants weights = constants.only(constant_inputs(workload));
   std::vector<Substitute> substitutes;
-  for (const gpu::Rearrangement& how : rearranged) {
+  for (const gpu::Varying<gpu::Rearrangement>& how : rearranged) {
     if (!gpu::moves_elements(how)) continue;
     const int64_t bytes = gpu::rearranged_bytes(how);
     const auto load = [&] { return target.gpu->load(gpu::rearrange({traits, traits.can_overlap()}, how)); };

@@ -10,7 +10,7 @@
 namespace temper::inline schedules {
 
 // An input that is already in the order asked for is read where it is.
-Plan with_rearranged_inputs(Plan plan, std::span<const gpu::Rearrangement> rearranged,
+Plan with_rearranged_inputs(Plan plan, std::span<const gpu::Varying<gpu::Rearrangement>> rearranged,
                             const Workload& workload, const Target& target, Constants& constants);
 
 }  // namespace temper::inline schedules

@@ -8,6 +8,7 @@
 #include "device/gpu/gpu.h"
 #include "kernels/gpu/source_writer.h"
 #include "schedules/dispatch/strategy.h"
+#include "schedules/gpu/varying.h"
 
 namespace temper::inline schedules {
 

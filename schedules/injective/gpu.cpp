@@ -14,36 +14,52 @@
 namespace temper::inline schedules {
 namespace {
 
+// A slice's attributes don't say how long it is in the other call.
+gpu::Varying<MovementShape> varying_movement(const Stage& anchor) {
+  return varying(anchor, [](const Stage& stage) {
+    MovementShape shape = movement_shape(stage);
+    if (stage.op->view) std::get<ViewShape>(shape).output = stage.output().shape;
+    return shape;
+  });
+}
+
+gpu::Varying<ViewShape> varying_view(const Stage& anchor) {
+  return varying_movement(anchor).map([](const MovementShape& shape) { return std::get<ViewShape>(shape); });
+}
+
 gpu::Source map_source(const Workload& workload, const gpu::Platform& platform, gpu::MapKnobs knobs) {
   const Stage& anchor = workload.anchor();
   if (is_nibble_cast(anchor)) {
-    const ViewShape all{.output = {anchor.output().elements()}, .strides = {1}};
-    return gpu::map_nibbles(platform, all, anchor.inputs[0].dtype, anchor.output().dtype, knobs);
+    const auto all = [](const Stage& stage) {
+      return ViewShape{.output = {stage.output().elements()}, .strides = {1}};
+    };
+    return gpu::map_nibbles(platform, varying(anchor, all), anchor.inputs[0].dtype, anchor.output().dtype,
+                            knobs);
   }
-  const Fusion fusion = fusion_of(workload);
-  if (is_one_program(workload)) return gpu::map_program(platform, fusion.after, knobs);
-  if (anchor.op->name == "resize") return gpu::map_resize(platform, resize_shape(anchor), fusion, knobs);
-  return gpu::map_movement(platform, movement_shape(anchor), fusion.after, knobs);
+  if (is_one_program(workload)) return gpu::map_program(platform, varying_after(workload), knobs);
+  if (anchor.op->name == "resize")
+    return gpu::map_resize(platform, resize_shape(anchor), varying(workload, fusion_of), knobs);
+  return gpu::map_movement(platform, varying_movement(anchor), varying_after(workload), knobs);
 }
 
 gpu::Source split_source(const Workload& workload, const gpu::Platform& platform, gpu::MapKnobs knobs) {
-  return gpu::split_copy(platform, split_shape(workload.anchor()), fusion_of(workload).after, knobs);
+  return gpu::split_copy(platform, varying(workload.anchor(), split_shape), varying_after(workload), knobs);
 }
 
 Space transpose_space(const Workload& workload, const gpu::Traits& traits) {
   Space space{.knobs = {block_threads(1024), powers_of_two("tile", 8, 128, "the side of a block's square")}};
   if (transposes_last_axis(workload, {})) return space;  // `list` asks for the knobs on any op's example.
-  const auto view = std::get<ViewShape>(movement_shape(workload.anchor()));
+  const auto view = varying_view(workload.anchor());
   const gpu::TransposedAxes axes = gpu::transposed_axes(view).value();
   const int64_t rows = view.output[axes.rows];
   const int64_t columns = view.output[axes.columns];
   const int64_t size = size_of(workload.anchor().inputs[0].dtype);
   const int64_t slot_bytes = is_integer(workload.output().dtype) ? 8 : 4;
   const auto shared_bytes = [=](const Point& p) { return p[1] * (p[1] + 1) * slot_bytes; };
+  const int64_t planes = product(view.output) / (rows * columns);
   const auto cycles = [=, bytes = workload.cost().bytes](const Point& p) {
     const int64_t each = p[1] * p[1] / p[0];
-    const int64_t blocks =
-        product(view.output) / (rows * columns) * ceil_div(rows, p[1]) * ceil_div(columns, p[1]);
+    const int64_t blocks = planes * ceil_div(rows, p[1]) * ceil_div(columns, p[1]);
     return gpu_model::cycles(traits,
                              gpu_model::Streaming{.blocks = {blocks, p[0], 24 + each, shared_bytes(p)},
                                                   .bytes = bytes,
@@ -122,7 +138,8 @@ Implementation gpu_scatter() {
        .summary = "a thread to each line of updates that may have the same place",
        .space = scatter_space,
        .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-         return gpu::scatter(platform, scatter_shape(workload.anchor()), fusion_of(workload).after, p[0]);
+         return gpu::scatter(platform, varying(workload.anchor(), scatter_shape), varying_after(workload),
+                             p[0]);
        }});
 }
 
@@ -132,15 +149,15 @@ Implementation gpu_transpose() {
        .summary = "squares that are turned in shared memory",
        .space = transpose_space,
        .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-         const auto view = std::get<ViewShape>(movement_shape(workload.anchor()));
-         return gpu::Launches{{gpu::transpose(platform, view, fusion_of(workload).after, {p[0], p[1]})}};
+         const auto view = varying_view(workload.anchor());
+         return gpu::Launches{{gpu::transpose(platform, view, varying_after(workload), {p[0], p[1]})}};
        }});
 }
 
 Obstacle transposes_last_axis(const Workload& workload, const Target& /*target*/) {
   const Stage& anchor = workload.anchor();
   if ((anchor.op->view || is_reorder(anchor)) && !is_one_program(workload) &&
-      gpu::transposed_axes(std::get<ViewShape>(movement_shape(anchor))))
+      gpu::transposed_axes(varying_view(anchor)))
     return std::nullopt;
   return "needs a transpose that moves the last axis, with both axes at least 8 long";
 }

@@ -24,7 +24,7 @@ namespace {
 // and a kernel of temper's own finishes them.
 Plan prepare_gemm(const GemmLibrary& library, const Workload& workload, const gpu::Gpu& gpu,
                   int64_t algorithm) {
-  const gpu::Matmul matmul = gpu_matmul_of(workload);
+  const gpu::Varying<gpu::Matmul> matmul = varying(workload, gpu_matmul_of);
   const Stage& anchor = workload.anchor();
   const DType output = matmul.after.output;
   const bool takes_bias = library.adds_bias && workload.stages.size() == 1 && only_adds_column_bias(anchor) &&

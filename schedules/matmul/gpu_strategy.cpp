@@ -4,11 +4,16 @@
 namespace temper::inline schedules {
 namespace {
 
-Obstacle has_few_tiles(const gpu::Matmul& matmul, const gpu::Traits& traits) {
+constexpr int64_t least_split_k = 512;
+
+// A K that varies may be shorter than the one for which it was chosen.
+Obstacle has_few_tiles(const gpu::Varying<gpu::Matmul>& matmul, const gpu::Traits& traits) {
   const MatmulShape& shape = matmul.shape;
-  if (shape.k >= 512 && gpu::Tiling{64, 64, 1}.blocks(shape) < traits.units) return std::nullopt;
+  const bool k_varies = matmul.other_or_now().shape.k != shape.k;
+  if ((shape.k >= least_split_k || k_varies) && gpu::Tiling{64, 64, 1}.blocks(shape) < traits.units)
+    return std::nullopt;
   return fmt::format("needs K of at least {}, and too few outputs to fill the GPU",
-                     matmul.quantized ? 4 * 512 : 512);
+                     matmul.quantized ? 4 * least_split_k : least_split_k);
 }
 
 Obstacle is_narrow(const MatmulShape& shape) {
@@ -17,9 +22,9 @@ Obstacle is_narrow(const MatmulShape& shape) {
                      shape.m, shape.n);
 }
 
-Obstacle streams_into_mma(const gpu::Matmul& matmul) {
+Obstacle streams_into_mma(const gpu::Varying<gpu::Matmul>& matmul) {
   if (auto obstacle = is_narrow(matmul.shape)) return obstacle;
-  for (const gpu::Operand& operand : matmul.operands()) {
+  for (const gpu::Operand& operand : gpu::operands_of(matmul)) {
     if (!operand.depth_major || operand.aligned < gpu::widest(matmul.shape.a.dtype))
       return "needs K last in both inputs, and a multiple of 8";
   }
@@ -36,14 +41,17 @@ Strategy products_on_gpu(MatmulOf matmul_of) {
   const Implementation split_k = tiled_schedule(
       {.name = "split_k", .version = 2, .summary = "the same tiles, with K cut among blocks"}, matmul_of, 2);
   const auto suits_split_k = [=](const Workload& workload, const Target& target) {
-    return has_few_tiles(matmul_of(workload), target.gpu->traits());
+    return has_few_tiles(varying(workload, matmul_of), target.gpu->traits());
+  };
+  const auto splitting_pays = [=](const Workload& workload, const Target& /*target*/) {
+    return workload.anchor().varying_axes.empty() || matmul_of(workload).shape.k >= least_split_k;
   };
   const auto suits_streaming = [=](const Workload& workload, const Target& /*target*/) {
     return is_narrow(matmul_of(workload).shape);
   };
   Strategy strategy;
   strategy.add(tiled, {.plevel = 10});
-  strategy.when(suits_split_k).add(split_k, {.plevel = 12});
+  strategy.when(suits_split_k).add(split_k, {.plevel = 12, .pays = splitting_pays});
   strategy.when(suits_streaming).add(streaming_schedule(matmul_of), {.plevel = 20});
   return strategy;
 }
@@ -53,7 +61,7 @@ Strategy products_on_cuda(MatmulOf matmul_of, const Condition& suits) {
       {.name = "mma", .summary = "tensor cores with mma.sync, fed by a ring of cp.async copies"}, matmul_of);
   const auto suits_streaming = [=](const Workload& workload, const Target& target) -> Obstacle {
     if (auto obstacle = suits(workload, target)) return obstacle;
-    return streams_into_mma(matmul_of(workload));
+    return streams_into_mma(varying(workload, matmul_of));
   };
   // Its accesses take only 8 weights in blocks, and for one row the other kernel has time to spare.
   const auto streaming_pays = [=](const Workload& workload, const Target& /*target*/) {

@@ -24,11 +24,11 @@ gpu::Gathering unpacking(const gpu::Matmul& matmul, int64_t weights) {
   return {.instructions = weights + 6 * parameters, .registers = 2 * parameters};
 }
 
-double streaming_cycles(const gpu::Traits& traits, const gpu::Matmul& matmul,
+double streaming_cycles(const gpu::Traits& traits, const gpu::Varying<gpu::Matmul>& matmul,
                         const gpu::StreamingKnobs& knobs) {
   const MatmulShape& shape = matmul.shape;
   const gpu::Tiling tile = knobs.tile(matmul);
-  const bool along = matmul.operands()[1].depth_major;
+  const bool along = gpu::operands_of(matmul)[1].depth_major;
   if (knobs.rows >= 2 * shape.m || (knobs.items > 1 && tile.k >= 2 * shape.k)) return HUGE_VAL;
   const int64_t width = gpu::streaming_width(matmul);
   const int64_t access = ceil_div(width * bits_of(shape.b.dtype), 8);
@@ -60,9 +60,9 @@ double streaming_cycles(const gpu::Traits& traits, const gpu::Matmul& matmul,
 
 gpu::StreamingKnobs gpu_streaming_knobs(const Point& p) { return {p[0], p[1], p[2], p[3], p[4], p[5]}; }
 
-Space streaming_space(const gpu::Matmul& matmul, const gpu::Traits& traits) {
+Space streaming_space(const gpu::Varying<gpu::Matmul>& matmul, const gpu::Traits& traits) {
   const MatmulShape& shape = matmul.shape;
-  const bool along = matmul.operands()[1].depth_major;
+  const bool along = gpu::operands_of(matmul)[1].depth_major;
   const int64_t width = gpu::streaming_width(matmul);
   const int64_t most_products = matmul.blocked ? 1024 : 2048;  // HIP's compiler would unroll no more.
   return {
@@ -86,14 +86,14 @@ Space streaming_space(const gpu::Matmul& matmul, const gpu::Traits& traits) {
 
 gpu::MmaStreamingKnobs gpu_mma_streaming_knobs(const Point& p) { return {p[0], p[1], p[2], p[3]}; }
 
-Space mma_streaming_space(const gpu::Matmul& matmul, const gpu::Traits& traits) {
+Space mma_streaming_space(const gpu::Varying<gpu::Matmul>& matmul, const gpu::Traits& traits) {
   const MatmulShape shape = matmul.shape;
   const int64_t width = gpu::widest(shape.a.dtype);
   const int64_t access = width * bits_of(shape.b.dtype) / 8;
   const gpu::Gathering unpacked = unpacking(matmul, width);
   const auto cycles = [=](const Point& p) {
     const gpu::MmaStreamingKnobs knobs = gpu_mma_streaming_knobs(p);
-    const gpu::Tiling tile = knobs.tile(shape);
+    const gpu::Tiling tile = knobs.tile(matmul);
     if (tile.k > 4 * width && tile.k >= 2 * shape.k) return HUGE_VAL;
     const int64_t steps = std::max<int64_t>(1, tile.steps(shape));
     const int64_t pieces = knobs.items * knobs.columns / 8;
@@ -124,28 +124,32 @@ Space mma_streaming_space(const gpu::Matmul& matmul, const gpu::Traits& traits) 
 }  // namespace
 
 Implementation streaming_schedule(MatmulOf matmul_of) {
-  return implement_on_gpu(
-      {.name = "streaming",
-       .version = 2,
-       .summary = "the weights pass once, straight into registers",
-       .space = [=](const Workload& workload,
-                    const gpu::Traits& traits) { return streaming_space(matmul_of(workload), traits); },
-       .launches =
-           [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-             return gpu::streaming_matmul(platform, matmul_of(workload), gpu_streaming_knobs(p));
-           }});
+  return implement_on_gpu({.name = "streaming",
+                           .version = 2,
+                           .summary = "the weights pass once, straight into registers",
+                           .space =
+                               [=](const Workload& workload, const gpu::Traits& traits) {
+                                 return streaming_space(varying(workload, matmul_of), traits);
+                               },
+                           .launches =
+                               [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+                                 return gpu::streaming_matmul(platform, varying(workload, matmul_of),
+                                                              gpu_streaming_knobs(p));
+                               }});
 }
 
 Implementation mma_streaming_schedule(MatmulOf matmul_of) {
-  return implement_on_gpu(
-      {.name = "mma_streaming",
-       .summary = "the weights pass once, straight into the tensor cores",
-       .space = [=](const Workload& workload,
-                    const gpu::Traits& traits) { return mma_streaming_space(matmul_of(workload), traits); },
-       .launches =
-           [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-             return gpu::mma_streaming_matmul(platform, matmul_of(workload), gpu_mma_streaming_knobs(p));
-           }});
+  return implement_on_gpu({.name = "mma_streaming",
+                           .summary = "the weights pass once, straight into the tensor cores",
+                           .space =
+                               [=](const Workload& workload, const gpu::Traits& traits) {
+                                 return mma_streaming_space(varying(workload, matmul_of), traits);
+                               },
+                           .launches =
+                               [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
+                                 return gpu::mma_streaming_matmul(platform, varying(workload, matmul_of),
+                                                                  gpu_mma_streaming_knobs(p));
+                               }});
 }
 
 }  // namespace temper::inline schedules

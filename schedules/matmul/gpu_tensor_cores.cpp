@@ -34,9 +34,9 @@ gpu_model::Tiled tensor_core_work(const MatmulShape& shape, const gpu::Tiling& t
 
 gpu::MmaKnobs gpu_mma_knobs(const Point& p) { return {{p[0], p[1], p[2], p[6]}, p[3], p[4], p[5]}; }
 
-Space mma_space(const gpu::Matmul& matmul, const gpu::Traits& traits) {
+Space mma_space(const gpu::Varying<gpu::Matmul>& matmul, const gpu::Traits& traits) {
   const MatmulShape shape = matmul.shape;
-  const std::array operands = matmul.operands();
+  const std::array operands = gpu::operands_of(matmul);
   const int64_t size = size_of(shape.a.dtype);
   const int64_t widest = gpu::widest(shape.a.dtype);
   // Narrow accesses make long code.
@@ -118,10 +118,10 @@ Space wgmma_space(const Workload& workload, const gpu::Traits& traits) {
 
 Implementation mma_schedule(GpuSchedule named, MatmulOf matmul_of) {
   named.space = [=](const Workload& workload, const gpu::Traits& traits) {
-    return mma_space(matmul_of(workload), traits);
+    return mma_space(varying(workload, matmul_of), traits);
   };
   named.launches = [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-    return gpu::mma_matmul(platform, matmul_of(workload), gpu_mma_knobs(p));
+    return gpu::mma_matmul(platform, varying(workload, matmul_of), gpu_mma_knobs(p));
   };
   return implement_on_gpu(named);
 }
@@ -133,7 +133,7 @@ Implementation gpu_wgmma() {
        .summary = "Hopper's tensor cores with wgmma, fed by its tile copy engine",
        .space = wgmma_space,
        .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-         return gpu::wgmma_matmul(platform, gpu_matmul_of(workload), gpu_wgmma_knobs(p));
+         return gpu::wgmma_matmul(platform, varying(workload, gpu_matmul_of), gpu_wgmma_knobs(p));
        }});
 }
 
@@ -161,7 +161,9 @@ Obstacle suits_wgmma(const Workload& workload, const Target& target) {
         std::ranges::max(input.shape) > 1 << 30)
       return "needs inputs that are neither empty nor past 32-bit coordinates";
   }
-  if (std::min(gpu::operand_a(shape).aligned, gpu::operand_b(shape).aligned) < 8)
+  const auto [a, b] = gpu::operands_of(
+      varying(workload.anchor(), [](const Stage& stage) { return gpu::Matmul{matmul_shape(stage)}; }));
+  if (std::min(a.aligned, b.aligned) < 8)
     return "needs the inputs' last sizes and their strides to be multiples of 8";
   return std::nullopt;
 }

@@ -40,9 +40,10 @@ double tiled_cycles(const gpu::Traits& traits, const MatmulShape& shape,
   return loop + parts_cycles(traits, shape, tile);
 }
 
-Space tiled_space(const gpu::Matmul& matmul, const gpu::Traits& traits, std::optional<int64_t> least_parts) {
+Space tiled_space(const gpu::Varying<gpu::Matmul>& matmul, const gpu::Traits& traits,
+                  std::optional<int64_t> least_parts) {
   const MatmulShape shape = matmul.shape;
-  const std::array operands = matmul.operands();
+  const std::array operands = gpu::operands_of(matmul);
   // Gathering, zero points and scales take the registers that the largest tiles would need.
   const int64_t most_sums = matmul.implicit || matmul.quantized || matmul.blocked ? 64 : 128;
   Space space{
@@ -73,10 +74,10 @@ Space tiled_space(const gpu::Matmul& matmul, const gpu::Traits& traits, std::opt
 
 Implementation tiled_schedule(GpuSchedule named, MatmulOf matmul_of, std::optional<int64_t> least_parts) {
   named.space = [=](const Workload& workload, const gpu::Traits& traits) {
-    return tiled_space(matmul_of(workload), traits, least_parts);
+    return tiled_space(varying(workload, matmul_of), traits, least_parts);
   };
   named.launches = [=](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-    return gpu::tiled_matmul(platform, matmul_of(workload), tiled_knobs(p, least_parts.has_value()));
+    return gpu::tiled_matmul(platform, varying(workload, matmul_of), tiled_knobs(p, least_parts.has_value()));
   };
   return implement_on_gpu(named);
 }

@@ -39,7 +39,7 @@ Obstacle suits_nbits_mma(const Workload& workload, const Target& target) {
 
 gpu::Source gather_quantized_source(const Workload& workload, const gpu::Platform& platform,
                                     gpu::MapKnobs knobs) {
-  return gpu::gather_quantized(platform, gather_quantized_shape(workload.anchor()), fusion_of(workload).after,
+  return gpu::gather_quantized(platform, gather_quantized_shape(workload.anchor()), varying_after(workload),
                                knobs);
 }
 

@@ -60,8 +60,8 @@ Implementation gpu_pool() {
        .summary = "a tile of outputs to a thread, which reads each input under them once",
        .space = pool_space,
        .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-         return gpu::Launches{
-             {gpu::pool(platform, pool_shape(workload.anchor()), fusion_of(workload), {p[0], p[1], p[2]})}};
+         return gpu::Launches{{gpu::pool(platform, varying(workload.anchor(), pool_shape),
+                                         varying(workload, fusion_of), {p[0], p[1], p[2]})}};
        }});
 }
 

@@ -11,7 +11,9 @@ Obstacle has_large_window(const Workload& workload, const Target& target) {
   return has_small_window(workload, target) ? Obstacle() : "needs a window too large for gpu.window";
 }
 
-gpu::Lines pooled_lines(const Stage& stage, DType dtype) { return gpu::lines_of(pool_shape(stage), dtype); }
+gpu::Lines pooled_lines(const Stage& stage, DType dtype) {
+  return gpu::lines_of(varying(stage, pool_shape), dtype);
+}
 
 Strategy pool_on_gpu() {
   Strategy strategy = gpu_lines_strategy(pooled_lines, has_large_window);

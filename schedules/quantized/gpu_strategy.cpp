@@ -10,8 +10,9 @@ namespace temper::inline schedules {
 namespace {
 
 gpu::Matmul gpu_quantized_matmul(const Workload& workload) {
+  const bool k_varies = varying(workload.anchor(), quantized_dense_shape).size_from(&MatmulShape::k).varies();
   return gpu::quantized_matmul(quantized_dense_shape(workload.anchor()), quantized_product(workload),
-                               fusion_of(workload), has_constant_weights(workload.anchor()));
+                               fusion_of(workload), has_constant_weights(workload.anchor()), k_varies);
 }
 
 gpu::Conv gpu_quantized_conv(const Workload& workload) {
@@ -42,7 +43,7 @@ Implementation gpu_dynamic_quantize() {
        .summary = "one pass finds the least and the greatest, and a second quantises",
        .space = map_space,
        .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-         return gpu::dynamic_quantize(platform, fusion_of(workload), map_knobs(p));
+         return gpu::dynamic_quantize(platform, varying(workload, fusion_of), map_knobs(p));
        }}));
 }
 

@@ -31,9 +31,9 @@ Space serial_space(const Workload& workload, const gpu::Traits& traits) {
 
 gpu::Launches serial_launches(const Workload& workload, const gpu::Platform& platform, const Point& p) {
   const Stage& anchor = workload.anchor();
-  const Program after = fusion_of(workload).after;
-  if (anchor.op->family == "scan") return {{gpu::scan(platform, scan_shape(anchor), after, p[0])}};
-  return {{gpu::integer_reduce(platform, serial_reduce_shape(anchor), after, p[0])}};
+  const gpu::Varying<Program> after = varying_after(workload);
+  if (anchor.op->family == "scan") return {{gpu::scan(platform, varying(anchor, scan_shape), after, p[0])}};
+  return {{gpu::integer_reduce(platform, varying(anchor, serial_reduce_shape), after, p[0])}};
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ Obstacle reduces_integers(const Workload& workload, const Target& /*target*/) {
 }
 
 gpu::Lines lines_to_reduce(const Stage& stage, DType dtype) {
-  return is_arg_reduction(stage) ? gpu::lines_of(line_shape(stage), dtype)
-                                 : gpu::lines_of(reduce_shape(stage), dtype);
+  return is_arg_reduction(stage) ? gpu::lines_of(varying(stage, line_shape), dtype)
+                                 : gpu::lines_of(varying(stage, reduce_shape), dtype);
 }
 
 Strategy reduce_on_gpu() {

@@ -45,14 +45,15 @@ Implementation gpu_lrn() {
        .summary = "a run of channels to a thread, which reads each of them once",
        .space = lrn_space,
        .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
-         return gpu::Launches{
-             {gpu::lrn(platform, line_shape(workload.anchor()), fusion_of(workload), {p[0], p[1], p[2]})}};
+         return gpu::Launches{{gpu::lrn(platform, varying(workload.anchor(), line_shape),
+                                        varying(workload, fusion_of), {p[0], p[1], p[2]})}};
        }});
 }
 
 Implementation gpu_binarize() {
   return gpu_map([](const Workload& workload, const gpu::Platform& platform, gpu::MapKnobs knobs) {
-    return gpu::map_binarize(platform, line_shape(workload.anchor()).axis, fusion_of(workload), knobs);
+    return gpu::map_binarize(platform, line_shape(workload.anchor()).axis, varying(workload, fusion_of),
+                             knobs);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/gpu/rowwise/lines.h"
 #include "schedules/dispatch/strategy.h"
+#include "schedules/gpu/varying.h"
 
 namespace temper::inline schedules {
 

@@ -5,7 +5,7 @@ namespace temper::inline schedules {
 
 Families rowwise_families() {
   const Strategy on_gpu = gpu_lines_strategy(
-      [](const Stage& stage, DType dtype) { return gpu::lines_of(line_shape(stage), dtype); });
+      [](const Stage& stage, DType dtype) { return gpu::lines_of(varying(stage, line_shape), dtype); });
   return {{.name = "softmax",
            .generic = cpu_lines,
            .strategies = {{"x86", simd_strategy(cpu_lines, {"softmax"})}, {"gpu", on_gpu}},

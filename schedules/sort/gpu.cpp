@@ -41,7 +41,8 @@ Space top_k_space(const Workload& workload, const gpu::Traits& traits) {
 }
 
 gpu::Launches top_k_launches(const Workload& workload, const gpu::Platform& platform, const Point& p) {
-  return {{gpu::top_k(platform, top_k_shape(workload.anchor()), fusion_of(workload).after, top_k_team(p))}};
+  return {{gpu::top_k(platform, varying(workload.anchor(), top_k_shape), varying_after(workload),
+                      top_k_team(p))}};
 }
 
 }  // namespace

@@ -172,7 +172,8 @@ int FakeGpu::launch(FakeKernel& kernel, const gpu::Launch& launch, void* argumen
     if (!kernel.module) kernel.module = emulator_->load(kernel.image, launch);
     for (const auto& [symbol, held] : kernel.variables)
       std::ranges::copy(held, kernel.module->variable(symbol).begin());
-    if (!kernel.header.is_wrong) kernel.module->launch({static_cast<std::byte*>(arguments), 1}, nullptr);
+    if (!kernel.header.is_wrong)
+      kernel.module->launch(launch.grid, {static_cast<std::byte*>(arguments), 1}, nullptr);
   });
 }
 

@@ -22,7 +22,8 @@ std::string run_planted(const Planted& planted) {
   Target target = parse_target("generic", 1);
   target.gpu = emulate::emulated_gpu(gpu::traits_of(vendor, planted.arch, 0));
   const TensorType type{{planted_threads}};
-  gpu::SourceWriter writer({target.gpu->traits(), planted.overlaps}, {.shape = type.shape, .inputs = {type}});
+  gpu::SourceWriter writer({target.gpu->traits(), planted.overlaps},
+                           Program{.shape = type.shape, .inputs = {type}});
   writer.code(R"(
     float get(const float* from) { return load<1>(from)[0]; }
     void set(float* to, float value) { store(to, Pack<float, 1>{value}); }

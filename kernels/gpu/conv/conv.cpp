@@ -227,12 +227,13 @@ int64_t depthwise_channels(const Conv& conv) {
   return width_dividing(std::gcd(conv.shape.x.block, conv.shape.y.block), widest(conv.x_dtype));
 }
 
-Launches depthwise_conv(const Platform& platform, const Conv& conv, const DepthwiseKnobs& knobs) {
+Launches depthwise_conv(const Platform& platform, const Varying<Conv>& conv, const DepthwiseKnobs& knobs) {
   const ConvShape& shape = conv.shape;
   const int64_t rows = shape.axes[1].kernel;
-  SourceWriter writer(platform, conv.after,
+  const Size images = conv.size_from([](const Conv& call) { return call.shape.batch; });
+  SourceWriter writer(platform, conv.map(&Conv::after),
                       std::max(conv_reach(shape), shape.batch * shape.x.count * shape.input_pixels()));
-  writer.index("images", shape.batch);
+  writer.size("images", images);
   writer.number("rows", knobs.rows);
   writer.number("columns", knobs.columns);
   writer.number("width", knobs.channels);
@@ -240,14 +241,15 @@ Launches depthwise_conv(const Platform& platform, const Conv& conv, const Depthw
                                   rows * shape.axes[2].kernel * knobs.sums() <= most_unrolled_products);
   write_images(writer, conv);
   writer.type("Sum", conv.quantized ? "int" : "float");
-  Launches launches{
-      .rearranged = {{weights_input(conv),
-                      conv.w_dtype,
-                      {.output = {shape.taps(), shape.y.count}, .strides = {1, shape.taps()}}}}};
+  const Rearrangement weights{weights_input(conv),
+                              conv.w_dtype,
+                              {.output = {shape.taps(), shape.y.count}, .strides = {1, shape.taps()}}};
+  Launches launches{.rearranged = {conv.map([&](const Conv& /*call*/) { return weights; })}};
   if (conv.quantized) {
-    write_quantized_sums(writer, *conv.quantized, /*needs_signed_bytes=*/false);
-    launches.kernels = staging_kernels(platform, *conv.quantized);
-    launches.workspace_bytes = conv.quantized->staging_bytes();
+    const Varying<Quantized> quantized = conv.map([](const Conv& call) { return call.quantized.value(); });
+    write_quantized_sums(writer, quantized, /*needs_signed_bytes=*/false);
+    launches.kernels = staging_kernels(platform, quantized);
+    launches.workspace_bytes = staging_bytes(quantized).now();
   } else {
     writer.include("device/factors");
     writer.code(
@@ -255,7 +257,7 @@ Launches depthwise_conv(const Platform& platform, const Conv& conv, const Depthw
   }
   for (const char* file : {"device/reader", "conv/depthwise"}) writer.include(file);
   launches.kernels.push_back(
-      std::move(writer).finish({.blocks = knobs.blocks(shape), .threads = knobs.threads}));
+      std::move(writer).finish({.blocks = images.giving(knobs.blocks(shape)), .threads = knobs.threads}));
   return launches;
 }
 

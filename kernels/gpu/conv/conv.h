@@ -48,6 +48,6 @@ inline int64_t depthwise_inputs(const PoolAxis& axis, int64_t outputs) {
   return (outputs - 1) * axis.stride + axis.kernel;
 }
 
-Launches depthwise_conv(const Platform& platform, const Conv& conv, const DepthwiseKnobs& knobs);
+Launches depthwise_conv(const Platform& platform, const Varying<Conv>& conv, const DepthwiseKnobs& knobs);
 
 }  // namespace temper::gpu::inline codegen

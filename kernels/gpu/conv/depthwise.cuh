@@ -110,7 +110,7 @@ DEVICE void write_row(const Arguments& arguments, const Window& at, int row, Val
 DEVICE void run_block(const Arguments& arguments, Index block) {
   const Window at(block * threads + thread_index());
   wait_for_inputs();
-  if (at.image() >= images) return;
+  if (at.image() >= arguments.images) return;
 
   Values sums[rows][columns] = {};
   constexpr int input_rows = decltype(at.y)::inputs;

@@ -101,11 +101,12 @@ struct Patches : Reader<StoredX, 0> {
   using Loader = Patches;
   static constexpr int input = 0, aligned = patches_aligned;
   static constexpr bool depth_major = patches_depth_major;
-  static constexpr Index lines = pixels_are_rows ? m : n;
 
   Phase phase;
+  Index lines;
 
-  DEVICE Patches(const Arguments& arguments, const Tile& tile) : Reader(arguments, 0), phase(tile) {}
+  DEVICE Patches(const Arguments& arguments, const Tile& tile)
+      : Reader(arguments, 0), phase(tile), lines(pixels_are_rows ? Index{arguments.m} : Index{arguments.n}) {}
 
   // The offset is the sum of a part for the line, which the compiler keeps from step to step, and one for K.
   template <int N>
@@ -149,15 +150,15 @@ struct Filters : Reader<StoredW, 1> {
 };
 
 // A part of K that lies past the phase's last tap takes one step, over zeros.
-DEVICE Index steps_of(const Tile& tile) {
-  if constexpr (Phase::is_even) return steps;
+DEVICE Index steps_of(const Arguments& arguments, const Tile& tile) {
+  if constexpr (Phase::is_even) return arguments.steps;
   const Index terms = larger(Phase(tile).terms(), tile.depth + 1) - tile.depth;
-  return smaller(ceil_div<Index>(terms, tile_k), steps);
+  return smaller<Index>(ceil_div<Index>(terms, tile_k), arguments.steps);
 }
 
 DEVICE Index channel_of(const Tile& tile, Index line) { return Phase(tile).group * group_outputs + line; }
 
-DEVICE Place output_place(const Tile& tile, Index row, Index column) {
+DEVICE Place output_place(const Arguments& /*arguments*/, const Tile& tile, Index row, Index column) {
   const Phase phase(tile);
   const Pixel at(pixels_are_rows ? row : column);
   const Index channel = channel_of(tile, pixels_are_rows ? column : row);

@@ -3,8 +3,10 @@ namespace temper {
 
 struct Geometry {
   static DEVICE bool has(Index /*line*/, Index /*position*/) { return true; }
-  static DEVICE Index at(Index line, Index position) { return Kept::offset(line) + Joined::offset(position); }
-  static DEVICE float count(Index /*line*/) { return length; }
+  static DEVICE Index at(const Arguments& arguments, Index line, Index position) {
+    return Kept::offset(arguments, line) + Joined::offset(arguments, position);
+  }
+  static DEVICE float count(const Arguments& arguments, Index /*line*/) { return arguments.length; }
 };
 
 }  // namespace temper

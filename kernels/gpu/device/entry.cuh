@@ -4,10 +4,10 @@ extern "C" KERNEL(temper::threads,
                   temper::resident) void temper_kernel(PARAMETER temper::Arguments arguments) {
   using namespace temper;
   if constexpr (overlaps) let_next_kernel_start();
-  if constexpr (blocks == grid) {
+  if constexpr (!takes_turns) {
     run_block(arguments, block_index());
   } else {
-    ROLLED for (Index block = block_index(); block < blocks; block += grid) {
+    ROLLED for (Index block = block_index(); block < arguments.blocks; block += most_blocks) {
       run_block(arguments, block);
       if constexpr (shared_bytes > 0) barrier();
     }

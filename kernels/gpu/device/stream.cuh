@@ -4,17 +4,17 @@ namespace temper {
 // Each step's weights are read during the step before. Constant ones can't be the previous kernel's output,
 // so the first step's are read while that kernel is still ending.
 template <class Read, class Use>
-DEVICE void stream_weights(Read read, Use use) {
-  if constexpr (!constant_weights || steps == 0) wait_for_inputs();
-  if constexpr (steps > 0) {
+DEVICE void stream_weights(const Arguments& arguments, Read read, Use use) {
+  if constexpr (!constant_weights || !has_steps) wait_for_inputs();
+  if constexpr (has_steps) {
     auto now = read(0);
     if constexpr (constant_weights) wait_for_inputs();
-    ROLLED for (Index step = 1; step < steps; ++step) {
+    ROLLED for (Index step = 1; step < arguments.steps; ++step) {
       const auto next = read(step);
       use(now, step - 1);
       now = next;
     }
-    use(now, steps - 1);
+    use(now, arguments.steps - 1);
   }
 }
 

@@ -18,7 +18,7 @@ struct Maps {
 template <>
 struct Maps<0> {};
 
-struct Arguments : Maps<maps> {
+struct Arguments : Maps<maps>, Sizes {
   const void* input[inputs];
   void* output[outputs];
   void* workspace;
@@ -27,13 +27,13 @@ struct Arguments : Maps<maps> {
 };
 
 template <class Value, class Stored, class Layout, int N>
-DEVICE Pack<Value, N> fetch(const void* input, Index at) {
-  const auto* data = static_cast<const Stored*>(input);
+DEVICE Pack<Value, N> fetch(const Arguments& arguments, int input, Index at) {
+  const auto* data = static_cast<const Stored*>(arguments.input[input]);
   constexpr int run = smaller(N, larger(Layout::contiguous, Layout::repeated));
   constexpr int distinct = smaller(run, Layout::contiguous);
   Pack<Value, N> values;
   UNROLL for (int first = 0; first < N; first += run) {
-    const auto loaded = converted_pack<Value>(load<distinct>(data + Layout::offset(at + first)));
+    const auto loaded = converted_pack<Value>(load<distinct>(data + Layout::offset(arguments, at + first)));
     UNROLL for (int i = 0; i < run; ++i) values[first + i] = loaded[i % distinct];
   }
   return values;

@@ -2,9 +2,9 @@
 namespace temper {
 
 DEVICE Index gathered_offset(const Arguments& arguments, Index at) {
-  const Position* tuple = static_cast<const Position*>(arguments.input[1]) + Tuples::offset(at);
-  Index offset = Unindexed::offset(at);
-  for_indexed_axes([&](Index length, Index stride) {
+  const Position* tuple = static_cast<const Position*>(arguments.input[1]) + Tuples::offset(arguments, at);
+  Index offset = Unindexed::offset(arguments, at);
+  for_indexed_axes(arguments, [&](Index length, Index stride) {
     offset += stride * checked_position(arguments, load<1>(tuple++)[0], length);
   });
   return offset;

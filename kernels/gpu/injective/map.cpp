@@ -18,52 +18,61 @@ struct DeviceTap {
 
 // Each of these gives the run for `finish_map`.
 
-int64_t write_movement(SourceWriter& writer, const ViewShape& view, const Program& after) {
-  writer.layout("Viewed", view.output, {view.strides, view.offset});
-  write_map_source(writer,
-                   fmt::format("  return fetch<After::Value, {}, Viewed, N>(arguments.input[0], at);\n",
-                               device_type(after.inputs[0].dtype)));
+Size write_movement(SourceWriter& writer, const Varying<ViewShape>& view, const Program& after) {
+  writer.layout("Viewed", view);
+  write_map_source(writer, fmt::format("  return fetch<After::Value, {}, Viewed, N>(arguments, 0, at);\n",
+                                       device_type(after.inputs[0].dtype)));
   return 0;
 }
 
-int64_t write_movement(SourceWriter& writer, const GatherShape& gather, const Program& after) {
+Size write_movement(SourceWriter& writer, const Varying<GatherShape>& gather, const Program& after) {
   write_gathered_offset(writer, gather);
   write_map_source(
       writer,
       fmt::format("  return converted_pack<After::Value>(load<N>(\n"
                   "      static_cast<const {}*>(arguments.input[0]) + gathered_offset(arguments, at)));\n",
                   device_type(after.inputs[0].dtype)));
-  return gather.tuple_strides.back() == 0 && gather.strides.back() == 1 ? gather.output.back() : 1;
+  if (gather.tuple_strides.back() != 0 || gather.strides.back() != 1) return 1;
+  return gather.sizes_from(&GatherShape::output).back();
 }
 
 // The input is found by halving. The inputs' dtypes differ where one is an earlier pass's result.
-std::string concat_text(const ConcatShape& concat, const Program& after, size_t begin, size_t end) {
+std::string concat_text(SourceWriter& writer, std::span<const Size> widths, const Program& after,
+                        size_t begin, size_t end) {
   const auto start = [&](size_t input) {
-    return std::reduce(concat.widths.begin(), concat.widths.begin() + static_cast<ptrdiff_t>(input));
+    return std::accumulate(widths.begin(), widths.begin() + static_cast<ptrdiff_t>(input), Size(0));
   };
   if (end - begin == 1) {
+    const std::string width = writer.expression(widths[begin]);
     return fmt::format(
         "  return converted_pack<After::Value>(load<N>(static_cast<const {}*>(arguments.input[{}]) +\n"
-        "                                              (row * Index{{{}}} + (column - Index{{{}}}))));\n",
-        device_type(after.inputs[begin].dtype), begin, concat.widths[begin], start(begin));
+        "                                              (row * {} + (column - {}))));\n",
+        device_type(after.inputs[begin].dtype), begin, width, writer.expression(start(begin)));
   }
   const size_t middle = std::midpoint(begin, end);
-  if (start(begin) == start(middle)) return concat_text(concat, after, middle, end);
-  if (start(middle) == start(end)) return concat_text(concat, after, begin, middle);
-  return fmt::format("  if (column < {}) {{\n{}  }}\n{}", start(middle),
-                     concat_text(concat, after, begin, middle), concat_text(concat, after, middle, end));
+  if (start(begin).now() == start(middle).now()) return concat_text(writer, widths, after, middle, end);
+  std::string lower = concat_text(writer, widths, after, begin, middle);
+  if (start(middle).now() == start(end).now()) return lower;
+  const std::string upper = concat_text(writer, widths, after, middle, end);
+  return fmt::format("  if (column < {}) {{\n{}  }}\n{}", writer.expression(start(middle)), lower, upper);
 }
 
-int64_t write_movement(SourceWriter& writer, const ConcatShape& concat, const Program& after) {
-  writer.index("row_length", std::reduce(concat.widths.begin(), concat.widths.end()));
-  write_map_source(writer, "  const Index row = at / row_length;\n  const Index column = at % row_length;\n" +
-                               concat_text(concat, after, 0, concat.widths.size()));
-  return std::reduce(concat.widths.begin(), concat.widths.end(), int64_t{0}, std::gcd<int64_t, int64_t>);
+Size write_movement(SourceWriter& writer, const Varying<ConcatShape>& concat, const Program& after) {
+  const std::vector<Size> widths = concat.sizes_from(&ConcatShape::widths);
+  writer.size("row_length", std::accumulate(widths.begin(), widths.end(), Size(0)));
+  write_map_source(
+      writer,
+      "  const Index row = at / arguments.row_length;\n  const Index column = at % arguments.row_length;\n" +
+          concat_text(writer, widths, after, 0, widths.size()));
+  int64_t run = 0;
+  for (const Size width : widths) run = std::gcd(run, width.factor());
+  return run;
 }
 
-int64_t write_movement(SourceWriter& writer, const PadShape& pad, const Program& after) {
+Size write_movement(SourceWriter& writer, const Varying<PadShape>& pad, const Program& after) {
   const DType dtype = after.inputs[0].dtype;
-  writer.index("inner", pad.inner);
+  const Size inner = pad.size_from(&PadShape::inner);
+  writer.size("inner", inner);
   writer.flag("fills", pad.mode == PadMode::constant);
   writer.flag("repeats_edge", pad.mode == PadMode::edge);
   writer.flag("wraps", pad.mode == PadMode::wrap);
@@ -77,13 +86,18 @@ int64_t write_movement(SourceWriter& writer, const PadShape& pad, const Program&
   }
   std::string visits;
   for (auto axis = pad.axes.rbegin(); axis != pad.axes.rend(); ++axis) {
-    visits += fmt::format("  visit(Index{{{}}}, {}, {}, {}, Index{{{}}});\n", axis->input, axis->skipped,
-                          axis->kept, axis->before, axis->output);
+    // The attribute `pads` may follow a size too, which the other call does not show.
+    Names fields;
+    for (const int64_t field : {axis->input, axis->skipped, axis->kept, axis->before, axis->output})
+      fields.push_back(writer.expression(pad.other ? Size::varying(field) : field));
+    visits += fmt::format("  visit({});\n", join(fields));
   }
-  writer.code(
-      fmt::format("template <class Visit>\nDEVICE void for_padded_axes(Visit visit) {{\n{}}}", visits));
+  writer.code(fmt::format(
+      "template <class Visit>\n"
+      "DEVICE void for_padded_axes([[maybe_unused]] const Arguments& arguments, Visit visit) {{\n{}}}",
+      visits));
   writer.include("injective/pad");
-  return pad.inner;
+  return inner;
 }
 
 }  // namespace
@@ -95,37 +109,49 @@ void write_map_source(SourceWriter& writer, const std::string& body) {
       body));
 }
 
-void write_gathered_offset(SourceWriter& writer, const GatherShape& gather) {
-  writer.layout("Unindexed", gather.output, {gather.strides});
-  writer.layout("Tuples", gather.output, {gather.tuple_strides});
+void write_gathered_offset(SourceWriter& writer, const Varying<GatherShape>& gather) {
+  writer.layout("Unindexed",
+                gather.map([](const GatherShape& call) { return ViewShape{call.output, call.strides}; }));
+  writer.layout("Tuples", gather.map([](const GatherShape& call) {
+    return ViewShape{call.output, call.tuple_strides};
+  }));
   std::string visits;
-  for (const IndexedAxis& axis : gather.indexed)
-    visits += fmt::format("  visit(Index{{{}}}, Index{{{}}});\n", axis.length, axis.stride);
-  writer.code(
-      fmt::format("template <class Visit>\nDEVICE void for_indexed_axes(Visit visit) {{\n{}}}", visits));
+  for (size_t i = 0; i < gather.indexed.size(); ++i) {
+    const auto axis = gather.map([&](const GatherShape& call) { return call.indexed[i]; });
+    const std::string length = writer.expression(axis.size_from(&IndexedAxis::length));
+    visits +=
+        fmt::format("  visit({}, {});\n", length, writer.expression(axis.size_from(&IndexedAxis::stride)));
+  }
+  writer.code(fmt::format(
+      "template <class Visit>\n"
+      "DEVICE void for_indexed_axes([[maybe_unused]] const Arguments& arguments, Visit visit) {{\n{}}}",
+      visits));
   writer.type("Position", device_type(gather.index_dtype));
   writer.include("injective/gather");
 }
 
-Source finish_map(SourceWriter writer, const Program& after, MapKnobs knobs, int64_t run, MapInto into) {
-  const int64_t elements = product(after.shape);
+Source finish_map(SourceWriter writer, const Varying<Program>& after, MapKnobs knobs, Size run,
+                  MapInto into) {
+  const Size elements = elements_of(after);
   const int64_t width = width_dividing(run, knobs.width);
-  writer.index("elements", elements);
+  writer.size("elements", elements);
+  writer.size("packs", elements / width);
+  writer.flag("has_rest", !elements.is_multiple_of(width));
   writer.number("width", width);
   writer.number("items", knobs.items);
   writer.flag("fills_workspace", into == MapInto::workspace);
   writer.include("injective/map");
-  const int64_t blocks = std::max<int64_t>(1, ceil_div(elements / width, knobs.threads * knobs.items));
+  const Size blocks = at_least(ceil_div(elements / width, knobs.threads * knobs.items), 1);
   return std::move(writer).finish({.blocks = blocks, .threads = knobs.threads});
 }
 
-Source map_program(const Platform& platform, const Program& program, MapKnobs knobs) {
+Source map_program(const Platform& platform, const Varying<Program>& program, MapKnobs knobs) {
   SourceWriter writer(platform, program);
   write_map_source(writer, "  return {};\n");
   return finish_map(std::move(writer), program, knobs, 0);
 }
 
-Source map_workspace(const Platform& platform, DType dtype, const Program& program) {
+Source map_workspace(const Platform& platform, DType dtype, const Varying<Program>& program) {
   SourceWriter writer(platform, program);
   write_map_source(writer, fmt::format("  return converted_pack<After::Value>(load<N>(static_cast<const "
                                        "{}*>(arguments.workspace) + at));\n",
@@ -133,33 +159,41 @@ Source map_workspace(const Platform& platform, DType dtype, const Program& progr
   return finish_map(std::move(writer), program, {.width = widest(dtype)}, 0);
 }
 
-Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after,
-                    MapKnobs knobs) {
+Source map_movement(const Platform& platform, const Varying<MovementShape>& shape,
+                    const Varying<Program>& after, MapKnobs knobs) {
   SourceWriter writer(platform, after);
-  const int64_t run =
-      std::visit([&](const auto& kind) { return write_movement(writer, kind, after); }, shape);
+  const auto write = [&]<class Kind>(const Kind& /*kind*/) {
+    return write_movement(writer, shape.map([](const MovementShape& call) { return std::get<Kind>(call); }),
+                          after);
+  };
+  const Size run = std::visit(write, shape.now());
   return finish_map(std::move(writer), after, knobs, run);
 }
 
-Source map_nibbles(const Platform& platform, const ViewShape& view, DType from, DType to, MapKnobs knobs) {
+Source map_nibbles(const Platform& platform, const Varying<ViewShape>& view, DType from, DType to,
+                   MapKnobs knobs) {
   const bool makes_nibbles = bits_of(to) == 4;
-  const int64_t count = product(view.output);
-  const Program copy{.shape = {makes_nibbles ? ceil_div(count, 2) : count},
-                     .inputs = {{view.output, from}},
-                     .output = makes_nibbles ? DType::u8 : to};
-  SourceWriter writer(platform, copy, count);
+  const Size count = elements_of(view);
+  const Varying<Program> copy = view.map([&](const ViewShape& call) {
+    return Program{.shape = {ceil_div(product(call.output), makes_nibbles ? 2 : 1)},
+                   .inputs = {{call.output, from}},
+                   .output = makes_nibbles ? DType::u8 : to};
+  });
+  SourceWriter writer(platform, copy, count.now());
   writer.type("Stored", device_type(from));
-  writer.index("count", count);
+  writer.size("count", count);
   writer.flag("makes_nibbles", makes_nibbles);
   writer.flag("saturates", is_float(from));
   writer.number("least", to == DType::i4 ? -8 : 0);
-  writer.layout("Viewed", view.output, {view.strides, view.offset});
+  writer.layout("Viewed", view);
   for (const char* file : {"device/nibbles", "injective/nibble_cast"}) writer.include(file);
   return finish_map(std::move(writer), copy, knobs, 0);
 }
 
-Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusion& fusion, MapKnobs knobs) {
-  SourceWriter writer(platform, fusion.after);
+Source map_resize(const Platform& platform, const ResizeShape& shape, const Varying<Fusion>& fusion,
+                  MapKnobs knobs) {
+  const Varying<Program> after = fusion.map(&Fusion::after);
+  SourceWriter writer(platform, after);
   const int64_t plane = product(fusion.after.shape) / shape.outer;
   std::vector<DeviceTap> taps;
   std::string axes = "template <int Axis>\nstruct Resized;\n";
@@ -182,20 +216,22 @@ Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusi
   writer.flag("extrapolates", std::ranges::count(taps, -1, &DeviceTap::position) > 0);
   writer.real("outside", shape.outside);
   writer.code(axes);
-  writer.program("Before", fusion.before);
+  writer.program("Before", fusion.map(&Fusion::before));
   writer.include("injective/resize");
-  Source source = finish_map(std::move(writer), fusion.after, knobs, 0);
+  Source source = finish_map(std::move(writer), after, knobs, 0);
   const auto bytes = std::as_bytes(std::span(taps));
   source.table.assign(bytes.begin(), bytes.end());
   return source;
 }
 
-Source map_binarize(const Platform& platform, const AxisShape& axis, const Fusion& fusion, MapKnobs knobs) {
-  SourceWriter writer(platform, fusion.after);
+Source map_binarize(const Platform& platform, const AxisShape& axis, const Varying<Fusion>& fusion,
+                    MapKnobs knobs) {
+  const Varying<Program> after = fusion.map(&Fusion::after);
+  SourceWriter writer(platform, after);
   writer.index("inner", axis.inner);
-  writer.program("Before", fusion.before);
+  writer.program("Before", fusion.map(&Fusion::before));
   writer.include("rowwise/binarize");
-  return finish_map(std::move(writer), fusion.after, knobs, 1);
+  return finish_map(std::move(writer), after, knobs, 1);
 }
 
 }  // namespace temper::gpu::inline codegen

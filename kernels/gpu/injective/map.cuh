@@ -17,11 +17,11 @@ DEVICE void put_mapped(const Arguments& arguments, Index at, const Pack<After::V
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  constexpr Index packs = elements / width;
+  const Index packs = arguments.packs;
   wait_for_inputs();
-  if constexpr (packs > 0) {
+  if (packs > 0) {
     // A thread past the end reads the last pack again, so that no load is behind a branch.
-    constexpr bool is_even = packs % (threads * items) == 0;
+    const bool is_even = is_always_multiple(arguments.packs, threads * items);
     const Index first = block * (threads * items) + thread_index();
     Pack<After::Value, width> values[items];
     UNROLL for (int i = 0; i < items; ++i) {
@@ -33,9 +33,9 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
         put_mapped(arguments, (first + i * threads) * width, values[i]);
     }
   }
-  if constexpr (elements % width != 0) {
+  if constexpr (has_rest) {
     const Index at = packs * width + thread_index();
-    if (block == 0 && at < elements) put_mapped(arguments, at, outputs_at<1>(arguments, at));
+    if (block == 0 && at < arguments.elements) put_mapped(arguments, at, outputs_at<1>(arguments, at));
   }
 }
 

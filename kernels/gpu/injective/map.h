@@ -18,22 +18,25 @@ struct MapKnobs {
 void write_map_source(SourceWriter& writer, const std::string& body);
 
 // Declares `gathered_offset`, of gather.cuh.
-void write_gathered_offset(SourceWriter& writer, const GatherShape& gather);
+void write_gathered_offset(SourceWriter& writer, const Varying<GatherShape>& gather);
 
 enum class MapInto : uint8_t { output, workspace };
 
 // Completes a writer that has been given a `source`, whose packs must lie within runs of `run` outputs.
-Source finish_map(SourceWriter writer, const Program& after, MapKnobs knobs, int64_t run,
+Source finish_map(SourceWriter writer, const Varying<Program>& after, MapKnobs knobs, Size run,
                   MapInto into = MapInto::output);
 
-Source map_program(const Platform& platform, const Program& program, MapKnobs knobs);
+Source map_program(const Platform& platform, const Varying<Program>& program, MapKnobs knobs);
 // The program, on values of that dtype which a library has left at the start of the workspace.
-Source map_workspace(const Platform& platform, DType dtype, const Program& program);
-Source map_movement(const Platform& platform, const MovementShape& shape, const Program& after,
-                    MapKnobs knobs);
+Source map_workspace(const Platform& platform, DType dtype, const Varying<Program>& program);
+Source map_movement(const Platform& platform, const Varying<MovementShape>& shape,
+                    const Varying<Program>& after, MapKnobs knobs);
 // A view of an input of that dtype, cast to another. One of the two has 4 bits, which no program can take.
-Source map_nibbles(const Platform& platform, const ViewShape& view, DType from, DType to, MapKnobs knobs);
-Source map_resize(const Platform& platform, const ResizeShape& shape, const Fusion& fusion, MapKnobs knobs);
-Source map_binarize(const Platform& platform, const AxisShape& axis, const Fusion& fusion, MapKnobs knobs);
+Source map_nibbles(const Platform& platform, const Varying<ViewShape>& view, DType from, DType to,
+                   MapKnobs knobs);
+Source map_resize(const Platform& platform, const ResizeShape& shape, const Varying<Fusion>& fusion,
+                  MapKnobs knobs);
+Source map_binarize(const Platform& platform, const AxisShape& axis, const Varying<Fusion>& fusion,
+                    MapKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen

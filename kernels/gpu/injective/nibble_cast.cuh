@@ -3,12 +3,12 @@
 namespace temper {
 
 DEVICE auto viewed(const Arguments& arguments, Index at) {
-  return Loaded<Stored>::from(arguments.input[0], Viewed::offset(at)).value();
+  return Loaded<Stored>::from(arguments.input[0], Viewed::offset(arguments, at)).value();
 }
 
 // The last byte may have a half that is no element's.
 DEVICE unsigned nibble_at(const Arguments& arguments, Index at) {
-  if (count % 2 != 0 && at >= count) return 0;
+  if (!is_always_multiple(arguments.count, 2) && at >= arguments.count) return 0;
   const int whole = converted<int>(viewed(arguments, at));
   return (saturates ? smaller(larger(whole, least), least + 15) : whole) & 15;
 }

@@ -11,20 +11,21 @@ DEVICE long long repeated_position(long long position, long long kept) {
 
 template <int N>
 DEVICE Pack<After::Value, N> source(const Arguments& arguments, Index at) {
-  Index rest = at / inner;
-  Index offset = at % inner;
-  Index stride = inner;
+  Index rest = at / arguments.inner;
+  Index offset = at % arguments.inner;
+  Index stride = arguments.inner;
   bool is_border = false;
-  for_padded_axes([&](Index input, long long skipped, long long kept, long long before, Index output) {
-    long long position = static_cast<long long>(rest % output) - before;
-    if (position < 0 || position >= kept) {
-      is_border = true;
-      position = repeated_position(position, kept);
-    }
-    offset += stride * static_cast<Index>(skipped + position);
-    stride *= input;
-    rest /= output;
-  });
+  for_padded_axes(arguments,
+                  [&](Index input, long long skipped, long long kept, long long before, auto output) {
+                    long long position = static_cast<long long>(rest % output) - before;
+                    if (position < 0 || position >= kept) {
+                      is_border = true;
+                      position = repeated_position(position, kept);
+                    }
+                    offset += stride * static_cast<Index>(skipped + position);
+                    stride *= input;
+                    rest /= output;
+                  });
   if (!fills || !is_border)
     return converted_pack<After::Value>(load<N>(static_cast<const Stored*>(arguments.input[0]) + offset));
   Pack<After::Value, N> values;

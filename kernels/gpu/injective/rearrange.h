@@ -5,12 +5,12 @@
 
 namespace temper::gpu::inline codegen {
 
-// False if the input can be read where it is.
-bool moves_elements(const Rearrangement& how);
+// False if the input can always be read where it is.
+bool moves_elements(const Varying<Rearrangement>& how);
 
 int64_t rearranged_bytes(const Rearrangement& how);
 
 // Its only input is the one to copy. No zeros can be added to 4-bit elements.
-Source rearrange(const Platform& platform, const Rearrangement& how);
+Source rearrange(const Platform& platform, const Varying<Rearrangement>& how);
 
 }  // namespace temper::gpu::inline codegen

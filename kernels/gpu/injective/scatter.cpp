@@ -11,33 +11,41 @@ namespace {
 
 DType held_dtype(const Program& after) { return is_integer(after.inputs[0].dtype) ? DType::i64 : DType::f32; }
 
-Source scatter_step(const Platform& platform, const ScatterShape& shape, const Program& after,
-                    int64_t threads, bool copies) {
+cpu::ReducedLines lines_of_updates(const ScatterShape& shape) {
   ReduceShape updates{.input = shape.places.output};
   updates.reduced.reserve(updates.input.size());
   for (const int64_t stride : shape.places.strides) updates.reduced.push_back(stride == 0);
-  const cpu::ReducedLines lines = cpu::reduced_lines(updates);
-  const int64_t items = product(copies ? after.shape : lines.starts.output);
+  return cpu::reduced_lines(updates);
+}
+
+Source scatter_step(const Platform& platform, const Varying<ScatterShape>& shape,
+                    const Varying<Program>& after, int64_t threads, bool copies) {
+  const auto lines = shape.map(lines_of_updates);
+
+  const Varying<ViewShape> starts = lines.map(&cpu::ReducedLines::starts);
+  const Varying<ViewShape> along = lines.map(&cpu::ReducedLines::along);
+  const Size items = copies ? elements_of(after) : elements_of(starts);
   SourceWriter writer(platform, after);
   writer.flag("copies", copies);
   writer.flag("replaces", shape.reduction == ScatterReduction::none);
   writer.flag("adds", shape.reduction == ScatterReduction::add);
   writer.flag("multiplies", shape.reduction == ScatterReduction::mul);
   writer.flag("takes_largest", shape.reduction == ScatterReduction::max);
-  writer.index("items", items);
-  writer.index("length", product(lines.along.output));
+  writer.size("items", items);
+  writer.size("length", elements_of(along));
   writer.type("Held", device_type(held_dtype(after)));
   writer.type("Stored", device_type(after.inputs[copies ? 0 : 2].dtype));
-  writer.layout("Starts", lines.starts.output, {lines.starts.strides});
-  writer.layout("Along", lines.along.output, {lines.along.strides});
-  write_gathered_offset(writer, shape.places);
+  writer.layout("Starts", starts);
+  writer.layout("Along", along);
+  write_gathered_offset(writer, shape.map(&ScatterShape::places));
   writer.include("injective/scatter");
   return std::move(writer).finish({.blocks = ceil_div(items, threads), .threads = threads});
 }
 
 }  // namespace
 
-Launches scatter(const Platform& platform, const ScatterShape& shape, const Program& after, int64_t threads) {
+Launches scatter(const Platform& platform, const Varying<ScatterShape>& shape, const Varying<Program>& after,
+                 int64_t threads) {
   const DType held = held_dtype(after);
   Launches launches{{scatter_step(platform, shape, after, threads, true)},
                     product(after.shape) * size_of(held)};

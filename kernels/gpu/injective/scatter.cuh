@@ -20,13 +20,13 @@ DEVICE Value scattered([[maybe_unused]] Value old, Value update) {
 DEVICE void run_block(const Arguments& arguments, Index block) {
   wait_for_inputs();
   const Index item = block * threads + thread_index();
-  if (item >= items) return;
+  if (item >= arguments.items) return;
   auto* const held = static_cast<Held*>(arguments.workspace);
   if constexpr (copies) {
     store(held + item, converted_pack<Held>(load<1>(static_cast<const Stored*>(arguments.input[0]) + item)));
   } else {
-    ROLLED for (Index i = 0; i != length; ++i) {
-      const Index at = Starts::offset(item) + Along::offset(i);
+    ROLLED for (Index i = 0; i != arguments.length; ++i) {
+      const Index at = Starts::offset(arguments, item) + Along::offset(arguments, i);
       const Held update = converted<Held>(load<1>(static_cast<const Stored*>(arguments.input[2]) + at)[0]);
       Held* const place = held + gathered_offset(arguments, at);
       store(place, Pack<Held, 1>{{scattered(load<1>(place)[0], update)}});

@@ -7,6 +7,7 @@
 
 namespace temper::gpu::inline codegen {
 
-Launches scatter(const Platform& platform, const ScatterShape& shape, const Program& after, int64_t threads);
+Launches scatter(const Platform& platform, const Varying<ScatterShape>& shape, const Varying<Program>& after,
+                 int64_t threads);
 
 }  // namespace temper::gpu::inline codegen

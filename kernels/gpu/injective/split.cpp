@@ -6,26 +6,29 @@
 
 namespace temper::gpu::inline codegen {
 
-Source split_copy(const Platform& platform, const SplitShape& shape, const Program& after, MapKnobs knobs) {
+Source split_copy(const Platform& platform, const Varying<SplitShape>& shape, const Varying<Program>& after,
+                  MapKnobs knobs) {
+  const std::vector<Size> widths = shape.sizes_from(&SplitShape::widths);
+  SourceWriter writer(platform, after);
   std::string cases;
-  int64_t start = 0;
+  Size start = 0;
   int64_t width = knobs.width;
-  for (size_t i = 0; i < shape.widths.size(); start += shape.widths[i++]) {
-    if (shape.widths[i] == 0) continue;
-    width = width_dividing(shape.widths[i], width);
+  for (size_t i = 0; i < widths.size(); start = start + widths[i++]) {
+    if (widths[i].now() == 0) continue;
+    width = width_dividing(widths[i], width);
     const std::string put =
         i == 0 ? "put(arguments, at, After::of(arguments, at, converted_pack<After::Value>(values)))"
                : fmt::format("put_further<{}>(arguments, {}, at, values)",
                              device_type(after.further_outputs[i - 1].dtype), i);
+    const std::string first = writer.expression(start);
     cases += fmt::format(
-        "  if (column < Index{{{}}}) {{\n    const Index at = row * Index{{{}}} + (column - Index{{{}}});\n"
-        "    return {};\n  }}\n",
-        start + shape.widths[i], shape.widths[i], start, put);
+        "  if (column < {0} + {1}) {{\n    const Index at = row * {1} + (column - {0});\n    return {2};\n  "
+        "}}\n",
+        first, writer.expression(widths[i]), put);
   }
-  const int64_t packs = shape.rows * start / width;
-  SourceWriter writer(platform, after);
-  writer.index("packs", packs);
-  writer.index("row_length", start);
+  const Size packs = shape.size_from(&SplitShape::rows) * start / width;
+  writer.size("packs", packs);
+  writer.size("row_length", start);
   writer.number("width", width);
   writer.number("items", knobs.items);
   writer.type("Stored", device_type(after.inputs[0].dtype));

@@ -9,10 +9,11 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   // A thread past the end reads the last pack again, so that no load is behind a branch.
   Pack<Stored, width> values[items];
   UNROLL for (int i = 0; i < items; ++i) values[i] =
-      load<width>(x + smaller<Index>(first + i * threads, packs - 1) * width);
+      load<width>(x + smaller<Index>(first + i * threads, arguments.packs - 1) * width);
   UNROLL for (int i = 0; i < items; ++i) {
     const Index pack = first + i * threads;
-    if (pack < packs) scatter(arguments, pack * width / row_length, pack * width % row_length, values[i]);
+    if (pack < arguments.packs)
+      scatter(arguments, pack * width / arguments.row_length, pack * width % arguments.row_length, values[i]);
   }
 }
 

@@ -6,6 +6,7 @@
 namespace temper::gpu::inline codegen {
 
 // The first output goes through `after`, whose first input is the op's.
-Source split_copy(const Platform& platform, const SplitShape& shape, const Program& after, MapKnobs knobs);
+Source split_copy(const Platform& platform, const Varying<SplitShape>& shape, const Varying<Program>& after,
+                  MapKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen

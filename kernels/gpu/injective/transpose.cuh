@@ -11,20 +11,19 @@ DEVICE Value* slot(int column, int row) {
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  constexpr Index down = ceil_div<Index>(rows, tile);
-  constexpr Index across = ceil_div<Index>(columns, tile);
-  const Index plane = block / (down * across);
-  const Index top = block / across % down * tile;
-  const Index left = block % across * tile;
+  const Index plane = block / arguments.across / arguments.down;
+  const Index top = block / arguments.across % arguments.down * tile;
+  const Index left = block % arguments.across * tile;
   const auto* input = static_cast<const Stored*>(arguments.input[0]);
   wait_for_inputs();
 
   UNROLL for (int i = 0; i < tile * tile / read_width / threads; ++i) {
     const int at = (thread_index() + i * threads) * read_width;
-    const Index row = smaller<Index>(top + at % tile, rows - read_width);
-    const Index column = smaller<Index>(left + at / tile, columns - 1);
-    const auto values = converted_pack<Value>(load<read_width>(
-        input + static_cast<Index>(InputPlanes::offset(plane) + column * column_stride + row)));
+    const Index row = smaller<Index>(top + at % tile, arguments.rows - read_width);
+    const Index column = smaller<Index>(left + at / tile, arguments.columns - 1);
+    const auto values = converted_pack<Value>(
+        load<read_width>(input + static_cast<Index>(InputPlanes::offset(arguments, plane) +
+                                                    column * arguments.column_stride + row)));
     UNROLL for (int j = 0; j < read_width; ++j)
         store(slot(at / tile, at % tile + j), Pack<Value, 1>{values[j]});
   }
@@ -36,8 +35,9 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     UNROLL for (int j = 0; j < width; ++j) values[j] = load<1>(slot(at % tile + j, at / tile))[0];
     const Index row = top + at / tile;
     const Index column = left + at % tile;
-    const Index to = OutputPlanes::offset(plane) + row * row_stride + column;
-    if (row < rows && column < columns) put(arguments, to, After::of(arguments, to, values));
+    const Index to = OutputPlanes::offset(arguments, plane) + row * arguments.row_stride + column;
+    if (row < arguments.rows && column < arguments.columns)
+      put(arguments, to, After::of(arguments, to, values));
   }
 }
 

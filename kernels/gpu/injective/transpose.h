@@ -8,17 +8,19 @@
 namespace temper::gpu::inline codegen {
 
 // The axis along which the input is contiguous, and the output's last, if they differ and are worth a tile.
+// One that varies always is.
 struct TransposedAxes {
   size_t rows;
   size_t columns;
 };
-std::optional<TransposedAxes> transposed_axes(const ViewShape& view);
+std::optional<TransposedAxes> transposed_axes(const Varying<ViewShape>& view);
 
 struct TransposeKnobs {
   int64_t threads = 256;
   int64_t tile = 64;
 };
 
-Source transpose(const Platform& platform, const ViewShape& view, const Program& after, TransposeKnobs knobs);
+Source transpose(const Platform& platform, const Varying<ViewShape>& view, const Varying<Program>& after,
+                 TransposeKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen

@@ -30,11 +30,11 @@ struct LineSums {
                      SumAt sum) const {
     if constexpr (FactorA::has_zero_point || FactorB::has_zero_point) {
       UNROLL for (int j = 0; j < Columns; ++j) {
-        const unsigned q =
-            FactorB::zero_point(arguments, channel_of(tile, smaller<Index>(tile.column + column(j), n - 1)));
+        const unsigned q = FactorB::zero_point(
+            arguments, channel_of(tile, smaller<Index>(tile.column + column(j), arguments.n - 1)));
         UNROLL for (int i = 0; i < Rows; ++i) {
-          const unsigned p =
-              FactorA::zero_point(arguments, channel_of(tile, smaller<Index>(tile.row + row(i), m - 1)));
+          const unsigned p = FactorA::zero_point(
+              arguments, channel_of(tile, smaller<Index>(tile.row + row(i), arguments.m - 1)));
           sum(i, j) -= q * rows[i] + p * (columns[j] - terms * q);
         }
       }

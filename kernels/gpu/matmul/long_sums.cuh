@@ -14,19 +14,20 @@ struct LongSums {
     int thread = thread_index();
     settle(thread);  // Or every pack's address would be held in registers throughout the loop over K.
     const auto block_start = static_cast<unsigned long long>(block_index()) * (Count * threads);
-    return static_cast<Sum*>(arguments.workspace) + totals_start + block_start + thread * run;
+    return static_cast<Sum*>(arguments.workspace) + arguments.totals_start + block_start + thread * run;
   }
 
-  static DEVICE bool ends_block(Index step, Index count = steps) {
-    return block_steps > 0 && ((step + 1) % larger<Index>(block_steps, 1) == 0 || step + 1 == count);
+  static DEVICE bool ends_block(const Arguments& arguments, Index step, Index count) {
+    return block_steps > 0 && arguments.steps > block_steps &&
+           ((step + 1) % larger<Index>(block_steps, 1) == 0 || step + 1 == count);
   }
 
   // After each of `count` steps. sum(i) gives a reference to each of the thread's sums, which the last step
   // leaves whole.
   template <class SumAt>
-  static DEVICE void end_step(const Arguments& arguments, Index step, SumAt sum, Index count = steps) {
+  static DEVICE void end_step(const Arguments& arguments, Index step, SumAt sum, Index count) {
     if constexpr (block_steps > 0) {
-      if (!ends_block(step, count)) return;
+      if (!ends_block(arguments, step, count)) return;
       const bool is_last = step + 1 == count;
       Sum* const kept = first_total(arguments);
       UNROLL for (int first = 0; first < Count; first += run) {

@@ -49,9 +49,10 @@ DEVICE void emit(const Arguments& arguments, const Tile& tile, MakePiece piece_n
         const Index row = tile.row + piece.row;
         const Index column = tile.column + piece.column + j * width;
         const int slot = i * packs + j;
-        const Place place = output_place(tile, row, column);
+        const Place place = output_place(arguments, tile, row, column);
         exists[slot] = place.exists && (!MayLeaveTile || piece.row < tile_m) &&
-                       (m % tile_m == 0 || row < m) && (n % tile_n == 0 || column < n);
+                       (is_always_multiple(arguments.m, tile_m) || row < arguments.m) &&
+                       (is_always_multiple(arguments.n, tile_n) || column < arguments.n);
         at[slot] = exists[slot] ? place.offset : 0;
         if constexpr (parts > 1) {
           if (exists[slot]) store(partial_sums(arguments, tile.part, at[slot]), sums[j]);
@@ -59,7 +60,9 @@ DEVICE void emit(const Arguments& arguments, const Tile& tile, MakePiece piece_n
           // `completed` only needs the output's channel. Where that is its column, it is given one place for
           // all rows, so that they share its work.
           const Index alike =
-              A::input == 0 ? output_place(tile, 0, smaller<Index>(column, n - width)).offset : at[slot];
+              A::input == 0
+                  ? output_place(arguments, tile, 0, smaller<Index>(column, arguments.n - width)).offset
+                  : at[slot];
           values[slot] = After::of(arguments, at[slot],
                                    converted_pack<After::Value>(completed(arguments, alike, sums[j])));
         }

@@ -38,9 +38,10 @@ struct Matmul {
   std::vector<Rearrangement> rearranged;
   std::optional<Quantized> quantized;    // With it, the elements in `shape` are words of four bytes.
   std::optional<BlockedMatrix> blocked;  // What B is. `wgmma_matmul` takes neither of these.
-
-  std::array<Operand, 2> operands() const;
 };
+
+// Their `aligned` holds for every size.
+std::array<Operand, 2> operands_of(const Varying<Matmul>& matmul);
 
 // What one block works on. `parts` is the most that K is cut into.
 struct Tiling {
@@ -109,12 +110,12 @@ struct StreamingKnobs {
   int64_t items;
   int64_t parts;
 
-  Tiling tile(const Matmul& matmul) const;
-  int64_t shared_bytes(const Traits& traits, const Matmul& matmul) const;
+  Tiling tile(const Varying<Matmul>& matmul) const;
+  int64_t shared_bytes(const Traits& traits, const Varying<Matmul>& matmul) const;
 };
 
 // The elements of B in one access of the streaming kernel.
-int64_t streaming_width(const Matmul& matmul);
+int64_t streaming_width(const Varying<Matmul>& matmul);
 
 struct MmaStreamingKnobs {
   int64_t warps;
@@ -122,16 +123,18 @@ struct MmaStreamingKnobs {
   int64_t items;
   int64_t parts;
 
-  Tiling tile(const MatmulShape& shape) const;
+  Tiling tile(const Varying<Matmul>& matmul) const;
 };
 
-Launches tiled_matmul(const Platform& platform, const Matmul& matmul, const TiledKnobs& knobs);
-Launches mma_matmul(const Platform& platform, const Matmul& matmul, const MmaKnobs& knobs);
-Launches wgmma_matmul(const Platform& platform, const Matmul& matmul, const WgmmaKnobs& knobs);
-Launches streaming_matmul(const Platform& platform, const Matmul& matmul, const StreamingKnobs& knobs);
-Launches mma_streaming_matmul(const Platform& platform, const Matmul& matmul, const MmaStreamingKnobs& knobs);
+Launches tiled_matmul(const Platform& platform, const Varying<Matmul>& matmul, const TiledKnobs& knobs);
+Launches mma_matmul(const Platform& platform, const Varying<Matmul>& matmul, const MmaKnobs& knobs);
+Launches wgmma_matmul(const Platform& platform, const Varying<Matmul>& matmul, const WgmmaKnobs& knobs);
+Launches streaming_matmul(const Platform& platform, const Varying<Matmul>& matmul,
+                          const StreamingKnobs& knobs);
+Launches mma_streaming_matmul(const Platform& platform, const Varying<Matmul>& matmul,
+                              const MmaStreamingKnobs& knobs);
 
 // Adds up `parts` arrays of sums in the workspace, and takes them through the bias and the program.
-Source finish_sums(const Platform& platform, const Matmul& matmul, int64_t parts);
+Source finish_sums(const Platform& platform, const Varying<Matmul>& matmul, int64_t parts);
 
 }  // namespace temper::gpu::inline codegen

@@ -54,8 +54,8 @@ using Left = Ring<A, tile_m, 0>;
 using Right = Ring<B, tile_n, Left::end>;
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  const Tile tile = tile_of(block);
-  const Index count = steps_of(tile);
+  const Tile tile = tile_of(arguments, block);
+  const Index count = steps_of(arguments, tile);
   wait_for_inputs();
   const A::Loader left(arguments, tile);
   const B::Loader right(arguments, tile);
@@ -115,7 +115,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
   UNROLL for (int step = 0; step < stages - 1; ++step) fill(step);
   begin(0);
   // NVRTC would hand the ROLLED of a loop with one turn on to the loop inside it.
-  if constexpr (steps == 1) {
+  if constexpr (has_one_step) {
     multiply(0);
   } else {
     ROLLED for (Index step = 0; step < count; ++step) multiply(step);

@@ -13,7 +13,7 @@ DEVICE Pack<unsigned, 4> as_words(const Read& piece) {
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  const Tile tile = tile_of(block);
+  const Tile tile = tile_of(arguments, block);
   const B::Loader right(arguments, tile);
   using Weights = Pack<decltype(read_piece<row_elements>(right, 0, 0)), items * blocks_across>;
   const int warp = thread_index() / 32;
@@ -33,7 +33,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     }
     return weights;
   };
-  stream_weights(read, [&](const Weights& weights, Index step) INLINED {
+  stream_weights(arguments, read, [&](const Weights& weights, Index step) INLINED {
     const A::Loader left(arguments, tile);
     UNROLL for (int item = 0; item < items; ++item) {
       const auto read_row = [&](int row) {
@@ -55,7 +55,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
         });
       }
     }
-    LongSums<4 * blocks_across>::end_step(arguments, step, sum);
+    LongSums<4 * blocks_across>::end_step(arguments, step, sum, arguments.steps);
   });
   center_fragments(arguments, tile, 0, 0, lines, sum);
 

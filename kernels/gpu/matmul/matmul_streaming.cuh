@@ -39,7 +39,7 @@ DEVICE void leave_sums(Sum (&sums)[count], int first, bool is_needed) {
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  const Tile tile = tile_of(block);
+  const Tile tile = tile_of(arguments, block);
   const B::Loader right(arguments, tile);
   using Weights = Pack<decltype(read_piece<width>(right, 0, 0)), items * packs>;
   const auto depth_of = [&](Index step, int item) {
@@ -57,7 +57,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     }
     return weights;
   };
-  stream_weights(read, [&](const Weights& weights, Index step) INLINED {
+  stream_weights(arguments, read, [&](const Weights& weights, Index step) INLINED {
     const A::Loader left(arguments, tile);
     UNROLL for (int item = 0; item < items; ++item) {
       Pack<Sum, width> w[packs];
@@ -82,7 +82,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
         }
       }
     }
-    LongSums<count>::end_step(arguments, step, sum_at);
+    LongSums<count>::end_step(arguments, step, sum_at, arguments.steps);
   });
   lines.center(
       arguments, tile, [](int i) { return i; }, [](int j) { return team() * columns + j; },

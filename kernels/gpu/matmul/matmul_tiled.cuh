@@ -102,7 +102,7 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
   stash(0);
   read(0, 0);
   int buffer = 0;
-  const Index count = steps_of(tile);
+  const Index count = steps_of(arguments, tile);
   ROLLED for (Index step = 0; step < count; ++step) {
     if (step + 1 < count) fetch(step + 1);
     UNROLL for (int depth = 0; depth < slice_depth; ++depth) {
@@ -127,11 +127,11 @@ DEVICE void accumulate(const Arguments& arguments, const Tile& tile, const Seat&
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  const Tile tile = tile_of(block);
+  const Tile tile = tile_of(arguments, block);
   const Seat seat;
   Pack<Sum, each_n> sums[each_m] = {};
   wait_for_inputs();
-  if constexpr (steps > 0) accumulate(arguments, tile, seat, sums);
+  if constexpr (has_steps) accumulate(arguments, tile, seat, sums);
 
   constexpr int runs = each_n / Right::run;
   const auto piece = [&](int i) {

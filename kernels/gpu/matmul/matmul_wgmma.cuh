@@ -9,7 +9,6 @@ constexpr int producer_registers = 40;
 constexpr int consumer_registers = 168 + (168 - producer_registers) / 2;
 constexpr int line_bytes = 2 * tile_k;
 constexpr int stage_bytes = (tile_m + tile_n) * line_bytes;
-constexpr Index tiles = batches * parts * tiles_down * tiles_across;
 
 // A place in the ring. Its parity says which time round it is.
 struct Turn {
@@ -32,7 +31,8 @@ template <class O, int Lines>
 DEVICE void copy_step(const Arguments& arguments, char* to, const Tile& tile, Index line, Index depth,
                       void* gate) {
   const void* map = &arguments.map[O::input];
-  const auto matrix = static_cast<int>(O::Batches::offset(tile.batch) / O::matrix_stride);
+  const auto matrix =
+      static_cast<int>(O::Batches::offset(arguments, tile.batch) / O::matrix_stride(arguments));
   if constexpr (O::depth_major) return copy_tile(to, map, depth, line, matrix, gate);
   UNROLL for (int i = 0; i < Lines; i += 64)
       copy_tile(to + i * line_bytes, map, line + i, depth, matrix, gate);
@@ -40,9 +40,9 @@ DEVICE void copy_step(const Arguments& arguments, char* to, const Tile& tile, In
 
 DEVICE void produce(const Arguments& arguments, Index block) {
   Turn turn;
-  for (Index index = block; index < tiles; index += blocks) {
-    const Tile tile = tile_of(index);
-    ROLLED for (Index step = 0; step < steps; ++step, turn.advance()) {
+  for (Index index = block; index < arguments.tiles; index += arguments.blocks) {
+    const Tile tile = tile_of(arguments, index);
+    ROLLED for (Index step = 0; step < arguments.steps; ++step, turn.advance()) {
       wait_at(turn.empty(), turn.parity ^ 1);
       arrive_and_expect(turn.full(), stage_bytes);
       copy_step<A, tile_m>(arguments, turn.left(), tile, tile.row, tile.depth + step * tile_k, turn.full());
@@ -65,12 +65,12 @@ DEVICE void consume(const Arguments& arguments, Index block) {
   using Blocks = LongSums<tile_n / 2>;
   const int group = uniform(thread_index() / 128);
   Turn turn;
-  for (Index index = block; index < tiles; index += blocks) {
+  for (Index index = block; index < arguments.tiles; index += arguments.blocks) {
     float sums[tile_n / 2] = {};
     UNROLL for (float& sum : sums) pin(sum);
     const auto sum_at = [&](int i) -> float& { return sums[i]; };
     char* in_use = nullptr;
-    ROLLED for (Index step = 0; step < steps; ++step, turn.advance()) {
+    ROLLED for (Index step = 0; step < arguments.steps; ++step, turn.advance()) {
       wait_at(turn.full(), turn.parity);
       begin_products();
       UNROLL for (int slice = 0; slice < tile_k / 16; ++slice) {
@@ -82,17 +82,17 @@ DEVICE void consume(const Arguments& arguments, Index block) {
       wait_for_products<1>();
       if (step > 0 && lane() == 0) arrive(in_use);
       in_use = turn.empty();
-      if (Blocks::ends_block(step)) {
+      if (Blocks::ends_block(arguments, step, arguments.steps)) {
         wait_for_products<0>();
         UNROLL for (float& sum : sums) pin(sum);
-        Blocks::end_step(arguments, step, sum_at);
+        Blocks::end_step(arguments, step, sum_at, arguments.steps);
         UNROLL for (float& sum : sums) pin(sum);
       }
     }
     wait_for_products<0>();
     UNROLL for (float& sum : sums) pin(sum);
     if (lane() == 0) arrive(in_use);
-    emit_fragments<1, tile_n / 8>(arguments, tile_of(index), thread_index() / 32 * 16, 0,
+    emit_fragments<1, tile_n / 8>(arguments, tile_of(arguments, index), thread_index() / 32 * 16, 0,
                                   [&](int i) { return sums[i]; });
   }
 }

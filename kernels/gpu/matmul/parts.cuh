@@ -2,7 +2,8 @@
 namespace temper {
 
 DEVICE Sum* partial_sums(const Arguments& arguments, Index part, Index at) {
-  return static_cast<Sum*>(arguments.workspace) + sums_start + (part * output_elements + at);
+  return static_cast<Sum*>(arguments.workspace) + arguments.sums_start +
+         (part * arguments.output_elements + at);
 }
 
 // A source for map.cuh, which adds them.

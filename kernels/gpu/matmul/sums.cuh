@@ -13,11 +13,11 @@ DEVICE auto completed(const Arguments& arguments, Index at, Pack<Sum, N> sums) {
   if constexpr (is_same<Sum, unsigned>) {
     Pack<float, N> values;
     UNROLL for (int i = 0; i < N; ++i) values[i] =
-        static_cast<float>(32 * static_cast<long long>(k) - 2LL * sums[i]);
+        static_cast<float>(32 * static_cast<long long>(arguments.k) - 2LL * sums[i]);
     return values;
   } else {
     if constexpr (integer_bias != 0) {
-      const auto bias = load<N>(static_cast<const Sum*>(arguments.input[integer_bias]) + at % n);
+      const auto bias = load<N>(static_cast<const Sum*>(arguments.input[integer_bias]) + at % arguments.n);
       UNROLL for (int i = 0; i < N; ++i) sums[i] += bias[i];
     }
     return sums;

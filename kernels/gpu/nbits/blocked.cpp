@@ -60,8 +60,8 @@ void write_blocked_operand(SourceWriter& writer, const BlockedMatrix& weights, i
   writer.include("nbits/loader");
 }
 
-Source gather_quantized(const Platform& platform, const GatherQuantizedShape& shape, const Program& after,
-                        MapKnobs knobs) {
+Source gather_quantized(const Platform& platform, const GatherQuantizedShape& shape,
+                        const Varying<Program>& after, MapKnobs knobs) {
   SourceWriter writer(platform, after);
   writer.index("lines", shape.table.lines);
   writer.type("Position", device_type(shape.index_dtype));

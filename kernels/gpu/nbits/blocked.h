@@ -20,7 +20,7 @@ int64_t pieces_aligned(const BlockedMatrix& matrix, int64_t depth);
 // Declares the operand B of a product.
 void write_blocked_operand(SourceWriter& writer, const BlockedMatrix& weights, int64_t depth);
 
-Source gather_quantized(const Platform& platform, const GatherQuantizedShape& shape, const Program& after,
-                        MapKnobs knobs);
+Source gather_quantized(const Platform& platform, const GatherQuantizedShape& shape,
+                        const Varying<Program>& after, MapKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen

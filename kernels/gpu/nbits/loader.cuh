@@ -11,7 +11,7 @@ struct B {
     Index line;
     Index depth;
 
-    DEVICE bool exists() const { return k_is_even || depth < k; }
+    DEVICE bool exists() const { return k_is_even || depth < arguments.k; }
   };
 
   const Arguments& arguments;
@@ -21,7 +21,7 @@ struct B {
   // Lines past the end repeat the last, since their outputs are dropped.
   template <int N>
   DEVICE Place place(Index line, Index start, int depth) const {
-    return {smaller<Index>(line, n - 1), start + depth};
+    return {smaller<Index>(line, arguments.n - 1), start + depth};
   }
 
   // Past the end of K, the scale is 0.

@@ -44,27 +44,30 @@ int64_t inputs_under(const PoolAxis& axis, int64_t outputs) {
   return (outputs - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
 }
 
-Lines lines_of(const PoolShape& shape, DType dtype) {
+Lines lines_of(const Varying<PoolShape>& shape, DType dtype) {
   const auto& [depth, height, width] = shape.axes;
-  Lines lines{.count = shape.planes * depth.output * height.output * width.output * shape.channels,
+  Lines lines{.count = shape.size_from(&PoolShape::planes) * depth.output * height.output * width.output *
+                       shape.channels,
               .length = depth.kernel * height.kernel * width.kernel,
               .across = shape.channels > 1,
               .width = width_dividing(shape.channels, widest(dtype)),
               .reducer = pool_reducer(shape),
               .write_geometry = [shape](SourceWriter& writer) { write_window(writer, shape); }};
   if (shape.indices != PoolIndices::none) lines.state_bytes = 16;
-  lines.reach = std::max(lines.length, pool_reach(shape));
+  lines.reach = std::max(lines.length.now(), pool_reach(shape));
   return lines;
 }
 
-Source pool(const Platform& platform, const PoolShape& shape, const Fusion& fusion, PoolKnobs knobs) {
+Source pool(const Platform& platform, const Varying<PoolShape>& shape, const Varying<Fusion>& fusion,
+            PoolKnobs knobs) {
   const auto& [depth, height, width] = shape.axes;
   const int64_t most = widest(fusion.after.inputs[0].dtype);
   const int64_t channel_width = width_dividing(shape.channels, most);
   const bool is_planar = shape.channels == 1;
 
-  SourceWriter writer(platform, fusion.after, pool_reach(shape));
-  writer.index("planes", shape.planes);
+  const Size planes = shape.size_from(&PoolShape::planes);
+  SourceWriter writer(platform, fusion.map(&Fusion::after), pool_reach(shape));
+  writer.size("planes", planes);
   writer.number("rows", knobs.rows);
   writer.number("columns", knobs.columns);
   writer.number("width", channel_width);
@@ -73,13 +76,13 @@ Source pool(const Platform& platform, const PoolShape& shape, const Fusion& fusi
   writer.number(
       "stored",
       is_planar ? width_dividing(std::gcd(width.output, knobs.columns), widest(fusion.after.output)) : 1);
-  writer.program("Before", fusion.before);
+  writer.program("Before", fusion.map(&Fusion::before));
   writer.include("rowwise/reducers");
   writer.code(fmt::format("using Reducer = {};", pool_reducer(shape)));
   write_window(writer, shape);
   writer.include("pool/pool");
-  const int64_t items = shape.planes * depth.output * ceil_div(height.output, knobs.rows) *
-                        ceil_div(width.output, knobs.columns) * (shape.channels / channel_width);
+  const Size items = planes * depth.output * ceil_div(height.output, knobs.rows) *
+                     ceil_div(width.output, knobs.columns) * (shape.channels / channel_width);
   return std::move(writer).finish({.blocks = ceil_div(items, knobs.threads), .threads = knobs.threads});
 }
 

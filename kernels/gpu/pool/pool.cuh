@@ -79,7 +79,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
                                item / packs / across % down * rows, static_cast<Index>(layer % Depth::output),
                                static_cast<Index>(layer / Depth::output)};
   wait_for_inputs();
-  if (first.plane >= planes) return;
+  if (first.plane >= arguments.planes) return;
 
   Values totals[rows][columns];
   UNROLL for (int i = 0; i < rows * columns * width; ++i) {

@@ -7,7 +7,7 @@
 
 namespace temper::gpu::inline codegen {
 
-Lines lines_of(const PoolShape& shape, DType dtype);
+Lines lines_of(const Varying<PoolShape>& shape, DType dtype);
 
 struct PoolKnobs {
   int64_t threads = 256;
@@ -18,6 +18,7 @@ struct PoolKnobs {
 // The inputs along an axis from the first under `outputs` windows to the last.
 int64_t inputs_under(const PoolAxis& axis, int64_t outputs);
 
-Source pool(const Platform& platform, const PoolShape& shape, const Fusion& fusion, PoolKnobs knobs);
+Source pool(const Platform& platform, const Varying<PoolShape>& shape, const Varying<Fusion>& fusion,
+            PoolKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen

@@ -61,7 +61,7 @@ struct Geometry {
     return is_inside<Width>(t.x) && is_inside<Height>(t.y) && is_inside<Depth>(t.z);
   }
 
-  static DEVICE Index at(Index line, Index position) {
+  static DEVICE Index at(const Arguments& /*arguments*/, Index line, Index position) {
     const Window w = window(line);
     const Tap t = tap(w, position);
     return input_at(w.plane, t.z, t.y, t.x, w.channel);
@@ -76,7 +76,7 @@ struct Geometry {
                              : ((image * Depth::input + t.z) * Height::input + t.y) * Width::input + t.x;
   }
 
-  static DEVICE float count(Index line) {
+  static DEVICE float count(const Arguments& /*arguments*/, Index line) {
     const Window w = window(line);
     return taps_counted<Width>(w.x) * taps_counted<Height>(w.y) * taps_counted<Depth>(w.z);
   }

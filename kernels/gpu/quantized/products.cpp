@@ -18,13 +18,13 @@ MatmulOperand in_words(const MatmulOperand& bytes, int64_t depth, int64_t words)
 
 // K is filled up to whole accesses, and not only words, since the kernels for few rows need those.
 Matmul quantized_matmul(const MatmulShape& shape, const QuantizedProduct& product, const Fusion& fusion,
-                        bool constant_weights) {
+                        bool constant_weights, bool k_varies) {
   const auto all_but_last = [](const Shape& sizes, size_t count) {
     return temper::product(Shape(sizes.begin(), sizes.end() - static_cast<ptrdiff_t>(count)));
   };
   const int64_t depth = round_up(shape.k, tensor_alignment);
   Quantized quantized{product, fusion.before, {all_but_last(fusion.after.shape, 1), 1, {shape.n, shape.n}}};
-  if (depth != shape.k)
+  if (depth != shape.k || k_varies)
     quantized.reordered = {{all_but_last(fusion.before.shape, 1), 1, {shape.k, shape.k}}, 1, depth};
   const auto w = static_cast<size_t>(product.inputs.w);
   const Rearrangement weights{w,

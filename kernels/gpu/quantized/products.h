@@ -6,8 +6,9 @@
 
 namespace temper::gpu::inline codegen {
 
+// If K varies, x is filled up to whole accesses even in a call in which it has them.
 Matmul quantized_matmul(const MatmulShape& shape, const QuantizedProduct& product, const Fusion& fusion,
-                        bool constant_weights);
+                        bool constant_weights, bool k_varies);
 
 // On bytes, as `depthwise_conv` takes it.
 Conv quantized_conv(const ConvShape& shape, const QuantizedProduct& product, const Fusion& fusion);

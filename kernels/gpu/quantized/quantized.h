@@ -29,16 +29,16 @@ struct Quantized {
   ByteImages y;
   std::optional<ChannelsLast> reordered;  // Without it, x is read in its own order.
   bool x_is_b = false;
-
-  // What the staging kernels take of the workspace. It is a multiple of 16.
-  int64_t staging_bytes() const;
 };
 
+// What the staging kernels take of the workspace. It is a multiple of 16.
+Size staging_bytes(const Varying<Quantized>& quantized);
+
 // With `needs_signed_bytes`, `multiply_add` uses only the instruction for those.
-void write_quantized_sums(SourceWriter& writer, const Quantized& quantized, bool needs_signed_bytes);
+void write_quantized_sums(SourceWriter& writer, const Varying<Quantized>& quantized, bool needs_signed_bytes);
 
-std::vector<Source> staging_kernels(const Platform& platform, const Quantized& quantized);
+std::vector<Source> staging_kernels(const Platform& platform, const Varying<Quantized>& quantized);
 
-Launches dynamic_quantize(const Platform& platform, const Fusion& fusion, MapKnobs knobs);
+Launches dynamic_quantize(const Platform& platform, const Varying<Fusion>& fusion, MapKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen

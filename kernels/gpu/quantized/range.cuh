@@ -8,7 +8,7 @@ struct Greatest {
 };
 
 DEVICE float* block_ranges(const Arguments& arguments) {
-  return static_cast<float*>(arguments.workspace) + ranges_start;
+  return static_cast<float*>(arguments.workspace) + arguments.ranges_start;
 }
 
 template <int N>
@@ -21,21 +21,22 @@ DEVICE void widen(const Arguments& arguments, Index at, float (&reach)[2]) {
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  constexpr Index packs = count / 4;
+  const Index packs = arguments.count / 4;
   float reach[2] = {};  // Below 0, and above it.
   wait_for_inputs();
-  if constexpr (packs > 0) {
+  if (packs > 0) {
     // A thread past the end reads the last pack again, so that no load is behind a branch.
-    ROLLED for (Index first = block * (threads * items); first < packs; first += blocks * (threads * items)) {
+    ROLLED for (Index first = block * (threads * items); first < packs;
+                first += arguments.blocks * (threads * items)) {
       UNROLL for (int i = 0; i < items; ++i) {
         widen<4>(arguments, 4 * smaller<Index>(first + i * threads + thread_index(), packs - 1), reach);
       }
     }
   }
-  if (4 * packs + thread_index() < count) widen<1>(arguments, 4 * packs + thread_index(), reach);
+  if (4 * packs + thread_index() < arguments.count) widen<1>(arguments, 4 * packs + thread_index(), reach);
   join_in_team<Greatest, false>(reach);
   if (thread_index() != 0) return;
-  if constexpr (blocks > 1) {
+  if constexpr (leaves_ranges) {
     store(block_ranges(arguments) + 2 * block, Pack<float, 2>{-reach[0], reach[1]});
   } else {
     const float span = reach[1] + reach[0];

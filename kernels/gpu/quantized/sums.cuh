@@ -42,7 +42,7 @@ DEVICE Sum multiply_add(Sum a, Sum b, Sum sum) {
 template <int N>
 DEVICE auto completed(const Arguments& arguments, Index at, Pack<Sum, N> sums) {
   if constexpr (bias_input >= 0 && is_same<Bias, int>) {
-    const auto bias = fetch<unsigned, unsigned, Channels, N>(arguments.input[larger(bias_input, 0)], at);
+    const auto bias = fetch<unsigned, unsigned, Channels, N>(arguments, larger(bias_input, 0), at);
     UNROLL for (int i = 0; i < N; ++i) sums[i] += bias[i];
   }
   if constexpr (is_same<Result, int>) {
@@ -50,12 +50,12 @@ DEVICE auto completed(const Arguments& arguments, Index at, Pack<Sum, N> sums) {
   } else {
     const float x_scale =
         is_dynamic ? load<1>(found_scale(arguments))[0] : parameter<float, x_scale_input>(arguments);
-    const auto w_scales = fetch<float, float, Scales, N>(arguments.input[larger(w_scale_input, 0)], at);
+    const auto w_scales = fetch<float, float, Scales, N>(arguments, larger(w_scale_input, 0), at);
     Pack<float, N> values = converted_pack<float>(sums);
     if constexpr (is_same<Result, float>) {
       Pack<float, N> bias{};
       if constexpr (bias_input >= 0 && is_same<Bias, float>)
-        bias = fetch<float, float, Channels, N>(arguments.input[larger(bias_input, 0)], at);
+        bias = fetch<float, float, Channels, N>(arguments, larger(bias_input, 0), at);
       UNROLL for (int i = 0; i < N; ++i) values[i] = values[i] * (x_scale * w_scales[i]) + bias[i];
     } else {
       const float y_scale = parameter<float, y_scale_input>(arguments);

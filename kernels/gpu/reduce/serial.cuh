@@ -10,8 +10,8 @@ DEVICE Value element_at(const Arguments& arguments, Index at) {
 template <class Value, class Sum, bool Exclusive>
 DEVICE void scan_line(const Arguments& arguments, Index line) {
   Sum sum = 0;
-  ROLLED for (Index i = 0; i != length; ++i) {
-    const Index at = Starts::offset(line) + Along::offset(i);
+  ROLLED for (Index i = 0; i != arguments.length; ++i) {
+    const Index at = Starts::offset(arguments, line) + Along::offset(arguments, i);
     const Sum next = sum + static_cast<Sum>(element_at<Value>(arguments, at));
     put(arguments, at, Pack<Value, 1>{{static_cast<Value>(Exclusive ? sum : next)}});
     sum = next;
@@ -21,8 +21,8 @@ DEVICE void scan_line(const Arguments& arguments, Index line) {
 template <class Value = long long>
 DEVICE void sum_line(const Arguments& arguments, Index line) {
   unsigned long long sum = 0;
-  ROLLED for (Index i = 0; i != length; ++i) {
-    sum += element_at<Value>(arguments, Starts::offset(line) + Along::offset(i));
+  ROLLED for (Index i = 0; i != arguments.length; ++i) {
+    sum += element_at<Value>(arguments, Starts::offset(arguments, line) + Along::offset(arguments, i));
   }
   put(arguments, line, Pack<Value, 1>{{static_cast<Value>(sum)}});
 }
@@ -34,8 +34,9 @@ DEVICE void find_extreme(const Arguments& arguments, Index line) {
   if constexpr (!is_same<Stored, Boolean>)
     best = converted<long long>(converted<Stored>(Largest ? -infinity() : infinity()));
   long long position = 0;
-  ROLLED for (Index i = 0; i != length; ++i) {
-    const auto value = element_at<long long>(arguments, Starts::offset(line) + Along::offset(i));
+  ROLLED for (Index i = 0; i != arguments.length; ++i) {
+    const auto value =
+        element_at<long long>(arguments, Starts::offset(arguments, line) + Along::offset(arguments, i));
     if ((Largest ? value > best : value < best) || (LastOfEquals && value == best)) {
       best = value;
       position = static_cast<long long>(i);
@@ -46,11 +47,11 @@ DEVICE void find_extreme(const Arguments& arguments, Index line) {
 
 DEVICE void walk(const Arguments& arguments, Index line);
 
-DEVICE void run_block([[maybe_unused]] const Arguments& arguments, [[maybe_unused]] Index block) {
+DEVICE void run_block(const Arguments& arguments, Index block) {
   wait_for_inputs();
-  if constexpr (lines > 0) {
+  if (arguments.lines > 0) {
     const Index line = block * threads + thread_index();
-    if (line < lines) walk(arguments, line);
+    if (line < arguments.lines) walk(arguments, line);
   }
 }
 

@@ -7,8 +7,9 @@
 
 namespace temper::gpu::inline codegen {
 
-Source scan(const Platform& platform, const ScanShape& shape, const Program& after, int64_t threads);
-Source integer_reduce(const Platform& platform, const ReduceShape& shape, const Program& after,
-                      int64_t threads);
+Source scan(const Platform& platform, const Varying<ScanShape>& shape, const Varying<Program>& after,
+            int64_t threads);
+Source integer_reduce(const Platform& platform, const Varying<ReduceShape>& shape,
+                      const Varying<Program>& after, int64_t threads);
 
 }  // namespace temper::gpu::inline codegen

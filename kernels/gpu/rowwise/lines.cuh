@@ -18,24 +18,26 @@ struct Chunk {
   Pack<float, width> terms[items];
 
   DEVICE Index position(int item) const { return first + item * lanes * along; }
-  DEVICE bool has(int item) const {
-    return (parts * trips * trip_length == length || position(item) < length) &&
-           Geometry::has(line, position(item));
+  DEVICE bool has(const Arguments& arguments, int item) const {
+    return (is_even || position(item) < arguments.length) && Geometry::has(line, position(item));
   }
-  DEVICE Index at(int item) const { return has(item) ? Geometry::at(line, position(item)) : 0; }
+  DEVICE Index at(const Arguments& arguments, int item) const {
+    return has(arguments, item) ? Geometry::at(arguments, line, position(item)) : 0;
+  }
 };
 
 DEVICE Chunk read_chunk(const Arguments& arguments, Index line, Index trip) {
   Chunk chunk{line, trip * trip_length + member() * along, {}};
-  UNROLL for (int i = 0; i < items; ++i) chunk.terms[i] = Before::of<width>(arguments, chunk.at(i), {});
+  UNROLL for (int i = 0; i < items; ++i) chunk.terms[i] =
+      Before::of<width>(arguments, chunk.at(arguments, i), {});
   return chunk;
 }
 
-DEVICE State state_of(const Chunk& chunk, int which) {
+DEVICE State state_of(const Arguments& arguments, const Chunk& chunk, int which) {
   return Reducer::of([&](auto visit) {
     UNROLL for (int i = 0; i < items; ++i) {
       UNROLL for (int j = 0; j < along; ++j)
-          visit(chunk.terms[i][which + j], chunk.has(i), chunk.position(i) + j);
+          visit(chunk.terms[i][which + j], chunk.has(arguments, i), chunk.position(i) + j);
     }
   });
 }
@@ -65,16 +67,16 @@ DEVICE void fold_trips(const Arguments& arguments, Index line, Index begin, Inde
   UNROLL for (State& state : states) state = Reducer::none();
   ROLLED for (Index trip = begin; trip < end; ++trip) {
     const Chunk chunk = read_chunk(arguments, line, trip);
-    UNROLL for (int i = 0; i < side; ++i) states[i] = Reducer::join(states[i], state_of(chunk, i));
+    UNROLL for (int i = 0; i < side; ++i) states[i] = Reducer::join(states[i], state_of(arguments, chunk, i));
   }
 }
 
 DEVICE void fold_part(const Arguments& arguments, Index line, Index part, State (&states)[side]) {
   constexpr Index stint = 32;
-  const Index end = (part + 1) * trips;
-  if constexpr (trips <= stint) return fold_trips(arguments, line, part * trips, end, states);
+  const Index end = (part + 1) * arguments.trips;
+  if (arguments.trips <= stint) return fold_trips(arguments, line, part * arguments.trips, end, states);
   Carried<Reducer> carried[side];
-  ROLLED for (Index trip = part * trips; trip < end; trip += stint) {
+  ROLLED for (Index trip = part * arguments.trips; trip < end; trip += stint) {
     fold_trips(arguments, line, trip, smaller(trip + stint, end), states);
     UNROLL for (int i = 0; i < side; ++i) carried[i].add(states[i]);
   }
@@ -82,7 +84,8 @@ DEVICE void fold_part(const Arguments& arguments, Index line, Index part, State 
 }
 
 DEVICE State* kept_state(const Arguments& arguments, Index line, Index part) {
-  return static_cast<State*>(arguments.workspace) + (across ? part * lines + line : line * parts + part);
+  return static_cast<State*>(arguments.workspace) +
+         (across ? part * arguments.lines + line : line * parts + part);
 }
 
 DEVICE void fold_kept_states(const Arguments& arguments, Index line, State (&states)[side]) {
@@ -106,12 +109,13 @@ DEVICE void map_chunk(const Arguments& arguments, const Chunk& chunk, const Stat
     Pack<float, width> values[together];
     UNROLL for (int i = first; i < smaller(first + together, items); ++i) {
       UNROLL for (int j = 0; j < width; ++j) {
-        values[i - first][j] = typename R::Map(states[j % side], length, epsilon())(chunk.terms[i][j]);
+        values[i - first][j] =
+            typename R::Map(states[j % side], arguments.length, epsilon())(chunk.terms[i][j]);
       }
-      values[i - first] = Program::of(arguments, chunk.at(i), values[i - first]);
+      values[i - first] = Program::of(arguments, chunk.at(arguments, i), values[i - first]);
     }
     UNROLL for (int i = first; i < smaller(first + together, items); ++i) {
-      if (chunk.has(i)) put(arguments, chunk.at(i), values[i - first]);
+      if (chunk.has(arguments, i)) put(arguments, chunk.at(arguments, i), values[i - first]);
     }
   }
 }
@@ -130,37 +134,37 @@ DEVICE void conclude(const Arguments& arguments, const Chunk& held, Index part, 
   } else if constexpr (!R::maps) {
     if (member() != 0) return;
     Pack<After::Value, side> results;
-    UNROLL for (int i = 0; i < side; ++i) results[i] = R::result(states[i], Geometry::count(held.line));
+    UNROLL for (int i = 0; i < side; ++i) results[i] =
+        R::result(states[i], Geometry::count(arguments, held.line));
     put(arguments, held.line, After::of(arguments, held.line, results));
-  } else if constexpr (trips == 1) {
+  } else if (arguments.trips == 1) {
     map_chunk<R>(arguments, held, states);
   } else {
     // Backwards, since the latest terms are the likeliest to be in cache.
-    ROLLED for (Index trip = (part + 1) * trips; trip-- > part * trips;) {
+    ROLLED for (Index trip = (part + 1) * arguments.trips; trip-- > part * arguments.trips;) {
       map_chunk<R>(arguments, read_chunk(arguments, held.line, trip), states);
     }
   }
 }
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
-  constexpr Index tiles = ceil_div<Index>(lines / side, teams);
-  const Index part = block / tiles;
-  const Index line = (block % tiles * teams + team()) * side;
+  const Index part = block / arguments.tiles;
+  const Index line = (block % arguments.tiles * teams + team()) * side;
   wait_for_inputs();
 
   // A team past the end does the last lines again, since it must come to the same barrier.
-  Chunk held{smaller<Index>(line, lines - side), 0, {}};
-  if constexpr (trips == 1 && (Reducer::maps || !joins_states)) held = read_chunk(arguments, held.line, part);
+  Chunk held{smaller<Index>(line, arguments.lines - side), 0, {}};
+  if (arguments.trips == 1 && (Reducer::maps || !joins_states)) held = read_chunk(arguments, held.line, part);
   State states[side];
   if constexpr (joins_states) {
     fold_kept_states(arguments, held.line, states);
-  } else if constexpr (trips == 1) {
-    UNROLL for (int i = 0; i < side; ++i) states[i] = state_of(held, i);
+  } else if (arguments.trips == 1) {
+    UNROLL for (int i = 0; i < side; ++i) states[i] = state_of(arguments, held, i);
   } else {
     fold_part(arguments, held.line, part, states);
   }
   join_in_team<Reducer, Reducer::maps && !leaves_states>(states);
-  if (line < lines) conclude<Reducer>(arguments, held, part, states);
+  if (line < arguments.lines) conclude<Reducer>(arguments, held, part, states);
 }
 
 }  // namespace temper

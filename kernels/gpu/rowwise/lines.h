@@ -12,8 +12,8 @@ namespace temper::gpu::inline codegen {
 
 // An op as lines of terms, with the reducer that folds them.
 struct Lines {
-  int64_t count = 0;
-  int64_t length = 0;
+  Size count = 0;
+  Size length = 0;
   bool across = false;  // Whether the neighbours in memory are lines, and not the terms of one.
   int64_t width = 1;    // Of an access.
   std::string reducer;
@@ -24,12 +24,12 @@ struct Lines {
   std::function<void(SourceWriter&)> write_geometry;
 
   int64_t side() const { return across ? width : 1; }
-  int64_t packs() const { return across ? length : length / width; }  // Along a line.
+  Size packs() const { return across ? length : length / width; }  // Along a line.
 };
 
 // `dtype` is what is read.
-Lines lines_of(const ReduceShape& shape, DType dtype);
-Lines lines_of(const LineShape& shape, DType dtype);
+Lines lines_of(const Varying<ReduceShape>& shape, DType dtype);
+Lines lines_of(const Varying<LineShape>& shape, DType dtype);
 
 struct LineKnobs {
   int64_t threads = 256;
@@ -38,17 +38,17 @@ struct LineKnobs {
   int64_t parts = 1;
 };
 
-// How a line's packs are shared out.
+// How a line's packs are shared out. If its length varies, only the trips follow it.
 struct LineCut {
   int64_t parts;
-  int64_t trips;
+  Size trips;
   int64_t items;
 };
 LineCut cut_of(const Lines& lines, const LineKnobs& knobs);
 
 int64_t shared_bytes_of(const Traits& traits, const Lines& lines, const LineKnobs& knobs);
 
-Launches fold_lines(const Platform& platform, const Lines& lines, const Fusion& fusion,
+Launches fold_lines(const Platform& platform, const Lines& lines, const Varying<Fusion>& fusion,
                     const LineKnobs& knobs);
 
 }  // namespace temper::gpu::inline codegen

@@ -39,7 +39,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     return x;
   };
   wait_for_inputs();
-  if (image >= images) return;
+  if (image >= arguments.images) return;
 
   Pack<float, width> results[run];
   if constexpr (is_unrolled) {

@@ -15,6 +15,7 @@ struct LrnKnobs {
   int64_t width = 4;  // At most.
 };
 
-Source lrn(const Platform& platform, const LineShape& shape, const Fusion& fusion, LrnKnobs knobs);
+Source lrn(const Platform& platform, const Varying<LineShape>& shape, const Varying<Fusion>& fusion,
+           LrnKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen

@@ -193,7 +193,7 @@ struct LayerNorm {
 
   template <class Where>
   static DEVICE void put_others(const Arguments& arguments, Index line, State state, float epsilon) {
-    const Map map(state, Where::count(line), epsilon);
+    const Map map(state, Where::count(arguments, line), epsilon);
     put_further<float>(arguments, 1, line, Pack<float, 1>{{map.mean}});
     if constexpr (outputs > 2) put_further<float>(arguments, 2, line, Pack<float, 1>{{map.scaled.scale}});
   }

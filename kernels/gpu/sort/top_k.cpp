@@ -9,13 +9,16 @@ int64_t top_k_shared_bytes(const Traits& traits, const Team& team) {
   return team.warps(traits) == 1 ? 0 : team.warps(traits) * team.count() * ranked_bytes;
 }
 
-Source top_k(const Platform& platform, const TopKShape& shape, const Program& after, const Team& team) {
-  const int64_t lines = shape.axis.outer * shape.axis.inner;
+Source top_k(const Platform& platform, const Varying<TopKShape>& shape, const Varying<Program>& after,
+             const Team& team) {
+  const Varying<AxisShape> axis = shape.map(&TopKShape::axis);
+  const Size inner = axis.size_from(&AxisShape::inner);
+  const Size lines = axis.size_from(&AxisShape::outer) * inner;
   SourceWriter writer(platform, after);
-  writer.index("lines", lines);
-  writer.index("length", shape.axis.length);
-  writer.index("inner", shape.axis.inner);
-  writer.index("ranks", shape.k);
+  writer.size("lines", lines);
+  writer.size("length", axis.size_from(&AxisShape::length));
+  writer.size("inner", inner);
+  writer.size("ranks", elements_of(after).giving(shape.k));
   writer.flag("takes_largest", shape.largest);
   writer.flag("holds_floats", is_float(after.inputs[0].dtype));
   writer.type("Stored", device_type(after.inputs[0].dtype));

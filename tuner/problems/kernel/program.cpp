@@ -115,7 +115,7 @@ std::string kernel_tuner_defines(const KernelFile& file, const Knobs& point, con
   std::string text = "#define kernel_tuner 1\n";
   for (size_t axis = 0; file.device != DeviceKind::cpu && axis < file.grid.size(); ++axis) {
     for (const auto& [stem, sizes] :
-         {std::pair("grid", launch.grid_sizes()), std::pair("block", launch.block_sizes())}) {
+         {std::pair("grid", launch.grid_sizes(launch.grid)), std::pair("block", launch.block_sizes())}) {
       const std::string name = fmt::format("{}_size_{}", stem, "xyz"[axis]);
       if (!point.has(name)) text += fmt::format("#define {} {}\n", name, sizes.at(axis));
     }
@@ -222,9 +222,10 @@ Program load(const KernelFile& file, const Dimensions& dimensions, const Knobs& 
   const std::shared_ptr<gpu::Driver> driver = target.gpu->driver();
   const std::shared_ptr<gpu::Module> module(driver->load(binary.image, launch).release(),
                                             [driver](gpu::Module* loaded) { delete loaded; });
-  Program program{[module, packet](std::span<const void* const> addresses, Stream stream) {
-    packet.with(addresses, [&](std::span<std::byte> bytes) { module->launch(bytes, stream); });
-  }};
+  Program program{
+      [module, packet, grid = launch.grid](std::span<const void* const> addresses, Stream stream) {
+        packet.with(addresses, [&](std::span<std::byte> bytes) { module->launch(grid, bytes, stream); });
+      }};
   for (const std::string& symbol : std::span(binary.symbols).subspan(1))
     program.variables.push_back(module->variable(symbol));
   return program;
