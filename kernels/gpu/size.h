@@ -84,8 +84,8 @@ struct Varying : T {
 
   template <class Part>
   Size size_from(Part part) const {
-    const int64_t value = std::invoke(part, now());
-    return other ? Size::between(value, std::invoke(part, *other)) : Size(value);
+    const int64_t in_this_call = std::invoke(part, now());
+    return other ? Size::between(in_this_call, std::invoke(part, *other)) : Size(in_this_call);
   }
 
   // The same for a list of numbers.
