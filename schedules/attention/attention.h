@@ -14,6 +14,7 @@ AttentionShape attention_shape(const Stage& stage);
 Implementation fused_attention(const KernelProvider& provider);
 Implementation decoding_attention(const KernelProvider& provider);
 bool decoding_attention_pays(const Workload& workload, const Target& target);
+Strategy attention_on_gpu();
 Implementation unfused_attention();
 Obstacle suits_unfused_attention(const Workload& workload, const Target& target);
 

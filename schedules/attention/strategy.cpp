@@ -7,9 +7,10 @@ Families attention_families() {
   x86.add(fused_attention(x86_provider("fused")), {.plevel = 15});
   x86.add(decoding_attention(x86_provider("decoding")), {.plevel = 20, .pays = decoding_attention_pays});
   x86.add(fused_attention(generic_provider()), {.plevel = 1});
-  Strategy gpu;
-  gpu.when(suits_unfused_attention).add(unfused_attention());
-  return {{.name = "attention", .generic = fused_attention, .strategies = {{"x86", x86}, {"gpu", gpu}}}};
+
+  return {{.name = "attention",
+           .generic = fused_attention,
+           .strategies = {{"x86", x86}, {"gpu", attention_on_gpu()}}}};
 }
 
 }  // namespace temper::inline schedules

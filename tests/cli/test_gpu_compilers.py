@@ -14,6 +14,7 @@ LARGE = [
     "dense 4096x1024 1024x1024 1024 then gelu",
     "batch_matmul 70000x32x64:f16 70000x64x512:f16 transpose_b=false",
     "softmax 3000000x1000:f16",
+    "attention 2x32x2048x128:f16 2x8x2048x128:f16 2x8x2048x128:f16 is_causal=1",
 ]
 
 
@@ -31,6 +32,7 @@ def check_every_implementation(temper, target):
     own |= {"select", "scatter", "implicit_gemm", "depthwise", "unfused", "range_and_map"}
     own |= {"append"}
     own |= {"mma", "mma_streaming", "implicit_mma"} if "cuda" in target else set()
+    own |= {"fused", "decoding"}
     own |= {"wgmma"} if "sm_90" in target else set()
     results = [result for result in results if result["impl"].startswith("gpu.")]
     assert {result["impl"] for result in results} == {f"gpu.{name}" for name in own}

@@ -52,6 +52,8 @@ constexpr std::array varying_cases{
     "dynamic_dense {s}x20 16x20:i8 16 16:i8",
     "dynamic_quantize_linear {s}x{t}",
     "nbits_dense {s}x64:f16 16x64:u4 16x2",
+    "attention {b}x2x{s}x8 {b}x1x{t}x8 {b}x1x{t}x8 {b}x1x{s}x{t} is_causal=1 transpose_y=1",
+    "attention 1x4x1x16:f16 1x2x{t}x16:f16 1x2x{t}x16:f16 k_strides=9999,{room},16,1",
     "conv {b}x3x5x5:f16 8x3x3x3:f16 8:f16 pads=1,1,1,1",
     "conv {b}x5x5x4 4x1x3x3 group=4 layout=NHWC",
     "quantized_conv {b}x3x4x4:u8 4x3x3x3:i8 scalar scalar:u8 4 scalar scalar:u8",
