@@ -34,7 +34,7 @@ void vary_type(TensorType& type, uint32_t axes) {
 }
 
 // A slice may start anywhere along an axis that varies. Along another, any start but 0 may move too, as the
-// one into a table of positions does.
+// one into a table of positions does. Within a row, it is taken to keep its alignment.
 void move_slice(Stage& stage) {
   const size_t rank = stage.inputs[0].shape.size();
   const Integers given_starts = stage.attributes.integers("starts");
@@ -49,7 +49,8 @@ void move_slice(Stage& stage) {
   }
   Integers ends(rank);
   for (size_t axis = 0; axis < rank; ++axis) {
-    const bool varies = has_axis_bit(stage.varying_axes.front() | stage.varying_axes.back(), axis);
+    const bool varies = has_axis_bit(stage.varying_axes.front() | stage.varying_axes.back(), axis) ||
+                        (starts[axis] != 0 && axis + 1 < rank);
     const bool goes_back = steps[axis] < 0;
     // It is odd, as a size is, and leaves room for a second element, without which there would be no step.
     const int64_t early = goes_back ? -steps[axis] | 1 : 1;
