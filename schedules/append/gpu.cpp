@@ -21,7 +21,8 @@ Space append_space(const Workload& workload, const gpu::Traits& traits) {
 }
 
 gpu::Launches append_launches(const Workload& workload, const gpu::Platform& platform, const Point& p) {
-  return {{gpu::append_rows(platform, append_shape(workload.anchor()), fusion_of(workload).after, p[0])}};
+  return {
+      {gpu::append_rows(platform, varying(workload.anchor(), append_shape), varying_after(workload), p[0])}};
 }
 
 }  // namespace

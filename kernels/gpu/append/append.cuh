@@ -6,35 +6,44 @@ namespace temper {
 // for the host to report, with the complement of the greatest in place of a length.
 DEVICE Index position_in(const Arguments& arguments, Index matrix) {
   const long long position =
-      load<1>(static_cast<const Position*>(arguments.input[2]) + matrix / matrices_a_position)[0];
-  const auto greatest = static_cast<long long>(circular ? ~0ULL >> 1 : capacity - new_rows);
+      load<1>(static_cast<const Position*>(arguments.input[2]) + matrix / arguments.matrices_a_position)[0];
+  const auto greatest =
+      static_cast<long long>(circular ? ~0ULL >> 1 : arguments.capacity - arguments.new_rows);
   if (position >= 0 && position <= greatest)
-    return static_cast<Index>(circular ? static_cast<unsigned long long>(position) % capacity : position);
+    return static_cast<Index>(circular ? static_cast<unsigned long long>(position) % Index{arguments.capacity}
+                                       : position);
   store(arguments.bad_index, Pack<long long, 2>{position, ~greatest});
-  return position < 0 ? 0 : capacity - new_rows;
+  return position < 0 ? 0 : arguments.capacity - arguments.new_rows;
 }
 
-DEVICE Index wrapped(Index row) { return row < capacity ? row : row - capacity; }
+DEVICE Index wrapped(const Arguments& arguments, Index row) {
+  return row < arguments.capacity ? row : row - arguments.capacity;
+}
 
 DEVICE void run_block(const Arguments& arguments, Index block) {
   const Index first = block * threads + thread_index();
-  const Index step = blocks * threads;
+  const Index step = arguments.blocks * threads;
   wait_for_inputs();
-  if constexpr (new_rows > 0) {
-    ROLLED for (Index pack = first; pack < matrices * new_rows * row_packs; pack += step) {
-      const Index row = pack / row_packs;
-      const Index column = pack % row_packs * width;
-      const Index matrix = row / larger<Index>(new_rows, 1);
-      const Index place = wrapped(position_in(arguments, matrix) + (row - matrix * new_rows));
-      put(arguments, (matrix * capacity + place) * (row_packs * width) + column,
-          load<width>(static_cast<const StoredNew*>(arguments.input[1]) + NewRows::offset(row) + column));
+  if (arguments.new_rows > 0) {
+    ROLLED for (Index pack = first; pack < arguments.matrices * arguments.new_rows * arguments.row_packs;
+                pack += step) {
+      const Index row = pack / arguments.row_packs;
+      const Index column = pack % arguments.row_packs * width;
+      const Index matrix = row / larger<Index>(arguments.new_rows, 1);
+      const Index place =
+          wrapped(arguments, position_in(arguments, matrix) + (row - matrix * arguments.new_rows));
+      put(arguments, (matrix * arguments.capacity + place) * (arguments.row_packs * width) + column,
+          load<width>(static_cast<const StoredNew*>(arguments.input[1]) + NewRows::offset(arguments, row) +
+                      column));
     }
   }
   if (arguments.input[0] == arguments.output[0]) return;
-  ROLLED for (Index pack = first; pack < matrices * capacity * row_packs; pack += step) {
-    const Index row = pack / row_packs;
-    const Index new_row = wrapped(row % capacity + capacity - position_in(arguments, row / capacity));
-    if (new_row + 1 > new_rows) {
+  ROLLED for (Index pack = first; pack < arguments.matrices * arguments.capacity * arguments.row_packs;
+              pack += step) {
+    const Index row = pack / arguments.row_packs;
+    const Index new_row = wrapped(arguments, row % arguments.capacity + arguments.capacity -
+                                                 position_in(arguments, row / arguments.capacity));
+    if (new_row + 1 > arguments.new_rows) {
       put(arguments, pack * width,
           load<width>(static_cast<const StoredCache*>(arguments.input[0]) + pack * width));
     }

@@ -7,6 +7,7 @@
 namespace temper::gpu::inline codegen {
 
 // `after` has no steps, and gives only the types of the call's tensors.
-Source append_rows(const Platform& platform, const AppendShape& shape, const Program& after, int64_t threads);
+Source append_rows(const Platform& platform, const Varying<AppendShape>& shape, const Varying<Program>& after,
+                   int64_t threads);
 
 }  // namespace temper::gpu::inline codegen

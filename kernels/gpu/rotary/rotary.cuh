@@ -22,7 +22,7 @@ DEVICE Pack<float, N> source(const Arguments& arguments, Index at) {
   constexpr Index pairs = rotated / 2;
   const Index row = at / row_size;
   const Index column = at % row_size;
-  const StoredX* const x = static_cast<const StoredX*>(arguments.input[0]) + XRows::offset(row);
+  const StoredX* const x = static_cast<const StoredX*>(arguments.input[0]) + XRows::offset(arguments, row);
   const auto own = converted_pack<float>(load<N>(x + column));
   if (rotated < row_size && column >= rotated) return own;
 
@@ -33,10 +33,10 @@ DEVICE Pack<float, N> source(const Arguments& arguments, Index at) {
     const Index partner = interleaved ? column ^ 1 : column < pairs ? column + pairs : column - pairs;
     partners = converted_pack<float>(load<N>(x + partner));
   }
-  const auto cosines =
-      angles_at<N>(static_cast<const StoredCos*>(arguments.input[1]) + CosRows::offset(row), column);
-  const auto sines =
-      angles_at<N>(static_cast<const StoredSin*>(arguments.input[2]) + SinRows::offset(row), column);
+  const auto cosines = angles_at<N>(
+      static_cast<const StoredCos*>(arguments.input[1]) + CosRows::offset(arguments, row), column);
+  const auto sines = angles_at<N>(
+      static_cast<const StoredSin*>(arguments.input[2]) + SinRows::offset(arguments, row), column);
   Pack<float, N> y;
   UNROLL for (int i = 0; i < N; ++i) {
     const bool is_first = interleaved ? (column + i) % 2 == 0 : column < pairs;

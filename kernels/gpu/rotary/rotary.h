@@ -6,6 +6,7 @@
 
 namespace temper::gpu::inline codegen {
 
-Source map_rotary(const Platform& platform, const RotaryShape& shape, const Program& after, MapKnobs knobs);
+Source map_rotary(const Platform& platform, const Varying<RotaryShape>& shape, const Varying<Program>& after,
+                  MapKnobs knobs);
 
 }  // namespace temper::gpu::inline codegen
