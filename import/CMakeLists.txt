@@ -5,7 +5,7 @@ endfunction()
 
 temper_embed_suites(model_suites.inc bert-base vit-b16 gpt2-decode llama-7b-decode resnet50 mobilenet-v2 dlrm
   bert-base-f16 llama-7b-decode-bf16)
-temper_embed_suites(other_suites.inc bnn kernels convolutions int8 int4 bf16 gpu-bandwidth gpu-products
+temper_embed_suites(other_suites.inc bnn kernels convolutions attention int8 int4 bf16 gpu-bandwidth gpu-products
   gpu-convolutions gpu-edges gate smoke)
 
 temper_layer(import)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the coefficients that kernels/maths.h uses, highest power first."""
+"""Prints the coefficients that kernels/maths.h and quick_powers.h use, highest power first."""
 
 import math
 from typing import Any
@@ -36,6 +36,8 @@ def main() -> None:
     r = np.linspace(-math.log(2) / 2, math.log(2) / 2, 4000)
     show_fit("(exp(r) - 1) / r", r, np.expm1(r) / r, np.abs(r) / np.exp(r), (4, 0))
     show_fit("(exp(r) - 1) / r, relative to itself", r, np.expm1(r) / r, r / np.expm1(r), (5, 0))
+    f = np.linspace(1e-4, 1, 4000)
+    show_fit("(2^f - 1) / f", f, (2**f - 1) / f, f / 2**f, (4, 0))
     x = np.linspace(1e-3, 5.5, 4000)
     above_half = np.array([math.erf(value / math.sqrt(2)) / 2 for value in x])
     show_fit("(P(Z < x) - 1/2) / x, in x^2", x * x, above_half / x, x, (5, 5))

@@ -38,8 +38,9 @@ ExportResult export_project(const ExportRequest& request, const ProgressCallback
   Selector selector(scope.registry, request.selector, progress);
   std::vector<std::unique_ptr<Executable>> executables;  // The project's entries point into these.
   aot::Namer namer;
-  const auto add = [&](const Scope& own, Network network, const std::string& label,
-                       const std::string& comment) {
+  const auto add = [&](Scope own, Network network, const std::string& label, const std::string& comment) {
+    own.filter.exclude.emplace_back(
+        "x86.unfused");  // It is several plans, and no kernel that can be written out.
     const Executable& executable = *executables.emplace_back(
         make_executable(own, selector, std::move(network), aot::executable_options(project.options)));
     for (size_t i = 0; const NetworkVariant& variant : executable.network().variants)

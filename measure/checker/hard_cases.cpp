@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/text.h"
+#include "measure/checker/attention_cases.h"
 #include "measure/checker/quantized_cases.h"
 
 namespace temper::measure {
@@ -69,6 +70,7 @@ class CaseList {
 
   std::vector<HardCase> cases() && {
     cases_ = quantized_cases(workload_, seed_);
+    for (HardCase& own : attention_cases(workload_, seed_)) cases_.push_back(std::move(own));
     add("all-negative inputs", {.sign = -1}, {.sign = 1});
     add("all-positive inputs", {.sign = 1}, {.sign = 1});
     add_magnitudes("large inputs", 4, large_size, 0);

@@ -16,6 +16,7 @@ Implementation decoding_attention(const KernelProvider& provider);
 bool decoding_attention_pays(const Workload& workload, const Target& target);
 Strategy attention_on_gpu();
 Implementation unfused_attention();
+Implementation unfused_cpu_attention();
 Obstacle suits_unfused_attention(const Workload& workload, const Target& target);
 
 }  // namespace temper::inline schedules

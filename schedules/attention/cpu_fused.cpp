@@ -5,21 +5,37 @@
 namespace temper::inline schedules {
 namespace {
 
-OwnKnobs fused_attention_knobs(const Workload& workload, const Target& target) {
-  const AttentionShape shape = attention_shape(workload.anchor());
+int64_t default_panel_vectors(const AttentionShape& shape, const Target& target) {
   const AttentionSizes& sizes = shape.sizes;
   const int64_t lanes = own_microkernels(target).lanes;
-  const int64_t rows = sizes.group() * sizes.queries;
-  // Narrower panels, if there would be too few for the threads.
   int64_t vectors = lanes == 16 ? 4 : 2;
-  while (vectors > 1 && sizes.batch * sizes.kv_heads * ceil_div(rows, vectors * lanes) < target.threads)
-    vectors /= 2;
-  // Rows that lie far apart evict each other from the caches, so a copy pays if several panels read it.
-  const bool is_spread = shape.k.row > sizes.head_size || shape.v.row > sizes.value_size;
-  return {{{"vectors", {1, 2, 3, 4}, "the most vectors of queries in a panel"}, vectors},
-          {{"keys", {48, 64, 96, 144, 192, 384}, "the most keys in a block"}, 96},
-          {{"pack", {0, 1}, "1 copies the K and V of a head together first"},
-           is_spread && rows > 2 * vectors * lanes ? 1 : 0}};
+  // A wide panel wastes more work along the diagonal, which is much of a short triangle.
+  const bool may_be_triangle = shape.visibility.is_causal || (shape.mask && shape.mask->row != 0);
+  if (may_be_triangle && sizes.group() * sizes.keys <= 1024) vectors = 2;
+  const auto panels = [&] {
+    return sizes.batch * sizes.kv_heads * ceil_div(sizes.group() * sizes.queries, vectors * lanes);
+  };
+  while (vectors > 1 && panels() < target.threads) vectors /= 2;
+  return vectors;
+}
+
+// Rows that are a multiple of 512 bytes apart crowd into a few sets of the caches. A copy is worth its time
+// if many panels read it.
+bool packing_keys_pays(const AttentionShape& shape) {
+  const auto crowds = [](int64_t stride, int64_t size) { return stride > size && stride % 128 == 0; };
+  return shape.sizes.group() * shape.sizes.queries >= 512 &&
+         (crowds(shape.k.row, shape.sizes.head_size) || crowds(shape.v.row, shape.sizes.value_size));
+}
+
+OwnKnobs fused_attention_knobs(const Workload& workload, const Target& target) {
+  const AttentionShape shape = attention_shape(workload.anchor());
+  return {
+      {{"vectors", {1, 2, 3, 4}, "the most vectors of queries in a panel"},
+       default_panel_vectors(shape, target)},
+      {{"keys", {48, 64, 96, 144, 192, 384}, "the most keys in a block"}, 192},
+      {{"pack", {0, 1}, "1 copies the K and V of a head together first"}, packing_keys_pays(shape) ? 1 : 0},
+      {{"prefetch", {0, 1}, "1 prefetches K and V when a thread first reads them"},
+       stays_in_l2(workload, target) ? 0 : 1}};
 }
 
 Plan prepare_fused_attention(const Workload& workload, const Knobs& knobs,
@@ -27,6 +43,7 @@ Plan prepare_fused_attention(const Workload& workload, const Knobs& knobs,
   const cpu::FusedAttentionKnobs blocks{.vectors = knobs.integer("vectors"),
                                         .keys = knobs.integer("keys"),
                                         .packs = knobs.integer("pack") == 1,
+                                        .prefetches = knobs.integer("prefetch") == 1,
                                         .sharing = sharing_of(knobs)};
   return plan_for<cpu::FusedAttention>(attention_shape(workload.anchor()), blocks, microkernels);
 }

@@ -5,6 +5,7 @@
 #include "core/system/host.h"
 #include "device/emulator/emulator.h"
 #include "measure/workers/local_runner.h"
+#include "schedules/attention/attention.h"
 #include "schedules/builtin.h"
 #include "schedules/conv/conv.h"
 #include "schedules/cpu/kernel_provider.h"
@@ -45,6 +46,7 @@ Strategy sixteen_strategy(const Family& family) {
     strategy.when(has_few_rows).add(streaming_matmul(sixteen_provider("streaming")));
     strategy.when(suits_bf16_matmul).add(packed_matmul(bf16));
   }
+  if (family.generic == fused_attention) strategy.add(decoding_attention(sixteen_provider("decoding")));
   if (family.generic == byte_dense || family.generic == byte_conv)
     strategy.add(family.generic(sixteen_with_vnni("packed")));
   for (const auto provider : {sixteen_provider, sixteen_with_vnni}) {

@@ -22,6 +22,7 @@ class FusedAttention::Worker {
   // What a thread knows of the head that it worked on last, since its next panel is mostly on that too.
   struct HeadMemo {
     int64_t number = -1;
+    int64_t read_up_to = 0;
     std::optional<float> largest_key;  // NaN unless all the keys and values are finite.
   };
 
@@ -46,7 +47,7 @@ class FusedAttention::Worker {
       head_.k = packed(head_.k, shape_.sizes.head_size, kernel.packed_k_);
       head_.v = packed(head_.v, shape_.sizes.value_size, kernel.packed_v_);
     }
-    if (memo_.number != head) memo_ = {head, std::nullopt};
+    if (memo_.number != head) memo_ = {head, 0, std::nullopt};
   }
 
   // The workspace holds nothing of use when a call starts.
@@ -141,8 +142,10 @@ class FusedAttention::Worker {
                                   .begin = begin,
                                   .end = end,
                                   .is_first = !has_sums_,
-                                  .is_edge = begin < inner.begin || end > inner.end});
+                                  .is_edge = begin < inner.begin || end > inner.end,
+                                  .prefetches = kernel_.knobs_.prefetches && end > memo_.read_up_to});
       has_sums_ = true;
+      memo_.read_up_to = std::max(memo_.read_up_to, end);
     }
   }
 
@@ -206,6 +209,7 @@ FusedAttention::FusedAttention(const AttentionShape& shape, const FusedAttention
   const auto& [batch, heads, kv_heads, queries, keys, head_size, value_size] = shape.sizes;
   if (batch == 0 || heads == 0 || queries == 0 || value_size == 0) return;
   knobs_.packs = knobs.packs || shape.k.dtype != DType::f32;
+  knobs_.prefetches = knobs.prefetches && !knobs_.packs;
   rows_ = shape.sizes.group() * queries;
   panels_ = ceil_div(rows_, knobs.vectors * lanes_);
 

@@ -18,6 +18,7 @@ struct FusedAttentionKnobs {
   int64_t vectors;  // Of a panel, at most.
   int64_t keys;     // In a block, at most.
   bool packs;       // A thread copies a head's K and V together first. It always does unless they are f32.
+  bool prefetches;  // The keys and values that a thread has not read yet.
   Sharing sharing;
 };
 

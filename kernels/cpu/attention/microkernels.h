@@ -62,6 +62,7 @@ struct PanelStep {
   int64_t end;
   bool is_first;  // The sums hold nothing yet.
   bool is_edge;   // Some query does not see all of these keys.
+  bool prefetches;
 };
 
 struct PanelMicrokernels {

@@ -25,6 +25,17 @@ TEMPER_INLINE inline void for_panel_tiles(int64_t count, const Body& body) {
   once(Constant<1>{});
 }
 
+// While a tile of keys is scored: the keys of the tile after the next, and its own values.
+TEMPER_INLINE inline void prefetch_keys(const QueryPanel& panel, const PanelStep& step, int64_t first,
+                                        int64_t count) {
+  for (int64_t key = first; key < first + count; ++key) {
+    for (int64_t at = 0; at < panel.head_size; at += line_floats)
+      prefetch(step.k, (key + 2 * count) * step.k_stride + at);
+    for (int64_t at = 0; at < panel.value_size; at += line_floats)
+      prefetch_for_later(address_of(step.v, key * step.v_stride + at));
+  }
+}
+
 // It raises `tops` to the scores too. A NaN need not get there: it reaches the total through its exponential.
 template <int Vectors>
 TEMPER_INLINE inline void score_keys(const QueryPanel& panel, const PanelStep& step, float* tops) {
@@ -32,6 +43,7 @@ TEMPER_INLINE inline void score_keys(const QueryPanel& panel, const PanelStep& s
   for_panel_tiles<Vectors>(step.end - step.begin, [&]<int Rows>(int64_t key, Constant<Rows>) TEMPER_INLINE {
     Vec sums[Rows][Vectors] = {};
     RowsOfA<Rows> k(step.k + (step.begin + key) * step.k_stride, step.k_stride);
+    if (step.prefetches) prefetch_keys(panel, step, step.begin + key, Rows);
     const float* q = panel.q;
     const float* const end = q + panel.head_size * width;
     for (const float* const stop = end - panel.head_size % 4 * width; q != stop; q += 4 * width) {

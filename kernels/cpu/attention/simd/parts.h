@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/attention/microkernels.h"
 #include "kernels/cpu/simd/narrow_types.h"
+#include "kernels/cpu/simd/quick_powers.h"
 
 namespace temper::cpu::TEMPER_ISA {
 
@@ -55,7 +56,7 @@ TEMPER_INLINE inline Vec soft_capped(Vec score, float cap) {
 // -inf - -inf is NaN.
 TEMPER_INLINE inline Vec shift_for(Vec top) { return top == -infinity ? Vec{} : top; }
 
-TEMPER_INLINE inline Vec weight_of(Vec score, Vec shift) { return quick_exponential(score - shift); }
+TEMPER_INLINE inline Vec weight_of(Vec score, Vec shift) { return exponential_to_one(score - shift); }
 
 // For weights, which are never negative.
 TEMPER_INLINE inline Vec zero_if_nan(Vec weight) { return max(weight, Vec{}); }
