@@ -14,16 +14,28 @@ namespace {
 
 constexpr int64_t widest_pack = Size::largest_factor;
 constexpr size_t most_tile_maps = 2;
+constexpr size_t common_text_bytes = 40'000;  // About what every kernel has beside its own files.
 
 #define TEMPER_EXPRESSION(name, ...) #__VA_ARGS__,
 constexpr std::array expressions{TEMPER_FUNCTIONS(TEMPER_EXPRESSION)};
 #undef TEMPER_EXPRESSION
 
-std::string section(std::string_view path) {
-  return fmt::format("#line 1 \"{}\"\n{}\n", path, replace_all(device_file(path), "#pragma once", ""));
+// A text is written again for each new size, so this only copies.
+void append_section(std::string& text, std::string_view path) {
+  constexpr std::string_view guard = "#pragma once";
+  const std::string_view file = device_file(path);
+  const size_t at = std::min(file.find(guard), file.size());
+  text.append("#line 1 \"").append(path).append("\"\n").append(file.substr(0, at));
+  text.append(file.substr(std::min(at + guard.size(), file.size()))).append("\n");
 }
 
-std::string device_section(std::string_view name) { return section(fmt::format("kernels/gpu/{}.cuh", name)); }
+void append_device_section(std::string& text, std::string_view name) {
+  append_section(text, fmt::format("kernels/gpu/{}.cuh", name));
+}
+
+void append_generated(std::string& text, std::string_view code) {
+  text.append("#line 1 \"generated\"\nnamespace temper {\n").append(code).append("\n}\n");
+}
 
 std::string real_text(double value) {
   return fmt::format("from_bits({:#x}U)",
@@ -226,11 +238,9 @@ void SourceWriter::program(std::string_view name, const Varying<Program>& progra
                   integers ? "integers" : "reals", name, integers ? "long long" : "float", loads, steps));
 }
 
-void SourceWriter::code(std::string_view text) {
-  body_ += fmt::format("#line 1 \"generated\"\nnamespace temper {{\n{}\n}}\n", text);
-}
+void SourceWriter::code(std::string_view text) { append_generated(body_, text); }
 
-void SourceWriter::include(std::string_view file) { body_ += device_section(file); }
+void SourceWriter::include(std::string_view file) { append_device_section(body_, file); }
 
 Source SourceWriter::finish(const Grid& grid, std::vector<TileMap> maps) && {
   const Launch launch{.grid = std::min(grid.blocks.now(), platform_.traits.max_grid),
@@ -246,12 +256,17 @@ Source SourceWriter::finish(const Grid& grid, std::vector<TileMap> maps) && {
   number("maps", std::ssize(maps));
   flag("overlaps", launch.overlaps);
   size_arguments_.resize(round_up(std::ssize(size_arguments_), sizeof(void*)));
-  return {.text = device_section("device/vendor") + device_section("device/scalar_maths") +
-                  section("kernels/maths.h") + device_section("device/elements") +
-                  "#line 1 \"generated\"\nnamespace temper {\n" + constants_ + "}\n" +
-                  device_section("device/sizes") +
-                  "#line 1 \"generated\"\nnamespace temper {\nstruct Sizes {\n" + size_members_ + "};\n}\n" +
-                  device_section("device/tensors") + body_ + device_section("device/entry"),
+  std::string text;
+  text.reserve(common_text_bytes + body_.size());
+  for (const char* file : {"device/vendor", "device/scalar_maths"}) append_device_section(text, file);
+  append_section(text, "kernels/maths.h");
+  append_device_section(text, "device/elements");
+  append_generated(text, constants_);
+  append_device_section(text, "device/sizes");
+  append_generated(text, "struct Sizes {\n" + size_members_ + "};");
+  append_device_section(text, "device/tensors");
+  append_device_section(text.append(body_), "device/entry");
+  return {.text = std::move(text),
           .launch = launch,
           .maps = std::move(maps),
           .sizes = std::move(size_arguments_),

@@ -78,11 +78,9 @@ Space tiled_attention_space(const Workload& workload, const gpu::Traits& traits)
       .cost = cycles};
 }
 
-gpu::DecodingAttentionKnobs decoding_attention_knobs(const Point& p) {
-  return {p[0], p[1], p[2], p[3], p[4]};
-}
+gpu::DecodingAttentionKnobs gpu_decoding_knobs(const Point& p) { return {p[0], p[1], p[2], p[3], p[4]}; }
 
-Space decoding_attention_space(const Workload& workload, const gpu::Traits& traits) {
+Space gpu_decoding_space(const Workload& workload, const gpu::Traits& traits) {
   const gpu::Varying<AttentionShape> shape = varying(workload.anchor(), attention_shape);
   const AttentionSizes sizes = shape.sizes;
   const int64_t width = gpu::key_value_width(shape);
@@ -91,11 +89,9 @@ Space decoding_attention_space(const Workload& workload, const gpu::Traits& trai
   const auto each_columns = [=](const Point& p) {
     return (round_up(sizes.head_size, p[1] * width) + round_up(sizes.value_size, p[1] * width)) / p[1];
   };
-  const auto shared_bytes = [=](const Point& p) {
-    return decoding_attention_knobs(p).shared_bytes(sizes, width);
-  };
+  const auto shared_bytes = [=](const Point& p) { return gpu_decoding_knobs(p).shared_bytes(sizes, width); };
   const auto cycles = [=](const Point& p) {
-    const gpu::DecodingAttentionKnobs knobs = decoding_attention_knobs(p);
+    const gpu::DecodingAttentionKnobs knobs = gpu_decoding_knobs(p);
     if (knobs.rows >= 2 * sizes.queries * sizes.group()) return HUGE_VAL;
     const gpu::AttentionTile tile = knobs.tile(sizes, width);
     const int64_t columns = each_columns(p);
@@ -154,10 +150,10 @@ Strategy attention_on_gpu() {
   const Implementation decoding = implement_on_gpu(
       {.name = "decoding",
        .summary = "the keys and the values pass once, straight into registers, and many blocks share them",
-       .space = decoding_attention_space,
+       .space = gpu_decoding_space,
        .launches = [](const Workload& workload, const gpu::Platform& platform, const Point& p) {
          return gpu::decoding_attention(platform, varying(workload.anchor(), attention_shape),
-                                        varying_after(workload), decoding_attention_knobs(p));
+                                        varying_after(workload), gpu_decoding_knobs(p));
        }});
   Strategy strategy;
   strategy.add(fused, {.plevel = 15});

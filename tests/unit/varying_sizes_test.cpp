@@ -76,7 +76,7 @@ struct CallSizes {
 // The first is the largest, and the one that suits wide accesses best. Knobs are chosen for it.
 constexpr std::array varying_calls{CallSizes{4, 64, 128}, CallSizes{2, 2, 2}, CallSizes{3, 17, 67}};
 
-Workload workload_at(const char* pattern, CallSizes sizes) {
+Workload filled_in(const char* pattern, CallSizes sizes) {
   const auto [b, s, t] = sizes;
   return workload(fmt::format(fmt::runtime(pattern), fmt::arg("b", b), fmt::arg("s", s), fmt::arg("t", t),
                               fmt::arg("sum", s + t), fmt::arg("next", t + 1),
@@ -94,8 +94,8 @@ uint32_t axes_that_differ(const TensorType& one, const TensorType& other) {
 }
 
 Workload varying_workload(const char* pattern, CallSizes sizes) {
-  Workload work = workload_at(pattern, sizes);
-  const Workload other = workload_at(pattern, {sizes.b + 1, sizes.s + 1, sizes.t + 2});
+  Workload work = filled_in(pattern, sizes);
+  const Workload other = filled_in(pattern, {sizes.b + 1, sizes.s + 1, sizes.t + 2});
   for (size_t i = 0; i < work.stages.size(); ++i) {
     Stage& stage = work.stages[i];
     const auto marks = std::back_inserter(stage.varying_axes);

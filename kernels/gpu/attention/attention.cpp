@@ -10,8 +10,8 @@
 namespace temper::gpu::inline codegen {
 namespace {
 
-constexpr int64_t longest_staged_head = 128;
-constexpr int64_t staged_run = 4;  // See tiled.cuh.
+constexpr int64_t longest_staged_head = 128;  // With it, useful tiles still fit in 64 KiB.
+constexpr int64_t staged_run = 4;             // See tiled.cuh.
 
 // The columns of Q and K that are in shared memory at once. They are whole accesses of any dtype.
 int64_t staged_depth(const AttentionSizes& sizes) {
