@@ -138,7 +138,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
     });
     leave_weights(arguments, work, first_key, scores, states, sums);
     barrier();
-    const Index last_key = smaller<Index>(first_key + tile_keys, work.keys.end) - 1;
+    [[maybe_unused]] const Index last_key = smaller<Index>(first_key + tile_keys, work.keys.end) - 1;
     if (!is_causal || (work.seen_by_all.has(first_key) && work.seen_by_all.has(last_key))) {
       add_values(sums, [](int /*i*/, int /*key*/) { return true; });
     } else {
