@@ -5,12 +5,15 @@
 
 #include "core/error.h"
 #include "graph/decompose/decompose.h"
+#include "graph/rewrite/attention_matching.h"
 #include "graph/rewrite/conv_folding.h"
 #include "graph/rewrite/layouts.h"
 #include "graph/rewrite/patterns.h"
 #include "graph/rewrite/quantized.h"
 #include "graph/rewrite/quantized_weights.h"
+#include "graph/rewrite/rotary_matching.h"
 #include "graph/rewrite/tied_weights.h"
+#include "graph/rewrite/view_folding.h"
 
 namespace temper::graph {
 namespace {
@@ -359,6 +362,7 @@ void rewrite_graph(LoweredGraph& lowered, const OpTable& ops) {
     count_reads(lowered);
   }
   if (is_quantized) apply({tabulate_byte_functions, copy_dequantizations});
+  apply({match_rotary_embeddings, match_attention, fold_views});
 }
 
 void check_lowering_cost(const LoweredGraph& lowered, size_t combinations) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/rewrite/attention_matching.h"
+#include "graph/rewrite/strided_view.h"
 #include "graph/rewrite/transpose_folding.h"
 #include "graph/rewrite/widening.h"
 #include "schedules/ops/fusion.h"
@@ -11,31 +11,6 @@
 
 namespace temper::graph {
 namespace {
-
-// `operand` broadcasts to `from`. Gives the shape in which it broadcasts to `to` instead, where that is
-// `from` reshaped. Nothing if an axis of `to` would be only partly repeated.
-std::optional<Shape> reshaped_operand(const Shape& operand, const Shape& from, const Shape& to) {
-  if (from == to) return operand;
-  const Shape strides = broadcast_strides(operand, from);
-  // Runs of neighbouring axes that are all repeated or all not, the innermost last.
-  std::vector<std::pair<int64_t, bool>> runs;
-  for (size_t axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] == 1) continue;
-    if (runs.empty() || runs.back().second != (strides[axis] == 0)) runs.emplace_back(1, strides[axis] == 0);
-    runs.back().first *= from[axis];
-  }
-  Shape shape(to.size(), 1);
-  for (size_t axis = to.size(); axis-- > 0;) {
-    if (to[axis] == 1) continue;
-    auto& [rest, is_repeated] = runs.back();
-    if (rest % to[axis] != 0) return std::nullopt;
-    if (!is_repeated) shape[axis] = to[axis];
-    rest /= to[axis];
-    if (rest == 1) runs.pop_back();
-  }
-  shape.erase(shape.begin(), std::ranges::find_if(shape, [](int64_t size) { return size != 1; }));
-  return shape;
-}
 
 // Gives an elementwise stage's result another shape with as many elements, if its inputs can follow.
 bool reshape_stage(Stage& stage, const Shape& to) {
@@ -117,30 +92,28 @@ bool extend(FusionGroup& group, const OpCall& call, size_t place) {
 
 class Fuser {
  public:
-  Fuser(LoweredGraph& lowered, const OpTable& ops)
-      : lowered_(lowered), transposes_(lowered), attentions_(lowered, ops) {}
+  explicit Fuser(LoweredGraph& lowered) : lowered_(lowered), transposes_(lowered) {}
 
-  std::vector<FusionGroup> groups(DeviceKind device) {
+  std::vector<FusionGroup> groups() {
     std::vector<Piece> pieces;
     for (const Operation& operation : lowered_.operations) {
       for (size_t i = 0; i < operation.calls.size(); ++i) {
         Piece piece{operation.calls[i], operation.outputs_of(i), &operation};
         transposes_.note(operation.calls[i], piece.outputs[0]);
         if (operation.status != NodeStatus::run || gives_nothing(piece.call.stage)) continue;
+        // Some slices of a split may be read in place, while others are copied.
+        if (operation.calls.size() > 1 && operation.is_in_pattern &&
+            !lowered_.reads.contains(piece.outputs[0]))
+          continue;
         transposes_.absorb_into(piece.call);
         pieces.push_back(std::move(piece));
       }
-    }
-    // A GPU has no fused attention. Apart, its products can be tuned, and can go to the vendor's library.
-    if (device == DeviceKind::cpu) {
-      for (Piece& piece : pieces) attentions_.visit(piece.call, piece.outputs[0]);
     }
     for (const Piece& piece : pieces) {
       if (takes_input_program(piece.call.stage)) anchor_inputs_.insert(piece.call.inputs[0]->storage());
     }
     for (const Piece& piece : pieces) {
-      if (!transposes_.is_absorbed(piece.outputs[0]) && !attentions_.is_absorbed(piece.outputs[0]))
-        add(piece);
+      if (!transposes_.is_absorbed(piece.outputs[0])) add(piece);
     }
     for (const Operation& operation : lowered_.operations) join_slices(operation);
     std::vector<FusionGroup> groups;
@@ -203,7 +176,6 @@ class Fuser {
 
   const LoweredGraph& lowered_;
   TransposeFolder transposes_;
-  AttentionMatcher attentions_;
   std::vector<std::optional<FusionGroup>> groups_;
   std::map<const TensorInfo*, size_t> ends_;   // The group that gives each tensor as its result.
   std::set<const TensorInfo*> read_;           // By the calls so far.
@@ -217,7 +189,7 @@ bool gives_nothing(const Stage& stage) {
 }
 
 std::vector<FusionGroup> fuse(LoweredGraph& lowered, const OpTable& ops, DeviceKind device) {
-  std::vector<FusionGroup> groups = Fuser(lowered, ops).groups(device);
+  std::vector<FusionGroup> groups = Fuser(lowered).groups();
   if (device != DeviceKind::cpu) return groups;
   return widen_activations(std::move(groups), lowered, ops);
 }

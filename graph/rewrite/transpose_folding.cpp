@@ -4,68 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+
+#include "graph/rewrite/strided_view.h"
 #include "schedules/ops/geometry.h"
 
 namespace temper::graph {
 namespace {
-
-// Evenly spaced elements. A tensor's elements are nested runs, the outermost first.
-struct Run {
-  int64_t size;
-  int64_t stride;
-};
-using Runs = std::vector<Run>;
-
-Runs merged(const Runs& runs) {
-  Runs longest;
-  for (const Run& run : runs) {
-    if (longest.empty() || longest.back().stride != run.size * run.stride) longest.push_back({1, 0});
-    longest.back() = {longest.back().size * run.size, run.stride};
-  }
-  return longest;
-}
-
-// The runs of each axis, once the tensor has that shape. Nothing if an axis would cut a run unevenly.
-std::optional<std::vector<Runs>> runs_by_axis(const Runs& runs, const Shape& shape) {
-  Runs rest = merged(runs);
-  std::vector<Runs> axes(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    for (int64_t left = shape[axis]; left > 1;) {
-      Run& last = rest.back();
-      const int64_t taken = std::min(left, last.size);
-      if (left % taken != 0 || last.size % taken != 0) return std::nullopt;
-      axes[axis].insert(axes[axis].begin(), {taken, last.stride});
-      left /= taken;
-      last = {last.size / taken, last.stride * taken};
-      if (last.size == 1) rest.pop_back();
-    }
-  }
-  return axes;
-}
-
-// An axis of several runs moves as a whole. PyTorch joins the batch with the heads before it transposes keys.
-std::optional<Runs> transposed(const Runs& runs, const Stage& transpose) {
-  const auto axes = runs_by_axis(runs, transpose.inputs[0].shape);
-  if (!axes) return std::nullopt;
-  Runs result;
-  for (const int64_t axis : permutation_of(transpose))
-    std::ranges::copy((*axes)[axis], std::back_inserter(result));
-  return result;
-}
-
-// Nothing if the elements along some axis are not evenly spaced.
-std::optional<Shape> strides_as(const Runs& runs, const Shape& shape) {
-  const auto axes = runs_by_axis(runs, shape);
-  if (!axes || std::ranges::any_of(*axes, [](const Runs& own) { return own.size() > 1; }))
-    return std::nullopt;
-  Shape strides(shape.size());
-  int64_t next = 1;  // For an axis of size 1.
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = (*axes)[axis].empty() ? next : (*axes)[axis].front().stride;
-    next = strides[axis] * shape[axis];
-  }
-  return strides;
-}
 
 const char* transpose_flag(size_t operand) { return operand == 0 ? "transpose_a" : "transpose_b"; }
 
@@ -107,14 +51,14 @@ void TransposeFolder::absorb_swap(OpCall& product, size_t operand) {
 
 // The first link is a transpose, and the last gives the operand.
 bool TransposeFolder::absorb_links(OpCall& product, size_t operand, std::span<const Link> links) {
-  std::optional<Runs> runs = Runs{{links.front().input->type->elements(), 1}};
+  std::optional<StridedView> view = StridedView::whole(links.front().input->type->elements());
   for (const Link& link : links) {
-    if (runs && link.call->stage.op->view) runs = transposed(*runs, link.call->stage);
+    if (view && link.call->stage.op->view) view = view->moved_by(link.call->stage);
   }
-  if (!runs) return false;
+  if (!view) return false;
   Stage stage = product.stage;
   TensorType& type = stage.inputs[operand];
-  std::optional<Shape> strides = strides_as(*runs, type.shape);
+  std::optional<Shape> strides = view->strides_as(type.shape);
   if (!strides || (strides->back() != 1 && strides->end()[-2] != 1) || std::ranges::max(*strides) > INT32_MAX)
     return false;
   if (strides->back() != 1) {

@@ -139,6 +139,15 @@ class ActivationWidener {
     return tensor;
   }
 
+  // What is to the copy as `view` is to its storage.
+  const TensorInfo* same_part(const TensorInfo& view, const TensorInfo* copy) {
+    if (view.offset == 0) return copy;
+    return &lowered_.tensors.emplace_back(TensorInfo{.name = view.name,
+                                                     .type = TensorType{view.type->shape, copy->type->dtype},
+                                                     .viewed = copy,
+                                                     .offset = view.offset});
+  }
+
   void add_cast(const TensorInfo* from, const TensorInfo* to, const Operation* first) {
     const Stage stage = cast_stage({from->type->shape, dtype_of(from)}, to->type->dtype);
     if (!to->is_constant) return groups_.push_back({{{stage}}, {from}, {to}, first});
@@ -164,7 +173,7 @@ class ActivationWidener {
       if (!is_half(held->type->dtype) || dtype_of(held) == inputs[i].dtype) continue;
       const auto [copy, is_new] = copies_.try_emplace(held);
       if (is_new) add_cast(held, copy->second = add_tensor(*held, inputs[i].dtype, place), group.first);
-      group.inputs[i] = copy->second;
+      group.inputs[i] = same_part(*group.inputs[i], copy->second);
     }
     const std::vector<TensorType> outputs = group.workload.outputs();
     const size_t number = groups_.size();

@@ -1,7 +1,7 @@
 // On a CPU, the tensors that an f16 or bf16 model hands from one kernel to the next become f32.
 //
 // Kernels compute in f32, so rounding each result to 16 bits would cost a conversion at both ends, and
-// accuracy. It would also keep the model from what only f32 has: fused attention, separable convolutions, and
+// accuracy. It would also keep the model from what only f32 has: separable convolutions, and
 // images that are read and written in place. These stay as the model has them:
 //
 //   - its inputs, its outputs, and the weights of its products and convolutions;

@@ -125,9 +125,8 @@ def assert_close(got, wanted):
         (["--target", "cuda -arch=sm_90", "--emulate"], -np.inf),
     ],
 )
-@pytest.mark.parametrize("length", [7, 16], ids=["three calls", "one call on a CPU"])
-def test_it_matches_numpy_even_on_a_row_that_is_all_masked(temper, flags, hidden, length):
-    ids, mask = some_inputs(length)
+def test_it_matches_numpy_even_on_a_row_that_is_all_masked(temper, flags, hidden):
+    ids, mask = some_inputs(7)
     assert_close(
         run_model(temper, encoder(hidden), OUTPUTS, flags, ids=ids, mask=mask), expected(ids, mask, hidden)
     )
@@ -136,22 +135,16 @@ def test_it_matches_numpy_even_on_a_row_that_is_all_masked(temper, flags, hidden
 def test_attention_is_one_call_that_reads_the_heads_where_they_lie(temper):
     found = imported(temper, encoder(), "batch=2", "length=16")
     heads, strides = "2x3x16x8", "strides=384,8,24,1"
-    assert [call for call in found.calls if call.startswith(("attention", "batch_matmul", "softmax"))] == [
+    assert [call for call in found.calls if call.startswith(("attention", "softmax", "transpose"))] == [
         f"attention {heads} {heads} {heads} 2x1x1x16 "
-        f"k_{strides} nan_to_zero=1 q_{strides} scale=0.25 v_{strides}"
+        f"k_{strides} nan_to_zero=1 q_{strides} scale=0.25 transpose_y=1 v_{strides}"
     ]
 
 
-def test_on_a_gpu_attention_keeps_its_products_for_the_tuner(temper):
-    onnx.save(encoder(), "model.onnx")
-    flags = ["--dim", "batch=2", "--dim", "length=16", "--target", "cuda -arch=sm_90", "--emulate"]
-    explained = temper("explain", "model.onnx", *flags).stdout
-    assert "batch_matmul 2x3x16x8 2x3x16x8" in explained
-    assert "attention" not in explained
-
-
-def test_attention_of_few_queries_is_three_calls_that_read_the_heads_where_they_lie(temper):
-    found = imported(temper, encoder(), "batch=2", "length=5")
+def test_where_the_weights_are_an_output_the_products_read_the_heads_where_they_lie(temper):
+    source = encoder()
+    source.graph.output.append(declared("safe"))
+    found = imported(temper, source, "batch=2", "length=5")
     assert not found.left_out
     assert [call for call in found.calls if call.startswith(("batch_matmul", "softmax", "transpose"))] == [
         "batch_matmul 2x3x5x8 2x3x5x8 a_strides=120,8,24,1 alpha=0.25 b_strides=120,8,24,1 then add 2x1x1x5",
