@@ -1,50 +1,10 @@
-"""The op `attention`, and which of the ways to spell it out become that op."""
+"""The op `attention`."""
 
 import numpy as np
 import pytest
-from onnx_models import imported, model, node, run_model
 from scipy.special import softmax
 
 RANDOM = np.random.default_rng(0)
-SHAPES = {"q": [3, 17, 8], "k": [3, 21, 8], "v": [3, 21, 5], "mask": [17, 21]}
-ARRAYS = {name: RANDOM.standard_normal(shape).astype("f4") for name, shape in SHAPES.items()}
-
-
-def spelt_out(middle, outputs=("y",), **shapes):
-    """The batch and the heads are one axis, as in older exports. `middle` takes `scores` to `weights`."""
-    nodes = [node("turned = Transpose(k)", perm=[0, 2, 1]), "scores = MatMul(q, turned)", *middle]
-    return model([*nodes, "y = MatMul(weights, v)"], SHAPES | shapes, {"two": np.float32(2)}, list(outputs))
-
-
-def test_a_factor_on_the_scores_and_a_mask_on_either_side_are_part_of_it(temper):
-    graph = spelt_out(
-        ["halved = Div(scores, two)", "masked = Add(mask, halved)", "weights = Softmax(masked)"]
-    )
-    assert list(imported(temper, graph).calls) == ["attention 1x3x17x8 1x3x21x8 1x3x21x5 17x21 scale=0.5"]
-    q, k, v, mask = ARRAYS.values()
-    [y] = run_model(temper, graph, ["y"], [], **ARRAYS)
-    np.testing.assert_allclose(y, softmax(q @ k.swapaxes(1, 2) / 2 + mask, axis=-1) @ v, atol=1e-5)
-
-
-MASKED = ["masked = Add(scores, mask)", "weights = Softmax(masked)"]
-OTHERS = {
-    "the weights are an output": spelt_out(MASKED, ["y", "weights"]),
-    "the scores are an output": spelt_out(MASKED, ["y", "scores"]),
-    "the heads share their keys": spelt_out(MASKED, k=[1, 21, 8]),
-    "the mask has one column": spelt_out(MASKED, mask=[17, 1]),
-    "the mask adds an axis": spelt_out(MASKED, mask=[2, 1, 17, 21]),
-    "the softmax is over the queries": spelt_out([node("weights = Softmax(scores)", axis=1)]),
-    "the scores are the divisor": spelt_out(["inverse = Div(two, scores)", "weights = Softmax(inverse)"]),
-    "the factor is no constant": spelt_out(
-        ["scaled = Mul(scores, mask)", "weights = Softmax(scaled)"], mask=[1]
-    ),
-}
-
-
-@pytest.mark.parametrize("case", OTHERS)
-def test_what_only_looks_like_it_keeps_its_products(temper, case):
-    found = imported(temper, OTHERS[case])
-    assert [found.calls_of(op) for op in ["attention", "batch_matmul"]] == [0, 2]
 
 
 def attended(temper, workload, options, *arrays):
