@@ -230,7 +230,7 @@ TEST_P(Kernels, ChainsWithSeveralOutputs) {
 TEST_P(Kernels, RotaryEmbedding) {
   check(R"(rotary_embedding 2x3x5x64 2x1x5x{a=32,64} 1x1x5x{a} interleaved={0,1} x_strides=1000,64,200,1
            rotary_embedding 2x5x3x46:f16 1x5x1x{a=19,38} 1x5x1x{a} interleaved={0,1} rotary_embedding_dim=38
-           rotary_embedding 1x2x70x40:bf16 1x1x70x20:bf16 1x1x70x20:bf16 then add 40)",
+           rotary_embedding 1x2x70x40:bf16 1x1x70x20:bf16 1x1x70x20:bf16 then add 40:bf16)",
         1);
 }
 
