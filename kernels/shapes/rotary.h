@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 namespace temper::inline kernels {
 
@@ -22,7 +23,7 @@ struct Rotation {
 
 struct RotaryShape {
   RowAxes rows;  // Axes that every input walks through in one piece are merged into the later one.
-  std::array<RowAxes, 3> strides;  // Of x, cos and sin.
+  std::vector<RowAxes> strides;  // Of x, cos and sin.
   Rotation rotation;
 
   int64_t row_count() const { return rows[0] * rows[1] * rows[2]; }

@@ -75,7 +75,7 @@ RotaryShape rotary_shape(const Stage& stage) {
   const Shape& sizes = stage.inputs[0].shape;
   const int64_t rotated = rotated_size(stage);
   RotaryShape shape{.rows = {1, 1, 1},
-                    .strides = {},
+                    .strides = std::vector<RowAxes>(stage.inputs.size()),
                     .rotation = {.size = sizes[3],
                                  .rotated = rotated,
                                  .interleaved = stage.attributes.integer("interleaved") == 1,

@@ -34,7 +34,7 @@ scatter_nd 40x3 4x1:i32 4x3 reduction=add name=updated
 pad 3x5 pads=1,2,0,3 mode=reflect name=padded
 split 3x7 axis=1 split=2,5 then neg name=parts
 top_k 3x9 k=2 name=best
-rotary_embedding 1x2x3x8 1x1x3x4 1x1x3x4 name=turned
+rotary_embedding 1x2x3x8 1x1x3x4 1x1x3x4 name=rotated
 append 2x30x3 2x4x3 2:i32 name=appended
 dynamic_dense 5x40 7x40:i8 7 7:i8 7 name=bytes
 nbits_dense 3x40 5x40:u4 5x2 5x2:u4 5 name=nibbles
