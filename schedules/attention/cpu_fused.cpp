@@ -8,14 +8,14 @@ namespace {
 int64_t default_panel_vectors(const AttentionShape& shape, const Target& target) {
   const AttentionSizes& sizes = shape.sizes;
   const int64_t lanes = own_microkernels(target).lanes;
-  int64_t vectors = lanes == 16 ? 4 : 2;
+  int64_t vectors = 3;  // Its tiles fill the registers at every width, and it leaves room in L1.
   // A wide panel wastes more work along the diagonal, which is much of a short triangle.
   const bool may_be_triangle = shape.visibility.is_causal || (shape.mask && shape.mask->row != 0);
   if (may_be_triangle && sizes.group() * sizes.keys <= 1024) vectors = 2;
   const auto panels = [&] {
     return sizes.batch * sizes.kv_heads * ceil_div(sizes.group() * sizes.queries, vectors * lanes);
   };
-  while (vectors > 1 && panels() < target.threads) vectors /= 2;
+  while (vectors > 1 && panels() < target.threads) --vectors;
   return vectors;
 }
 

@@ -43,7 +43,7 @@ std::string microkernels_text(const std::string& isa, const std::set<std::string
   };
   add_simd("kernels/cpu");
   add_simd("kernels/cpu/chain");
-  // A kernel may use another family's microkernels too, as attention does the tiles of the products.
+  // A kernel may use another family's microkernels too, as nbits_dense does the tiles of the products.
   Sources used;
   for (const std::string& type : types) used.add(header_of(type));
   std::set<Path> families{"kernels/cpu/chain"};
