@@ -176,7 +176,8 @@ class GroupQueryAttention {
   }
 
   Heads cached(size_t past, const Heads& added) const {
-    if (!node_.has(past) && total_ == added.length()) return added;
+    if (past_ == 0 && total_ == added.length())
+      return node_.has(past) ? after_past(heads_of_input(node_, past, b_), added) : added;
     Heads cache = added;
     if (node_.has(past)) {
       cache = heads_of_input(node_, past, b_);

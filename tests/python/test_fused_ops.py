@@ -5,7 +5,8 @@ import onnx
 import onnxruntime
 import pytest
 import temper
-from onnx_models import declared_like, model, node
+from onnx import TensorProto
+from onnx_models import declared, declared_like, graph, model, node
 
 F, I32 = np.float32, np.int32
 RUNTIME = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
@@ -244,6 +245,34 @@ def test_a_total_length_that_comes_at_run_time_leaves_the_present_as_it_is_decla
     source, given = group_query_step(1, 9, [6], 6, constant=())
     source.graph.output[1].CopyFrom(declared_like("k", given["i3"]))
     assert_same_but_for_padding(by_temper(source, given), by_onnx_runtime(source, given), [6])
+
+
+def test_group_query_attention_generates_from_padded_prompts_at_any_size():
+    def step(tokens, lengths, total):
+        source, given = group_query_step(tokens, 0, lengths, total, constant=(), do_rotary=1, is_packed=True)
+        del given["i6"]
+        return source, given | {"mask": np.ones((2, total), I32)}
+
+    source, _ = step(1, [1, 1], 1)
+    total = [
+        "sizes = Shape(mask)",
+        "total = Gather(sizes, one)",
+        node("i6 = Cast(total)", to=TensorProto.INT32),
+    ]
+    ports = [declared("i0", [2, "tokens", 128]), *(declared(f"i{i}", [2, 2, "past", 16]) for i in (3, 4))]
+    ports += [
+        declared("mask", [2, "total"], TensorProto.INT32),
+        *source.graph.input[3:4],
+        *source.graph.input[5:],
+    ]
+    source.graph.CopyFrom(graph([*total, *source.graph.node], ports, {"one": 1}, source.graph.output))
+    loaded, ours, theirs = load(source), {}, {}
+    for number in range(5):
+        lengths = [3 + number, 1 + number]
+        _, given = step(1 if number else 3, lengths, 3 + number)
+        results, expected = list(loaded(given | ours).values()), by_onnx_runtime(source, given | theirs)
+        assert_same_but_for_padding(results, expected, lengths)
+        ours, theirs = ({"i3": outputs[1], "i4": outputs[2]} for outputs in (results, expected))
 
 
 def test_a_token_past_the_end_of_the_cache_is_an_error():
