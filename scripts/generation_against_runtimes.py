@@ -39,7 +39,9 @@ from runners import PAST, OnnxRuntime, OpenVino, Runner, StatefulOpenVino, Tempe
 
 TOLERANCE = 2e-4
 PROMPT_TOKENS, FEW_TOKENS = 128, 16
-NEW_LENGTHS = (5, 7, 9, 11, 13)  # Short, so that a call's own noise hides little.
+# Short, so that a call's own noise hides little. temper prepares kernels for each of the first kind, and for
+# the second it has those of the length just before them.
+NEW_LENGTHS, NEAR_LENGTHS = (5, 9, 17), (18, 19, 20)
 POSITIONS = 512  # Positions wrap here, so that a long past needs no longer table of them.
 TEMPER, ORT, OPENVINO = "temper", "ONNX Runtime", "OpenVINO"
 
@@ -125,11 +127,14 @@ def extra_seconds(call: Call) -> float:
 def first_calls(model: Model, runner: Runner) -> list[str]:
     """What a runner that is just loaded adds to its first call, to its first step, and at each new length."""
     if "input_ids" not in model.inputs:
-        return [milliseconds(extra_seconds(model.whole(model.inputs)(runner))), "-", "-"]
+        return [milliseconds(extra_seconds(model.whole(model.inputs)(runner))), "-", "-", "-"]
     first = milliseconds(extra_seconds(model.whole(model.tokens(FEW_TOKENS))(runner)))
     step = milliseconds(extra_seconds(model.steps(FEW_TOKENS)(runner))) if model.is_decoder else "-"
-    extras = [extra_seconds(model.whole(model.tokens(count))(runner)) for count in NEW_LENGTHS]
-    return [first, step, f"{milliseconds(statistics.median(extras))} (at most {milliseconds(max(extras))})"]
+    cells = [first, step]
+    for counts in (NEW_LENGTHS, NEAR_LENGTHS):
+        extras = [extra_seconds(model.whole(model.tokens(count))(runner)) for count in counts]
+        cells.append(milliseconds(statistics.median(extras)))
+    return cells
 
 
 def milliseconds(seconds: float) -> str:
@@ -245,7 +250,7 @@ def main() -> None:
     print_table(
         [f"Speed-up over --threads {given.threads[0]}", "Threads", ORT, OPENVINO, TEMPER], report.gains
     )
-    extras = ["Added to the first call", "To the first step", "At a new length"]
+    extras = ["Added to the first call", "To the first step", "At a new length", "At one near it"]
     print_table(["Model", "Runtime", "Load", *extras], report.loads)
     report_amx(given.no_amx)
     if report.wrong:
