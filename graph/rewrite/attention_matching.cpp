@@ -20,7 +20,7 @@ constexpr double absorbing_fill = -1e30;
 constexpr double hiding_fill = -65504;
 
 // A call between the two products.
-struct ScoreStep {
+struct SpelledStep {
   const OpCall* call;
   size_t place;  // Of the scores, among its inputs.
   const TensorInfo* input;
@@ -34,10 +34,10 @@ struct ScoreStep {
 // The calls from the first product to the second, by their parts in the op.
 struct SpelledAttention {
   const OpCall* scores = nullptr;
-  std::vector<ScoreStep> steps;  // In the order in which they run.
+  std::vector<SpelledStep> steps;  // In the order in which they run.
   std::vector<const OpCall*> scalings;
   std::optional<std::vector<const OpCall*>> cap_scalings;  // After a tanh, if there is one.
-  std::vector<ScoreStep> masks;
+  std::vector<SpelledStep> masks;
   bool nan_to_zero = false;
 };
 
@@ -71,7 +71,7 @@ std::vector<size_t> places_of_scores(const OpCall& call, const Stage& values) {
 // Sorts the steps into their parts. False if they are not in an order that the op has.
 bool sort_steps(SpelledAttention& found) {
   bool has_softmax = false;
-  for (const ScoreStep& step : found.steps) {
+  for (const SpelledStep& step : found.steps) {
     const std::string& op = step.op();
     if (op == "cast") continue;
     if (has_softmax != (op == "nan_to_zero")) return false;
@@ -110,7 +110,7 @@ std::optional<SeenTensor> by_heads(const OpCall& call, size_t operand, const Sha
 std::optional<std::vector<SeenTensor>> masks_by_heads(const SpelledAttention& found, const Shape& scores) {
   std::vector<SeenTensor> masks;
   int64_t columns = found.masks.empty() ? scores.back() : 1;
-  for (const ScoreStep& step : found.masks) {
+  for (const SpelledStep& step : found.masks) {
     const SeenTensor mask = seen_input(*step.call, step.mask_place());
     const std::optional<Shape> shape = reshaped_operand(mask.shape, step.call->stage.output().shape, scores);
     if (!shape) return std::nullopt;
@@ -134,7 +134,7 @@ class AttentionMatcher {
       if (!find_scores(values.inputs[0], values.stage, 0, found) || !sort_steps(found)) return;
       std::optional<OpCall> call = attention_call(found, values);
       if (!call) return;
-      for (const ScoreStep& step : found.steps) editor_.bypass(step.input);
+      for (const SpelledStep& step : found.steps) editor_.bypass(step.input);
       const DType dtype = values.stage.output().dtype;
       if (call->stage.output().dtype != dtype)
         call = editor_.call_of("cast", {editor_.add(*call)}, {{"to", std::string(name_of(dtype))}});
@@ -176,7 +176,7 @@ class AttentionMatcher {
              std::equal(joined.end() - 2, joined.end(), shape.end() - 2);
     };
     if (own.size() != 3) return with_heads(own.size() > 3 ? own.end()[-3] : 1);
-    for (const ScoreStep& step : found.steps) {
+    for (const SpelledStep& step : found.steps) {
       if (const Shape& shape = step.call->stage.output().shape; has_heads_of(shape, own))
         return with_heads(shape.end()[-3]);
     }
@@ -204,7 +204,7 @@ class AttentionMatcher {
   }
 
   // What to add to the scores that a `where` hides. Nothing if no number has the same effect.
-  std::optional<double> added_fill(const ScoreStep& where, bool is_only_mask) const {
+  std::optional<double> added_fill(const SpelledStep& where, bool is_only_mask) const {
     const std::optional<Reals> fill = editor_.numbers(where.fill());
     if (fill && fill->front() <= absorbing_fill) return fill->front();
     if (fill && fill->front() <= hiding_fill && is_only_mask) return std::numeric_limits<float>::lowest();
@@ -233,7 +233,8 @@ class AttentionMatcher {
   }
 
   // What the masking steps make of scores that are all 0.
-  std::optional<SeenTensor> joined_mask(std::span<const ScoreStep> steps, std::span<const SeenTensor> masks) {
+  std::optional<SeenTensor> joined_mask(std::span<const SpelledStep> steps,
+                                        std::span<const SeenTensor> masks) {
     std::optional<SeenTensor> joined;
     for (size_t i = 0; i < steps.size(); ++i) {
       if (steps[i].op() == "add") {
