@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "graph/decompose/decompose.h"
 #include "graph/rewrite/attention_matching.h"
+#include "graph/rewrite/common_subexpressions.h"
 #include "graph/rewrite/conv_folding.h"
 #include "graph/rewrite/layouts.h"
 #include "graph/rewrite/patterns.h"
@@ -339,6 +340,7 @@ std::unique_ptr<LoweredGraph> lower_graph(const Model& model, const Dimensions& 
 
 void rewrite_graph(LoweredGraph& lowered, const OpTable& ops) {
   replace_patterns(lowered, ops);
+  merge_common_subexpressions(lowered);
   const auto apply = [&](std::initializer_list<bool (*)(LoweredGraph&, const OpTable&)> passes) {
     for (const auto pass : passes) {
       if (pass(lowered, ops)) count_reads(lowered);
