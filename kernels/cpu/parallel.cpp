@@ -98,7 +98,7 @@ class Backoff {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr int most_spins = 512;  // Some 10 us.
+  static constexpr int most_spins = 128;  // A few microseconds.
 
   int spins_ = 0;
   Clock::time_point since_;
