@@ -206,7 +206,15 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const Kern
   const bool is_one_tile = shape.m <= mr;
   const bool holds_b =
       shape.n * shape.k <= (stays_in_l2(workload, target) ? 2 : 1) * quarter_l2 && shape.k <= 1024;
-  int64_t kc = block(kc_knob(), shape.m <= few_rows ? l1_floats / nr : 512, shape.k);
+  // In a model, large weights come from memory even if L2 could hold them, and do so best in long pieces.
+  const bool has_large_weights = has_large_f32_weights(workload);
+  const int64_t short_kc = has_large_weights ? 384 : l1_floats / nr;
+  int64_t kc = block(kc_knob(), shape.m <= few_rows ? short_kc : 512, shape.k);
+  // The rows of an output layer's Y are so far apart that they would not wait in cache for a second block of
+  // K.
+  constexpr int64_t vocabulary = 16384;
+  if (shape.n >= vocabulary && shape.m > few_rows && shape.k <= 1024 && shape.m * shape.k <= 2 * quarter_l2)
+    kc = 0;
   const bool needs_little_scratch =
       shape.a.depth_stride == 1 && (!cpu::is_narrow(shape.a) || shape.m * shape.k <= quarter_l2);
   if (holds_b || (is_one_tile && constant_b && needs_little_scratch)) kc = 0;
@@ -225,7 +233,7 @@ Knobs packed_defaults(const Workload& workload, const Target& target, const Kern
                                  {"kc", kc},
                                  {"order", "nm"},
                                  {"pack_a", shape.a.depth_stride != 1 ? 1 : 0},
-                                 {"prefetch", stays_in_l2(workload, target) ? 0 : 64}});
+                                 {"prefetch", stays_in_l2(workload, target) && !has_large_weights ? 0 : 64}});
   // Each task of one matrix reads all of A, or all of B, again.
   if (product(shape.batch) == 1) knobs.set("tasks", std::min<int64_t>(knobs.integer("tasks"), 4));
   knobs.set("split", knobs.integer(threads_knob) > 1 && shape.m > 2 * shape.n ? "rows" : "columns");

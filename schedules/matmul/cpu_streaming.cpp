@@ -15,7 +15,10 @@ Knob streams_knob() {
 OwnKnobs streaming_knobs(const Workload& workload, const Target& target) {
   const MatmulShape shape = matmul_shape(workload.anchor());
   // Several streams share the buffers that prefetches take, so each looks less far ahead.
-  OwnKnobs knobs{{prefetch_knob(workload, target).knob, stays_in_l2(workload, target) ? 0 : 512}};
+  const bool is_past_l3 =
+      workload.cost().bytes > 1024.0 * static_cast<double>(target.options.integer("l3-kib"));
+  const int64_t ahead = is_past_l3 ? 1024 : 512;
+  OwnKnobs knobs{{prefetch_knob(workload, target).knob, stays_in_l2(workload, target) ? 0 : ahead}};
   // Four streams keep memory busy, if that leaves a register for each of their sums.
   constexpr int64_t max_sums = 8;
   const int64_t rows = std::clamp<int64_t>(shape.m, 1, cpu::max_streaming_rows);
