@@ -90,14 +90,17 @@ class SubexpressionMerger {
   }
 
   bool are_same(const OpCall& first, const OpCall& second, Comparison& comparison) const {
-    if (first.stage.op != second.stage.op || first.stage.inputs != second.stage.inputs ||
-        first.stage.outputs != second.stage.outputs || first.stage.attributes != second.stage.attributes)
-      return false;
-    return std::ranges::equal(
-        first.inputs, second.inputs, [&](const TensorInfo* left, const TensorInfo* right) {
-          return left->offset == right->offset &&
-                 are_same(first_of(left->storage()), first_of(right->storage()), comparison);
-        });
+    return first.stage.op == second.stage.op && first.stage.inputs == second.stage.inputs &&
+           first.stage.outputs == second.stage.outputs && first.stage.attributes == second.stage.attributes &&
+           are_same(first.inputs, second.inputs, comparison);
+  }
+
+  bool are_same(std::span<const TensorInfo* const> first, std::span<const TensorInfo* const> second,
+                Comparison& comparison) const {
+    return std::ranges::equal(first, second, [&](const TensorInfo* left, const TensorInfo* right) {
+      return left->offset == right->offset &&
+             are_same(first_of(left->storage()), first_of(right->storage()), comparison);
+    });
   }
 
   // Two initializers are never the same, since the caller may replace one.
@@ -111,6 +114,8 @@ class SubexpressionMerger {
       comparison.repeats.push_back(right);
       return are_same(left->calls.front(), right->calls.front(), comparison);
     }
+    if (left->node.op == "Range" && right->node.op == "Range")
+      return are_same(std::span(left->inputs).first(3), std::span(right->inputs).first(3), comparison);
     const auto is_literal = [](const Operation& operation) {
       return operation.status == NodeStatus::folded &&
              (operation.node.op == "Constant" || operation.node.op == "Shape");
