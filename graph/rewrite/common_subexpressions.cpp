@@ -30,7 +30,8 @@ class SubexpressionMerger {
     if (!operation.outputs.empty()) producers_[operation.outputs[0]] = &operation;
     if (operation.status != NodeStatus::run || !is_one_call(operation)) return;
     const OpCall& call = operation.calls.front();
-    if (is_best_repeated(call.stage)) return;
+    // A quantised product takes over what follows it, but only if nothing else reads its result.
+    if (is_best_repeated(call.stage) || call.stage.attributes.has("weights")) return;
 
     std::vector<const Operation*>& earlier = alike_[{call.stage.op.get(), sources_of(call)}];
     for (const Operation* first : std::span(earlier).last(std::min(earlier.size(), most_compared_calls))) {
