@@ -11,7 +11,7 @@
 
 namespace temper::cpu {
 
-constexpr int max_panel_vectors = 4;
+constexpr int max_key_vectors = 4;
 constexpr int64_t max_panel_queries = 64;
 
 // Rows of any float dtype, one stride apart.
