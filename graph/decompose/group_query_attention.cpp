@@ -2,7 +2,7 @@
 //
 // Its cache is padded on the right. seqlens_k says where each batch entry's last token goes, so the new keys
 // need not go at the end: the cache first grows to total_sequence_length, if it is shorter, and `append` then
-// writes them in their places.
+// writes them in their places. Zeros follow them up to that length, as in ONNX Runtime.
 #include <algorithm>
 
 #include "core/error.h"
@@ -189,7 +189,8 @@ class GroupQueryAttention {
       room.symbol = b_.number(0, room.type.dtype).expanded(room.type.shape);
       cache = node_.has(past) ? after_past(cache, room) : room;
     }
-    return {b_.add("temper.append", {cache.symbol, added.symbol, starts_}), cache.type};
+    const Symbol end = b_.input_as(total_sequence_length, DType::i64).reshaped({1});
+    return {b_.add("temper.append", {cache.symbol, added.symbol, starts_, end}), cache.type};
   }
 
   // The window counts the query's own position.

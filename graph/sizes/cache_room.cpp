@@ -78,9 +78,9 @@ class RoomMaker {
   }
 
   NetworkNode append_node(const std::string& name, const Cache& cache, Slot rows, const TensorType& type,
-                          Slot positions, const TensorType& positions_type = {{1}, DType::i64}) {
+                          Slot positions) {
     const auto pass = pass_of(
-        "append", {with_length(cache.present_type, cache.layout.present_capacity), type, positions_type},
+        "append", {with_length(cache.present_type, cache.layout.present_capacity), type, {{1}, DType::i64}},
         {{"new_strides", type.strides}});
     return {name, pass, pass, {cache.present, rows, positions}, {cache.present}};
   }
@@ -125,10 +125,16 @@ class RoomMaker {
     for (const size_t step : steps) {
       NetworkNode& node = variant_.nodes[step];
       const Stage& stage = node.pass->stages.front();
-      node = stage.op->name == "concat" ? append_node(node.name, cache, node.inputs[1], stage.inputs[1],
-                                                      {Slot::Kind::input, cache.layout.positions + 1})
-                                        : append_node(node.name, cache, node.inputs[1], stage.inputs[1],
-                                                      node.inputs[2], stage.inputs[2]);
+      if (stage.op->name == "concat") {
+        node = append_node(node.name, cache, node.inputs[1], stage.inputs[1],
+                           {Slot::Kind::input, cache.layout.positions + 1});
+        continue;
+      }
+      std::vector<TensorType> types = stage.inputs;
+      types[0] = with_length(cache.present_type, cache.layout.present_capacity);
+      node.pass = node.tuned_as =
+          pass_of("append", std::move(types), {{"new_strides", stage.inputs[1].strides}});
+      node.inputs[0] = node.outputs[0] = cache.present;
     }
     if (use_ == CacheUse::copied) {
       first_.push_back(append_node(variant_.nodes[steps.back()].name, cache, cache.past,

@@ -14,6 +14,7 @@ struct AppendShape {
   int64_t size = 0;              // Of a row.
   bool shares_position = false;  // One position serves the whole batch.
   bool circular = false;         // Rows wrap around the end.
+  bool has_end = false;          // A fourth input says up to which row zeros follow the new ones.
 };
 
 // The greatest position that is in range. The least is 0.

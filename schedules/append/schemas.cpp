@@ -29,6 +29,8 @@ Shape infer_append(Stage& stage) {
     reject("positions is {}, but must be a list of one, or of one for each of the batch's {} entries",
            positions.text(), cache.shape[0]);
   }
+  if (stage.inputs.size() > 3 && (stage.inputs[3].shape != Shape{1} || is_circular(stage)))
+    reject("end is {}, but must be a list of one, with mode=linear", stage.inputs[3].text());
   settle_strides(stage, 1);
   return cache.shape;
 }
@@ -49,9 +51,11 @@ void check_positions(const Stage& stage, InputData inputs) {
 }
 
 TestInputs append_test_inputs(const Stage& stage, size_t input) {
-  if (input != 2) return {};
+  if (input < 2) return {};
   const int64_t capacity = rows_in(stage.inputs[0]);
-  const int64_t most = is_circular(stage) ? 3 * capacity : capacity - rows_in(stage.inputs[1]);
+  const int64_t most = input == 3           ? capacity + 1
+                       : is_circular(stage) ? 3 * capacity
+                                            : capacity - rows_in(stage.inputs[1]);
   return {.least = 0, .most = std::min<int64_t>(most, INT32_MAX), .with_zero = true, .are_indices = true};
 }
 
@@ -62,9 +66,9 @@ void add_append_ops(OpTable& ops) {
            .family = "append",
            .summary =
                "cache, with the rows of new written from each batch entry's position on, along the last "
-               "axis but one",
+               "axis but one, and then zeros up to the row end",
            .example = "1x3x256x64 1x3x4x64 1:i64",
-           .inputs = {{"cache", "T"}, {"new", "T"}, {"positions", "I"}},
+           .inputs = {{"cache", "T"}, {"new", "T"}, {"positions", "I"}, {"end", "I", Arity::optional}},
            .outputs = {{"y", "T"}},
            .types = {{"T", all_dtypes()}, {"I", {DType::i64, DType::i32}}},
            .attributes = {choice("mode", {"linear", "circular"}, "circular wraps around the cache's end"),
@@ -89,7 +93,8 @@ AppendShape append_shape(const Stage& stage) {
           .rows = rows_in(added),
           .size = added.shape.back(),
           .shares_position = stage.inputs[2].shape[0] == 1,
-          .circular = is_circular(stage)};
+          .circular = is_circular(stage),
+          .has_end = stage.inputs.size() > 3};
 }
 
 }  // namespace temper::inline schedules

@@ -228,6 +228,8 @@ def test_group_query_attention(step, form):
         form = form | {"local_window_size": form["local_window_size"] - 1}
     expected = by_onnx_runtime(*group_query_step(*STEPS[step], **form))
     assert_same_but_for_padding(results, expected, STEPS[step][2])
+    total = STEPS[step][3]
+    assert_close(*([x[:, :, :total] for x in outputs[1:]] for outputs in (results, expected)))
 
 
 def test_group_query_attention_with_positions_a_bias_and_sinks():
@@ -272,6 +274,7 @@ def test_group_query_attention_generates_from_padded_prompts_at_any_size():
         _, given = step(1 if number else 3, lengths, 3 + number)
         results, expected = list(loaded(given | ours).values()), by_onnx_runtime(source, given | theirs)
         assert_same_but_for_padding(results, expected, lengths)
+        assert_close(results[1:], expected[1:])
         ours, theirs = ({"i3": outputs[1], "i4": outputs[2]} for outputs in (results, expected))
 
 

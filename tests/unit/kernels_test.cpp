@@ -236,6 +236,7 @@ TEST_P(Kernels, RotaryEmbedding) {
 
 TEST_P(Kernels, Append) {
   check(R"(append 3x2x9x{d=5,8}:f16 3x2x{0,4,9}x{d}:f16 {1,3}:i32 mode=circular
+           append 3x2x9x8 3x2x{0,2}x8 3:i64 1:i64
            append 3x2x9x8:i64 3x2x4x8:i64 3:i64 new_strides=96,8,24,1
            relu 2x9x8:f16 then append 2x3x8:f16 2:i64 then neg)",
         1);

@@ -72,6 +72,14 @@ void Append::write_rows(const Tensors& tensors, int64_t matrix) const {
     }
   };
   const int64_t position = position_of(tensors.inputs[2], divide(matrix, matrices_an_entry_).quotient);
+  if (shape_.has_end) {
+    const int64_t first = std::max<int64_t>(0, std::min(position, capacity) + shape_.rows);
+    const int64_t end = std::min(position_of(tensors.inputs[3], 0), capacity);
+    if (first < end) {
+      std::memset(static_cast<std::byte*>(tensors.y) + (matrix * capacity + first) * size * element_bytes_, 0,
+                  (end - first) * size * element_bytes_);
+    }
+  }
   if (!shape_.circular) return write_from(std::clamp(position, -capacity, capacity));
   const int64_t wrapped = position % capacity;
   write_from(wrapped);

@@ -37,6 +37,7 @@ Source append_rows(const Platform& platform, const Varying<AppendShape>& shape, 
   writer.size("new_rows", shape.size_from(&AppendShape::rows));
   writer.size("row_packs", row_size / width);
   writer.flag("circular", shape.circular);
+  writer.flag("has_end", shape.has_end);
   writer.type("StoredCache", device_type(after.inputs[0].dtype));
   writer.type("StoredNew", device_type(after.inputs[1].dtype));
   writer.type("Position", device_type(after.inputs[2].dtype));

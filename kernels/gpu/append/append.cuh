@@ -20,6 +20,15 @@ DEVICE Index wrapped(const Arguments& arguments, Index row) {
   return row < arguments.capacity ? row : row - arguments.capacity;
 }
 
+// The row up to which zeros follow the new ones.
+DEVICE Index end_of_zeros(const Arguments& arguments) {
+  if constexpr (!has_end) return 0;
+  const long long end = load<1>(static_cast<const Position*>(arguments.input[has_end ? 3 : 2]))[0];
+  if (end < 0) return 0;
+  return end < static_cast<long long>(arguments.capacity) ? static_cast<Index>(end)
+                                                          : Index{arguments.capacity};
+}
+
 DEVICE void run_block(const Arguments& arguments, Index block) {
   const Index first = block * threads + thread_index();
   const Index step = arguments.blocks * threads;
@@ -37,12 +46,25 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
                       column));
     }
   }
+  const Index end = end_of_zeros(arguments);
+  if constexpr (has_end) {
+    ROLLED for (Index pack = first; pack < arguments.matrices * arguments.row_packs; pack += step) {
+      const Index matrix = pack / arguments.row_packs;
+      const Index column = pack % arguments.row_packs * width;
+      ROLLED for (Index row = position_in(arguments, matrix) + arguments.new_rows; row < end; ++row) {
+        put(arguments, (matrix * arguments.capacity + row) * (arguments.row_packs * width) + column,
+            Pack<Output, width>{});
+      }
+    }
+  }
   if (arguments.input[0] == arguments.output[0]) return;
   ROLLED for (Index pack = first; pack < arguments.matrices * arguments.capacity * arguments.row_packs;
               pack += step) {
     const Index row = pack / arguments.row_packs;
-    const Index new_row = wrapped(arguments, row % arguments.capacity + arguments.capacity -
-                                                 position_in(arguments, row / arguments.capacity));
+    const Index own_row = row % arguments.capacity;
+    const Index position = position_in(arguments, row / arguments.capacity);
+    if (has_end && own_row >= position && own_row < end) continue;
+    const Index new_row = wrapped(arguments, own_row + arguments.capacity - position);
     if (new_row + 1 > arguments.new_rows) {
       put(arguments, pack * width,
           load<width>(static_cast<const StoredCache*>(arguments.input[0]) + pack * width));
