@@ -27,21 +27,34 @@ TemperPlan* prepare_declared(const TemperTable* table, std::shared_ptr<const gra
   return maker.make(std::move(network), {.fixes_weights = fixes_weights});
 }
 
+// Prepares the model for a guess at its sizes.
+bool suits(SizedExecutable& executable, Sizes sizes, bool is_first) {
+  try {
+    executable.port_types(sizes);
+  } catch (const graph::CannotRun&) {
+    if (is_first) throw;
+    return false;
+  } catch (const InputError&) {
+    return false;
+  }
+  executable.instance(sizes);
+  return true;
+}
+
 // So that what no size can mend is refused now, and the weights are packed. Null if no guess suits the model.
 std::shared_ptr<const Instance> typical_instance(SizedExecutable& executable, const graph::OpenModel& model) {
   const graph::OpenDimensions& dimensions = model.dimensions();
   for (const int64_t guess : {128, 64, 224, 1}) {
     const Integers sizes = dimensions.typical_sizes(true, guess, model.caches());
-    try {
-      executable.port_types(sizes);
-    } catch (const graph::CannotRun&) {
-      throw;
-    } catch (const InputError& error) {
-      if (dimensions.declared_count())
-        reject("at {}: {}", graph::dimensions_text(dimensions.named(sizes)), error.what());
+    if (dimensions.declared_count()) {
+      rejecting_at("at " + graph::dimensions_text(dimensions.named(sizes)),
+                   [&] { executable.port_types(sizes); });
+    } else if (!suits(executable, sizes, true)) {
       continue;
     }
-    return executable.instance(sizes);
+    std::shared_ptr<const Instance> instance = executable.instance(sizes);
+    if (!model.caches().empty()) suits(executable, dimensions.next_token_sizes(sizes, model.caches()), false);
+    return instance;
   }
   return nullptr;
 }

@@ -50,10 +50,10 @@ class OpenPlan : public TemperPlan {
 
   void infer(DlTensors inputs, std::span<DLTensor> outputs) const override {
     const Integers sizes = sizes_of(inputs);
-    const std::vector<TensorType> types = at(sizes, [&] { return executable_->port_types(sizes).second; });
+    const PortTypes types = at(sizes, [&] { return executable_->port_types(sizes); });
     const std::scoped_lock lock(shapes_mutex_);
-    for (size_t i = 0; i < types.size(); ++i)
-      outputs[i] = form_of(types[i].dtype, *shapes_.insert(types[i].shape).first);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] = form_of(types.output(i).dtype, *shapes_.insert(types.output(i).shape).first);
   }
 
   // The caller has not yet said how it will give the presents.
@@ -149,10 +149,10 @@ class OpenPlan : public TemperPlan {
 
   void check_tensors(const Arguments& given, const Instance& instance) const {
     for (size_t i = 0; i < given.inputs.size(); ++i)
-      check_tensor(given.inputs[i], SizedType(instance.inputs()[i]), target().device, "input",
+      check_tensor(given.inputs[i], SizedType(instance.ports().input(i)), target().device, "input",
                    input_names()[i]);
     for (size_t i = 0; i < given.outputs.size(); ++i)
-      check_tensor(given.outputs[i], SizedType(instance.outputs()[i]), target().device, "output",
+      check_tensor(given.outputs[i], SizedType(instance.ports().output(i)), target().device, "output",
                    output_names()[i]);
     const auto is_in_place = [&](size_t output, size_t input) {
       return std::ranges::any_of(source().caches(), [&](const CachePorts& cache) {
@@ -161,8 +161,8 @@ class OpenPlan : public TemperPlan {
       });
     };
     check_overlaps({input_names(), output_names(), given.inputs, given.outputs,
-                    [&](size_t i) { return instance.inputs()[i].bytes(); },
-                    [&](size_t i) { return instance.outputs()[i].bytes(); },
+                    [&](size_t i) { return instance.ports().input(i).bytes(); },
+                    [&](size_t i) { return instance.ports().output(i).bytes(); },
                     given.workspace.first(given.workspace.empty() ? 0 : instance.workspace_bytes())},
                    is_in_place);
   }
@@ -179,12 +179,13 @@ class OpenPlan : public TemperPlan {
         {"packed_bytes", executable_->weights().packed_bytes()},
         {"nodes", Json::array()}};
     if (options.count) {
-      const auto [inputs, outputs] =
-          at(options.least, [&] { return executable_->port_types(options.least); });
-      for (size_t i = 0; i < inputs.size(); ++i)
-        json["inputs"].push_back(port_json(input_names()[i], options.typical->inputs()[i], inputs[i]));
-      for (size_t i = 0; i < outputs.size(); ++i)
-        json["outputs"].push_back(port_json(output_names()[i], options.typical->outputs()[i], outputs[i]));
+      const PortTypes least = at(options.least, [&] { return executable_->port_types(options.least); });
+      for (size_t i = 0; i < input_names().size(); ++i)
+        json["inputs"].push_back(
+            port_json(input_names()[i], options.typical->ports().input(i), least.input(i)));
+      for (size_t i = 0; i < output_names().size(); ++i)
+        json["outputs"].push_back(
+            port_json(output_names()[i], options.typical->ports().output(i), least.output(i)));
     } else {
       for (const OpenPort& port : source().inputs()) json["inputs"].push_back(declared_port_json(port));
       for (const OpenPort& port : source().outputs()) json["outputs"].push_back(declared_port_json(port));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "graph/sizes/early_checks.h"
 
 namespace temper::graph {
 namespace {
@@ -118,12 +119,16 @@ SizedVariant fit_variant(std::span<const NetworkVariant> samples, size_t inputs,
   };
   SizedVariant variant{.size_tensors = std::move(size_tensors),
                        .first_position = first.inputs.size() - inputs};
+  const auto place_of = [&](const std::vector<const TensorType*>& types) {
+    Sized<TensorType> type = fit_numbers(types, fitter);
+    const size_t place = std::ranges::find(variant.port_types, type) - variant.port_types.begin();
+    if (place == variant.port_types.size()) variant.port_types.push_back(std::move(type));
+    return place;
+  };
   for (size_t i = 0; i < inputs; ++i)
-    variant.inputs.push_back(
-        fit_numbers(each([&](const NetworkVariant& own) { return &own.inputs[i]; }), fitter));
+    variant.inputs.push_back(place_of(each([&](const NetworkVariant& own) { return &own.inputs[i]; })));
   for (size_t i = 0; i < first.outputs.size(); ++i)
-    variant.outputs.push_back(
-        fit_numbers(each([&](const NetworkVariant& own) { return &own.outputs[i]; }), fitter));
+    variant.outputs.push_back(place_of(each([&](const NetworkVariant& own) { return &own.outputs[i]; })));
   std::map<std::vector<const Workload*>, size_t> numbers;
   for (size_t i = 0; i < first.nodes.size(); ++i) {
     const NetworkNode& node = first.nodes[i];
@@ -138,6 +143,7 @@ SizedVariant fit_variant(std::span<const NetworkVariant> samples, size_t inputs,
     variant.nodes.push_back({node.name, pass->second, node.inputs, node.outputs, copies_past});
   }
   keep_those_read(variant);
+  check_before_writing(variant);
   return variant;
 }
 

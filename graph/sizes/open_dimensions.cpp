@@ -115,6 +115,25 @@ Dimensions OpenDimensions::named(Sizes sizes) const {
 
 bool OpenDimensions::is_batch(size_t dimension) const { return dimensions_[dimension].axis == 0; }
 
+// Only its name tells a mask, which covers the past too, from the inputs that have a place for each new
+// token.
+Integers OpenDimensions::next_token_sizes(Sizes prompt, std::span<const CachePorts> caches) const {
+  constexpr int64_t past = 100;
+  Integers sizes(prompt.begin(), prompt.end());
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    const auto cache = std::ranges::find(caches, input, &CachePorts::past);
+    const std::vector<Axis>& axes = axes_[input];
+    if (axes.size() < 2) continue;
+    const std::optional<size_t> length =
+        axes[cache != caches.end() ? cache->axis : axes.size() - 1].dimension;
+    if (length)
+      sizes[*length] = cache != caches.end()                                   ? past
+                       : inputs_[input].name.find("mask") != std::string::npos ? past + 1
+                                                                               : 1;
+  }
+  return sizes;
+}
+
 Integers OpenDimensions::typical_sizes(bool largest, int64_t guess,
                                        std::span<const CachePorts> caches) const {
   Dimensions known;

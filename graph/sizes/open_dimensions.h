@@ -29,6 +29,9 @@ class OpenDimensions {
   // Of what `dims` allows, the least or the largest. Others are 1 for a batch, 0 for a past, or else `guess`.
   Integers typical_sizes(bool largest, int64_t guess, std::span<const CachePorts> caches) const;
 
+  // A guess at a decoder's sizes for one more token, after a prompt of these sizes.
+  Integers next_token_sizes(Sizes prompt, std::span<const CachePorts> caches) const;
+
   // How many combinations `dims` has, if it leaves nothing open.
   std::optional<double> declared_count() const { return declared_count_; }
 

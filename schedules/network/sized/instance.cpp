@@ -45,20 +45,17 @@ VariantKernels::VariantKernels(std::shared_ptr<const SizedVariant> own, const La
 Instance::Instance(VariantKernels& kernels, Sizes sizes, KernelContext& context)
     : variant_(kernels.variant),
       is_on_host_(!context.target.gpu),
-      inputs_(types_at(variant_->inputs, sizes)),
-      outputs_(types_at(variant_->outputs, sizes)),
+      ports_(variant_, sizes),
       constants_(context.weights.weights().constants().size()) {
   Integers tops(sizes.size());
   std::ranges::transform(sizes, tops.begin(), bucket_top);
-  std::vector<std::vector<TensorType>> results;
   int64_t scratch_bytes = 0;
   for (PassKernels& pass : kernels.passes) {
-    const BoundPass& bound = passes_.emplace_back(pass.bind(sizes, tops, context));
-    results.push_back(bound.work->outputs());
+    const BoundPass& bound = *passes_.emplace_back(pass.bind(sizes, tops, context));
     scratch_bytes = std::max(scratch_bytes, bound.prepared->workspace_bytes);
   }
   arena_ = plan_arena(kernels.results, workspace_alignment, [&](const ResultLife& result) {
-    return results[nodes()[result.writer].pass][result.output].bytes();
+    return pass_of(nodes()[result.writer]).output_bytes[result.output];
   });
   workspace_bytes_ = arena_.bytes + scratch_bytes;
 
@@ -88,7 +85,8 @@ Instance::Instance(VariantKernels& kernels, Sizes sizes, KernelContext& context)
 // The positions that temper gives itself are past the kept rows, or write them again as they were.
 void Instance::check_kept_rows(const SizedNode& node, const Call& inner, int64_t kept_rows) const {
   const Slot slot = node.inputs[2];
-  if (slot.kind == Slot::Kind::input && slot.index >= inputs_.size() + variant_->first_position) return;
+  if (slot.kind == Slot::Kind::input && slot.index >= variant_->inputs.size() + variant_->first_position)
+    return;
   const TensorType& positions = pass_of(node).work->stages.front().inputs[2];
   for (int64_t i = 0; i < positions.elements(); ++i) {
     if (!is_on_host_ || read_element(inner.inputs[2], positions.dtype, i) < static_cast<double>(kept_rows))
@@ -106,7 +104,8 @@ void Instance::run(const Call& call, int64_t kept_rows) const {
   const auto read = [&](Slot slot) -> const void* {
     if (slot.kind != Slot::Kind::input)
       return slot.kind == Slot::Kind::constant ? constants_[slot.index] : written(slot);
-    return slot.index < inputs_.size() ? call.inputs[slot.index] : size_tensors_[slot.index - inputs_.size()];
+    return slot.index < variant_->inputs.size() ? call.inputs[slot.index]
+                                                : size_tensors_[slot.index - variant_->inputs.size()];
   };
   std::array<const void*, max_inputs> inputs;
   std::array<void*, max_outputs> outputs;

@@ -20,10 +20,9 @@ class Instance {
  public:
   Instance(VariantKernels& kernels, Sizes sizes, KernelContext& context);
 
-  const std::vector<TensorType>& inputs() const { return inputs_; }
-  const std::vector<TensorType>& outputs() const { return outputs_; }
+  const PortTypes& ports() const { return ports_; }
   const std::vector<SizedNode>& nodes() const { return variant_->nodes; }
-  const BoundPass& pass_of(const SizedNode& node) const { return passes_[node.pass]; }
+  const BoundPass& pass_of(const SizedNode& node) const { return *passes_[node.pass]; }
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
   // As a Plan's call. It fails before it would write to one of the first `kept_rows` of a cache.
@@ -34,9 +33,8 @@ class Instance {
 
   std::shared_ptr<const SizedVariant> variant_;
   bool is_on_host_;
-  std::vector<TensorType> inputs_;
-  std::vector<TensorType> outputs_;
-  std::vector<BoundPass> passes_;
+  PortTypes ports_;
+  std::vector<std::shared_ptr<const BoundPass>> passes_;
   std::vector<const Plan*> plans_;  // By node.
   std::shared_ptr<std::byte> size_memory_;
   std::vector<const void*> size_tensors_;

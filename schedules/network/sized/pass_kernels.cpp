@@ -37,8 +37,17 @@ PassKernels::Bucket PassKernels::select_at(Sizes sizes, KernelContext& context) 
       select(context.registry, work, context.target, context.filter, *context.table, context.conditions);
   if (selection.is_miss() && context.on_miss) context.on_miss(work);
   Bucket bucket{.candidate = std::move(selection.chosen), .source = selection.source()};
-  if (pass_->tuned_as) return bucket;
   const BoundStrategy strategy(context.registry, work, context.target, context.filter);
+  // On a GPU other knobs cost a compilation, which only a table's entry is worth.
+  for (auto earlier = buckets_.rbegin(); context.target.gpu && earlier != buckets_.rend(); ++earlier) {
+    const Candidate& compiled = earlier->second.candidate;
+    const std::optional<Alternative> alternative = strategy.alternative(compiled.impl);
+    if (selection.entry != nullptr || alternative->obstacle || alternative->space.violation(compiled.knobs))
+      continue;
+    bucket.candidate = compiled;
+    break;
+  }
+  if (pass_->tuned_as) return bucket;
   bucket.implementation = strategy.implementation(bucket.candidate.impl);
   bucket.top = std::move(work);
   return bucket;
@@ -75,10 +84,12 @@ std::shared_ptr<const PreparedPass> PassKernels::prepare_all(Workload work, cons
   return prepared;
 }
 
-BoundPass PassKernels::bind(Sizes sizes, Sizes tops, KernelContext& context) {
+std::shared_ptr<const BoundPass> PassKernels::bind(Sizes sizes, Sizes tops, KernelContext& context) {
   Integers values = formula_values(pass_->work, sizes);
-  if (!latest_.second.work || values != latest_.first)
-    latest_ = {std::move(values), bind_anew(sizes, tops, context)};
+  if (latest_.second && values == latest_.first) return latest_.second;
+  BoundPass bound = bind_anew(sizes, tops, context);
+  for (const TensorType& output : bound.work->outputs()) bound.output_bytes.push_back(output.bytes());
+  latest_ = {std::move(values), std::make_shared<const BoundPass>(std::move(bound))};
   return latest_.second;
 }
 

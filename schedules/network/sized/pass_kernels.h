@@ -34,6 +34,7 @@ struct BoundPass {
   std::shared_ptr<const Workload> work;
   std::shared_ptr<const PreparedPass> prepared;
   Integers extents;
+  Integers output_bytes;
 };
 
 class PassKernels {
@@ -45,7 +46,7 @@ class PassKernels {
   size_t add_node(std::span<const Slot> inputs, const LazyWeights& weights);
 
   // `tops` are those of the sizes' buckets.
-  BoundPass bind(Sizes sizes, Sizes tops, KernelContext& context);
+  std::shared_ptr<const BoundPass> bind(Sizes sizes, Sizes tops, KernelContext& context);
 
  private:
   struct Bucket {
@@ -64,10 +65,10 @@ class PassKernels {
   const Sized<Workload>& tuned_as() const { return pass_->tuned_as ? *pass_->tuned_as : pass_->work; }
 
   const SizedPass* pass_;
-  std::map<std::vector<size_t>, size_t> plan_numbers_;  // By the packed constants.
-  std::vector<std::span<const Slot>> inputs_;           // Of the first node of each plan.
-  std::map<Integers, Bucket> buckets_;                  // By the values of `tuned_as`'s formulas.
-  std::pair<Integers, BoundPass> latest_;               // With the values of its own.
+  std::map<std::vector<size_t>, size_t> plan_numbers_;            // By the packed constants.
+  std::vector<std::span<const Slot>> inputs_;                     // Of the first node of each plan.
+  std::map<Integers, Bucket> buckets_;                            // By the values of `tuned_as`'s formulas.
+  std::pair<Integers, std::shared_ptr<const BoundPass>> latest_;  // With the values of its own.
 };
 
 // 1 to 16 are their own. Then come 24, 32, 48, 64, 96 and so on.

@@ -68,16 +68,15 @@ SizedExecutable::Known& SizedExecutable::known_at(Sizes sizes) {
   });
 }
 
-std::pair<std::vector<TensorType>, std::vector<TensorType>> SizedExecutable::port_types(Sizes sizes) {
+PortTypes SizedExecutable::port_types(Sizes sizes) {
   const std::scoped_lock lock(mutex_);
-  const SizedVariant& variant = known_at(sizes).network->variants.front();
-  return {types_at(variant.inputs, sizes), types_at(variant.outputs, sizes)};
+  return {known_at(sizes).variant(CacheUse::apart), sizes};
 }
 
 Integers SizedExecutable::with_capacities(const SizedNetwork& network, Sizes sizes,
                                           std::span<const CacheRoom> rooms) const {
   Integers all(sizes.begin(), sizes.end());
-  std::map<size_t, std::string> teller;  // Of each capacity.
+  std::map<size_t, std::string_view> teller;  // Of each capacity.
   const auto tell = [&](size_t place, std::optional<int64_t> room, const OpenPort& port) {
     if (!room) return;
     if (const auto [first, is_new] = teller.try_emplace(place, port.name); !is_new && all[place] != *room) {
@@ -91,8 +90,8 @@ Integers SizedExecutable::with_capacities(const SizedNetwork& network, Sizes siz
     const CachePorts& cache = source_->caches()[i];
     const size_t place = sizes.size() + 2 * network.cache_groups[i];
     if (place == all.size()) {
-      all.push_back(plain.inputs[cache.past].at(sizes).shape[cache.axis]);
-      all.push_back(plain.outputs[cache.present].at(sizes).shape[cache.axis]);
+      all.push_back(plain.port_types[plain.inputs[cache.past]].at(sizes).shape[cache.axis]);
+      all.push_back(plain.port_types[plain.outputs[cache.present]].at(sizes).shape[cache.axis]);
     }
     tell(place, rooms[i].past, source_->inputs()[cache.past]);
     tell(place + 1, rooms[i].present, source_->outputs()[cache.present]);
@@ -109,9 +108,7 @@ std::shared_ptr<const Instance> SizedExecutable::instance(Sizes sizes, CacheUse 
   key.push_back(static_cast<int64_t>(use));
   const auto make = [&] {
     std::optional<VariantKernels>& kernels = known.kernels[variant];
-    if (!kernels)
-      kernels.emplace(std::shared_ptr<const SizedVariant>(known.network, &known.network->variants[variant]),
-                      weights());
+    if (!kernels) kernels.emplace(known.variant(use), weights());
     return std::pair(key, std::make_shared<const Instance>(*kernels, key, context_));
   };
   return latest(

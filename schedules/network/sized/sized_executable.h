@@ -66,8 +66,8 @@ class SizedExecutable {
   const NetworkSource& source() const { return *source_; }
   const LazyWeights& weights() const { return context_.weights; }
 
-  // Of the inputs and of the outputs. It prepares no kernel.
-  std::pair<std::vector<TensorType>, std::vector<TensorType>> port_types(Sizes sizes);
+  // It prepares no kernel.
+  PortTypes port_types(Sizes sizes);
 
   // `rooms` has one for each cache, unless they are used apart.
   std::shared_ptr<const Instance> instance(Sizes sizes, CacheUse use = CacheUse::apart,
@@ -83,6 +83,10 @@ class SizedExecutable {
   struct Known {
     std::shared_ptr<const SizedNetwork> network;
     std::array<std::optional<VariantKernels>, 3> kernels;  // By CacheUse.
+
+    std::shared_ptr<const SizedVariant> variant(CacheUse use) const {
+      return {network, &network->variants[static_cast<size_t>(use)]};
+    }
   };
 
   Known& known_at(Sizes sizes);

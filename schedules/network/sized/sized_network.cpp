@@ -23,11 +23,10 @@ void for_each_number(Workload& pass, FunctionRef<void(int64_t&)> visit) {
   }
 }
 
-std::vector<TensorType> types_at(std::span<const Sized<TensorType>> ports, Sizes sizes) {
-  std::vector<TensorType> types;
-  types.reserve(ports.size());
-  for (const Sized<TensorType>& port : ports) check_size(types.emplace_back(port.at(sizes)));
-  return types;
+PortTypes::PortTypes(std::shared_ptr<const SizedVariant> variant, Sizes sizes)
+    : variant_(std::move(variant)) {
+  types_.reserve(variant_->port_types.size());
+  for (const Sized<TensorType>& type : variant_->port_types) check_size(types_.emplace_back(type.at(sizes)));
 }
 
 Workload checked_pass(const Sized<Workload>& pass, Sizes sizes) {

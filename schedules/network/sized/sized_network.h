@@ -26,9 +26,8 @@ struct Sized {
     });
     return thing;
   }
+  bool operator==(const Sized&) const = default;
 };
-
-std::vector<TensorType> types_at(std::span<const Sized<TensorType>> ports, Sizes sizes);
 
 // The pass in its canonical form. Rejects sizes that its ops refuse, or for which they give other shapes.
 Workload checked_pass(const Sized<Workload>& pass, Sizes sizes);
@@ -70,12 +69,26 @@ struct SizedPass {
 };
 
 struct SizedVariant {
-  std::vector<Sized<TensorType>> inputs;
-  std::vector<Sized<TensorType>> outputs;
+  std::vector<Sized<TensorType>> port_types;  // Each once, since a decoder's caches are all alike.
+  std::vector<size_t> inputs;                 // The places of their types.
+  std::vector<size_t> outputs;
   std::vector<SizeTensor> size_tensors;
   size_t first_position = 0;  // From there on, those say where rows go in a cache.
   std::vector<SizedPass> passes;
   std::vector<SizedNode> nodes;
+};
+
+// The types of a variant's inputs and outputs at one size.
+class PortTypes {
+ public:
+  PortTypes(std::shared_ptr<const SizedVariant> variant, Sizes sizes);
+
+  const TensorType& input(size_t number) const { return types_[variant_->inputs[number]]; }
+  const TensorType& output(size_t number) const { return types_[variant_->outputs[number]]; }
+
+ private:
+  std::shared_ptr<const SizedVariant> variant_;
+  std::vector<TensorType> types_;
 };
 
 // After the model's dimensions, its sizes have two for each group of caches: the capacity of the pasts, and
