@@ -106,7 +106,8 @@ Symbol rotated_input(const NodeContext& node, int64_t heads, const RotaryAngles&
   }
   const auto said = node.get<int64_t>("rotary_embedding_dim", 0);
   if (const int64_t turned = said == 0 ? type.shape[3] : said; turned != 2 * angles.shape[2])
-    reject("it turns {} elements of each head, but has {} cosines for them", turned, angles.shape[2]);
+    reject("it turns {} elements of each head, so it needs {} cosines, but it has {} cosines", turned,
+           turned / 2, angles.shape[2]);
   const bool is_interleaved = node.get<int64_t>("interleaved", 0) != 0;
   if (!is_joined) return rotated(b.input(0), type, 1, angles, is_interleaved);
   return rotated(b.input(0).reshaped(type.shape), type, 2, angles, is_interleaved).reshaped(node.shape(0));

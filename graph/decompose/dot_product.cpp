@@ -153,7 +153,7 @@ Symbol padded_mask(const NodeContext& node, size_t input, const Shape& scores, G
     reject("input {} is {}, but must broadcast to the scores, {}", input + 1, node.type(input).text(),
            shape_text(scores));
   }
-  const Symbol mask = is_integer(node.dtype(input)) ? b.cast(b.input(input), DType::f32) : b.input(input);
+  Symbol mask = is_integer(node.dtype(input)) ? b.cast(b.input(input), DType::f32) : b.input(input);
   if (missing == 0) return mask;
   const DType dtype = is_integer(node.dtype(input)) ? DType::f32 : node.dtype(input);
   const Symbol masked = b.number(dtype == DType::boolean ? 0 : -HUGE_VAL, dtype);

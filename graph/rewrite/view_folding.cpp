@@ -71,6 +71,8 @@ class ViewFolder {
         view_sources(editor_, tensor, is_attention && input < 2 ? Scalings::follow : Scalings::stop);
     std::vector<InPlaceRead> reads;
     for (ViewSource& source : std::views::reverse(sources)) {
+      // On a GPU, a tensor must start on a multiple of 16 bytes.
+      if ((source.tensor->offset + source.view.offset()) * bits_of(seen.dtype) % 128 != 0) continue;
       TensorType type = seen;
       if (is_attention && input > 0) source.view = distinct_heads(source.view, type.shape);
       const std::optional<Shape> strides = source.view.strides_as(type.shape);

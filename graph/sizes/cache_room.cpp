@@ -6,8 +6,6 @@
 namespace temper::graph {
 namespace {
 
-bool is_same_tensor(Slot left, Slot right) { return left.kind == right.kind && left.index == right.index; }
-
 TensorType with_length(TensorType type, int64_t length) {
   type.shape.end()[-2] = length;
   return type.stored();

@@ -7,6 +7,11 @@
 
 namespace temper::graph {
 
+// Whatever their offsets.
+inline bool is_same_tensor(Slot left, Slot right) {
+  return left.kind == right.kind && left.index == right.index;
+}
+
 // Each present starts with its past, but for rows that an op's positions name.
 std::vector<CachePorts> find_caches(const Graph& graph);
 

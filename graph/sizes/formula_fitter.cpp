@@ -57,7 +57,8 @@ std::optional<SizeFormula> FormulaFitter::fit_product(std::span<const int64_t> v
       quotients.push_back(values[quotients.size()] / factor);
     }
     if (quotients.size() < values.size()) continue;
-    if (std::optional<SizeFormula> rest = fit_product(quotients, factors - 1)) {
+    if (std::optional<SizeFormula> rest = fit_product(quotients, factors - 1);
+        rest && std::ssize(rest->factors) == factors - 1) {
       rest->factors.push_back(sum);
       std::ranges::sort(rest->factors);
       return rest;
@@ -73,6 +74,8 @@ std::optional<SizeFormula> FormulaFitter::fit(std::span<const int64_t> values) {
   for (int factors = 1; factors <= most_factors; ++factors) {
     std::optional<SizeFormula> formula = fit_product(values, factors);
     if (!formula) continue;
+    // Its terms may still cancel. The samples then can't tell which of the two it is.
+    if (factors < most_factors && fit_product(values, factors + 1)) return std::nullopt;
     if (factors == 1 && std::ranges::count(sums_, formula->factors[0]) == 0)
       sums_.push_back(formula->factors[0]);
     return formula;

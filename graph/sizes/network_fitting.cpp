@@ -107,10 +107,10 @@ SizedVariant fit_variant(std::span<const NetworkVariant> samples, size_t inputs,
                          std::vector<SizeTensor> size_tensors, FormulaFitter& fitter) {
   const NetworkVariant& first = samples.front();
   require_alike(samples.size(), fitter, [&](size_t i) {
-    return !std::ranges::equal(first.nodes, samples[i].nodes,
-                               [](const NetworkNode& one, const NetworkNode& other) {
-                                 return one.inputs == other.inputs && one.outputs == other.outputs;
-                               });
+    return !std::ranges::equal(
+        first.nodes, samples[i].nodes, [](const NetworkNode& one, const NetworkNode& other) {
+          return std::ranges::equal(one.inputs, other.inputs, is_same_tensor) && one.outputs == other.outputs;
+        });
   });
   const auto each = [&](auto part) {
     std::vector<decltype(part(first))> parts(samples.size());
@@ -140,7 +140,14 @@ SizedVariant fit_variant(std::span<const NetworkVariant> samples, size_t inputs,
           fit_pass(each([&](const NetworkVariant& own) { return own.nodes[i].tuned_as.get(); }), fitter);
     }
     const bool copies_past = node.inputs[0] == node.outputs[0] && node.inputs[1].kind == Slot::Kind::input;
-    variant.nodes.push_back({node.name, pass->second, node.inputs, node.outputs, copies_past});
+    std::vector<SizeFormula> offsets(node.inputs.size());
+    for (size_t input = 0; input < offsets.size(); ++input) {
+      offsets[input] = fitter.fit_or_throw(
+          each([&](const NetworkVariant& own) { return own.nodes[i].inputs[input].offset_bytes; }));
+    }
+    if (std::ranges::count(offsets, SizeFormula{}) == std::ssize(offsets)) offsets.clear();
+    variant.nodes.push_back(
+        {node.name, pass->second, node.inputs, node.outputs, std::move(offsets), copies_past});
   }
   keep_those_read(variant);
   check_before_writing(variant);

@@ -11,8 +11,9 @@
 namespace temper::graph {
 namespace {
 
-// How far each dimension goes in the sample that moves them all. No two are alike, and none is 1.
-constexpr std::array<int64_t, 6> joint_steps{2, 3, 5, 7, 11, 13};
+// How far each dimension goes in the sample that moves them all. Each is over twice the last, so that the
+// terms of a product such as (a - b) * a don't cancel there, and pass for a sum.
+constexpr std::array<int64_t, 6> joint_steps{2, 5, 11, 23, 47, 97};
 
 }  // namespace
 

@@ -73,6 +73,37 @@ void guard_split(const Operation& operation, const SizeTrace& trace) {
   if (size.varies() && node.list("split", 1).empty()) throw Unfit{trace.fitter().moves_in(size), true};
 }
 
+// Its first axis is a batch only if that is not resized.
+void guard_resize(const Operation& operation, const SizeTrace& trace) {
+  fix_inner_axes(operation, trace);
+  const SizeFormula batch = trace.size_of(operation.inputs[0], 0);
+  if (!batch.varies()) return;
+  const NodeContext node = context_of(operation, trace);
+  const Integers axes = node.get<Integers>("axes", Integers{});
+  const auto is_first = [&](int64_t axis) { return normalised_axis("axes", axis, node.type(0)) == 0; };
+  if (!axes.empty() && std::ranges::none_of(axes, is_first)) return;
+  bool is_kept = axes.empty() && node.get<Reals>("scales", Reals{1}).front() == 1 &&
+                 node.get<std::string>("keep_aspect_ratio_policy", "stretch") == "stretch" &&
+                 node.get<std::string>("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+  for (size_t input = 1; is_kept && input < operation.inputs.size(); ++input) {
+    if (!node.has(input) || node.type(input).elements() != std::ssize(node.shape(0))) continue;
+    is_kept = is_float(node.dtype(input)) ? node.numbers(input).front() == 1
+                                          : trace.elements_of(operation.inputs[input]).front() == batch;
+  }
+  if (!is_kept) throw Unfit{trace.fitter().moves_in(batch), true};
+}
+
+// A rewrite may turn a gather of one index into a view, which checks nothing.
+void guard_gather(const Operation& operation, SizeTrace& trace) {
+  const TensorInfo* const index = operation.inputs[1];
+  const SizeFormula size = trace.size_of(operation.inputs[0], context_of(operation, trace).axis(0));
+  if (!size.varies() || !index->is_constant || index->type->elements() != 1 ||
+      trace.of(index).value_moves != 0)
+    return;
+  const int64_t place = trace.elements_of(index).front().coefficient;
+  trace.keep_order({place < 0 ? -(place + 1) : place}, size);
+}
+
 // Only a dense can take weights that come with the call.
 void guard_weights(const OpCall& call, const SizeTrace& trace) {
   if (call.stage.op->name == "dense" || !has_constant_weights(call.stage)) return;
@@ -95,7 +126,8 @@ void guard_shapes(const Operation& operation, SizeTrace& trace) {
   if (std::ranges::any_of(operation.calls, slides_or_scales)) fix_inner_axes(operation, trace);
   for (const OpCall& call : operation.calls) guard_weights(call, trace);
   // A Resize that changes nothing at these sizes has no call.
-  if (op == "Resize" || op == "Upsample") fix_inner_axes(operation, trace);
+  if (op == "Resize" || op == "Upsample") guard_resize(operation, trace);
+  if (op == "Gather") guard_gather(operation, trace);
   if (op == "Slice") guard_slice(operation, trace);
   if (op == "Split") guard_split(operation, trace);
   if (op == "Pad") {
@@ -115,8 +147,15 @@ void guard_decomposition(const Operation& whole, SizeTrace& trace) {
     all.merge(recurrent_decompositions());
     return all;
   }();
-  if (rounding.contains(whole.node.op) || whole.node.op == "CenterCropPad")
-    return fix_inner_axes(whole, trace);
+  const std::string& op = whole.node.op;
+  if (op == "Resize") return guard_resize(whole, trace);
+  if (rounding.contains(op) || op == "CenterCropPad" || op == "STFT") return fix_inner_axes(whole, trace);
+  // It compares its total length with the others, even if they are fixed.
+  if (op == "com.microsoft.GroupQueryAttention" && whole.inputs[6]->is_constant) {
+    const SizeFormula total = trace.elements_of(whole.inputs[6]).front();
+    trace.keep_order(total, trace.size_of(whole.inputs[0], 1));
+    if (whole.inputs[3] != nullptr) trace.keep_order(total, trace.size_of(whole.inputs[3], 2));
+  }
   std::set<SizeFormula> lengths;
   for (const TensorInfo* input : whole.inputs) {
     const TracedTensor& traced = trace.of(input);
@@ -125,7 +164,7 @@ void guard_decomposition(const Operation& whole, SizeTrace& trace) {
   }
   std::erase_if(lengths, [](const SizeFormula& length) { return !length.varies(); });
   for (const SizeFormula& left : lengths) {
-    for (const SizeFormula& right : lengths) trace.try_to_keep_order(left, right);
+    for (const SizeFormula& right : lengths) trace.keep_order(left, right);
   }
 }
 

@@ -129,7 +129,7 @@ bool has_formulas(Counterparts counterparts, SizeTrace& trace) {
   }
   const DType dtype = operation.outputs[0]->type->dtype;
   if (keeps_numbers(operation) && holds_sizes(dtype)) return true;
-  if (!is_on_integers || !(dtype == DType::i64 || dtype == DType::i32 || dtype == DType::boolean))
+  if (!is_on_integers || (dtype != DType::i64 && dtype != DType::i32 && dtype != DType::boolean))
     return false;
   return is_polynomial(operation, trace) || divides_exactly(counterparts, trace) ||
          guard_comparison(operation, trace);

@@ -140,7 +140,11 @@ SizeInputs make_sizes_inputs(std::span<const std::unique_ptr<LoweredGraph>> samp
       operations[place++].push_back(&operation);
   }
   SizeTrace trace(fitter, samples);
-  trace_samples(samples, operations, trace);
+  try {
+    trace_samples(samples, operations, trace);
+  } catch (const CannotInfer&) {
+    throw Unfit{fitter.all_moves()};
+  }
 
   SizeInputs made{.guards = trace.guards()};
   // The first comes last, since the trace is of its tensors.

@@ -28,15 +28,11 @@ std::vector<SizeFormula> SizeTrace::elements_of(const TensorInfo* constant) cons
   return elements;
 }
 
-bool SizeTrace::try_to_keep_order(const SizeFormula& left, const SizeFormula& right) {
-  if (left == right || (!left.varies() && !right.varies())) return true;
-  std::optional<SizeGuard> guard = fitter_.order_of(left, right);
-  if (guard) guards_.insert(std::move(*guard));
-  return guard.has_value();
-}
-
 void SizeTrace::keep_order(const SizeFormula& left, const SizeFormula& right) {
-  if (!try_to_keep_order(left, right)) throw Unfit{fitter_.moves_in(left) | fitter_.moves_in(right)};
+  if (left == right || (!left.varies() && !right.varies())) return;
+  std::optional<SizeGuard> guard = fitter_.order_of(left, right);
+  if (!guard) throw Unfit{fitter_.moves_in(left) | fitter_.moves_in(right)};
+  guards_.insert(std::move(*guard));
 }
 
 }  // namespace temper::graph

@@ -40,8 +40,7 @@ class SizeTrace {
   SizeFormula size_of(const TensorInfo* tensor, size_t axis) const;
   std::vector<SizeFormula> elements_of(const TensorInfo* constant) const;  // It has a fixed shape.
 
-  // Guards that two numbers stay in order. If the samples disagree, one says so and the other throws Unfit.
-  bool try_to_keep_order(const SizeFormula& left, const SizeFormula& right);
+  // Guards that two numbers stay in order. Throws Unfit if the samples disagree.
   void keep_order(const SizeFormula& left, const SizeFormula& right);
   const std::set<SizeGuard>& guards() const { return guards_; }
 
@@ -58,6 +57,6 @@ void guard_shapes(const Operation& operation, SizeTrace& trace);
 void guard_decomposition(const Operation& whole, SizeTrace& trace);
 
 // Finds how a folded operation's outputs follow the sizes. In size_arithmetic.cpp.
-void trace_values(Counterparts operation, SizeTrace& trace);
+void trace_values(Counterparts counterparts, SizeTrace& trace);
 
 }  // namespace temper::graph

@@ -1,5 +1,7 @@
 #include "measure/checker/attention_cases.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 

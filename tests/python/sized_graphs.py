@@ -47,6 +47,23 @@ GRAPHS = {
         {"x": ["m", "k"], "w": ["k", "n"]},
         least=1,
     ),
+    "new_by_total": Graph(
+        [
+            "start = Shape(past)",
+            "new = Slice(x, start, end)",
+            "column = Unsqueeze(new, one)",
+            "all = Mul(column, x)",
+            "y = Reshape(all, flat)",
+        ],
+        {"past": ["past"], "x": ["total"]},
+        counts(end=2**62, one=1, flat=-1),
+    ),
+    "frames": Graph(
+        ["y = STFT(x, step, , length)"], {"x": [1, "samples", 1]}, {"step": 8, "length": 16}, least=16
+    ),
+    "resized_rows": Graph(
+        ["y = Resize(x, , scales)"], {"x": ["rows", 3]}, {"scales": np.array([0.25, 1], "f4")}, least=4
+    ),
     "broadcast": Graph(
         ["p = Mul(x, row)", "y = Add(p, column)"], {"x": ["m", "n"], "row": ["n"], "column": ["m", 1]}
     ),

@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 import pytest
 import temper
+from onnx_models import declared, node
 from onnx_models import model as onnx_model
-from onnx_models import node
 
 
 def load(source=None, *arguments, **options):
@@ -93,3 +93,21 @@ def test_misses_are_logged_by_range_and_an_entry_serves_its_range():
     model = load(source, "table.json", threads=1, log_misses="later.suite")
     model({"x": np.zeros((100, 40), "f4")})
     assert "softmax 128x40" not in Path("later.suite").read_text()
+
+
+def test_a_step_may_read_a_view_of_its_own_past():
+    source = onnx_model([node("y = Concat(past, x)", axis=1)], {"past": [1, "n", 4], "x": [1, 1, 4]})
+    model, y = load(source), np.ones((1, 2, 4), "f4")
+    for _ in range(3):
+        y = model({"past": y, "x": y[:, -1:]})["y"]
+    np.testing.assert_array_equal(y, np.ones((1, 5, 4)))
+
+
+def test_a_position_past_the_present_is_refused_though_it_is_in_the_room():
+    inputs = [declared("past", [1, 2, "n", 4]), declared("x", [1, 2, 1, 4]), declared("at", [1], 7)]
+    model = load(onnx_model(["y = TensorScatter(past, x, at)"], inputs, opset=24), in_place=False)
+    room = np.zeros((1, 2, 10, 4), "f4")
+    given = {"past": room[:, :, :4], "x": np.ones((1, 2, 1, 4), "f4"), "at": np.array([7])}
+    with pytest.raises(temper.BadInputError, match="is 7, but must be at most 3"):
+        model(given, {"y": room[:, :, :4]})
+    assert not room.any()

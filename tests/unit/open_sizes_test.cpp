@@ -41,6 +41,8 @@ TEST(OpenSizes, AFormulaHoldsFarFromItsSamples) {
   EXPECT_EQ(far_value([](int64_t a, int64_t b) { return 2 * a + 2 * b - 6; }), 2194);
   EXPECT_EQ(far_value([](int64_t a, int64_t b) { return 64 * a * b; }), 6'400'000);
   EXPECT_EQ(far_value([](int64_t a, int64_t b) { return a * b * (a + b - 3); }), 109'700'000);
+  // At these samples, a sum has the same values.
+  EXPECT_EQ(far_value([](int64_t a, int64_t b) { return (b - a) * b; }), std::nullopt);
   EXPECT_EQ(far_value([](int64_t, int64_t b) { return b / 2; }), std::nullopt);
 }
 

@@ -113,10 +113,8 @@ class Model(Prepared):
         if room and (lease := self._caches.extend(room, start, length, like)):
             try:
                 return run(lease)
-            except BadInputError:
-                raise
             except TemperError:
-                pass  # It would have changed the past. Any other failure comes again.
+                pass  # It would have changed the past, or another input. Any other failure comes again.
         return run(self._caches.new_room(inputs.views, length, like))
 
     def _new_outputs(

@@ -241,10 +241,12 @@ Launches depthwise_conv(const Platform& platform, const Varying<Conv>& conv, con
                                   rows * shape.axes[2].kernel * knobs.sums() <= most_unrolled_products);
   write_images(writer, conv);
   writer.type("Sum", conv.quantized ? "int" : "float");
-  const Rearrangement weights{weights_input(conv),
-                              conv.w_dtype,
-                              {.output = {shape.taps(), shape.y.count}, .strides = {1, shape.taps()}}};
-  Launches launches{.rearranged = {conv.map([&](const Conv& /*call*/) { return weights; })}};
+  const auto weights = [&](const Conv& /*call*/) {
+    return Rearrangement{weights_input(conv),
+                         conv.w_dtype,
+                         {.output = {shape.taps(), shape.y.count}, .strides = {1, shape.taps()}}};
+  };
+  Launches launches{.rearranged = {conv.map(weights)}};
   if (conv.quantized) {
     const Varying<Quantized> quantized = conv.map([](const Conv& call) { return call.quantized.value(); });
     write_quantized_sums(writer, quantized, /*needs_signed_bytes=*/false);

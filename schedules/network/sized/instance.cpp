@@ -44,6 +44,7 @@ VariantKernels::VariantKernels(std::shared_ptr<const SizedVariant> own, const La
 
 Instance::Instance(VariantKernels& kernels, Sizes sizes, KernelContext& context)
     : variant_(kernels.variant),
+      sizes_(sizes.begin(), sizes.end()),
       is_on_host_(!context.target.gpu),
       ports_(variant_, sizes),
       constants_(context.weights.weights().constants().size()) {
@@ -63,6 +64,12 @@ Instance::Instance(VariantKernels& kernels, Sizes sizes, KernelContext& context)
   for (const SizedNode& node : nodes()) {
     const Plan& plan = pass_of(node).prepared->plans[kernels.plan_numbers[plans_.size()]];
     plans_.push_back(&plan);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Slot slot = node.outputs[i];
+      if (slot.kind == Slot::Kind::output && slot != node.inputs[0] &&
+          pass_of(node).output_bytes[i] != ports_.output(slot.index).bytes())
+        fail("temper's formulas for the shapes of {} disagree at these sizes", quote(node.name));
+    }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Slot slot = node.inputs[i];
       if (slot.kind == Slot::Kind::constant && plan.pack.part_for(i) == nullptr)
@@ -83,15 +90,22 @@ Instance::Instance(VariantKernels& kernels, Sizes sizes, KernelContext& context)
 }
 
 // The positions that temper gives itself are past the kept rows, or write them again as they were.
-void Instance::check_kept_rows(const SizedNode& node, const Call& inner, int64_t kept_rows) const {
+// An append in place knows only the room's capacity, so its rows are held to the present's length here.
+void Instance::check_positions(const SizedNode& node, const Call& inner, int64_t kept_rows) const {
   const Slot slot = node.inputs[2];
   if (slot.kind == Slot::Kind::input && slot.index >= variant_->inputs.size() + variant_->first_position)
     return;
-  const TensorType& positions = pass_of(node).work->stages.front().inputs[2];
-  for (int64_t i = 0; i < positions.elements(); ++i) {
-    if (!is_on_host_ || read_element(inner.inputs[2], positions.dtype, i) < static_cast<double>(kept_rows))
+  const std::vector<TensorType>& types = pass_of(node).work->stages.front().inputs;
+  const bool is_in_place = node.inputs[0] == node.outputs[0];
+  for (int64_t i = 0; i < types[2].elements(); ++i) {
+    const double position = is_on_host_ ? read_element(inner.inputs[2], types[2].dtype, i) : 0;
+    if (kept_rows > 0 && position < static_cast<double>(kept_rows))
       fail("{} may change the past, which keep-past forbids; give the presents memory of their own",
            quote(node.name));
+    if (!is_in_place) continue;
+    const int64_t last = ports_.output(node.outputs[0].index).shape.end()[-2] - types[1].shape.end()[-2];
+    if (position > static_cast<double>(last))
+      reject("{}: position number {} is {}, but must be at most {}", printable(node.name), i, position, last);
   }
 }
 
@@ -116,13 +130,13 @@ void Instance::run(const Call& call, int64_t kept_rows) const {
                      .workspace = workspace + arena_.bytes,
                      .stream = call.stream,
                      .extents = pass.extents};
-    std::ranges::transform(node.inputs, inputs.begin(), [&](Slot slot) -> const void* {
-      return static_cast<const std::byte*>(read(slot)) + slot.offset_bytes;
-    });
+    std::ranges::transform(node.inputs, inputs.begin(), read);
+    for (size_t i = 0; i < node.offsets.size(); ++i)
+      inputs[i] = static_cast<const std::byte*>(inputs[i]) + node.offsets[i].at(sizes_);
     std::ranges::transform(node.outputs, outputs.begin(), written);
     const Plan& own = **plan++;
     if (node.copies_past && inputs[1] == outputs[0]) continue;
-    if (kept_rows > 0 && appends(*pass.work)) check_kept_rows(node, inner, kept_rows);
+    if (appends(*pass.work)) check_positions(node, inner, kept_rows);
     if (is_on_host_) check_values(node.name, *pass.work, inner.inputs);
     own.call(inner);
   }

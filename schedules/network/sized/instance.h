@@ -29,9 +29,10 @@ class Instance {
   void run(const Call& call, int64_t kept_rows) const;
 
  private:
-  void check_kept_rows(const SizedNode& node, const Call& inner, int64_t kept_rows) const;
+  void check_positions(const SizedNode& node, const Call& inner, int64_t kept_rows) const;
 
   std::shared_ptr<const SizedVariant> variant_;
+  Integers sizes_;
   bool is_on_host_;
   PortTypes ports_;
   std::vector<std::shared_ptr<const BoundPass>> passes_;

@@ -35,7 +35,11 @@ Workload checked_pass(const Sized<Workload>& pass, Sizes sizes) {
   for (Stage& stage : work.stages) {
     const std::vector<TensorType> expected = stage.outputs;
     // `infer` starts from contiguous inputs, and from an output for each that the schema has.
-    for (TensorType& input : stage.inputs) input.strides.clear();
+    for (TensorType& input : stage.inputs) {
+      if (std::ranges::any_of(input.shape, [](int64_t size) { return size < 0; }))
+        reject("a size would be below 0");
+      input.strides.clear();
+    }
     stage.outputs.resize(stage.op->outputs.size(), expected.front());
     rejecting_at(stage.op->name, [&] {
       Shape shape = stage.op->infer(stage);

@@ -60,6 +60,8 @@ struct SizedNode {
   size_t pass = 0;
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
+  std::vector<SizeFormula>
+      offsets;               // Of its inputs, in bytes, in place of their slots' own. Empty if all are 0.
   bool copies_past = false;  // Into its present, so it has nothing to do if that is the same memory.
 };
 
