@@ -63,7 +63,8 @@ Space tiled_attention_space(const Workload& workload, const gpu::Traits& traits)
                     .arithmetic_cycles = steps * static_cast<double>(instructions * knobs.threads) / 128,
                     .warps_needed = 4,
                     .bytes = steps * static_cast<double>(staged * size_of(shape.k.dtype)),
-                    .waiting_cycles = 500 * steps * static_cast<double>(2 + staged / (16 * knobs.threads)),
+                    .waiting_cycles =
+                        500 * steps * static_cast<double>(2 + divide(staged, 16 * knobs.threads).quotient),
                     .ending_cycles = 1000 + static_cast<double>(tile.rows * tile.columns) / 8});
     return loop + key_parts_cycles(traits, sizes, tile);
   };

@@ -108,9 +108,10 @@ Plan prepare_cudnn(const Workload& workload, const CudnnShare& share, const Targ
   if (!cudnn::takes_weights_channels_last(conv.shape)) return plan;
   const Shape& w = workload.anchor().inputs[1].shape;
   const int64_t taps = conv.shape.taps();
-  const gpu::Rearrangement weights{
-      1, conv.dtype, {.output = {w[0], taps, w[1]}, .strides = {w[1] * taps, 1, taps}}};
-  const auto in_each_call = varying(workload, [&](const Workload& /*call*/) { return weights; });
+  const auto in_each_call = varying(workload, [&](const Workload& /*call*/) {
+    return gpu::Rearrangement{
+        1, conv.dtype, {.output = {w[0], taps, w[1]}, .strides = {w[1] * taps, 1, taps}}};
+  });
   return with_rearranged_inputs(std::move(plan), {&in_each_call, 1}, workload, target, constants);
 }
 

@@ -149,7 +149,7 @@ std::string first_difference(const Names& texts, const Names& others) {
 }
 
 TEST_F(VaryingSizesWithoutCache, TheKnobsOfTheLargestSizeGiveTheSameTextsAtEverySize) {
-  const auto collector = std::make_shared<TextCollector>();
+  auto collector = std::make_shared<TextCollector>();
   Target target = parse_target("cuda -arch=sm_90", 1);
   target.gpu = std::make_shared<const gpu::Gpu>(
       gpu::Gpu::Parts{.traits = target.gpu->traits(), .make_compiler = [&] { return collector; }});
