@@ -46,7 +46,7 @@ DEVICE void run_block(const Arguments& arguments, Index block) {
                       column));
     }
   }
-  const Index end = end_of_zeros(arguments);
+  [[maybe_unused]] const Index end = end_of_zeros(arguments);
   if constexpr (has_end) {
     ROLLED for (Index pack = first; pack < arguments.matrices * arguments.row_packs; pack += step) {
       const Index matrix = pack / arguments.row_packs;
