@@ -86,10 +86,10 @@ def test_two_runs_at_once_share_a_store_and_a_table(temper):
     assert [entry["workload"] for entry in temper.entries()] == ["relu 100", "relu 200"]
 
 
-def test_unreached_workloads_are_listed(temper):
+def test_many_unreached_workloads_are_counted(temper):
     result = temper("tune", "dense {1..3000}x512 512x512", "--budget", "1s")
-    untuned = [line for line in result.stdout.splitlines() if line.endswith("untuned")]
-    assert len(untuned) == 3000 - len(temper.entries()) > 0
+    assert f"{3000 - len(temper.entries())} workloads untuned" in result.stdout
+    assert not [line for line in result.stdout.splitlines() if line.endswith("untuned")]
 
 
 @pytest.mark.parametrize("command", ["tune", "verify", "bench"])
